@@ -1,0 +1,153 @@
+//! `refresh` and `send`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use indicatif::ProgressBar;
+use selfcycle_engine::{
+    Armed, Config, CycleSummary, Engine, Mode, Rehearsal, Request, Result, State, When, prompt,
+};
+use serde_json::json;
+
+use crate::output::{Exit, Output};
+
+/// A watchdog's death writes nothing to the journal, so it has to be looked for.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+struct Common {
+    /// The agent's next prompt; put `--` before one that starts with a dash
+    prompt: Option<String>,
+    /// Read the prompt from a file, or from standard input for `-` (up to 100 KB)
+    #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
+    prompt_file: Option<PathBuf>,
+    /// The pane, as `list` shows it; inside an agent, its own by default
+    #[arg(long, value_name = "ID")]
+    pane: Option<String>,
+    /// Show progress until the cycle ends, and exit 0 only if it is done
+    #[arg(long)]
+    wait: bool,
+}
+
+#[derive(Args)]
+pub struct Refresh {
+    #[command(flatten)]
+    common: Common,
+    /// What to wait for before the restart
+    #[arg(long, value_enum, default_value = "safe")]
+    when: WhenArg,
+    /// Run this in the agent's folder just before the stop; if it fails, the agent is told instead
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Make every check and show the plan, but arm nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Send {
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum WhenArg {
+    /// Drafts, dialogs, turns, background tasks and the pane's other jobs
+    Safe,
+    /// Drafts, dialogs and turns; tasks and jobs are killed
+    TurnEnd,
+    /// Nothing
+    Now,
+}
+
+impl Common {
+    fn request(self, mode: Mode) -> Result<Request> {
+        let prompt = self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.prompt);
+        Ok(Request { mode, pane: self.pane, prompt, when: When::Safe, check: None, wait: self.wait })
+    }
+}
+
+impl Refresh {
+    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+        let when = match self.when {
+            WhenArg::Safe => When::Safe,
+            WhenArg::TurnEnd => When::TurnEnd,
+            WhenArg::Now => When::Now,
+        };
+        let request = Request { when, check: self.check, ..self.common.request(Mode::Refresh)? };
+        if !self.dry_run {
+            return arm(engine, config, &request, output).await;
+        }
+        let rehearsal = engine.rehearse(config, &request).await?;
+        output.show(&json!({ "armed": false, "dry_run": rehearsal }), || rehearsal_text(&rehearsal));
+        Ok(Exit::Ok)
+    }
+}
+
+impl Send {
+    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+        arm(engine, config, &self.common.request(Mode::Send)?, output).await
+    }
+}
+
+async fn arm(engine: &Engine, config: &Config, request: &Request, output: Output) -> Result<Exit> {
+    let armed = engine.arm(config, request).await?;
+    let mut report = json!(armed);
+    report["armed"] = true.into();
+    // JSON is one document, so with --wait it comes at the end.
+    if !(output.json && request.wait) {
+        output.show(&report, || armed_text(&armed));
+    }
+    if !request.wait {
+        return Ok(Exit::Ok);
+    }
+    let ended = follow(engine, &armed.cycle, output).await?;
+    (report["state"], report["reason"]) = (json!(ended.state), json!(ended.reason));
+    report["submitted_by"] = json!(ended.submitted_by);
+    output.show(&report, || format!("{}: {}", ended.state, ended.reason));
+    Ok(Exit::ok_if(ended.state == State::Done))
+}
+
+async fn follow(engine: &Engine, id: &str, output: Output) -> Result<CycleSummary> {
+    let spinner = if output.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    let changes = engine.changes();
+    loop {
+        let cycle = engine.cycle(id).await?;
+        if cycle.state.is_final() {
+            spinner.finish_and_clear();
+            return Ok(cycle);
+        }
+        let step = format!("{}: {}", cycle.state, cycle.reason);
+        if spinner.is_hidden() && !output.json && spinner.message() != step {
+            eprintln!("{step}");
+        }
+        spinner.set_message(step);
+        changes.wait(LOOK_AGAIN).await;
+        if cycle.watchdog_pid.is_none() {
+            tokio::time::sleep(LOOK_AGAIN).await;
+            engine.recover().await?;
+        }
+    }
+}
+
+fn armed_text(armed: &Armed) -> String {
+    let Armed { mode, cycle, pane, waiting_for, own_pane } = armed;
+    let advice = if *own_pane { " End your turn now, and start nothing new." } else { "" };
+    format!("SELFCYCLE_ARMED mode={mode} cycle={cycle} pane={pane}\nWaiting for {waiting_for}.{advice}")
+}
+
+fn rehearsal_text(rehearsal: &Rehearsal) -> String {
+    let Rehearsal { pane, binding, installed, prompt_bytes, waiting_for, .. } = rehearsal;
+    let prompt = if *prompt_bytes == 0 { "none".into() } else { format!("{prompt_bytes} bytes") };
+    format!(
+        "Dry run: {pane} can be refreshed. Nothing was armed.\n  \
+         conversation  {}\n  folder        {}\n  command       {}\n  installed     {}\n  \
+         prompt        {prompt}\n  waits for     {waiting_for}",
+        binding.session_id,
+        binding.cwd,
+        binding.command.as_deref().unwrap_or("-"),
+        installed.as_deref().unwrap_or("-"),
+    )
+}

@@ -1,0 +1,101 @@
+//! The `selfcycle` command.
+
+mod arm;
+mod control;
+mod doctor;
+mod list;
+mod logs;
+mod output;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use selfcycle_engine::{Config, Engine, Error, Paths, Result, launcher, watchdog};
+
+use crate::output::{Exit, Output};
+
+/// Restart a coding agent in its own pane, on its own conversation, and prove that its next prompt arrived.
+#[derive(Parser)]
+#[command(name = "selfcycle", version, after_help = output::EXIT_CODES)]
+struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show every pane, its agent, and why it cannot be cycled
+    List,
+    /// Restart an agent in place, and give it its next prompt
+    Refresh(arm::Refresh),
+    /// Type a prompt into a live agent, and prove that it arrived
+    Send(arm::Send),
+    /// Show cycles with their recent log lines
+    Status(status::Status),
+    /// Show the log
+    Logs(logs::Logs),
+    /// Cancel a cycle, so that its prompt is never sent
+    Abort(control::Which),
+    /// Stop holding a cycle, even if that cuts off work
+    Proceed(control::Which),
+    /// Finish or retire cycles whose watchdog died, and check the installation
+    Doctor,
+    #[command(name = watchdog::COMMAND, hide = true)]
+    Watchdog {
+        state: PathBuf,
+        cycle: String,
+        #[arg(long)]
+        revived: bool,
+    },
+    #[command(name = launcher::COMMAND, hide = true)]
+    Launch { state: PathBuf, cycle: String },
+}
+
+fn main() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    let output = Output { json };
+    let ended = match command {
+        Command::Watchdog { state, cycle, revived } => {
+            watchdog::main(state, &cycle, revived).map(|()| Exit::Ok)
+        }
+        Command::Launch { state, cycle } => {
+            launcher::main(state, &cycle);
+            Ok(Exit::Ok)
+        }
+        command => selfcycle_engine::runtime().and_then(|runtime| runtime.block_on(run(command, output))),
+    };
+    ExitCode::from(ended.unwrap_or_else(|error| output.error(&error)) as u8)
+}
+
+async fn run(command: Command, output: Output) -> Result<Exit> {
+    let paths = Paths::discover()?;
+    let config = match command {
+        // A broken config must not stand between a person and these two.
+        Command::Abort(_) | Command::Doctor => Config::default(),
+        _ => Config::load(&paths.config)?,
+    };
+    let program = std::env::current_exe()
+        .map_err(|source| Error::Io { doing: "find our own program".into(), source })?;
+    let engine = match Engine::open(paths, program).await {
+        Err(error) if matches!(command, Command::Refresh(_) | Command::Send(_)) => {
+            Err(Error::Refused(error.to_string()))
+        }
+        opened => opened,
+    }?;
+    match command {
+        Command::List => Ok(list::run(&engine, output).await),
+        Command::Refresh(refresh) => refresh.run(&engine, &config, output).await,
+        Command::Send(send) => send.run(&engine, &config, output).await,
+        Command::Status(status) => status.run(&engine, output).await,
+        Command::Logs(logs) => logs.run(&engine, output).await,
+        Command::Abort(which) => Ok(control::report(&engine.abort(&which.into()).await?, output)),
+        Command::Proceed(which) => Ok(control::report(&engine.proceed(&which.into()).await?, output)),
+        Command::Doctor => doctor::run(&engine, output).await,
+        Command::Watchdog { .. } | Command::Launch { .. } => unreachable!("these run outside the runtime"),
+    }
+}

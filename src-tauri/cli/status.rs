@@ -1,0 +1,64 @@
+use clap::Args;
+use selfcycle_engine::{CycleSummary, Engine, Event, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::output::{Exit, Output, event_lines, local_time};
+
+const RECENT_LINES: u32 = 5;
+
+#[derive(Args)]
+pub struct Status {
+    /// Show only this cycle, with its whole prompt and log
+    cycle: Option<String>,
+    /// Show only this pane's cycles
+    #[arg(long, value_name = "ID", conflicts_with = "cycle")]
+    pane: Option<String>,
+    /// How many cycles to show, besides all that are open [default: 10, or 1000 with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    cycle: CycleSummary,
+    log: Vec<Event>,
+}
+
+impl Status {
+    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
+        let limit = self.limit.unwrap_or(if output.json { 1000 } else { 10 });
+        let (cycles, lines) = match &self.cycle {
+            Some(id) => (vec![engine.cycle(id).await?], u32::MAX),
+            None => (engine.cycles(self.pane.as_deref(), limit).await?, RECENT_LINES),
+        };
+        let mut shown = Vec::new();
+        for cycle in cycles {
+            shown.push(Shown { log: engine.events(Some(&cycle.id), 0, lines).await?, cycle });
+        }
+        output.show(&json!({ "cycles": shown }), || match &shown[..] {
+            [] => "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into(),
+            _ => shown.iter().map(|shown| text(shown, self.cycle.is_some())).collect::<Vec<_>>().join("\n\n"),
+        });
+        Ok(Exit::Ok)
+    }
+}
+
+pub fn heading(cycle: &CycleSummary) -> String {
+    let CycleSummary { id, mode, pane, state, reason, .. } = cycle;
+    format!("{id}  {}  {mode} {pane}  {state}: {reason}", local_time(cycle.armed_at, "%b %d %H:%M"))
+}
+
+fn text(Shown { cycle, log }: &Shown, in_full: bool) -> String {
+    let mut lines = vec![heading(cycle)];
+    if !cycle.state.is_final() && cycle.watchdog_pid.is_none() {
+        lines.push("  Its watchdog has died. Run `selfcycle doctor` to finish it.".into());
+    }
+    lines.extend(log.iter().map(|event| {
+        let time = local_time(event.at, "  %H:%M:%S");
+        if in_full { event_lines(event, &time) } else { format!("{time} {}", event.message) }
+    }));
+    lines.extend(cycle.prompt.iter().filter(|_| in_full).map(|prompt| format!("Prompt:\n{prompt}")));
+    lines.join("\n")
+}

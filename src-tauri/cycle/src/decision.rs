@@ -1,0 +1,108 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::time::look;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum State {
+    Holding,
+    Running,
+    NeedsPerson,
+    Done,
+    Unanswered,
+    Failed,
+    Aborted,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, State::Holding | State::Running | State::NeedsPerson)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            State::Holding => "holding",
+            State::Running => "running",
+            State::NeedsPerson => "needs_person",
+            State::Done => "done",
+            State::Unanswered => "unanswered",
+            State::Failed => "failed",
+            State::Aborted => "aborted",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Observe again on the next event, or after this long.
+    Wait(Duration),
+    /// Start the last checks before a stop, in place of any earlier run.
+    Prepare,
+    Respawn,
+    /// Move the selection one step toward the wanted label.
+    Select,
+    /// Confirm the wanted label, which is selected.
+    Confirm,
+    /// Enter this piece of the text, counted from 0.
+    Type(usize),
+    /// Move the gate from `Open` to `Committed`, unless an abort got there first.
+    Commit,
+    Submit,
+    /// Delete the rows that the box shows.
+    Erase,
+    End,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub action: Action,
+    pub state: State,
+    pub reason: String,
+    /// A person should hear of this now.
+    pub notify: bool,
+}
+
+impl Decision {
+    pub(crate) fn new(action: Action, state: State, reason: impl Into<String>) -> Decision {
+        Decision { action, state, reason: reason.into(), notify: false }
+    }
+
+    pub(crate) fn act(action: Action, reason: impl Into<String>) -> Decision {
+        Decision::new(action, State::Running, reason)
+    }
+
+    pub(crate) fn running(reason: impl Into<String>) -> Decision {
+        Decision::act(Action::Wait(look::SOON), reason)
+    }
+
+    pub(crate) fn holding(reason: impl Into<String>) -> Decision {
+        Decision::new(Action::Wait(look::LATER), State::Holding, reason)
+    }
+
+    pub(crate) fn needs_person(reason: impl Into<String>) -> Decision {
+        Decision::new(Action::Wait(look::LATER), State::NeedsPerson, reason)
+    }
+
+    pub(crate) fn at_dialog(dialog: &str) -> Decision {
+        Decision::needs_person(format!("waiting for a person to answer the dialog in the pane: {dialog}"))
+    }
+
+    pub(crate) fn end(state: State, reason: impl Into<String>) -> Decision {
+        Decision::new(Action::End, state, reason)
+    }
+
+    pub(crate) fn failed(reason: impl Into<String>) -> Decision {
+        Decision::end(State::Failed, reason)
+    }
+
+    pub(crate) fn look_after(self, span: Duration) -> Decision {
+        Decision { action: Action::Wait(span), ..self }
+    }
+}

@@ -1,0 +1,152 @@
+//! Waiting until acting would cut nothing off.
+
+use crate::time::{IDLE_SETTLE, look};
+use crate::{
+    Action, Activity, AgentView, Decision, Gate, Machine, Notes, Observation, Preparation, Screen, Setback,
+    State, Step, Time, When,
+};
+
+impl Machine {
+    pub(crate) fn hold(&mut self, seen: &Observation) -> Decision {
+        if seen.gate == Gate::Aborted {
+            return Decision::end(State::Aborted, "aborted; the prompt was not sent");
+        }
+        let limit = self.spec.limits.hold;
+        if seen.now.since(self.spec.armed_at) >= limit {
+            return self.give_up(seen, format!("the hold expired after {} s (hold_secs)", limit.as_secs()));
+        }
+        if !seen.has_turn {
+            return Decision::holding("waiting for another cycle to finish on this pane")
+                .look_after(look::SOON);
+        }
+        let Some(agent) = seen.agent() else { return self.without_agent(seen, State::Holding) };
+        let when = if seen.proceed { When::Now } else { self.spec.when };
+        if self.progress.by_typing {
+            let cleared = self.obstacle_to_typing(seen, agent).or_else(|| self.settling(seen, agent));
+            return cleared.unwrap_or_else(|| self.start_typing(seen));
+        }
+        if when != When::Now {
+            let obstacle = self.obstacle_to_stop(seen, agent, when).or_else(|| self.settling(seen, agent));
+            if let Some(wait) = obstacle {
+                return wait;
+            }
+        }
+        self.stop_once_prepared(seen, agent, when)
+    }
+
+    fn obstacle_to_typing(&mut self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
+        if agent.carries_prompt && !self.progress.prompt_at_risk {
+            let waiting = Decision::running("waiting for the agent to take its launch prompt");
+            return Some(self.wait_blind(seen, waiting, "the agent had not taken its launch prompt"));
+        }
+        if agent.being_read {
+            return Some(Decision::holding("waiting for a person to finish scrolling in the pane"));
+        }
+        // `proceed` lets the prompt join the agent's queue. Nothing lets us type over a person.
+        self.common_obstacle(seen, agent, !seen.proceed)
+    }
+
+    fn obstacle_to_stop(&mut self, seen: &Observation, agent: &AgentView, when: When) -> Option<Decision> {
+        if let Some(wait) = self.common_obstacle(seen, agent, true) {
+            return Some(wait);
+        }
+        let reason = if agent.being_read {
+            "waiting for a person to finish scrolling in the pane".into()
+        } else if when == When::TurnEnd {
+            return None;
+        } else if agent.activity == Activity::Background {
+            naming("waiting for a background task to finish", &agent.tasks)
+        } else if !agent.jobs.is_empty() {
+            naming("waiting for another job in the pane to finish", &agent.jobs)
+        } else {
+            return None;
+        };
+        self.memory.last_held = Some(seen.now);
+        Some(Decision::holding(reason))
+    }
+
+    fn common_obstacle(
+        &mut self,
+        seen: &Observation,
+        agent: &AgentView,
+        turn_holds: bool,
+    ) -> Option<Decision> {
+        let wait = if agent.suspended {
+            Decision::holding("waiting for the suspended agent to come back to the foreground")
+        } else if let Some(dialog) = agent.dialog() {
+            Decision::at_dialog(dialog)
+        } else if turn_holds && agent.activity == Activity::Working {
+            // The agent's own status says how long ago a turn ended, so this needs no `last_held`.
+            return Some(Decision::holding("waiting for the agent's turn to end"));
+        } else if agent.activity == Activity::Starting || agent.screen == Screen::Unreadable {
+            self.wait_for_box(seen, State::Holding)
+        } else if agent.screen != Screen::Empty {
+            Decision::holding("waiting for the draft in the input box to be sent or cleared")
+        } else {
+            return None;
+        };
+        self.memory.last_held = Some(seen.now);
+        Some(wait)
+    }
+
+    /// A draft that has just left the box may be about to start a turn, and `idle` may be a blip.
+    fn settling(&self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
+        let since_held = self.memory.last_held.map_or(IDLE_SETTLE, |held| seen.now.since(held));
+        let calm = if agent.between_turns() { agent.lasted.min(since_held) } else { since_held };
+        let left = IDLE_SETTLE.checked_sub(calm).filter(|left| !left.is_zero())?;
+        Some(Decision::holding("waiting to see the agent stay idle").look_after(left))
+    }
+
+    fn stop_once_prepared(&mut self, seen: &Observation, agent: &AgentView, when: When) -> Decision {
+        let checking =
+            if self.spec.has_check { "running the check" } else { "checking that the program starts" };
+        match &seen.preparation {
+            Preparation::Running { since } if seen.now.since(*since) >= self.spec.limits.deadline => {
+                let limit = self.spec.limits.deadline.as_secs();
+                let summary = format!("the check was still running after {limit} s (deadline_secs)");
+                self.fall_back_to_typing(seen, Some(Setback::CheckFailed { summary, output: String::new() }))
+            }
+            Preparation::Running { .. } => Decision::running(checking),
+            Preparation::Failed(setback) => self.fall_back_to_typing(seen, Some(setback.clone())),
+            Preparation::Passed { since } if when == When::Now || self.undisturbed(seen, agent, *since) => {
+                self.progress.notes = Notes {
+                    interrupted: matches!(agent.activity, Activity::Working | Activity::Asking(_)),
+                    killed: agent.tasks.iter().chain(&agent.jobs).cloned().collect(),
+                    person_spoke: seen.person_spoke,
+                };
+                self.respawn(seen)
+            }
+            Preparation::Passed { .. } | Preparation::NotStarted => Decision::act(Action::Prepare, checking),
+        }
+    }
+
+    /// A check vouches only for files that nobody has worked on since it began.
+    fn undisturbed(&self, seen: &Observation, agent: &AgentView, since: Time) -> bool {
+        agent.lasted >= seen.now.since(since) && self.memory.last_held.is_none_or(|held| held < since)
+    }
+
+    /// Delivers by the keyboard what a restart could not.
+    pub(crate) fn fall_back_to_typing(&mut self, seen: &Observation, setback: Option<Setback>) -> Decision {
+        self.progress.by_typing = true;
+        self.progress.step = Step::Holding;
+        if let Some(setback) = setback {
+            self.progress.notes = Notes::default();
+            if !self.spec.has_prompt && matches!(setback, Setback::CannotRestart(_)) {
+                return Decision::failed(format!("{}; nothing was stopped", setback.summary()));
+            }
+            let reason = format!("{}; telling the agent", setback.summary());
+            self.progress.setback = Some(setback);
+            self.progress.acted_at = None;
+            return Decision::running(reason).look_after(look::FOR_ECHO);
+        }
+        self.memory.last_held = Some(seen.now);
+        Decision::running("the agent came back without its prompt, which will be typed")
+    }
+}
+
+fn naming(reason: &str, commands: &[String]) -> String {
+    match commands {
+        [] => reason.into(),
+        _ => format!("{reason}: {}", commands.join("; ")),
+    }
+}

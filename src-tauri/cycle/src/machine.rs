@@ -1,0 +1,175 @@
+use std::time::Duration;
+
+use crate::restarting::Answering;
+use crate::time::Streak;
+use crate::typing::Keyboard;
+use crate::{
+    Action, Decision, Gate, LauncherView, Observation, Pane, Progress, Proof, Screen, Spec, State, Step, Time,
+};
+
+const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
+
+/// A redraw can hide the box for a frame, and start-up for seconds. Longer needs a person's eyes.
+const UNREADABLE_FOR_PERSON: Duration = Duration::from_secs(5);
+
+pub struct Machine {
+    pub(crate) spec: Spec,
+    pub(crate) progress: Progress,
+    pub(crate) memory: Memory,
+}
+
+/// What this process has seen. Lost in a crash, which makes the next machine wait, never act.
+#[derive(Debug, Default)]
+pub(crate) struct Memory {
+    /// The box is empty and the agent between turns.
+    pub quiet: Streak,
+    /// We cannot see what we need to.
+    pub blind: Streak,
+    pub blind_now: bool,
+    pub arrived: Streak,
+    pub last_held: Option<Time>,
+    pub keyboard: Keyboard,
+    pub answering: Answering,
+    state: Option<State>,
+    told_of_hold: bool,
+    saw_pause: bool,
+}
+
+impl Machine {
+    pub fn new(spec: Spec, progress: Progress) -> Machine {
+        Machine { spec, progress, memory: Memory::default() }
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// How many pieces of the text this machine has entered since the box was last empty.
+    pub fn pieces_entered(&self) -> usize {
+        self.memory.keyboard.entered
+    }
+
+    pub fn decide(&mut self, seen: &Observation) -> Decision {
+        let quiet = seen.agent().is_some_and(|agent| agent.screen == Screen::Empty && agent.between_turns());
+        self.memory.quiet.track(quiet, seen.now);
+        self.memory.blind_now = false;
+
+        let mut decision = self.decide_step(seen);
+        if !self.memory.blind_now {
+            self.memory.blind.track(false, seen.now);
+        }
+        if decision.action != Action::End && self.deadline_passed(seen, &decision) {
+            decision = self.expire(seen);
+        }
+        decision.notify = self.worth_telling(seen, &decision);
+        decision
+    }
+
+    fn decide_step(&mut self, seen: &Observation) -> Decision {
+        if seen.proof != Proof::Absent || self.progress.step == Step::Proving {
+            return self.prove(seen);
+        }
+        let awaits_launcher = matches!(self.progress.step, Step::Holding | Step::Stopping);
+        if awaits_launcher && !self.progress.by_typing && seen.launcher != LauncherView::NotStarted {
+            self.progress.step = Step::Starting;
+            self.progress.acted_at.get_or_insert(seen.now);
+        }
+        match self.progress.step.clone() {
+            Step::Holding => self.hold(seen),
+            Step::Stopping => self.await_launcher(seen),
+            Step::Starting => self.await_agent(seen),
+            Step::Typing | Step::Submitting => self.type_in(seen),
+            Step::Erasing(ending) => self.erase(seen, ending),
+            Step::Proving => self.prove(seen),
+        }
+    }
+
+    /// Runs the deadline's clock, which stops while a committed prompt waits behind a dialog.
+    fn deadline_passed(&mut self, seen: &Observation, decision: &Decision) -> bool {
+        let at_dialog = seen.agent().is_some_and(|agent| agent.dialog().is_some());
+        if at_dialog && seen.gate == Gate::Committed && decision.state == State::NeedsPerson {
+            self.progress.paused_at.get_or_insert(seen.now);
+            self.memory.saw_pause = true;
+            return false;
+        }
+        // A pause that ended while no watchdog looked earns no time: it may have ended long ago.
+        if let (Some(paused_at), true) = (self.progress.paused_at.take(), self.memory.saw_pause) {
+            self.progress.acted_at = self.progress.acted_at.map(|start| start + seen.now.since(paused_at));
+        }
+        !matches!(self.progress.step, Step::Erasing(Some(_)))
+            && self.progress.past_deadline(&self.spec, seen.now)
+    }
+
+    fn expire(&mut self, seen: &Observation) -> Decision {
+        let limit =
+            format!("the deadline of {} s passed (deadline_secs)", self.spec.limits.deadline.as_secs());
+        match seen.proof {
+            Proof::Arrived { .. } => {
+                Decision::end(State::Unanswered, format!("the prompt arrived, but {limit} with no reply"))
+            }
+            Proof::Queued => Decision::failed(format!("{limit} with the prompt still in the agent's queue")),
+            _ => self.give_up(seen, format!("{limit} before the prompt was seen to arrive")),
+        }
+    }
+
+    /// Ends the cycle as failed, first taking back any text of ours from the box.
+    pub(crate) fn give_up(&mut self, seen: &Observation, why: String) -> Decision {
+        let state = if seen.gate == Gate::Aborted { State::Aborted } else { State::Failed };
+        let why = match &self.progress.setback {
+            Some(setback) => format!("{}, and the agent could not be told: {why}", setback.summary()),
+            None => why,
+        };
+        match self.progress.step {
+            Step::Typing | Step::Submitting | Step::Erasing(_) => {
+                self.start_erasing(seen, Some((state, why)))
+            }
+            _ => Decision::end(state, why),
+        }
+    }
+
+    /// Waits for something that should appear by itself, for `box_wait` at most.
+    pub(crate) fn wait_blind(&mut self, seen: &Observation, waiting: Decision, missing: &str) -> Decision {
+        self.memory.blind_now = true;
+        self.memory.blind.track(true, seen.now);
+        let limit = self.spec.limits.box_wait;
+        if self.memory.blind.length(seen.now) < limit {
+            return waiting;
+        }
+        self.give_up(seen, format!("{missing} after {} s (box_wait_secs)", limit.as_secs()))
+    }
+
+    pub(crate) fn wait_for_box(&mut self, seen: &Observation, state: State) -> Decision {
+        let waiting = if self.memory.blind.length(seen.now) < UNREADABLE_FOR_PERSON {
+            Decision { state, ..Decision::running("waiting for the agent's input box to appear") }
+        } else {
+            Decision::needs_person("the pane shows an unknown screen in place of the input box; take a look")
+        };
+        self.wait_blind(seen, waiting, "the input box was still unreadable")
+    }
+
+    /// What to do when the pane has no agent and none is on its way.
+    pub(crate) fn without_agent(&mut self, seen: &Observation, state: State) -> Decision {
+        match &seen.pane {
+            Pane::Unreachable(why) => {
+                let waiting =
+                    Decision { state, ..Decision::holding(format!("waiting for the multiplexer: {why}")) };
+                self.wait_blind(seen, waiting, "the multiplexer was still not answering")
+            }
+            Pane::Lost(why) => {
+                self.give_up(seen, format!("the pane no longer hosts the conversation: {why}"))
+            }
+            _ => self.give_up(seen, "the pane no longer hosts the conversation: the agent has exited".into()),
+        }
+    }
+
+    fn worth_telling(&mut self, seen: &Observation, decision: &Decision) -> bool {
+        let entered = self.memory.state.replace(decision.state) != Some(decision.state);
+        match decision.state {
+            State::NeedsPerson | State::Failed | State::Unanswered => entered,
+            State::Holding if seen.now.since(self.spec.armed_at) >= NOTIFY_HOLD_AFTER => {
+                !std::mem::replace(&mut self.memory.told_of_hold, true)
+            }
+            _ => false,
+        }
+    }
+}

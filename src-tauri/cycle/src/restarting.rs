@@ -1,0 +1,155 @@
+//! From the respawn until the new agent has its prompt.
+
+use std::time::Duration;
+
+use crate::time::{IDLE_SETTLE, PROMPT_LOST, look};
+use crate::{
+    Action, Activity, AgentView, Decision, Gate, LauncherView, Machine, Observation, Pane, Question, Screen,
+    Setback, State, Step, Time, Typed,
+};
+
+/// The first respawn and two more.
+const MAX_RESPAWNS: u8 = 3;
+
+/// A launcher reports in about 20 ms. One that has not after this long never started.
+const LAUNCHER_DUE: Duration = Duration::from_secs(5);
+
+/// A dialog that was just drawn ignores keys for a moment, to protect people who were typing.
+const DIALOG_SETTLE: Duration = Duration::from_millis(500);
+
+/// A dialog that has not reacted to a key by now is left to a person: a second key could land on
+/// whatever comes next.
+const KEY_IGNORED: Duration = Duration::from_secs(5);
+
+/// The question on screen, and whether we have sent a key since it last changed.
+#[derive(Debug, Default)]
+pub(crate) struct Answering {
+    shown: Option<(Question, Time)>,
+    keyed: bool,
+}
+
+impl Machine {
+    pub(crate) fn respawn(&mut self, seen: &Observation) -> Decision {
+        self.progress.step = Step::Stopping;
+        self.progress.respawns += 1;
+        self.progress.acted_at.get_or_insert(seen.now);
+        self.memory.blind.track(false, seen.now);
+        Decision::act(Action::Respawn, "restarting the agent")
+    }
+
+    pub(crate) fn await_launcher(&mut self, seen: &Observation) -> Decision {
+        let waiting = Decision::running("restarting the agent");
+        if let Pane::Unreachable(why) = &seen.pane {
+            // The respawn may still be queued in a stalled server, so its plan has to stay.
+            return Decision::running(format!("waiting for the multiplexer: {why}")).look_after(look::LATER);
+        }
+        if matches!(seen.pane, Pane::Lost(_)) {
+            return self.without_agent(seen, State::Running);
+        }
+        self.memory.blind_now = true;
+        self.memory.blind.track(true, seen.now);
+        if self.memory.blind.length(seen.now) < LAUNCHER_DUE {
+            return waiting;
+        }
+        let exhausted = self.progress.respawns >= MAX_RESPAWNS;
+        let why = format!("no launcher started in {MAX_RESPAWNS} respawns");
+        match &seen.pane {
+            Pane::Agent(agent) if agent.restarted => {
+                self.progress.step = Step::Starting;
+                waiting
+            }
+            Pane::Agent(_) if exhausted => self.fall_back_to_typing(seen, Some(Setback::CannotRestart(why))),
+            // It was never stopped, and may have taken up new work since.
+            Pane::Agent(_) => {
+                self.progress.step = Step::Holding;
+                self.progress.acted_at = None;
+                self.memory.last_held = Some(seen.now);
+                Decision::running("the respawn did not happen; trying again")
+            }
+            Pane::Vacant { in_use: false } if exhausted => self.give_up(seen, why),
+            Pane::Vacant { in_use: false } => self.respawn(seen),
+            _ => self.wait_blind(seen, waiting, "no launcher had started, and the pane was in other use"),
+        }
+    }
+
+    pub(crate) fn await_agent(&mut self, seen: &Observation) -> Decision {
+        let agent = match (&seen.pane, &seen.launcher) {
+            (Pane::Agent(agent), _) if agent.restarted => agent,
+            (Pane::Vacant { .. }, LauncherView::Finished(why)) => {
+                return self.give_up(seen, format!("{why}; the pane shows the command that resumes it"));
+            }
+            (Pane::Vacant { .. } | Pane::Agent(_), _) => {
+                let waiting = Decision::running("waiting for the agent to start");
+                return self.wait_blind(seen, waiting, "the agent had not started");
+            }
+            _ => return self.without_agent(seen, State::Running),
+        };
+        match &agent.screen {
+            Screen::Question(question) if !agent.suspended && !agent.being_read => {
+                self.answer(seen, question)
+            }
+            _ => {
+                self.memory.answering = Answering::default();
+                self.greet(seen, agent)
+            }
+        }
+    }
+
+    fn greet(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
+        let aborted = seen.gate == Gate::Aborted;
+        let back = "aborted; the agent is back on its conversation and the prompt was not sent";
+        if let Some(dialog) = agent.dialog() {
+            return if aborted { Decision::end(State::Aborted, back) } else { Decision::at_dialog(dialog) };
+        }
+        if agent.screen == Screen::Unreadable || agent.activity == Activity::Starting {
+            return self.wait_for_box(seen, State::Running);
+        }
+        if aborted || !self.progress.has_message(&self.spec) {
+            // Counting only a lasting status keeps an agent that dies on arrival from passing.
+            return match (agent.lasted >= IDLE_SETTLE, aborted) {
+                (false, _) => Decision::running("waiting for the agent to start"),
+                (true, true) => Decision::end(State::Aborted, back),
+                (true, false) => Decision::end(State::Done, "the agent is back on its conversation"),
+            };
+        }
+        let lost = self.progress.prompt_at_risk && self.memory.quiet.length(seen.now) >= PROMPT_LOST;
+        if !agent.carries_prompt || lost {
+            return self.fall_back_to_typing(seen, None);
+        }
+        if matches!(agent.screen, Screen::Ours(Typed::Whole)) && agent.rested(PROMPT_LOST) {
+            self.progress.by_typing = true;
+            self.progress.step = Step::Submitting;
+            return Decision::running("the agent left its launch prompt in the input box");
+        }
+        let waiting = Decision::running("waiting for the prompt to reach the transcript");
+        if agent.between_turns() {
+            return self.wait_blind(seen, waiting, "the agent had not taken its launch prompt");
+        }
+        waiting
+    }
+
+    /// One key at a time, each only after the screen has shown what the last one did.
+    fn answer(&mut self, seen: &Observation, question: &Question) -> Decision {
+        let answering = &mut self.memory.answering;
+        let shown_for = match &answering.shown {
+            Some((shown, since)) if shown == question => seen.now.since(*since),
+            _ => {
+                *answering = Answering { shown: Some((question.clone(), seen.now)), keyed: false };
+                Duration::ZERO
+            }
+        };
+        let reason = format!("answering \"{}\" with \"{}\"", question.title, question.wanted);
+        if answering.keyed && shown_for >= KEY_IGNORED {
+            return Decision::at_dialog(&question.title);
+        }
+        if answering.keyed || shown_for < DIALOG_SETTLE {
+            return Decision::running(reason);
+        }
+        answering.keyed = true;
+        self.progress.prompt_at_risk |= question.may_drop_prompt;
+        Decision::act(
+            if question.selected == question.wanted { Action::Confirm } else { Action::Select },
+            reason,
+        )
+    }
+}

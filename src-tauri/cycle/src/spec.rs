@@ -1,0 +1,57 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum Mode {
+    Refresh,
+    Send,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Mode::Refresh => "refresh",
+            Mode::Send => "send",
+        })
+    }
+}
+
+/// How much a refresh waits for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "kebab-case")]
+#[ts(export)]
+pub enum When {
+    #[default]
+    Safe,
+    /// Not for background tasks or the pane's other jobs.
+    TurnEnd,
+    /// Not for anything.
+    Now,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub hold: Duration,
+    /// For the agent or its box to appear.
+    pub box_wait: Duration,
+    /// From the first act.
+    pub deadline: Duration,
+}
+
+/// What was asked for. Fixed at arm time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub mode: Mode,
+    pub when: When,
+    pub has_prompt: bool,
+    pub has_check: bool,
+    pub limits: Limits,
+    pub armed_at: Time,
+}

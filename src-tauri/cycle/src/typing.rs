@@ -1,0 +1,240 @@
+//! Entering the prompt into a live agent: a piece at a time, each seen in the box, then Enter.
+
+use std::time::Duration;
+
+use crate::time::{PROMPT_LOST, TRANSCRIPT_LAG, look};
+use crate::{
+    Action, Activity, AgentView, Decision, Gate, Machine, Observation, Pane, Screen, State, Step, Submitter,
+    Time, Typed,
+};
+
+const MAX_TYPINGS: u8 = 3;
+const MAX_ENTERS: u8 = 4;
+
+/// An accepted Enter empties the box in under 100 ms. Text still there after this was not taken.
+const ENTER_LINGERS: Duration = Duration::from_millis(400);
+
+/// How long the first Enter gets before a second. Each later one gets twice as long.
+const ENTER_DROPPED: Duration = Duration::from_secs(1);
+
+/// An echo takes 10-100 ms. Past this the agent is stalled, and we look less often.
+const ECHO_SLOW: Duration = Duration::from_secs(1);
+
+/// How long erasing may go on. 100 KB takes about 10 s.
+const ERASE_LIMIT: Duration = Duration::from_secs(60);
+
+/// Deleted rows leave the screen in under 100 ms, and more deletes must not be sent before then.
+const ERASE_ECHO: Duration = Duration::from_millis(100);
+
+const TYPING: &str = "typing the prompt";
+
+#[derive(Debug, Default)]
+pub(crate) struct Keyboard {
+    pub entered: usize,
+    last_key: Option<Time>,
+    /// The box has shown text since we began.
+    echoed: bool,
+    /// This process pressed Enter, rather than one that died.
+    pressed: bool,
+    lingered: bool,
+    dropped_for_good: bool,
+    erasing_since: Option<Time>,
+}
+
+impl Keyboard {
+    fn silence(&self, now: Time) -> Duration {
+        self.last_key.map_or(Duration::MAX, |key| now.since(key))
+    }
+
+    /// Pieces were entered, and the box has yet to show them.
+    fn in_flight(&self, screen: &Screen) -> bool {
+        self.entered > 0
+            && (*screen == Screen::Ours(Typed::Behind) || (*screen == Screen::Empty && !self.echoed))
+    }
+}
+
+impl Machine {
+    pub(crate) fn start_typing(&mut self, seen: &Observation) -> Decision {
+        if self.progress.typings >= MAX_TYPINGS {
+            return self.give_up(seen, format!("the prompt was cleared from the box {MAX_TYPINGS} times"));
+        }
+        self.progress.step = Step::Typing;
+        self.progress.typings += 1;
+        self.progress.acted_at.get_or_insert(seen.now);
+        self.progress.notes.person_spoke = seen.person_spoke;
+        self.memory.keyboard = Keyboard::default();
+        self.enter_piece(seen)
+    }
+
+    fn enter_piece(&mut self, seen: &Observation) -> Decision {
+        let keyboard = &mut self.memory.keyboard;
+        keyboard.last_key = Some(seen.now);
+        keyboard.entered += 1;
+        Decision::act(Action::Type(keyboard.entered - 1), TYPING)
+    }
+
+    pub(crate) fn type_in(&mut self, seen: &Observation) -> Decision {
+        if seen.gate == Gate::Aborted {
+            return self
+                .start_erasing(seen, Some((State::Aborted, "aborted; the prompt was not sent".into())));
+        }
+        let Some(agent) = seen.agent() else { return self.without_agent(seen, State::Running) };
+        if let Some(wait) = self.keys_barred(seen, agent) {
+            return wait;
+        }
+        let keyboard = &mut self.memory.keyboard;
+        keyboard.echoed |= agent.screen != Screen::Empty;
+        if keyboard.in_flight(&agent.screen) {
+            let look = if keyboard.silence(seen.now) < ECHO_SLOW { look::FOR_ECHO } else { look::SOON };
+            let waiting = Decision::running(TYPING).look_after(look);
+            return self.wait_blind(seen, waiting, "the typed text had not appeared in the box");
+        }
+        match agent.screen {
+            Screen::Empty => self.after_box_emptied(seen, agent),
+            Screen::Draft if keyboard.silence(seen.now) < ENTER_LINGERS => Decision::running(TYPING),
+            Screen::Draft => Decision::needs_person(
+                "someone typed while we did, and we will not send their words; \
+                 send or clear the input box, and the cycle goes on",
+            ),
+            // In a turn, a permission question can open under our keys at any moment.
+            _ if agent.activity == Activity::Working && !seen.proceed => {
+                Decision::running("waiting for the agent's turn to end, with our text in the box")
+            }
+            Screen::Ours(Typed::Whole) if keyboard.entered > 0 || self.progress.step == Step::Submitting => {
+                self.submit(seen)
+            }
+            Screen::Ours(Typed::CaughtUp) if keyboard.entered > 0 => self.enter_piece(seen),
+            _ if self.progress.step == Step::Submitting => Decision::needs_person(
+                "part of the prompt was deleted from the input box; send or clear the rest",
+            ),
+            // A watchdog that died typed this, and we cannot tell how far it got.
+            _ => self.start_erasing(seen, None),
+        }
+    }
+
+    /// Anything that makes a key unsafe, whatever the box holds.
+    fn keys_barred(&mut self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
+        if agent.suspended {
+            Some(Decision::needs_person("the agent was suspended while we typed; bring it back to go on"))
+        } else if let Some(dialog) = agent.dialog() {
+            Some(Decision::at_dialog(dialog))
+        } else if agent.being_read {
+            Some(Decision::running("waiting for a person to finish scrolling in the pane"))
+        } else if agent.screen == Screen::Unreadable || agent.activity == Activity::Starting {
+            Some(self.wait_for_box(seen, State::Running))
+        } else {
+            None
+        }
+    }
+
+    /// The text was submitted or cleared. Only the transcript, in its own time, says which.
+    fn after_box_emptied(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
+        let quiet = self.memory.quiet.length(seen.now).min(agent.lasted);
+        if self.progress.step == Step::Submitting && self.progress.enters > 0 {
+            if quiet >= PROMPT_LOST {
+                return Decision::failed(
+                    "the prompt left the box but never reached the transcript; it is not resent",
+                );
+            }
+        } else if quiet >= TRANSCRIPT_LAG {
+            return self.back_to_holding();
+        }
+        Decision::running("waiting for the prompt to reach the transcript")
+    }
+
+    fn back_to_holding(&mut self) -> Decision {
+        self.progress.step = Step::Holding;
+        self.memory.keyboard = Keyboard::default();
+        Decision::running("the box is empty again, so the prompt will be typed anew")
+            .look_after(look::FOR_ECHO)
+    }
+
+    fn submit(&mut self, seen: &Observation) -> Decision {
+        const SUBMITTING: &str = "submitting the prompt";
+        if seen.gate == Gate::Open {
+            return Decision::act(Action::Commit, TYPING);
+        }
+        self.progress.step = Step::Submitting;
+        let (keyboard, enters) = (&mut self.memory.keyboard, self.progress.enters);
+        if enters > 0 {
+            // After a crash the last Enter may be moments old, so its time starts again.
+            let waited = seen.now.since(*keyboard.last_key.get_or_insert(seen.now));
+            keyboard.lingered = waited >= ENTER_LINGERS;
+            if waited < ENTER_DROPPED * 2u32.pow(u32::from(enters) - 1) {
+                return Decision::running(SUBMITTING);
+            }
+        }
+        if enters >= MAX_ENTERS {
+            keyboard.dropped_for_good = true;
+            let reason =
+                format!("the prompt is in the box, but Enter was dropped {enters} times; press it there");
+            return Decision::needs_person(reason);
+        }
+        self.progress.enters += 1;
+        (keyboard.last_key, keyboard.pressed, keyboard.lingered) = (Some(seen.now), true, false);
+        Decision::act(
+            Action::Submit,
+            if enters == 0 { SUBMITTING } else { "Enter was dropped; pressing it again" },
+        )
+    }
+
+    pub(crate) fn submitter(&self) -> Submitter {
+        let keyboard = &self.memory.keyboard;
+        if !self.progress.by_typing {
+            Submitter::Launch
+        } else if self.progress.enters == 0 || keyboard.dropped_for_good {
+            Submitter::Person
+        } else if keyboard.pressed && !keyboard.lingered {
+            Submitter::Selfcycle
+        } else {
+            Submitter::Unknown
+        }
+    }
+
+    pub(crate) fn start_erasing(&mut self, seen: &Observation, ending: Option<(State, String)>) -> Decision {
+        self.progress.step = Step::Erasing(ending.clone());
+        self.erase(seen, ending)
+    }
+
+    /// Deletes only what the screen shows to be ours.
+    pub(crate) fn erase(&mut self, seen: &Observation, ending: Option<(State, String)>) -> Decision {
+        const ERASING: &str = "taking our text back out of the box";
+        let keyboard = &mut self.memory.keyboard;
+        let in_time = seen.now.since(*keyboard.erasing_since.get_or_insert(seen.now)) < ERASE_LIMIT;
+        let agent = seen.agent().filter(|agent| !agent.suspended && agent.dialog().is_none());
+        let screen = agent.map(|agent| &agent.screen);
+        match screen {
+            Some(screen)
+                if in_time && keyboard.in_flight(screen) && keyboard.silence(seen.now) < PROMPT_LOST =>
+            {
+                return Decision::running(ERASING);
+            }
+            Some(Screen::Ours(_)) if in_time => {
+                keyboard.entered = 0;
+                if keyboard.silence(seen.now) < ERASE_ECHO {
+                    return Decision::running(ERASING).look_after(ERASE_ECHO);
+                }
+                keyboard.last_key = Some(seen.now);
+                return Decision::act(Action::Erase, ERASING);
+            }
+            _ => {}
+        }
+        let clean =
+            screen == Some(&Screen::Empty) || matches!(seen.pane, Pane::Lost(_) | Pane::Vacant { .. });
+        match ending {
+            Some((state, why)) if clean => Decision::end(state, why),
+            Some((state, why)) => {
+                Decision::end(state, format!("{why}; our text may still be in the input box"))
+            }
+            None if in_time => {
+                // Typing goes on from whatever is there: an empty box, or a person's words.
+                self.progress.step = Step::Typing;
+                keyboard.erasing_since = None;
+                Decision::running(TYPING)
+            }
+            None => {
+                Decision::failed("an unfinished copy of the prompt could not be erased from the input box")
+            }
+        }
+    }
+}

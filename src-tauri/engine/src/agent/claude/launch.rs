@@ -1,0 +1,186 @@
+//! The command that brings a conversation back as it was.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::choices::{self, Choice};
+use super::flags::{self, Flag};
+use super::transcript;
+use crate::agent::{Binding, Launch};
+
+pub const NAME: &str = "claude";
+
+/// What a session sets for its own children. An agent that inherits them may save no transcript.
+const SESSION_MARKERS: &str = "CLAUDECODE CLAUDE_PID CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_SESSION_ID \
+                               CLAUDE_CODE_EXECPATH CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_SOCKET \
+                               CLAUDE_CODE_MESSAGING_TOKEN";
+
+/// The agent will not start if one of these names a missing file.
+const NEEDS_FILES: &str = "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
+pub const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
+
+const BYPASS: &str = "bypassPermissions";
+const START_IN_BYPASS: &str = "--dangerously-skip-permissions";
+const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
+
+pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String> {
+    if !binding.cwd.is_dir() {
+        return Err(format!(
+            "the agent's folder {} no longer exists; create it again",
+            binding.cwd.display()
+        ));
+    }
+    let (name, program) = program(binding)?;
+    let mut flags = located_flags(binding)?;
+    let transcript = transcript::find(binding);
+    let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(choices::mode);
+    if let Some(mode) = mode.or(recorded.as_deref()) {
+        set_mode(&mut flags, mode);
+    }
+    if let Some(transcript) = &transcript {
+        follow_choices(&mut flags, choices::since(transcript, binding.started_at), binding);
+        // The transcript has the name, including one given since with /rename.
+        flags.retain(|flag| flag.name != "--name");
+    }
+    flags.push(Flag::new(
+        if transcript.is_some() { "--resume" } else { "--session-id" },
+        Some(&binding.session_id),
+    ));
+
+    let mut args: Vec<String> =
+        std::iter::once(name).chain(flags.into_iter().flat_map(Flag::words)).collect();
+    args.extend(prompt.into_iter().flat_map(|prompt| ["--".into(), prompt.into()]));
+    let mut env = binding.env.clone();
+    env.retain(|variable, _| !flags::listed(SESSION_MARKERS, variable));
+    // As a shell would set them.
+    env.insert("_".into(), program.to_string_lossy().into());
+    if launch_folder(binding).canonicalize().ok() != binding.cwd.canonicalize().ok()
+        || !env.contains_key("PWD")
+    {
+        env.insert("PWD".into(), binding.cwd.to_string_lossy().into());
+    }
+    Ok(Launch { program, args, env, cwd: binding.cwd.clone() })
+}
+
+/// Where the agent was started, which differs from its folder once it has entered a worktree.
+fn launch_folder(binding: &Binding) -> &Path {
+    binding.env.get("PWD").map_or(&binding.cwd, Path::new)
+}
+
+/// The name to start the program by, and the file that it resolves to now.
+fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
+    let resolve = |name: &str| which::which_in(name, binding.env.get("PATH"), launch_folder(binding)).ok();
+    let was = binding.args.first().map_or(NAME, String::as_str);
+    let on_path = resolve(NAME).map(|program| (NAME.to_owned(), program));
+    if !was.contains('/') {
+        let missing = || format!("the program `{was}` is not on the agent's PATH; install it again");
+        return resolve(was).map(|program| (was.to_owned(), program)).or(on_path).ok_or_else(missing);
+    }
+    // A path is the person's own choice, unless the `claude` on PATH led to it. Then it names one
+    // version, and the next may be elsewhere.
+    let typed = binding.env.get("_").is_some_and(|typed| typed == was);
+    let versioned = Path::new(was).parent().is_some_and(|folder| folder.ends_with("versions"));
+    let led_here = !typed && (versioned || on_path.as_ref().is_some_and(|(_, program)| is_script(program)));
+    let same = resolve(was).map(|program| (program.to_string_lossy().into_owned(), program));
+    let chosen = if led_here { on_path.or(same) } else { same.or(on_path) };
+    chosen.ok_or_else(|| {
+        format!("the program {was} is gone, and the agent's PATH has no other; install it again")
+    })
+}
+
+fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+}
+
+/// The flags to keep, with paths that still lead where they did.
+fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
+    let mut flags = flags::for_resume(&binding.args)?;
+    let origin = launch_folder(binding);
+    let moved = origin.canonicalize().ok() != binding.cwd.canonicalize().ok();
+    for Flag { name, values, .. } in &mut flags {
+        let needed = flags::listed(NEEDS_FILES, name);
+        let paths = values.iter_mut().filter(|value| !value.trim_start().starts_with('{'));
+        for path in paths.filter(|_| needed || flags::listed(NAMES_FOLDERS, name)) {
+            if moved && origin.join(&path).exists() {
+                *path = origin.join(&path).to_string_lossy().into();
+            }
+            // `<(…)` gives a path under /dev/fd, which the old process alone could open.
+            let private = path.starts_with("/dev/fd/") || path.starts_with("/proc/self/");
+            if needed && (private || !binding.cwd.join(&path).exists()) {
+                return Err(format!(
+                    "{name} names {path}, which the agent could not read again; restore that file"
+                ));
+            }
+        }
+    }
+    Ok(flags)
+}
+
+/// The folders that the agent was started with, besides its own.
+pub fn added_folders(binding: &Binding) -> Vec<PathBuf> {
+    let flags =
+        located_flags(binding).unwrap_or_default().into_iter().filter(|flag| flag.name == "--add-dir");
+    flags.flat_map(|flag| flag.values).map(|folder| binding.cwd.join(folder)).collect()
+}
+
+fn value_of<'a>(flags: &'a [Flag], name: &str) -> Option<&'a String> {
+    flags.iter().rfind(|flag| flag.name == name)?.values.first()
+}
+
+fn set(flags: &mut Vec<Flag>, name: &str, value: Option<&str>) {
+    flags.retain(|flag| flag.name != name);
+    flags.push(Flag::new(name, value));
+}
+
+fn set_mode(flags: &mut Vec<Flag>, mode: &str) {
+    let began_in_bypass = flags.iter().any(|flag| flag.name == START_IN_BYPASS)
+        || value_of(flags, "--permission-mode").is_some_and(|mode| mode == BYPASS);
+    if began_in_bypass && mode != BYPASS {
+        // The person left bypass mode. They can still go back to it, as they could before.
+        flags.retain(|flag| flag.name != START_IN_BYPASS);
+        set(flags, ALLOW_BYPASS, None);
+    }
+    set(flags, "--permission-mode", Some(mode));
+}
+
+fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Binding) {
+    // With neither a flag nor the variable, a resume restores the last reply's model by itself.
+    let asked = value_of(flags, "--model").or(binding.env.get("ANTHROPIC_MODEL"));
+    match choices.model {
+        Some(Choice::Pending(model)) => set(flags, "--model", Some(&model)),
+        Some(Choice::InUse(model)) if asked.is_some_and(|asked| choices::model_changed(asked, &model)) => {
+            set(flags, "--model", Some(&model));
+        }
+        _ => {}
+    }
+    let effort = match choices.effort {
+        Some(Choice::Pending(effort)) => Some(effort),
+        Some(Choice::InUse(effort)) => value_of(flags, "--effort").map(|_| effort),
+        None => None,
+    };
+    if let Some(effort) = effort.filter(|effort| flags::listed("low medium high xhigh max", effort)) {
+        set(flags, "--effort", Some(&effort));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn in_mode(line: &str, mode: &str) -> String {
+        let mut flags = flags::for_resume(&shlex::split(line).unwrap()).unwrap();
+        set_mode(&mut flags, mode);
+        flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn leaving_bypass_mode_is_not_undone() {
+        let narrowed = "--allow-dangerously-skip-permissions --permission-mode plan";
+        assert_eq!(in_mode("claude --dangerously-skip-permissions", "plan"), narrowed);
+        assert_eq!(in_mode("claude --permission-mode bypassPermissions", "plan"), narrowed);
+        assert_eq!(in_mode(&format!("claude {narrowed}"), "plan"), narrowed);
+        assert_eq!(in_mode("claude --permission-mode=auto", "plan"), "--permission-mode plan");
+    }
+}

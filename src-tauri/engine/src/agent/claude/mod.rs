@@ -1,0 +1,85 @@
+//! Claude Code. Its files and screens are internal formats, so each is read tolerantly.
+
+mod choices;
+mod dialog;
+mod flags;
+mod launch;
+mod registry;
+mod screen;
+mod text;
+mod transcript;
+
+use std::path::PathBuf;
+
+use super::{Adapter, Answer, Binding, Launch, Live, Reading, Record, Sighting};
+use crate::config::ResumeFrom;
+use crate::mux::Screen;
+use crate::process::{Invocation, Process, Table};
+
+pub struct Claude;
+
+impl Adapter for Claude {
+    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<Live> {
+        registry::recognise(process, invocation)
+    }
+
+    /// Bash commands get a session of their own, which MCP servers do not.
+    fn tasks(&self, table: &Table, agent: &Process) -> Vec<String> {
+        let shells = table.children(agent.id.pid).filter(|child| child.session != agent.session);
+        shells.filter_map(|shell| evaluated(shell.invocation()?.args.last()?)).collect()
+    }
+
+    fn transcript(&self, binding: &Binding) -> Option<PathBuf> {
+        transcript::find(binding)
+    }
+
+    fn record(&self, line: &[u8]) -> Option<Record> {
+        transcript::Line::parse(line)?.record()
+    }
+
+    fn launch(&self, binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String> {
+        launch::plan(binding, mode, prompt)
+    }
+
+    fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String> {
+        let plainest = |_| [launch::NAME, "--resume", &binding.session_id].map(String::from).into();
+        launch::plan(binding, mode, None).map_or_else(plainest, |launch| launch.args)
+    }
+
+    fn mode_after_stop(&self, binding: &Binding, sighting: &Sighting) -> String {
+        // Only a clean exit records the mode. After a kill, the record may be a wider, older one.
+        let recorded =
+            || registry::exited_cleanly(binding).then(|| choices::mode(&transcript::find(binding)?))?;
+        let on_screen = || sighting.mode.clone();
+        on_screen()
+            .filter(|_| sighting.current)
+            .or_else(recorded)
+            .or_else(on_screen)
+            .unwrap_or(flags::MANUAL.into())
+    }
+
+    fn read_screen(&self, screen: &Screen) -> Reading {
+        screen::read(screen)
+    }
+
+    fn answer(&self, screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer> {
+        dialog::answer(screen, binding, resume_from)
+    }
+
+    fn preserved(&self, text: &str) -> String {
+        text::preserved(text)
+    }
+
+    fn comparable(&self, text: &str) -> String {
+        text::comparable(text)
+    }
+
+    fn pieces(&self, text: &str, screen: &Screen) -> Vec<String> {
+        text::pieces(text, screen.width, screen.rows.len())
+    }
+}
+
+/// The command inside the Bash tool's `source … && eval 'COMMAND' …` wrapper.
+fn evaluated(script: &str) -> Option<String> {
+    shlex::Shlex::new(script).skip_while(|word| word != "eval").nth(1)
+}

@@ -1,0 +1,120 @@
+//! `sessions/<pid>.json`, in which a running agent describes itself.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use selfcycle_cycle::{Activity, Time};
+use serde::Deserialize;
+
+use super::flags;
+use crate::agent::{Binding, Kind, Live};
+use crate::process::{self, Invocation, Process};
+
+const BACKGROUND: &str = "this is a background agent, which no pane holds; restart it with `claude respawn`";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    session_id: Option<String>,
+    cwd: Option<PathBuf>,
+    version: Option<String>,
+    kind: Option<String>,
+    proc_start: Option<String>,
+    started_at: Option<Time>,
+    status: Option<String>,
+    waiting_for: Option<String>,
+    status_updated_at: Option<Time>,
+    prompted_at: Option<Time>,
+    /// Set once the conversation has moved to the background, and this process only shows it.
+    parked_job_id: Option<String>,
+}
+
+/// The folder that holds `sessions/` and `projects/` for a process with this environment.
+pub fn home(env: &BTreeMap<String, String>) -> Option<PathBuf> {
+    let set = |name: &str| env.get(name).filter(|value| !value.is_empty()).map(Path::new);
+    let moved = set("CLAUDE_CONFIG_DIR").map(|folder| set("PWD").unwrap_or(Path::new("/")).join(folder));
+    moved.or_else(|| Some(set("HOME")?.join(".claude")))
+}
+
+fn path(env: &BTreeMap<String, String>, pid: i32) -> Option<PathBuf> {
+    Some(home(env)?.join(format!("sessions/{pid}.json")))
+}
+
+/// A clean exit removes the entry, and a kill leaves it.
+pub fn exited_cleanly(binding: &Binding) -> bool {
+    path(&binding.env, binding.process.pid).is_some_and(|entry| !entry.exists())
+}
+
+pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
+    let status_file = path(&invocation.env, process.id.pid)?;
+    let entry = read(&status_file).filter(|entry| {
+        process::start_matches(process.id, entry.proc_start.as_deref(), entry.started_at.unwrap_or_default())
+    });
+    let role = flags::role(&invocation.args);
+    // No entry exists during the first dialogs, so until then we go by the program's name.
+    let name = Path::new(invocation.args.first()?).file_stem();
+    if entry.is_none() && (name.is_none_or(|name| name != "claude") || role == flags::Role::Tool) {
+        return None;
+    }
+    let entry = entry.unwrap_or_default();
+    let in_background =
+        entry.parked_job_id.is_some() || entry.kind.as_deref().is_some_and(|kind| kind != "interactive");
+    let unfit = match role {
+        _ if in_background => Some(BACKGROUND),
+        flags::Role::Viewer => Some(BACKGROUND),
+        flags::Role::Print => {
+            Some("the agent runs with --print, so it takes no further prompt; let it finish")
+        }
+        flags::Role::Interactive | flags::Role::Tool => None,
+    };
+    let activity = entry.activity();
+    // The id becomes a file name and an argument.
+    let plausible =
+        |id: &String| id.len() == 36 && id.chars().all(|digit| digit.is_ascii_hexdigit() || digit == '-');
+    let binding = entry.session_id.filter(plausible).zip(entry.cwd).map(|(session_id, cwd)| Binding {
+        kind: Kind::Claude,
+        process: process.id,
+        started_at: entry.started_at.unwrap_or_default(),
+        session_id,
+        cwd,
+        args: invocation.args.clone(),
+        env: invocation.env.clone(),
+    });
+    Some(Live {
+        kind: Kind::Claude,
+        process: process.clone(),
+        invocation: invocation.clone(),
+        version: entry.version,
+        activity,
+        activity_since: entry.status_updated_at,
+        prompted_at: entry.prompted_at,
+        status_file: Some(status_file),
+        binding,
+        unfit: unfit.map(String::from),
+    })
+}
+
+/// The agent truncates the file and then writes it, so a read in between is tried again.
+fn read(path: &Path) -> Option<Entry> {
+    for _ in 0..20 {
+        match serde_json::from_slice(&std::fs::read(path).ok()?) {
+            Err(error) if error.is_eof() => std::thread::sleep(std::time::Duration::from_millis(1)),
+            parsed => return parsed.ok(),
+        }
+    }
+    None
+}
+
+impl Entry {
+    fn activity(&self) -> Activity {
+        match (self.status.as_deref(), self.waiting_for.as_deref()) {
+            (None, _) => Activity::Starting,
+            (Some("idle"), _) => Activity::Idle,
+            (Some("shell"), _) => Activity::Background,
+            (Some("waiting"), None | Some("dialog open")) => Activity::InDialog,
+            (Some("waiting"), Some(what)) => Activity::Asking(what.into()),
+            // A status that we do not know may well be work.
+            (Some(_), _) => Activity::Working,
+        }
+    }
+}

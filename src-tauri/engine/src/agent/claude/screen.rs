@@ -1,0 +1,144 @@
+//! Finding the input box on screen, and the permission mode beneath it.
+
+use super::flags::MANUAL;
+use crate::agent::{Reading, View};
+use crate::mux::{Cell, Row, Screen};
+
+/// History, queued messages and choices use the same mark with an ordinary space.
+const BOX_MARK: &str = "❯\u{a0}";
+pub const CHOICE_MARK: &str = "❯ ";
+const INDENT: usize = 2;
+
+const DIALOG_FOOTERS: [&str; 4] = ["enter to confirm", "esc to cancel", "esc to exit", "esc to close"];
+
+const MODES: [(&str, &str); 6] = [
+    ("⏸ manual mode", MANUAL),
+    ("⏸ plan mode", "plan"),
+    ("⏵⏵ accept edits", "acceptEdits"),
+    ("⏵⏵ auto mode", "auto"),
+    ("⏵⏵ don't ask", "dontAsk"),
+    ("⏵⏵ bypass permissions", "bypassPermissions"),
+];
+
+pub fn read(screen: &Screen) -> Reading {
+    let (above, below) = split_at_last_rule(&screen.rows);
+    let (outside, inside) = split_at_last_rule(above.split_last().map_or(&[], |(_, rest)| rest));
+    let content = outside.last().and_then(|top_rule| box_content(top_rule, inside));
+    let mut last_rows = below.iter().rev().filter(|row| !row.text.trim().is_empty()).take(3);
+    let has_footer =
+        last_rows.any(|row| DIALOG_FOOTERS.iter().any(|words| row.text.to_lowercase().contains(words)));
+    // A status line under a real box may start with the same mark as a choice.
+    let real_box = inside.first().is_some_and(|row| row.text.starts_with(BOX_MARK));
+    let has_choices = !real_box && below.iter().any(|row| row.text.starts_with(' ') && is_selected(row));
+    if has_footer || (has_choices && !above.is_empty()) {
+        let title = below.iter().map(|row| row.text.trim()).find(|text| !text.is_empty());
+        return Reading { view: View::Dialog(title.unwrap_or_default().into()), mode: None };
+    }
+    match content {
+        Some(view) => Reading { view, mode: mode(below) },
+        None => Reading { view: View::Unreadable, mode: None },
+    }
+}
+
+pub fn is_selected(row: &Row) -> bool {
+    row.text.trim_start().starts_with(CHOICE_MARK)
+}
+
+/// The rows up to and including the last rule, and those after it. Text is indented, so nothing
+/// that a person or a model writes can pass for a rule.
+pub fn split_at_last_rule(rows: &[Row]) -> (&[Row], &[Row]) {
+    rows.split_at(rows.iter().rposition(|row| row.text.starts_with(['─', '▔'])).map_or(0, |rule| rule + 1))
+}
+
+fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
+    let (first, rest) = rows.split_first()?;
+    let continues = |row: &Row| row.text.chars().take(INDENT).all(|character| character == ' ');
+    if !rest.iter().all(continues) {
+        return None;
+    }
+    let text =
+        |skip| rows.iter().map(move |row| row.text.chars().skip(skip).collect::<String>().trim_end().into());
+    if first.text.starts_with('!') {
+        // Shell mode, in which our text would run as a command.
+        return Some(View::Text { rows: text(0).collect(), scrolled: false });
+    }
+    let marked = first.text.starts_with(BOX_MARK);
+    let scrolled = top_rule.text.contains("↑") || !marked;
+    let cells = rows.iter().flat_map(|row| row.cells.iter().skip(INDENT));
+    let visible: Vec<_> = cells.filter(|cell| !cell.character.is_whitespace()).collect();
+    if !scrolled && ((visible.is_empty() && rest.is_empty()) || is_hint(&visible)) {
+        return Some(View::EmptyBox);
+    }
+    (marked || continues(first)).then(|| View::Text { rows: text(INDENT).collect(), scrolled })
+}
+
+/// A suggestion or a placeholder is faint, except where the cursor covers its first character.
+fn is_hint(cells: &[&Cell]) -> bool {
+    let uncovered = match cells {
+        [cursor, rest @ ..] if cursor.inverse => rest,
+        all => all,
+    };
+    !uncovered.is_empty() && uncovered.iter().all(|cell| cell.faint)
+}
+
+/// The agent's own footer comes after any status line, whose text is not ours to trust.
+fn mode(footer: &[Row]) -> Option<String> {
+    let named = |row: &Row| MODES.iter().find(|(shown, _)| row.text.contains(shown));
+    footer.iter().rev().find_map(named).map(|(_, mode)| mode.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULE: &str = "──────────────";
+
+    fn boxed(top_rule: &str, content: &str, footer: &str) -> Reading {
+        read(&Screen::from_ansi(
+            &format!("❯ earlier\n● ACK\n{top_rule}\n{content}\x1b[0m\n{RULE}\n{footer}\n\n"),
+            40,
+        ))
+    }
+
+    fn text(rows: &[&str], scrolled: bool) -> View {
+        View::Text { rows: rows.iter().map(|row| row.to_string()).collect(), scrolled }
+    }
+
+    #[test]
+    fn a_box_is_empty_only_when_it_is_seen_to_be() {
+        for (top_rule, content, expected) in [
+            (RULE, "❯\u{a0}\x1b[7m ", View::EmptyBox),
+            ("──── my name ─", "❯\u{a0}", View::EmptyBox),
+            (RULE, "❯\u{a0}\x1b[7mr\x1b[0;2mun the\n  tests", View::EmptyBox),
+            (RULE, "❯\u{a0}\x1b[2mrun the tests", View::EmptyBox),
+            (RULE, "❯\u{a0}\x1b[7mr\x1b[0mun", text(&["run"], false)),
+            (RULE, "❯\u{a0}\x1b[7mr", text(&["r"], false)),
+            (RULE, "❯\u{a0}/model \x1b[2m[name]", text(&["/model [name]"], false)),
+            (RULE, "❯\u{a0}\n", text(&["", ""], false)),
+            (RULE, "❯\u{a0}a\n  ─────\n  b", text(&["a", "─────", "b"], false)),
+            (RULE, "!\u{a0}", text(&["!"], false)),
+            ("─── ↑ 9 more ───", "  a\n  b", text(&["a", "b"], true)),
+            (RULE, "\n", text(&["", ""], true)),
+            (RULE, "❯ a queued message", View::Unreadable),
+            ("no rule", "❯\u{a0}", View::Unreadable),
+        ] {
+            assert_eq!(boxed(top_rule, content, "").view, expected, "{content:?}");
+        }
+        assert_eq!(read(&Screen::default()).view, View::Unreadable);
+    }
+
+    #[test]
+    fn a_dialog_wins_over_a_box_left_above_it() {
+        let dialog = format!("{RULE}\n Bash command\n ❯ 1. Yes\n   2. No");
+        assert_eq!(boxed(RULE, "❯\u{a0}", &dialog).view, View::Dialog("Bash command".into()));
+        assert_eq!(boxed(RULE, "❯\u{a0}", "  Pick\n  Esc to cancel").view, View::Dialog("Pick".into()));
+        assert_eq!(boxed(RULE, "❯\u{a0}", "  ❯ my status line").view, View::EmptyBox);
+    }
+
+    #[test]
+    fn the_mode_comes_from_the_footer() {
+        let mode = |footer| boxed(RULE, "❯\u{a0}", footer).mode;
+        assert_eq!(mode("  ⏵⏵ auto mode on my branch\n  -- INSERT -- ⏸ plan mode on").unwrap(), "plan");
+        assert_eq!(mode("  paste again to expand"), None);
+    }
+}

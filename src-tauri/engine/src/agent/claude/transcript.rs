@@ -1,0 +1,190 @@
+//! `projects/*/<session id>.jsonl`: the parts of a line that we read, and what they amount to.
+
+use std::path::PathBuf;
+
+use selfcycle_cycle::Time;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::registry;
+use crate::agent::{Binding, Record};
+use crate::clock;
+
+/// The model named by API errors and filler.
+const SYNTHETIC: &str = "<synthetic>";
+
+/// The folder's name is derived from the working folder in ways that change, so we search.
+pub fn find(binding: &Binding) -> Option<PathBuf> {
+    let projects = std::fs::read_dir(registry::home(&binding.env)?.join("projects")).ok()?;
+    let candidates =
+        projects.flatten().map(|project| project.path().join(format!("{}.jsonl", binding.session_id)));
+    candidates
+        .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
+        .max()
+        .map(|(_, path)| path)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Line {
+    #[serde(rename = "type")]
+    pub kind: String,
+    subtype: Option<String>,
+    operation: Option<String>,
+    timestamp: Option<String>,
+    is_meta: bool,
+    is_sidechain: bool,
+    is_compact_summary: bool,
+    is_api_error_message: bool,
+    origin: Option<Origin>,
+    content: Option<Content>,
+    message: Option<Message>,
+    pub attachment: Option<Attachment>,
+    pub permission_mode: Option<String>,
+    pub effort: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+struct Origin {
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    model: Option<String>,
+    content: Option<Content>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Attachment {
+    #[serde(rename = "type")]
+    kind: String,
+    prompt: Option<Content>,
+    origin: Option<Origin>,
+    pub snapshot: Option<Snapshot>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    pub additional_working_directories: Option<Vec<PathBuf>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Blocks(Vec<Block>),
+    Other(IgnoredAny),
+}
+
+#[derive(Deserialize)]
+struct Block {
+    text: Option<String>,
+}
+
+impl Content {
+    fn text(&self) -> String {
+        match self {
+            Content::Text(text) => text.clone(),
+            Content::Blocks(blocks) => blocks.iter().filter_map(|block| block.text.as_deref()).collect(),
+            Content::Other(_) => String::new(),
+        }
+    }
+}
+
+impl Line {
+    /// `None` for a subagent's line, and for anything that we cannot read.
+    pub fn parse(line: &[u8]) -> Option<Line> {
+        serde_json::from_slice::<Line>(line).ok().filter(|line| !line.is_sidechain)
+    }
+
+    pub fn at(&self) -> Option<Time> {
+        self.timestamp.as_ref()?.parse().ok().map(clock::of)
+    }
+
+    pub fn text(&self) -> String {
+        let in_message = self.message.as_ref().and_then(|message| message.content.as_ref());
+        in_message.or(self.content.as_ref()).map(Content::text).unwrap_or_default()
+    }
+
+    /// The model that wrote this line, if it is a real reply.
+    pub fn replying_model(&self) -> Option<&str> {
+        let model = self.message.as_ref()?.model.as_deref()?;
+        (self.kind == "assistant" && !self.is_api_error_message && model != SYNTHETIC).then_some(model)
+    }
+
+    pub fn record(self) -> Option<Record> {
+        match self.kind.as_str() {
+            "assistant" if self.replying_model().is_some() => Some(Record::Reply),
+            "assistant" => Some(Record::NoReply(self.text())),
+            "user" if !self.is_meta && !self.is_compact_summary => {
+                self.spoken(self.text(), self.origin.as_ref())
+            }
+            // A message taken up in the middle of a turn has no `user` line.
+            "attachment" => {
+                let queued =
+                    self.attachment.as_ref().filter(|attachment| attachment.kind == "queued_command")?;
+                self.spoken(queued.prompt.as_ref()?.text(), queued.origin.as_ref())
+            }
+            "queue-operation" if self.operation.as_deref() == Some("enqueue") => {
+                Some(Record::Queued(self.text()))
+            }
+            "system" if self.subtype.as_deref() == Some("informational") => {
+                Some(Record::Blocked(self.text()))
+            }
+            _ => None,
+        }
+    }
+
+    fn spoken(&self, text: String, origin: Option<&Origin>) -> Option<Record> {
+        if text.starts_with("[Request interrupted by user") {
+            return Some(Record::NoReply("interrupted by the person".into()));
+        }
+        // Slash and shell commands, and notices, are stored as if the user had said them.
+        let machine_made = ["<command-", "<local-command-", "<bash-", "<task-notification"];
+        let human = match origin {
+            Some(origin) => origin.kind == "human",
+            None => !text.is_empty() && !machine_made.iter().any(|start| text.starts_with(start)),
+        };
+        human.then(|| Record::Prompt { text, at: self.at() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_count_by_their_type_and_not_by_their_text() {
+        let said = || Some(Record::Prompt { text: "hi".into(), at: None });
+        for (line, expected) in [
+            (r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"human"}}"#, said()),
+            (
+                r#"{"type":"user","message":{"content":[{"type":"text","text":"hi"},{"type":"image"}]}}"#,
+                said(),
+            ),
+            (r#"{"type":"attachment","attachment":{"type":"queued_command","prompt":"hi"}}"#, said()),
+            (
+                r#"{"type":"queue-operation","operation":"enqueue","content":"hi"}"#,
+                Some(Record::Queued("hi".into())),
+            ),
+            (r#"{"type":"assistant","message":{"model":"claude-opus-5","content":[]}}"#, Some(Record::Reply)),
+            (
+                r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"text":"No response"}]}}"#,
+                Some(Record::NoReply("No response".into())),
+            ),
+            (r#"{"type":"assistant","isSidechain":true,"message":{"model":"claude-opus-5"}}"#, None),
+            (r#"{"type":"user","message":{"content":[{"type":"tool_result","content":"hi"}]}}"#, None),
+            (r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"peer"}}"#, None),
+            (r#"{"type":"user","message":{"content":"hi"},"isCompactSummary":true}"#, None),
+            (r#"{"type":"user","message":{"content":"<bash-stdout>hi</bash-stdout>"}}"#, None),
+            (r#"{"type":"last-prompt","lastPrompt":"hi"}"#, None),
+            (r#"{"type":"api-request-blob","message":{"role":"user","content":"hi"}}"#, None),
+            (r#"{"type":"user","mess"#, None),
+        ] {
+            assert_eq!(Line::parse(line.as_bytes()).and_then(Line::record), expected, "{line}");
+        }
+    }
+}

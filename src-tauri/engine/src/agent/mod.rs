@@ -1,0 +1,261 @@
+//! Coding agents. Nothing outside this module knows an agent's flags, files or screens.
+
+mod claude;
+mod lines;
+mod proof;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use selfcycle_cycle::{Activity, Question, Time};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+pub use proof::{Prover, Record};
+
+use crate::config::ResumeFrom;
+use crate::mux::{Key, Screen};
+use crate::process::{Invocation, Process, ProcessId, Table};
+use crate::redact::Redactor;
+
+/// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub trait Adapter: Sync {
+    /// The agent that this process is, if it is one of this kind.
+    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<Live>;
+
+    /// The commands that it is running, in the foreground or background.
+    fn tasks(&self, table: &Table, agent: &Process) -> Vec<String>;
+
+    /// `None` until the first message has been saved.
+    fn transcript(&self, binding: &Binding) -> Option<PathBuf>;
+
+    /// What one line of the transcript means to us, if anything.
+    fn record(&self, line: &[u8]) -> Option<Record>;
+
+    /// How to reopen the conversation, or why that cannot be done faithfully.
+    /// With no `mode`, the last recorded permission mode is used.
+    fn launch(&self, binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String>;
+
+    /// The command for a person to resume with. There is always one, even where `launch` refuses.
+    fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String>;
+
+    /// The permission mode to come back in, once the old process is dead. Never a wider one.
+    fn mode_after_stop(&self, binding: &Binding, sighting: &Sighting) -> String;
+
+    fn read_screen(&self, screen: &Screen) -> Reading;
+
+    /// Our answer to the dialog on screen, if it is one of the two that we may answer.
+    fn answer(&self, screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer>;
+
+    /// The text without characters that the agent would remove from a prompt.
+    fn preserved(&self, text: &str) -> String;
+
+    /// A form in which a prompt equals its record, whatever route it took.
+    fn comparable(&self, text: &str) -> String;
+
+    /// The text in pieces that enter the box as plain typing, and each fit in view.
+    fn pieces(&self, text: &str, screen: &Screen) -> Vec<String>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export, rename = "AgentKind")]
+pub enum Kind {
+    Claude,
+}
+
+impl Kind {
+    const ALL: [Kind; 1] = [Kind::Claude];
+
+    pub fn adapter(self) -> &'static dyn Adapter {
+        match self {
+            Kind::Claude => &claude::Claude,
+        }
+    }
+}
+
+/// An agent's process, as it is now.
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub kind: Kind,
+    pub process: Process,
+    pub invocation: Invocation,
+    pub version: Option<String>,
+    pub activity: Activity,
+    pub activity_since: Option<Time>,
+    /// When its conversation last took a prompt from this process.
+    pub prompted_at: Option<Time>,
+    /// Changes whenever `activity` or the binding does.
+    pub status_file: Option<PathBuf>,
+    /// `None` until it has said which conversation it is on.
+    pub binding: Option<Binding>,
+    /// Why no cycle can act on it, whatever its state.
+    pub unfit: Option<String>,
+}
+
+/// What reopens a conversation. Holds secrets: show or store its [`BindingSummary`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub kind: Kind,
+    pub process: ProcessId,
+    pub started_at: Time,
+    pub session_id: String,
+    pub cwd: PathBuf,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct BindingSummary {
+    pub session_id: String,
+    pub cwd: String,
+    /// The command that resumes the conversation, or null if we cannot write it.
+    pub command: Option<String>,
+}
+
+/// The permission mode as the screen showed it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sighting {
+    pub mode: Option<String>,
+    /// It was on screen at the last look, and not only at some earlier one.
+    pub current: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub program: PathBuf,
+    /// With the program's name first.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub view: View,
+    pub mode: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum View {
+    EmptyBox,
+    /// `scrolled` if the text starts above the rows shown.
+    Text {
+        rows: Vec<String>,
+        scrolled: bool,
+    },
+    Dialog(String),
+    Unreadable,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub question: Question,
+    /// Moves the selection toward the wanted label.
+    pub toward: Key,
+}
+
+pub fn recognise(process: &Process) -> Option<Live> {
+    let invocation = process.invocation()?;
+    Kind::ALL.iter().find_map(|kind| kind.adapter().recognise(process, &invocation))
+}
+
+/// The agent on the terminal that `root` leads.
+///
+/// Of several, the one in the foreground, and then the outermost that has a conversation.
+pub fn in_pane(table: &Table, root: i32) -> Option<Live> {
+    let agents = table.on_terminal_of(root).into_iter().filter_map(recognise);
+    agents.min_by_key(|agent| (!agent.process.in_foreground(), agent.binding.is_none()))
+}
+
+impl Live {
+    /// A process that we started as an agent, and that is still some wrapper around it.
+    pub fn starting(kind: Kind, process: &Process) -> Option<Live> {
+        Some(Live {
+            kind,
+            process: process.clone(),
+            invocation: process.invocation()?,
+            version: None,
+            activity: Activity::Starting,
+            activity_since: None,
+            prompted_at: None,
+            status_file: None,
+            binding: None,
+            unfit: None,
+        })
+    }
+}
+
+impl Binding {
+    pub fn transcript(&self) -> Option<PathBuf> {
+        self.kind.adapter().transcript(self)
+    }
+
+    /// Where the next record will be written.
+    pub fn transcript_end(&self) -> u64 {
+        self.transcript().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len())
+    }
+
+    pub fn bare_launch(&self) -> Result<Launch, String> {
+        self.kind.adapter().launch(self, None, None)
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        redactor.learn(&self.env, &self.args);
+        redactor
+    }
+
+    pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
+        let redactor = self.redactor();
+        // Inline JSON is where people put credentials, under names that we cannot foresee.
+        let shown = |arg: &String| match arg.find('{').filter(|_| arg.trim_end().ends_with('}')) {
+            Some(start) => redactor.redact(&format!("{}{{…}}", &arg[..start])),
+            None => redactor.redact(arg),
+        };
+        BindingSummary {
+            session_id: self.session_id.clone(),
+            cwd: redactor.redact(&self.cwd.to_string_lossy()),
+            command: launch.map(|launch| redactor.redact(&shell_words(launch.args.iter().map(shown)))),
+        }
+    }
+}
+
+impl Launch {
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.cwd);
+        command
+    }
+
+    /// Runs the program as far as printing its version, which it returns.
+    pub async fn probe(&self) -> Result<String, String> {
+        let mut command = tokio::process::Command::from(self.command(&self.program));
+        let run = command.arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
+        let why = match tokio::time::timeout(PROBE_TIMEOUT, run).await {
+            Ok(Ok(output)) if output.status.success() => return Ok(first_line(&output.stdout)),
+            Ok(Ok(output)) => {
+                format!("`--version` ended with {}: {}", output.status, first_line(&output.stderr))
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("`--version` did not finish in {} s", PROBE_TIMEOUT.as_secs()),
+        };
+        Err(format!("the program {} does not start ({why}); mend or reinstall it", self.program.display()))
+    }
+}
+
+fn first_line(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim().lines().next().unwrap_or_default().chars().take(300).collect()
+}
+
+/// The words as a person could paste them into a shell.
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}

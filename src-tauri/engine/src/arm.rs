@@ -1,0 +1,230 @@
+//! Arming: every check that can be made beforehand, then the journal, then a watchdog.
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use selfcycle_cycle::{Activity, Gate, Mode, Spec, When};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::agent::{self, BindingSummary, Live};
+use crate::fleet::{self, AgentState, Target};
+use crate::journal::{Entry, Level, NewCycle};
+use crate::plan::Plan;
+use crate::redact::Redactor;
+use crate::{Config, Engine, Error, Result, clock, lock, pause_point, prompt};
+
+/// How long a cycle that is all but over gets to let go of the pane. Its last step is to see the
+/// reply in the transcript, at most 0.5 s after the agent has acted on it.
+const HANDOVER: Duration = Duration::from_secs(3);
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug, Deserialize, TS)]
+#[ts(export)]
+pub struct Request {
+    pub mode: Mode,
+    /// `None` for the pane of the agent that is calling.
+    pub pane: Option<String>,
+    pub prompt: Option<String>,
+    pub when: When,
+    #[serde(skip)]
+    pub check: Option<String>,
+    /// The caller will wait for the end.
+    #[serde(skip)]
+    pub wait: bool,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct Armed {
+    pub cycle: String,
+    pub mode: Mode,
+    pub pane: String,
+    pub waiting_for: String,
+    /// The caller is the agent itself, which has to end its turn.
+    pub own_pane: bool,
+}
+
+/// What a request would do. Every check has passed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Rehearsal {
+    pub mode: Mode,
+    pub pane: String,
+    pub binding: BindingSummary,
+    /// What the agent's program says its version is now.
+    pub installed: Option<String>,
+    pub prompt_bytes: usize,
+    pub waiting_for: String,
+}
+
+struct Checked {
+    target: Target,
+    plan: Plan,
+    rehearsal: Rehearsal,
+    seen: String,
+}
+
+impl Engine {
+    pub async fn arm(&self, config: &Config, request: &Request) -> Result<Armed> {
+        let armed = self.try_arm(config, request).await;
+        if let Err(Error::Refused(why)) = &armed {
+            let message = format!("refused a {}: {why}", request.mode);
+            self.journal.log(None, Entry::new(&Redactor::default(), Level::Warn, &message)).await?;
+        }
+        armed
+    }
+
+    /// Makes every check of [`Engine::arm`], and changes nothing.
+    pub async fn rehearse(&self, config: &Config, request: &Request) -> Result<Rehearsal> {
+        let checked = check(config, request).await?;
+        self.claim(&checked.target, request.mode, &[]).await?;
+        Ok(checked.rehearsal)
+    }
+
+    async fn try_arm(&self, config: &Config, request: &Request) -> Result<Armed> {
+        let revived = self.recover().await?;
+        let Checked { target, plan, rehearsal, seen } = check(config, request).await?;
+        let lock = self.claim(&target, request.mode, &revived).await?;
+
+        let id = format!("{:08x}", fastrand::u32(..));
+        let redactor = plan.binding.redactor();
+        let spec = Spec {
+            mode: request.mode,
+            when: request.when,
+            has_prompt: plan.prompt.is_some(),
+            has_check: plan.check.is_some(),
+            limits: config.limits(),
+            armed_at: clock::now(),
+        };
+        let prompt = plan.prompt.as_deref().map(|prompt| redactor.redact(prompt));
+        let cycle = NewCycle {
+            id: &id,
+            pane: &target.pane.id,
+            address: &target.pane.address,
+            spec: &spec,
+            prompt: prompt.as_deref(),
+            binding: &rehearsal.binding,
+            reason: "armed",
+        };
+        let message = format!("armed a {} of {}", request.mode, target.pane.id);
+        // The row comes first, because recovery removes any plan that has none.
+        self.journal.insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen)).await?;
+        pause_point::reach(&self.paths, "armed").await;
+        let started = match plan.save(&self.paths, &id) {
+            Ok(()) => self.start_watchdog(&id, lock, false).await,
+            Err(error) => Err(error),
+        };
+        if let Err(error) = started {
+            self.retire(&id, &format!("it could not be armed: {error}")).await?;
+            return Err(Error::Refused(error.to_string()));
+        }
+        let Rehearsal { mode, pane, waiting_for, .. } = rehearsal;
+        Ok(Armed { cycle: id, mode, pane, waiting_for, own_pane: target.is_callers })
+    }
+
+    /// Takes the pane's one place for a cycle of this mode.
+    async fn claim(&self, target: &Target, mode: Mode, revived: &[String]) -> Result<File> {
+        let (address, began) = (&target.pane.address, Instant::now());
+        loop {
+            let lock = lock::owner(&self.paths, address, mode)?;
+            let open = self.journal.open_cycles().await?;
+            let holder = open.iter().find(|cycle| cycle.address == *address && cycle.spec.mode == mode);
+            let ending = holder.is_none_or(|cycle| cycle.gate != Gate::Open || revived.contains(&cycle.id));
+            match (lock, holder) {
+                (Some(lock), None) => return Ok(lock),
+                (None, _) if ending && began.elapsed() < HANDOVER => tokio::time::sleep(LOOK_AGAIN).await,
+                (_, holder) => {
+                    let which =
+                        holder.map_or("under another SELFCYCLE_HOME; wait for it to end".into(), |cycle| {
+                            format!(
+                                "as cycle {0} ({1}); wait for it, or run `selfcycle abort {0}`",
+                                cycle.id, cycle.reason
+                            )
+                        });
+                    return Err(Error::Refused(format!(
+                        "a {mode} is already armed on pane {} {which}",
+                        target.pane.id
+                    )));
+                }
+            }
+        }
+    }
+}
+
+async fn check(config: &Config, request: &Request) -> Result<Checked> {
+    let prompt = request.prompt.as_deref().map(prompt::clean).filter(|prompt| !prompt.is_empty());
+    match &prompt {
+        Some(prompt) if prompt.len() > prompt::MAX_BYTES => return Err(prompt::too_large()),
+        None if request.mode == Mode::Send => {
+            return Err(Error::Usage("there is nothing to send; give a prompt".into()));
+        }
+        _ => {}
+    }
+    let mut target = fleet::find(request.pane.as_deref()).await?;
+    if request.wait && target.is_callers {
+        let why =
+            "--wait would wait for itself, because the cycle waits for this command to end; leave it out";
+        return Err(Error::Refused(why.into()));
+    }
+    await_first_save(&mut target.agent).await;
+    let binding = fleet::usable(&target.pane, target.agent.as_ref()).map_err(Error::Refused)?.clone();
+    let refuse = |why: String| Error::Refused(binding.redactor().redact(&why));
+    let launch = fleet::restartable(&target.pane, &binding);
+    let installed = match request.mode {
+        Mode::Refresh => Some(launch.clone().map_err(refuse)?.probe().await.map_err(refuse)?),
+        Mode::Send => None,
+    };
+    let agent = target.agent.as_ref();
+    let rehearsal = Rehearsal {
+        mode: request.mode,
+        pane: target.pane.id.clone(),
+        binding: binding.summary(launch.as_ref().ok()),
+        prompt_bytes: prompt.as_ref().map_or(0, String::len),
+        waiting_for: agent.map(|agent| waiting_for(agent, request)).unwrap_or_default().into(),
+        installed: installed.map(|version| binding.redactor().redact(&version)),
+    };
+    let seen = format!(
+        "agent pid {} ({}) on conversation {} in {}{}",
+        binding.process.pid,
+        agent.and_then(|agent| agent.version.as_deref()).unwrap_or("version unknown"),
+        binding.session_id,
+        binding.cwd.display(),
+        rehearsal.installed.as_ref().map(|version| format!("; installed: {version}")).unwrap_or_default(),
+    );
+    let plan = Plan {
+        cursor: binding.transcript_end(),
+        binding,
+        prompt,
+        default_prompt: prompt::clean(&config.refresh.default_prompt),
+        resume_from: config.refresh.resume_from,
+        check: request.check.clone().filter(|check| !check.trim().is_empty()),
+        probed_at: rehearsal.installed.is_some().then(clock::now),
+    };
+    Ok(Checked { target, plan, rehearsal, seen })
+}
+
+/// An agent can call us in the first instant of a turn, before its prompt has reached the disk.
+async fn await_first_save(agent: &mut Option<Live>) {
+    let due = |agent: &&Live| agent.prompted_at.is_some_and(|at| clock::now().since(at) < fleet::SAVE_LAG);
+    while let Some(waited) = agent.as_ref().filter(due).filter(|agent| fleet::unsaved(agent)) {
+        tokio::time::sleep(LOOK_AGAIN).await;
+        *agent = agent::recognise(&waited.process);
+    }
+}
+
+/// A first guess from the agent's status alone. The watchdog looks at the screen too.
+fn waiting_for(agent: &Live, request: &Request) -> &'static str {
+    let refresh = request.mode == Mode::Refresh;
+    match AgentState::of(agent) {
+        _ if refresh && request.when == When::Now => "nothing",
+        AgentState::Suspended => "the suspended agent to come back",
+        AgentState::Waiting => "a person to answer the dialog in the pane",
+        AgentState::Busy => "the agent's turn to end",
+        AgentState::Starting => "the agent to finish starting",
+        _ if refresh && request.when == When::Safe && agent.activity == Activity::Background => {
+            "a background task to finish"
+        }
+        _ if refresh && request.when == When::Safe => "nothing, unless the pane has a draft or another job",
+        _ => "nothing, unless the input box has a draft",
+    }
+}

@@ -1,0 +1,91 @@
+//! Aborting a cycle, and ending its hold.
+
+use selfcycle_cycle::{State, Step};
+use serde::Serialize;
+use ts_rs::TS;
+
+use crate::journal::{Abort, Cycle};
+use crate::plan::Plan;
+use crate::{Engine, Error, Result, fleet};
+
+pub enum Selection {
+    Cycle(String),
+    /// The open cycles of this pane.
+    Pane(String),
+    /// The open cycles of the calling agent's pane.
+    Own,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct Outcome {
+    pub cycle: String,
+    /// The request took effect.
+    pub ok: bool,
+    pub message: String,
+}
+
+impl Engine {
+    pub async fn abort(&self, selection: &Selection) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::new();
+        for cycle in self.select(selection).await? {
+            let (ok, message) = match self.journal.abort(&cycle.id).await? {
+                Some(Abort::Ended) => {
+                    Plan::discard(&self.paths, &cycle.id);
+                    (true, "aborted; nothing was touched".into())
+                }
+                Some(Abort::Won) => {
+                    (true, "aborted; the prompt will not be sent, and a stopped agent comes back".into())
+                }
+                Some(Abort::AlreadyOver(State::Aborted)) => (true, "already aborted".into()),
+                Some(Abort::AlreadyOver(state)) => {
+                    (false, format!("too late to abort: it has ended as {state}"))
+                }
+                Some(Abort::Lost) | None => (false, "too late to abort: it has committed to deliver".into()),
+            };
+            outcomes.push(Outcome { cycle: cycle.id, ok, message });
+        }
+        // Bringing an agent back, or erasing our text, takes a living watchdog.
+        self.recover().await?;
+        Ok(outcomes)
+    }
+
+    pub async fn proceed(&self, selection: &Selection) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::new();
+        for cycle in self.select(selection).await? {
+            let ok = cycle.ended_at.is_none() && cycle.progress.step == Step::Holding;
+            if ok {
+                self.journal.proceed(&cycle.id).await?;
+            }
+            let message = match (ok, cycle.progress.by_typing) {
+                (true, false) => "no longer holding; the restart cuts off whatever is running".into(),
+                (true, true) => {
+                    "no longer waiting for the turn; it still never types over a draft or a dialog".into()
+                }
+                (false, _) => format!("not holding ({}: {})", cycle.state, cycle.reason),
+            };
+            outcomes.push(Outcome { cycle: cycle.id, ok, message });
+        }
+        self.recover().await?;
+        Ok(outcomes)
+    }
+
+    async fn select(&self, selection: &Selection) -> Result<Vec<Cycle>> {
+        let mut cycles = self.journal.open_cycles().await?;
+        match selection {
+            Selection::Cycle(id) => return Ok(vec![self.known(id).await?]),
+            // By the journal alone, so that it works while the multiplexer does not answer.
+            Selection::Pane(id) => cycles.retain(|cycle| cycle.address.answers_to(id)),
+            Selection::Own => {
+                let own = fleet::find(None).await?.pane.address;
+                cycles.retain(|cycle| cycle.address == own);
+            }
+        }
+        if cycles.iter().any(|cycle| cycle.address != cycles[0].address) {
+            let why =
+                "panes of several servers go by that id; name the cycle (`selfcycle status` shows them)";
+            return Err(Error::Usage(why.into()));
+        }
+        Ok(cycles)
+    }
+}

@@ -1,0 +1,94 @@
+//! Finishing orphaned cycles, and checking the installation.
+
+use std::time::{Duration, Instant};
+
+use selfcycle_cycle::State;
+use serde::Serialize;
+
+use crate::{Config, CycleSummary, Engine, Result, mux};
+
+/// How long to watch a revived cycle run before reporting it as it stands.
+const WATCH_FOR: Duration = Duration::from_secs(30);
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub ok: bool,
+    pub checks: Vec<Check>,
+    /// The cycles whose watchdog had died, as they now stand.
+    pub cycles: Vec<CycleSummary>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub ok: bool,
+    pub detail: String,
+}
+
+impl Check {
+    fn new(name: &'static str, finding: Result<String, String>) -> Check {
+        Check { name, ok: finding.is_ok(), detail: finding.unwrap_or_else(|problem| problem) }
+    }
+}
+
+impl Engine {
+    pub async fn doctor(&self) -> Result<Report> {
+        let mut cycles = Vec::new();
+        let deadline = Instant::now() + WATCH_FOR;
+        for id in self.recover().await? {
+            cycles.push(self.once_settled(&id, deadline).await?);
+        }
+        let checks = self.checks().await?;
+        Ok(Report { ok: checks.iter().all(|check| check.ok), checks, cycles })
+    }
+
+    /// The cycle once it has ended, or has come to rest on something that we cannot hurry.
+    async fn once_settled(&self, id: &str, deadline: Instant) -> Result<CycleSummary> {
+        // A hold that is only a moment's settling ends within 0.3 s.
+        const AT_REST: Duration = Duration::from_secs(1);
+        let (changes, mut last_running) = (self.changes(), Instant::now());
+        loop {
+            let cycle = self.cycle(id).await?;
+            if cycle.state == State::Running {
+                last_running = Instant::now();
+            }
+            if cycle.state.is_final() || last_running.elapsed() >= AT_REST || Instant::now() >= deadline {
+                return Ok(cycle);
+            }
+            changes.wait(LOOK_AGAIN).await;
+        }
+    }
+
+    async fn checks(&self) -> Result<Vec<Check>> {
+        let file = self.paths.config.display();
+        let config = Config::load(&self.paths.config).map_err(|error| error.to_string()).map(|_| {
+            if self.paths.config.exists() { file.to_string() } else { format!("defaults; no file at {file}") }
+        });
+        let journal = match (self.journal.integrity().await?, self.paths.journal()) {
+            (verdict, path) if verdict == "ok" => Ok(path.display().to_string()),
+            (verdict, path) => Err(format!("{} is damaged ({verdict}); move it aside", path.display())),
+        };
+        let on_path = which::which("selfcycle").map_or_else(
+            |_| format!("{} is not on PATH, so agents must call it by that path", self.program.display()),
+            |found| found.display().to_string(),
+        );
+        let mut checks = vec![
+            Check::new("config", config),
+            Check::new("journal", journal),
+            Check::new("program", Ok(on_path)),
+        ];
+        checks.extend(mux::installed().await.into_iter().map(|(name, version)| Check::new(name, version)));
+
+        let fleet = self.list().await;
+        let agents: Vec<_> = fleet.panes.iter().filter(|pane| pane.agent.is_some()).collect();
+        let ready = agents.iter().filter(|pane| pane.refusal.is_none()).count();
+        let counts =
+            format!("{} in all, {} with an agent, {ready} ready to refresh", fleet.panes.len(), agents.len());
+        checks.push(Check::new(
+            "panes",
+            if fleet.problems.is_empty() { Ok(counts) } else { Err(fleet.problems.join("; ")) },
+        ));
+        Ok(checks)
+    }
+}

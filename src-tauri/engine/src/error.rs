@@ -1,0 +1,35 @@
+use std::io;
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Nothing was armed, and the pane is as it was.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Usage(String),
+    /// The launcher could not start the agent.
+    #[error("{0}")]
+    Launch(String),
+    #[error("bad config: {0}")]
+    Config(String),
+    #[error("cannot open the journal at {}: {source}; check that the file is writable and that no newer Selfcycle wrote it", path.display())]
+    OpenJournal { path: PathBuf, source: sqlx::Error },
+    #[error("the journal failed: {0}; check the free disk space, then run `selfcycle doctor`")]
+    Journal(#[from] sqlx::Error),
+    #[error("cannot {doing}: {source}")]
+    Io { doing: String, source: io::Error },
+}
+
+pub(crate) trait Doing<T> {
+    /// Names the activity that failed, to follow "cannot".
+    fn doing(self, activity: impl FnOnce() -> String) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
+    fn doing(self, activity: impl FnOnce() -> String) -> Result<T> {
+        self.map_err(|source| Error::Io { doing: activity(), source: source.into() })
+    }
+}

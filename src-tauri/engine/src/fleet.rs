@@ -1,0 +1,224 @@
+//! The user's panes, the agents in them, and whether each can be cycled.
+
+use std::path::Path;
+use std::time::Duration;
+
+use selfcycle_cycle::Activity;
+use serde::Serialize;
+use ts_rs::TS;
+
+use crate::agent::{self, Binding, BindingSummary, Kind, Launch, Live};
+use crate::mux::{self, PaneInfo, Survey};
+use crate::process::{self, Table};
+use crate::redact::Redactor;
+use crate::{Engine, Error, Result, clock};
+
+/// A prompt reaches the transcript 0.1-0.5 s after the agent takes it.
+pub(crate) const SAVE_LAG: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct Fleet {
+    pub panes: Vec<PaneSummary>,
+    /// One line for each multiplexer that did not answer.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct PaneSummary {
+    pub id: String,
+    /// Stays the same for the pane's whole life, which `id` does not when servers collide.
+    pub key: String,
+    pub title: String,
+    pub place: String,
+    pub agent: Option<AgentSummary>,
+    pub binding: Option<BindingSummary>,
+    /// Why a refresh would be refused.
+    pub refusal: Option<String>,
+    pub outdated: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct AgentSummary {
+    pub kind: Kind,
+    pub pid: i32,
+    pub version: Option<String>,
+    pub state: AgentState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum AgentState {
+    Starting,
+    Idle,
+    Busy,
+    /// Between turns, with a background task running.
+    Background,
+    /// For a person.
+    Waiting,
+    Suspended,
+}
+
+impl std::fmt::Display for AgentState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl AgentState {
+    pub(crate) fn of(agent: &Live) -> AgentState {
+        match agent.activity {
+            _ if !agent.process.in_foreground() => AgentState::Suspended,
+            Activity::Starting => AgentState::Starting,
+            Activity::Idle => AgentState::Idle,
+            Activity::Working => AgentState::Busy,
+            Activity::Background => AgentState::Background,
+            Activity::Asking(_) | Activity::InDialog => AgentState::Waiting,
+        }
+    }
+}
+
+impl Engine {
+    pub async fn list(&self) -> Fleet {
+        let (table, Survey { panes, problems }) = survey().await;
+        Fleet { panes: panes.into_iter().map(|pane| summarise(&table, pane)).collect(), problems }
+    }
+}
+
+async fn survey() -> (Table, Survey) {
+    let table = Table::read();
+    let survey = mux::survey(&table).await;
+    // A pane that began after the table was read would look empty.
+    let fresh = survey.panes.iter().all(|pane| table.get(pane.root).is_some());
+    (if fresh { table } else { Table::read() }, survey)
+}
+
+fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
+    let agent = agent::in_pane(table, pane.root);
+    let mut redactor = Redactor::default();
+    if let Some(agent) = &agent {
+        redactor.learn(&agent.invocation.env, &agent.invocation.args);
+    }
+    let launch = usable(&pane, agent.as_ref()).and_then(|binding| restartable(&pane, binding));
+    PaneSummary {
+        key: pane.address.file_name(),
+        title: redactor.redact(&pane.title),
+        place: redactor.redact(&pane.place),
+        id: pane.id,
+        binding: agent
+            .as_ref()
+            .and_then(|agent| agent.binding.as_ref())
+            .map(|bound| bound.summary(launch.as_ref().ok())),
+        refusal: launch.err().map(|why| redactor.redact(&why)),
+        agent: agent.map(|agent| AgentSummary {
+            kind: agent.kind,
+            pid: agent.process.id.pid,
+            state: AgentState::of(&agent),
+            version: agent.version,
+        }),
+        outdated: Vec::new(),
+    }
+}
+
+/// The agent's binding, or why no cycle can act on the pane.
+pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a Binding, String> {
+    let agent =
+        agent.ok_or_else(|| format!("no agent is running in pane {}; start one there first", pane.id))?;
+    if let Some(why) = &agent.unfit {
+        return Err(why.clone());
+    }
+    let binding = agent.binding.as_ref().ok_or_else(|| {
+        format!(
+            "no binding for pane {}: the agent has not said which conversation it is on; \
+             answer any dialog there, or let it finish starting",
+            pane.id
+        )
+    })?;
+    if unsaved(agent) && agent.prompted_at.is_some_and(|at| clock::now().since(at) >= SAVE_LAG) {
+        return Err(
+            "the conversation is not on disk, so a restart would lose it and no prompt could be proven; \
+                    turn the agent's transcript saving back on"
+                .into(),
+        );
+    }
+    Ok(binding)
+}
+
+/// Whether the agent has taken a prompt since its transcript was last written.
+pub(crate) fn unsaved(agent: &Live) -> bool {
+    let written =
+        |path: &Path| jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok().map(clock::of);
+    let written = agent.binding.as_ref().and_then(Binding::transcript).and_then(|path| written(&path));
+    agent.prompted_at.is_some_and(|prompted| written.is_none_or(|written| prompted.since(written) > SAVE_LAG))
+}
+
+/// How the agent would come back, or why it could not come back as it is.
+pub(crate) fn restartable(pane: &PaneInfo, binding: &Binding) -> Result<Launch, String> {
+    if process::confined_apart(binding.process.pid, pane.root) {
+        return Err(
+            "the agent runs in a sandbox of its own, and would come back outside it; restart it by hand"
+                .into(),
+        );
+    }
+    binding.bare_launch()
+}
+
+/// A pane that a command was aimed at.
+pub(crate) struct Target {
+    pub pane: PaneInfo,
+    pub agent: Option<Live>,
+    /// The calling process runs in this pane.
+    pub is_callers: bool,
+}
+
+/// The pane with this id, or else the one whose agent the caller runs under.
+pub(crate) async fn find(id: Option<&str>) -> Result<Target> {
+    let (table, survey) = survey().await;
+    let ancestors: Vec<_> = table.lineage(std::process::id() as i32).skip(1).collect();
+    let hosts_caller = |pane: &PaneInfo| ancestors.iter().any(|ancestor| ancestor.id.pid == pane.root);
+    let target = |pane: &PaneInfo| Target {
+        pane: pane.clone(),
+        agent: agent::in_pane(&table, pane.root),
+        is_callers: hosts_caller(pane),
+    };
+    if let Some(id) = id {
+        return named(&survey, id).map(target).map_err(Error::Refused);
+    }
+    let pick = "name a pane with --pane (`selfcycle list` shows them)";
+    let Some(caller) = ancestors.iter().find_map(|ancestor| agent::recognise(ancestor)) else {
+        let why = format!("no agent is running this command; {pick}");
+        return Err(if mux::claims_a_pane() { Error::Refused(why) } else { Error::Usage(why) });
+    };
+    let is_caller =
+        |target: &Target| target.agent.as_ref().is_some_and(|agent| agent.process.id == caller.process.id);
+    let own = survey.panes.iter().filter(|pane| hosts_caller(pane)).map(target).find(is_caller);
+    own.ok_or_else(|| {
+        let why =
+            caller.unfit.clone().or_else(|| survey.problems.first().map(|problem| unresponsive(problem)));
+        Error::Refused(
+            why.unwrap_or_else(|| format!("the calling agent has no tmux pane of its own; {pick}")),
+        )
+    })
+}
+
+fn named<'a>(survey: &'a Survey, id: &str) -> Result<&'a PaneInfo, String> {
+    let matches: Vec<_> = survey.panes.iter().filter(|pane| pane.address.answers_to(id)).collect();
+    let ids = || matches.iter().map(|pane| pane.id.as_str()).collect::<Vec<_>>().join(", ");
+    match (&matches[..], survey.problems.first()) {
+        ([pane], None) => Ok(pane),
+        ([pane], Some(_)) if pane.address.is_pinned_by(id) => Ok(pane),
+        ([_], Some(problem)) => {
+            Err(format!("{problem}, and it may have a pane {id} too; to mean the other, say {}", ids()))
+        }
+        ([], Some(problem)) => Err(unresponsive(problem)),
+        ([], None) => Err(format!("there is no pane {id}; `selfcycle list` shows them")),
+        _ => Err(format!("several servers have a pane {id}; name one of {}", ids())),
+    }
+}
+
+fn unresponsive(problem: &str) -> String {
+    format!("the multiplexer is unresponsive: {problem}; try again once it answers")
+}

@@ -1,0 +1,76 @@
+//! Everything that the CLI and the app can do, with no user interface of its own.
+//!
+//! [`Engine`] is the way in for both. [`watchdog`] and [`launcher`] are the bodies of the two
+//! processes that a cycle starts. They share nothing with their caller but the journal.
+
+mod agent;
+mod arm;
+mod clock;
+mod config;
+mod control;
+mod detach;
+mod doctor;
+mod error;
+mod fleet;
+mod journal;
+pub mod launcher;
+mod lock;
+mod log;
+mod message;
+mod mux;
+mod paths;
+mod pause_point;
+mod plan;
+mod process;
+pub mod prompt;
+mod recovery;
+mod redact;
+mod status;
+mod wake;
+pub mod watchdog;
+
+use std::path::PathBuf;
+
+pub use agent::BindingSummary;
+pub use arm::{Armed, Rehearsal, Request};
+pub use config::Config;
+pub use control::{Outcome, Selection};
+pub use doctor::{Check, Report};
+pub use error::{Error, Result};
+pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
+pub use journal::{Event, Level};
+pub use paths::Paths;
+pub use selfcycle_cycle::{Mode, State, When};
+pub use status::CycleSummary;
+pub use wake::Wake;
+
+use error::Doing;
+use journal::Journal;
+
+pub struct Engine {
+    paths: Paths,
+    journal: Journal,
+    /// The `selfcycle` program, which runs watchdogs and launchers.
+    program: PathBuf,
+}
+
+impl Engine {
+    pub async fn open(paths: Paths, program: PathBuf) -> Result<Engine> {
+        paths.create()?;
+        log::write_to(paths.log());
+        let journal = Journal::open(&paths.journal()).await?;
+        Ok(Engine { paths, journal, program })
+    }
+
+    /// Wakes whenever any process writes to the journal.
+    pub fn changes(&self) -> Wake {
+        let mut wake = Wake::new();
+        wake.watch(&self.paths.log());
+        wake
+    }
+}
+
+/// One thread is all that a command, a watchdog or a launcher needs.
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().doing(|| "start the runtime".into())
+}

@@ -1,0 +1,178 @@
+//! tmux 3.2 and later, through its command line.
+
+mod client;
+mod servers;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use selfcycle_cycle::Time;
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Key, Look, Mux, MuxError, PaneInfo, Screen, Survey};
+use crate::clock;
+use crate::process::Table;
+
+/// A pane in copy mode is left alone until its session has had no key for this long.
+const READER_GONE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pane {
+    socket: PathBuf,
+    /// A new server on the same socket counts its panes from `%0` again.
+    server_pid: i32,
+    id: String,
+}
+
+impl Pane {
+    pub fn names(&self) -> Vec<String> {
+        let server = self.socket.file_name().unwrap_or_default().to_string_lossy();
+        let id = &self.id;
+        vec![
+            format!("tmux:{id}"),
+            format!("tmux:{server}:{id}"),
+            format!("tmux:{}:{id}", self.socket.display()),
+        ]
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("tmux-{}-{}", self.server_pid, self.id.trim_start_matches('%'))
+    }
+
+    /// Copy mode would take the keys for itself, and strip the brackets from a paste.
+    fn leave_copy_mode(&self) -> [&str; 4] {
+        ["copy-mode", "-q", "-t", &self.id]
+    }
+}
+
+#[async_trait]
+impl Mux for Pane {
+    async fn look(&self) -> Result<Look, MuxError> {
+        let facts =
+            "#{pid} #{pane_pid} #{pane_width} #{pane_in_mode} #{session_attached} #{session_activity}";
+        let script = [
+            &["display-message", "-p", "-t", &self.id, facts][..],
+            &["capture-pane", "-p", "-e", "-t", &self.id],
+        ];
+        let answer = client::read(&self.socket, &script).await?;
+        let (facts, text) = answer.split_once('\n').unwrap_or_default();
+        let numbers: Vec<i64> = facts.split(' ').map_while(|number| number.parse().ok()).collect();
+        let [server_pid, root, width, in_mode, attached, last_key] = numbers[..] else {
+            return Err(MuxError::Unresponsive(format!("tmux described the pane as {facts:?}")));
+        };
+        if server_pid != i64::from(self.server_pid) {
+            return Err(MuxError::Gone("its tmux server was restarted".into()));
+        }
+        let recent = clock::now().since(Time(last_key * 1000)) < READER_GONE;
+        let screen = Screen::from_ansi(text, width as usize);
+        Ok(Look { root: root as i32, screen, being_read: in_mode > 0 && attached > 0 && recent })
+    }
+
+    async fn insert(&self, text: &str) -> Result<(), MuxError> {
+        let buffer = format!("selfcycle-{}", std::process::id());
+        let script = [
+            &["load-buffer", "-b", &buffer, "-"][..],
+            &self.leave_copy_mode(),
+            &["paste-buffer", "-p", "-r", "-d", "-b", &buffer, "-t", &self.id],
+        ];
+        client::write(&self.socket, &script, text).await
+    }
+
+    async fn press(&self, key: Key, times: usize) -> Result<(), MuxError> {
+        let name = match key {
+            Key::Enter => "Enter",
+            Key::Up => "Up",
+            Key::Down => "Down",
+            Key::CtrlU => "C-u",
+        };
+        let id = &self.id;
+        let send = format!("send-keys -t {id} -N {times} {name}");
+        // With synchronize-panes on, the key would reach every pane of the window.
+        let alone =
+            format!("set -p -t {id} synchronize-panes off ; {send} ; set -pu -t {id} synchronize-panes");
+        let script = [
+            &self.leave_copy_mode()[..],
+            &["if-shell", "-F", "-t", id, "#{pane_synchronized}", &alone, &send],
+        ];
+        client::write(&self.socket, &script, "").await
+    }
+
+    async fn respawn(&self, command: &[String]) -> Result<(), MuxError> {
+        let respawn = ["respawn-pane", "-k", "-t", &self.id, "--"].into_iter();
+        let respawn: Vec<&str> = respawn.chain(command.iter().map(String::as_str)).collect();
+        client::write(&self.socket, &[&respawn], "").await
+    }
+
+    async fn notify(&self, text: &str) -> Result<(), MuxError> {
+        // The message is a format and a strftime pattern.
+        let literal = text.replace('#', "##").replace('%', "%%");
+        client::write(
+            &self.socket,
+            &[&["display-message", "-d", "10000", "-t", &self.id, "--", &literal]],
+            "",
+        )
+        .await
+    }
+
+    fn owns_variable(&self, name: &str) -> bool {
+        matches!(name, "TMUX" | "TMUX_PANE")
+    }
+}
+
+pub async fn survey(table: &Table) -> Survey {
+    let listings: Vec<_> =
+        servers::sockets(table).into_iter().map(|socket| tokio::spawn(list(socket))).collect();
+    let mut survey = Survey::default();
+    for listing in listings {
+        match listing.await {
+            Ok(Ok(panes)) => survey.panes.extend(panes),
+            // A socket outlives its server.
+            Ok(Err(MuxError::Gone(_))) => {}
+            Ok(Err(error)) => survey.problems.push(error.to_string()),
+            Err(error) => survey.problems.push(format!("listing tmux's panes failed: {error}")),
+        }
+    }
+    survey
+}
+
+async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
+    // tmux titles a pane with the host's name until a program gives it a better one.
+    let format = "#{pid}\t#{pane_id}\t#{pane_pid}\t#{session_name}:#{window_index}.#{pane_index}\t\
+                  #{?#{==:#{pane_title},#{host}},#{window_name},#{pane_title}}";
+    let answer = match client::read(&socket, &[&["list-panes", "-a", "-F", format]]).await {
+        Err(MuxError::Unresponsive(why)) if why.contains("no current target") => String::new(),
+        answer => answer?,
+    };
+    let mut panes = Vec::<PaneInfo>::new();
+    for line in answer.lines() {
+        let [server_pid, id, root, place, title] = line.splitn(5, '\t').collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let (Ok(server_pid), Ok(root)) = (server_pid.parse(), root.parse()) else { continue };
+        let address = Address::Tmux(Pane { socket: socket.clone(), server_pid, id: id.into() });
+        // A window that is linked into several sessions is listed once for each.
+        if panes.iter().all(|pane| pane.address != address) {
+            panes.push(PaneInfo {
+                id: String::new(),
+                address,
+                root,
+                title: title.into(),
+                place: place.into(),
+            });
+        }
+    }
+    Ok(panes)
+}
+
+pub async fn version() -> Result<String, String> {
+    let output = tokio::process::Command::new(client::program()?).arg("-V").output().await;
+    let version =
+        String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.stdout).trim().to_owned();
+    let mut numbers =
+        version.split(|character: char| !character.is_ascii_digit()).filter_map(|n| n.parse::<u32>().ok());
+    match numbers.next().zip(numbers.next()) {
+        Some(release) if release < (3, 2) => Err(format!("{version} is too old; install 3.2 or later")),
+        _ => Ok(version),
+    }
+}

@@ -1,0 +1,67 @@
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use directories::BaseDirs;
+
+use crate::error::Doing;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub config: PathBuf,
+    pub state: PathBuf,
+    /// Ignores `SELFCYCLE_HOME`, so that two homes cannot both act on one pane.
+    pub(crate) locks: PathBuf,
+}
+
+impl Paths {
+    pub fn discover() -> Result<Paths> {
+        let base =
+            BaseDirs::new().ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
+        let locks = base.home_dir().join(".local/state/selfcycle/locks");
+        let (config_folder, state) = match std::env::var_os("SELFCYCLE_HOME").filter(|home| !home.is_empty())
+        {
+            Some(home) => {
+                let home = std::path::absolute(home).doing(|| "resolve SELFCYCLE_HOME".into())?;
+                (home.clone(), home.join("state"))
+            }
+            None => (
+                base.config_dir().join("selfcycle"),
+                base.state_dir().unwrap_or(base.data_local_dir()).join("selfcycle"),
+            ),
+        };
+        Ok(Paths { config: config_folder.join("config.toml"), state, locks })
+    }
+
+    /// For a watchdog or a launcher, whose environment is not that of whoever armed the cycle.
+    pub fn with_state(state: PathBuf) -> Result<Paths> {
+        Ok(Paths { state, ..Paths::discover()? })
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.state.join("journal.db")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.state.join("selfcycle.log")
+    }
+
+    /// Has a folder for each open cycle, holding what must stay out of the journal.
+    pub(crate) fn cycles(&self) -> PathBuf {
+        self.state.join("cycles")
+    }
+
+    pub(crate) fn cycle(&self, id: &str) -> PathBuf {
+        self.cycles().join(id)
+    }
+
+    pub(crate) fn create(&self) -> Result<()> {
+        create_private(&self.cycles())
+    }
+}
+
+pub(crate) fn create_private(folder: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.doing(|| format!("create the folder {}", folder.display()))
+}

@@ -1,0 +1,18 @@
+//! Named steps at which a test can stop a process, to kill it or race it exactly there.
+
+use crate::Paths;
+
+/// While `<state>/pause/<name>` exists, writes this process's id to `<name>.reached` and waits.
+#[cfg(feature = "pause-points")]
+pub async fn reach(paths: &Paths, name: &str) {
+    let flag = paths.state.join("pause").join(name);
+    if flag.exists() {
+        let _ = std::fs::write(flag.with_extension("reached"), std::process::id().to_string());
+    }
+    while flag.exists() {
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+}
+
+#[cfg(not(feature = "pause-points"))]
+pub async fn reach(_: &Paths, _: &str) {}

@@ -1,0 +1,52 @@
+//! The part of a cycle that may hold secrets. It lives in an owner-only file until the cycle ends.
+
+use std::io::{self, Write};
+
+use selfcycle_cycle::Time;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Binding;
+use crate::config::ResumeFrom;
+use crate::error::Doing;
+use crate::{Paths, Result, paths};
+
+const FILE: &str = "plan.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub binding: Binding,
+    /// Where the transcript ended when we bound to it. Proof lies after this.
+    pub cursor: u64,
+    pub prompt: Option<String>,
+    pub default_prompt: String,
+    pub resume_from: ResumeFrom,
+    pub check: Option<String>,
+    /// When the agent's program was last seen to start.
+    pub probed_at: Option<Time>,
+}
+
+impl Plan {
+    pub fn load(paths: &Paths, cycle: &str) -> Result<Plan> {
+        let path = paths.cycle(cycle).join(FILE);
+        let read = || -> io::Result<Plan> { Ok(serde_json::from_slice(&std::fs::read(&path)?)?) };
+        read().doing(|| format!("read {}", path.display()))
+    }
+
+    pub fn save(&self, paths: &Paths, cycle: &str) -> Result<()> {
+        let folder = paths.cycle(cycle);
+        paths::create_private(&folder)?;
+        let write = || -> io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(&serde_json::to_vec(self)?)?;
+            file.as_file().sync_all()?;
+            file.persist(folder.join(FILE))?;
+            Ok(())
+        };
+        write().doing(|| format!("write the cycle's plan in {}", folder.display()))
+    }
+
+    /// Recovery removes what this leaves behind.
+    pub fn discard(paths: &Paths, cycle: &str) {
+        let _ = std::fs::remove_dir_all(paths.cycle(cycle));
+    }
+}

@@ -1,0 +1,53 @@
+use std::fs::{self, File};
+use std::io::Read;
+
+use selfcycle_cycle::Time;
+
+use super::{Invocation, Process, ProcessId};
+
+pub fn pids() -> Vec<i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub fn process(pid: i32) -> Option<Process> {
+    // One read, since a table does this for every process on the machine.
+    let mut buffer = [0; 1024];
+    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
+    let stat = String::from_utf8_lossy(&buffer[..length]);
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    // Numbered as in proc_pid_stat(5), less three.
+    let fields: Vec<&str> = rest.splitn(21, ' ').collect();
+    let number = |index: usize| fields.get(index)?.parse().ok();
+    let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
+    Some(Process {
+        id: ProcessId { pid, start: fields.get(19)?.parse().ok()? },
+        name: name.to_owned(),
+        parent: number(1)?,
+        group: number(2)?,
+        session: number(3)?,
+        foreground: number(5)?,
+        stopped: state == "T",
+    })
+}
+
+pub fn invocation(pid: i32) -> Option<Invocation> {
+    let (args, env) =
+        (fs::read(format!("/proc/{pid}/cmdline")).ok()?, fs::read(format!("/proc/{pid}/environ")).ok()?);
+    let args = args.strip_suffix(&[0]).unwrap_or(&args);
+    Some(Invocation::new(args.split(|byte| *byte == 0), env.split(|byte| *byte == 0)))
+}
+
+/// Whether a record that a process left of itself is from this one, and not an earlier holder of
+/// its pid. `ticks` is the start time as `/proc` gives it.
+pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool {
+    ticks.is_none_or(|ticks| ticks == id.start.to_string())
+}
+
+/// Whether `pid` runs in a container or sandbox that `outer` is not in.
+pub fn confined_apart(pid: i32, outer: i32) -> bool {
+    let namespace = |pid: i32, kind: &str| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok();
+    ["mnt", "net", "user"]
+        .iter()
+        .any(|kind| namespace(pid, kind).zip(namespace(outer, kind)).is_some_and(|(a, b)| a != b))
+}

@@ -1,0 +1,78 @@
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use selfcycle_cycle::Time;
+
+use super::{Invocation, Process, ProcessId};
+
+pub fn pids() -> Vec<i32> {
+    // SAFETY: with no buffer, the call only counts.
+    let count = unsafe { libc::proc_listallpids(ptr::null_mut(), 0) };
+    // Room for processes that start between the two calls.
+    let mut pids = vec![0; count.max(0) as usize + 256];
+    // SAFETY: the size passed is the buffer's own, in bytes.
+    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+    pids.truncate(count.max(0) as usize);
+    pids
+}
+
+/// The struct that `flavor` fills. `T` must be that struct.
+fn info<T>(pid: i32, flavor: c_int) -> Option<T> {
+    let (mut info, size) = (MaybeUninit::<T>::uninit(), size_of::<T>() as c_int);
+    // SAFETY: the kernel writes at most `size` bytes, and the value is read only if it wrote all.
+    unsafe {
+        (libc::proc_pidinfo(pid, flavor, 0, info.as_mut_ptr().cast(), size) == size)
+            .then(|| info.assume_init())
+    }
+}
+
+pub fn process(pid: i32) -> Option<Process> {
+    // The short form is readable for other users' processes too, such as the `login` above a shell.
+    let short = info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
+    let full = info::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO);
+    let name: Vec<u8> =
+        short.pbsi_comm.iter().map(|byte| *byte as u8).take_while(|byte| *byte != 0).collect();
+    (short.pbsi_status != libc::SZOMB).then(|| Process {
+        id: ProcessId {
+            pid,
+            start: full.map_or(0, |full| full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec),
+        },
+        name: String::from_utf8_lossy(&name).into_owned(),
+        parent: short.pbsi_ppid as i32,
+        group: short.pbsi_pgid as i32,
+        // SAFETY: takes and returns a plain number.
+        session: unsafe { libc::getsid(pid) },
+        foreground: full.map_or(-1, |full| full.e_tpgid as i32),
+        stopped: short.pbsi_status == libc::SSTOP,
+    })
+}
+
+pub fn invocation(pid: i32) -> Option<Invocation> {
+    // SAFETY: takes and returns a plain number.
+    let mut size = usize::try_from(unsafe { libc::sysconf(libc::_SC_ARG_MAX) }).ok()?;
+    let mut area = vec![0u8; size];
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
+    // SAFETY: `name` has the three parts stated, and `size` is the buffer's own.
+    if unsafe { libc::sysctl(name.as_mut_ptr(), 3, area.as_mut_ptr().cast(), &mut size, ptr::null_mut(), 0) }
+        != 0
+    {
+        return None;
+    }
+    // The count of arguments, the program's path, padding, the arguments, then the environment.
+    let (count, strings) = area[..size].split_first_chunk()?;
+    let mut strings = strings.split(|byte| *byte == 0).skip(1).skip_while(|string| string.is_empty());
+    let args: Vec<_> = strings.by_ref().take(c_int::from_ne_bytes(*count) as usize).collect();
+    Some(Invocation::new(args.into_iter(), strings.take_while(|string| !string.is_empty())))
+}
+
+/// Whether a record that a process left of itself at `written` is from this one, and not an earlier
+/// holder of its pid.
+pub fn start_matches(id: ProcessId, _ticks: Option<&str>, written: Time) -> bool {
+    written.0 >= (id.start / 1000) as i64
+}
+
+/// macOS has no public way to tell that a process runs under a sandbox profile.
+pub fn confined_apart(_pid: i32, _outer: i32) -> bool {
+    false
+}

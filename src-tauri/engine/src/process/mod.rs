@@ -1,0 +1,175 @@
+//! Facts about processes.
+//!
+//! Read here rather than through a library because those drop empty arguments, and losing the `""`
+//! of `--tools ""` would widen an agent's permissions.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod system;
+
+use std::collections::{BTreeMap, HashMap};
+
+use rustix::process::{Pid, Signal};
+use serde::{Deserialize, Serialize};
+
+pub use system::{confined_apart, start_matches};
+
+/// A pid alone can be reused. With its start time it names one process for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: i32,
+    /// In the system's own unit.
+    pub start: u64,
+}
+
+/// A process that has not exited.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub id: ProcessId,
+    pub name: String,
+    pub parent: i32,
+    pub group: i32,
+    pub session: i32,
+    /// The foreground group of its terminal.
+    pub foreground: i32,
+    pub stopped: bool,
+}
+
+/// What a process was started with.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl ProcessId {
+    pub fn of(pid: i32) -> Option<ProcessId> {
+        system::process(pid).map(|process| process.id)
+    }
+
+    pub fn is_alive(self) -> bool {
+        ProcessId::of(self.pid) == Some(self)
+    }
+
+    /// Does nothing if the process has gone.
+    pub fn signal(self, signal: Signal) {
+        if let Some(pid) = Pid::from_raw(self.pid).filter(|_| self.is_alive()) {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+}
+
+impl Process {
+    /// `None` if it has gone, or belongs to another user.
+    pub fn invocation(&self) -> Option<Invocation> {
+        system::invocation(self.id.pid)
+    }
+
+    pub fn in_foreground(&self) -> bool {
+        !self.stopped && self.group == self.foreground
+    }
+
+    pub fn command_line(&self) -> String {
+        self.invocation().map_or_else(|| self.name.clone(), |invocation| invocation.args.join(" "))
+    }
+}
+
+impl Invocation {
+    fn new<'a>(args: impl Iterator<Item = &'a [u8]>, env: impl Iterator<Item = &'a [u8]>) -> Invocation {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let variable = |entry: String| {
+            let (name, value) = entry.split_once('=').filter(|(name, _)| !name.is_empty())?;
+            Some((name.to_owned(), value.to_owned()))
+        };
+        Invocation { args: args.map(text).collect(), env: env.map(text).filter_map(variable).collect() }
+    }
+}
+
+/// All processes at about one instant.
+pub struct Table {
+    processes: BTreeMap<i32, Process>,
+    children: HashMap<i32, Vec<i32>>,
+}
+
+impl Table {
+    pub fn read() -> Table {
+        let listed = system::pids().into_iter().filter_map(system::process);
+        let processes: BTreeMap<_, _> = listed.map(|process| (process.id.pid, process)).collect();
+        let mut children = HashMap::<i32, Vec<i32>>::new();
+        for process in processes.values() {
+            children.entry(process.parent).or_default().push(process.id.pid);
+        }
+        Table { processes, children }
+    }
+
+    pub fn get(&self, pid: i32) -> Option<&Process> {
+        self.processes.get(&pid)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Process> {
+        self.processes.values()
+    }
+
+    pub fn children(&self, pid: i32) -> impl Iterator<Item = &Process> {
+        self.children.get(&pid).into_iter().flatten().filter_map(|child| self.get(*child))
+    }
+
+    /// The process itself, then its parent, and so on.
+    pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Process> {
+        // The bound is for a loop, which pids reused during the read could form.
+        std::iter::successors(self.get(pid), |process| self.get(process.parent)).take(self.processes.len())
+    }
+
+    /// The process and its descendants on the same terminal, nearest first.
+    pub fn on_terminal_of(&self, pid: i32) -> Vec<&Process> {
+        let mut found: Vec<_> = self.get(pid).into_iter().collect();
+        let mut next = 0;
+        while let Some(&parent) = found.get(next) {
+            let same = |child: &&Process| child.session == parent.session && child.id.pid != pid;
+            found.extend(self.children(parent.id.pid).filter(same));
+            next += 1;
+        }
+        found
+    }
+
+    /// The other jobs of the shells that `pid` runs under, which die with the terminal.
+    pub fn jobs_beside(&self, pid: i32) -> Vec<&Process> {
+        let Some(own) = self.get(pid) else { return Vec::new() };
+        let line: Vec<_> = self.lineage(pid).take_while(|process| process.session == own.session).collect();
+        let siblings = line.iter().skip(1).flat_map(|shell| self.children(shell.id.pid));
+        let apart =
+            |job: &&Process| job.session == own.session && line.iter().all(|kin| kin.group != job.group);
+        siblings.filter(apart).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_child_is_read_exactly_and_is_dead_before_it_is_reaped() {
+        let args = ["-c", "echo; read line", "", " padded ", ""];
+        let mut command = Command::new("/bin/sh");
+        command.args(args).env_clear().env("GREETING", "a=b c").stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+
+        let table = Table::read();
+        let process = table.get(child.id() as i32).unwrap();
+        let invocation = process.invocation().unwrap();
+        assert_eq!(invocation.args[1..], args);
+        assert_eq!(invocation.env["GREETING"], "a=b c");
+        assert_eq!(table.lineage(process.id.pid).nth(1).unwrap().id.pid, std::process::id() as i32);
+        assert!(!ProcessId { start: process.id.start + 1, ..process.id }.is_alive());
+
+        process.id.signal(Signal::KILL);
+        while process.id.is_alive() {
+            std::thread::yield_now();
+        }
+        assert!(!child.wait().unwrap().success());
+    }
+}

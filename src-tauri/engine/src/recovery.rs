@@ -1,0 +1,64 @@
+//! Giving every open cycle an owner.
+//!
+//! A new watchdog looks at the world before it acts, so it finishes a cycle that can be finished,
+//! and retires one that has expired or lost its pane. No second set of rules lives here.
+
+use std::fs::File;
+use std::process::Command;
+
+use selfcycle_cycle::State;
+
+use crate::error::Doing;
+use crate::journal::{Advance, Entry, Level};
+use crate::plan::Plan;
+use crate::process::ProcessId;
+use crate::redact::Redactor;
+use crate::{Engine, Result, detach, lock, watchdog};
+
+impl Engine {
+    /// Returns the ids of the cycles whose watchdog had died.
+    pub async fn recover(&self) -> Result<Vec<String>> {
+        // Listed before the journal is read, so that a cycle armed in between keeps its plan.
+        let plans: Vec<_> = std::fs::read_dir(self.paths.cycles()).into_iter().flatten().flatten().collect();
+        let open = self.journal.open_cycles().await?;
+        for id in plans.iter().filter_map(|plan| plan.file_name().into_string().ok()) {
+            if open.iter().all(|cycle| cycle.id != id) {
+                Plan::discard(&self.paths, &id);
+            }
+        }
+        let mut revived = Vec::new();
+        for cycle in open.into_iter().filter(|cycle| !cycle.watchdog.is_some_and(ProcessId::is_alive)) {
+            let Some(lock) = lock::owner(&self.paths, &cycle.address, cycle.spec.mode)? else { continue };
+            // It may have ended, and let go of the lock, since we read the journal.
+            if self.journal.cycle(&cycle.id).await?.is_some_and(|cycle| cycle.ended_at.is_none()) {
+                self.start_watchdog(&cycle.id, lock, true).await?;
+                revived.push(cycle.id);
+            }
+        }
+        Ok(revived)
+    }
+
+    pub(crate) async fn start_watchdog(&self, id: &str, lock: File, revived: bool) -> Result<()> {
+        let mut command = Command::new(&self.program);
+        command.arg(watchdog::COMMAND).arg(&self.paths.state).arg(id).args(revived.then_some("--revived"));
+        let pid = detach::spawn(command, lock).doing(|| format!("start {}", self.program.display()))?;
+        let (level, message) = match revived {
+            true => (Level::Warn, format!("the watchdog had died; pid {pid} takes over")),
+            false => (Level::Info, format!("the watchdog is pid {pid}")),
+        };
+        self.journal
+            .set_watchdog(id, ProcessId::of(pid), Entry::new(&Redactor::default(), level, &message))
+            .await
+    }
+
+    /// Ends a cycle that no watchdog can run.
+    pub(crate) async fn retire(&self, id: &str, why: &str) -> Result<()> {
+        if let Some(cycle) = self.journal.cycle(id).await? {
+            let redactor = Redactor::default();
+            let end = Advance { state: State::Failed, reason: redactor.redact(why), ..cycle.advance() };
+            self.journal.advance(id, &end, &[Entry::new(&redactor, Level::Error, why)]).await?;
+        }
+        Plan::discard(&self.paths, id);
+        Ok(())
+    }
+}

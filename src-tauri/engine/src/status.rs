@@ -1,0 +1,91 @@
+//! Reading the journal for people and programs.
+
+use selfcycle_cycle::{Gate, Mode, State, Step, Submitter};
+use serde::Serialize;
+use ts_rs::TS;
+
+use crate::agent::BindingSummary;
+use crate::journal::{Cycle, Event};
+use crate::{Engine, Error, Result};
+
+const PROMPT_PREVIEW: usize = 200;
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct CycleSummary {
+    pub id: String,
+    pub mode: Mode,
+    pub pane: String,
+    /// The `key` of the pane in the list.
+    pub pane_key: String,
+    pub state: State,
+    pub reason: String,
+    /// Null once the cycle has ended, and while an open cycle has no living watchdog.
+    pub watchdog_pid: Option<i32>,
+    pub binding: BindingSummary,
+    /// Redacted, and only its start unless this one cycle was asked for.
+    pub prompt: Option<String>,
+    pub submitted_by: Option<Submitter>,
+    pub can_abort: bool,
+    pub can_proceed: bool,
+    /// Milliseconds since the Unix epoch.
+    pub armed_at: i64,
+    pub ended_at: Option<i64>,
+}
+
+impl From<Cycle> for CycleSummary {
+    fn from(cycle: Cycle) -> CycleSummary {
+        let open = cycle.ended_at.is_none();
+        CycleSummary {
+            can_abort: open && cycle.gate == Gate::Open,
+            can_proceed: open && cycle.progress.step == Step::Holding && !cycle.proceed,
+            watchdog_pid: cycle
+                .watchdog
+                .filter(|watchdog| open && watchdog.is_alive())
+                .map(|watchdog| watchdog.pid),
+            id: cycle.id,
+            mode: cycle.spec.mode,
+            pane: cycle.pane,
+            pane_key: cycle.address.file_name(),
+            state: cycle.state,
+            reason: cycle.reason,
+            binding: cycle.binding,
+            prompt: cycle.prompt,
+            submitted_by: cycle.progress.submitter,
+            armed_at: cycle.spec.armed_at.0,
+            ended_at: cycle.ended_at.map(|at| at.0),
+        }
+    }
+}
+
+impl Engine {
+    /// The newest `most` cycles and every open one, newest first, of one pane or of all.
+    pub async fn cycles(&self, pane: Option<&str>, most: u32) -> Result<Vec<CycleSummary>> {
+        let recent = self.journal.recent_cycles(if pane.is_some() { u32::MAX } else { most }).await?;
+        let of_pane =
+            recent.into_iter().filter(|cycle| pane.is_none_or(|pane| cycle.address.answers_to(pane)));
+        let kept =
+            of_pane.enumerate().filter(|(rank, cycle)| *rank < most as usize || cycle.ended_at.is_none());
+        let mut cycles: Vec<CycleSummary> = kept.map(|(_, cycle)| cycle.into()).collect();
+        for prompt in cycles.iter_mut().filter_map(|cycle| cycle.prompt.as_mut()) {
+            if let Some((end, _)) = prompt.char_indices().nth(PROMPT_PREVIEW) {
+                prompt.replace_range(end.., "…");
+            }
+        }
+        Ok(cycles)
+    }
+
+    pub async fn cycle(&self, id: &str) -> Result<CycleSummary> {
+        self.known(id).await.map(CycleSummary::from)
+    }
+
+    /// The last `most` events after the one with id `after`, oldest first.
+    pub async fn events(&self, cycle: Option<&str>, after: i64, most: u32) -> Result<Vec<Event>> {
+        self.journal.events(cycle, after, most).await
+    }
+
+    pub(crate) async fn known(&self, id: &str) -> Result<Cycle> {
+        let unknown = || Error::Usage(format!("there is no cycle {id:?}; `selfcycle status` shows them"));
+        self.journal.cycle(id).await?.ok_or_else(unknown)
+    }
+}

@@ -1,0 +1,146 @@
+//! The detached process that owns one cycle: observe, decide, journal, act.
+
+mod input_box;
+mod narration;
+mod observer;
+mod preparation;
+
+use std::path::PathBuf;
+
+use selfcycle_cycle::{Action, Decision, Machine, State};
+
+use self::observer::{Observer, Sight};
+use crate::error::Doing;
+use crate::journal::{Advance, Cycle, Entry, Level};
+use crate::mux::{Key, MuxError};
+use crate::plan::Plan;
+use crate::{Engine, Paths, Result, detach, launcher, pause_point};
+
+/// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
+pub const COMMAND: &str = "watchdog";
+
+/// `revived` when an earlier watchdog of this cycle has died.
+pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
+    let _owner = detach::settle().doing(|| "take over the cycle's lock".into())?;
+    let program = std::env::current_exe().doing(|| "find our own program".into())?;
+    crate::runtime()?.block_on(async {
+        let engine = Engine::open(Paths::with_state(state)?, program).await?;
+        let watched = watch(&engine, id, revived).await;
+        if let Err(error) = &watched {
+            // The journal may be what failed. The cycle stays open for recovery.
+            tracing::error!("[{id}] the watchdog stopped: {error}");
+        }
+        watched
+    })
+}
+
+async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
+    let cycle = engine.known(id).await?;
+    let plan = match Plan::load(&engine.paths, id) {
+        Ok(plan) => plan,
+        Err(error) => return engine.retire(id, &format!("the cycle lost its plan: {error}")).await,
+    };
+    let mut watchdog = Watchdog {
+        engine,
+        machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
+        observer: Observer::new(engine, &cycle, plan, revived),
+    };
+    while watchdog.step(&engine.known(id).await?).await? {}
+    Plan::discard(&engine.paths, id);
+    Ok(())
+}
+
+struct Watchdog<'a> {
+    engine: &'a Engine,
+    machine: Machine,
+    observer: Observer<'a>,
+}
+
+impl Watchdog<'_> {
+    /// False once the cycle has ended.
+    async fn step(&mut self, cycle: &Cycle) -> Result<bool> {
+        if cycle.ended_at.is_some() {
+            return Ok(false);
+        }
+        let sight = self.observer.observe(cycle, &self.machine).await?;
+        let decision = self.machine.decide(&sight.observation);
+        let Some(reason) = self.journal(cycle, &sight, &decision).await? else { return Ok(false) };
+        if decision.action == Action::End {
+            Plan::discard(&self.engine.paths, &cycle.id);
+        }
+        if let Err(error) = self.perform(cycle, &sight, &decision).await? {
+            // Never tried again blind: the next observation shows whether it took effect.
+            let message = format!("{:?} was not confirmed: {error}", decision.action);
+            self.engine
+                .journal
+                .log(Some(&cycle.id), Entry::new(&self.observer.redactor, Level::Warn, &message))
+                .await?;
+        }
+        if decision.notify {
+            // Fails when nobody is attached, and then the log is the only record.
+            let _ = cycle
+                .address
+                .mux()
+                .notify(&format!("Selfcycle, {} {}: {reason}", cycle.pane, decision.state))
+                .await;
+        }
+        Ok(decision.action != Action::End)
+    }
+
+    /// Journals the decision if it is news, and returns its redacted reason. `None` if the cycle
+    /// has ended under us.
+    async fn journal(&self, cycle: &Cycle, sight: &Sight, decision: &Decision) -> Result<Option<String>> {
+        let redactor = &self.observer.redactor;
+        let advance = Advance {
+            state: decision.state,
+            reason: match decision.reason == cycle.reason {
+                true => cycle.reason.clone(),
+                false => redactor.redact(&decision.reason),
+            },
+            progress: self.machine.progress().clone(),
+            sighting: sight.sighting.clone(),
+            binding: sight.rebound.clone().unwrap_or_else(|| cycle.binding.clone()),
+        };
+        let entries = narration::entries(redactor, cycle, &advance, sight, decision);
+        let unchanged = advance == cycle.advance() && entries.is_empty();
+        let open = unchanged || self.engine.journal.advance(&cycle.id, &advance, &entries).await?;
+        Ok(open.then_some(advance.reason))
+    }
+
+    async fn perform(
+        &mut self,
+        cycle: &Cycle,
+        sight: &Sight,
+        decision: &Decision,
+    ) -> Result<Result<(), MuxError>> {
+        let (mux, paths) = (cycle.address.mux(), &self.engine.paths);
+        let progress = self.machine.progress();
+        let name = narration::name(decision.action);
+        pause_point::reach(paths, &format!("before-{name}")).await;
+        let performed = match decision.action {
+            Action::Wait(at_most) => {
+                let parked = progress.untouched() && decision.state != State::Running;
+                self.observer.wait(at_most, parked).await;
+                Ok(())
+            }
+            Action::Prepare => {
+                self.observer.prepare(cycle).await;
+                Ok(())
+            }
+            Action::Respawn => {
+                let binding = &self.observer.plan.binding;
+                mux.respawn(&launcher::command(&self.engine.program, paths, &cycle.id, binding)).await
+            }
+            Action::Select => mux.press(sight.toward.unwrap_or(Key::Down), 1).await,
+            Action::Confirm | Action::Submit => mux.press(Key::Enter, 1).await,
+            Action::Type(piece) => {
+                mux.insert(self.observer.piece(cycle, progress, &sight.screen, piece)).await
+            }
+            Action::Erase => mux.press(Key::CtrlU, sight.box_rows.len()).await,
+            Action::Commit => self.engine.journal.commit_to_deliver(&cycle.id, None).await.map(|_| Ok(()))?,
+            Action::End => Ok(()),
+        };
+        pause_point::reach(paths, &format!("after-{name}")).await;
+        Ok(performed)
+    }
+}

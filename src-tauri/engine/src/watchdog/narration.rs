@@ -1,0 +1,109 @@
+//! What the log says of each decision.
+
+use selfcycle_cycle::{
+    Action, Activity, Decision, LauncherView, Observation, Pane, Proof, Screen, Setback, State,
+};
+
+use super::observer::Sight;
+use crate::journal::{Advance, Cycle, Entry, Level};
+use crate::redact::Redactor;
+
+/// The events for going from `before` to `after`. None if the decision only repeats the last.
+pub fn entries<'a>(
+    redactor: &'a Redactor,
+    before: &Cycle,
+    after: &Advance,
+    sight: &Sight,
+    decision: &Decision,
+) -> Vec<Entry<'a>> {
+    let entry = |level, message: &str| Entry::new(redactor, level, message);
+    let mut entries = Vec::new();
+    if after.binding.session_id != before.binding.session_id {
+        entries.push(entry(
+            Level::Info,
+            &format!("following the agent to conversation {}", after.binding.session_id),
+        ));
+    }
+    if let (None, Some(Setback::CheckFailed { output, .. })) =
+        (&before.progress.setback, &after.progress.setback)
+    {
+        entries.push(entry(Level::Warn, "the check's output").excerpt(output));
+    }
+    if decision.action == Action::Respawn && !sight.box_rows.is_empty() {
+        entries
+            .push(entry(Level::Warn, "the restart discards this draft").excerpt(&sight.box_rows.join("\n")));
+    }
+    let sends_a_key =
+        matches!(decision.action, Action::Respawn | Action::Select | Action::Confirm | Action::Submit);
+    if sends_a_key || (after.state, &after.reason) != (before.state, &before.reason) {
+        let level = match after.state {
+            State::Failed => Level::Error,
+            State::NeedsPerson | State::Unanswered | State::Aborted => Level::Warn,
+            State::Holding | State::Running | State::Done => Level::Info,
+        };
+        let message = match decision.action {
+            Action::End => format!("{}: {}", after.state, after.reason),
+            Action::Select => format!("{}: moving the selection", after.reason),
+            Action::Confirm => format!("{}: confirming", after.reason),
+            _ => after.reason.clone(),
+        };
+        let told = entry(level, &message).seen(&seen(&sight.observation, sight.agent_pid));
+        let shows_pane = level != Level::Info || decision.action == Action::Confirm;
+        entries.push(if shows_pane { told.excerpt(&sight.screen.excerpt()) } else { told });
+    }
+    entries
+}
+
+pub fn name(action: Action) -> &'static str {
+    match action {
+        Action::Wait(_) => "wait",
+        Action::Prepare => "prepare",
+        Action::Respawn => "respawn",
+        Action::Select => "select",
+        Action::Confirm => "confirm",
+        Action::Type(_) => "type",
+        Action::Commit => "commit",
+        Action::Submit => "submit",
+        Action::Erase => "erase",
+        Action::End => "end",
+    }
+}
+
+fn seen(observation: &Observation, agent_pid: Option<i32>) -> String {
+    let mut facts = Vec::<String>::new();
+    match &observation.pane {
+        Pane::Unreachable(why) | Pane::Lost(why) => facts.push(why.clone()),
+        Pane::Vacant { .. } => facts.push("no agent in the pane".into()),
+        Pane::Agent(agent) => {
+            let activity = match &agent.activity {
+                Activity::Starting => "starting",
+                Activity::Idle => "idle",
+                Activity::Background => "running a background task",
+                Activity::Working => "busy",
+                Activity::Asking(_) | Activity::InDialog => "waiting",
+            };
+            let pid = agent_pid.unwrap_or_default();
+            facts.push(format!("agent {pid} {activity} for {:.1} s", agent.lasted.as_secs_f32()));
+            facts.extend(agent.suspended.then(|| "suspended".into()));
+            facts.push(String::from(match &agent.screen {
+                Screen::Empty => "box empty",
+                Screen::Draft => "a draft in the box",
+                Screen::Ours(_) => "our text in the box",
+                Screen::Question(_) | Screen::Dialog(_) => "a dialog on screen",
+                Screen::Unreadable => "no box on screen",
+            }));
+        }
+    }
+    if let LauncherView::Finished(why) = &observation.launcher {
+        facts.push(format!("launcher: {why}"));
+    }
+    facts.push(String::from(match observation.proof {
+        Proof::Absent => "prompt not in the transcript",
+        Proof::Queued => "prompt queued",
+        Proof::Altered => "prompt altered in the transcript",
+        Proof::Rejected(_) => "prompt rejected",
+        Proof::Arrived { .. } | Proof::PassedOver(_) => "prompt in the transcript, no reply",
+        Proof::Answered => "prompt and reply in the transcript",
+    }));
+    facts.join(", ")
+}

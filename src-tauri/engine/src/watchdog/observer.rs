@@ -1,0 +1,250 @@
+//! Turning the journal, the pane, the process table and the transcript into one observation.
+
+use std::fs::File;
+use std::time::Duration;
+
+use selfcycle_cycle::{
+    Activity, AgentView, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof, Screen, Step,
+};
+
+use super::input_box::Typescript;
+use super::preparation;
+use crate::agent::{self, BindingSummary, Live, Prover, Sighting, View};
+use crate::error::Doing;
+use crate::journal::Cycle;
+use crate::mux::{self, Key, Look, MuxError};
+use crate::plan::Plan;
+use crate::process::Table;
+use crate::redact::Redactor;
+use crate::{Engine, Result, Wake, clock, lock, message};
+
+/// How much of a task's or a job's command line is shown.
+const COMMAND_CHARS: usize = 120;
+
+pub struct Observer<'a> {
+    engine: &'a Engine,
+    pub plan: Plan,
+    pub redactor: Redactor,
+    prover: Prover,
+    wake: Wake,
+    turn: Option<File>,
+    preparation: Option<preparation::Run>,
+    typescript: Option<Typescript>,
+    last_screen: mux::Screen,
+    /// We have had the agent in view without a gap, so a change of conversation is its own.
+    in_view: bool,
+}
+
+/// An observation, with the details that acting on it and logging it need.
+pub struct Sight {
+    pub observation: Observation,
+    /// The last one that we could read.
+    pub screen: mux::Screen,
+    pub box_rows: Vec<String>,
+    pub toward: Option<Key>,
+    pub sighting: Sighting,
+    pub agent_pid: Option<i32>,
+    pub rebound: Option<BindingSummary>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(engine: &'a Engine, cycle: &Cycle, plan: Plan, revived: bool) -> Observer<'a> {
+        Observer {
+            engine,
+            redactor: plan.binding.redactor(),
+            prover: Prover::new(&plan.binding, plan.cursor, &cycle.id, cycle.spec.armed_at),
+            plan,
+            wake: engine.changes(),
+            turn: None,
+            preparation: None,
+            typescript: None,
+            last_screen: mux::Screen::default(),
+            in_view: !revived,
+        }
+    }
+
+    pub async fn observe(&mut self, cycle: &Cycle, machine: &Machine) -> Result<Sight> {
+        if self.turn.is_none() {
+            self.turn = lock::turn(&self.engine.paths, &cycle.address)?;
+        }
+        if machine.progress().by_typing || machine.progress().step != Step::Holding {
+            self.preparation = None;
+        }
+        let look = cycle.address.mux().look().await;
+        let mut sight = Sight {
+            observation: Observation {
+                now: clock::now(),
+                gate: cycle.gate,
+                proceed: cycle.proceed,
+                has_turn: self.turn.is_some(),
+                launcher: cycle.launch.as_ref().map_or(LauncherView::NotStarted, |launch| {
+                    launch.finished.clone().map_or(LauncherView::Working, LauncherView::Finished)
+                }),
+                preparation: self
+                    .preparation
+                    .as_ref()
+                    .map_or(Preparation::NotStarted, preparation::Run::status),
+                pane: Pane::Vacant { in_use: false },
+                proof: Proof::Absent,
+                person_spoke: false,
+            },
+            screen: mux::Screen::default(),
+            box_rows: Vec::new(),
+            toward: None,
+            sighting: cycle.sighting.clone(),
+            agent_pid: None,
+            rebound: None,
+        };
+        sight.observation.pane = match look {
+            Ok(look) => {
+                let pane = self.see_pane(cycle, machine, &look, &mut sight)?;
+                self.last_screen = look.screen;
+                pane
+            }
+            Err(MuxError::Gone(why)) => Pane::Lost(why),
+            Err(MuxError::Unresponsive(why)) => Pane::Unreachable(why),
+        };
+        sight.screen = self.last_screen.clone();
+
+        // Last, so that no verdict rests on a transcript older than what the pane showed.
+        let expected = || message::compose(&cycle.id, &self.plan, &cycle.spec, machine.progress());
+        sight.observation.proof = self.prover.catch_up(expected).doing(|| "read the transcript".into())?;
+        sight.observation.person_spoke = self.prover.person_spoke();
+        if let Some(transcript) = self.prover.path().filter(|_| !machine.progress().untouched()) {
+            self.wake.watch(transcript);
+        }
+        Ok(sight)
+    }
+
+    fn see_pane(&mut self, cycle: &Cycle, machine: &Machine, look: &Look, sight: &mut Sight) -> Result<Pane> {
+        let table = Table::read();
+        let launched = || {
+            let id = cycle.launch.as_ref()?.agent?;
+            Live::starting(self.plan.binding.kind, table.get(id.pid).filter(|process| process.id == id)?)
+        };
+        let Some(agent) = agent::in_pane(&table, look.root).or_else(launched) else {
+            return Ok(Pane::Vacant { in_use: table.on_terminal_of(look.root).len() > 1 });
+        };
+        agent.status_file.iter().for_each(|file| self.wake.watch(file));
+        sight.agent_pid = Some(agent.process.id.pid);
+        if let Some(why) = self.follow(cycle, machine.progress(), &agent, sight)? {
+            return Ok(Pane::Lost(why));
+        }
+        let restarted = agent.process.id != self.plan.binding.process;
+        let adapter = agent.kind.adapter();
+        let reading = adapter.read_screen(&look.screen);
+        if machine.progress().step == Step::Holding && !machine.progress().by_typing {
+            sight.sighting.current = reading.mode.is_some();
+            sight.sighting.mode = reading.mode.or(sight.sighting.mode.take());
+        }
+        let screen = match reading.view {
+            View::EmptyBox => Screen::Empty,
+            View::Unreadable => Screen::Unreadable,
+            View::Text { rows, .. } if machine.progress().step == Step::Holding => {
+                sight.box_rows = rows;
+                Screen::Draft
+            }
+            View::Text { rows, scrolled } => {
+                let typescript = self.typescript(cycle, machine.progress(), &look.screen);
+                sight.box_rows = rows;
+                typescript.judge(&sight.box_rows, scrolled, machine.pieces_entered())
+            }
+            View::Dialog(title) => {
+                // Only our own restart raises a dialog that we may answer.
+                let ours = restarted && !matches!(agent.activity, Activity::Asking(_));
+                let answer = ours
+                    .then(|| adapter.answer(&look.screen, &self.plan.binding, self.plan.resume_from))
+                    .flatten();
+                sight.toward = answer.as_ref().map(|answer| answer.toward);
+                answer.map_or(Screen::Dialog(title), |answer| Screen::Question(answer.question))
+            }
+        };
+        let shown = |command: String| {
+            let redacted = self.redactor.redact(&command);
+            redacted.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(COMMAND_CHARS).collect()
+        };
+        let tag = message::tag(&cycle.id);
+        Ok(Pane::Agent(AgentView {
+            lasted: agent.activity_since.map_or(Duration::ZERO, |since| sight.observation.now.since(since)),
+            screen,
+            suspended: !agent.process.in_foreground(),
+            being_read: look.being_read,
+            restarted,
+            carries_prompt: agent.invocation.args.iter().any(|arg| arg.starts_with(&tag)),
+            tasks: adapter.tasks(&table, &agent.process).into_iter().map(shown).collect(),
+            jobs: table
+                .jobs_beside(agent.process.id.pid)
+                .into_iter()
+                .map(|job| shown(job.command_line()))
+                .collect(),
+            activity: agent.activity,
+        }))
+    }
+
+    /// Keeps the plan on the conversation that is live, until the first act. Returns why the agent
+    /// in the pane is not the cycle's, if it is not.
+    fn follow(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        agent: &Live,
+        sight: &mut Sight,
+    ) -> Result<Option<String>> {
+        let (Some(live), None) = (&agent.binding, &agent.unfit) else { return Ok(agent.unfit.clone()) };
+        let bound = &self.plan.binding;
+        let free_to_move = progress.step == Step::Holding && cycle.launch.is_none();
+        let switched = live.session_id != bound.session_id;
+        if switched && !(free_to_move && self.in_view && live.process == bound.process) {
+            return Ok(Some(format!(
+                "its agent is on conversation {}, not {}",
+                live.session_id, bound.session_id
+            )));
+        }
+        self.in_view = true;
+        if free_to_move && live != bound {
+            self.plan.binding = live.clone();
+            self.plan.probed_at = None;
+            self.preparation = None;
+            sight.observation.preparation = Preparation::NotStarted;
+            self.redactor.learn(&live.env, &live.args);
+            if switched {
+                self.plan.cursor = live.transcript_end();
+                self.prover = Prover::new(live, self.plan.cursor, &cycle.id, cycle.spec.armed_at);
+            }
+            self.plan.save(&self.engine.paths, &cycle.id)?;
+            sight.rebound = Some(live.summary(live.bare_launch().as_ref().ok()));
+        }
+        Ok(None)
+    }
+
+    fn typescript(&mut self, cycle: &Cycle, progress: &Progress, screen: &mux::Screen) -> &Typescript {
+        self.typescript.get_or_insert_with(|| {
+            let text = message::compose(&cycle.id, &self.plan, &cycle.spec, progress).unwrap_or_default();
+            Typescript::new(self.plan.binding.kind.adapter().pieces(&text, screen))
+        })
+    }
+
+    pub fn piece(&mut self, cycle: &Cycle, progress: &Progress, screen: &mux::Screen, index: usize) -> &str {
+        if index == 0 {
+            // The notes or the pane's size may have changed since an earlier try.
+            self.typescript = None;
+        }
+        &self.typescript(cycle, progress, screen).pieces[index]
+    }
+
+    pub async fn prepare(&mut self, cycle: &Cycle) {
+        let (program, folder) = (self.engine.program.clone(), self.engine.paths.cycle(&cycle.id));
+        self.preparation =
+            Some(preparation::Run::start(self.plan.clone(), program, folder, self.wake.bell()));
+        // With nothing to run it finishes in this one turn, and costs no further look.
+        tokio::task::yield_now().await;
+    }
+
+    /// A `parked` cycle lets others take their turn on the pane meanwhile.
+    pub async fn wait(&mut self, at_most: Duration, parked: bool) {
+        if parked {
+            self.turn = None;
+        }
+        self.wake.wait(at_most).await;
+    }
+}

@@ -1,0 +1,120 @@
+//! The last checks before a stop. They run beside the watchdog, which stays free to see an abort.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use selfcycle_cycle::{Preparation, Setback, Time};
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+use crate::agent::Launch;
+use crate::clock;
+use crate::plan::Plan;
+
+/// Arming has just run the program. Only a cycle that has held since needs to run it again.
+const PROBE_HOLDS_FOR: Duration = Duration::from_secs(2);
+
+/// How much of a failed check's output the agent is sent, from the end.
+const OUTPUT_BYTES: u64 = 4000;
+
+/// One run. Dropping it stops the user's check.
+pub struct Run {
+    since: Time,
+    verdict: Arc<OnceLock<Result<(), Setback>>>,
+    task: AbortHandle,
+}
+
+impl Run {
+    pub fn start(plan: Plan, own_program: PathBuf, folder: PathBuf, bell: Arc<Notify>) -> Run {
+        let verdict = Arc::new(OnceLock::new());
+        let report = verdict.clone();
+        let task = tokio::spawn(async move {
+            let _ = report.set(prepare(&plan, &own_program, &folder).await);
+            bell.notify_one();
+        });
+        Run { since: clock::now(), verdict, task: task.abort_handle() }
+    }
+
+    pub fn status(&self) -> Preparation {
+        match self.verdict.get() {
+            None => Preparation::Running { since: self.since },
+            Some(Ok(())) => Preparation::Passed { since: self.since },
+            Some(Err(setback)) => Preparation::Failed(setback.clone()),
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), Setback> {
+    let redact = |text: &str| plan.binding.redactor().redact(text);
+    let cannot = |why: String| Setback::CannotRestart(redact(&why));
+    let mut launch = plan.binding.bare_launch().map_err(cannot)?;
+    if let Some(check) = &plan.check {
+        let failed = |how: String, output: &str| Setback::CheckFailed {
+            summary: redact(&format!("the check `{check}` failed ({how})")),
+            output: output.into(),
+        };
+        match run_check(check, &launch, folder).await {
+            Ok((status, _)) if status.success() => {}
+            Ok((status, output)) => return Err(failed(status.to_string(), redact(&output).trim())),
+            Err(error) => return Err(failed(error.to_string(), "")),
+        }
+        // The check may have built or installed the program.
+        launch = plan.binding.bare_launch().map_err(cannot)?;
+    }
+    if plan.check.is_some() || plan.probed_at.is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR) {
+        launch.probe().await.map_err(cannot)?;
+    }
+    which::which(own_program)
+        .map(drop)
+        .map_err(|_| cannot(format!("our own program {} is gone", own_program.display())))
+}
+
+async fn run_check(
+    check: &str,
+    launch: &Launch,
+    folder: &Path,
+) -> io::Result<(std::process::ExitStatus, String)> {
+    // A file and not a pipe, which a server that the check leaves running would hold open.
+    let mut output = tempfile::tempfile_in(folder)?;
+    let mut command = launch.command("/bin/sh");
+    command.args(["-c", check]).process_group(0).stdin(Stdio::null());
+    command.stdout(output.try_clone()?).stderr(output.try_clone()?);
+    let mut child = tokio::process::Command::from(command).spawn()?;
+    let mut unfinished = Group(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
+    let status = child.wait().await?;
+    unfinished.0 = None;
+    Ok((status, tail(&mut output)?))
+}
+
+fn tail(file: &mut File) -> io::Result<String> {
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.take(OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    // The cut may have split a secret, which redaction would then not know.
+    Ok(if start == 0 { &text } else { text.trim_start_matches(|character: char| !character.is_whitespace()) }
+        .into())
+}
+
+/// Kills a process group when dropped.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+        }
+    }
+}
