@@ -1,0 +1,112 @@
+// A scripted Messages API on loopback. The newest user text steers the answer:
+//
+//   {{bash:COMMAND}}   call the Bash tool          {{task:COMMAND}}  the same, in the background
+//   {{agent:PROMPT}}   start a background subagent {{say:TEXT}}      reply with this text
+//   {{hold:NAME}}      wait for release(NAME)      {{slow:SECONDS}}  wait this long
+//   {{error:STATUS}}   fail with this HTTP status
+
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+
+export class Model {
+  /** Every turn that reached the model: `{ at, text, model, effort, session, system }`. */
+  requests = [];
+  #holds = new Map();
+  #server = createServer((request, response) => this.#serve(request, response).catch(() => response.destroy()));
+
+  async start() {
+    await once(this.#server.listen(0, "127.0.0.1"), "listening");
+    this.url = `http://127.0.0.1:${this.#server.address().port}`;
+  }
+
+  stop() {
+    this.#server.close();
+    this.#server.closeAllConnections();
+  }
+
+  release(name) {
+    this.#hold(name).release();
+  }
+
+  /** The requests whose newest user text contains `text`. */
+  asked(text) {
+    return this.requests.filter((request) => request.text.includes(text));
+  }
+
+  #hold(name) {
+    if (!this.#holds.has(name)) {
+      const hold = {};
+      hold.released = new Promise((resolve) => (hold.release = resolve));
+      this.#holds.set(name, hold);
+    }
+    return this.#holds.get(name);
+  }
+
+  async #serve(request, response) {
+    const at = performance.now();
+    if (request.method !== "POST" || new URL(request.url, this.url).pathname !== "/v1/messages") {
+      return void response.writeHead(404).end("{}");
+    }
+    const body = await json(request);
+    const text = newestText(body.messages);
+    if (text.startsWith("[SUGGESTION MODE")) return answer(response, body, { type: "text", text: "run the tests" });
+    // Titles and permission checks come without tools, and are no turn.
+    if (!body.tools?.length) return answer(response, body, { type: "text", text: "{}" });
+
+    const session = request.headers["x-claude-code-session-id"];
+    this.requests.push({ at, text, session, model: body.model, effort: body.output_config?.effort, system: body.system });
+    const script = Object.fromEntries([...text.matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs)].map((match) => match.slice(1)));
+    if (script.agent) return answer(response, body, block(script));
+    if (script.hold) await this.#hold(script.hold).released;
+    if (script.slow) await sleep(script.slow * 1000);
+    if (!script.error) return answer(response, body, block(script));
+    response.writeHead(Number(script.error), { "content-type": "application/json" });
+    response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }));
+  }
+}
+
+/** What the user said since the model last spoke, without the agent's own reminders. */
+function newestText(messages) {
+  const since = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
+  const blocks = since
+    .filter((message) => message.role === "user")
+    .flatMap(({ content }) => (typeof content === "string" ? [{ text: content }] : content));
+  return blocks.findLast(({ text }) => text && !text.trimStart().startsWith("<system-reminder>"))?.text ?? "";
+}
+
+function block({ bash, task, agent, say }) {
+  const tool = (name, input) => ({ type: "tool_use", id: `toolu_${randomUUID().replaceAll("-", "")}`, name, input });
+  if (agent) {
+    const prompt = `{{hold:${agent}}}`;
+    return tool("Agent", { description: "helper", prompt, subagent_type: "general-purpose", run_in_background: true });
+  }
+  if (bash ?? task) return tool("Bash", { command: bash ?? task, description: "scripted", run_in_background: !bash });
+  return { type: "text", text: say ?? "Understood." };
+}
+
+function answer(response, body, content) {
+  const usage = { input_tokens: 100, output_tokens: 5 };
+  const stop_reason = content.type === "text" ? "end_turn" : "tool_use";
+  const message = { id: `msg_${randomUUID()}`, type: "message", role: "assistant", model: body.model, usage };
+  if (!body.stream) {
+    response.writeHead(200, { "content-type": "application/json" });
+    return void response.end(JSON.stringify({ ...message, content: [content], stop_reason }));
+  }
+  const [empty, delta] =
+    content.type === "text"
+      ? [{ text: "" }, { type: "text_delta", text: content.text }]
+      : [{ input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(content.input) }];
+  const events = [
+    { type: "message_start", message: { ...message, content: [] } },
+    { type: "content_block_start", index: 0, content_block: { ...content, ...empty } },
+    { type: "content_block_delta", index: 0, delta },
+    { type: "content_block_stop", index: 0 },
+    { type: "message_delta", delta: { stop_reason }, usage },
+    { type: "message_stop" },
+  ];
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+}

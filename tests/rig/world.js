@@ -1,0 +1,210 @@
+// One user's machine in a scratch folder: a home, tmux, the real agent, a scripted model and Selfcycle.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { createRequire } from "node:module";
+import path from "node:path";
+import test from "node:test";
+import { fileURLToPath } from "node:url";
+
+import { Model } from "./model.js";
+import { Pane } from "./pane.js";
+import { descendants, processes, run, signal, until } from "./system.js";
+
+const sandbox = process.env.SELFCYCLE_SANDBOX;
+if (!sandbox) throw new Error("this starts and stops agents, so run it through tests/rig/sandbox.sh");
+
+export const root = fileURLToPath(new URL("../..", import.meta.url));
+export const programs = process.env.SELFCYCLE_PROGRAMS ?? path.join(root, "target/debug");
+export const API_KEY = "sk-ant-made-up-for-the-sandbox-0000000000";
+export const realAgent = createRequire(import.meta.url).resolve(
+  `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
+);
+
+const ENDED = ["done", "unanswered", "failed", "aborted"];
+
+export class World {
+  model = new Model();
+  panes = [];
+  #servers = new Set();
+
+  static async create() {
+    const world = new World();
+    await world.model.start();
+    world.#furnish();
+    return world;
+  }
+
+  #furnish() {
+    this.folder = fs.mkdtempSync(path.join(sandbox, "w"));
+    this.home = this.mkdir("home");
+    this.project = this.mkdir("home/project");
+    this.bin = this.mkdir("bin");
+    this.env = {
+      PATH: `${this.bin}:${process.env.PATH}`,
+      LANG: process.env.LANG,
+      TERM: process.env.TERM,
+      HOME: this.home,
+      SHELL: "/bin/bash",
+      TMUX_TMPDIR: this.folder,
+      TMPDIR: this.mkdir("tmp"),
+      CLAUDE_CODE_TMPDIR: this.mkdir("tmp"),
+      XDG_RUNTIME_DIR: this.mkdir("run"),
+      SELFCYCLE_HOME: this.mkdir("selfcycle"),
+      ANTHROPIC_API_KEY: API_KEY,
+      ANTHROPIC_BASE_URL: this.model.url,
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      DISABLE_AUTOUPDATER: "1",
+    };
+    this.state = path.join(this.env.SELFCYCLE_HOME, "state");
+    fs.symlinkSync(realAgent, path.join(this.bin, "claude"));
+    fs.symlinkSync(path.join(programs, "selfcycle"), path.join(this.bin, "selfcycle"));
+    // A login shell would otherwise take the machine's PATH, and with it any agent installed there.
+    this.write("home/.bash_profile", `export PATH='${this.env.PATH}' PS1='shell$ '\n`);
+    this.write("home/.bashrc", "PS1='shell$ '\n");
+    this.write("home/.claude.json", {
+      hasCompletedOnboarding: true,
+      customApiKeyResponses: { approved: [API_KEY.slice(-20)], rejected: [] },
+      projects: { [this.project]: { hasTrustDialogAccepted: true } },
+    });
+  }
+
+  path(relative) {
+    return path.resolve(this.folder, relative);
+  }
+
+  mkdir(relative) {
+    fs.mkdirSync(this.path(relative), { recursive: true, mode: 0o700 });
+    return this.path(relative);
+  }
+
+  /** Replaces the file, even if it is a link. An object is written as JSON. */
+  write(relative, content, mode = 0o644) {
+    const file = this.path(relative);
+    this.mkdir(path.dirname(file));
+    fs.rmSync(file, { force: true });
+    const text = typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content);
+    fs.writeFileSync(file, text, { mode });
+    return file;
+  }
+
+  read(relative) {
+    return fs.existsSync(this.path(relative)) ? fs.readFileSync(this.path(relative), "utf8") : "";
+  }
+
+  /** Puts a shell script in place of a program on the world's PATH. */
+  script(name, body) {
+    return this.write(`bin/${name}`, `#!/bin/bash\n${body}\n`, 0o755);
+  }
+
+  configure(toml) {
+    this.write("selfcycle/config.toml", toml);
+  }
+
+  /** Runs the real tmux, even where a test has put a double on the PATH. */
+  async tmux(server, ...args) {
+    const env = { ...this.env, PATH: process.env.PATH };
+    const result = await run(path.join(sandbox, "tools/tmux"), ["-u", ...server, ...args], { env });
+    assert.equal(result.code, 0, `tmux ${args.join(" ")}: ${result.stderr}`);
+    return result.stdout;
+  }
+
+  /** A new pane, running a shell unless given its own `command`. */
+  async pane({ command = "exec bash", cwd = this.project, server = [], size = [100, 36], name } = {}) {
+    const [width, height] = size.map(String);
+    const session = ["-s", name ?? `s${this.panes.length}`, "-x", width, "-y", height, "-c", cwd];
+    const start = ["new-session", "-d", "-P", "-F", "#{pane_id} #{pid}", ...session];
+    const script = `export PATH='${this.env.PATH}'; ${command}`;
+    const [id, pid] = (await this.tmux(server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script)).trim().split(" ");
+    this.#servers.add(Number(pid));
+    const pane = new Pane(this, server, id, Number(pid));
+    this.panes.push(pane);
+    return pane;
+  }
+
+  /** A pane in which somebody typed `claude` into a shell, and has had one answer from it. */
+  async agent({ flags = "--permission-mode manual --allowedTools Bash", prefix = "", prompted = true, ...options } = {}) {
+    const pane = await this.pane(options);
+    await pane.shell(`${prefix} claude ${flags}`);
+    await pane.ready();
+    if (prompted) await pane.converse("hello");
+    return pane;
+  }
+
+  /** Runs the CLI. The last argument may be options for the process. */
+  cli(...args) {
+    const { env, ...options } = typeof args.at(-1) === "object" ? args.pop() : {};
+    return run(path.join(programs, "selfcycle"), args, { cwd: this.home, ...options, env: { ...this.env, ...env } });
+  }
+
+  async json(...args) {
+    return JSON.parse((await this.cli("--json", ...args)).stdout);
+  }
+
+  /** Arms a cycle, and returns its id. */
+  async arm(mode, pane, ...args) {
+    const { code, stdout, stderr } = await this.cli(mode, "--pane", pane.name, ...args);
+    assert.equal(code, 0, stdout + stderr);
+    return stdout.match(/^SELFCYCLE_ARMED mode=\w+ cycle=(\w+) pane=\S+\n/)[1];
+  }
+
+  async cycle(id) {
+    return (await this.json("status", id)).cycles[0];
+  }
+
+  /** Waits for the cycle to be in `state` for `reason`, and fails if it ends in any other way. */
+  reaches(id, state, reason = /./) {
+    return until(
+      `cycle ${id} to be ${state} (${reason})`,
+      async () => {
+        const cycle = await this.cycle(id);
+        if (cycle.state === state && reason.test(cycle.reason)) return cycle;
+        assert.ok(!ENDED.includes(cycle.state), `expected ${state} (${reason}), got ${cycle.state}: ${cycle.reason}`);
+      },
+      { everyMs: 100, seconds: 90 },
+    );
+  }
+
+  /** Makes the next process that gets to this step of a cycle wait there. */
+  pauseAt(step) {
+    const flag = this.write(`selfcycle/state/pause/${step}`, "");
+    return {
+      reached: () => until(`a process at ${step}`, () => Number(this.read(`${flag}.reached`))),
+      release: () => [flag, `${flag}.reached`].forEach((file) => fs.rmSync(file, { force: true })),
+    };
+  }
+
+  async report() {
+    const screens = await Promise.all(this.panes.map((pane) => pane.screen().catch(String)));
+    return [this.read(path.join(this.state, "selfcycle.log")).slice(-9000), ...screens].join("\n=====\n");
+  }
+
+  /** Ends, by id, what this world started: its servers' trees and what names its folder. */
+  async destroy() {
+    await until("the world's processes to end", async () => {
+      const table = await processes();
+      const roots = table.filter(({ pid, command }) => this.#servers.has(pid) || command.includes(this.state));
+      const ours = roots.flatMap((process) => [process, ...descendants(table, process.pid)]);
+      ours.forEach(({ pid }) => signal(pid, "SIGKILL"));
+      return ours.length === 0;
+    });
+    this.model.stop();
+    fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** A test with a world of its own. A failure shows the log and every pane. */
+export function scenario(name, body) {
+  test(name, async (context) => {
+    const world = await World.create();
+    try {
+      await body(world, context);
+    } catch (error) {
+      for (const pane of world.panes) signal(pane.serverPid, "SIGCONT");
+      console.error(`--- ${name}\n${await world.report()}`);
+      throw error;
+    } finally {
+      await world.destroy();
+    }
+  });
+}
