@@ -13,7 +13,10 @@ scenario("an agent typed into a shell comes back on its conversation, and gets i
   await pane.assertDelivered(cycle, "carry on");
   await pane.assertRestarted(before);
   assert.equal(world.model.asked("carry on")[0].session, before.sessionId);
-  await until("the watchdog to exit", async () => !(await processes()).some((p) => p.command.includes(` watchdog ${world.state}`)));
+  await until(
+    "the watchdog to exit",
+    async () => !(await processes()).some((p) => p.command.includes(` watchdog ${world.state}`)),
+  );
   assert.deepEqual(fs.readdirSync(`${world.state}/cycles`), []);
 });
 
@@ -36,7 +39,8 @@ scenario("an agent refreshes itself from its own Bash tool, twice running", asyn
   const before = await pane.agent();
   world.write("home/project/next", "{{bash:selfcycle refresh 'the third turn' >second}}");
   await pane.say("{{bash:selfcycle refresh --prompt-file next >first}}");
-  const armedIn = (file) => until(file, () => world.read(`home/project/${file}`).match(/cycle=(\w+) pane=tmux:%0\n.*End your turn/)?.[1]);
+  const armedIn = (file) =>
+    until(file, () => world.read(`home/project/${file}`).match(/cycle=(\w+) pane=tmux:%0\n.*End your turn/)?.[1]);
   await world.reaches(await armedIn("first"), "done");
   await pane.assertDelivered(await armedIn("second"), "the third turn");
   await pane.assertRestarted(before);
@@ -139,7 +143,10 @@ scenario("an API error ends as unanswered, and the prompt is not resent", async 
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--wait", "{{error:400}}");
   assert.equal(code, 1);
   assert.match(stdout, /unanswered: .*scripted failure/);
-  assert.deepEqual((await pane.prompts("error:400")).map((prompt) => prompt.answered), [false]);
+  assert.deepEqual(
+    (await pane.prompts("error:400")).map((prompt) => prompt.answered),
+    [false],
+  );
   assert.match((await world.cli("logs")).stdout, /\| .*API Error/);
 });
 
@@ -148,7 +155,10 @@ scenario("a dry run shows the plan and changes nothing", async (world) => {
   const before = await pane.agent();
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--dry-run", "--check", "touch ran", "hi");
   assert.equal(code, 0);
-  assert.match(stdout, new RegExp(`command +claude --allowedTools Bash --permission-mode manual --resume ${before.sessionId}`));
+  assert.match(
+    stdout,
+    new RegExp(`command +claude --allowedTools Bash --permission-mode manual --resume ${before.sessionId}`),
+  );
   assert.doesNotMatch(stdout, /SELFCYCLE_ARMED/);
   assert.deepEqual(await world.json("status"), { cycles: [] });
   assert.ok(!fs.existsSync(`${world.project}/ran`));
@@ -178,7 +188,13 @@ scenario("a check that fails stops nothing, and the agent gets the failure in pl
 
 scenario("a check is run again if the agent worked while it ran", async (world) => {
   const pane = await world.agent();
-  const cycle = await world.arm("refresh", pane, "--check", "echo run >>runs; until [ -e go ]; do sleep 0.05; done", "next");
+  const cycle = await world.arm(
+    "refresh",
+    pane,
+    "--check",
+    "echo run >>runs; until [ -e go ]; do sleep 0.05; done",
+    "next",
+  );
   await until("the check", () => world.read("home/project/runs"));
   await pane.converse("one more edit");
   world.write("home/project/go", "");

@@ -57,14 +57,23 @@ export class Model {
     if (!body.tools?.length) return answer(response, body, { type: "text", text: "{}" });
 
     const session = request.headers["x-claude-code-session-id"];
-    this.requests.push({ at, text, session, model: body.model, effort: body.output_config?.effort, system: body.system });
+    this.requests.push({
+      at,
+      text,
+      session,
+      model: body.model,
+      effort: body.output_config?.effort,
+      system: body.system,
+    });
     const script = Object.fromEntries([...text.matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs)].map((match) => match.slice(1)));
     if (script.agent) return answer(response, body, block(script));
     if (script.hold) await this.#hold(script.hold).released;
-    if (script.slow) await sleep(script.slow * 1000);
+    if (script.slow) await sleep(script.slow * 1000, undefined, { ref: false });
     if (!script.error) return answer(response, body, block(script));
     response.writeHead(Number(script.error), { "content-type": "application/json" });
-    response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }));
+    response.end(
+      JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }),
+    );
   }
 }
 

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { descendants, find, processes, until } from "./system.js";
 
@@ -52,7 +53,9 @@ export class Pane {
 
   async draft(text) {
     await this.type(text);
-    await until("the draft to show", async () => (await this.box())?.replaceAll(" ", "").endsWith(text.replaceAll(" ", "")));
+    await until("the draft to show", async () =>
+      (await this.box())?.replaceAll(" ", "").endsWith(text.replaceAll(" ", "")),
+    );
   }
 
   async say(text) {
@@ -68,22 +71,42 @@ export class Pane {
     await until("the turn to end", async () => (await this.agent())?.status !== "busy");
   }
 
-  /** Presses a key until `dialog` has gone, since one that was just drawn ignores keys. */
-  answer(key, dialog) {
-    const gone = async () => !dialog.test(await this.screen()) || void (await this.press(key));
-    return until(`${dialog} to close`, gone, { everyMs: 700 });
+  /** Answers the dialog that offers `label`: with that choice, or else with `key`. */
+  async answer(label, key = "Enter") {
+    await this.shows(label);
+    // A dialog ignores keys for its first 0.3-0.5 s, and nothing on screen says when that is over.
+    await sleep(1000);
+    const selected = async () => (await this.screen()).match(/^ +❯ (?:\d\. )?(.*)/m)?.[1];
+    for (let was; key === "Enter" && !(was = await selected()).startsWith(label);) {
+      await this.press("Down");
+      await until("the selection to move", async () => (await selected()) !== was);
+    }
+    await this.press(key);
   }
 
   /** Adds turns to the transcript of an agent that has exited. */
   async lengthenConversation(turns) {
     const file = await this.transcript();
-    const records = fs.readFileSync(file, "utf8").trim().split("\n").map((line) => JSON.parse(line));
-    const models = ["user", "assistant"].map((type) => records.findLast((record) => record.type === type && record.message.model !== "<synthetic>" && !record.rowSource));
+    const records = fs
+      .readFileSync(file, "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    const models = ["user", "assistant"].map((type) =>
+      records.findLast((record) => record.type === type && record.message.model !== "<synthetic>" && !record.rowSource),
+    );
     let parentUuid = records.findLast((record) => record.uuid).uuid;
-    const added = Array.from({ length: turns }, () => models).flat().map((model) => {
-      const record = { ...model, parentUuid, uuid: (parentUuid = randomUUID()), message: { ...model.message, id: randomUUID() } };
-      return `${JSON.stringify(record)}\n`;
-    });
+    const added = Array.from({ length: turns }, () => models)
+      .flat()
+      .map((model) => {
+        const record = {
+          ...model,
+          parentUuid,
+          uuid: (parentUuid = randomUUID()),
+          message: { ...model.message, id: randomUUID() },
+        };
+        return `${JSON.stringify(record)}\n`;
+      });
     const leaf = { type: "last-prompt", leafUuid: parentUuid, sessionId: models[0].sessionId };
     fs.appendFileSync(file, `${added.join("")}${JSON.stringify(leaf)}\n`);
   }
@@ -119,7 +142,9 @@ export class Pane {
     if (!this.lastSeen) await this.agent();
     const projects = path.join(this.agentHome, "projects");
     const folders = fs.existsSync(projects) ? fs.readdirSync(projects) : [];
-    return folders.map((folder) => path.join(projects, folder, `${this.lastSeen?.sessionId}.jsonl`)).find(fs.existsSync);
+    return folders
+      .map((folder) => path.join(projects, folder, `${this.lastSeen?.sessionId}.jsonl`))
+      .find(fs.existsSync);
   }
 
   /** The user's prompts that contain `text`, each with whether a real reply followed. */

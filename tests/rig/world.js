@@ -123,7 +123,12 @@ export class World {
   }
 
   /** A pane in which somebody typed `claude` into a shell, and has had one answer from it. */
-  async agent({ flags = "--permission-mode manual --allowedTools Bash", prefix = "", prompted = true, ...options } = {}) {
+  async agent({
+    flags = "--permission-mode manual --allowedTools Bash",
+    prefix = "",
+    prompted = true,
+    ...options
+  } = {}) {
     const pane = await this.pane(options);
     await pane.shell(`${prefix} claude ${flags}`);
     await pane.ready();

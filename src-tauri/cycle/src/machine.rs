@@ -66,7 +66,9 @@ impl Machine {
     }
 
     fn decide_step(&mut self, seen: &Observation) -> Decision {
-        if seen.proof != Proof::Absent || self.progress.step == Step::Proving {
+        let tidying =
+            matches!((&seen.proof, &self.progress.step), (Proof::Rejected(_), Step::Erasing(Some(_))));
+        if seen.proof != Proof::Absent && !tidying {
             return self.prove(seen);
         }
         let awaits_launcher = matches!(self.progress.step, Step::Holding | Step::Stopping);

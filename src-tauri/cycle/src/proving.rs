@@ -1,4 +1,4 @@
-//! Judging by the transcript, once it shows any trace of our prompt. Nothing here sends a key.
+//! Judging by the transcript, once it shows any trace of our prompt. It is never sent again.
 
 use crate::time::{IDLE_SETTLE, PROMPT_LOST, TRANSCRIPT_LAG, look};
 use crate::{Decision, Gate, LauncherView, Machine, Observation, Pane, Proof, State, Step, Submitter};
@@ -21,7 +21,11 @@ impl Machine {
             Proof::Altered => {
                 Decision::failed("the prompt reached the agent changed or cut short; it is not resent")
             }
-            Proof::Rejected(why) => Decision::failed(format!("the agent turned the prompt away: {why}")),
+            // The agent puts the text back in its box, where it would hold every later cycle.
+            Proof::Rejected(why) => self.start_erasing(
+                seen,
+                Some((State::Failed, format!("the agent turned the prompt away: {why}"))),
+            ),
             Proof::PassedOver(error) => self.unanswered(Some(error)),
             Proof::Arrived { error } => self.await_reply(seen, error.as_deref()),
             Proof::Queued | Proof::Absent => self.await_queue(seen),

@@ -14,8 +14,8 @@ const MAX_RESPAWNS: u8 = 3;
 /// A launcher reports in about 20 ms. One that has not after this long never started.
 const LAUNCHER_DUE: Duration = Duration::from_secs(5);
 
-/// A dialog that was just drawn ignores keys for a moment, to protect people who were typing.
-const DIALOG_SETTLE: Duration = Duration::from_millis(500);
+/// A dialog ignores keys for its first 0.3-0.5 s, to protect people who were typing.
+const DIALOG_SETTLE: Duration = Duration::from_secs(1);
 
 /// A dialog that has not reacted to a key by now is left to a person: a second key could land on
 /// whatever comes next.

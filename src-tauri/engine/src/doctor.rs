@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use selfcycle_cycle::State;
 use serde::Serialize;
 
-use crate::{Config, CycleSummary, Engine, Result, mux};
+use crate::{CycleSummary, Engine, Result, mux};
 
 /// How long to watch a revived cycle run before reporting it as it stands.
 const WATCH_FOR: Duration = Duration::from_secs(30);
@@ -62,7 +62,7 @@ impl Engine {
 
     async fn checks(&self) -> Result<Vec<Check>> {
         let file = self.paths.config.display();
-        let config = Config::load(&self.paths.config).map_err(|error| error.to_string()).map(|_| {
+        let config = self.config().map_err(|error| error.to_string()).map(|_| {
             if self.paths.config.exists() { file.to_string() } else { format!("defaults; no file at {file}") }
         });
         let journal = match (self.journal.integrity().await?, self.paths.journal()) {

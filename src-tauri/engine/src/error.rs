@@ -1,6 +1,9 @@
 use std::io;
 use std::path::PathBuf;
 
+use serde::Serialize;
+use ts_rs::TS;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +24,27 @@ pub enum Error {
     Journal(#[from] sqlx::Error),
     #[error("cannot {doing}: {source}")]
     Io { doing: String, source: io::Error },
+}
+
+/// An error as the window gets it.
+#[derive(Debug, Serialize, TS)]
+#[ts(export)]
+pub struct Failure {
+    /// Nothing was armed, and the pane is as it was.
+    refused: bool,
+    message: String,
+}
+
+impl From<&Error> for Failure {
+    fn from(error: &Error) -> Failure {
+        Failure { refused: matches!(error, Error::Refused(_)), message: error.to_string() }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::from(&error)
+    }
 }
 
 pub(crate) trait Doing<T> {

@@ -36,7 +36,7 @@ pub use arm::{Armed, Rehearsal, Request};
 pub use config::Config;
 pub use control::{Outcome, Selection};
 pub use doctor::{Check, Report};
-pub use error::{Error, Result};
+pub use error::{Error, Failure, Result};
 pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
 pub use journal::{Event, Level};
 pub use paths::Paths;
@@ -60,6 +60,11 @@ impl Engine {
         log::write_to(paths.log());
         let journal = Journal::open(&paths.journal()).await?;
         Ok(Engine { paths, journal, program })
+    }
+
+    /// The config as it is saved now.
+    pub fn config(&self) -> Result<Config> {
+        Config::load(&self.paths.config)
     }
 
     /// Wakes whenever any process writes to the journal.

@@ -81,5 +81,7 @@ impl Adapter for Claude {
 
 /// The command inside the Bash tool's `source … && eval 'COMMAND' …` wrapper.
 fn evaluated(script: &str) -> Option<String> {
-    shlex::Shlex::new(script).skip_while(|word| word != "eval").nth(1)
+    let words: Vec<_> = shlex::Shlex::new(script).collect();
+    // The wrapper's preamble has an `eval` of its own.
+    words.windows(2).rfind(|pair| pair[0] == "eval").map(|pair| pair[1].clone())
 }

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Sourced by run.sh and tests/run.sh, from the repository's root.
+
+fail() {
+  echo "selfcycle: $1" >&2
+  exit 1
+}
+
+debian_packages() {
+  local package missing=() as_root=()
+  command -v apt-get >/dev/null || {
+    echo "selfcycle: this is not Debian, so install your system's forms of these yourself: $*" >&2
+    return
+  }
+  for package; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}"
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+npm_packages() {
+  [ "$1/node_modules/.package-lock.json" -nt "$1/package-lock.json" ] ||
+    (cd "$1" && npm ci --ignore-scripts --include=dev --no-audit --no-fund)
+}
+
+need_app() {
+  command -v cargo >/dev/null || fail "Rust 1.94 or later is needed; see https://rustup.rs"
+  node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a * 100 + b < 2019 ? 1 : 0)' ||
+    fail "Node 20.19 or later is needed; see https://nodejs.org"
+  if [ "$(uname)" != Darwin ]; then
+    debian_packages build-essential pkg-config libwebkit2gtk-4.1-dev fonts-dejavu-core tmux
+  elif ! command -v tmux >/dev/null; then
+    command -v brew >/dev/null || fail "tmux is needed; install it, or Homebrew so that we can"
+    brew install tmux
+  fi
+  npm_packages ui
+}
+
+need_sandbox() {
+  [ "$(uname)" = Darwin ] || debian_packages dbus-daemon git iproute2 mount procps util-linux
+  npm_packages tests
+}
+
+need_tests() {
+  [ "$(uname)" = Darwin ] || debian_packages webkit2gtk-driver xvfb
+  { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
+}
+
+# The folder in which Cargo puts the programs of a profile.
+built() {
+  cargo metadata --no-deps --format-version 1 |
+    node -p "JSON.parse(fs.readFileSync(0, 'utf8')).target_directory + '/$1'"
+}

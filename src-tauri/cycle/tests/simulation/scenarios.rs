@@ -1,0 +1,113 @@
+//! The long waits, which take no time here.
+
+use std::time::Duration;
+
+use selfcycle_cycle::{Action, Mode, State, Submitter, When};
+
+use crate::agent::deliveries;
+use crate::world::{Fault, World, spec};
+
+const DAY: Duration = Duration::from_hours(24);
+
+fn armed(mode: Mode, faults: &[Fault]) -> World {
+    let mut world = World::new(spec(mode, When::Safe, true));
+    faults.iter().for_each(|fault| world.inflict(*fault));
+    world
+}
+
+fn times_of(world: &World, action: Action) -> Vec<i64> {
+    world.decisions.iter().filter(|(_, decision)| decision.action == action).map(|(at, _)| *at).collect()
+}
+
+fn reason(world: &World) -> &str {
+    &world.decisions.last().unwrap().1.reason
+}
+
+#[test]
+fn a_long_idle_agent_costs_no_wait() {
+    let mut world = armed(Mode::Refresh, &[]);
+    world.run_to_end(DAY);
+    let first: Vec<_> = world.decisions.iter().take(2).map(|(_, decision)| decision.action).collect();
+    assert_eq!((first, world.state), (vec![Action::Prepare, Action::Respawn], State::Done));
+}
+
+#[test]
+fn idle_counts_only_once_it_has_lasted() {
+    let mut world = armed(Mode::Refresh, &[]);
+    // The gaps drift against the watchdog's own rhythm, so that it does look during some.
+    for _ in 0..200 {
+        world.inflict(Fault::Turn(490));
+        world.run_for(Duration::from_millis(530));
+    }
+    assert!(world.decisions.iter().any(|(_, decision)| decision.reason.contains("stay idle")));
+    assert!(times_of(&world, Action::Respawn).is_empty());
+    world.run_to_end(DAY);
+    assert_eq!(world.state, State::Done);
+}
+
+#[test]
+fn a_hold_notifies_once_after_five_minutes_and_expires_after_eight_hours() {
+    let mut world = armed(Mode::Refresh, &[Fault::PersonTypes]);
+    world.run_to_end(DAY);
+    let notified = world.decisions.iter().filter(|(_, decision)| decision.notify);
+    assert_eq!(notified.map(|(at, _)| at / 60_000).collect::<Vec<_>>(), [5, 480]);
+    assert!(world.state == State::Failed && reason(&world).contains("hold_secs"));
+}
+
+#[test]
+fn a_silent_multiplexer_is_given_seven_minutes() {
+    let mut world = armed(Mode::Send, &[Fault::StallMultiplexer(i64::MAX / 2)]);
+    world.run_to_end(DAY);
+    assert_eq!((world.state, world.elapsed().as_secs() / 60), (State::Failed, 7));
+}
+
+#[test]
+fn a_reply_that_never_comes_is_unanswered_after_thirty_minutes() {
+    let mut world = armed(Mode::Refresh, &[]);
+    world.run_for(Duration::from_millis(900));
+    world.inflict(Fault::Turn(i64::MAX / 2));
+    world.run_to_end(DAY);
+    assert_eq!((world.state, world.elapsed().as_secs() / 60), (State::Unanswered, 30));
+}
+
+#[test]
+fn a_dialog_over_a_committed_prompt_stops_the_clock() {
+    let mut world = armed(Mode::Refresh, &[]);
+    world.run_for(Duration::from_millis(300));
+    world.inflict(Fault::Dialog(true));
+    world.run_for(DAY);
+    assert_eq!(world.state, State::NeedsPerson);
+    world.inflict(Fault::Dialog(false));
+    world.run_to_end(DAY);
+    assert_eq!(world.state, State::Done);
+}
+
+#[test]
+fn an_orphan_that_has_expired_is_never_fired() {
+    let mut world = armed(Mode::Refresh, &[Fault::AgentDiesAtStart; 3]);
+    world.run_for(Duration::from_millis(20));
+    world.run_unwatched(Duration::from_hours(1));
+    world.inflict(Fault::PersonResumesByHand);
+    world.run_unwatched(Duration::from_secs(5));
+    world.run_to_end(DAY);
+    world.run_for(Duration::from_secs(60));
+    assert!(world.state == State::Failed && reason(&world).contains("deadline_secs"));
+    assert_eq!(deliveries(&world.transcript).count(), 0);
+}
+
+#[test]
+fn after_three_lost_respawns_the_old_agent_is_given_the_prompt() {
+    let mut world = armed(Mode::Refresh, &[Fault::LoseRespawn; 9]);
+    world.run_to_end(DAY);
+    assert_eq!((times_of(&world, Action::Respawn).len(), world.state), (3, State::Failed));
+    assert_eq!(deliveries(&world.transcript).count(), 1);
+}
+
+#[test]
+fn an_enter_that_may_have_been_ours_is_not_claimed() {
+    let mut world = armed(Mode::Send, &[Fault::DropEnter]);
+    world.run_for(Duration::from_millis(800));
+    world.inflict(Fault::PersonPressesEnter);
+    world.run_to_end(DAY);
+    assert_eq!((world.state, world.progress.submitter), (State::Done, Some(Submitter::Unknown)));
+}

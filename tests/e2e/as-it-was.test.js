@@ -1,0 +1,171 @@
+// The agent comes back as it was.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { run, signal, until } from "../rig/system.js";
+import { realAgent, scenario } from "../rig/world.js";
+
+async function refreshed(world, pane, text = "again", ...flags) {
+  const before = await pane.agent();
+  const prompt = await pane.assertDelivered(await world.arm("refresh", pane, text, ...flags), text);
+  await pane.assertRestarted(before);
+  await pane.status("idle");
+  return { ...prompt, ...world.model.asked(text)[0] };
+}
+
+async function environment(world, pane) {
+  await pane.converse("{{bash:env >env.txt}}");
+  return world.read(`${pane.lastSeen.cwd}/env.txt`);
+}
+
+scenario("after /clear, the conversation that is live now comes back", async (world) => {
+  const pane = await world.agent({ flags: "--session-id 11111111-2222-4333-8444-555555555555" });
+  await pane.say("/clear");
+  await until("a new conversation", async () => !(await pane.agent())?.sessionId.startsWith("11111111"));
+  await pane.converse("work in the second");
+  assert.equal((await refreshed(world, pane)).session, world.model.asked("the second")[0].session);
+});
+
+scenario("a /clear during the hold is followed", async (world) => {
+  const pane = await world.agent();
+  const first = await pane.agent();
+  await pane.draft("/clear");
+  const cycle = await world.arm("refresh", pane, "in the new one");
+  await world.reaches(cycle, "holding", /draft/);
+  await pane.press("Enter");
+  await world.reaches(cycle, "done");
+  const { sessionId } = await pane.agent();
+  assert.notEqual(sessionId, first.sessionId);
+  await pane.assertDelivered(cycle, "in the new one");
+  assert.equal((await world.cycle(cycle)).binding.session_id, sessionId);
+});
+
+scenario("of two agents in one folder, the one that spoke less recently gets its own conversation", async (world) => {
+  const [earlier, later] = [await world.agent(), await world.agent()];
+  const neighbour = await later.agent();
+  assert.equal((await refreshed(world, earlier)).session, world.model.requests[0].session);
+  await later.assertUntouched(neighbour);
+  assert.equal((await later.prompts()).length, 1);
+});
+
+scenario("flags survive, and a mode chosen since beats the one it was launched with", async (world) => {
+  const tools = "--disallowedTools WebFetch Edit --tools Bash,Read --setting-sources ''";
+  const pane = await world.agent({ flags: `--permission-mode acceptEdits --effort low --name quince ${tools}` });
+  await pane.press("BTab");
+  await pane.shows(/plan mode on/);
+  const prompt = await refreshed(world, pane);
+  assert.deepEqual([prompt.mode, prompt.effort, pane.lastSeen.name], ["plan", "low", "quince"]);
+  assert.match(
+    await pane.commandLine(),
+    /--disallowedTools WebFetch Edit --tools Bash,Read --setting-sources {2}--permission-mode plan/,
+  );
+});
+
+scenario("an agent that left bypass mode does not return to it", async (world) => {
+  world.write("home/.claude/settings.json", { skipDangerousModePermissionPrompt: true });
+  const pane = await world.agent({ prefix: "IS_SANDBOX=1", flags: "--dangerously-skip-permissions" });
+  assert.equal((await refreshed(world, pane, "one")).mode, "bypassPermissions");
+  await pane.press("BTab");
+  await pane.shows(/(auto|manual) mode on/);
+  assert.match((await refreshed(world, pane, "two")).mode, /^(auto|default)$/);
+});
+
+scenario("after a forced kill the mode is the one on screen, not the wider one on record", async (world) => {
+  const pane = await world.agent({ flags: "" });
+  await pane.press("BTab");
+  await pane.shows(/manual mode on/);
+  const before = await pane.agent();
+  const pause = world.pauseAt("before-respawn");
+  const cycle = await world.arm("refresh", pane, "careful");
+  await pause.reached();
+  signal(before.pid, "SIGKILL");
+  pause.release();
+  assert.equal((await pane.assertDelivered(cycle, "careful")).mode, "default");
+});
+
+scenario("a model chosen with /model comes back, whether or not it has replied yet", async (world) => {
+  const pane = await world.agent({ flags: "--model sonnet" });
+  const choose = async (name) => {
+    await pane.say(`/model ${name}`);
+    await pane.answer("Yes, switch");
+    await pane.ready();
+  };
+  assert.match((await refreshed(world, pane, "one")).model, /sonnet/);
+  await choose("haiku");
+  // Another agent may change the saved default at any time.
+  world.write("home/.claude/settings.json", { model: "fable" });
+  assert.match((await refreshed(world, pane, "two")).model, /haiku/);
+  await choose("opus");
+  await pane.converse("a reply from the new one");
+  assert.match((await refreshed(world, pane, "three")).model, /opus/);
+});
+
+scenario("the agent keeps its own environment and config folder, and not the caller's", async (world) => {
+  const elsewhere = world.mkdir("other config");
+  fs.copyFileSync(world.path("home/.claude.json"), `${elsewhere}/.claude.json`);
+  const pane = await world.pane();
+  pane.agentHome = elsewhere;
+  await pane.shell(
+    `FLAVOUR='quince; $x' CLAUDE_CONFIG_DIR='${elsewhere}' claude --permission-mode manual --allowedTools Bash`,
+  );
+  await pane.ready();
+  await pane.converse("hello");
+  await refreshed(world, pane, "again", { env: { CALLER_ONLY: "1", FLAVOUR: "wrong" } });
+  const env = await environment(world, pane);
+  assert.match(env, /^FLAVOUR=quince; \$x$/m);
+  assert.doesNotMatch(env, /CALLER_ONLY/);
+});
+
+scenario("an inherited session marker is not passed on", async (world) => {
+  const pane = await world.agent({ prefix: "CLAUDE_CODE_CHILD_SESSION=1 CLAUDECODE=1", prompted: false });
+  // Only a prompt in an unmarked session is recorded as a human's, which is what this looks for.
+  await refreshed(world, pane);
+});
+
+scenario("the program is found afresh on the agent's own PATH", async (world) => {
+  const [first, second] = [world.mkdir("first"), world.mkdir("second")];
+  fs.renameSync(`${world.bin}/claude`, `${second}/claude`);
+  const pane = await world.agent({ prefix: `PATH=${first}:${second}:$PATH` });
+  const upgrade = `#!/bin/sh\necho "$1" >>${world.path("upgraded")}\nexec ${realAgent} --verbose "$@"\n`;
+  world.write("first/claude", upgrade, 0o755);
+  await refreshed(world, pane, "one");
+  await refreshed(world, pane, "two");
+  const line = await pane.commandLine();
+  await refreshed(world, pane, "three");
+  assert.equal(
+    world
+      .read("upgraded")
+      .split("\n")
+      .filter((flag) => flag && flag !== "--version").length,
+    3,
+  );
+  assert.equal(await pane.commandLine(), line);
+});
+
+scenario("an agent in a worktree returns to it, with paths that still lead where they did", async (world) => {
+  const git = (...args) =>
+    run("git", ["-c", "user.name=t", "-c", "user.email=t@localhost", ...args], { cwd: world.project });
+  await git("init");
+  await git("commit", "--allow-empty", "-m", "start");
+  world.write("home/project/untracked.json", { env: { FROM_SETTINGS: "yes" } });
+  const pane = await world.agent({
+    flags: "-w feature --settings untracked.json --permission-mode manual --allowedTools Bash",
+  });
+  assert.match((await pane.agent()).cwd, /worktrees\/feature$/);
+  await refreshed(world, pane, "one");
+  assert.equal((await refreshed(world, pane, "two")).cwd, pane.lastSeen.cwd);
+  assert.match(await environment(world, pane), /^FROM_SETTINGS=yes$/m);
+});
+
+scenario("folders with spaces, quotes and tmux's own syntax stay paths", async (world) => {
+  const odd = `it's "é" $(touch pwned) #{pane_id};`;
+  const cwd = world.mkdir(`home/project/${odd}`);
+  world.env.SELFCYCLE_HOME = world.mkdir(`selfcycle/state/${odd}`);
+  const pane = await world.agent({ prefix: "cd it* &&" });
+  assert.equal((await refreshed(world, pane)).cwd, cwd);
+  await pane.say("/exit");
+  await pane.shell("pwd >~/left-in");
+  assert.equal(await until("the shell's folder", () => world.read("home/left-in")), `${cwd}\n`);
+  assert.equal((await run("find", [world.folder, "-name", "pwned"])).stdout, "");
+});

@@ -1,0 +1,107 @@
+// We answer two dialogs, and leave the rest to a person.
+
+import assert from "node:assert/strict";
+
+import { askAboutSummary } from "../doubles/faults.js";
+import { until } from "../rig/system.js";
+import { scenario } from "../rig/world.js";
+
+function addMcpServer(world) {
+  world.write("home/project/.mcp.json", { mcpServers: { demo: { command: "true" } } });
+}
+
+scenario("folder trust is answered by label, for the folder that was in use", async (world) => {
+  const pane = await world.pane({ cwd: world.home });
+  await pane.shell("claude");
+  await pane.answer("Yes, I trust this folder");
+  await pane.ready();
+  await pane.converse("hello");
+  const cycle = await world.arm("refresh", pane, "at home");
+  await pane.assertDelivered(cycle, "at home");
+  assert.match(
+    (await world.cli("logs", cycle)).stdout,
+    /answering "Trust this folder\? \S+home" with "Yes, I trust this folder": confirming/,
+  );
+});
+
+scenario("an added folder is accepted again only if the person had accepted it", async (world) => {
+  const [accepted, declined] = [world.mkdir("accepted"), world.mkdir("declined")];
+  const pane = await world.pane();
+  await pane.shell(`claude --add-dir ${accepted} ${declined}`);
+  await pane.answer("Yes, add it");
+  await pane.shows(/Adding a new directory:\n \S+declined/);
+  await pane.answer("No, start without it");
+  await pane.ready();
+  await pane.converse("hello");
+
+  const cycle = await world.arm("refresh", pane, "with one folder");
+  await world.reaches(cycle, "needs_person", /Adding a new directory/);
+  await pane.shows(/Adding a new directory:\n \S+declined[^]*❯ No/);
+  await pane.answer("No, start without it");
+  await pane.assertDelivered(cycle, "with one folder");
+});
+
+scenario('"Make auto mode your default" is left to the person', async (world) => {
+  const pane = await world.agent({ flags: "" });
+  const settings = { permissions: { defaultMode: "default" } };
+  world.write("home/.claude/settings.json", settings);
+  await pane.press("BTab");
+  await pane.shows(/manual mode on/);
+  const refresh = await world.arm("refresh", pane, "behind the dialog");
+  await pane.assertDelivered(refresh, "behind the dialog");
+  await pane.shows(/Make auto mode your default/);
+
+  const send = await world.arm("send", pane, "after the dialog");
+  await world.reaches(send, "needs_person", /Make auto mode your default/);
+  assert.deepEqual(JSON.parse(world.read("home/.claude/settings.json")), settings);
+  await pane.answer("No, keep manual mode");
+  assert.equal((await pane.assertDelivered(send, "after the dialog")).mode, "default");
+});
+
+scenario(
+  "a committed prompt waits behind an unknown dialog with the clock stopped, and cannot be aborted",
+  async (world) => {
+    world.configure("[limits]\nbox_wait_secs = 5\ndeadline_secs = 6");
+    const pane = await world.agent();
+    addMcpServer(world);
+    const cycle = await world.arm("refresh", pane, "patient");
+    const { armed_at } = await world.reaches(cycle, "needs_person", /New MCP server/);
+    const abort = await world.cli("abort", cycle);
+    assert.deepEqual([abort.code, abort.stdout], [1, `${cycle}: too late to abort: it has committed to deliver\n`]);
+    await until("both limits to pass", () => Date.now() > armed_at + 8000);
+    await pane.assertNotDelivered(cycle);
+    await pane.answer("Continue without");
+    await pane.assertDelivered(cycle, "patient");
+  },
+);
+
+scenario("an agent that a person ends at a dialog is not started again", async (world) => {
+  const pane = await world.agent();
+  world.write("home/project/.claude/settings.json", { permissions: { defaultMode: "nonsense" } });
+  const cycle = await world.arm("refresh", pane, "never");
+  await world.reaches(cycle, "needs_person", /Settings Error/);
+  await pane.answer("Exit and fix manually");
+  await world.reaches(cycle, "failed", /start 1 of/);
+  await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
+});
+
+for (const [config, chosen, keepsPrompt] of [
+  ["", "1", true],
+  ['[refresh]\nresume_from = "summary"', "0", false],
+]) {
+  scenario(
+    `"Resume from summary" gets the configured answer (${config.slice(10) || "default"}), then the prompt`,
+    async (world) => {
+      world.configure(config);
+      const pane = await world.agent();
+      askAboutSummary(world, { keepsPrompt });
+      const cycle = await world.arm("refresh", pane, "resumed");
+      await pane.assertDelivered(cycle, "resumed");
+      assert.equal(world.read("chosen").trim(), chosen);
+      assert.match(
+        (await world.cli("logs", cycle)).stdout,
+        /answering "Resume from summary" with "Resume f.*confirming/,
+      );
+    },
+  );
+}

@@ -1,0 +1,207 @@
+// Any process may die at any instant.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
+import { find, kill, signal, until } from "../rig/system.js";
+import { scenario } from "../rig/world.js";
+
+async function doctor(world) {
+  const { code, stdout } = await world.cli("doctor");
+  assert.equal(code, 0, stdout);
+  return stdout;
+}
+
+/** Arms a refresh that a draft holds, and kills its watchdog. */
+async function orphaned(world, pane) {
+  await pane.draft("x");
+  const cycle = await world.arm("refresh", pane, "orphan");
+  await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
+  await pane.press("BSpace");
+  await until("an empty box", async () => (await pane.box()) === "");
+  return cycle;
+}
+
+scenario("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
+  const pane = await world.agent();
+  dieAtStartUp(world, 2);
+  await pane.assertDelivered(await world.arm("refresh", pane, "third time"), "third time");
+  assert.equal(world.read("starts").length, 3);
+});
+
+scenario("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  dieAtStartUp(world, 3);
+  const cycle = await world.arm("refresh", pane, "never");
+  await world.reaches(cycle, "failed", /exit status: 1/);
+  assert.equal(world.read("starts").length, 3);
+  assert.match((await world.cli("logs", cycle)).stdout, /\| planted crash 3/);
+  await pane.shell((await pane.shows(/cd \S+ && claude .*/))[0]);
+  await pane.assertRestarted(before);
+});
+
+scenario("an agent that crashes after taking its prompt comes back without it", async (world) => {
+  const pane = await world.agent();
+  const cycle = await world.arm("refresh", pane, "{{hold:never}}");
+  await world.reaches(cycle, "running", /prompt arrived/);
+  const crashed = await pane.agent();
+  await kill(crashed.pid);
+  await world.reaches(cycle, "unanswered");
+  await pane.assertRestarted(crashed);
+  assert.equal((await pane.prompts(cycle)).length, 1);
+  assert.equal(world.model.asked(cycle).length, 1);
+});
+
+scenario("an old agent that outlasts the respawn is dead before the new one starts", async (world) => {
+  const hook = { type: "command", command: `sleep 2; touch ${world.path("farewell")}`, timeout: 10 };
+  world.write("home/.claude/settings.json", { hooks: { SessionEnd: [{ hooks: [hook] }] } });
+  const pane = await world.agent();
+  const before = await pane.agent();
+  beforeResume(world, `ps -o state= -p ${before.pid} | grep -v Z >${world.path("overlap")}`);
+  await pane.assertDelivered(await world.arm("refresh", pane, "alone"), "alone");
+  assert.ok(fs.existsSync(world.path("farewell")));
+  assert.equal(world.read("overlap"), "");
+});
+
+scenario("a respawn that did not happen is made again", async (world) => {
+  const pane = await world.agent();
+  const respawns = swallow(world, "respawn-pane", 1);
+  await pane.assertDelivered(await world.arm("refresh", pane, "second try"), "second try");
+  assert.equal(respawns.calls(), 2);
+});
+
+scenario("a program that breaks during the hold stops nothing, and the prompt still arrives", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  const cycle = await orphaned(world, pane);
+  const { armed_at } = await world.cycle(cycle);
+  world.script("claude", "exit 9");
+  await until("the first probe to lapse", () => Date.now() > armed_at + 2000);
+  await doctor(world);
+  await world.reaches(cycle, "failed", /does not start.*the agent was told/);
+  assert.match((await pane.prompts(cycle))[0].text, /orphan\n\nNote from Selfcycle: You were not restarted/);
+  await pane.assertUntouched(before);
+});
+
+scenario("a multiplexer that stalls during a hold is waited for", async (world) => {
+  const pane = await world.agent();
+  await pane.say("{{hold:turn}}");
+  await pane.status("busy");
+  const cycle = await world.arm("refresh", pane, "thawed");
+  signal(pane.serverPid, "SIGSTOP");
+  world.model.release("turn");
+  await world.reaches(cycle, "holding", /all 4 tries exhausted/);
+  signal(pane.serverPid, "SIGCONT");
+  await pane.assertDelivered(cycle, "thawed");
+});
+
+scenario("a pane that is closed ends its cycle", async (world) => {
+  const [pane] = [await world.agent(), await world.pane()];
+  await pane.draft("x");
+  const cycle = await world.arm("refresh", pane, "never");
+  await world.reaches(cycle, "holding", /draft/);
+  await pane.tmux("kill-pane");
+  await world.reaches(cycle, "failed", /no longer hosts/);
+});
+
+const WATCHDOG_STEPS = {
+  refresh: ["before-prepare", "before-respawn", "after-respawn"],
+  send: ["before-type", "after-type", "before-commit", "before-submit", "after-submit"],
+};
+for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
+  for (const step of steps) {
+    scenario(
+      `a ${mode} whose watchdog is killed at ${step} is finished by doctor, with one delivery`,
+      async (world) => {
+        const pane = await world.agent();
+        const text = "many words ".repeat(70).trim();
+        const pause = world.pauseAt(step);
+        const cycle = await world.arm(mode, pane, text);
+        await kill(await pause.reached());
+        pause.release();
+        assert.equal((await world.cycle(cycle)).watchdog_pid, null);
+        assert.match(await doctor(world), new RegExp(`${cycle} .*done`));
+        await pane.assertDelivered(cycle, text);
+      },
+    );
+  }
+}
+
+for (const step of ["launcher-begun", "launcher-before-commit", "launcher-after-commit", "launcher-started"]) {
+  scenario(`a launcher killed at ${step} costs neither the agent nor the prompt`, async (world) => {
+    const pane = await world.agent();
+    const before = await pane.agent();
+    const pause = world.pauseAt(step);
+    const cycle = await world.arm("refresh", pane, "survivor");
+    const launcher = await pause.reached();
+    signal(launcher, "SIGKILL");
+    pause.release();
+    await pane.assertDelivered(cycle, "survivor");
+    await pane.converse("and it still takes keys");
+    assert.equal(await find(before.pid), undefined);
+    await pane.say("/exit");
+    await pane.shows(/shell\$/);
+  });
+}
+
+scenario("a restart needs no watchdog to finish", async (world) => {
+  const pane = await world.agent();
+  const pause = world.pauseAt("after-respawn");
+  const cycle = await world.arm("refresh", pane, "unattended");
+  await kill(await pause.reached());
+  await until("the reply", async () => (await pane.prompts(cycle))[0]?.answered);
+  pause.release();
+  // Arming recovers too, so the orphan does not count as a second refresh.
+  await pane.assertDelivered(await world.arm("refresh", pane, "the next"), "the next");
+  await pane.assertDelivered(cycle, "unattended");
+});
+
+scenario("doctor prompts an agent that came back but was never prompted", async (world) => {
+  const pane = await world.agent();
+  dieAtStartUp(world, 3);
+  const pause = world.pauseAt("after-respawn");
+  const cycle = await world.arm("refresh", pane, "at last");
+  await kill(await pause.reached());
+  pause.release();
+  await pane.shell((await pane.shows(/cd \S+ && claude .*/))[0]);
+  await pane.ready();
+  await Promise.all([doctor(world), doctor(world)]);
+  await pane.assertDelivered(cycle, "at last");
+});
+
+scenario("doctor retires a cycle whose pane hosts another conversation", async (world) => {
+  const pane = await world.agent();
+  const cycle = await orphaned(world, pane);
+  assert.match((await world.cli("status")).stdout, /watchdog has died/);
+  await pane.say("/exit");
+  await pane.shell("claude");
+  const stranger = await pane.ready();
+  assert.match(await doctor(world), /failed: the pane no longer hosts the conversation/);
+  await pane.assertUntouched(stranger);
+  await pane.assertNotDelivered(cycle);
+  assert.deepEqual(fs.readdirSync(`${world.state}/cycles`), []);
+});
+
+scenario("doctor retires an expired cycle, and never fires it late", async (world) => {
+  world.configure("[limits]\nhold_secs = 4");
+  const pane = await world.agent();
+  const before = await pane.agent();
+  const cycle = await orphaned(world, pane);
+  const { armed_at } = await world.cycle(cycle);
+  await until("the hold's limit", () => Date.now() > armed_at + 4000);
+  assert.match(await doctor(world), /failed: the hold expired/);
+  await pane.assertUntouched(before);
+});
+
+scenario("a command that is killed while arming leaves a cycle that is retired, and nothing touched", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  const pause = world.pauseAt("armed");
+  const arming = world.cli("refresh", "--pane", pane.name, "never");
+  await kill(await pause.reached());
+  assert.equal((await arming).stdout, "");
+  assert.match(await doctor(world), /failed: the cycle lost its plan/);
+  await pane.assertUntouched(before);
+});

@@ -1,0 +1,122 @@
+// Refused with a reason, and nothing touched.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { signal, until } from "../rig/system.js";
+import { scenario } from "../rig/world.js";
+
+async function refused(world, reason, ...args) {
+  const before = await world.json("status");
+  const { code, stdout } = await world.cli(...args);
+  assert.match(stdout, /^SELFCYCLE_ABORT .*\n$/);
+  assert.match(stdout, reason);
+  assert.equal(code, 3);
+  assert.equal((await world.json("status")).cycles.length, before.cycles.length);
+}
+
+const refresh = (pane) => ["refresh", "--pane", pane.name, "hi"];
+
+scenario("no agent, and no such pane", async (world) => {
+  const pane = await world.pane();
+  await refused(world, /no agent is running in pane tmux:%0/, ...refresh(pane));
+  await refused(world, /no agent/, "send", "--pane", pane.name, "echo oops");
+  await refused(world, /no pane tmux:%9/, "refresh", "--pane", "tmux:%9");
+  const [listed] = (await world.json("list")).panes;
+  assert.deepEqual([listed.agent, listed.binding, listed.outdated], [null, null, []]);
+  assert.match(listed.refusal, /no agent/);
+});
+
+scenario("a variable alone does not pick the pane", async (world) => {
+  const pane = await world.agent();
+  const env = {
+    TMUX_PANE: pane.id,
+    TMUX: `${await pane.format("socket_path")},1,0`,
+    CLAUDE_PID: `${pane.lastSeen.pid}`,
+  };
+  await refused(world, /--pane/, "refresh", "hi", { env });
+  assert.equal((await world.cli("refresh", "hi")).code, 2);
+});
+
+scenario("no binding", async (world) => {
+  const pane = await world.pane({ cwd: world.mkdir("untrusted") });
+  await pane.shell("claude");
+  await pane.shows(/Trust this folder/);
+  await refused(world, /no binding/, ...refresh(pane));
+  await pane.shows(/❯ No, exit/);
+});
+
+scenario("a background agent, whether it is shown in a pane or calls us itself", async (world) => {
+  const pane = await world.pane();
+  await pane.shell(
+    "claude --bg --permission-mode manual --allowedTools=Bash '{{bash:selfcycle refresh hi >~/answer}}'",
+  );
+  const [attach] = await pane.shows(/claude attach \w+/);
+  assert.match(await until("its own attempt", () => world.read("home/answer")), /^SELFCYCLE_ABORT .*background agent/);
+  await pane.shell(attach);
+  await until("the viewer", async () => (await pane.box()) !== undefined);
+  await refused(world, /background agent/, ...refresh(pane));
+});
+
+scenario("an unresponsive multiplexer", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  signal(pane.serverPid, "SIGSTOP");
+  await refused(world, /unresponsive.*4 tries/, ...refresh(pane));
+  signal(pane.serverPid, "SIGCONT");
+  await pane.assertUntouched(before);
+});
+
+scenario("a program that is missing or does not start, and a folder or file that is gone", async (world) => {
+  const settings = world.write("extra.json", {});
+  const pane = await world.agent({ cwd: world.mkdir("home/project/sub"), flags: `--settings ${settings}` });
+  const before = await pane.agent();
+  fs.rmSync(settings);
+  await refused(world, /--settings names .*extra.json/, ...refresh(pane));
+  world.write(settings, {});
+  world.script("claude", "echo 'half installed' >&2; exit 1");
+  await refused(world, /does not start.*half installed/, ...refresh(pane));
+  fs.rmSync(`${world.bin}/claude`);
+  await refused(world, /not on the agent's PATH/, ...refresh(pane));
+  fs.rmSync(before.cwd, { recursive: true });
+  await refused(world, /folder .* no longer exists/, ...refresh(pane));
+  await pane.assertUntouched(before);
+});
+
+scenario("an unknown flag of uncertain shape, though a send still works", async (world) => {
+  const pane = await world.agent({ flags: "--max-turns 50" });
+  await refused(world, /flag --max-turns is unknown/, ...refresh(pane));
+  await pane.assertDelivered(await world.arm("send", pane, "typed"), "typed");
+
+  const certain = await world.agent({ flags: "--max-turns=50" });
+  await certain.assertDelivered(await world.arm("refresh", certain, "kept"), "kept");
+  assert.match(await certain.commandLine(), /--max-turns=50/);
+});
+
+scenario("a conversation that is not on disk", async (world) => {
+  const pane = await world.agent({ prefix: "CLAUDE_CODE_SKIP_PROMPT_HISTORY=1", prompted: false });
+  await pane.say("remember this");
+  await pane.shows(/Understood/);
+  await refused(world, /not on disk/, ...refresh(pane));
+});
+
+scenario("a second refresh on a pane, from a race or from another home", async (world) => {
+  const pane = await world.agent();
+  await pane.draft("x");
+  const results = await Promise.all(Array.from({ length: 8 }, () => world.cli(...refresh(pane))));
+  assert.deepEqual(results.map(({ code }) => code).sort(), [0, 3, 3, 3, 3, 3, 3, 3]);
+  await refused(world, /already armed .* `selfcycle abort \w+`/, ...refresh(pane), "--dry-run");
+  await refused(world, /another SELFCYCLE_HOME/, ...refresh(pane), { env: { SELFCYCLE_HOME: world.path("other") } });
+});
+
+scenario("a prompt that is too large", async (world) => {
+  const pane = await world.agent();
+  await refused(world, /too large.*100 KB/, "refresh", "--pane", pane.name, "x".repeat(102_401));
+  await refused(world, /too large/, "send", "--pane", pane.name, "--prompt-file", "/dev/zero");
+});
+
+scenario("--wait where the caller would wait for itself", async (world) => {
+  const pane = await world.agent();
+  await pane.converse("{{bash:selfcycle refresh --wait hi >answer; echo $? >>answer}}");
+  assert.match(world.read("home/project/answer"), /^SELFCYCLE_ABORT --wait would wait for itself.*\n3\n$/);
+});

@@ -1,0 +1,28 @@
+<script lang="ts">
+  import type { Snippet } from "svelte";
+
+  const { title, children }: { title: string; children: Snippet } = $props();
+</script>
+
+<section class="card grow">
+  <h2>{title}</h2>
+  <p class="muted">{@render children()}</p>
+</section>
+
+<style>
+  section {
+    display: grid;
+    place-content: center;
+    gap: 4px;
+    padding: 24px;
+    text-align: center;
+  }
+
+  h2 {
+    font-size: 15px;
+  }
+
+  p {
+    max-width: 46ch;
+  }
+</style>
