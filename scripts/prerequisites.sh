@@ -46,7 +46,7 @@ need_sandbox() {
 }
 
 need_tests() {
-  [ "$(uname)" = Darwin ] || debian_packages webkit2gtk-driver xvfb
+  [ "$(uname)" = Darwin ] || debian_packages webkit2gtk-driver xvfb zsh
   { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 

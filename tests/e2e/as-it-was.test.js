@@ -169,3 +169,40 @@ scenario("folders with spaces, quotes and tmux's own syntax stay paths", async (
   assert.equal(await until("the shell's folder", () => world.read("home/left-in")), `${cwd}\n`);
   assert.equal((await run("find", [world.folder, "-name", "pwned"])).stdout, "");
 });
+
+scenario("after /resume, the conversation that was picked comes back", async (world) => {
+  const other = await world.agent();
+  const { sessionId } = await other.agent();
+  await other.say("/exit");
+  await other.shows(/shell\$\n$/);
+  const pane = await world.agent();
+  await pane.say(`/resume ${sessionId}`);
+  await until("the other conversation", async () => (await pane.agent())?.sessionId === sessionId);
+  assert.equal((await refreshed(world, pane)).session, sessionId);
+});
+
+scenario("a name given with /rename beats the flag", async (world) => {
+  const pane = await world.agent({ flags: "-n first" });
+  await pane.say("/rename second");
+  await pane.shows(/renamed to: second/);
+  await refreshed(world, pane);
+  assert.equal(pane.lastSeen.name, "second");
+});
+
+for (const command of ["/nosuch", "/effort low", "/rename fresh"]) {
+  scenario(`an agent that has seen nothing but ${command} comes back`, async (world) => {
+    const pane = await world.agent({ prompted: false, flags: "-n named" });
+    await pane.say(command);
+    await until("a transcript", () => pane.transcript());
+    await world.reaches(await world.arm("refresh", pane), "done");
+    await refreshed(world, pane);
+  });
+}
+
+scenario("an agent typed into zsh comes back, and leaves zsh behind", async (world) => {
+  world.write("home/.zshrc", "PS1='shell$ '\n");
+  const pane = await world.agent({ command: "SHELL=$(command -v zsh) exec zsh" });
+  await refreshed(world, pane);
+  await pane.say("/exit");
+  await until("zsh", async () => (await pane.format("pane_current_command")) === "zsh");
+});

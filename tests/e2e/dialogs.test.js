@@ -24,21 +24,37 @@ scenario("folder trust is answered by label, for the folder that was in use", as
   );
 });
 
-scenario("an added folder is accepted again only if the person had accepted it", async (world) => {
-  const [accepted, declined] = [world.mkdir("accepted"), world.mkdir("declined")];
+scenario("added folders are accepted again, and one that the person declined stays out", async (world) => {
+  const [first, declined, second] = ["first", "declined", "second"].map((name) => world.mkdir(name));
   const pane = await world.pane();
-  await pane.shell(`claude --add-dir ${accepted} ${declined}`);
-  await pane.answer("Yes, add it");
-  await pane.shows(/Adding a new directory:\n \S+declined/);
-  await pane.answer("No, start without it");
+  await pane.shell(`claude --add-dir ${first} ${declined} ${second}`);
+  const [yes, no] = ["Yes, add it", "No, start without it"];
+  // Declining makes the agent restart itself, and ask again about the rest.
+  for (const [folder, choice] of [
+    [first, yes],
+    [declined, no],
+    [second, yes],
+    [first, yes],
+    [second, yes],
+  ]) {
+    await pane.shows(`\n ${folder}\n`);
+    await pane.answer(choice);
+  }
   await pane.ready();
   await pane.converse("hello");
+  await pane.assertDelivered(await world.arm("refresh", pane, "with two folders"), "with two folders");
+  assert.match(await pane.commandLine(), /^claude --add-dir=\S+first --add-dir=\S+second --permission-mode/);
+});
 
-  const cycle = await world.arm("refresh", pane, "with one folder");
-  await world.reaches(cycle, "needs_person", /Adding a new directory/);
-  await pane.shows(/Adding a new directory:\n \S+declined[^]*❯ No/);
-  await pane.answer("No, start without it");
-  await pane.assertDelivered(cycle, "with one folder");
+scenario("a person at the multiplexer is told that they are needed", async (world) => {
+  const pane = await world.agent({ flags: "--permission-mode manual" });
+  const viewer = await world.pane({ server: ["-L", "viewer"], command: "TMUX= exec tmux attach", size: [160, 36] });
+  await viewer.shows(/Understood/);
+  await pane.say("{{bash:touch allowed}}");
+  await pane.status("waiting");
+  pane.name = "tmux:default:%0";
+  await world.arm("refresh", pane);
+  await viewer.shows(/Selfcycle, tmux:default:%0 needs_person: waiting for a person/);
 });
 
 scenario('"Make auto mode your default" is left to the person', async (world) => {

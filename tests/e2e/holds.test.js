@@ -168,3 +168,18 @@ scenario("a refresh and a send on one pane take turns", async (world) => {
   await pane.assertDelivered(cycles[0], "by restart");
   await pane.assertDelivered(cycles[1], "by typing");
 });
+
+scenario("a stashed draft holds a refresh, and survives a send", async (world) => {
+  const pane = await world.agent();
+  await pane.draft("put aside");
+  await pane.press("C-s");
+  await pane.shows(/draft stashed/);
+  await holdsFor(world, pane, {
+    reason: /stashed draft/,
+    async lift() {
+      await pane.assertDelivered(await world.arm("send", pane, "meanwhile"), "meanwhile");
+      await until("the draft to return", async () => (await pane.box()) === "put aside");
+      await pane.press("C-u");
+    },
+  });
+});

@@ -120,3 +120,13 @@ scenario("--wait where the caller would wait for itself", async (world) => {
   await pane.converse("{{bash:selfcycle refresh --wait hi >answer; echo $? >>answer}}");
   assert.match(world.read("home/project/answer"), /^SELFCYCLE_ABORT --wait would wait for itself.*\n3\n$/);
 });
+
+scenario("a conversation that begins unsaved during the hold is not stopped", async (world) => {
+  const pane = await world.agent({ prefix: "CLAUDE_CODE_SKIP_PROMPT_HISTORY=1", prompted: false });
+  const before = await pane.agent();
+  await pane.draft("remember this");
+  const cycle = await world.arm("refresh", pane);
+  await pane.press("Enter");
+  await world.reaches(cycle, "failed", /not on disk.*nothing was stopped/);
+  await pane.assertUntouched(before);
+});

@@ -101,6 +101,8 @@ export class Window {
 
   /** Saves a picture in target/screenshots, for a person to look at. */
   async screenshot(name) {
+    const painted = "requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(arguments[0])))";
+    await this.#call("POST", "/execute/async", { script: painted, args: [] });
     const folder = path.join(root, "target/screenshots");
     fs.mkdirSync(folder, { recursive: true });
     fs.writeFileSync(path.join(folder, `${name}.png`), await this.#call("GET", "/screenshot"), "base64");

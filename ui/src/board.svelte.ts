@@ -9,6 +9,7 @@ import type { Outcome } from "./bindings/Outcome";
 import type { PaneSummary } from "./bindings/PaneSummary";
 import type { When } from "./bindings/When";
 import { asFailure, engine } from "./engine";
+import { folderName } from "./words";
 
 /** Panes and agents come and go without writing to the journal, so they are polled. */
 const LIST_EVERY_MS = 1500;
@@ -45,7 +46,11 @@ export class Board {
   });
 
   #readJournal = this.#oneAtATime(async () => {
-    this.cycles = await engine.cycles();
+    const cycles = await engine.cycles();
+    const countOpen = (list: CycleSummary[]) => list.filter((cycle) => cycle.ended_at === null).length;
+    // A cycle that has ended leaves a new agent behind.
+    if (countOpen(cycles) < countOpen(this.cycles)) this.fleet = await engine.list();
+    this.cycles = cycles;
     const [cycle, known] = [this.cycle?.id, this.events];
     if (cycle) this.#log = { cycle, events: [...known, ...(await engine.events(cycle, known.at(-1)?.id ?? 0))] };
   });
@@ -67,6 +72,12 @@ export class Board {
   openCycle(pane: PaneSummary, mode?: Mode): CycleSummary | undefined {
     const open = this.cycles.filter((cycle) => cycle.pane_key === pane.key && cycle.ended_at === null);
     return open.find((cycle) => !mode || cycle.mode === mode);
+  }
+
+  /** The folder tells agents apart better than their titles, and a restart does not change it. */
+  name(pane: PaneSummary): string {
+    const binding = pane.binding ?? this.openCycle(pane)?.binding;
+    return binding ? folderName(binding.cwd) : pane.place;
   }
 
   /** Why the pane cannot be refreshed now, if it cannot. */

@@ -34,11 +34,6 @@ export function paneStatus({ agent }: PaneSummary): Status {
   return agent ? AGENT[agent.state] : { label: "No agent", tone: "quiet" };
 }
 
-/** The folder tells agents apart better than their titles, which are often all the same. */
-export function paneName({ binding, place }: PaneSummary): string {
-  return binding ? folderName(binding.cwd) : place;
-}
-
 export function folderName(path: string): string {
   return path.split("/").findLast((part) => part !== "") ?? path;
 }

@@ -52,6 +52,8 @@ impl Machine {
         }
         let reason = if agent.being_read {
             "waiting for a person to finish scrolling in the pane".into()
+        } else if agent.stashed {
+            "waiting for the stashed draft to be sent or cleared".into()
         } else if when == When::TurnEnd {
             return None;
         } else if agent.activity == Activity::Background {

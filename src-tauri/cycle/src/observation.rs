@@ -65,6 +65,8 @@ pub struct AgentView {
     /// How long `activity` has lasted.
     pub lasted: Duration,
     pub screen: Screen,
+    /// A draft has been put aside. It survives a prompt, but not a stop.
+    pub stashed: bool,
     /// Stopped, or not in the terminal's foreground.
     pub suspended: bool,
     /// A person is scrolling or selecting in the pane.

@@ -7,7 +7,7 @@ use selfcycle_cycle::{Activity, Gate, Mode, Spec, When};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::agent::{self, BindingSummary, Live};
+use crate::agent::{BindingSummary, Live};
 use crate::fleet::{self, AgentState, Target};
 use crate::journal::{Entry, Level, NewCycle};
 use crate::plan::Plan;
@@ -166,7 +166,10 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
             "--wait would wait for itself, because the cycle waits for this command to end; leave it out";
         return Err(Error::Refused(why.into()));
     }
-    await_first_save(&mut target.agent).await;
+    // An agent can call us in the first instant of a turn.
+    if let Some(agent) = target.agent.take() {
+        target.agent = fleet::once_saved(agent).await;
+    }
     let binding = fleet::usable(&target.pane, target.agent.as_ref()).map_err(Error::Refused)?.clone();
     let refuse = |why: String| Error::Refused(binding.redactor().redact(&why));
     let launch = fleet::restartable(&target.pane, &binding);
@@ -201,15 +204,6 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         probed_at: rehearsal.installed.is_some().then(clock::now),
     };
     Ok(Checked { target, plan, rehearsal, seen })
-}
-
-/// An agent can call us in the first instant of a turn, before its prompt has reached the disk.
-async fn await_first_save(agent: &mut Option<Live>) {
-    let due = |agent: &&Live| agent.prompted_at.is_some_and(|at| clock::now().since(at) < fleet::SAVE_LAG);
-    while let Some(waited) = agent.as_ref().filter(due).filter(|agent| fleet::unsaved(agent)) {
-        tokio::time::sleep(LOOK_AGAIN).await;
-        *agent = agent::recognise(&waited.process);
-    }
 }
 
 /// A first guess from the agent's status alone. The watchdog looks at the screen too.

@@ -14,7 +14,10 @@ use crate::redact::Redactor;
 use crate::{Engine, Error, Result, clock};
 
 /// A prompt reaches the transcript 0.1-0.5 s after the agent takes it.
-pub(crate) const SAVE_LAG: Duration = Duration::from_secs(2);
+const SAVE_LAG: Duration = Duration::from_secs(2);
+
+pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
+                                      could be proven; turn the agent's transcript saving back on";
 
 #[derive(Clone, Debug, Serialize, TS)]
 #[ts(export)]
@@ -137,12 +140,10 @@ pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a
             pane.id
         )
     })?;
-    if unsaved(agent) && agent.prompted_at.is_some_and(|at| clock::now().since(at) >= SAVE_LAG) {
-        return Err(
-            "the conversation is not on disk, so a restart would lose it and no prompt could be proven; \
-                    turn the agent's transcript saving back on"
-                .into(),
-        );
+    // In a turn, a slow hook may be all that keeps the prompt from the disk. A refresh checks again.
+    let overdue = agent.prompted_at.is_some_and(|at| clock::now().since(at) >= SAVE_LAG);
+    if overdue && unsaved(agent) && (agent.activity != Activity::Working || binding.transcript().is_none()) {
+        return Err(NOT_ON_DISK.into());
     }
     Ok(binding)
 }
@@ -153,6 +154,15 @@ pub(crate) fn unsaved(agent: &Live) -> bool {
         |path: &Path| jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok().map(clock::of);
     let written = agent.binding.as_ref().and_then(Binding::transcript).and_then(|path| written(&path));
     agent.prompted_at.is_some_and(|prompted| written.is_none_or(|written| prompted.since(written) > SAVE_LAG))
+}
+
+/// The agent once its last prompt has reached the disk, or has had the time to.
+pub(crate) async fn once_saved(mut agent: Live) -> Option<Live> {
+    while unsaved(&agent) && agent.prompted_at.is_some_and(|at| clock::now().since(at) < SAVE_LAG) {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        agent = agent::recognise(&agent.process)?;
+    }
+    Some(agent)
 }
 
 /// How the agent would come back, or why it could not come back as it is.

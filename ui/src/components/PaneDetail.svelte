@@ -2,7 +2,7 @@
   import type { PaneSummary } from "../bindings/PaneSummary";
   import type { When } from "../bindings/When";
   import type { Board } from "../board.svelte";
-  import { paneName, paneStatus, sentence } from "../words";
+  import { paneStatus, sentence } from "../words";
   import Badge from "./Badge.svelte";
 
   const { board, pane }: { board: Board; pane: PaneSummary } = $props();
@@ -21,7 +21,7 @@
 
 <section class="card" aria-label="Pane">
   <header class="line">
-    <h2 class="clip">{paneName(pane)}</h2>
+    <h2 class="clip">{board.name(pane)}</h2>
     <Badge status={paneStatus(pane)} />
     <span class="clip grow muted">{pane.id} in {pane.place}</span>
   </header>

@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { Board } from "../board.svelte";
-  import { paneName, paneStatus, sentence } from "../words";
+  import { paneStatus, sentence } from "../words";
   import Badge from "./Badge.svelte";
 
   const { board }: { board: Board } = $props();
@@ -15,7 +15,7 @@
       <li data-pane={pane.id}>
         <button class="row" aria-current={pane.key === board.pane?.key} onclick={() => board.pickPane(pane)}>
           <span class="line">
-            <strong class="clip">{paneName(pane)}</strong>
+            <strong class="clip">{board.name(pane)}</strong>
             <Badge status={paneStatus(pane)} />
           </span>
           <span class="clip muted">{open ? sentence(open.reason) : `${pane.id} · ${pane.title}`}</span>
@@ -23,7 +23,7 @@
         {#if pane.agent}
           <button
             class="button"
-            aria-label="Refresh {paneName(pane)}"
+            aria-label="Refresh {board.name(pane)}"
             title={obstacle ? sentence(obstacle) : "Restart this agent once it is safe"}
             disabled={board.arming || obstacle !== undefined}
             onclick={() => board.arm(pane, "refresh")}

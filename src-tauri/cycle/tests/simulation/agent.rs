@@ -149,6 +149,7 @@ impl Agent {
             lasted: Duration::from_millis((now - self.status_since).max(0) as u64),
             suspended: self.suspended,
             being_read: false,
+            stashed: false,
             restarted: self.generation != stopped_generation,
             carries_prompt: self.carries_prompt,
             tasks: Vec::new(),

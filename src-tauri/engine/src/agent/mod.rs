@@ -140,6 +140,8 @@ pub struct Launch {
 pub struct Reading {
     pub view: View,
     pub mode: Option<String>,
+    /// The person has put a draft aside, and the agent keeps it in memory only.
+    pub stashed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -241,7 +243,7 @@ impl Launch {
         let why = match tokio::time::timeout(PROBE_TIMEOUT, run).await {
             Ok(Ok(output)) if output.status.success() => return Ok(first_line(&output.stdout)),
             Ok(Ok(output)) => {
-                format!("`--version` ended with {}: {}", output.status, first_line(&output.stderr))
+                format!("`--version` gave {} {}", output.status, first_line(&output.stderr)).trim_end().into()
             }
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("`--version` did not finish in {} s", PROBE_TIMEOUT.as_secs()),

@@ -47,8 +47,12 @@ impl ProcessId {
         system::process(pid).map(|process| process.id)
     }
 
+    pub fn process(self) -> Option<Process> {
+        system::process(self.pid).filter(|process| process.id == self)
+    }
+
     pub fn is_alive(self) -> bool {
-        ProcessId::of(self.pid) == Some(self)
+        self.process().is_some()
     }
 
     /// Does nothing if the process has gone.

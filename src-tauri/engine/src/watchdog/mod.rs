@@ -14,7 +14,7 @@ use crate::error::Doing;
 use crate::journal::{Advance, Cycle, Entry, Level};
 use crate::mux::{Key, MuxError};
 use crate::plan::Plan;
-use crate::{Engine, Paths, Result, detach, launcher, pause_point};
+use crate::{Engine, Error, Paths, Result, detach, launcher, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "watchdog";
@@ -25,12 +25,13 @@ pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
     let program = std::env::current_exe().doing(|| "find our own program".into())?;
     crate::runtime()?.block_on(async {
         let engine = Engine::open(Paths::with_state(state)?, program).await?;
-        let watched = watch(&engine, id, revived).await;
-        if let Err(error) = &watched {
-            // The journal may be what failed. The cycle stays open for recovery.
-            tracing::error!("[{id}] the watchdog stopped: {error}");
-        }
-        watched
+        let watched = match watch(&engine, id, revived).await {
+            // A successor would meet the same file, and be replaced in turn for ever.
+            Err(error @ Error::Io { .. }) => engine.retire(id, &error.to_string()).await,
+            watched => watched,
+        };
+        // Only the journal is left to have failed. The cycle stays open for recovery.
+        watched.inspect_err(|error| tracing::error!("[{id}] the watchdog stopped: {error}"))
     })
 }
 

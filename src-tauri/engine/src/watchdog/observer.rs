@@ -118,10 +118,7 @@ impl<'a> Observer<'a> {
 
     fn see_pane(&mut self, cycle: &Cycle, machine: &Machine, look: &Look, sight: &mut Sight) -> Result<Pane> {
         let table = Table::read();
-        let launched = || {
-            let id = cycle.launch.as_ref()?.agent?;
-            Live::starting(self.plan.binding.kind, table.get(id.pid).filter(|process| process.id == id)?)
-        };
+        let launched = || Live::starting(self.plan.binding.kind, &cycle.launch.as_ref()?.agent?.process()?);
         let Some(agent) = agent::in_pane(&table, look.root).or_else(launched) else {
             return Ok(Pane::Vacant { in_use: table.on_terminal_of(look.root).len() > 1 });
         };
@@ -169,6 +166,7 @@ impl<'a> Observer<'a> {
             screen,
             suspended: !agent.process.in_foreground(),
             being_read: look.being_read,
+            stashed: reading.stashed,
             restarted,
             carries_prompt: agent.invocation.args.iter().any(|arg| arg.starts_with(&tag)),
             tasks: adapter.tasks(&table, &agent.process).into_iter().map(shown).collect(),

@@ -13,9 +13,9 @@ use selfcycle_cycle::{Preparation, Setback, Time};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use crate::agent::Launch;
-use crate::clock;
+use crate::agent::{self, Launch};
 use crate::plan::Plan;
+use crate::{clock, fleet};
 
 /// Arming has just run the program. Only a cycle that has held since needs to run it again.
 const PROBE_HOLDS_FOR: Duration = Duration::from_secs(2);
@@ -75,6 +75,11 @@ async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), S
     }
     if plan.check.is_some() || plan.probed_at.is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR) {
         launch.probe().await.map_err(cannot)?;
+    }
+    if let Some(agent) = plan.binding.process.process().as_ref().and_then(agent::recognise)
+        && fleet::once_saved(agent).await.is_some_and(|agent| fleet::unsaved(&agent))
+    {
+        return Err(cannot(fleet::NOT_ON_DISK.into()));
     }
     which::which(own_program)
         .map(drop)

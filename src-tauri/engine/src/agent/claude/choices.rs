@@ -1,6 +1,6 @@
 //! What was chosen during the session, which its launch flags may no longer say.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use memchr::memmem;
 use selfcycle_cycle::Time;
@@ -88,20 +88,18 @@ pub fn model_changed(asked: &str, used: &str) -> bool {
 
 /// The last recorded permission mode, as the flag spells it.
 pub fn mode(transcript: &Path) -> Option<String> {
-    let mode = last_with(transcript, TAIL, "\"permissionMode\"", |line| line.permission_mode)?;
+    let mode = last_with(transcript, "\"permissionMode\"", |line| line.permission_mode)?;
     Some(if mode == "default" { MANUAL.into() } else { mode })
 }
 
-/// The added folders that the agent last told its model about. Written only when they change, so
-/// this may read the whole file.
-pub fn added_folders(transcript: &Path) -> Option<Vec<PathBuf>> {
-    let folders = |line: Line| line.attachment?.snapshot?.additional_working_directories;
-    last_with(transcript, u64::MAX, "\"additionalWorkingDirectories\"", folders)
+/// The conversation's latest name.
+pub fn name(transcript: &Path) -> Option<String> {
+    last_with(transcript, "\"customTitle\"", |line| line.custom_title)
 }
 
-fn last_with<T>(transcript: &Path, budget: u64, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
+fn last_with<T>(transcript: &Path, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
     let key = memmem::Finder::new(key);
-    lines::backward(transcript, budget, |line| key.find(line).and_then(|_| Line::parse(line)).and_then(&pick))
+    lines::backward(transcript, TAIL, |line| key.find(line).and_then(|_| Line::parse(line)).and_then(&pick))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use selfcycle_cycle::Question;
 
-use super::{choices, launch, screen, transcript};
+use super::{launch, screen};
 use crate::agent::{Answer, Binding};
 use crate::config::ResumeFrom;
 use crate::mux::{Key, Row, Screen};
@@ -13,7 +13,6 @@ const FROM_SUMMARY: &str = "Resume from summary";
 const FROM_FULL_HISTORY: &str = "Resume full session";
 const TRUST: &str = "Yes, I trust this folder";
 const ADD: &str = "Yes, add it";
-const DECLINE_AND_EXIT: &str = "No, exit";
 
 pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer> {
     let rows = screen::split_at_last_rule(&screen.rows).1;
@@ -29,13 +28,8 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
         Some((from_summary, _)) if resume_from == ResumeFrom::Summary => from_summary,
         Some((_, from_full_history)) => from_full_history,
         None if offered(TRUST).is_some() => offered(TRUST).filter(|_| shown(&binding.cwd))?,
-        None => {
-            let add = offered(ADD)?;
-            launch::added_folders(binding).into_iter().find(shown)?;
-            // Where the person could have said no and carried on, the flag alone is no evidence.
-            let in_use = || choices::added_folders(&transcript::find(binding)?)?.into_iter().find(shown);
-            (offered(DECLINE_AND_EXIT).is_some() || in_use().is_some()).then_some(add)?
-        }
+        // A folder that the person declined is gone from the flags: the agent restarts without it.
+        None => offered(ADD).filter(|_| launch::added_folders(binding).iter().any(shown))?,
     };
     let selected = options.iter().position(screen::is_selected)?;
     let title = if summary.is_some() { FROM_SUMMARY } else { paragraphs[0][0].text.trim() };
@@ -103,7 +97,6 @@ mod tests {
             (trust("/work"), None),
             (trust("/work/my app/sub"), None),
             (add("/work/extra", "No, exit"), Some((ADD, Key::Up))),
-            (add("/work/extra", "No, start without it"), None),
             (add("/work/other", "No, exit"), None),
             (format!(" Bash command\n\n /work/my app\n\n {TRUST}\n\n ❯ 1. Yes\n   2. No"), None),
         ] {

@@ -16,6 +16,14 @@ const SESSION_MARKERS: &str = "CLAUDECODE CLAUDE_PID CLAUDE_CODE_CHILD_SESSION C
                                CLAUDE_CODE_EXECPATH CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_SOCKET \
                                CLAUDE_CODE_MESSAGING_TOKEN";
 
+/// What the agent leaves for itself when it restarts in place, and means for that one start.
+const RESTART_MARKERS: [&str; 4] = [
+    "CLAUDE_CODE_OWN_RESTART",
+    "CLAUDE_CODE_RELAUNCH_",
+    "CLAUDE_CODE_TUI_JUST_SWITCHED",
+    "CLAUDE_CODE_TUI_ASKED",
+];
+
 /// The agent will not start if one of these names a missing file.
 const NEEDS_FILES: &str = "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
 pub const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
@@ -40,8 +48,9 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
     }
     if let Some(transcript) = &transcript {
         follow_choices(&mut flags, choices::since(transcript, binding.started_at), binding);
-        // The transcript has the name, including one given since with /rename.
-        flags.retain(|flag| flag.name != "--name");
+        if let Some(renamed) = value_of(&flags, "--name").and_then(|_| choices::name(transcript)) {
+            set(&mut flags, "--name", Some(&renamed));
+        }
     }
     flags.push(Flag::new(
         if transcript.is_some() { "--resume" } else { "--session-id" },
@@ -52,7 +61,10 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
         std::iter::once(name).chain(flags.into_iter().flat_map(Flag::words)).collect();
     args.extend(prompt.into_iter().flat_map(|prompt| ["--".into(), prompt.into()]));
     let mut env = binding.env.clone();
-    env.retain(|variable, _| !flags::listed(SESSION_MARKERS, variable));
+    env.retain(|variable, _| {
+        !flags::listed(SESSION_MARKERS, variable)
+            && !RESTART_MARKERS.iter().any(|marker| variable.starts_with(marker))
+    });
     // As a shell would set them.
     env.insert("_".into(), program.to_string_lossy().into());
     if launch_folder(binding).canonicalize().ok() != binding.cwd.canonicalize().ok()
@@ -77,13 +89,22 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
         let missing = || format!("the program `{was}` is not on the agent's PATH; install it again");
         return resolve(was).map(|program| (was.to_owned(), program)).or(on_path).ok_or_else(missing);
     }
-    // A path is the person's own choice, unless the `claude` on PATH led to it. Then it names one
-    // version, and the next may be elsewhere.
-    let typed = binding.env.get("_").is_some_and(|typed| typed == was);
+    // A path is the person's own choice, unless a link or a wrapper led to it. Then it names one
+    // version, and the next may be elsewhere. A shell leaves the path that it ran in `_`.
+    let by_path = |path: &str| resolve(path).map(|program| (program.to_string_lossy().into_owned(), program));
+    let ran = binding.env.get("_").filter(|ran| Path::new(ran).ends_with(NAME) || *ran == was);
     let versioned = Path::new(was).parent().is_some_and(|folder| folder.ends_with("versions"));
-    let led_here = !typed && (versioned || on_path.as_ref().is_some_and(|(_, program)| is_script(program)));
-    let same = resolve(was).map(|program| (program.to_string_lossy().into_owned(), program));
-    let chosen = if led_here { on_path.or(same) } else { same.or(on_path) };
+    let indirect = versioned
+        || binding.env.contains_key(RESTART_MARKERS[0])
+        || on_path.as_ref().is_some_and(|(_, program)| is_script(program));
+    let chosen = match ran {
+        Some(ran) if ran == was => by_path(was).or(on_path),
+        Some(ran) if indirect && on_path.as_ref().is_none_or(|(_, program)| program != Path::new(ran)) => {
+            by_path(ran).or(on_path).or_else(|| by_path(was))
+        }
+        _ if indirect => on_path.or_else(|| by_path(was)),
+        _ => by_path(was).or(on_path),
+    };
     chosen.ok_or_else(|| {
         format!("the program {was} is gone, and the agent's PATH has no other; install it again")
     })

@@ -8,6 +8,7 @@ use crate::mux::{Cell, Row, Screen};
 const BOX_MARK: &str = "❯\u{a0}";
 pub const CHOICE_MARK: &str = "❯ ";
 const INDENT: usize = 2;
+const STASHED: &str = "draft stashed";
 
 const DIALOG_FOOTERS: [&str; 4] = ["enter to confirm", "esc to cancel", "esc to exit", "esc to close"];
 
@@ -32,12 +33,19 @@ pub fn read(screen: &Screen) -> Reading {
     let has_choices = !real_box && below.iter().any(|row| row.text.starts_with(' ') && is_selected(row));
     if has_footer || (has_choices && !above.is_empty()) {
         let title = below.iter().map(|row| row.text.trim()).find(|text| !text.is_empty());
-        return Reading { view: View::Dialog(title.unwrap_or_default().into()), mode: None };
+        return boxless(View::Dialog(title.unwrap_or_default().into()));
     }
-    match content {
-        Some(view) => Reading { view, mode: mode(below) },
-        None => Reading { view: View::Unreadable, mode: None },
-    }
+    // Hints are right-aligned on the row above the box.
+    let stashed = outside
+        .iter()
+        .rev()
+        .nth(1)
+        .is_some_and(|row| row.text.starts_with("   ") && row.text.contains(STASHED));
+    content.map_or(boxless(View::Unreadable), |view| Reading { view, mode: mode(below), stashed })
+}
+
+fn boxless(view: View) -> Reading {
+    Reading { view, mode: None, stashed: false }
 }
 
 pub fn is_selected(row: &Row) -> bool {

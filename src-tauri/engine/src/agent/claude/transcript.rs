@@ -39,7 +39,8 @@ pub struct Line {
     origin: Option<Origin>,
     content: Option<Content>,
     message: Option<Message>,
-    pub attachment: Option<Attachment>,
+    attachment: Option<Attachment>,
+    pub custom_title: Option<String>,
     pub permission_mode: Option<String>,
     pub effort: Option<serde_json::Value>,
 }
@@ -57,18 +58,11 @@ struct Message {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Attachment {
+struct Attachment {
     #[serde(rename = "type")]
     kind: String,
     prompt: Option<Content>,
     origin: Option<Origin>,
-    pub snapshot: Option<Snapshot>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Snapshot {
-    pub additional_working_directories: Option<Vec<PathBuf>>,
 }
 
 #[derive(Deserialize)]
