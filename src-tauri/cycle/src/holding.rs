@@ -109,8 +109,10 @@ impl Machine {
                 self.fall_back_to_typing(seen, Some(Setback::CheckFailed { summary, output: String::new() }))
             }
             Preparation::Running { .. } => Decision::running(checking),
-            Preparation::Failed(setback) => self.fall_back_to_typing(seen, Some(setback.clone())),
-            Preparation::Passed { since } if when == When::Now || self.undisturbed(seen, agent, *since) => {
+            Preparation::Finished { since, verdict } if self.undisturbed(seen, agent, when, *since) => {
+                if let Err(setback) = verdict {
+                    return self.fall_back_to_typing(seen, Some(setback.clone()));
+                }
                 self.progress.notes = Notes {
                     interrupted: matches!(agent.activity, Activity::Working | Activity::Asking(_)),
                     killed: agent.tasks.iter().chain(&agent.jobs).cloned().collect(),
@@ -118,13 +120,16 @@ impl Machine {
                 };
                 self.respawn(seen)
             }
-            Preparation::Passed { .. } | Preparation::NotStarted => Decision::act(Action::Prepare, checking),
+            Preparation::Finished { .. } | Preparation::NotStarted => {
+                Decision::act(Action::Prepare, checking)
+            }
         }
     }
 
-    /// A check vouches only for files that nobody has worked on since it began.
-    fn undisturbed(&self, seen: &Observation, agent: &AgentView, since: Time) -> bool {
-        agent.lasted >= seen.now.since(since) && self.memory.last_held.is_none_or(|held| held < since)
+    /// A check speaks only for files that nobody has worked on since it began, and only just now.
+    fn undisturbed(&self, seen: &Observation, agent: &AgentView, when: When, since: Time) -> bool {
+        let no_turn_since = when == When::Now || agent.lasted >= seen.now.since(since);
+        no_turn_since && self.memory.last_waited.is_none_or(|waited| waited <= since)
     }
 
     /// Delivers by the keyboard what a restart could not.

@@ -27,7 +27,10 @@ pub(crate) struct Memory {
     pub blind: Streak,
     pub blind_now: bool,
     pub arrived: Streak,
+    /// When something that the agent's status does not show last stood in the way.
     pub last_held: Option<Time>,
+    /// When the cycle last waited for anything but its own work.
+    pub last_waited: Option<Time>,
     pub keyboard: Keyboard,
     pub answering: Answering,
     state: Option<State>,
@@ -60,6 +63,9 @@ impl Machine {
         }
         if decision.action != Action::End && self.deadline_passed(seen, &decision) {
             decision = self.expire(seen);
+        }
+        if decision.state != State::Running {
+            self.memory.last_waited = Some(seen.now);
         }
         decision.notify = self.worth_telling(seen, &decision);
         decision

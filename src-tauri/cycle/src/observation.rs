@@ -42,8 +42,7 @@ pub enum LauncherView {
 pub enum Preparation {
     NotStarted,
     Running { since: Time },
-    Passed { since: Time },
-    Failed(Setback),
+    Finished { since: Time, verdict: Result<(), Setback> },
 }
 
 #[derive(Clone, Debug, PartialEq)]

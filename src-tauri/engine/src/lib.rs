@@ -69,9 +69,7 @@ impl Engine {
 
     /// Wakes whenever any process writes to the journal.
     pub fn changes(&self) -> Wake {
-        let mut wake = Wake::new();
-        wake.watch(&self.paths.log());
-        wake
+        Wake::new(&self.paths.log())
     }
 }
 

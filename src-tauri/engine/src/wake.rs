@@ -5,49 +5,62 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-/// Ends a wait early when a watched file changes.
+/// Ends a wait early when the journal or a watched file changes.
 ///
 /// Only a shortcut: every wait also has a time limit, so a watch that the system refuses costs
 /// latency and nothing else.
 pub struct Wake {
-    bell: Arc<Notify>,
-    files: Arc<Mutex<Vec<PathBuf>>>,
+    journal: Arc<Notify>,
+    other: Arc<Notify>,
+    files: Arc<Mutex<Vec<(PathBuf, Arc<Notify>)>>>,
     watcher: Option<RecommendedWatcher>,
 }
 
 impl Wake {
-    pub(crate) fn new() -> Wake {
-        let (bell, files) = (Arc::new(Notify::new()), Arc::new(Mutex::new(Vec::<PathBuf>::new())));
-        let (ring, wanted) = (bell.clone(), files.clone());
+    /// `log` is the text log, which gains a line after each write to the journal.
+    pub(crate) fn new(log: &Path) -> Wake {
+        let files = Arc::new(Mutex::new(Vec::<(PathBuf, Arc<Notify>)>::new()));
+        let wanted = files.clone();
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            let Ok(event) = event else { return };
-            let wanted = wanted.lock().unwrap_or_else(PoisonError::into_inner);
-            // By name, since macOS reports paths with their symlinks resolved.
-            let ours = |path: &PathBuf| wanted.iter().any(|file| file.file_name() == path.file_name());
-            if !event.kind.is_access() && event.paths.iter().any(ours) {
-                ring.notify_one();
+            let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };
+            for (file, bell) in wanted.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+                // By name, since macOS reports paths with their symlinks resolved.
+                if event.paths.iter().any(|path| path.file_name() == file.file_name()) {
+                    bell.notify_one();
+                }
             }
         });
-        Wake { bell, files, watcher: watcher.ok() }
+        let mut wake = Wake { journal: Arc::default(), other: Arc::default(), files, watcher: watcher.ok() };
+        wake.ring_on(log, wake.journal.clone());
+        wake
+    }
+
+    pub(crate) fn watch(&mut self, file: &Path) {
+        self.ring_on(file, self.bell());
     }
 
     /// Watches through the folder, so the file may be replaced or not exist yet.
-    pub(crate) fn watch(&mut self, file: &Path) {
+    fn ring_on(&mut self, file: &Path, bell: Arc<Notify>) {
         let files = || self.files.lock().unwrap_or_else(PoisonError::into_inner);
-        if files().iter().any(|watched| watched == file) {
+        if files().iter().any(|(watched, _)| watched == file) {
             return;
         }
-        files().push(file.to_owned());
+        files().push((file.to_owned(), bell));
         if let (Some(watcher), Some(folder)) = (&mut self.watcher, file.parent()) {
             let _ = watcher.watch(folder, RecursiveMode::NonRecursive);
         }
     }
 
     pub(crate) fn bell(&self) -> Arc<Notify> {
-        self.bell.clone()
+        self.other.clone()
     }
 
-    pub async fn wait(&self, at_most: Duration) {
-        let _ = tokio::time::timeout(at_most, self.bell.notified()).await;
+    /// True if it was the journal that ended the wait.
+    pub async fn wait(&self, at_most: Duration) -> bool {
+        tokio::select! {
+            () = self.journal.notified() => true,
+            () = self.other.notified() => false,
+            () = tokio::time::sleep(at_most) => false,
+        }
     }
 }

@@ -229,8 +229,10 @@ impl World {
     fn observe(&mut self, machine: &Machine) -> Observation {
         if let Preparation::Running { since } = self.preparation {
             let failure = Setback::CheckFailed { summary: "the check failed".into(), output: String::new() };
-            self.preparation =
-                if self.check_fails { Preparation::Failed(failure) } else { Preparation::Passed { since } };
+            self.preparation = Preparation::Finished {
+                since,
+                verdict: if self.check_fails { Err(failure) } else { Ok(()) },
+            };
         }
         let free_to_move = machine.progress().step == selfcycle_cycle::Step::Holding
             && self.launcher_view == LauncherView::NotStarted;

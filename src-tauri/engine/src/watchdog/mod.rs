@@ -46,6 +46,10 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
         observer: Observer::new(engine, &cycle, plan, revived),
     };
+    if !revived && !cycle.spec.has_check && !cycle.progress.by_typing {
+        // With no check of the user's this is instant, and the first look can be the last.
+        watchdog.observer.prepare(&cycle).await;
+    }
     while watchdog.step(&engine.known(id).await?).await? {}
     Plan::discard(&engine.paths, id);
     Ok(())
@@ -121,7 +125,7 @@ impl Watchdog<'_> {
         let performed = match decision.action {
             Action::Wait(at_most) => {
                 let parked = progress.untouched() && decision.state != State::Running;
-                self.observer.wait(at_most, parked).await;
+                self.observer.wait(cycle, at_most, parked).await?;
                 Ok(())
             }
             Action::Prepare => {

@@ -1,7 +1,7 @@
 //! Turning the journal, the pane, the process table and the transcript into one observation.
 
 use std::fs::File;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
     Activity, AgentView, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof, Screen, Step,
@@ -77,9 +77,7 @@ impl<'a> Observer<'a> {
                 gate: cycle.gate,
                 proceed: cycle.proceed,
                 has_turn: self.turn.is_some(),
-                launcher: cycle.launch.as_ref().map_or(LauncherView::NotStarted, |launch| {
-                    launch.finished.clone().map_or(LauncherView::Working, LauncherView::Finished)
-                }),
+                launcher: launcher_view(cycle),
                 preparation: self
                     .preparation
                     .as_ref()
@@ -239,10 +237,25 @@ impl<'a> Observer<'a> {
     }
 
     /// A `parked` cycle lets others take their turn on the pane meanwhile.
-    pub async fn wait(&mut self, at_most: Duration, parked: bool) {
+    pub async fn wait(&mut self, cycle: &Cycle, at_most: Duration, parked: bool) -> Result<()> {
         if parked {
             self.turn = None;
         }
-        self.wake.wait(at_most).await;
+        // Every cycle's writes ring the one bell, ours included. Few are worth a look at the pane.
+        let orders = |cycle: &Cycle| {
+            (cycle.gate, cycle.proceed, matches!(launcher_view(cycle), LauncherView::Finished(_)))
+        };
+        let began = Instant::now();
+        while self.wake.wait(at_most.saturating_sub(began.elapsed())).await
+            && orders(&self.engine.known(&cycle.id).await?) == orders(cycle)
+        {}
+        Ok(())
+    }
+}
+
+fn launcher_view(cycle: &Cycle) -> LauncherView {
+    match &cycle.launch {
+        None => LauncherView::NotStarted,
+        Some(launch) => launch.finished.clone().map_or(LauncherView::Working, LauncherView::Finished),
     }
 }

@@ -44,8 +44,7 @@ impl Run {
     pub fn status(&self) -> Preparation {
         match self.verdict.get() {
             None => Preparation::Running { since: self.since },
-            Some(Ok(())) => Preparation::Passed { since: self.since },
-            Some(Err(setback)) => Preparation::Failed(setback.clone()),
+            Some(verdict) => Preparation::Finished { since: self.since, verdict: verdict.clone() },
         }
     }
 }
