@@ -57,7 +57,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { json, command } = Cli::parse();
+    let Cli { json, command } = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+            Output { json: true }
+                .show(&serde_json::json!({ "error": error.to_string().trim_end() }), String::new);
+        }
+        error.exit()
+    });
     let output = Output { json };
     let ended = match command {
         Command::Watchdog { state, cycle, revived } => {

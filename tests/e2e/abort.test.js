@@ -108,3 +108,18 @@ for (const [mode, step] of [
     assert.deepEqual([late.code, late.stdout], [1, `${cycle}: too late to abort: it has ended as done\n`]);
   });
 }
+
+scenario("an abort while the box is hidden takes our text out once it is back", async (world) => {
+  const pane = await world.agent();
+  const pause = world.pauseAt("before-commit");
+  const cycle = await world.arm("send", pane, "never");
+  await pause.reached();
+  await pane.press("C-o");
+  await pane.shows(/detailed transcript/);
+  await abort(world, cycle);
+  pause.release();
+  await world.reaches(cycle, "running", /to take our text out/);
+  await pane.press("C-o");
+  await world.reaches(cycle, "aborted", /not sent$/);
+  assert.equal(await pane.box(), "");
+});

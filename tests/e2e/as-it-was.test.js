@@ -206,3 +206,13 @@ scenario("an agent typed into zsh comes back, and leaves zsh behind", async (wor
   await pane.say("/exit");
   await until("zsh", async () => (await pane.format("pane_current_command")) === "zsh");
 });
+
+scenario("a wrapper script does not put the agent back in bypass mode", async (world) => {
+  world.write("home/.claude/settings.json", { skipDangerousModePermissionPrompt: true });
+  world.script("claude", `IS_SANDBOX=1 exec ${realAgent} --dangerously-skip-permissions "$@"`);
+  const pane = await world.agent({ flags: "" });
+  assert.equal((await refreshed(world, pane, "one")).mode, "bypassPermissions");
+  await pane.press("BTab");
+  await pane.shows(/(auto|manual) mode on/);
+  assert.match((await refreshed(world, pane, "two")).mode, /^(auto|default)$/);
+});

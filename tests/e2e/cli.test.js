@@ -76,6 +76,7 @@ scenario("bad input exits 2, and names the cause", async (world) => {
     assert.match(stderr, cause);
     assert.equal(code, 2);
   }
+  assert.match((await world.json("refresh", "--when", "soon")).error, /invalid value 'soon'/);
   world.configure("[limits]\nhold_sec = 1");
   assert.match((await world.json("list")).error, /config.toml: .*line 2[^]*unknown field `hold_sec`/);
   assert.equal((await world.cli("doctor")).code, 2);

@@ -67,6 +67,8 @@ scenario('"Make auto mode your default" is left to the person', async (world) =>
   await pane.assertDelivered(refresh, "behind the dialog");
   await pane.shows(/Make auto mode your default/);
 
+  await world.reaches(await world.arm("refresh", pane, "--when", "now"), "done", /left for a person/);
+
   const send = await world.arm("send", pane, "after the dialog");
   await world.reaches(send, "needs_person", /Make auto mode your default/);
   assert.deepEqual(JSON.parse(world.read("home/.claude/settings.json")), settings);

@@ -203,5 +203,21 @@ scenario("a command that is killed while arming leaves a cycle that is retired, 
   await kill(await pause.reached());
   assert.equal((await arming).stdout, "");
   assert.match(await doctor(world), /failed: the cycle lost its plan/);
+  assert.match((await world.cli("logs")).stdout, /lost its plan[^]*\| ● Understood/);
   await pane.assertUntouched(before);
+});
+
+scenario("an agent that exits cleanly during start-up leaves the resume command too", async (world) => {
+  const pane = await world.agent();
+  beforeResume(world, "exit 0");
+  await world.reaches(await world.arm("refresh", pane, "never"), "failed", /start 1 of/);
+  await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
+});
+
+scenario("an agent that hangs at start-up is a failure that warns against resending", async (world) => {
+  const pane = await world.agent();
+  beforeResume(world, "echo 'waiting for a vault'; sleep 900");
+  const cycle = await world.arm("refresh", pane, "held", { env: { SELFCYCLE_BOX_WAIT_SECS: "3" } });
+  await world.reaches(cycle, "failed", /box_wait_secs.*do not resend/);
+  assert.match((await world.cli("logs", cycle)).stdout, /\| waiting for a vault/);
 });

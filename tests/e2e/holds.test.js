@@ -183,3 +183,27 @@ scenario("a stashed draft holds a refresh, and survives a send", async (world) =
     },
   });
 });
+
+scenario("a draft begun while a slow journal delays the respawn is kept", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  const pause = world.pauseAt("before-respawn");
+  const cycle = await world.arm("refresh", pane, "later");
+  await pause.reached();
+  await pane.draft("just in time");
+  const typedAt = Date.now();
+  await until("the watchdog's last look to be stale", () => Date.now() > typedAt + 50);
+  pause.release();
+  await world.reaches(cycle, "holding", /draft/);
+  await pane.assertUntouched(before);
+  await pane.press("C-u");
+  await pane.assertDelivered(cycle, "later");
+});
+
+scenario("a collapsed paste is a draft", async (world) => {
+  const pane = await world.agent();
+  await world.tmux([], "set-buffer", "a line\n".repeat(30));
+  await pane.tmux("paste-buffer", "-p", "-r");
+  await pane.shows(/\[Pasted text/);
+  await holdsFor(world, pane, { reason: /draft/, lift: () => pane.press("C-u") });
+});

@@ -130,3 +130,17 @@ scenario("a conversation that begins unsaved during the hold is not stopped", as
   await world.reaches(cycle, "failed", /not on disk.*nothing was stopped/);
   await pane.assertUntouched(before);
 });
+
+scenario("a resumed conversation whose transcript was removed", async (world) => {
+  const pane = await world.agent();
+  await world.reaches(await world.arm("refresh", pane), "done");
+  fs.rmSync(await pane.transcript());
+  await refused(world, /not on disk/, ...refresh(pane));
+});
+
+if (process.platform === "linux") {
+  scenario("an agent in a sandbox of its own", async (world) => {
+    const pane = await world.agent({ prefix: "setpriv --no-new-privs" });
+    await refused(world, /sandbox of its own/, ...refresh(pane));
+  });
+}

@@ -203,6 +203,7 @@ scenario("a person who is scrolling is waited for", async (world) => {
   pane.name = "tmux:default:%0";
   const cycle = await world.arm("send", pane, "later");
   await world.reaches(cycle, "holding", /scrolling/);
+  assert.equal((await world.cli("proceed", "--pane", "%0")).code, 2);
   await viewer.press("q");
   await pane.assertDelivered(cycle, "later");
 });
@@ -251,4 +252,10 @@ scenario("an agent sends itself a prompt", async (world) => {
     await until("arming", () => world.read("home/project/armed").match(/cycle=(\w+)/)?.[1]),
     "from myself",
   );
+});
+
+scenario("a completion that the agent offers for our text is not a person's typing", async (world) => {
+  const pane = await world.agent({ size: [40, 20] });
+  const text = "go to /resources/x /reviews/x /models/x /usr/x @project/x ".repeat(12) + "/res";
+  await pane.assertDelivered(await world.arm("send", pane, text), text);
 });

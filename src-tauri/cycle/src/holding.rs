@@ -39,7 +39,7 @@ impl Machine {
             let waiting = Decision::running("waiting for the agent to take its launch prompt");
             return Some(self.wait_blind(seen, waiting, "the agent had not taken its launch prompt"));
         }
-        if agent.being_read {
+        if agent.being_read && !seen.proceed {
             return Some(Decision::holding("waiting for a person to finish scrolling in the pane"));
         }
         // `proceed` lets the prompt join the agent's queue. Nothing lets us type over a person.

@@ -25,7 +25,7 @@ pub(crate) struct Memory {
     pub quiet: Streak,
     /// We cannot see what we need to.
     pub blind: Streak,
-    pub blind_now: bool,
+    blind_now: bool,
     pub arrived: Streak,
     /// When something that the agent's status does not show last stood in the way.
     pub last_held: Option<Time>,
@@ -58,12 +58,10 @@ impl Machine {
         self.memory.blind_now = false;
 
         let mut decision = self.decide_step(seen);
-        if !self.memory.blind_now {
-            self.memory.blind.track(false, seen.now);
-        }
         if decision.action != Action::End && self.deadline_passed(seen, &decision) {
             decision = self.expire(seen);
         }
+        self.memory.blind.track(self.memory.blind_now, seen.now);
         if decision.state != State::Running {
             self.memory.last_waited = Some(seen.now);
         }
@@ -104,6 +102,12 @@ impl Machine {
         if let (Some(paused_at), true) = (self.progress.paused_at.take(), self.memory.saw_pause) {
             self.progress.acted_at = self.progress.acted_at.map(|start| start + seen.now.since(paused_at));
         }
+        // Ending now would remove the plan that a respawn, queued in a stalled server, still needs.
+        let respawn_pending =
+            self.progress.step == Step::Stopping && matches!(seen.pane, Pane::Unreachable(_));
+        if respawn_pending && self.blind_for(seen) < self.spec.limits.hold {
+            return false;
+        }
         !matches!(self.progress.step, Step::Erasing(Some(_)))
             && self.progress.past_deadline(&self.spec, seen.now)
     }
@@ -131,16 +135,27 @@ impl Machine {
             Step::Typing | Step::Submitting | Step::Erasing(_) => {
                 self.start_erasing(seen, Some((state, why)))
             }
+            _ if seen.proof == Proof::Absent && seen.agent().is_some_and(|agent| agent.carries_prompt) => {
+                Decision::end(
+                    state,
+                    format!("{why}; the agent has the prompt and may yet take it, so do not resend it"),
+                )
+            }
             _ => Decision::end(state, why),
         }
     }
 
-    /// Waits for something that should appear by itself, for `box_wait` at most.
-    pub(crate) fn wait_blind(&mut self, seen: &Observation, waiting: Decision, missing: &str) -> Decision {
+    /// Notes that we cannot see what we need to, and returns how long that has been so.
+    pub(crate) fn blind_for(&mut self, seen: &Observation) -> Duration {
         self.memory.blind_now = true;
         self.memory.blind.track(true, seen.now);
+        self.memory.blind.length(seen.now)
+    }
+
+    /// Waits for something that should appear by itself, for `box_wait` at most.
+    pub(crate) fn wait_blind(&mut self, seen: &Observation, waiting: Decision, missing: &str) -> Decision {
         let limit = self.spec.limits.box_wait;
-        if self.memory.blind.length(seen.now) < limit {
+        if self.blind_for(seen) < limit {
             return waiting;
         }
         self.give_up(seen, format!("{missing} after {} s (box_wait_secs)", limit.as_secs()))

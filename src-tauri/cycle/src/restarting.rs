@@ -21,6 +21,8 @@ const DIALOG_SETTLE: Duration = Duration::from_secs(1);
 /// whatever comes next.
 const KEY_IGNORED: Duration = Duration::from_secs(5);
 
+const BACK: &str = "the agent is back on its conversation";
+
 /// The question on screen, and whether we have sent a key since it last changed.
 #[derive(Debug, Default)]
 pub(crate) struct Answering {
@@ -40,15 +42,12 @@ impl Machine {
     pub(crate) fn await_launcher(&mut self, seen: &Observation) -> Decision {
         let waiting = Decision::running("restarting the agent");
         if let Pane::Unreachable(why) = &seen.pane {
-            // The respawn may still be queued in a stalled server, so its plan has to stay.
             return Decision::running(format!("waiting for the multiplexer: {why}")).look_after(look::LATER);
         }
         if matches!(seen.pane, Pane::Lost(_)) {
             return self.without_agent(seen, State::Running);
         }
-        self.memory.blind_now = true;
-        self.memory.blind.track(true, seen.now);
-        if self.memory.blind.length(seen.now) < LAUNCHER_DUE {
+        if self.blind_for(seen) < LAUNCHER_DUE {
             return waiting;
         }
         let exhausted = self.progress.respawns >= MAX_RESPAWNS;
@@ -99,7 +98,15 @@ impl Machine {
         let aborted = seen.gate == Gate::Aborted;
         let back = "aborted; the agent is back on its conversation and the prompt was not sent";
         if let Some(dialog) = agent.dialog() {
-            return if aborted { Decision::end(State::Aborted, back) } else { Decision::at_dialog(dialog) };
+            let on_conversation =
+                agent.activity != Activity::Starting && !matches!(agent.screen, Screen::Question(_));
+            return if aborted {
+                Decision::end(State::Aborted, back)
+            } else if on_conversation && !self.progress.has_message(&self.spec) {
+                Decision::end(State::Done, format!("{BACK}; a dialog is left for a person: {dialog}"))
+            } else {
+                Decision::at_dialog(dialog)
+            };
         }
         if agent.screen == Screen::Unreadable || agent.activity == Activity::Starting {
             return self.wait_for_box(seen, State::Running);
@@ -109,7 +116,7 @@ impl Machine {
             return match (agent.lasted >= IDLE_SETTLE, aborted) {
                 (false, _) => Decision::running("waiting for the agent to start"),
                 (true, true) => Decision::end(State::Aborted, back),
-                (true, false) => Decision::end(State::Done, "the agent is back on its conversation"),
+                (true, false) => Decision::end(State::Done, BACK),
             };
         }
         let lost = self.progress.prompt_at_risk && self.memory.quiet.length(seen.now) >= PROMPT_LOST;

@@ -101,7 +101,7 @@ impl Machine {
                 Decision::running("waiting for the agent's turn to end, with our text in the box")
             }
             Screen::Ours(Typed::Whole) if keyboard.entered > 0 || self.progress.step == Step::Submitting => {
-                self.submit(seen)
+                self.submit(seen, agent)
             }
             Screen::Ours(Typed::CaughtUp) if keyboard.entered > 0 => self.enter_piece(seen),
             _ if self.progress.step == Step::Submitting => Decision::needs_person(
@@ -118,7 +118,7 @@ impl Machine {
             Some(Decision::needs_person("the agent was suspended while we typed; bring it back to go on"))
         } else if let Some(dialog) = agent.dialog() {
             Some(Decision::at_dialog(dialog))
-        } else if agent.being_read {
+        } else if agent.being_read && !seen.proceed {
             Some(Decision::running("waiting for a person to finish scrolling in the pane"))
         } else if agent.screen == Screen::Unreadable || agent.activity == Activity::Starting {
             Some(self.wait_for_box(seen, State::Running))
@@ -149,7 +149,7 @@ impl Machine {
             .look_after(look::FOR_ECHO)
     }
 
-    fn submit(&mut self, seen: &Observation) -> Decision {
+    fn submit(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
         const SUBMITTING: &str = "submitting the prompt";
         if seen.gate == Gate::Open {
             return Decision::act(Action::Commit, TYPING);
@@ -164,11 +164,10 @@ impl Machine {
                 return Decision::running(SUBMITTING);
             }
         }
-        if enters >= MAX_ENTERS {
-            keyboard.dropped_for_good = true;
-            let reason =
-                format!("the prompt is in the box, but Enter was dropped {enters} times; press it there");
-            return Decision::needs_person(reason);
+        // If the first Enter was only slow, it brings a stashed draft back, and a second would send that.
+        if enters >= MAX_ENTERS || (enters > 0 && agent.stashed) {
+            keyboard.dropped_for_good = enters >= MAX_ENTERS;
+            return Decision::needs_person("the prompt is in the box, but Enter was dropped; press it there");
         }
         self.progress.enters += 1;
         (keyboard.last_key, keyboard.pressed, keyboard.lingered) = (Some(seen.now), true, false);
@@ -199,10 +198,21 @@ impl Machine {
     /// Deletes only what the screen shows to be ours.
     pub(crate) fn erase(&mut self, seen: &Observation, ending: Option<(State, String)>) -> Decision {
         const ERASING: &str = "taking our text back out of the box";
+        let barred = match &seen.pane {
+            Pane::Agent(agent) => {
+                agent.suspended || agent.dialog().is_some() || agent.screen == Screen::Unreadable
+            }
+            pane => matches!(pane, Pane::Unreachable(_)),
+        };
+        // Text left in the box would go with the person's next Enter, so it is worth waiting for.
+        if barred && self.blind_for(seen) < self.spec.limits.box_wait {
+            self.memory.keyboard.erasing_since = None;
+            return Decision::running("waiting for the input box, to take our text out of it");
+        }
         let keyboard = &mut self.memory.keyboard;
-        let in_time = seen.now.since(*keyboard.erasing_since.get_or_insert(seen.now)) < ERASE_LIMIT;
-        let agent = seen.agent().filter(|agent| !agent.suspended && agent.dialog().is_none());
-        let screen = agent.map(|agent| &agent.screen);
+        let in_time =
+            seen.now.since(*keyboard.erasing_since.get_or_insert(seen.now)) < ERASE_LIMIT && !barred;
+        let screen = seen.agent().map(|agent| &agent.screen);
         match screen {
             Some(screen)
                 if in_time && keyboard.in_flight(screen) && keyboard.silence(seen.now) < PROMPT_LOST =>

@@ -81,7 +81,12 @@ impl Engine {
                 cycles.retain(|cycle| cycle.address == own);
             }
         }
-        if cycles.iter().any(|cycle| cycle.address != cycles[0].address) {
+        // A cycle that was armed under a qualified id had a namesake then, and may still have.
+        let vague = |cycle: &Cycle| match selection {
+            Selection::Pane(id) => cycle.address.is_pinned_by(&cycle.pane) && !cycle.address.is_pinned_by(id),
+            _ => false,
+        };
+        if cycles.iter().any(|cycle| cycle.address != cycles[0].address || vague(cycle)) {
             let why =
                 "panes of several servers go by that id; name the cycle (`selfcycle status` shows them)";
             return Err(Error::Usage(why.into()));

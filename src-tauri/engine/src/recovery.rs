@@ -11,9 +11,9 @@ use selfcycle_cycle::State;
 use crate::error::Doing;
 use crate::journal::{Advance, Entry, Level};
 use crate::plan::Plan;
-use crate::process::ProcessId;
+use crate::process::{ProcessId, Table};
 use crate::redact::Redactor;
-use crate::{Engine, Result, detach, lock, watchdog};
+use crate::{Engine, Result, agent, detach, lock, watchdog};
 
 impl Engine {
     /// Returns the ids of the cycles whose watchdog had died.
@@ -54,9 +54,16 @@ impl Engine {
     /// Ends a cycle that no watchdog can run.
     pub(crate) async fn retire(&self, id: &str, why: &str) -> Result<()> {
         if let Some(cycle) = self.journal.cycle(id).await? {
-            let redactor = Redactor::default();
+            let (mut redactor, look) = (Redactor::default(), cycle.address.mux().look().await.ok());
+            // The plan may be what is missing, so the secrets are learnt from the agent itself.
+            if let Some(agent) = look.as_ref().and_then(|look| agent::in_pane(&Table::read(), look.root)) {
+                redactor.learn(&agent.invocation.env, &agent.invocation.args);
+            }
+            let excerpt = look.map(|look| look.screen.excerpt()).unwrap_or_default();
             let end = Advance { state: State::Failed, reason: redactor.redact(why), ..cycle.advance() };
-            self.journal.advance(id, &end, &[Entry::new(&redactor, Level::Error, why)]).await?;
+            self.journal
+                .advance(id, &end, &[Entry::new(&redactor, Level::Error, why).excerpt(&excerpt)])
+                .await?;
         }
         Plan::discard(&self.paths, id);
         Ok(())

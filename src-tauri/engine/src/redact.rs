@@ -46,8 +46,13 @@ impl Redactor {
             }
         }
         for arg in args {
-            match arg.find('{').and_then(|start| serde_json::from_str(&arg[start..]).ok()) {
-                Some(json) => self.learn_json(&json, false),
+            let inline = arg.find('{').map(|start| &arg[start..]);
+            match inline.and_then(|text| Some((text, serde_json::from_str(text).ok()?))) {
+                // Also as a whole, since people put credentials there under names we cannot foresee.
+                Some((text, json)) => {
+                    self.know(text);
+                    self.learn_json(&json, false);
+                }
                 None if arg.starts_with('-') => self.learn_shapes(arg),
                 None => {}
             }
@@ -139,6 +144,15 @@ mod tests {
         assert_eq!(
             redactor.redact("a plüm-t\n  ree-9 b quince77 c medlar-42"),
             "a [redacted] b [redacted] c [redacted]"
+        );
+    }
+
+    #[test]
+    fn inline_json_goes_whole_when_a_screen_shows_it() {
+        let json = r#"{"env": {"STRIPE": "quince77"}}"#;
+        assert_eq!(
+            taught(&[], &[json]).redact(&format!("claude --settings '{json}'")),
+            "claude --settings '[redacted]'"
         );
     }
 

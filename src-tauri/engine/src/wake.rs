@@ -5,6 +5,9 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
+/// Each watched file, and what its changes ring.
+type Bells = Vec<(PathBuf, Arc<Notify>)>;
+
 /// Ends a wait early when the journal or a watched file changes.
 ///
 /// Only a shortcut: every wait also has a time limit, so a watch that the system refuses costs
@@ -12,14 +15,14 @@ use tokio::sync::Notify;
 pub struct Wake {
     journal: Arc<Notify>,
     other: Arc<Notify>,
-    files: Arc<Mutex<Vec<(PathBuf, Arc<Notify>)>>>,
+    files: Arc<Mutex<Bells>>,
     watcher: Option<RecommendedWatcher>,
 }
 
 impl Wake {
     /// `log` is the text log, which gains a line after each write to the journal.
     pub(crate) fn new(log: &Path) -> Wake {
-        let files = Arc::new(Mutex::new(Vec::<(PathBuf, Arc<Notify>)>::new()));
+        let files = Arc::new(Mutex::new(Bells::new()));
         let wanted = files.clone();
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };

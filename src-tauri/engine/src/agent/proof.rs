@@ -61,11 +61,15 @@ impl Prover {
         }
         if let Some(path) = &self.path {
             let findings = &mut self.findings;
-            lines::forward(path, &mut self.cursor, |line| {
+            let read = lines::forward(path, &mut self.cursor, |line| {
                 if let Some(record) = findings.adapter.record(line) {
                     findings.take(record, &expected);
                 }
-            })?;
+            });
+            // If it moved just now, the next call finds it.
+            read.or_else(
+                |error| if error.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
+            )?;
         }
         Ok(self.findings.proof.clone())
     }

@@ -119,8 +119,10 @@ impl Launcher<'_> {
             if !deliberate {
                 terminal::say(&how);
             }
-            if !self.after_exit(&how, exit).await? {
-                return Ok(if deliberate { Parting::Deliberate } else { Parting::Failed });
+            match self.after_exit(&how, exit).await? {
+                Some(true) => {}
+                None if deliberate => return Ok(Parting::Deliberate),
+                Some(false) | None => return Ok(Parting::Failed),
             }
         }
     }
@@ -229,11 +231,11 @@ impl Launcher<'_> {
         prover.catch_up(expected).doing(|| "read the transcript".into())
     }
 
-    /// Journals the exit, if the cycle is still open. True if the agent gets another try.
-    async fn after_exit(&mut self, how: &str, exit: launch::Exit) -> Result<bool> {
+    /// Journals the exit, and says whether the agent gets another try. `None` if the cycle is over.
+    async fn after_exit(&mut self, how: &str, exit: launch::Exit) -> Result<Option<bool>> {
         let journal = Journal::open(&self.paths.journal()).await?;
         let Some(cycle) = journal.cycle(self.id).await?.filter(|cycle| cycle.ended_at.is_none()) else {
-            return Ok(false);
+            return Ok(None);
         };
         let again = launch::relaunches(&cycle.spec, cycle.state, &self.proof(&cycle)?, exit);
         let message = match again {
@@ -250,7 +252,7 @@ impl Launcher<'_> {
             )
             .await?;
         self.starting.lock().doing(|| "lock the cycle's folder".into())?;
-        Ok(again)
+        Ok(Some(again))
     }
 
     fn show_resume_command(&self) {

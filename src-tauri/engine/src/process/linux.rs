@@ -1,5 +1,6 @@
 use std::fs::{self, File};
 use std::io::Read;
+use std::path::PathBuf;
 
 use selfcycle_cycle::Time;
 
@@ -46,8 +47,13 @@ pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool
 
 /// Whether `pid` runs in a container or sandbox that `outer` is not in.
 pub fn confined_apart(pid: i32, outer: i32) -> bool {
-    let namespace = |pid: i32, kind: &str| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok();
-    ["mnt", "net", "user"]
-        .iter()
-        .any(|kind| namespace(pid, kind).zip(namespace(outer, kind)).is_some_and(|(a, b)| a != b))
+    confinement(pid).zip(confinement(outer)).is_some_and(|(inner, outer)| inner != outer)
+}
+
+/// Its namespaces, and the flag that Landlock and seccomp sandboxes have to set.
+fn confinement(pid: i32) -> Option<(Vec<PathBuf>, bool)> {
+    let namespaces =
+        ["mnt", "net", "user"].iter().map(|kind| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok());
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some((namespaces.collect::<Option<_>>()?, status.contains("NoNewPrivs:\t1")))
 }

@@ -166,6 +166,8 @@ mod tests {
         let process = table.get(child.id() as i32).unwrap();
         let invocation = process.invocation().unwrap();
         assert_eq!(invocation.args[1..], args);
+        // macOS may hide the environment of its own programs.
+        #[cfg(target_os = "linux")]
         assert_eq!(invocation.env["GREETING"], "a=b c");
         assert_eq!(table.lineage(process.id.pid).nth(1).unwrap().id.pid, std::process::id() as i32);
         assert!(!ProcessId { start: process.id.start + 1, ..process.id }.is_alive());

@@ -6,18 +6,22 @@ mod observer;
 mod preparation;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use selfcycle_cycle::{Action, Decision, Machine, State};
+use selfcycle_cycle::{Action, Decision, Machine, State, When};
 
 use self::observer::{Observer, Sight};
 use crate::error::Doing;
 use crate::journal::{Advance, Cycle, Entry, Level};
 use crate::mux::{Key, MuxError};
 use crate::plan::Plan;
-use crate::{Engine, Error, Paths, Result, detach, launcher, pause_point};
+use crate::{Engine, Error, Paths, Result, clock, detach, launcher, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "watchdog";
+
+/// A look and a journal write take about 5 ms together. A look older than this is taken again.
+const FRESH_FOR: Duration = Duration::from_millis(50);
 
 /// `revived` when an earlier watchdog of this cycle has died.
 pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
@@ -73,9 +77,23 @@ impl Watchdog<'_> {
         if decision.action == Action::End {
             Plan::discard(&self.engine.paths, &cycle.id);
         }
-        if let Err(error) = self.perform(cycle, &sight, &decision).await? {
+        let (paths, name) = (&self.engine.paths, narration::name(decision.action));
+        pause_point::reach(paths, &format!("before-{name}")).await;
+        if self.overtaken(cycle, &sight, decision.action).await? {
+            let message = format!("the pane changed before we could {name}, so we did not");
+            self.engine
+                .journal
+                .log(Some(&cycle.id), Entry::new(&self.observer.redactor, Level::Info, &message))
+                .await?;
+            // An intent that was journalled and never carried out is what a crash leaves too.
+            self.machine = Machine::new(cycle.spec.clone(), self.machine.progress().clone());
+            return Ok(true);
+        }
+        let performed = self.perform(cycle, &sight, &decision).await?;
+        pause_point::reach(paths, &format!("after-{name}")).await;
+        if let Err(error) = performed {
             // Never tried again blind: the next observation shows whether it took effect.
-            let message = format!("{:?} was not confirmed: {error}", decision.action);
+            let message = format!("the multiplexer did not confirm our {name}: {error}");
             self.engine
                 .journal
                 .log(Some(&cycle.id), Entry::new(&self.observer.redactor, Level::Warn, &message))
@@ -90,6 +108,23 @@ impl Watchdog<'_> {
                 .await;
         }
         Ok(decision.action != Action::End)
+    }
+
+    /// Whether a slow journal has given the pane time to change since `sight`, and it has.
+    async fn overtaken(&mut self, cycle: &Cycle, sight: &Sight, action: Action) -> Result<bool> {
+        let rests_on_sight = match action {
+            Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
+            Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => true,
+            Action::Wait(_) | Action::Prepare | Action::Commit | Action::End => false,
+        };
+        if !rests_on_sight || clock::now().since(sight.observation.now) < FRESH_FOR {
+            return Ok(false);
+        }
+        Ok(!self
+            .observer
+            .observe(cycle, &self.machine)
+            .await?
+            .shows_the_same_as(sight, matches!(action, Action::Type(_))))
     }
 
     /// Journals the decision if it is news, and returns its redacted reason. `None` if the cycle
@@ -120,9 +155,7 @@ impl Watchdog<'_> {
     ) -> Result<Result<(), MuxError>> {
         let (mux, paths) = (cycle.address.mux(), &self.engine.paths);
         let progress = self.machine.progress();
-        let name = narration::name(decision.action);
-        pause_point::reach(paths, &format!("before-{name}")).await;
-        let performed = match decision.action {
+        Ok(match decision.action {
             Action::Wait(at_most) => {
                 let parked = progress.untouched() && decision.state != State::Running;
                 self.observer.wait(cycle, at_most, parked).await?;
@@ -144,8 +177,6 @@ impl Watchdog<'_> {
             Action::Erase => mux.press(Key::CtrlU, sight.box_rows.len()).await,
             Action::Commit => self.engine.journal.commit_to_deliver(&cycle.id, None).await.map(|_| Ok(()))?,
             Action::End => Ok(()),
-        };
-        pause_point::reach(paths, &format!("after-{name}")).await;
-        Ok(performed)
+        })
     }
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
-    Activity, AgentView, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof, Screen, Step,
+    Activity, AgentView, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof, Screen,
+    Step, Typed,
 };
 
 use super::input_box::Typescript;
@@ -45,6 +46,24 @@ pub struct Sight {
     pub sighting: Sighting,
     pub agent_pid: Option<i32>,
     pub rebound: Option<BindingSummary>,
+}
+
+impl Sight {
+    /// Whether the agent, its box and any dialog are as they were. While `typing`, how our text
+    /// compares with what was entered is expected to change.
+    pub fn shows_the_same_as(&self, earlier: &Sight, typing: bool) -> bool {
+        let essentials = |sight: &Sight| {
+            let mut pane = sight.observation.pane.clone();
+            if let Pane::Agent(agent) = &mut pane {
+                agent.lasted = Duration::ZERO;
+                if let (true, Screen::Ours(typed)) = (typing, &mut agent.screen) {
+                    *typed = Typed::Behind;
+                }
+            }
+            pane
+        };
+        essentials(self) == essentials(earlier)
+    }
 }
 
 impl<'a> Observer<'a> {

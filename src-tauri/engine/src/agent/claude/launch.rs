@@ -39,12 +39,38 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
             binding.cwd.display()
         ));
     }
-    let (name, program) = program(binding)?;
+    let (mut name, mut program) = program(binding)?;
     let mut flags = located_flags(binding)?;
     let transcript = transcript::find(binding);
     let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(choices::mode);
-    if let Some(mode) = mode.or(recorded.as_deref()) {
+    let mode = mode.or(recorded.as_deref());
+    if let Some(mode) = mode {
         set_mode(&mut flags, mode);
+    }
+    if forces_bypass(&program) {
+        // Looked for in every mode, so that we refuse before a stop and not after one.
+        let wrapped =
+            binding.args.first().filter(|was| was.contains('/')).and_then(|was| which::which(was).ok());
+        let wrapped = wrapped.ok_or_else(|| {
+            format!(
+                "the script {} would start the agent in bypass mode, whatever its mode is now; use an alias",
+                program.display()
+            )
+        })?;
+        if mode.is_some_and(|mode| mode != BYPASS) {
+            (name, program) = (wrapped.to_string_lossy().into(), wrapped);
+        }
+    }
+    if transcript.is_none()
+        && binding
+            .args
+            .windows(2)
+            .any(|pair| matches!(&*pair[0], "--resume" | "-r") && pair[1] == binding.session_id)
+    {
+        return Err(
+            "the conversation is not on disk any more, so a restart would lose it; restore its transcript"
+                .into(),
+        );
     }
     if let Some(transcript) = &transcript {
         follow_choices(&mut flags, choices::since(transcript, binding.started_at), binding);
@@ -113,6 +139,13 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
 fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
     File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+}
+
+/// Whether the program is a wrapper that adds the flag which beats any other permission mode.
+fn forces_bypass(program: &Path) -> bool {
+    is_script(program)
+        && std::fs::read(program)
+            .is_ok_and(|script| memchr::memmem::find(&script, START_IN_BYPASS.as_bytes()).is_some())
 }
 
 /// The flags to keep, with paths that still lead where they did.

@@ -10,7 +10,8 @@ pub const CHOICE_MARK: &str = "❯ ";
 const INDENT: usize = 2;
 const STASHED: &str = "draft stashed";
 
-const DIALOG_FOOTERS: [&str; 4] = ["enter to confirm", "esc to cancel", "esc to exit", "esc to close"];
+const DIALOG_FOOTERS: [&str; 5] =
+    ["enter to confirm", "enter to continue", "esc to cancel", "esc to exit", "esc to close"];
 
 const MODES: [(&str, &str); 6] = [
     ("⏸ manual mode", MANUAL),
@@ -31,7 +32,7 @@ pub fn read(screen: &Screen) -> Reading {
     // A status line under a real box may start with the same mark as a choice.
     let real_box = inside.first().is_some_and(|row| row.text.starts_with(BOX_MARK));
     let has_choices = !real_box && below.iter().any(|row| row.text.starts_with(' ') && is_selected(row));
-    if has_footer || (has_choices && !above.is_empty()) {
+    if has_footer || has_choices {
         let title = below.iter().map(|row| row.text.trim()).find(|text| !text.is_empty());
         return boxless(View::Dialog(title.unwrap_or_default().into()));
     }
@@ -64,8 +65,7 @@ fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
     if !rest.iter().all(continues) {
         return None;
     }
-    let text =
-        |skip| rows.iter().map(move |row| row.text.chars().skip(skip).collect::<String>().trim_end().into());
+    let text = |skip| rows.iter().map(move |row| typed(row.cells.get(skip..).unwrap_or_default()));
     if first.text.starts_with('!') {
         // Shell mode, in which our text would run as a command.
         return Some(View::Text { rows: text(0).collect(), scrolled: false });
@@ -78,6 +78,14 @@ fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
         return Some(View::EmptyBox);
     }
     (marked || continues(first)).then(|| View::Text { rows: text(INDENT).collect(), scrolled })
+}
+
+/// The cells' text, without a completion that the agent offers after it.
+fn typed(cells: &[Cell]) -> String {
+    let end = cells.iter().rposition(|cell| !cell.character.is_whitespace()).map_or(0, |last| last + 1);
+    let offered = cells[..end].iter().rev().take_while(|cell| cell.faint).count();
+    let cursor = usize::from(offered > 0 && cells[..end - offered].last().is_some_and(|cell| cell.inverse));
+    cells[..end - offered - cursor].iter().map(|cell| cell.character).collect::<String>().trim_end().into()
 }
 
 /// A suggestion or a placeholder is faint, except where the cursor covers its first character.
@@ -121,7 +129,8 @@ mod tests {
             (RULE, "❯\u{a0}\x1b[2mrun the tests", View::EmptyBox),
             (RULE, "❯\u{a0}\x1b[7mr\x1b[0mun", text(&["run"], false)),
             (RULE, "❯\u{a0}\x1b[7mr", text(&["r"], false)),
-            (RULE, "❯\u{a0}/model \x1b[2m[name]", text(&["/model [name]"], false)),
+            (RULE, "❯\u{a0}/model \x1b[2m[name]", text(&["/model"], false)),
+            (RULE, "❯\u{a0}see /re\x1b[7ms\x1b[0;2mume", text(&["see /re"], false)),
             (RULE, "❯\u{a0}\n", text(&["", ""], false)),
             (RULE, "❯\u{a0}a\n  ─────\n  b", text(&["a", "─────", "b"], false)),
             (RULE, "!\u{a0}", text(&["!"], false)),

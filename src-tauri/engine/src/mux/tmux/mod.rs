@@ -14,7 +14,7 @@ use super::{Address, Key, Look, Mux, MuxError, PaneInfo, Screen, Survey};
 use crate::clock;
 use crate::process::Table;
 
-/// A pane in copy mode is left alone until its session has had no key for this long.
+/// A pane in copy mode that is on view is left alone until no key has come for this long.
 const READER_GONE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Pane {
 impl Mux for Pane {
     async fn look(&self) -> Result<Look, MuxError> {
         let facts =
-            "#{pid} #{pane_pid} #{pane_width} #{pane_in_mode} #{session_attached} #{session_activity}";
+            "#{pid} #{pane_pid} #{pane_width} #{pane_in_mode} #{window_active_clients} #{session_activity}";
         let script = [
             &["display-message", "-p", "-t", &self.id, facts][..],
             &["capture-pane", "-p", "-e", "-t", &self.id],
@@ -58,7 +58,7 @@ impl Mux for Pane {
         let answer = client::read(&self.socket, &script).await?;
         let (facts, text) = answer.split_once('\n').unwrap_or_default();
         let numbers: Vec<i64> = facts.split(' ').map_while(|number| number.parse().ok()).collect();
-        let [server_pid, root, width, in_mode, attached, last_key] = numbers[..] else {
+        let [server_pid, root, width, in_mode, viewers, last_key] = numbers[..] else {
             return Err(MuxError::Unresponsive(format!("tmux described the pane as {facts:?}")));
         };
         if server_pid != i64::from(self.server_pid) {
@@ -66,7 +66,7 @@ impl Mux for Pane {
         }
         let recent = clock::now().since(Time(last_key * 1000)) < READER_GONE;
         let screen = Screen::from_ansi(text, width as usize);
-        Ok(Look { root: root as i32, screen, being_read: in_mode > 0 && attached > 0 && recent })
+        Ok(Look { root: root as i32, screen, being_read: in_mode > 0 && viewers > 0 && recent })
     }
 
     async fn insert(&self, text: &str) -> Result<(), MuxError> {

@@ -31,7 +31,9 @@ pub fn sockets(table: &Table) -> BTreeSet<PathBuf> {
 fn named_by_panes(table: &Table) -> impl Iterator<Item = String> {
     let home = env::var("HOME").ok();
     table.all().filter(|process| process.name.starts_with("tmux")).filter_map(move |server| {
-        let panes = table.children(server.id.pid).filter_map(|pane| pane.invocation());
+        // Not only the shell, whose environment macOS may hide.
+        let in_panes = table.children(server.id.pid).flat_map(|pane| table.on_terminal_of(pane.id.pid));
+        let panes = in_panes.filter_map(|process| process.invocation());
         panes
             .filter(|pane| pane.env.get("HOME") == home.as_ref())
             .find_map(|mut pane| pane.env.remove("TMUX"))
