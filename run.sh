@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 . scripts/prerequisites.sh
 
-case "$*" in
+case "${*:-}" in
   "" | --sandbox) ;;
   -h | --help) exec sed -n '2,5s/^# \{0,1\}//p' run.sh ;;
   *) fail "unknown option $*; the only one is --sandbox" ;;

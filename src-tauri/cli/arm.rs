@@ -102,7 +102,13 @@ async fn arm(engine: &Engine, config: &Config, request: &Request, output: Output
     if !request.wait {
         return Ok(Exit::Ok);
     }
-    let ended = follow(engine, &armed.cycle, output).await?;
+    let ended = tokio::select! {
+        ended = follow(engine, &armed.cycle, output) => ended?,
+        _ = tokio::signal::ctrl_c() => {
+            eprintln!("\nThe cycle goes on. To cancel it, run `selfcycle abort {}`.", armed.cycle);
+            engine.cycle(&armed.cycle).await?
+        }
+    };
     (report["state"], report["reason"]) = (json!(ended.state), json!(ended.reason));
     report["submitted_by"] = json!(ended.submitted_by);
     output.show(&report, || format!("{}: {}", ended.state, ended.reason));

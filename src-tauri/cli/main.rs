@@ -34,6 +34,7 @@ enum Command {
     /// Restart an agent in place, and give it its next prompt
     Refresh(arm::Refresh),
     /// Type a prompt into a live agent, and prove that it arrived
+    #[command(override_usage = "selfcycle send [OPTIONS] <PROMPT|--prompt-file <FILE>>")]
     Send(arm::Send),
     /// Show cycles with their recent log lines
     Status(status::Status),

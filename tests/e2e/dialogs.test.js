@@ -99,7 +99,7 @@ scenario("an agent that a person ends at a dialog is not started again", async (
   const cycle = await world.arm("refresh", pane, "never");
   await world.reaches(cycle, "needs_person", /Settings Error/);
   await pane.answer("Exit and fix manually");
-  await world.reaches(cycle, "failed", /start 1 of/);
+  await world.reaches(cycle, "failed", /not started again/);
   await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
 });
 

@@ -210,7 +210,7 @@ scenario("a command that is killed while arming leaves a cycle that is retired, 
 scenario("an agent that exits cleanly during start-up leaves the resume command too", async (world) => {
   const pane = await world.agent();
   beforeResume(world, "exit 0");
-  await world.reaches(await world.arm("refresh", pane, "never"), "failed", /start 1 of/);
+  await world.reaches(await world.arm("refresh", pane, "never"), "failed", /not started again/);
   await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
 });
 

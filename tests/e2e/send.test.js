@@ -259,3 +259,14 @@ scenario("a completion that the agent offers for our text is not a person's typi
   const text = "go to /resources/x /reviews/x /models/x /usr/x @project/x ".repeat(12) + "/res";
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
+
+scenario("a short pane takes a short line, and is enlarged before a long text is typed", async (world) => {
+  const pane = await world.agent({ size: [80, 11] });
+  await pane.assertDelivered(await world.arm("send", pane, "one line"), "one line");
+  const text = `a\nb\nc\n${words(150)}`;
+  const cycle = await world.arm("send", pane, text);
+  await world.reaches(cycle, "needs_person", /too short/);
+  assert.equal(await pane.box(), "");
+  await pane.tmux("resize-window", "-y", "12");
+  await pane.assertDelivered(cycle, text);
+});

@@ -24,11 +24,15 @@ const { DISPLAY, XAUTHORITY, WAYLAND_DISPLAY } = process.env;
 const app = path.join(programs, "selfcycle-app");
 const [program, ...args] = process.platform === "darwin" ? [app] : ["dbus-run-session", "--", app];
 const env = { ...world.env, DISPLAY, XAUTHORITY, WAYLAND_DISPLAY, NO_AT_BRIDGE: "1" };
-const window = spawn(program, args, { env, stdio: "inherit" });
+// The bus chatters, so what it and the app say is shown only after a failure.
+const window = spawn(program, args, { env, stdio: ["ignore", "ignore", "pipe"] });
+let complaints = "";
+window.stderr.on("data", (chunk) => (complaints += chunk));
 const [code] = await Promise.race([
   once(window, "exit"),
   ...["SIGINT", "SIGTERM", "SIGHUP"].map((name) => once(process, name)),
 ]);
 window.kill();
+if (Number(code)) console.error(complaints);
 await world.destroy();
-process.exit(typeof code === "number" ? code : 0);
+process.exit(Number(code) || 0);

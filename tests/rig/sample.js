@@ -10,6 +10,7 @@ export async function populate(world) {
   const shell = await world.pane({ name: "shell" });
 
   // One session, so that one attach shows them all.
+  for (const pane of world.panes) await pane.tmux("rename-window", await pane.format("session_name"));
   await idle.tmux("rename-session", "demo");
   for (const pane of [drafting, working, shell])
     await world.tmux([], "move-window", "-d", "-s", pane.id, "-t", "demo:");

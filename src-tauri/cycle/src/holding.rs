@@ -9,7 +9,7 @@ use crate::{
 impl Machine {
     pub(crate) fn hold(&mut self, seen: &Observation) -> Decision {
         if seen.gate == Gate::Aborted {
-            return Decision::end(State::Aborted, "aborted; the prompt was not sent");
+            return Decision::end(State::Aborted, "the prompt was not sent");
         }
         let limit = self.spec.limits.hold;
         if seen.now.since(self.spec.armed_at) >= limit {
@@ -41,6 +41,11 @@ impl Machine {
         }
         if agent.being_read && !seen.proceed {
             return Some(Decision::holding("waiting for a person to finish scrolling in the pane"));
+        }
+        if agent.cramped {
+            return Some(Decision::needs_person(
+                "the pane is too short to type this prompt into; enlarge or zoom it",
+            ));
         }
         // `proceed` lets the prompt join the agent's queue. Nothing lets us type over a person.
         self.common_obstacle(seen, agent, !seen.proceed)

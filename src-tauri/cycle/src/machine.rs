@@ -165,7 +165,9 @@ impl Machine {
         let waiting = if self.memory.blind.length(seen.now) < UNREADABLE_FOR_PERSON {
             Decision { state, ..Decision::running("waiting for the agent's input box to appear") }
         } else {
-            Decision::needs_person("the pane shows an unknown screen in place of the input box; take a look")
+            Decision::needs_person(
+                "an unknown screen hides the input box, or the pane is too short for it; take a look",
+            )
         };
         self.wait_blind(seen, waiting, "the input box was still unreadable")
     }

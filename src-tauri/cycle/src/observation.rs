@@ -66,6 +66,8 @@ pub struct AgentView {
     pub screen: Screen,
     /// A draft has been put aside. It survives a prompt, but not a stop.
     pub stashed: bool,
+    /// The pane is too short for our text to be typed and seen.
+    pub cramped: bool,
     /// Stopped, or not in the terminal's foreground.
     pub suspended: bool,
     /// A person is scrolling or selecting in the pane.

@@ -11,10 +11,7 @@ impl Machine {
             self.progress.acted_at.get_or_insert(seen.now);
         }
         if seen.gate == Gate::Aborted {
-            return Decision::end(
-                State::Aborted,
-                "aborted, but a person had already sent the text in the box",
-            );
+            return Decision::end(State::Aborted, "a person had already sent the text in the box");
         }
         match &seen.proof {
             Proof::Answered => self.answered(seen),

@@ -96,7 +96,7 @@ impl Machine {
 
     fn greet(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
         let aborted = seen.gate == Gate::Aborted;
-        let back = "aborted; the agent is back on its conversation and the prompt was not sent";
+        let back = "the agent is back on its conversation and the prompt was not sent";
         if let Some(dialog) = agent.dialog() {
             let on_conversation =
                 agent.activity != Activity::Starting && !matches!(agent.screen, Screen::Question(_));

@@ -75,8 +75,7 @@ impl Machine {
 
     pub(crate) fn type_in(&mut self, seen: &Observation) -> Decision {
         if seen.gate == Gate::Aborted {
-            return self
-                .start_erasing(seen, Some((State::Aborted, "aborted; the prompt was not sent".into())));
+            return self.start_erasing(seen, Some((State::Aborted, "the prompt was not sent".into())));
         }
         let Some(agent) = seen.agent() else { return self.without_agent(seen, State::Running) };
         if let Some(wait) = self.keys_barred(seen, agent) {

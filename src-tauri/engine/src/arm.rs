@@ -218,7 +218,7 @@ fn waiting_for(agent: &Live, request: &Request) -> &'static str {
         _ if refresh && request.when == When::Safe && agent.activity == Activity::Background => {
             "a background task to finish"
         }
-        _ if refresh && request.when == When::Safe => "nothing, unless the pane has a draft or another job",
-        _ => "nothing, unless the input box has a draft",
+        _ if refresh && request.when == When::Safe => "an empty input box, and for any other job in the pane",
+        _ => "an empty input box",
     }
 }

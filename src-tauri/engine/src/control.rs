@@ -8,6 +8,9 @@ use crate::journal::{Abort, Cycle};
 use crate::plan::Plan;
 use crate::{Engine, Error, Result, fleet};
 
+const TAKING_BACK: &str = "aborted; we will not send the prompt, and take our text out of the input box. \
+                           If any stays there, clear it before you press Enter";
+
 pub enum Selection {
     Cycle(String),
     /// The open cycles of this pane.
@@ -34,8 +37,9 @@ impl Engine {
                     Plan::discard(&self.paths, &cycle.id);
                     (true, "aborted; nothing was touched".into())
                 }
+                Some(Abort::Won) if cycle.progress.by_typing => (true, TAKING_BACK.into()),
                 Some(Abort::Won) => {
-                    (true, "aborted; the prompt will not be sent, and a stopped agent comes back".into())
+                    (true, "aborted; the agent comes back, and the prompt will not be sent".into())
                 }
                 Some(Abort::AlreadyOver(State::Aborted)) => (true, "already aborted".into()),
                 Some(Abort::AlreadyOver(state)) => {

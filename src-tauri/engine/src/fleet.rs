@@ -224,7 +224,9 @@ fn named<'a>(survey: &'a Survey, id: &str) -> Result<&'a PaneInfo, String> {
             Err(format!("{problem}, and it may have a pane {id} too; to mean the other, say {}", ids()))
         }
         ([], Some(problem)) => Err(unresponsive(problem)),
-        ([], None) => Err(format!("there is no pane {id}; `selfcycle list` shows them")),
+        ([], None) => {
+            Err(format!("there is no pane {id}; give an id from the PANE column of `selfcycle list`"))
+        }
         _ => Err(format!("several servers have a pane {id}; name one of {}", ids())),
     }
 }

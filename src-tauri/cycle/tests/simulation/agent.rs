@@ -150,6 +150,7 @@ impl Agent {
             suspended: self.suspended,
             being_read: false,
             stashed: false,
+            cramped: false,
             restarted: self.generation != stopped_generation,
             carries_prompt: self.carries_prompt,
             tasks: Vec::new(),

@@ -57,6 +57,9 @@ pub trait Adapter: Sync {
     /// A form in which a prompt equals its record, whatever route it took.
     fn comparable(&self, text: &str) -> String;
 
+    /// Whether the pane is tall enough for the text to be typed and seen.
+    fn has_room(&self, text: &str, screen: &Screen) -> bool;
+
     /// The text in pieces that enter the box as plain typing, and each fit in view.
     fn pieces(&self, text: &str, screen: &Screen) -> Vec<String>;
 }

@@ -240,7 +240,10 @@ impl Launcher<'_> {
         let again = launch::relaunches(&cycle.spec, cycle.state, &self.proof(&cycle)?, exit);
         let message = match again {
             true => format!("{how} during start-up; starting it again"),
-            false => format!("{how} (start {} of at most {})", exit.starts, launch::MAX_STARTS),
+            false if exit.starts >= launch::MAX_STARTS => {
+                format!("{how}, at the last of {} starts", exit.starts)
+            }
+            false => format!("{how}, and is not started again"),
         };
         self.record.finished = (!again).then(|| self.redactor.redact(&message));
         let shown = cycle.address.mux().look().await.map(|look| look.screen.excerpt()).unwrap_or_default();

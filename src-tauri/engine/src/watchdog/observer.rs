@@ -178,12 +178,19 @@ impl<'a> Observer<'a> {
             redacted.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(COMMAND_CHARS).collect()
         };
         let tag = message::tag(&cycle.id);
+        // With the note that typing would add now.
+        let mut progress = machine.progress().clone();
+        progress.notes.person_spoke = self.prover.person_spoke();
+        let about_to_type = progress.by_typing && progress.step == Step::Holding;
+        let to_type =
+            about_to_type.then(|| message::compose(&cycle.id, &self.plan, &cycle.spec, &progress)).flatten();
         Ok(Pane::Agent(AgentView {
             lasted: agent.activity_since.map_or(Duration::ZERO, |since| sight.observation.now.since(since)),
             screen,
             suspended: !agent.process.in_foreground(),
             being_read: look.being_read,
             stashed: reading.stashed,
+            cramped: to_type.is_some_and(|text| !adapter.has_room(&text, &look.screen)),
             restarted,
             carries_prompt: agent.invocation.args.iter().any(|arg| arg.starts_with(&tag)),
             tasks: adapter.tasks(&table, &agent.process).into_iter().map(shown).collect(),

@@ -74,6 +74,10 @@ impl Adapter for Claude {
         text::comparable(text)
     }
 
+    fn has_room(&self, text: &str, screen: &Screen) -> bool {
+        text::has_room(text, screen.width, screen.rows.len())
+    }
+
     fn pieces(&self, text: &str, screen: &Screen) -> Vec<String> {
         text::pieces(text, screen.width, screen.rows.len())
     }

@@ -7,6 +7,7 @@ use crate::mux::{Cell, Row, Screen};
 /// History, queued messages and choices use the same mark with an ordinary space.
 const BOX_MARK: &str = "❯\u{a0}";
 pub const CHOICE_MARK: &str = "❯ ";
+const SCROLL_MARK: &str = "↑";
 const INDENT: usize = 2;
 const STASHED: &str = "draft stashed";
 
@@ -30,7 +31,10 @@ pub fn read(screen: &Screen) -> Reading {
     let has_footer =
         last_rows.any(|row| DIALOG_FOOTERS.iter().any(|words| row.text.to_lowercase().contains(words)));
     // A status line under a real box may start with the same mark as a choice.
-    let real_box = inside.first().is_some_and(|row| row.text.starts_with(BOX_MARK));
+    let real_box = inside
+        .first()
+        .is_some_and(|row| row.text.starts_with(BOX_MARK) || row.text.starts_with('!'))
+        || (content.is_some() && outside.last().is_some_and(|top_rule| top_rule.text.contains(SCROLL_MARK)));
     let has_choices = !real_box && below.iter().any(|row| row.text.starts_with(' ') && is_selected(row));
     if has_footer || has_choices {
         let title = below.iter().map(|row| row.text.trim()).find(|text| !text.is_empty());
@@ -71,7 +75,7 @@ fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
         return Some(View::Text { rows: text(0).collect(), scrolled: false });
     }
     let marked = first.text.starts_with(BOX_MARK);
-    let scrolled = top_rule.text.contains("↑") || !marked;
+    let scrolled = top_rule.text.contains(SCROLL_MARK) || !marked;
     let cells = rows.iter().flat_map(|row| row.cells.iter().skip(INDENT));
     let visible: Vec<_> = cells.filter(|cell| !cell.character.is_whitespace()).collect();
     if !scrolled && ((visible.is_empty() && rest.is_empty()) || is_hint(&visible)) {
@@ -150,6 +154,7 @@ mod tests {
         assert_eq!(boxed(RULE, "❯\u{a0}", &dialog).view, View::Dialog("Bash command".into()));
         assert_eq!(boxed(RULE, "❯\u{a0}", "  Pick\n  Esc to cancel").view, View::Dialog("Pick".into()));
         assert_eq!(boxed(RULE, "❯\u{a0}", "  ❯ my status line").view, View::EmptyBox);
+        assert_eq!(boxed("── ↑ 9 more ──", "  a", "  ❯ my status line").view, text(&["a"], true));
     }
 
     #[test]

@@ -11,6 +11,9 @@ use unicode_segmentation::UnicodeSegmentation;
 const PIECE_BYTES: usize = 300;
 const PIECE_NEWLINES: usize = 2;
 
+/// In fewer rows the agent collapses even short pastes, and a growing box runs off the screen.
+const FULL_HEIGHT: usize = 12;
+
 const TAB: &str = "    ";
 
 static PASTE_WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,6 +48,10 @@ pub fn comparable(text: &str) -> String {
     let visible =
         unwrapped.chars().filter(|character| !always_removed(*character) && !sometimes_removed(*character));
     visible.nfc().collect::<String>().trim_end().into()
+}
+
+pub fn has_room(text: &str, width: usize, height: usize) -> bool {
+    height >= FULL_HEIGHT || (!text.contains('\n') && text.replace('\t', TAB).len() + 8 <= width)
 }
 
 pub fn pieces(text: &str, width: usize, height: usize) -> Vec<String> {
