@@ -7,6 +7,8 @@ import { find, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 
 const ROUNDS = 31;
+// A start varies by a third from one to the next, so its median needs more.
+const RESTART_ROUNDS = 75;
 const MEGABYTE = 1e6;
 
 const world = await World.create();
@@ -48,7 +50,7 @@ async function timed(pane, command, length = 0) {
 async function refreshAgainstBareRespawn(pane) {
   const resume = ["claude", "--permission-mode", "manual", "--resume", pane.lastSeen.sessionId, "--"];
   const [ours, bare] = [[], []];
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round < RESTART_ROUNDS; round++) {
     const turns = [
       async () => ours.push(await timed(pane, (text) => world.arm("refresh", pane, text))),
       async () => bare.push(await timed(pane, (text) => bareRespawn(pane, [...resume, text]))),
@@ -144,6 +146,6 @@ try {
 } finally {
   await world.destroy();
 }
-console.log(`${os.cpus().length} cores of ${os.cpus()[0].model}; medians of ${ROUNDS} rounds, with their range`);
+console.log(`${os.cpus().length} cores of ${os.cpus()[0].model}; medians, with their range`);
 console.table(figures);
 process.exitCode = figures.every(({ met }) => met) ? 0 : 1;

@@ -173,15 +173,20 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     let binding = fleet::usable(&target.pane, target.agent.as_ref()).map_err(Error::Refused)?.clone();
     let refuse = |why: String| Error::Refused(binding.redactor().redact(&why));
     let launch = fleet::restartable(&target.pane, &binding);
-    let installed = match request.mode {
-        Mode::Refresh => Some(launch.clone().map_err(refuse)?.probe().await.map_err(refuse)?),
-        Mode::Send => None,
+    let probe = async {
+        match request.mode {
+            Mode::Refresh => launch.clone()?.probe().await.map(Some),
+            Mode::Send => Ok(None),
+        }
     };
+    // The summary is made while the program runs.
+    let (installed, summary) = tokio::join!(biased; probe, async { binding.summary(launch.as_ref().ok()) });
+    let installed = installed.map_err(refuse)?;
     let agent = target.agent.as_ref();
     let rehearsal = Rehearsal {
         mode: request.mode,
         pane: target.pane.id.clone(),
-        binding: binding.summary(launch.as_ref().ok()),
+        binding: summary,
         prompt_bytes: prompt.as_ref().map_or(0, String::len),
         waiting_for: agent.map(|agent| waiting_for(agent, request)).unwrap_or_default().into(),
         installed: installed.map(|version| binding.redactor().redact(&version)),

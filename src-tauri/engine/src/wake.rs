@@ -54,6 +54,13 @@ impl Wake {
         }
     }
 
+    /// Stops waking for any file but the journal.
+    pub(crate) fn forget(&mut self) {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner).truncate(1);
+        // With it goes any ring that is still pending.
+        self.other = Arc::default();
+    }
+
     pub(crate) fn bell(&self) -> Arc<Notify> {
         self.other.clone()
     }

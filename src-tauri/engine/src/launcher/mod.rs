@@ -25,7 +25,7 @@ pub const COMMAND: &str = "launch";
 
 /// A stop takes 20-250 ms, and more while the agent's own exit hooks run.
 const STOP_LIMIT: Duration = Duration::from_secs(15);
-const LOOK_AGAIN: Duration = Duration::from_millis(2);
+const LOOK_AGAIN: Duration = Duration::from_millis(1);
 
 /// What the pane runs. Every path is an argument, so the shell reads none of them as code.
 ///

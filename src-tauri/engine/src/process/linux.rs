@@ -21,6 +21,10 @@ pub fn process(pid: i32) -> Option<Process> {
     let fields: Vec<&str> = rest.splitn(21, ' ').collect();
     let number = |index: usize| fields.get(index)?.parse().ok();
     let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
+    // It will run no more code of its own, though freeing its memory can take 10 ms yet.
+    if fields.get(6)?.parse::<u32>().ok()? & libc::PF_EXITING as u32 != 0 {
+        return None;
+    }
     Some(Process {
         id: ProcessId { pid, start: fields.get(19)?.parse().ok()? },
         name: name.to_owned(),

@@ -99,6 +99,9 @@ impl Watchdog<'_> {
                 .log(Some(&cycle.id), Entry::new(&self.observer.redactor, Level::Warn, &message))
                 .await?;
         }
+        if decision.action == Action::Respawn {
+            self.observer.stand_back(cycle).await?;
+        }
         if decision.notify {
             // Fails when nobody is attached, and then the log is the only record.
             let _ = cycle

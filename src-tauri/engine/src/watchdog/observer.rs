@@ -4,8 +4,8 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
-    Activity, AgentView, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof, Screen,
-    Step, Typed,
+    Activity, AgentView, Gate, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof,
+    Screen, Step, Typed,
 };
 
 use super::input_box::Typescript;
@@ -21,6 +21,9 @@ use crate::{Engine, Result, Wake, clock, lock, message};
 
 /// How much of a task's or a job's command line is shown.
 const COMMAND_CHARS: usize = 120;
+
+/// No agent draws its first screen sooner after a respawn.
+const START_UP: Duration = Duration::from_millis(200);
 
 pub struct Observer<'a> {
     engine: &'a Engine,
@@ -262,6 +265,12 @@ impl<'a> Observer<'a> {
         tokio::task::yield_now().await;
     }
 
+    /// Waits out the old agent's exit. Looking meanwhile shows nothing, and slows the new one's start.
+    pub async fn stand_back(&mut self, cycle: &Cycle) -> Result<()> {
+        self.wake.forget();
+        self.wait(cycle, START_UP, false).await
+    }
+
     /// A `parked` cycle lets others take their turn on the pane meanwhile.
     pub async fn wait(&mut self, cycle: &Cycle, at_most: Duration, parked: bool) -> Result<()> {
         if parked {
@@ -269,7 +278,11 @@ impl<'a> Observer<'a> {
         }
         // Every cycle's writes ring the one bell, ours included. Few are worth a look at the pane.
         let orders = |cycle: &Cycle| {
-            (cycle.gate, cycle.proceed, matches!(launcher_view(cycle), LauncherView::Finished(_)))
+            (
+                cycle.gate == Gate::Aborted,
+                cycle.proceed,
+                matches!(launcher_view(cycle), LauncherView::Finished(_)),
+            )
         };
         let began = Instant::now();
         while self.wake.wait(at_most.saturating_sub(began.elapsed())).await
