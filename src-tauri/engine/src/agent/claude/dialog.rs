@@ -78,8 +78,8 @@ mod tests {
             process: ProcessId { pid: 1, start: 1 },
             started_at: Default::default(),
             session_id: "s".into(),
-            cwd: "/work/my app".into(),
-            args: ["claude", "--add-dir", "/work/extra/"].map(String::from).into(),
+            cwd: "/srv/my app".into(),
+            args: ["claude", "--add-dir", "/srv/extra/"].map(String::from).into(),
             env: Default::default(),
         };
         let screen = Screen::from_ansi(&format!("────\n{dialog}\n\n enter to confirm\n"), 40);
@@ -91,14 +91,14 @@ mod tests {
         let trust = |folder: &str| format!(" Trust this folder?\n\n {folder}\n\n ❯ No, exit\n   {TRUST}");
         let add = |folder: &str, no: &str| format!(" Adding:\n\n {folder}\n\n   1. {ADD}\n ❯ 2. {no}");
         for (dialog, expected) in [
-            (trust("/work/my app"), Some((TRUST, Key::Down))),
-            (trust("/work/my\n app"), Some((TRUST, Key::Down))),
-            (trust("/work/myapp"), None),
-            (trust("/work"), None),
-            (trust("/work/my app/sub"), None),
-            (add("/work/extra", "No, exit"), Some((ADD, Key::Up))),
-            (add("/work/other", "No, exit"), None),
-            (format!(" Bash command\n\n /work/my app\n\n {TRUST}\n\n ❯ 1. Yes\n   2. No"), None),
+            (trust("/srv/my app"), Some((TRUST, Key::Down))),
+            (trust("/srv/my\n app"), Some((TRUST, Key::Down))),
+            (trust("/srv/myapp"), None),
+            (trust("/srv"), None),
+            (trust("/srv/my app/sub"), None),
+            (add("/srv/extra", "No, exit"), Some((ADD, Key::Up))),
+            (add("/srv/other", "No, exit"), None),
+            (format!(" Bash command\n\n /srv/my app\n\n {TRUST}\n\n ❯ 1. Yes\n   2. No"), None),
         ] {
             assert_eq!(
                 answered(&dialog, ResumeFrom::Full),
