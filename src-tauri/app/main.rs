@@ -4,7 +4,7 @@ mod commands;
 
 use std::time::{Duration, Instant};
 
-use selfcycle_engine::{Engine, Error, Paths};
+use selfcycle_engine::{Engine, Paths};
 use tauri::{AppHandle, Emitter, Manager};
 
 use crate::commands::Backend;
@@ -32,8 +32,7 @@ fn main() -> tauri::Result<()> {
 }
 
 async fn open() -> selfcycle_engine::Result<Engine> {
-    let app = std::env::current_exe()
-        .map_err(|source| Error::Io { doing: "find our own program".into(), source })?;
+    let app = selfcycle_engine::own_program()?;
     Engine::open(Paths::discover()?, app.with_file_name("selfcycle")).await
 }
 

@@ -86,8 +86,7 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Abort(_) | Command::Doctor => Config::default(),
         _ => Config::load(&paths.config)?,
     };
-    let program = std::env::current_exe()
-        .map_err(|source| Error::Io { doing: "find our own program".into(), source })?;
+    let program = selfcycle_engine::own_program()?;
     let engine = match Engine::open(paths, program).await {
         Err(error) if matches!(command, Command::Refresh(_) | Command::Send(_)) => {
             Err(Error::Refused(error.to_string()))

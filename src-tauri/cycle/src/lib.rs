@@ -29,4 +29,4 @@ pub use observation::{
 };
 pub use progress::{Notes, Progress, Setback, Step, Submitter};
 pub use spec::{Limits, Mode, Spec, When};
-pub use time::Time;
+pub use time::{TRANSCRIPT_LAG, Time};

@@ -41,7 +41,7 @@ impl Streak {
 pub(crate) const IDLE_SETTLE: Duration = Duration::from_millis(300);
 
 /// Records reach the transcript 0.1-0.5 s late. After four times that, one is not coming.
-pub(crate) const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
+pub const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
 
 /// An agent that is idle for this long with an empty box has no prompt of ours in hand. It shows
 /// `idle` for 0.15 s before a launch prompt, and `busy` while its start-up hooks run.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use selfcycle_cycle::Activity;
+use selfcycle_cycle::{Activity, TRANSCRIPT_LAG};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -12,9 +12,6 @@ use crate::mux::{self, PaneInfo, Survey};
 use crate::process::{self, Table};
 use crate::redact::Redactor;
 use crate::{Engine, Error, Result, clock};
-
-/// A prompt reaches the transcript 0.1-0.5 s after the agent takes it.
-const SAVE_LAG: Duration = Duration::from_secs(2);
 
 pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
                                       could be proven; turn the agent's transcript saving back on";
@@ -141,7 +138,7 @@ pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a
         )
     })?;
     // In a turn, a slow hook may be all that keeps the prompt from the disk. A refresh checks again.
-    let overdue = agent.prompted_at.is_some_and(|at| clock::now().since(at) >= SAVE_LAG);
+    let overdue = agent.prompted_at.is_some_and(|at| clock::now().since(at) >= TRANSCRIPT_LAG);
     if overdue && unsaved(agent) && (agent.activity != Activity::Working || binding.transcript().is_none()) {
         return Err(NOT_ON_DISK.into());
     }
@@ -153,12 +150,14 @@ pub(crate) fn unsaved(agent: &Live) -> bool {
     let written =
         |path: &Path| jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok().map(clock::of);
     let written = agent.binding.as_ref().and_then(Binding::transcript).and_then(|path| written(&path));
-    agent.prompted_at.is_some_and(|prompted| written.is_none_or(|written| prompted.since(written) > SAVE_LAG))
+    agent
+        .prompted_at
+        .is_some_and(|prompted| written.is_none_or(|written| prompted.since(written) > TRANSCRIPT_LAG))
 }
 
 /// The agent once its last prompt has reached the disk, or has had the time to.
 pub(crate) async fn once_saved(mut agent: Live) -> Option<Live> {
-    while unsaved(&agent) && agent.prompted_at.is_some_and(|at| clock::now().since(at) < SAVE_LAG) {
+    while unsaved(&agent) && agent.prompted_at.is_some_and(|at| clock::now().since(at) < TRANSCRIPT_LAG) {
         tokio::time::sleep(Duration::from_millis(10)).await;
         agent = agent::recognise(&agent.process)?;
     }

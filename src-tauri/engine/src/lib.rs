@@ -77,3 +77,8 @@ impl Engine {
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().doing(|| "start the runtime".into())
 }
+
+/// The file that this process was started from.
+pub fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().doing(|| "find our own program".into())
+}

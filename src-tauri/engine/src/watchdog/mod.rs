@@ -26,7 +26,7 @@ const FRESH_FOR: Duration = Duration::from_millis(50);
 /// `revived` when an earlier watchdog of this cycle has died.
 pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
     let _owner = detach::settle().doing(|| "take over the cycle's lock".into())?;
-    let program = std::env::current_exe().doing(|| "find our own program".into())?;
+    let program = crate::own_program()?;
     crate::runtime()?.block_on(async {
         let engine = Engine::open(Paths::with_state(state)?, program).await?;
         let watched = match watch(&engine, id, revived).await {

@@ -93,9 +93,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
     });
     // As a shell would set them.
     env.insert("_".into(), program.to_string_lossy().into());
-    if launch_folder(binding).canonicalize().ok() != binding.cwd.canonicalize().ok()
-        || !env.contains_key("PWD")
-    {
+    if has_moved(binding) || !env.contains_key("PWD") {
         env.insert("PWD".into(), binding.cwd.to_string_lossy().into());
     }
     Ok(Launch { program, args, env, cwd: binding.cwd.clone() })
@@ -104,6 +102,10 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
 /// Where the agent was started, which differs from its folder once it has entered a worktree.
 fn launch_folder(binding: &Binding) -> &Path {
     binding.env.get("PWD").map_or(&binding.cwd, Path::new)
+}
+
+fn has_moved(binding: &Binding) -> bool {
+    launch_folder(binding).canonicalize().ok() != binding.cwd.canonicalize().ok()
 }
 
 /// The name to start the program by, and the file that it resolves to now.
@@ -152,7 +154,7 @@ fn forces_bypass(program: &Path) -> bool {
 fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
     let mut flags = flags::for_resume(&binding.args)?;
     let origin = launch_folder(binding);
-    let moved = origin.canonicalize().ok() != binding.cwd.canonicalize().ok();
+    let moved = has_moved(binding);
     for Flag { name, values, .. } in &mut flags {
         let needed = flags::listed(NEEDS_FILES, name);
         let paths = values.iter_mut().filter(|value| !value.trim_start().starts_with('{'));
