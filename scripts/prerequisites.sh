@@ -41,8 +41,15 @@ need_app() {
 }
 
 need_sandbox() {
-  [ "$(uname)" = Darwin ] || debian_packages dbus-daemon git iproute2 mount procps util-linux
+  [ "$(uname)" = Darwin ] || debian_packages dbus-daemon git iproute2 mount perl-base procps python3 util-linux
   npm_packages tests
+  # The cmux double's terminals. Built against this Node's own headers, so that nothing is downloaded.
+  [ -e tests/node_modules/node-pty/build/Release/pty.node ] || (
+    cd tests
+    prefix=$(node -p 'path.resolve(process.execPath, "../..")')
+    [ ! -e "$prefix/include/node/node_api.h" ] || export npm_config_nodedir=$prefix
+    npm explore node-pty -- node-gyp rebuild --silent >/dev/null
+  )
 }
 
 need_tests() {

@@ -38,6 +38,11 @@ pub async fn arm(backend: State<'_, Backend>, request: Request) -> Reply<Armed> 
 }
 
 #[tauri::command]
+pub async fn focus(backend: State<'_, Backend>, pane: String) -> Reply<String> {
+    Ok(backend.engine()?.focus(Some(&pane)).await?)
+}
+
+#[tauri::command]
 pub async fn abort(backend: State<'_, Backend>, cycle: String) -> Reply<Vec<Outcome>> {
     Ok(backend.engine()?.abort(&Selection::Cycle(cycle)).await?)
 }

@@ -40,6 +40,9 @@ pub struct Refresh {
     /// Run this in the agent's folder just before the stop; if it fails, the agent is told instead
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
+    /// With no agent in the pane, use cmux's resume binding even if no agent's hook wrote it
+    #[arg(long)]
+    trust_binding: bool,
     /// Make every check and show the plan, but arm nothing
     #[arg(long)]
     dry_run: bool,
@@ -64,7 +67,15 @@ enum WhenArg {
 impl Common {
     fn request(self, mode: Mode) -> Result<Request> {
         let prompt = self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.prompt);
-        Ok(Request { mode, pane: self.pane, prompt, when: When::Safe, check: None, wait: self.wait })
+        Ok(Request {
+            mode,
+            pane: self.pane,
+            prompt,
+            when: When::Safe,
+            trust_binding: false,
+            check: None,
+            wait: self.wait,
+        })
     }
 }
 
@@ -75,7 +86,12 @@ impl Refresh {
             WhenArg::TurnEnd => When::TurnEnd,
             WhenArg::Now => When::Now,
         };
-        let request = Request { when, check: self.check, ..self.common.request(Mode::Refresh)? };
+        let request = Request {
+            when,
+            trust_binding: self.trust_binding,
+            check: self.check,
+            ..self.common.request(Mode::Refresh)?
+        };
         if !self.dry_run {
             return arm(engine, config, &request, output).await;
         }
@@ -147,13 +163,20 @@ fn armed_text(armed: &Armed) -> String {
 fn rehearsal_text(rehearsal: &Rehearsal) -> String {
     let Rehearsal { pane, binding, installed, prompt_bytes, waiting_for, .. } = rehearsal;
     let prompt = if *prompt_bytes == 0 { "none".into() } else { format!("{prompt_bytes} bytes") };
+    let stale = rehearsal.tracked.as_ref().filter(|tracked| tracked.stale).map(|tracked| {
+        format!(
+            "\n  not used      cmux's stale binding to {}",
+            tracked.session_id.as_deref().unwrap_or("nothing")
+        )
+    });
     format!(
         "Dry run: {pane} can be refreshed. Nothing was armed.\n  \
          conversation  {}\n  folder        {}\n  command       {}\n  installed     {}\n  \
-         prompt        {prompt}\n  waits for     {waiting_for}",
+         prompt        {prompt}\n  waits for     {waiting_for}{}",
         binding.session_id,
         binding.cwd,
         binding.command.as_deref().unwrap_or("-"),
         installed.as_deref().unwrap_or("-"),
+        stale.unwrap_or_default(),
     )
 }

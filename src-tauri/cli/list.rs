@@ -16,17 +16,31 @@ fn text(fleet: &Fleet) -> String {
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
 
     let mut lines = match fleet.panes.is_empty() {
-        true if fleet.problems.is_empty() => vec!["No panes. Start tmux, and run `claude` in it.".into()],
+        true if fleet.problems.is_empty() => {
+            vec!["No panes. Start cmux or tmux, and run `claude` in it.".into()]
+        }
         true => Vec::new(),
         false => vec![table.trim_fmt()],
     };
-    let with_agents = fleet.panes.iter().filter(|pane| pane.agent.is_some());
-    lines.extend(
-        with_agents
-            .filter_map(|pane| Some(format!("{} cannot be refreshed: {}", pane.id, pane.refusal.as_ref()?))),
-    );
+    lines.extend(fleet.panes.iter().flat_map(|pane| remarks(fleet, pane)));
     lines.extend(fleet.problems.iter().map(|problem| format!("Some panes may be missing: {problem}")));
     lines.join("\n")
+}
+
+fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
+    let PaneSummary { id, agent, tracked, refusal, .. } = pane;
+    // A problem of the whole multiplexer is said once, below.
+    let refusal =
+        refusal.iter().filter(|why| (agent.is_some() || tracked.is_some()) && !fleet.problems.contains(why));
+    let tracked = tracked.iter().filter_map(|tracked| match agent {
+        Some(_) if tracked.stale => Some(format!(
+            "{id}: cmux's binding is to conversation {}, which is stale; a refresh keeps the live one",
+            tracked.session_id.as_deref().unwrap_or("none")
+        )),
+        Some(_) => None,
+        None => Some(format!("{id}: cmux would resume it with: {}", tracked.command)),
+    });
+    tracked.chain(refusal.map(|why| format!("{id} cannot be refreshed: {why}"))).collect()
 }
 
 fn row(pane: &PaneSummary) -> [String; 7] {
@@ -35,7 +49,12 @@ fn row(pane: &PaneSummary) -> [String; 7] {
     [
         pane.id.clone(),
         pane.place.clone(),
-        agent.map_or("no agent".into(), |agent| agent.state.to_string()),
+        match agent {
+            Some(agent) => agent.state.to_string(),
+            None if pane.kind != "terminal" => pane.kind.clone(),
+            None if pane.refusal.is_none() => "resumable".into(),
+            None => "no agent".into(),
+        },
         or_dash(agent.and_then(|agent| agent.version.as_ref())),
         or_dash(binding.map(|binding| &binding.session_id)).chars().take(8).collect(),
         or_dash(binding.map(|binding| &binding.cwd)),

@@ -3,9 +3,11 @@
 mod arm;
 mod control;
 mod doctor;
+mod focus;
 mod list;
 mod logs;
 mod output;
+mod relaunch;
 mod status;
 
 use std::path::PathBuf;
@@ -45,7 +47,11 @@ enum Command {
     /// Stop holding a cycle, even if that cuts off work
     Proceed(control::Which),
     /// Finish or retire cycles whose watchdog died, and check the installation
-    Doctor,
+    Doctor(doctor::Doctor),
+    /// Bring a pane into view in cmux or tmux
+    Focus(focus::Focus),
+    /// Ask the running app to restart itself
+    Relaunch,
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog {
         state: PathBuf,
@@ -83,7 +89,7 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
     let paths = Paths::discover()?;
     let config = match command {
         // A broken config must not stand between a person and these two.
-        Command::Abort(_) | Command::Doctor => Config::default(),
+        Command::Abort(_) | Command::Doctor(_) => Config::default(),
         _ => Config::load(&paths.config)?,
     };
     let program = selfcycle_engine::own_program()?;
@@ -101,7 +107,9 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Logs(logs) => logs.run(&engine, output).await,
         Command::Abort(which) => Ok(control::report(&engine.abort(&which.into()).await?, output)),
         Command::Proceed(which) => Ok(control::report(&engine.proceed(&which.into()).await?, output)),
-        Command::Doctor => doctor::run(&engine, output).await,
+        Command::Doctor(doctor) => doctor.run(&engine, output).await,
+        Command::Focus(focus) => focus.run(&engine, output).await,
+        Command::Relaunch => relaunch::run(&engine, output).await,
         Command::Watchdog { .. } | Command::Launch { .. } => unreachable!("these run outside the runtime"),
     }
 }

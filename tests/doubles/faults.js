@@ -23,6 +23,13 @@ export function swallow(world, words, times) {
   return { calls: () => world.read("calls").length };
 }
 
+/** The multiplexer reports success for our first `times` presses of Enter, and does nothing. */
+export async function dropEnters(world, times) {
+  if (!world.cmux) return swallow(world, "Enter", times);
+  await world.cmux.do("plant", "surface.send_key", "ignore", times);
+  return { calls: async () => (await world.cmux.requests("surface.send_key")).length };
+}
+
 /** The question that Claude Code puts to subscribers who resume a large, old conversation. */
 export function askAboutSummary(world, { keepsPrompt = true } = {}) {
   beforeResume(

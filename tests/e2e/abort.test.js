@@ -3,14 +3,14 @@
 import assert from "node:assert/strict";
 
 import { find, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { onBoth, scenario } from "../rig/world.js";
 
 async function abort(world, ...which) {
   const { code, stdout } = await world.cli("abort", ...which);
   assert.equal(code, 0, stdout);
 }
 
-scenario("an abort while holding ends the cycle at once, and frees the pane", async (world) => {
+onBoth("an abort while holding ends the cycle at once, and frees the pane", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await pane.draft("mine");
@@ -38,7 +38,7 @@ scenario("an abort while a person is needed leaves the question alone", async (w
   assert.equal((await pane.agent()).status, "waiting");
 });
 
-scenario("an agent aborts its own refresh", async (world) => {
+onBoth("an agent aborts its own refresh", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await pane.converse("{{bash:selfcycle refresh never && selfcycle abort}}");
@@ -60,7 +60,7 @@ scenario("an abort during the check stops the check, and nothing else", async (w
 });
 
 for (const step of ["before-respawn", "launcher-begun", "launcher-before-commit"]) {
-  scenario(`an abort at ${step} wins: the agent comes back with no prompt`, async (world) => {
+  onBoth(`an abort at ${step} wins: the agent comes back with no prompt`, async (world) => {
     const pane = await world.agent();
     const before = await pane.agent();
     const pause = world.pauseAt(step);
@@ -76,7 +76,7 @@ for (const step of ["before-respawn", "launcher-begun", "launcher-before-commit"
 }
 
 for (const step of ["after-type", "before-commit"]) {
-  scenario(`an abort at ${step} wins: our text leaves the box`, async (world) => {
+  onBoth(`an abort at ${step} wins: our text leaves the box`, async (world) => {
     const pane = await world.agent();
     const pause = world.pauseAt(step);
     const cycle = await world.arm("send", pane, "a long line of many words\n\n".repeat(30) + "word ".repeat(400));

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { run, signal, until } from "../rig/system.js";
-import { realAgent, scenario } from "../rig/world.js";
+import { onBoth, realAgent, scenario } from "../rig/world.js";
 
 async function refreshed(world, pane, text = "again", ...flags) {
   const before = await pane.agent();
@@ -27,7 +27,7 @@ scenario("after /clear, the conversation that is live now comes back", async (wo
   assert.equal((await refreshed(world, pane)).session, world.model.asked("the second")[0].session);
 });
 
-scenario("a /clear during the hold is followed", async (world) => {
+onBoth("a /clear during the hold is followed", async (world) => {
   const pane = await world.agent();
   const first = await pane.agent();
   await pane.draft("/clear");
@@ -49,7 +49,7 @@ scenario("of two agents in one folder, the one that spoke less recently gets its
   assert.equal((await later.prompts()).length, 1);
 });
 
-scenario("flags survive, and a mode chosen since beats the one it was launched with", async (world) => {
+onBoth("flags survive, and a mode chosen since beats the one it was launched with", async (world) => {
   const tools = "--disallowedTools WebFetch Edit --tools Bash,Read --setting-sources ''";
   const pane = await world.agent({ flags: `--permission-mode acceptEdits --effort low --name quince ${tools}` });
   await pane.press("BTab");
@@ -62,7 +62,7 @@ scenario("flags survive, and a mode chosen since beats the one it was launched w
   );
 });
 
-scenario("an agent that left bypass mode does not return to it", async (world) => {
+onBoth("an agent that left bypass mode does not return to it", async (world) => {
   world.write("home/.claude/settings.json", { skipDangerousModePermissionPrompt: true });
   const pane = await world.agent({ prefix: "IS_SANDBOX=1", flags: "--dangerously-skip-permissions" });
   assert.equal((await refreshed(world, pane, "one")).mode, "bypassPermissions");
@@ -143,7 +143,7 @@ scenario("the program is found afresh on the agent's own PATH", async (world) =>
   assert.equal(await pane.commandLine(), line);
 });
 
-scenario("an agent in a worktree returns to it, with paths that still lead where they did", async (world) => {
+onBoth("an agent in a worktree returns to it, with paths that still lead where they did", async (world) => {
   const git = (...args) =>
     run("git", ["-c", "user.name=t", "-c", "user.email=t@localhost", ...args], { cwd: world.project });
   await git("init");

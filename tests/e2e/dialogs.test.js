@@ -4,13 +4,13 @@ import assert from "node:assert/strict";
 
 import { askAboutSummary } from "../doubles/faults.js";
 import { until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { onBoth, scenario } from "../rig/world.js";
 
 function addMcpServer(world) {
   world.write("home/project/.mcp.json", { mcpServers: { demo: { command: "true" } } });
 }
 
-scenario("folder trust is answered by label, for the folder that was in use", async (world) => {
+onBoth("folder trust is answered by label, for the folder that was in use", async (world) => {
   const pane = await world.pane({ cwd: world.home });
   await pane.shell("claude");
   await pane.answer("Yes, I trust this folder");

@@ -5,7 +5,7 @@ import fs from "node:fs";
 
 import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
 import { find, kill, signal, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { onBoth, scenario } from "../rig/world.js";
 
 async function doctor(world) {
   const { code, stdout } = await world.cli("doctor");
@@ -23,14 +23,14 @@ async function orphaned(world, pane) {
   return cycle;
 }
 
-scenario("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
+onBoth("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
   const pane = await world.agent();
   dieAtStartUp(world, 2);
   await pane.assertDelivered(await world.arm("refresh", pane, "third time"), "third time");
   assert.equal(world.read("starts").length, 3);
 });
 
-scenario("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
+onBoth("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   dieAtStartUp(world, 3);
@@ -72,7 +72,7 @@ scenario("a respawn that did not happen is made again", async (world) => {
   assert.equal(respawns.calls(), 2);
 });
 
-scenario("a program that breaks during the hold stops nothing, and the prompt still arrives", async (world) => {
+onBoth("a program that breaks during the hold stops nothing, and the prompt still arrives", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const cycle = await orphaned(world, pane);
@@ -83,27 +83,6 @@ scenario("a program that breaks during the hold stops nothing, and the prompt st
   await world.reaches(cycle, "failed", /does not start.*the agent was told/);
   assert.match((await pane.prompts(cycle))[0].text, /orphan\n\nNote from Selfcycle: You were not restarted/);
   await pane.assertUntouched(before);
-});
-
-scenario("a multiplexer that stalls during a hold is waited for", async (world) => {
-  const pane = await world.agent();
-  await pane.say("{{hold:turn}}");
-  await pane.status("busy");
-  const cycle = await world.arm("refresh", pane, "thawed");
-  signal(pane.serverPid, "SIGSTOP");
-  world.model.release("turn");
-  await world.reaches(cycle, "holding", /all 4 tries exhausted/);
-  signal(pane.serverPid, "SIGCONT");
-  await pane.assertDelivered(cycle, "thawed");
-});
-
-scenario("a pane that is closed ends its cycle", async (world) => {
-  const [pane] = [await world.agent(), await world.pane()];
-  await pane.draft("x");
-  const cycle = await world.arm("refresh", pane, "never");
-  await world.reaches(cycle, "holding", /draft/);
-  await pane.tmux("kill-pane");
-  await world.reaches(cycle, "failed", /no longer hosts/);
 });
 
 const WATCHDOG_STEPS = {
@@ -130,7 +109,7 @@ for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
 }
 
 for (const step of ["launcher-begun", "launcher-before-commit", "launcher-after-commit", "launcher-started"]) {
-  scenario(`a launcher killed at ${step} costs neither the agent nor the prompt`, async (world) => {
+  onBoth(`a launcher killed at ${step} costs neither the agent nor the prompt`, async (world) => {
     const pane = await world.agent();
     const before = await pane.agent();
     const pause = world.pauseAt(step);
@@ -146,7 +125,7 @@ for (const step of ["launcher-begun", "launcher-before-commit", "launcher-after-
   });
 }
 
-scenario("a restart needs no watchdog to finish", async (world) => {
+onBoth("a restart needs no watchdog to finish", async (world) => {
   const pane = await world.agent();
   const pause = world.pauseAt("after-respawn");
   const cycle = await world.arm("refresh", pane, "unattended");

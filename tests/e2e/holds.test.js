@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { find, processes, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { onBoth, scenario } from "../rig/world.js";
 
 const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done";
 const go = (world) => world.write("home/project/go", "");
@@ -21,7 +21,7 @@ async function holdsFor(world, pane, { state = "holding", reason, lift, note }) 
   await pane.assertRestarted(before);
 }
 
-scenario("a refresh holds for a turn", async (world) => {
+onBoth("a refresh holds for a turn", async (world) => {
   const pane = await world.agent();
   await pane.say("{{hold:turn}} {{say:finished in peace}}");
   await pane.status("busy");
@@ -60,7 +60,7 @@ scenario("a refresh holds for a subagent, and for the turn that its result start
   assert.match(fs.readFileSync(await pane.transcript(), "utf8"), /<status>completed<\/status>/);
 });
 
-scenario("a refresh holds for a draft", async (world) => {
+onBoth("a refresh holds for a draft", async (world) => {
   const pane = await world.agent();
   await pane.draft("half a thought");
   await holdsFor(world, pane, { reason: /draft/, lift: () => pane.press("Enter"), note: /person has spoken since/ });
@@ -70,7 +70,7 @@ scenario("a refresh holds for a draft", async (world) => {
   );
 });
 
-scenario("a refresh holds for a permission question, and needs a person", async (world) => {
+onBoth("a refresh holds for a permission question, and needs a person", async (world) => {
   const pane = await world.agent({ flags: "--permission-mode manual" });
   await pane.say("{{bash:touch allowed}}");
   await pane.shows(/Do you want to proceed/);
@@ -85,7 +85,7 @@ scenario("a refresh holds for a permission question, and needs a person", async 
   assert.ok(fs.existsSync(`${world.project}/allowed`));
 });
 
-scenario("a refresh holds for a suspended agent", async (world) => {
+onBoth("a refresh holds for a suspended agent", async (world) => {
   const pane = await world.agent();
   await pane.press("C-z");
   await pane.shows(/Stopped/);
@@ -107,12 +107,12 @@ scenario("a refresh holds for a background task, and a send does not", async (wo
   assert.ok(fs.existsSync(`${world.project}/finished`));
 });
 
-scenario("a refresh holds for another job in the pane", async (world) => {
+onBoth("a refresh holds for another job in the pane", async (world) => {
   const pane = await world.agent({ prefix: `sh -c '${UNTIL_GO}' &` });
   await holdsFor(world, pane, { reason: /another job.*until \[ -e go/, lift: () => go(world) });
 });
 
-scenario("--when turn-end kills tasks and jobs, and tells the agent which", async (world) => {
+onBoth("--when turn-end kills tasks and jobs, and tells the agent which", async (world) => {
   const pane = await world.agent({ prefix: "sleep 7001 &" });
   await pane.converse("{{task:sleep 7002}}");
   await pane.status("shell");
@@ -121,7 +121,7 @@ scenario("--when turn-end kills tasks and jobs, and tells the agent which", asyn
   assert.ok(!(await processes()).some(({ command }) => /^sleep 700[12]/.test(command)));
 });
 
-scenario("--when now interrupts a turn, saves the draft, and sends the default prompt", async (world) => {
+onBoth("--when now interrupts a turn, saves the draft, and sends the default prompt", async (world) => {
   world.configure('[refresh]\ndefault_prompt = "Pick it up."');
   const pane = await world.agent();
   await pane.say("{{hold:never}}");
@@ -132,7 +132,7 @@ scenario("--when now interrupts a turn, saves the draft, and sends the default p
   assert.match((await world.cli("logs", cycle)).stdout, /discards this draft\n +\| words worth keeping/);
 });
 
-scenario("proceed ends a hold, even on a suspended agent", async (world) => {
+onBoth("proceed ends a hold, even on a suspended agent", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await pane.press("C-z");
@@ -169,7 +169,7 @@ scenario("a refresh and a send on one pane take turns", async (world) => {
   await pane.assertDelivered(cycles[1], "by typing");
 });
 
-scenario("a stashed draft holds a refresh, and survives a send", async (world) => {
+onBoth("a stashed draft holds a refresh, and survives a send", async (world) => {
   const pane = await world.agent();
   await pane.draft("put aside");
   await pane.press("C-s");

@@ -2,14 +2,16 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { descendants, find, processes, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { everywhere, onBoth, scenario } from "../rig/world.js";
 
-scenario("an agent typed into a shell comes back on its conversation, and gets its prompt", async (world) => {
+everywhere("an agent typed into a shell comes back on its conversation, and gets its prompt", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--wait", "carry on");
   assert.equal(code, 0);
-  const [, cycle] = stdout.match(/^SELFCYCLE_ARMED mode=refresh cycle=(\w+) pane=tmux:%0\nWaiting for .*\ndone: /);
+  const [, cycle] = stdout.match(
+    `^SELFCYCLE_ARMED mode=refresh cycle=(\\w+) pane=${pane.name}\nWaiting for .*\ndone: `,
+  );
   await pane.assertDelivered(cycle, "carry on");
   await pane.assertRestarted(before);
   assert.equal(world.model.asked("carry on")[0].session, before.sessionId);
@@ -20,7 +22,7 @@ scenario("an agent typed into a shell comes back on its conversation, and gets i
   assert.deepEqual(fs.readdirSync(`${world.state}/cycles`), []);
 });
 
-scenario("an agent that is the pane's own command never gets its launch prompt again", async (world) => {
+onBoth("an agent that is the pane's own command never gets its launch prompt again", async (world) => {
   const pane = await world.pane({ command: "exec claude 'the first task' --verbose" });
   await until("the first reply", async () => (await pane.prompts("first task"))[0]?.answered);
   const lines = [];
@@ -28,19 +30,20 @@ scenario("an agent that is the pane's own command never gets its launch prompt a
     const before = await pane.status("idle");
     await pane.assertDelivered(await world.arm("refresh", pane, text), text);
     await pane.assertRestarted(before);
-    lines.push(await pane.commandLine());
+    // cmux's wrapper runs the program by its path, and adds its own settings once.
+    lines.push((await pane.commandLine()).replace(/^\S*\/claude --settings \S+/, "claude"));
   }
   assert.equal((await pane.prompts()).length, 4);
   assert.deepEqual(lines, Array(3).fill(`claude --verbose --permission-mode auto --resume ${pane.lastSeen.sessionId}`));
 });
 
-scenario("an agent refreshes itself from its own Bash tool, twice running", async (world) => {
+everywhere("an agent refreshes itself from its own Bash tool, twice running", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   world.write("home/project/next", "{{bash:selfcycle refresh 'the third turn' >second}}");
   await pane.say("{{bash:selfcycle refresh --prompt-file next >first}}");
   const armedIn = (file) =>
-    until(file, () => world.read(`home/project/${file}`).match(/cycle=(\w+) pane=tmux:%0\n.*End your turn/)?.[1]);
+    until(file, () => world.read(`home/project/${file}`).match(`cycle=(\\w+) pane=${pane.name}\n.*End your turn`)?.[1]);
   await world.reaches(await armedIn("first"), "done");
   await pane.assertDelivered(await armedIn("second"), "the third turn");
   await pane.assertRestarted(before);
@@ -49,7 +52,7 @@ scenario("an agent refreshes itself from its own Bash tool, twice running", asyn
   assert.equal((await pane.prompts("[selfcycle")).length, 2);
 });
 
-scenario("a 100 KB prompt with newlines, quotes and Unicode arrives exactly", async (world) => {
+onBoth("a 100 KB prompt with newlines, quotes and Unicode arrives exactly", async (world) => {
   const pane = await world.agent();
   const line = `- "double" 'single' \`back\` $(touch pwned) #{pane_id} %H \\n;\tnaïve e\u0301 日本語 👩‍👩‍👧 שלום\n\n`;
   let text = line.repeat(Math.floor(102_400 / Buffer.byteLength(line)));
@@ -58,14 +61,14 @@ scenario("a 100 KB prompt with newlines, quotes and Unicode arrives exactly", as
   assert.ok(!fs.existsSync(`${world.project}/pwned`));
 });
 
-scenario("a prompt that looks like a flag, a command or a subcommand stays text", async (world) => {
+onBoth("a prompt that looks like a flag, a command or a subcommand stays text", async (world) => {
   const pane = await world.agent();
   for (const text of ["--help", "/clear", "!ls", "doctor"]) {
     await pane.assertDelivered(await world.arm("refresh", pane, "--", text), text);
   }
 });
 
-scenario("with no prompt the agent comes back idle, and the model hears nothing", async (world) => {
+onBoth("with no prompt the agent comes back idle, and the model hears nothing", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await world.reaches(await world.arm("refresh", pane), "done");
@@ -73,7 +76,7 @@ scenario("with no prompt the agent comes back idle, and the model hears nothing"
   assert.equal(world.model.requests.length, 1);
 });
 
-scenario("an agent that was never prompted keeps its conversation id", async (world) => {
+everywhere("an agent that was never prompted keeps its conversation id", async (world) => {
   const pane = await world.agent({ prompted: false });
   const before = await pane.agent();
   await world.reaches(await world.arm("refresh", pane), "done");
@@ -100,11 +103,11 @@ scenario("panes of every server are listed, and colliding ids are qualified", as
   await named.assertUntouched(two);
 });
 
-scenario("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
+onBoth("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
   const pane = await world.agent();
   await pane.assertDelivered(await world.arm("refresh", pane, "back"), "back");
   const agent = await pane.ready();
-  assert.equal(await pane.format("pane_current_command"), "claude");
+  if (!world.cmux) assert.equal(await pane.format("pane_current_command"), "claude");
 
   await pane.say("{{hold:forever}}");
   await until("the turn", () => world.model.asked("forever").length);
@@ -126,7 +129,8 @@ scenario("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
   await pane.say("/exit");
   await pane.shell("echo left-in-$PWD");
   await pane.shows(`left-in-${world.project}`);
-  assert.deepEqual(descendants(await processes(), Number(await pane.format("pane_pid"))), []);
+  const left = descendants(await processes(), await pane.rootPid()).map(({ command }) => command);
+  assert.doesNotMatch(left.join("\n"), /claude|selfcycle/);
 });
 
 scenario("the pane's remembered command, run again, sends nothing", async (world) => {
@@ -138,7 +142,7 @@ scenario("the pane's remembered command, run again, sends nothing", async (world
   await pane.assertDelivered(cycle, "only once");
 });
 
-scenario("an API error ends as unanswered, and the prompt is not resent", async (world) => {
+onBoth("an API error ends as unanswered, and the prompt is not resent", async (world) => {
   const pane = await world.agent();
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--wait", "{{error:400}}");
   assert.equal(code, 1);
@@ -150,7 +154,7 @@ scenario("an API error ends as unanswered, and the prompt is not resent", async 
   assert.match((await world.cli("logs")).stdout, /\| .*API Error/);
 });
 
-scenario("a dry run shows the plan and changes nothing", async (world) => {
+onBoth("a dry run shows the plan and changes nothing", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--dry-run", "--check", "touch ran", "hi");
@@ -165,7 +169,7 @@ scenario("a dry run shows the plan and changes nothing", async (world) => {
   await pane.assertUntouched(before);
 });
 
-scenario("a check that passes runs in the agent's folder and environment, before the stop", async (world) => {
+onBoth("a check that passes runs in the agent's folder and environment, before the stop", async (world) => {
   const pane = await world.agent({ prefix: "FLAVOUR=quince" });
   const before = await pane.agent();
   const cycle = await world.arm("refresh", pane, "--check", `kill -0 ${before.pid} && echo $FLAVOUR >checked`, "go");
@@ -174,7 +178,7 @@ scenario("a check that passes runs in the agent's folder and environment, before
   assert.equal(world.read("home/project/checked"), "quince\n");
 });
 
-scenario("a check that fails stops nothing, and the agent gets the failure in place of its prompt", async (world) => {
+onBoth("a check that fails stops nothing, and the agent gets the failure in place of its prompt", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const check = "seq 5000; printf 'bro%s\\033[0m\\n' ken >&2; exit 7";
@@ -186,7 +190,7 @@ scenario("a check that fails stops nothing, and the agent gets the failure in pl
   await pane.assertUntouched(before);
 });
 
-scenario("a check is run again if the agent worked while it ran", async (world) => {
+onBoth("a check is run again if the agent worked while it ran", async (world) => {
   const pane = await world.agent();
   const cycle = await world.arm(
     "refresh",

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { swallow } from "../doubles/faults.js";
+import { dropEnters } from "../doubles/faults.js";
 import { signal, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { everywhere, onBoth, scenario } from "../rig/world.js";
 
 const words = (count) => Array.from({ length: count }, (_, index) => `w${index}`).join(" ");
 
-scenario("several lines and long text arrive as one unwrapped message, by our own Enter", async (world) => {
+everywhere("several lines and long text arrive as one unwrapped message, by our own Enter", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const text = `one\n\n\n\n  two; "2" 'é' 日本語 👩‍👩‍👧 ❤️\n${words(1200)}\n${"same\n".repeat(40)}end`;
@@ -17,7 +17,7 @@ scenario("several lines and long text arrive as one unwrapped message, by our ow
   assert.equal((await world.cycle(cycle)).submitted_by, "selfcycle");
 });
 
-scenario("text that the box would act on stays text", async (world) => {
+everywhere("text that the box would act on stays text", async (world) => {
   const pane = await world.agent({ size: [30, 20] });
   const image = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
   const file = world.write("home/project/a.png", Buffer.from(image, "base64"));
@@ -25,6 +25,7 @@ scenario("text that the box would act on stays text", async (world) => {
     "!touch ran",
     "/clear",
     "ends in \\",
+    "a line ends in \\\nand \\\\\n\nagain",
     "see @a",
     "mood :smi",
     `look\n${file}\n${file}`,
@@ -35,13 +36,13 @@ scenario("text that the box would act on stays text", async (world) => {
   assert.ok(!fs.existsSync(`${world.project}/ran`));
 });
 
-scenario("control characters never act as keys", async (world) => {
+everywhere("control characters never act as keys", async (world) => {
   const pane = await world.agent();
   const cycle = await world.arm("send", pane, "a\x03\x03b\x04\x1a\x15\x7f\x1b[201~\x1b[Zc\rd\r\ne\tf\u200b");
   assert.equal((await pane.assertDelivered(cycle, "ab[201~[Zc\nd\ne    f")).mode, "default");
 });
 
-scenario("a send works in vim's normal mode and the classic renderer", async (world) => {
+everywhere("a send works in vim's normal mode and the classic renderer", async (world) => {
   world.write("home/.claude/settings.json", { editorMode: "vim", tui: "default" });
   const pane = await world.agent();
   await pane.shows(/-- INSERT --/);
@@ -51,18 +52,18 @@ scenario("a send works in vim's normal mode and the classic renderer", async (wo
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
 
-scenario("a dropped Enter is pressed again, and nothing is retyped", async (world) => {
+onBoth("a dropped Enter is pressed again, and nothing is retyped", async (world) => {
   const pane = await world.agent();
-  const enters = swallow(world, "Enter", 2);
+  const enters = await dropEnters(world, 2);
   const cycle = await world.arm("send", pane, "insist");
   await pane.assertDelivered(cycle, "insist");
-  assert.equal(enters.calls(), 3);
+  assert.equal(await enters.calls(), 3);
   assert.equal((await world.cycle(cycle)).submitted_by, "selfcycle");
 });
 
-scenario("a person's rescue is told from our own Enter", async (world) => {
+onBoth("a person's rescue is told from our own Enter", async (world) => {
   const pane = await world.agent();
-  swallow(world, "Enter", 99);
+  await dropEnters(world, 99);
   const cycle = await world.arm("send", pane, "help me");
   await world.reaches(cycle, "needs_person", /Enter was dropped/);
   await pane.press("Enter");
@@ -72,7 +73,7 @@ scenario("a person's rescue is told from our own Enter", async (world) => {
   assert.match(reason, /a person pressed Enter/);
 });
 
-scenario("a send straight after resuming a long conversation with slow hooks arrives whole, once", async (world) => {
+onBoth("a send straight after resuming a long conversation with slow hooks arrives whole, once", async (world) => {
   const pane = await world.agent();
   const { sessionId } = await pane.agent();
   await pane.say("/exit");
@@ -86,7 +87,7 @@ scenario("a send straight after resuming a long conversation with slow hooks arr
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
 
-scenario("an agent that stalls while we type gets the whole text, unwrapped", async (world) => {
+everywhere("an agent that stalls while we type gets the whole text, unwrapped", async (world) => {
   // With no job control above it, a stopped agent keeps the terminal, as a stalled one does.
   const pane = await world.pane({ command: "claude; true" });
   const { pid } = await pane.ready();
@@ -101,7 +102,7 @@ scenario("an agent that stalls while we type gets the whole text, unwrapped", as
   await pane.assertDelivered(cycle, text);
 });
 
-scenario("a send during a long turn waits, is shown as a wait, and arrives once", async (world) => {
+onBoth("a send during a long turn waits, is shown as a wait, and arrives once", async (world) => {
   const pane = await world.agent();
   await pane.say("{{hold:long}} {{say:the long answer}}");
   await pane.status("busy");
@@ -113,7 +114,7 @@ scenario("a send during a long turn waits, is shown as a wait, and arrives once"
   await pane.shows(/● the long answer/);
 });
 
-scenario("after proceed, a send joins the queue and is proven when the agent takes it up", async (world) => {
+onBoth("after proceed, a send joins the queue and is proven when the agent takes it up", async (world) => {
   const pane = await world.agent();
   await pane.say("{{bash:until [ -e go ]; do sleep 0.05; done}}");
   await pane.status("busy");
@@ -128,7 +129,7 @@ scenario("after proceed, a send joins the queue and is proven when the agent tak
   );
 });
 
-scenario("a draft is neither sent nor lost, even after proceed", async (world) => {
+onBoth("a draft is neither sent nor lost, even after proceed", async (world) => {
   const pane = await world.agent();
   await pane.draft("half a sen");
   const cycle = await world.arm("send", pane, "automatic");
@@ -145,7 +146,7 @@ for (const [step, text] of [
   ["after-type", words(900)],
   ["after-commit", "short"],
 ]) {
-  scenario(`a person who starts typing ${step} keeps their words, and we never send them`, async (world) => {
+  everywhere(`a person who starts typing ${step} keeps their words, and we never send them`, async (world) => {
     const pane = await world.agent();
     const pause = world.pauseAt(step);
     const cycle = await world.arm("send", pane, text);
@@ -162,7 +163,7 @@ for (const [step, text] of [
   });
 }
 
-scenario("a part of the prompt that a person sends is a failure, and is not followed by the whole", async (world) => {
+onBoth("a part of the prompt that a person sends is a failure, and is not followed by the whole", async (world) => {
   const pane = await world.agent();
   const pause = world.pauseAt("after-type");
   const cycle = await world.arm("send", pane, words(300));
@@ -175,7 +176,7 @@ scenario("a part of the prompt that a person sends is a failure, and is not foll
   assert.equal((await pane.prompts(cycle)).length, 1);
 });
 
-scenario("a ghost suggestion is no draft, and is never sent", async (world) => {
+everywhere("a ghost suggestion is no draft, and is never sent", async (world) => {
   const pane = await world.agent({ prefix: "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=1" });
   for (const mode of ["send", "refresh"]) {
     await pane.converse(`before the ${mode}`);
@@ -208,7 +209,7 @@ scenario("a person who is scrolling is waited for", async (world) => {
   await pane.assertDelivered(cycle, "later");
 });
 
-scenario("no key reaches a permission question", async (world) => {
+onBoth("no key reaches a permission question", async (world) => {
   const pane = await world.agent({ flags: "--permission-mode manual" });
   await pane.say("{{bash:touch allowed}}");
   await pane.shows(/Do you want to proceed/);
@@ -221,7 +222,7 @@ scenario("no key reaches a permission question", async (world) => {
   assert.ok(!fs.existsSync(`${world.project}/allowed`));
 });
 
-scenario("an unreadable box is a failure, with an excerpt, and gets no key", async (world) => {
+onBoth("an unreadable box is a failure, with an excerpt, and gets no key", async (world) => {
   const pane = await world.agent();
   await pane.draft("hidden draft");
   await pane.press("C-o");
@@ -235,7 +236,7 @@ scenario("an unreadable box is a failure, with an excerpt, and gets no key", asy
   assert.equal(await until("the box", () => pane.box()), "hidden draft");
 });
 
-scenario("a prompt that a hook blocks is a failure that quotes the hook", async (world) => {
+onBoth("a prompt that a hook blocks is a failure that quotes the hook", async (world) => {
   const hook = { type: "command", command: "grep -q forbidden && { echo 'not on my watch' >&2; exit 2; }; exit 0" };
   world.write("home/.claude/settings.json", { hooks: { UserPromptSubmit: [{ hooks: [hook] }] } });
   const pane = await world.agent();
@@ -245,7 +246,7 @@ scenario("a prompt that a hook blocks is a failure that quotes the hook", async 
   assert.deepEqual(world.model.asked("forbidden"), []);
 });
 
-scenario("an agent sends itself a prompt", async (world) => {
+onBoth("an agent sends itself a prompt", async (world) => {
   const pane = await world.agent();
   await pane.say("{{bash:selfcycle send 'from myself' >armed}}");
   await pane.assertDelivered(
@@ -254,19 +255,19 @@ scenario("an agent sends itself a prompt", async (world) => {
   );
 });
 
-scenario("a completion that the agent offers for our text is not a person's typing", async (world) => {
+everywhere("a completion that the agent offers for our text is not a person's typing", async (world) => {
   const pane = await world.agent({ size: [40, 20] });
   const text = "go to /resources/x /reviews/x /models/x /usr/x @project/x ".repeat(12) + "/res";
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
 
-scenario("a short pane takes a short line, and is enlarged before a long text is typed", async (world) => {
+everywhere("a short pane takes a short line, and is enlarged before a long text is typed", async (world) => {
   const pane = await world.agent({ size: [80, 11] });
   await pane.assertDelivered(await world.arm("send", pane, "one line"), "one line");
   const text = `a\nb\nc\n${words(150)}`;
   const cycle = await world.arm("send", pane, text);
   await world.reaches(cycle, "needs_person", /too short/);
   assert.equal(await pane.box(), "");
-  await pane.tmux("resize-window", "-y", "12");
+  await pane.resize(80, 12);
   await pane.assertDelivered(cycle, text);
 });

@@ -1,4 +1,4 @@
-// A tmux pane as a person uses it, and the evidence that its agent leaves. Nothing here asks Selfcycle.
+// A pane as a person uses it, and the evidence that its agent leaves. Nothing here asks Selfcycle.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
@@ -8,34 +8,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { descendants, find, processes, until } from "./system.js";
 
+/** Each multiplexer adds `rootPid`, `rawScreen`, `press`, `type` and `resize`. */
 export class Pane {
-  constructor(world, server, id, serverPid) {
-    Object.assign(this, { world, server, id, serverPid, name: `tmux:${id}` });
+  constructor(world, name) {
+    Object.assign(this, { world, name });
     this.agentHome = path.join(world.home, ".claude");
   }
 
-  tmux(command, ...args) {
-    return this.world.tmux(this.server, command, "-t", this.id, ...args);
-  }
-
-  async format(name) {
-    return (await this.tmux("display-message", "-p", `#{${name}}`)).trim();
-  }
-
   async screen() {
-    return (await this.tmux("capture-pane", "-p", "-J")).replace(/ +$/gm, "").replace(/\n+/g, "\n");
+    return (await this.rawScreen()).replace(/ +$/gm, "").replace(/\n+/g, "\n");
   }
 
   shows(pattern) {
     return until(`the pane to show ${pattern}`, async () => (await this.screen()).match(pattern));
-  }
-
-  press(...keys) {
-    return this.tmux("send-keys", ...keys);
-  }
-
-  type(text) {
-    return this.tmux("send-keys", "-l", "--", text);
   }
 
   /** Runs a command at the shell's prompt. */
@@ -113,7 +98,7 @@ export class Pane {
 
   /** What the agent in this pane says of itself, if there is one. */
   async agent() {
-    const root = Number(await this.format("pane_pid"));
+    const root = await this.rootPid();
     for (const { pid } of [{ pid: root }, ...descendants(await processes(), root)]) {
       const entry = this.world.read(path.join(this.agentHome, `sessions/${pid}.json`));
       if (entry.trimEnd().endsWith("}")) return (this.lastSeen = JSON.parse(entry));

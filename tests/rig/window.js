@@ -9,6 +9,8 @@ import path from "node:path";
 import { descendants, processes, signal, until } from "./system.js";
 import { programs, root } from "./world.js";
 
+export const app = path.join(programs, "selfcycle-app");
+
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -39,19 +41,36 @@ export class Window {
     return child;
   }
 
-  async #open(env) {
+  /** Starts the app as the desktop would, with no driver, and gives `body` its pid. */
+  static async bare(world, body, { env } = {}) {
+    const window = new Window();
+    try {
+      env = await window.#display({ ...world.env, ...env });
+      const bus = await window.#start("dbus-daemon", ["--session", "--print-address"], { env });
+      env.DBUS_SESSION_BUS_ADDRESS = (await once(bus.stdout, "data")).toString().trim();
+      await body((await window.#start(app, [], { env, stdio: "ignore" })).pid);
+    } finally {
+      await window.#close();
+    }
+  }
+
+  async #display(env) {
     // Without -noreset the server restarts between clients, and the next can fail to connect.
     const screen = ["-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "1400x900x24"];
     const display = await this.#start("Xvfb", screen, { env, stdio: ["ignore", "pipe", "ignore"] });
     const DISPLAY = `:${(await once(display.stdout, "data")).toString().trim()}`;
 
+    return { ...env, DISPLAY, NO_AT_BRIDGE: "1" };
+  }
+
+  async #open(env) {
     const port = await freePort();
-    env = { ...env, DISPLAY, TAURI_WEBVIEW_AUTOMATION: "true", NO_AT_BRIDGE: "1" };
+    env = { ...(await this.#display(env)), TAURI_WEBVIEW_AUTOMATION: "true" };
     await this.#start("dbus-run-session", ["--", "WebKitWebDriver", `--port=${port}`], { env, stdio: "ignore" });
     this.#url = `http://127.0.0.1:${port}`;
     await until("the web driver", () => this.#call("GET", "/status").catch(() => false));
-    const app = { "webkitgtk:browserOptions": { binary: path.join(programs, "selfcycle-app"), args: [] } };
-    const { sessionId } = await this.#call("POST", "/session", { capabilities: { alwaysMatch: app } });
+    const alwaysMatch = { "webkitgtk:browserOptions": { binary: app, args: [] } };
+    const { sessionId } = await this.#call("POST", "/session", { capabilities: { alwaysMatch } });
     this.#url += `/session/${sessionId}`;
     await this.shows("h1", /Selfcycle/);
   }

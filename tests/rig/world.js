@@ -1,4 +1,4 @@
-// One user's machine in a scratch folder: a home, tmux, the real agent, a scripted model and Selfcycle.
+// One user's machine in a scratch folder: a home, multiplexers, the real agent, a scripted model and Selfcycle.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
@@ -7,9 +7,10 @@ import path from "node:path";
 import test from "node:test";
 import { fileURLToPath } from "node:url";
 
+import { Cmux, NEW, OLD } from "./cmux.js";
 import { Model } from "./model.js";
-import { Pane } from "./pane.js";
 import { descendants, processes, run, signal, until } from "./system.js";
+import { TmuxPane } from "./tmux.js";
 
 const sandbox = process.env.SELFCYCLE_SANDBOX;
 if (!sandbox) throw new Error("this starts and stops agents, so run it through tests/rig/sandbox.sh");
@@ -109,15 +110,26 @@ export class World {
     return result.stdout;
   }
 
+  /** From now on new panes are its surfaces, and the CLI has the token that one of them would. */
+  async startCmux(settings = NEW) {
+    this.cmux = new Cmux(this, settings);
+    this.env.CMUX_SOCKET_CAPABILITY = this.cmux.token;
+    return this.cmux.start();
+  }
+
   /** A new pane, running a shell unless given its own `command`. */
-  async pane({ command = "exec bash", cwd = this.project, server = [], size = [100, 36], name } = {}) {
+  pane({ inTmux, ...options } = {}) {
+    return this.cmux && !inTmux ? this.cmux.open(options) : this.#tmuxPane(options);
+  }
+
+  async #tmuxPane({ command = "exec bash", cwd = this.project, server = [], size = [100, 36], name }) {
     const [width, height] = size.map(String);
     const session = ["-s", name ?? `s${this.panes.length}`, "-x", width, "-y", height, "-c", cwd];
     const start = ["new-session", "-d", "-P", "-F", "#{pane_id} #{pid}", ...session];
     const script = `export PATH='${this.env.PATH}'; ${command}`;
     const [id, pid] = (await this.tmux(server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script)).trim().split(" ");
     this.#servers.add(Number(pid));
-    const pane = new Pane(this, server, id, Number(pid));
+    const pane = new TmuxPane(this, server, id, Number(pid));
     this.panes.push(pane);
     return pane;
   }
@@ -188,7 +200,8 @@ export class World {
   async destroy() {
     await until("the world's processes to end", async () => {
       const table = await processes();
-      const roots = table.filter(({ pid, command }) => this.#servers.has(pid) || command.includes(this.state));
+      const isServer = (pid) => this.#servers.has(pid) || pid === this.cmux?.pid;
+      const roots = table.filter(({ pid, command }) => isServer(pid) || command.includes(`${this.folder}/`));
       const ours = roots.flatMap((process) => [process, ...descendants(table, process.pid)]);
       ours.forEach(({ pid }) => signal(pid, "SIGKILL"));
       return ours.length === 0;
@@ -199,17 +212,35 @@ export class World {
 }
 
 /** A test with a world of its own. A failure shows the log and every pane. */
-export function scenario(name, body) {
+export function scenario(name, body, { cmux } = {}) {
   test(name, async (context) => {
     const world = await World.create();
     try {
+      if (cmux) await world.startCmux(cmux);
       await body(world, context);
     } catch (error) {
-      for (const pane of world.panes) signal(pane.serverPid, "SIGCONT");
+      const servers = [world.cmux?.pid, ...world.panes.map((pane) => pane.serverPid)];
+      servers.filter(Boolean).forEach((pid) => signal(pid, "SIGCONT"));
       console.error(`--- ${name}\n${await world.report()}`);
       throw error;
     } finally {
       await world.destroy();
     }
   });
+}
+
+/** A scenario in each of these versions of cmux. */
+export function inCmux(name, body, versions = [NEW]) {
+  for (const cmux of versions) scenario(`${name} [cmux ${cmux.version}]`, body, { cmux });
+}
+
+/** A scenario on both back ends. */
+export function onBoth(name, body, versions) {
+  scenario(`${name} [tmux]`, body);
+  inCmux(name, body, versions);
+}
+
+/** For what differs between the oldest cmux and the newest, such as how text is entered. */
+export function everywhere(name, body) {
+  onBoth(name, body, [OLD, NEW]);
 }

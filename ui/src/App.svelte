@@ -46,7 +46,7 @@
       {/key}
     {:else if board.fleet}
       <Empty title="No panes yet">
-        Start <code>tmux</code> in a terminal and run <code>claude</code> in it. It appears here by itself.
+        Run <code>claude</code> in cmux, or in a <code>tmux</code> pane. It appears here by itself.
       </Empty>
     {/if}
 

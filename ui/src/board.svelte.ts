@@ -11,7 +11,7 @@ import type { When } from "./bindings/When";
 import { asFailure, engine } from "./engine";
 import { folderName } from "./words";
 
-/** Panes and agents come and go without writing to the journal, so they are polled. */
+/** tmux sends no events, and cmux none for an agent's state, so panes are polled as well. */
 const LIST_EVERY_MS = 1500;
 
 export class Board {
@@ -31,9 +31,9 @@ export class Board {
   #pickedCycle = $state<string>();
   #log = $state.raw<{ cycle?: string; events: LogEvent[] }>({ events: [] });
 
-  /** Those with an agent first. A pane keeps its place while a cycle restarts its agent. */
+  /** Those with a conversation first. A pane keeps its place while a cycle restarts its agent. */
   readonly panes = $derived.by(() => {
-    const rank = (pane: PaneSummary) => (pane.agent || this.openCycle(pane) ? 0 : 1);
+    const rank = (pane: PaneSummary) => (pane.agent || pane.tracked || this.openCycle(pane) ? 0 : 1);
     return this.fleet?.panes.toSorted((a, b) => rank(a) - rank(b)) ?? [];
   });
   readonly pane = $derived(this.panes.find(({ key }) => key === this.#pickedPane?.key));
@@ -59,13 +59,14 @@ export class Board {
   follow(): () => void {
     const listening = engine.onJournalChange(this.#readJournal);
     void listening.then(this.#readJournal);
+    const hearing = engine.onPanesChange(this.#readFleet);
     this.#readFleet();
     const timer = setInterval(() => {
       if (!document.hidden) this.#readFleet();
     }, LIST_EVERY_MS);
     return () => {
       clearInterval(timer);
-      void listening.then((stop) => stop());
+      for (const subscription of [listening, hearing]) void subscription.then((stop) => stop());
     };
   }
 
@@ -96,17 +97,21 @@ export class Board {
     this.#readJournal();
   }
 
-  async arm(pane: PaneSummary, mode: Mode, when: When = "safe"): Promise<void> {
+  async arm(pane: PaneSummary, mode: Mode, when: When = "safe", trustBinding = false): Promise<void> {
     this.arming = true;
     this.#pickedPane = pane;
     const prompt = this.prompts[pane.key] ?? null;
     await this.#attempt(async () => {
-      await engine.arm({ mode, pane: pane.id, prompt, when });
+      await engine.arm({ mode, pane: pane.id, prompt, when, trust_binding: trustBinding });
       // Only now, so that a refusal leaves the prompt to try again with.
       if (this.prompts[pane.key] === prompt) this.prompts[pane.key] = "";
       this.#pickedCycle = undefined;
     });
     this.arming = false;
+  }
+
+  focus({ id }: PaneSummary): Promise<void> {
+    return this.#attempt(() => engine.focus(id));
   }
 
   abort({ id }: CycleSummary): Promise<void> {
@@ -122,7 +127,7 @@ export class Board {
     if (missed) this.failure = { refused: false, message: missed.message };
   }
 
-  async #attempt(action: () => Promise<void>): Promise<void> {
+  async #attempt(action: () => Promise<unknown>): Promise<void> {
     this.failure = undefined;
     await action().catch((error: unknown) => (this.failure = asFailure(error)));
     this.#readJournal();

@@ -16,9 +16,11 @@ export const engine = {
   cycles: () => invoke<CycleSummary[]>("cycles"),
   events: (cycle: string, after: number) => invoke<LogEvent[]>("events", { cycle, after }),
   arm: (request: Request) => invoke<Armed>("arm", { request }),
+  focus: (pane: string) => invoke<string>("focus", { pane }),
   abort: (cycle: string) => invoke<Outcome[]>("abort", { cycle }),
   proceed: (cycle: string) => invoke<Outcome[]>("proceed", { cycle }),
   onJournalChange: (handler: () => void) => listen("journal-changed", handler),
+  onPanesChange: (handler: () => void) => listen("panes-changed", handler),
 };
 
 /** The engine rejects with a `Failure`, and Tauri itself with a string. */

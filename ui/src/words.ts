@@ -30,8 +30,15 @@ export const CYCLE: Record<State, Status> = {
   aborted: { label: "Aborted", tone: "quiet" },
 };
 
-export function paneStatus({ agent }: PaneSummary): Status {
-  return agent ? AGENT[agent.state] : { label: "No agent", tone: "quiet" };
+export function paneStatus({ agent, type, refusal }: PaneSummary): Status {
+  if (agent) return AGENT[agent.state];
+  if (type !== "terminal") return { label: sentence(type), tone: "quiet" };
+  return refusal === null ? { label: "Resumable", tone: "attention" } : { label: "No agent", tone: "quiet" };
+}
+
+/** A surface's id is a UUID, which tells a person nothing. */
+export function whereabouts({ mux, id, place }: PaneSummary): string {
+  return mux === "cmux" ? place : id;
 }
 
 export function folderName(path: string): string {
@@ -39,6 +46,8 @@ export function folderName(path: string): string {
 }
 
 export function sentence(text: string): string {
+  // Their names have no capital, wherever they stand.
+  if (/^[ct]mux\b/.test(text)) return text;
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 

@@ -50,6 +50,10 @@ pub enum Action {
     Select,
     /// Confirm the wanted label, which is selected.
     Confirm,
+    /// Type [`crate::MARK`] into the box.
+    Mark,
+    /// Delete the character before the cursor, which is that mark.
+    Unmark,
     /// Enter this piece of the text, counted from 0.
     Type(usize),
     /// Move the gate from `Open` to `Committed`, unless an abort got there first.

@@ -2,8 +2,8 @@
 
 use crate::time::{IDLE_SETTLE, look};
 use crate::{
-    Action, Activity, AgentView, Decision, Gate, Machine, Notes, Observation, Preparation, Screen, Setback,
-    State, Step, Time, When,
+    Action, Activity, AgentView, Decision, Gate, Machine, Notes, Observation, Pane, Preparation, Screen,
+    Setback, State, Step, Time, When,
 };
 
 impl Machine {
@@ -19,19 +19,30 @@ impl Machine {
             return Decision::holding("waiting for another cycle to finish on this pane")
                 .look_after(look::SOON);
         }
-        let Some(agent) = seen.agent() else { return self.without_agent(seen, State::Holding) };
         let when = if seen.proceed { When::Now } else { self.spec.when };
+        let agent = match &seen.pane {
+            Pane::Agent(agent) => agent,
+            Pane::Vacant { in_use } if self.spec.revives && !self.progress.by_typing => {
+                return match *in_use && when != When::Now {
+                    true => Decision::holding("waiting for the pane to be back at its shell's prompt"),
+                    false => self.stop_once_prepared(seen, None, when),
+                };
+            }
+            _ => return self.without_agent(seen, State::Holding),
+        };
         if self.progress.by_typing {
             let cleared = self.obstacle_to_typing(seen, agent).or_else(|| self.settling(seen, agent));
-            return cleared.unwrap_or_else(|| self.start_typing(seen));
+            return cleared
+                .or_else(|| self.sound(seen, agent, true))
+                .unwrap_or_else(|| self.start_typing(seen));
         }
         if when != When::Now {
             let obstacle = self.obstacle_to_stop(seen, agent, when).or_else(|| self.settling(seen, agent));
-            if let Some(wait) = obstacle {
+            if let Some(wait) = obstacle.or_else(|| self.sound(seen, agent, false)) {
                 return wait;
             }
         }
-        self.stop_once_prepared(seen, agent, when)
+        self.stop_once_prepared(seen, Some(agent), when)
     }
 
     fn obstacle_to_typing(&mut self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
@@ -87,7 +98,7 @@ impl Machine {
             return Some(Decision::holding("waiting for the agent's turn to end"));
         } else if agent.activity == Activity::Starting || agent.screen == Screen::Unreadable {
             self.wait_for_box(seen, State::Holding)
-        } else if agent.screen != Screen::Empty {
+        } else if !agent.may_be_empty() {
             Decision::holding("waiting for the draft in the input box to be sent or cleared")
         } else {
             return None;
@@ -104,7 +115,7 @@ impl Machine {
         Some(Decision::holding("waiting to see the agent stay idle").look_after(left))
     }
 
-    fn stop_once_prepared(&mut self, seen: &Observation, agent: &AgentView, when: When) -> Decision {
+    fn stop_once_prepared(&mut self, seen: &Observation, agent: Option<&AgentView>, when: When) -> Decision {
         let checking =
             if self.spec.has_check { "running the check" } else { "checking that the program starts" };
         match &seen.preparation {
@@ -118,11 +129,15 @@ impl Machine {
                 if let Err(setback) = verdict {
                     return self.fall_back_to_typing(seen, Some(setback.clone()));
                 }
-                self.progress.notes = Notes {
+                let careful = agent.filter(|_| when != When::Now);
+                if let Some(trial) = careful.and_then(|agent| self.sound(seen, agent, true)) {
+                    return trial;
+                }
+                self.progress.notes = agent.map_or_else(Notes::default, |agent| Notes {
                     interrupted: matches!(agent.activity, Activity::Working | Activity::Asking(_)),
                     killed: agent.tasks.iter().chain(&agent.jobs).cloned().collect(),
                     person_spoke: seen.person_spoke,
-                };
+                });
                 self.respawn(seen)
             }
             Preparation::Finished { .. } | Preparation::NotStarted => {
@@ -132,8 +147,9 @@ impl Machine {
     }
 
     /// A check speaks only for files that nobody has worked on since it began, and only just now.
-    fn undisturbed(&self, seen: &Observation, agent: &AgentView, when: When, since: Time) -> bool {
-        let no_turn_since = when == When::Now || agent.lasted >= seen.now.since(since);
+    fn undisturbed(&self, seen: &Observation, agent: Option<&AgentView>, when: When, since: Time) -> bool {
+        let no_turn_since =
+            when == When::Now || agent.is_none_or(|agent| agent.lasted >= seen.now.since(since));
         no_turn_since && self.memory.last_waited.is_none_or(|waited| waited <= since)
     }
 
@@ -143,7 +159,8 @@ impl Machine {
         self.progress.step = Step::Holding;
         if let Some(setback) = setback {
             self.progress.notes = Notes::default();
-            if !self.spec.has_prompt && matches!(setback, Setback::CannotRestart(_)) {
+            let nothing_to_tell = !self.spec.has_prompt && matches!(setback, Setback::CannotRestart(_));
+            if nothing_to_tell || (self.spec.revives && seen.agent().is_none()) {
                 return Decision::failed(format!("{}; nothing was stopped", setback.summary()));
             }
             let reason = format!("{}; telling the agent", setback.summary());

@@ -18,6 +18,7 @@ mod observation;
 mod progress;
 mod proving;
 mod restarting;
+mod sounding;
 mod spec;
 mod time;
 mod typing;
@@ -28,5 +29,6 @@ pub use observation::{
     Activity, AgentView, Gate, LauncherView, Observation, Pane, Preparation, Proof, Question, Screen, Typed,
 };
 pub use progress::{Notes, Progress, Setback, Step, Submitter};
+pub use sounding::MARK;
 pub use spec::{Limits, Mode, Spec, When};
 pub use time::{TRANSCRIPT_LAG, Time};

@@ -1,10 +1,11 @@
 use std::time::Duration;
 
 use crate::restarting::Answering;
+use crate::sounding::Sounding;
 use crate::time::Streak;
 use crate::typing::Keyboard;
 use crate::{
-    Action, Decision, Gate, LauncherView, Observation, Pane, Progress, Proof, Screen, Spec, State, Step, Time,
+    Action, Decision, Gate, LauncherView, Observation, Pane, Progress, Proof, Spec, State, Step, Time,
 };
 
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -33,9 +34,12 @@ pub(crate) struct Memory {
     pub last_waited: Option<Time>,
     pub keyboard: Keyboard,
     pub answering: Answering,
+    pub sounding: Sounding,
     state: Option<State>,
     told_of_hold: bool,
     saw_pause: bool,
+    /// The multiplexer has been away since we last saw the agent.
+    outage: bool,
 }
 
 impl Machine {
@@ -53,11 +57,15 @@ impl Machine {
     }
 
     pub fn decide(&mut self, seen: &Observation) -> Decision {
-        let quiet = seen.agent().is_some_and(|agent| agent.screen == Screen::Empty && agent.between_turns());
+        let trial = self.finish_sounding(seen);
+        let seen = &self.with_findings(seen);
+        let quiet = seen.agent().is_some_and(|agent| agent.may_be_empty() && agent.between_turns());
         self.memory.quiet.track(quiet, seen.now);
         self.memory.blind_now = false;
+        self.memory.outage =
+            seen.agent().is_none() && (self.memory.outage || matches!(seen.pane, Pane::Unreachable(_)));
 
-        let mut decision = self.decide_step(seen);
+        let mut decision = trial.unwrap_or_else(|| self.decide_step(seen));
         if decision.action != Action::End && self.deadline_passed(seen, &decision) {
             decision = self.expire(seen);
         }
@@ -182,6 +190,11 @@ impl Machine {
             }
             Pane::Lost(why) => {
                 self.give_up(seen, format!("the pane no longer hosts the conversation: {why}"))
+            }
+            // A multiplexer that has restarted brings its panes back before their agents.
+            _ if self.memory.outage && state == State::Holding => {
+                let waiting = Decision::holding("waiting for the agent to come back after its multiplexer");
+                self.wait_blind(seen, waiting, "the agent had not come back")
             }
             _ => self.give_up(seen, "the pane no longer hosts the conversation: the agent has exited".into()),
         }

@@ -101,6 +101,8 @@ pub enum Screen {
     Empty,
     /// The box holds text that is not ours, alone or mixed with ours.
     Draft,
+    /// Text that may be a draft, or only the agent's suggestion in an empty box.
+    Unsure(String),
     Ours(Typed),
     /// One of the two dialogs that we may answer.
     Question(Question),
@@ -163,6 +165,10 @@ impl AgentView {
 
     pub(crate) fn between_turns(&self) -> bool {
         matches!(self.activity, Activity::Idle | Activity::Background)
+    }
+
+    pub(crate) fn may_be_empty(&self) -> bool {
+        matches!(self.screen, Screen::Empty | Screen::Unsure(_))
     }
 
     /// What the agent is asking a person, if anything.

@@ -21,6 +21,8 @@ pub struct Progress {
     pub enters: u8,
     /// We answered a dialog that may have swallowed the launch prompt.
     pub prompt_at_risk: bool,
+    /// Our mark may be in the input box.
+    pub marked: bool,
     pub submitter: Option<Submitter>,
 }
 
@@ -85,7 +87,7 @@ impl Progress {
 
     /// Whether the pane is as we found it, so that an abort leaves nothing to put right.
     pub fn untouched(&self) -> bool {
-        self.step == Step::Holding && self.respawns == 0
+        self.step == Step::Holding && self.respawns == 0 && !self.marked
     }
 
     /// Whether there is anything to tell the agent.

@@ -52,6 +52,9 @@ pub struct Spec {
     pub when: When,
     pub has_prompt: bool,
     pub has_check: bool,
+    /// No agent was running, and the refresh brings back the one that the pane had.
+    #[serde(default)]
+    pub revives: bool,
     pub limits: Limits,
     pub armed_at: Time,
 }

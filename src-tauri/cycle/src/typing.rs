@@ -90,7 +90,13 @@ impl Machine {
         }
         match agent.screen {
             Screen::Empty => self.after_box_emptied(seen, agent),
-            Screen::Draft if keyboard.silence(seen.now) < ENTER_LINGERS => Decision::running(TYPING),
+            Screen::Draft | Screen::Unsure(_) if keyboard.silence(seen.now) < ENTER_LINGERS => {
+                Decision::running(TYPING)
+            }
+            Screen::Unsure(_) => {
+                let trial = agent.between_turns().then(|| self.sound(seen, agent, false)).flatten();
+                Decision { state: State::Running, ..trial.unwrap_or_else(|| Decision::running(TYPING)) }
+            }
             Screen::Draft => Decision::needs_person(
                 "someone typed while we did, and we will not send their words; \
                  send or clear the input box, and the cycle goes on",
@@ -228,8 +234,8 @@ impl Machine {
             }
             _ => {}
         }
-        let clean =
-            screen == Some(&Screen::Empty) || matches!(seen.pane, Pane::Lost(_) | Pane::Vacant { .. });
+        let clean = seen.agent().is_some_and(AgentView::may_be_empty)
+            || matches!(seen.pane, Pane::Lost(_) | Pane::Vacant { .. });
         match ending {
             Some((state, why)) if clean => Decision::end(state, why),
             Some((state, why)) => {

@@ -7,12 +7,14 @@ use selfcycle_cycle::{Activity, Gate, Mode, Spec, When};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::agent::{BindingSummary, Live};
+use crate::agent::{Binding, BindingSummary, Live};
 use crate::fleet::{self, AgentState, Target};
 use crate::journal::{Entry, Level, NewCycle};
 use crate::plan::Plan;
+use crate::process::Table;
 use crate::redact::Redactor;
-use crate::{Config, Engine, Error, Result, clock, lock, pause_point, prompt};
+use crate::revival::{self, TrackedSummary};
+use crate::{Config, Engine, Error, Result, clock, lock, mux, pause_point, prompt};
 
 /// How long a cycle that is all but over gets to let go of the pane. Its last step is to see the
 /// reply in the transcript, at most 0.5 s after the agent has acted on it.
@@ -27,6 +29,8 @@ pub struct Request {
     pub pane: Option<String>,
     pub prompt: Option<String>,
     pub when: When,
+    /// Use the pane's tracked binding even if the agent's own hook did not write it.
+    pub trust_binding: bool,
     #[serde(skip)]
     pub check: Option<String>,
     /// The caller will wait for the end.
@@ -51,6 +55,7 @@ pub struct Rehearsal {
     pub mode: Mode,
     pub pane: String,
     pub binding: BindingSummary,
+    pub tracked: Option<TrackedSummary>,
     /// What the agent's program says its version is now.
     pub installed: Option<String>,
     pub prompt_bytes: usize,
@@ -87,12 +92,13 @@ impl Engine {
         let lock = self.claim(&target, request.mode, &revived).await?;
 
         let id = format!("{:08x}", fastrand::u32(..));
-        let redactor = plan.binding.redactor();
+        let redactor = plan.redactor();
         let spec = Spec {
             mode: request.mode,
             when: request.when,
             has_prompt: plan.prompt.is_some(),
             has_check: plan.check.is_some(),
+            revives: target.agent.is_none(),
             limits: config.limits(),
             armed_at: clock::now(),
         };
@@ -170,7 +176,8 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     if let Some(agent) = target.agent.take() {
         target.agent = fleet::once_saved(agent).await;
     }
-    let binding = fleet::usable(&target.pane, target.agent.as_ref()).map_err(Error::Refused)?.clone();
+    let binding =
+        bind(&mut target, request).await.map_err(|why| Error::Refused(Redactor::default().redact(&why)))?;
     let refuse = |why: String| Error::Refused(binding.redactor().redact(&why));
     let launch = fleet::restartable(&target.pane, &binding);
     let probe = async {
@@ -188,17 +195,15 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         pane: target.pane.id.clone(),
         binding: summary,
         prompt_bytes: prompt.as_ref().map_or(0, String::len),
-        waiting_for: agent.map(|agent| waiting_for(agent, request)).unwrap_or_default().into(),
+        waiting_for: agent.map_or("nothing", |agent| waiting_for(agent, request)).into(),
+        tracked: target
+            .pane
+            .tracked
+            .as_ref()
+            .map(|tracked| TrackedSummary::new(tracked, agent, &binding.redactor())),
         installed: installed.map(|version| binding.redactor().redact(&version)),
     };
-    let seen = format!(
-        "agent pid {} ({}) on conversation {} in {}{}",
-        binding.process.pid,
-        agent.and_then(|agent| agent.version.as_deref()).unwrap_or("version unknown"),
-        binding.session_id,
-        binding.cwd.display(),
-        rehearsal.installed.as_ref().map(|version| format!("; installed: {version}")).unwrap_or_default(),
-    );
+    let seen = seen(agent, &rehearsal);
     let plan = Plan {
         cursor: binding.transcript_end(),
         binding,
@@ -207,8 +212,40 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         resume_from: config.refresh.resume_from,
         check: request.check.clone().filter(|check| !check.trim().is_empty()),
         probed_at: rehearsal.installed.is_some().then(clock::now),
+        credentials: mux::credentials(),
     };
     Ok(Checked { target, plan, rehearsal, seen })
+}
+
+/// The live agent's binding wins. With no agent, a refresh can use the one that the pane tracks.
+async fn bind(target: &mut Target, request: &Request) -> Result<Binding, String> {
+    let pane = &mut target.pane;
+    if pane.unfit.is_none() {
+        pane.tracked = pane.address.mux().tracked().await.map_err(|error| error.to_string())?;
+    }
+    match (&target.agent, request.mode, &pane.unfit) {
+        (None, Mode::Refresh, None) => revival::binding(&Table::read(), pane, request.trust_binding),
+        _ => fleet::usable(pane, target.agent.as_ref()).cloned(),
+    }
+}
+
+/// A respawn erases the tracked binding, so the journal keeps that too.
+fn seen(agent: Option<&Live>, Rehearsal { binding, installed, tracked, .. }: &Rehearsal) -> String {
+    let who = agent.map_or("no agent; it was".into(), |agent| {
+        format!(
+            "agent pid {} ({})",
+            agent.process.id.pid,
+            agent.version.as_deref().unwrap_or("version unknown")
+        )
+    });
+    let mut facts = vec![format!("{who} on conversation {} in {}", binding.session_id, binding.cwd)];
+    facts.extend(installed.iter().map(|version| format!("installed: {version}")));
+    facts.extend(tracked.iter().map(|tracked| {
+        let session = tracked.session_id.as_deref().unwrap_or("none");
+        let stale = if tracked.stale { "stale " } else { "" };
+        format!("cmux's {stale}binding: conversation {session}, by {}", tracked.command)
+    }));
+    facts.join("; ")
 }
 
 /// A first guess from the agent's status alone. The watchdog looks at the screen too.

@@ -6,6 +6,7 @@ use ts_rs::TS;
 
 use crate::journal::{Abort, Cycle};
 use crate::plan::Plan;
+use crate::process::ProcessId;
 use crate::{Engine, Error, Result, fleet};
 
 const TAKING_BACK: &str = "aborted; we will not send the prompt, and take our text out of the input box. \
@@ -35,9 +36,13 @@ impl Engine {
             let (ok, message) = match self.journal.abort(&cycle.id).await? {
                 Some(Abort::Ended) => {
                     Plan::discard(&self.paths, &cycle.id);
+                    if !cycle.watchdog.is_some_and(ProcessId::is_alive) {
+                        let _ = cycle.address.mux().clear_status(&cycle.id).await;
+                    }
                     (true, "aborted; nothing was touched".into())
                 }
                 Some(Abort::Won) if cycle.progress.by_typing => (true, TAKING_BACK.into()),
+                Some(Abort::Won) if cycle.progress.marked => (true, "aborted; nothing was stopped".into()),
                 Some(Abort::Won) => {
                     (true, "aborted; the agent comes back, and the prompt will not be sent".into())
                 }

@@ -1,10 +1,13 @@
 //! Finishing orphaned cycles, and checking the installation.
 
+use std::env::consts;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::State;
 use serde::Serialize;
 
+use crate::process::login;
+use crate::redact::Redactor;
 use crate::{CycleSummary, Engine, Result, mux};
 
 /// How long to watch a revived cycle run before reporting it as it stands.
@@ -41,6 +44,22 @@ impl Engine {
         }
         let checks = self.checks().await?;
         Ok(Report { ok: checks.iter().all(|check| check.ok), checks, cycles })
+    }
+
+    /// Tries each cmux call that we depend on. The report is fit to publish.
+    pub async fn probe(&self) -> Report {
+        let mut redactor = Redactor::default();
+        redactor.learn(&mux::credentials(), &[]);
+        let home = std::env::var("HOME").ok().filter(|home| home.len() > 1);
+        let shown =
+            |text: String| redactor.redact(&home.iter().fold(text, |text, home| text.replace(home, "~")));
+        let ours = format!("{} on {} {}", env!("CARGO_PKG_VERSION"), consts::OS, consts::ARCH);
+        let shell = login::environment().map(|env| format!("gives {} variables", env.len()));
+        let findings = [("selfcycle", Ok(ours)), ("login shell", shell)].into_iter();
+        let findings = findings.chain(mux::probe(tokio::signal::ctrl_c()).await);
+        let checks: Vec<_> =
+            findings.map(|(name, found)| Check::new(name, found.map(shown).map_err(shown))).collect();
+        Report { ok: checks.iter().all(|check| check.ok), checks, cycles: Vec::new() }
     }
 
     /// The cycle once it has ended, or has come to rest on something that we cannot hurry.

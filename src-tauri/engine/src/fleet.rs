@@ -8,9 +8,10 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::agent::{self, Binding, BindingSummary, Kind, Launch, Live};
-use crate::mux::{self, PaneInfo, Survey};
+use crate::mux::{self, MuxKind, PaneInfo, Problem, Scope, Survey};
 use crate::process::{self, Table};
 use crate::redact::Redactor;
+use crate::revival::{self, TrackedSummary};
 use crate::{Engine, Error, Result, clock};
 
 pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
@@ -30,10 +31,17 @@ pub struct PaneSummary {
     pub id: String,
     /// Stays the same for the pane's whole life, which `id` does not when servers collide.
     pub key: String,
+    pub mux: MuxKind,
+    /// `terminal`, or what else cmux shows there.
+    #[serde(rename = "type")]
+    pub kind: String,
     pub title: String,
     pub place: String,
+    /// cmux's workspace, or tmux's session.
+    pub workspace: Option<String>,
     pub agent: Option<AgentSummary>,
     pub binding: Option<BindingSummary>,
+    pub tracked: Option<TrackedSummary>,
     /// Why a refresh would be refused.
     pub refusal: Option<String>,
     pub outdated: Vec<String>,
@@ -83,16 +91,26 @@ impl AgentState {
 
 impl Engine {
     pub async fn list(&self) -> Fleet {
-        let (table, Survey { panes, problems }) = survey().await;
-        Fleet { panes: panes.into_iter().map(|pane| summarise(&table, pane)).collect(), problems }
+        let (table, Survey { panes, problems }) = survey(Scope::Listing).await;
+        Fleet {
+            panes: panes.into_iter().map(|pane| summarise(&table, pane)).collect(),
+            problems: problems.into_iter().map(|problem| problem.text).collect(),
+        }
+    }
+
+    /// Brings the pane into view in its multiplexer, and returns its id.
+    pub async fn focus(&self, pane: Option<&str>) -> Result<String> {
+        let pane = find(pane).await?.pane;
+        pane.address.mux().focus().await.map_err(|error| Error::Refused(error.to_string()))?;
+        Ok(pane.id)
     }
 }
 
-async fn survey() -> (Table, Survey) {
+async fn survey(scope: Scope<'_>) -> (Table, Survey) {
     let table = Table::read();
-    let survey = mux::survey(&table).await;
+    let survey = mux::survey(&table, scope).await;
     // A pane that began after the table was read would look empty.
-    let fresh = survey.panes.iter().all(|pane| table.get(pane.root).is_some());
+    let fresh = survey.panes.iter().filter_map(|pane| pane.root).all(|root| table.get(root).is_some());
     (if fresh { table } else { Table::read() }, survey)
 }
 
@@ -103,7 +121,23 @@ fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
         redactor.learn(&agent.invocation.env, &agent.invocation.args);
     }
     let launch = usable(&pane, agent.as_ref()).and_then(|binding| restartable(&pane, binding));
+    let tracked =
+        pane.tracked.as_ref().map(|tracked| TrackedSummary::new(tracked, agent.as_ref(), &redactor));
+    let remembered = tracked.as_ref().filter(|_| agent.is_none()).and_then(|tracked| {
+        let command = Some(tracked.command.clone());
+        Some(BindingSummary { session_id: tracked.session_id.clone()?, cwd: tracked.cwd.clone()?, command })
+    });
+    let refusal = match agent {
+        Some(_) => launch.as_ref().err().cloned(),
+        None => {
+            pane.unfit.clone().or_else(|| revival::obstacle(table, &pane)).or(pane.cannot_respawn.clone())
+        }
+    };
     PaneSummary {
+        mux: pane.address.kind(),
+        kind: redactor.redact(&pane.kind),
+        workspace: pane.workspace.map(|workspace| redactor.redact(&workspace)),
+        tracked,
         key: pane.address.file_name(),
         title: redactor.redact(&pane.title),
         place: redactor.redact(&pane.place),
@@ -111,8 +145,9 @@ fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
         binding: agent
             .as_ref()
             .and_then(|agent| agent.binding.as_ref())
-            .map(|bound| bound.summary(launch.as_ref().ok())),
-        refusal: launch.err().map(|why| redactor.redact(&why)),
+            .map(|bound| bound.summary(launch.as_ref().ok()))
+            .or(remembered),
+        refusal: refusal.map(|why| redactor.redact(&why)),
         agent: agent.map(|agent| AgentSummary {
             kind: agent.kind,
             pid: agent.process.id.pid,
@@ -125,8 +160,16 @@ fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
 
 /// The agent's binding, or why no cycle can act on the pane.
 pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a Binding, String> {
-    let agent =
-        agent.ok_or_else(|| format!("no agent is running in pane {}; start one there first", pane.id))?;
+    if let Some(why) = &pane.unfit {
+        return Err(why.clone());
+    }
+    let agent = agent.ok_or_else(|| match pane.tracked {
+        Some(_) => format!(
+            "no agent is running in pane {}; `selfcycle refresh` brings its conversation back",
+            pane.id
+        ),
+        None => pane.address.vacancy(&pane.id),
+    })?;
     if let Some(why) = &agent.unfit {
         return Err(why.clone());
     }
@@ -166,7 +209,10 @@ pub(crate) async fn once_saved(mut agent: Live) -> Option<Live> {
 
 /// How the agent would come back, or why it could not come back as it is.
 pub(crate) fn restartable(pane: &PaneInfo, binding: &Binding) -> Result<Launch, String> {
-    if process::confined_apart(binding.process.pid, pane.root) {
+    if let Some(why) = &pane.cannot_respawn {
+        return Err(why.clone());
+    }
+    if binding.process.zip(pane.root).is_some_and(|(agent, root)| process::confined_apart(agent.pid, root)) {
         return Err(
             "the agent runs in a sandbox of its own, and would come back outside it; restart it by hand"
                 .into(),
@@ -185,9 +231,9 @@ pub(crate) struct Target {
 
 /// The pane with this id, or else the one whose agent the caller runs under.
 pub(crate) async fn find(id: Option<&str>) -> Result<Target> {
-    let (table, survey) = survey().await;
+    let (table, survey) = survey(Scope::Finding(id)).await;
     let ancestors: Vec<_> = table.lineage(std::process::id() as i32).skip(1).collect();
-    let hosts_caller = |pane: &PaneInfo| ancestors.iter().any(|ancestor| ancestor.id.pid == pane.root);
+    let hosts_caller = |pane: &PaneInfo| ancestors.iter().any(|ancestor| Some(ancestor.id.pid) == pane.root);
     let target = |pane: &PaneInfo| Target {
         pane: pane.clone(),
         agent: agent::in_pane(&table, pane.root),
@@ -205,11 +251,8 @@ pub(crate) async fn find(id: Option<&str>) -> Result<Target> {
         |target: &Target| target.agent.as_ref().is_some_and(|agent| agent.process.id == caller.process.id);
     let own = survey.panes.iter().filter(|pane| hosts_caller(pane)).map(target).find(is_caller);
     own.ok_or_else(|| {
-        let why =
-            caller.unfit.clone().or_else(|| survey.problems.first().map(|problem| unresponsive(problem)));
-        Error::Refused(
-            why.unwrap_or_else(|| format!("the calling agent has no tmux pane of its own; {pick}")),
-        )
+        let why = caller.unfit.clone().or_else(|| survey.problems.first().map(unresponsive));
+        Error::Refused(why.unwrap_or_else(|| format!("the calling agent has no pane of its own; {pick}")))
     })
 }
 
@@ -219,9 +262,11 @@ fn named<'a>(survey: &'a Survey, id: &str) -> Result<&'a PaneInfo, String> {
     match (&matches[..], survey.problems.first()) {
         ([pane], None) => Ok(pane),
         ([pane], Some(_)) if pane.address.is_pinned_by(id) => Ok(pane),
-        ([_], Some(problem)) => {
-            Err(format!("{problem}, and it may have a pane {id} too; to mean the other, say {}", ids()))
-        }
+        ([_], Some(problem)) => Err(format!(
+            "{}, and it may have a pane {id} too; to mean the other, say {}",
+            problem.text,
+            ids()
+        )),
         ([], Some(problem)) => Err(unresponsive(problem)),
         ([], None) => {
             Err(format!("there is no pane {id}; give an id from the PANE column of `selfcycle list`"))
@@ -230,6 +275,12 @@ fn named<'a>(survey: &'a Survey, id: &str) -> Result<&'a PaneInfo, String> {
     }
 }
 
-fn unresponsive(problem: &str) -> String {
-    format!("the multiplexer is unresponsive: {problem}; try again once it answers")
+fn unresponsive(problem: &Problem) -> String {
+    match problem.mux {
+        // Its own words say whether waiting will help.
+        MuxKind::Cmux => problem.text.clone(),
+        MuxKind::Tmux => {
+            format!("the multiplexer is unresponsive: {}; try again once it answers", problem.text)
+        }
+    }
 }

@@ -4,6 +4,7 @@
 //! processes that a cycle starts. They share nothing with their caller but the journal.
 
 mod agent;
+mod app_link;
 mod arm;
 mod clock;
 mod config;
@@ -25,6 +26,7 @@ mod process;
 pub mod prompt;
 mod recovery;
 mod redact;
+mod revival;
 mod status;
 mod wake;
 pub mod watchdog;
@@ -32,6 +34,7 @@ pub mod watchdog;
 use std::path::PathBuf;
 
 pub use agent::BindingSummary;
+pub use app_link::{AppLink, Ask};
 pub use arm::{Armed, Rehearsal, Request};
 pub use config::Config;
 pub use control::{Outcome, Selection};
@@ -39,7 +42,9 @@ pub use doctor::{Check, Report};
 pub use error::{Error, Failure, Result};
 pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
 pub use journal::{Event, Level};
+pub use mux::{MuxKind, follow as follow_panes};
 pub use paths::Paths;
+pub use revival::TrackedSummary;
 pub use selfcycle_cycle::{Mode, State, When};
 pub use status::CycleSummary;
 pub use wake::Wake;

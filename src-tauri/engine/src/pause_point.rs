@@ -16,3 +16,9 @@ pub async fn reach(paths: &Paths, name: &str) {
 
 #[cfg(not(feature = "pause-points"))]
 pub async fn reach(_: &Paths, _: &str) {}
+
+/// Whether a test has asked us to be as blind to this program's environment as macOS can make us.
+#[cfg(feature = "pause-points")]
+pub fn hides_environment_of(program: &str) -> bool {
+    std::env::var("SELFCYCLE_TEST_HIDDEN").is_ok_and(|names| names.split(',').any(|name| name == program))
+}

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Binding;
 use crate::config::ResumeFrom;
 use crate::error::Doing;
+use crate::process::Environment;
+use crate::redact::Redactor;
 use crate::{Paths, Result, paths};
 
 const FILE: &str = "plan.json";
@@ -23,9 +25,18 @@ pub struct Plan {
     pub check: Option<String>,
     /// When the agent's program was last seen to start.
     pub probed_at: Option<Time>,
+    /// What admitted the arming process to the multiplexer, for each watchdog that the cycle gets.
+    #[serde(default)]
+    pub credentials: Environment,
 }
 
 impl Plan {
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = self.binding.redactor();
+        redactor.learn(&self.credentials, &[]);
+        redactor
+    }
+
     pub fn load(paths: &Paths, cycle: &str) -> Result<Plan> {
         let path = paths.cycle(cycle).join(FILE);
         let read = || -> io::Result<Plan> { Ok(serde_json::from_slice(&std::fs::read(&path)?)?) };

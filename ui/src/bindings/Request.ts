@@ -6,4 +6,8 @@ export type Request = { mode: Mode,
 /**
  * `None` for the pane of the agent that is calling.
  */
-pane: string | null, prompt: string | null, when: When, };
+pane: string | null, prompt: string | null, when: When, 
+/**
+ * Use the pane's tracked binding even if the agent's own hook did not write it.
+ */
+trust_binding: boolean, };

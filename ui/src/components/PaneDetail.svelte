@@ -9,11 +9,16 @@
 
   let when = $state<When>("safe");
   const obstacle = $derived(board.obstacle(pane));
+  const needsTrust = $derived(!pane.agent && pane.tracked?.trusted === false && !board.openCycle(pane));
   const hasPrompt = $derived(Boolean(board.prompts[pane.key]?.trim()));
+  const sendObstacle = $derived.by(() => {
+    if (!pane.agent) return "No agent is running";
+    return hasPrompt ? undefined : "Write a prompt first";
+  });
 
   async function refresh(event: SubmitEvent) {
     event.preventDefault();
-    await board.arm(pane, "refresh", when);
+    await board.arm(pane, "refresh", when, needsTrust);
     // Cutting work off is chosen anew each time.
     when = "safe";
   }
@@ -23,13 +28,18 @@
   <header class="line">
     <h2 class="clip">{board.name(pane)}</h2>
     <Badge status={paneStatus(pane)} />
-    <span class="clip grow muted">{pane.id} in {pane.place}</span>
+    <span class="clip grow muted" title={pane.id}>{pane.id} in {pane.place}</span>
+    <button class="button" title="Bring it into view in {pane.mux}" onclick={() => board.focus(pane)}>
+      Go to pane
+    </button>
   </header>
 
-  {#if pane.agent}
+  {#if pane.agent ?? pane.tracked}
     <dl>
-      <dt>Agent</dt>
-      <dd>{sentence(pane.agent.kind)} {pane.agent.version} <span class="muted">· pid {pane.agent.pid}</span></dd>
+      {#if pane.agent}
+        <dt>Agent</dt>
+        <dd>{sentence(pane.agent.kind)} {pane.agent.version} <span class="muted">· pid {pane.agent.pid}</span></dd>
+      {/if}
       {#if pane.binding}
         <dt>Conversation</dt>
         <dd><code>{pane.binding.session_id}</code></dd>
@@ -40,10 +50,25 @@
         <dt>Resumes with</dt>
         <dd><code>{pane.binding.command}</code></dd>
       {/if}
+      {#if pane.mux === "cmux" && pane.workspace !== null}
+        <dt>cmux's binding</dt>
+        <dd>
+          {#if !pane.tracked}
+            None. A refresh does not need one.
+          {:else if pane.tracked.stale}
+            Stale: it is to <code>{pane.tracked.session_id ?? pane.tracked.command}</code>. A refresh keeps the live
+            conversation.
+          {:else if !pane.binding}
+            <code>{pane.tracked.command}</code>
+          {:else}
+            This conversation <span class="muted">· source: {pane.tracked.source ?? "none"}</span>
+          {/if}
+        </dd>
+      {/if}
     </dl>
   {/if}
 
-  {#if pane.agent ?? board.openCycle(pane)}
+  {#if pane.agent ?? pane.tracked ?? board.openCycle(pane)}
     <form onsubmit={refresh}>
       <textarea
         aria-label="Next prompt"
@@ -51,7 +76,9 @@
         placeholder="Next prompt (optional). With none, the agent comes back idle."
         bind:value={board.prompts[pane.key]}></textarea>
       <div class="line">
-        <button class="button primary" disabled={board.arming || obstacle !== undefined}>Refresh</button>
+        <button class="button primary" disabled={board.arming || (obstacle !== undefined && !needsTrust)}>
+          {needsTrust ? "Trust it and refresh" : "Refresh"}
+        </button>
         <select class="button" aria-label="When to refresh" bind:value={when}>
           <option value="safe">when it is safe</option>
           <option value="turn-end">at the turn's end, killing tasks</option>
@@ -61,8 +88,8 @@
         <button
           class="button"
           type="button"
-          title={hasPrompt ? "Type the prompt into the agent, with no restart" : "Write a prompt first"}
-          disabled={board.arming || !hasPrompt}
+          title={sendObstacle ?? "Type the prompt into the agent, with no restart"}
+          disabled={board.arming || sendObstacle !== undefined}
           onclick={() => board.arm(pane, "send")}
         >
           Send only

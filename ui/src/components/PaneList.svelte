@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { Board } from "../board.svelte";
-  import { paneStatus, sentence } from "../words";
+  import { paneStatus, sentence, whereabouts } from "../words";
   import Badge from "./Badge.svelte";
 
   const { board }: { board: Board } = $props();
@@ -18,9 +18,11 @@
             <strong class="clip">{board.name(pane)}</strong>
             <Badge status={paneStatus(pane)} />
           </span>
-          <span class="clip muted">{open ? sentence(open.reason) : `${pane.id} · ${pane.title}`}</span>
+          <span class="clip muted">
+            {open ? sentence(open.reason) : [whereabouts(pane), pane.title].filter(Boolean).join(" · ")}
+          </span>
         </button>
-        {#if pane.agent}
+        {#if pane.agent ?? pane.tracked}
           <button
             class="button"
             aria-label="Refresh {board.name(pane)}"

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use selfcycle_cycle::{Activity, AgentView, Proof, Screen, Typed};
+use selfcycle_cycle::{Activity, AgentView, MARK, Proof, Screen, Typed};
 
 /// How many pieces the prompt is typed in.
 pub const PIECES: usize = 3;
@@ -18,6 +18,7 @@ const SAVE_LAG: i64 = 450;
 pub enum Token {
     Ours(usize),
     Theirs,
+    Mark,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +26,7 @@ pub enum Input {
     Text(Token),
     Enter { by_person: bool },
     Erase,
+    Backspace,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,7 +98,7 @@ impl Agent {
         while let Some((_, input)) = self.inputs.pop_front_if(|(due, _)| *due <= now) {
             match input {
                 Input::Text(token) => self.in_box.push(token),
-                Input::Erase => _ = self.in_box.pop(),
+                Input::Erase | Input::Backspace => _ = self.in_box.pop(),
                 Input::Enter { by_person: false } if self.drops_enters > 0 => self.drops_enters -= 1,
                 Input::Enter { .. } if self.in_box.is_empty() => {}
                 Input::Enter { by_person } => {
@@ -121,8 +123,19 @@ impl Agent {
         self.begin_turn(now, TURN);
     }
 
+    /// The box as a screen with no styling shows it.
+    fn plain_box(&self) -> Option<Screen> {
+        let shown = self.in_box.iter().map(|token| match token {
+            Token::Ours(_) => None,
+            Token::Theirs => Some('x'),
+            Token::Mark => Some(MARK),
+        });
+        let text: String = shown.collect::<Option<_>>()?;
+        Some(Screen::Unsure(if text.is_empty() { "run the tests".into() } else { text }))
+    }
+
     /// `entered` is how many pieces the watchdog knows that it has typed.
-    pub fn view(&self, now: i64, entered: usize, stopped_generation: u32) -> AgentView {
+    pub fn view(&self, now: i64, entered: usize, stopped_generation: u32, unstyled: bool) -> AgentView {
         let whole = whole_prompt();
         let expected = &whole[..if entered == 0 { PIECES } else { entered }];
         let (activity, screen) = match () {
@@ -134,13 +147,13 @@ impl Agent {
                     (None, true) => Activity::Background,
                     (None, false) => Activity::Idle,
                 },
-                match &self.in_box {
+                self.plain_box().filter(|_| unstyled).unwrap_or_else(|| match &self.in_box {
                     text if text.is_empty() => Screen::Empty,
                     text if !expected.starts_with(text) => Screen::Draft,
                     text if *text == whole => Screen::Ours(Typed::Whole),
                     text if text == expected => Screen::Ours(Typed::CaughtUp),
                     _ => Screen::Ours(Typed::Behind),
-                },
+                }),
             ),
         };
         AgentView {

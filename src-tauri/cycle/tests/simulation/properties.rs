@@ -29,7 +29,8 @@ fn config() -> ProptestConfig {
 fn specs() -> impl Strategy<Value = Spec> {
     let refresh = (select(&[When::Safe, When::TurnEnd, When::Now][..]), prop::bool::weighted(0.85));
     let refresh = refresh.prop_map(|(when, has_prompt)| spec(Mode::Refresh, when, has_prompt));
-    prop_oneof![refresh, Just(spec(Mode::Send, When::Safe, true))]
+    let revival = Spec { revives: true, ..spec(Mode::Refresh, When::Safe, true) };
+    prop_oneof![4 => refresh, 4 => Just(spec(Mode::Send, When::Safe, true)), 1 => Just(revival)]
         .prop_map(|spec| Spec { limits: LIMITS, ..spec })
 }
 
@@ -73,8 +74,13 @@ fn schedule(faults: impl Strategy<Value = Fault>) -> impl Strategy<Value = Vec<(
     prop::collection::vec((gaps, faults), 0..12)
 }
 
-fn play(spec: Spec, schedule: &[(u64, Fault)]) -> World {
+fn play(spec: Spec, unstyled: bool, schedule: &[(u64, Fault)]) -> World {
     let mut world = World::new(spec);
+    world.unstyled = unstyled;
+    if unstyled {
+        // Nothing happens until the box has been still, and the faults belong after that.
+        world.run_for(Duration::from_millis(1_950));
+    }
     for (gap, fault) in schedule {
         world.run_for(Duration::from_millis(*gap));
         world.inflict(*fault);
@@ -93,8 +99,8 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn faults_never_double_a_prompt_fake_a_success_or_beat_an_abort(spec in specs(), schedule in schedule(faults())) {
-        let world = play(spec, &schedule);
+    fn faults_never_double_a_prompt_fake_a_success_or_beat_an_abort(spec in specs(), unstyled in prop::bool::weighted(0.3), schedule in schedule(faults())) {
+        let world = play(spec, unstyled, &schedule);
         let story = || format!("{:#?}\n{:?}", world.decisions.iter().map(|(at, d)| format!("{at} {:?} {}", d.action, d.reason)).collect::<Vec<_>>(), world.transcript);
         prop_assert!(world.state.is_final(), "never ended: {}", story());
         prop_assert!(world.broken_promises.is_empty(), "{:?}: {}", world.broken_promises, story());
@@ -116,9 +122,9 @@ proptest! {
 
     /// Without this, a machine that gave up at every chance would pass the test above.
     #[test]
-    fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), schedule in schedule(crashes())) {
+    fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), unstyled in prop::bool::weighted(0.3), schedule in schedule(crashes())) {
         let has_prompt = spec.has_prompt;
-        let world = play(spec, &schedule[..schedule.len().min(2)]);
+        let world = play(spec, unstyled, &schedule[..schedule.len().min(2)]);
         prop_assert_eq!(world.state, State::Done, "{:#?}", world.decisions);
         prop_assert_eq!(deliveries(&world.transcript).count(), usize::from(has_prompt));
     }

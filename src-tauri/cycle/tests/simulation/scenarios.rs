@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use selfcycle_cycle::{Action, Mode, State, Submitter, When};
 
-use crate::agent::deliveries;
-use crate::world::{Fault, World, spec};
+use crate::agent::{Token, deliveries};
+use crate::world::{Fault, Moment, World, spec};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -110,4 +110,49 @@ fn an_enter_that_may_have_been_ours_is_not_claimed() {
     world.inflict(Fault::PersonPressesEnter);
     world.run_to_end(DAY);
     assert_eq!((world.state, world.progress.submitter), (State::Done, Some(Submitter::Unknown)));
+}
+
+#[test]
+fn a_suggestion_that_looks_like_a_draft_holds_for_seconds_only() {
+    for mode in [Mode::Refresh, Mode::Send] {
+        let mut world = armed(mode, &[]);
+        world.unstyled = true;
+        world.run_to_end(Duration::from_secs(6));
+        assert_eq!((world.state, times_of(&world, Action::Mark).len()), (State::Done, 1));
+    }
+}
+
+#[test]
+fn a_draft_that_looks_like_a_suggestion_is_tried_once_and_left_as_it_was() {
+    let mut world = armed(Mode::Refresh, &[Fault::PersonTypes]);
+    world.unstyled = true;
+    world.run_for(Duration::from_hours(1));
+    assert!(reason(&world).contains("waiting for the draft"));
+    assert_eq!(times_of(&world, Action::Mark).len(), 1);
+    assert_eq!(world.agent.unwrap().in_box, [Token::Theirs]);
+}
+
+#[test]
+fn a_person_who_is_typing_meets_no_mark() {
+    let mut world = armed(Mode::Send, &[]);
+    world.unstyled = true;
+    for pause in [1, 1, 30, 5, 50] {
+        world.inflict(Fault::PersonTypes);
+        world.run_for(Duration::from_secs(pause));
+    }
+    assert!(times_of(&world, Action::Mark).is_empty());
+}
+
+#[test]
+fn the_mark_is_taken_back_after_an_abort_a_crash_or_a_stall() {
+    for fault in [Fault::Abort, Fault::KillWatchdog(Moment::BeforeAct), Fault::StallAgent(9_000)] {
+        let mut world = armed(Mode::Refresh, &[Fault::PersonTypes]);
+        world.unstyled = true;
+        while times_of(&world, Action::Mark).is_empty() {
+            world.run_for(Duration::from_millis(10));
+        }
+        world.inflict(fault);
+        world.run_for(Duration::from_secs(30));
+        assert_eq!(world.agent.unwrap().in_box, [Token::Theirs], "{fault:?}");
+    }
 }

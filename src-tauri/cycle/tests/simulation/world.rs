@@ -65,6 +65,8 @@ pub struct World {
     /// Every decision that was journalled, with its time since arming.
     pub decisions: Vec<(i64, Decision)>,
     pub abort_won: bool,
+    /// An empty box shows a suggestion, and the screen does not tell it from a draft.
+    pub unstyled: bool,
     pub broken_promises: Vec<&'static str>,
     pub progress: Progress,
     pub state: State,
@@ -93,7 +95,7 @@ pub fn spec(mode: Mode, when: When, has_prompt: bool) -> Spec {
         box_wait: Duration::from_mins(7),
         deadline: Duration::from_mins(30),
     };
-    Spec { mode, when, has_prompt, has_check: false, limits, armed_at: Time(ARMED_AT) }
+    Spec { mode, when, has_prompt, has_check: false, revives: false, limits, armed_at: Time(ARMED_AT) }
 }
 
 impl World {
@@ -101,10 +103,11 @@ impl World {
         let progress = Progress::new(&spec);
         World {
             now: ARMED_AT,
-            agent: Some(Agent::default()),
+            agent: (!spec.revives).then(Agent::default),
             transcript: Vec::new(),
             decisions: Vec::new(),
             abort_won: false,
+            unstyled: false,
             broken_promises: Vec::new(),
             machine: Some(Machine::new(spec.clone(), progress.clone())),
             spec,
@@ -217,6 +220,8 @@ impl World {
                     || agent.dialog
                     || agent.suspended
                     || agent.stalled_until > now => {}
+            // Where the cursor is cannot be seen, so the same holds while our mark is in the box.
+            (Fault::PersonTypes, Some(agent)) if agent.in_box.contains(&Token::Mark) => {}
             (Fault::PersonTypes, Some(agent)) => agent.in_box.push(Token::Theirs),
             (Fault::PersonPressesEnter, Some(agent)) => {
                 agent.receive(now - 100, Input::Enter { by_person: true })
@@ -244,7 +249,12 @@ impl World {
                 if free_to_move {
                     self.bound_generation = agent.generation;
                 }
-                Pane::Agent(agent.view(self.now, machine.pieces_entered(), self.bound_generation))
+                Pane::Agent(agent.view(
+                    self.now,
+                    machine.pieces_entered(),
+                    self.bound_generation,
+                    self.unstyled,
+                ))
             }
         };
         Observation {
@@ -297,12 +307,18 @@ impl World {
             Action::Type(piece) => Input::Text(Token::Ours(piece)),
             Action::Submit | Action::Confirm | Action::Select => Input::Enter { by_person: false },
             Action::Erase => Input::Erase,
+            Action::Mark => Input::Text(Token::Mark),
+            Action::Unmark => Input::Backspace,
         };
         match &mut self.agent {
             None => self.broken_promises.push("a key reached a shell"),
             Some(agent) if agent.dialog || agent.suspended => {
                 self.broken_promises.push("a key reached a dialog or a shell")
             }
+            Some(agent) if action == Action::Unmark && agent.in_box.last() != Some(&Token::Mark) => {
+                self.broken_promises.push("a person's character was deleted")
+            }
+            Some(agent) if matches!(action, Action::Mark | Action::Unmark) => agent.receive(self.now, input),
             Some(agent) if agent.in_box.contains(&Token::Theirs) => {
                 self.broken_promises.push("a key reached a person's draft")
             }

@@ -4,7 +4,6 @@ mod claude;
 mod lines;
 mod proof;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -16,8 +15,8 @@ use ts_rs::TS;
 pub use proof::{Prover, Record};
 
 use crate::config::ResumeFrom;
-use crate::mux::{Key, Screen};
-use crate::process::{Invocation, Process, ProcessId, Table};
+use crate::mux::{Key, Screen, Stroke, Tracked};
+use crate::process::{Environment, Invocation, Process, ProcessId, Table, login};
 use crate::redact::Redactor;
 
 /// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
@@ -26,6 +25,12 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 pub trait Adapter: Sync {
     /// The agent that this process is, if it is one of this kind.
     fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<Live>;
+
+    /// The binding that a multiplexer's record amounts to, if the record is of this kind of agent.
+    fn bind(&self, tracked: &Tracked) -> Option<Binding>;
+
+    /// A process that has the conversation open.
+    fn holder(&self, binding: &Binding) -> Option<ProcessId>;
 
     /// The commands that it is running, in the foreground or background.
     fn tasks(&self, table: &Table, agent: &Process) -> Vec<String>;
@@ -39,6 +44,9 @@ pub trait Adapter: Sync {
     /// How to reopen the conversation, or why that cannot be done faithfully.
     /// With no `mode`, the last recorded permission mode is used.
     fn launch(&self, binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String>;
+
+    /// Adapts a launch to the pane that it is about to start in, once it has that pane's variables.
+    fn settle(&self, launch: &mut Launch, binding: &Binding);
 
     /// The command for a person to resume with. There is always one, even where `launch` refuses.
     fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String>;
@@ -62,6 +70,9 @@ pub trait Adapter: Sync {
 
     /// The text in pieces that enter the box as plain typing, and each fit in view.
     fn pieces(&self, text: &str, screen: &Screen) -> Vec<String>;
+
+    /// What to send so that the box gains exactly `piece`, after the one `before` it.
+    fn strokes(&self, before: Option<&str>, piece: &str, screen: &Screen) -> Vec<Stroke>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -104,12 +115,16 @@ pub struct Live {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     pub kind: Kind,
-    pub process: ProcessId,
+    /// `None` if it comes from a multiplexer's record.
+    pub process: Option<ProcessId>,
     pub started_at: Time,
     pub session_id: String,
     pub cwd: PathBuf,
     pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    pub env: Environment,
+    /// `env` is the login shell's and not the agent's own, so it lacks what a pane sets.
+    #[serde(default)]
+    pub borrowed_env: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -135,7 +150,7 @@ pub struct Launch {
     pub program: PathBuf,
     /// With the program's name first.
     pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    pub env: Environment,
     pub cwd: PathBuf,
 }
 
@@ -155,6 +170,8 @@ pub enum View {
         rows: Vec<String>,
         scrolled: bool,
     },
+    /// Text that the screen does not tell from a suggestion in an empty box.
+    MaybeHint(Vec<String>),
     Dialog(String),
     Unreadable,
 }
@@ -167,15 +184,36 @@ pub struct Answer {
 }
 
 pub fn recognise(process: &Process) -> Option<Live> {
-    let invocation = process.invocation()?;
-    Kind::ALL.iter().find_map(|kind| kind.adapter().recognise(process, &invocation))
+    let mut invocation = process.invocation()?;
+    let by_any = |invocation: &Invocation| {
+        Kind::ALL.iter().find_map(|kind| kind.adapter().recognise(process, invocation))
+    };
+    if !invocation.env.is_empty() {
+        return by_any(&invocation);
+    }
+    // Asking the login shell takes a while, so first see that this is an agent at all.
+    invocation.env.insert("HOME".into(), std::env::var("HOME").ok()?);
+    let unconfirmed = by_any(&invocation)?;
+    match login::environment() {
+        Ok(env) => by_any(&Invocation { env, ..invocation }).map(|mut agent| {
+            agent.binding.iter_mut().for_each(|binding| binding.borrowed_env = true);
+            agent
+        }),
+        Err(why) => {
+            Some(Live { unfit: Some(format!("the agent's environment is hidden, and {why}")), ..unconfirmed })
+        }
+    }
+}
+
+pub fn bind_tracked(tracked: &Tracked) -> Option<Binding> {
+    Kind::ALL.iter().find_map(|kind| kind.adapter().bind(tracked))
 }
 
 /// The agent on the terminal that `root` leads.
 ///
 /// Of several, the one in the foreground, and then the outermost that has a conversation.
-pub fn in_pane(table: &Table, root: i32) -> Option<Live> {
-    let agents = table.on_terminal_of(root).into_iter().filter_map(recognise);
+pub fn in_pane(table: &Table, root: Option<i32>) -> Option<Live> {
+    let agents = table.on_terminal_of(root?).into_iter().filter_map(recognise);
     agents.min_by_key(|agent| (!agent.process.in_foreground(), agent.binding.is_none()))
 }
 
@@ -211,6 +249,12 @@ impl Binding {
         self.kind.adapter().launch(self, None, None)
     }
 
+    /// Two agents on one conversation would fork it.
+    pub fn open_elsewhere(&self) -> Option<String> {
+        let holder = self.kind.adapter().holder(self).filter(|holder| Some(*holder) != self.process)?;
+        Some(format!("conversation {} is open in process {}; refresh it there", self.session_id, holder.pid))
+    }
+
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
         redactor.learn(&self.env, &self.args);
@@ -219,15 +263,10 @@ impl Binding {
 
     pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
         let redactor = self.redactor();
-        // Inline JSON is where people put credentials, under names that we cannot foresee.
-        let shown = |arg: &String| match arg.find('{').filter(|_| arg.trim_end().ends_with('}')) {
-            Some(start) => redactor.redact(&format!("{}{{…}}", &arg[..start])),
-            None => redactor.redact(arg),
-        };
         BindingSummary {
             session_id: self.session_id.clone(),
             cwd: redactor.redact(&self.cwd.to_string_lossy()),
-            command: launch.map(|launch| redactor.redact(&shell_words(launch.args.iter().map(shown)))),
+            command: launch.map(|launch| shown_command(&launch.args, &redactor)),
         }
     }
 }
@@ -253,6 +292,15 @@ impl Launch {
         };
         Err(format!("the program {} does not start ({why}); mend or reinstall it", self.program.display()))
     }
+}
+
+pub fn shown_command(args: &[String], redactor: &Redactor) -> String {
+    // Inline JSON is where people put credentials, under names that we cannot foresee.
+    let shown = |arg: &String| match arg.find('{').filter(|_| arg.trim_end().ends_with('}')) {
+        Some(start) => redactor.redact(&format!("{}{{…}}", &arg[..start])),
+        None => redactor.redact(arg),
+    };
+    redactor.redact(&shell_words(args.iter().map(shown)))
 }
 
 fn first_line(output: &[u8]) -> String {

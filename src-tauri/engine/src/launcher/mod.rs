@@ -2,6 +2,7 @@
 
 mod terminal;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::agent::{Binding, Launch, Prover, Sighting, shell_words};
 use crate::error::Doing;
 use crate::journal::{Cycle, Entry, Journal, LaunchRecord, Level};
 use crate::plan::Plan;
-use crate::process::ProcessId;
+use crate::process::{Environment, ProcessId};
 use crate::redact::Redactor;
 use crate::{Error, Paths, Result, clock, log, message, pause_point};
 
@@ -66,7 +67,7 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
     let (Ok(starting), Ok(plan)) = (starting, Plan::load(&paths, id)) else {
         return runtime.block_on(explain_rerun(&paths, id));
     };
-    let redactor = plan.binding.redactor();
+    let redactor = plan.redactor();
     let mut launcher =
         Launcher { paths, id, plan, redactor, terminal, record: LaunchRecord::default(), starting };
     let outcome = runtime.block_on(launcher.bring_back());
@@ -146,9 +147,7 @@ impl Launcher<'_> {
         let binding = &self.plan.binding;
         let planned = binding.kind.adapter().launch(binding, self.record.mode.as_deref(), prompt.as_deref());
         let mut launch = planned.map_err(Error::Launch)?;
-        if let Some(cycle) = &cycle {
-            renew_pane_variables(&mut launch, cycle);
-        }
+        move_in(&mut launch, binding, cycle.as_ref());
         let agent = self.terminal.start(&launch).doing(|| format!("start {}", launch.program.display()))?;
         self.record.agent = Some(agent);
         pause_point::reach(&self.paths, "launcher-started").await;
@@ -208,7 +207,7 @@ impl Launcher<'_> {
     /// Two agents on one conversation would fork it. True if one had to be killed.
     async fn see_off(&mut self, sighting: &Sighting) -> bool {
         let mut killed = false;
-        for old in std::iter::once(self.plan.binding.process).chain(self.record.agent) {
+        for old in self.plan.binding.process.into_iter().chain(self.record.agent) {
             old.signal(Signal::TERM);
             old.signal(Signal::CONT);
             let began = Instant::now();
@@ -271,11 +270,15 @@ fn is_deliberate(status: ExitStatus) -> bool {
     status.success() || matches!(signal, Some(libc::SIGHUP | libc::SIGINT | libc::SIGTERM))
 }
 
-fn renew_pane_variables(launch: &mut Launch, cycle: &Cycle) {
-    let own =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    for (name, value) in own.filter(|(name, _)| cycle.address.mux().owns_variable(name)) {
-        // A person who unset one for their agent meant it.
-        launch.env.entry(name).and_modify(|old| *old = value);
+/// Gives the agent what the multiplexer gave this process: the pane is a new one in all but name.
+fn move_in(launch: &mut Launch, binding: &Binding, cycle: Option<&Cycle>) {
+    let text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
+    let given: Environment = std::env::vars_os().filter_map(text).collect();
+    if binding.borrowed_env {
+        launch.env = given.clone().into_iter().chain(std::mem::take(&mut launch.env)).collect();
     }
+    if let Some(cycle) = cycle {
+        cycle.address.mux().renew(&mut launch.env, &given);
+    }
+    binding.kind.adapter().settle(launch, binding);
 }

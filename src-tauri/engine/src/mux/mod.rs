@@ -1,35 +1,88 @@
 //! Terminal multiplexers. Nothing outside this module knows which one a pane is in.
 
+mod address;
+mod cmux;
+mod retry;
 mod screen;
+mod survey;
 mod tmux;
 
-use std::collections::BTreeMap;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::PathBuf;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use selfcycle_cycle::State;
 
+pub use address::{Address, MuxKind};
+pub use cmux::access::{adopt, credentials};
+pub use cmux::events::follow;
+pub use cmux::probe::probe;
 pub use screen::{Cell, Row, Screen};
+pub use survey::{PaneInfo, Problem, Scope, Survey, TERMINAL, Tracked, survey};
 
-use crate::process::Table;
+use crate::process::{Environment, Process, Table};
 
 /// One pane of one multiplexer. Reads are retried; nothing else is.
 #[async_trait]
 pub trait Mux: Send + Sync {
     async fn look(&self) -> Result<Look, MuxError>;
 
-    /// Enters text so that no character of it acts as a key.
-    async fn insert(&self, text: &str) -> Result<(), MuxError>;
+    /// Enters text so that no character of it acts as a key. Not where the screen is `keys_only`.
+    async fn paste(&self, text: &str) -> Result<(), MuxError>;
+
+    /// Enters text as a keyboard would, so a line break in it is Enter.
+    async fn type_text(&self, text: &str) -> Result<(), MuxError>;
 
     async fn press(&self, key: Key, times: usize) -> Result<(), MuxError>;
 
-    /// Replaces whatever runs in the pane. No shell reads `command`.
+    /// Replaces whatever runs in the pane. No word of `command` is read as shell code.
     async fn respawn(&self, command: &[String]) -> Result<(), MuxError>;
 
-    /// Shows a line to whoever is at the multiplexer.
-    async fn notify(&self, text: &str) -> Result<(), MuxError>;
+    /// Brings the pane into view.
+    async fn focus(&self) -> Result<(), MuxError>;
 
-    /// Whether the multiplexer sets this variable anew for each process that it starts.
-    fn owns_variable(&self, name: &str) -> bool;
+    /// Tells whoever is at the multiplexer, unless that would only repeat our app.
+    async fn notify(&self, subject: &str, text: &str, app_is_running: bool) -> Result<(), MuxError>;
+
+    /// Keeps a cycle's step on show, where the multiplexer has a place for that.
+    async fn show_status(&self, _cycle: &str, _state: State, _text: &str) -> Result<(), MuxError> {
+        Ok(())
+    }
+
+    async fn clear_status(&self, _cycle: &str) -> Result<(), MuxError> {
+        Ok(())
+    }
+
+    /// The multiplexer's own record of what to resume here, as it is now.
+    async fn tracked(&self) -> Result<Option<Tracked>, MuxError> {
+        Ok(None)
+    }
+
+    /// Updates an agent's environment from the one `given` to the pane's new process.
+    fn renew(&self, env: &mut Environment, given: &Environment);
+
+    /// Whether a job of the pane's shell is the multiplexer's own, and no work of the user's.
+    fn is_own_job(&self, _table: &Table, _job: &Process) -> bool {
+        false
+    }
+}
+
+impl dyn Mux + '_ {
+    pub async fn enter(&self, strokes: &[Stroke]) -> Result<(), MuxError> {
+        for stroke in strokes {
+            match stroke {
+                Stroke::Paste(text) => self.paste(text).await,
+                Stroke::Text(text) => self.type_text(text).await,
+                Stroke::Key(key) => self.press(*key, 1).await,
+            }?;
+        }
+        Ok(())
+    }
+
+    /// Whether a respawn would end nothing but an idle shell.
+    pub fn at_bare_shell(&self, table: &Table, root: i32) -> bool {
+        table.at_bare_shell(root, |job| self.is_own_job(table, job))
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,97 +96,54 @@ pub enum MuxError {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Key {
     Enter,
+    ShiftEnter,
+    Backspace,
     Up,
     Down,
     CtrlU,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stroke {
+    Paste(String),
+    Text(String),
+    Key(Key),
+}
+
 pub struct Look {
-    /// The process that the multiplexer started in the pane.
-    pub root: i32,
+    /// The process that the multiplexer started in the pane, if we can tell which it is.
+    pub root: Option<i32>,
+    /// The pane has no process yet.
+    pub unstarted: bool,
     pub screen: Screen,
     /// A person is scrolling or selecting there.
     pub being_read: bool,
 }
 
-/// Reaches one pane for as long as it exists, and never another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "mux", rename_all = "snake_case")]
-pub enum Address {
-    Tmux(tmux::Pane),
-}
-
-impl Address {
-    pub fn mux(&self) -> &dyn Mux {
-        match self {
-            Address::Tmux(pane) => pane,
-        }
+impl Look {
+    pub fn in_use(&self, mux: &dyn Mux, table: &Table) -> bool {
+        self.root.map_or(!self.unstarted, |root| table.get(root).is_some() && !mux.at_bare_shell(table, root))
     }
-
-    /// The ids that a user may give for the pane, least specific first.
-    fn names(&self) -> Vec<String> {
-        match self {
-            Address::Tmux(pane) => pane.names(),
-        }
-    }
-
-    pub fn answers_to(&self, id: &str) -> bool {
-        // Users also give a multiplexer's own id, with no prefix.
-        self.names().iter().any(|name| name == id || name.split_once(':').is_some_and(|(_, rest)| rest == id))
-    }
-
-    /// Whether `id` is more than the shortest name, which other servers may use as well.
-    pub fn is_pinned_by(&self, id: &str) -> bool {
-        self.answers_to(id) && !self.names()[0].ends_with(id)
-    }
-
-    pub fn file_name(&self) -> String {
-        match self {
-            Address::Tmux(pane) => pane.file_name(),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct PaneInfo {
-    /// The shortest name that no other pane has.
-    pub id: String,
-    pub address: Address,
-    pub root: i32,
-    pub title: String,
-    /// Where a person finds it.
-    pub place: String,
-}
-
-#[derive(Default)]
-pub struct Survey {
-    pub panes: Vec<PaneInfo>,
-    /// One line for each multiplexer that did not answer.
-    pub problems: Vec<String>,
-}
-
-/// Every pane of every multiplexer that this user runs.
-pub async fn survey(table: &Table) -> Survey {
-    let mut survey = tmux::survey(table).await;
-    let mut uses = BTreeMap::<String, usize>::new();
-    for name in survey.panes.iter().flat_map(|pane| pane.address.names()) {
-        *uses.entry(name).or_default() += 1;
-    }
-    // A server that did not answer may have a pane of the same short name.
-    let doubtful = usize::from(!survey.problems.is_empty());
-    for pane in &mut survey.panes {
-        let unique = pane.address.names().into_iter().skip(doubtful).find(|name| uses[name] == 1);
-        pane.id = unique.unwrap_or_default();
-    }
-    survey
 }
 
 /// Whether this process's environment says that it runs in a pane. It may be stale.
 pub fn claims_a_pane() -> bool {
-    std::env::var_os("TMUX_PANE").is_some()
+    ["TMUX_PANE", "CMUX_SURFACE_ID"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
-/// Each multiplexer's name, with its version or why it cannot be used.
+/// Each multiplexer's name, with its version or why it cannot be used. One of them is enough.
 pub async fn installed() -> Vec<(&'static str, Result<String, String>)> {
-    vec![("tmux", tmux::version().await)]
+    let cmux = cmux::probe::summaries().await;
+    let tmux = (cmux.is_empty() || tmux::is_installed()).then(tmux::version);
+    let mut found: Vec<_> = cmux.into_iter().map(|summary| ("cmux", summary)).collect();
+    if let Some(version) = tmux {
+        found.push(("tmux", version.await));
+    }
+    found
+}
+
+/// The path's real form, if it is a socket of this user's.
+fn own_socket(path: PathBuf) -> Option<PathBuf> {
+    let (file, user) = (path.metadata().ok()?, rustix::process::getuid().as_raw());
+    path.canonicalize().ok().filter(|_| file.file_type().is_socket() && file.uid() == user)
 }

@@ -17,6 +17,12 @@ pub struct Row {
 pub struct Screen {
     pub rows: Vec<Row>,
     pub width: usize,
+    /// It came with no styling, so a hint looks like typed text.
+    pub plain: bool,
+    /// How many characters of the agent's input box are not faint, if the multiplexer says.
+    pub solid_in_box: Option<usize>,
+    /// The pane takes no paste.
+    pub keys_only: bool,
 }
 
 impl Screen {
@@ -24,7 +30,15 @@ impl Screen {
     pub fn from_ansi(text: &str, width: usize) -> Screen {
         let mut painter = Painter::default();
         vte::Parser::new().advance(&mut painter, text.as_bytes());
-        Screen { rows: painter.rows, width }
+        Screen { rows: painter.rows, width, ..Screen::default() }
+    }
+
+    /// From text that may lack its blank last rows.
+    pub fn from_plain(text: &str, width: Option<usize>, height: usize) -> Screen {
+        let mut rows = Screen::from_ansi(&format!("{text}\n"), 0).rows;
+        let longest = rows.iter().map(|row| row.cells.len()).max().unwrap_or_default();
+        rows.resize(rows.len().max(height), Row::default());
+        Screen { rows, width: width.unwrap_or(longest), plain: true, ..Screen::default() }
     }
 
     /// The rows that have anything on them.

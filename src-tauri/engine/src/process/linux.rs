@@ -32,8 +32,18 @@ pub fn process(pid: i32) -> Option<Process> {
         group: number(2)?,
         session: number(3)?,
         foreground: number(5)?,
+        tty: number(4).and_then(|device: i32| pseudo_terminal(device as libc::dev_t)),
         stopped: state == "T",
     })
+}
+
+fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
+    const PTS_MAJOR: u32 = 136;
+    (libc::major(device) == PTS_MAJOR).then(|| format!("pts/{}", libc::minor(device)))
+}
+
+pub fn discards_output(pid: i32) -> bool {
+    fs::read_link(format!("/proc/{pid}/fd/1")).is_ok_and(|file| file.as_os_str() == "/dev/null")
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {

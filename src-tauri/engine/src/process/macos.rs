@@ -44,8 +44,32 @@ pub fn process(pid: i32) -> Option<Process> {
         // SAFETY: takes and returns a plain number.
         session: unsafe { libc::getsid(pid) },
         foreground: full.map_or(-1, |full| full.e_tpgid as i32),
+        tty: full.and_then(|full| pseudo_terminal(full.e_tdev as libc::dev_t)),
         stopped: short.pbsi_status == libc::SSTOP,
     })
+}
+
+/// By number, because `devname` searches /dev for each process.
+fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
+    const NONE: libc::dev_t = -1;
+    (device != NONE && device != 0).then(|| format!("ttys{:03}", libc::minor(device)))
+}
+
+pub fn discards_output(pid: i32) -> bool {
+    const PROC_PIDFDVNODEPATHINFO: c_int = 2;
+    /// `vnode_fdinfowithpath` of <sys/proc_info.h>, which the libc crate lacks.
+    #[repr(C)]
+    struct OpenFile {
+        _flags_and_offset: [u64; 3],
+        vnode: libc::vnode_info_path,
+    }
+    let (mut file, size) = (MaybeUninit::<OpenFile>::uninit(), size_of::<OpenFile>() as c_int);
+    // SAFETY: the kernel writes at most `size` bytes, and the value is read only if it wrote all.
+    let file = unsafe {
+        (libc::proc_pidfdinfo(pid, 1, PROC_PIDFDVNODEPATHINFO, file.as_mut_ptr().cast(), size) == size)
+            .then(|| file.assume_init())
+    };
+    file.is_some_and(|file| file.vnode.vip_path[0].map(|byte| byte as u8).starts_with(b"/dev/null\0"))
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {

@@ -7,12 +7,21 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-use std::collections::{BTreeMap, HashMap};
+pub mod login;
 
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
-pub use system::{confined_apart, start_matches};
+pub use system::{confined_apart, discards_output, start_matches};
+
+pub type Environment = BTreeMap<String, String>;
+
+const SHELLS: [&str; 12] =
+    ["sh", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh"];
 
 /// A pid alone can be reused. With its start time it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +41,8 @@ pub struct Process {
     pub session: i32,
     /// The foreground group of its terminal.
     pub foreground: i32,
+    /// Its terminal's name under `/dev`.
+    pub tty: Option<String>,
     pub stopped: bool,
 }
 
@@ -39,7 +50,8 @@ pub struct Process {
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
     pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    /// Empty where the system hides it, as macOS does for its own programs.
+    pub env: Environment,
 }
 
 impl ProcessId {
@@ -66,7 +78,27 @@ impl ProcessId {
 impl Process {
     /// `None` if it has gone, or belongs to another user.
     pub fn invocation(&self) -> Option<Invocation> {
-        system::invocation(self.id.pid)
+        let invocation = system::invocation(self.id.pid)?;
+        #[cfg(feature = "pause-points")]
+        if crate::pause_point::hides_environment_of(&self.name) {
+            return Some(Invocation { env: Environment::new(), ..invocation });
+        }
+        Some(invocation)
+    }
+
+    /// The columns and rows of its terminal.
+    pub fn terminal_size(&self) -> Option<(usize, usize)> {
+        let device = Path::new("/dev").join(self.tty.as_ref()?);
+        let untouched = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let size =
+            rustix::termios::tcgetwinsize(rustix::fs::open(device, untouched, Mode::empty()).ok()?).ok()?;
+        Some((size.ws_col.into(), size.ws_row.into()))
+    }
+
+    pub fn is_interactive_shell(&self) -> bool {
+        let runs_a_command =
+            || self.invocation().is_some_and(|shell| shell.args.iter().any(|arg| arg == "-c"));
+        SHELLS.contains(&self.name.as_str()) && !runs_a_command()
     }
 
     pub fn in_foreground(&self) -> bool {
@@ -134,6 +166,17 @@ impl Table {
             next += 1;
         }
         found
+    }
+
+    /// Whether the terminal that `root` leads has a shell at its prompt, and nothing but `ignored` jobs.
+    pub fn at_bare_shell(&self, root: i32, ignored: impl Fn(&Process) -> bool) -> bool {
+        // On macOS, `login` stays above the shell.
+        let Some(shell) = self.on_terminal_of(root).into_iter().find(|process| process.name != "login")
+        else {
+            return false;
+        };
+        let mut jobs = self.children(shell.id.pid).filter(|job| job.session == shell.session);
+        shell.is_interactive_shell() && jobs.all(ignored)
     }
 
     /// The other jobs of the shells that `pid` runs under, which die with the terminal.

@@ -4,18 +4,20 @@ mod input_box;
 mod narration;
 mod observer;
 mod preparation;
+mod status;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selfcycle_cycle::{Action, Decision, Machine, State, When};
+use selfcycle_cycle::{Action, Decision, MARK, Machine, Pane, State, When};
 
 use self::observer::{Observer, Sight};
+use self::status::Status;
 use crate::error::Doing;
 use crate::journal::{Advance, Cycle, Entry, Level};
 use crate::mux::{Key, MuxError};
 use crate::plan::Plan;
-use crate::{Engine, Error, Paths, Result, clock, detach, launcher, pause_point};
+use crate::{Engine, Error, Paths, Result, app_link, clock, detach, launcher, mux, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "watchdog";
@@ -25,7 +27,7 @@ const FRESH_FOR: Duration = Duration::from_millis(50);
 
 /// `revived` when an earlier watchdog of this cycle has died.
 pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
-    let _owner = detach::settle().doing(|| "take over the cycle's lock".into())?;
+    let owner = detach::settle().doing(|| "take over the cycle's lock".into())?;
     let program = crate::own_program()?;
     crate::runtime()?.block_on(async {
         let engine = Engine::open(Paths::with_state(state)?, program).await?;
@@ -35,7 +37,10 @@ pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
             watched => watched,
         };
         // Only the journal is left to have failed. The cycle stays open for recovery.
-        watched.inspect_err(|error| tracing::error!("[{id}] the watchdog stopped: {error}"))
+        watched.inspect_err(|error| tracing::error!("[{id}] the watchdog stopped: {error}"))?;
+        drop(owner);
+        status::clear(&engine.known(id).await?).await;
+        Ok(())
     })
 }
 
@@ -45,8 +50,10 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         Ok(plan) => plan,
         Err(error) => return engine.retire(id, &format!("the cycle lost its plan: {error}")).await,
     };
+    mux::adopt(plan.credentials.clone());
     let mut watchdog = Watchdog {
         engine,
+        status: Status::default(),
         machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
         observer: Observer::new(engine, &cycle, plan, revived),
     };
@@ -63,6 +70,7 @@ struct Watchdog<'a> {
     engine: &'a Engine,
     machine: Machine,
     observer: Observer<'a>,
+    status: Status,
 }
 
 impl Watchdog<'_> {
@@ -89,6 +97,11 @@ impl Watchdog<'_> {
             self.machine = Machine::new(cycle.spec.clone(), self.machine.progress().clone());
             return Ok(true);
         }
+        // Only ahead of a wait, so that nothing comes between a look and its act.
+        let reachable = !matches!(sight.observation.pane, Pane::Unreachable(_));
+        if reachable && matches!(decision.action, Action::Wait(_)) {
+            self.status.show(cycle, decision.state, &reason).await;
+        }
         let performed = self.perform(cycle, &sight, &decision).await?;
         pause_point::reach(paths, &format!("after-{name}")).await;
         if let Err(error) = performed {
@@ -100,15 +113,13 @@ impl Watchdog<'_> {
                 .await?;
         }
         if decision.action == Action::Respawn {
+            self.status.show(cycle, decision.state, &reason).await;
             self.observer.stand_back(cycle).await?;
         }
         if decision.notify {
             // Fails when nobody is attached, and then the log is the only record.
-            let _ = cycle
-                .address
-                .mux()
-                .notify(&format!("Selfcycle, {} {}: {reason}", cycle.pane, decision.state))
-                .await;
+            let subject = format!("{} {}", cycle.spec.mode, decision.state);
+            let _ = cycle.address.mux().notify(&subject, &reason, app_link::app_is_running(paths)).await;
         }
         Ok(decision.action != Action::End)
     }
@@ -118,6 +129,7 @@ impl Watchdog<'_> {
         let rests_on_sight = match action {
             Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
             Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => true,
+            Action::Mark | Action::Unmark => true,
             Action::Wait(_) | Action::Prepare | Action::Commit | Action::End => false,
         };
         if !rests_on_sight || clock::now().since(sight.observation.now) < FRESH_FOR {
@@ -175,8 +187,11 @@ impl Watchdog<'_> {
             Action::Select => mux.press(sight.toward.unwrap_or(Key::Down), 1).await,
             Action::Confirm | Action::Submit => mux.press(Key::Enter, 1).await,
             Action::Type(piece) => {
-                mux.insert(self.observer.piece(cycle, progress, &sight.screen, piece)).await
+                mux.enter(&self.observer.strokes(cycle, progress, &sight.screen, piece)).await
             }
+            // Not pasted, since vim's normal mode would take a paste and then ignore the backspace.
+            Action::Mark => mux.type_text(&MARK.to_string()).await,
+            Action::Unmark => mux.press(Key::Backspace, 1).await,
             Action::Erase => mux.press(Key::CtrlU, sight.box_rows.len()).await,
             Action::Commit => self.engine.journal.commit_to_deliver(&cycle.id, None).await.map(|_| Ok(()))?,
             Action::End => Ok(()),

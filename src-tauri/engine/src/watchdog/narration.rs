@@ -1,7 +1,7 @@
 //! What the log says of each decision.
 
 use selfcycle_cycle::{
-    Action, Activity, Decision, LauncherView, Observation, Pane, Proof, Screen, Setback, State,
+    Action, Activity, Decision, LauncherView, Observation, Pane, Proof, Screen, Setback, State, When,
 };
 
 use super::observer::Sight;
@@ -29,7 +29,8 @@ pub fn entries<'a>(
     {
         entries.push(entry(Level::Warn, "the check's output").excerpt(output));
     }
-    if decision.action == Action::Respawn && !sight.box_rows.is_empty() {
+    let only_a_suggestion = before.spec.when != When::Now && !before.proceed;
+    if decision.action == Action::Respawn && !sight.box_rows.is_empty() && !only_a_suggestion {
         entries
             .push(entry(Level::Warn, "the restart discards this draft").excerpt(&sight.box_rows.join("\n")));
     }
@@ -61,6 +62,8 @@ pub fn name(action: Action) -> &'static str {
         Action::Respawn => "respawn",
         Action::Select => "select",
         Action::Confirm => "confirm",
+        Action::Mark => "mark",
+        Action::Unmark => "unmark",
         Action::Type(_) => "type",
         Action::Commit => "commit",
         Action::Submit => "submit",
@@ -88,6 +91,7 @@ fn seen(observation: &Observation, agent_pid: Option<i32>) -> String {
             facts.push(String::from(match &agent.screen {
                 Screen::Empty => "box empty",
                 Screen::Draft => "a draft in the box",
+                Screen::Unsure(_) => "a draft or a suggestion in the box",
                 Screen::Ours(_) => "our text in the box",
                 Screen::Question(_) | Screen::Dialog(_) => "a dialog on screen",
                 Screen::Unreadable => "no box on screen",

@@ -13,7 +13,7 @@ use super::preparation;
 use crate::agent::{self, BindingSummary, Live, Prover, Sighting, View};
 use crate::error::Doing;
 use crate::journal::Cycle;
-use crate::mux::{self, Key, Look, MuxError};
+use crate::mux::{self, Key, Look, MuxError, Stroke};
 use crate::plan::Plan;
 use crate::process::Table;
 use crate::redact::Redactor;
@@ -73,7 +73,7 @@ impl<'a> Observer<'a> {
     pub fn new(engine: &'a Engine, cycle: &Cycle, plan: Plan, revived: bool) -> Observer<'a> {
         Observer {
             engine,
-            redactor: plan.binding.redactor(),
+            redactor: plan.redactor(),
             prover: Prover::new(&plan.binding, plan.cursor, &cycle.id, cycle.spec.armed_at),
             plan,
             wake: engine.changes(),
@@ -140,14 +140,14 @@ impl<'a> Observer<'a> {
         let table = Table::read();
         let launched = || Live::starting(self.plan.binding.kind, &cycle.launch.as_ref()?.agent?.process()?);
         let Some(agent) = agent::in_pane(&table, look.root).or_else(launched) else {
-            return Ok(Pane::Vacant { in_use: table.on_terminal_of(look.root).len() > 1 });
+            return Ok(Pane::Vacant { in_use: look.in_use(cycle.address.mux(), &table) });
         };
         agent.status_file.iter().for_each(|file| self.wake.watch(file));
         sight.agent_pid = Some(agent.process.id.pid);
         if let Some(why) = self.follow(cycle, machine.progress(), &agent, sight)? {
             return Ok(Pane::Lost(why));
         }
-        let restarted = agent.process.id != self.plan.binding.process;
+        let restarted = Some(agent.process.id) != self.plan.binding.process;
         let adapter = agent.kind.adapter();
         let reading = adapter.read_screen(&look.screen);
         if machine.progress().step == Step::Holding && !machine.progress().by_typing {
@@ -165,6 +165,22 @@ impl<'a> Observer<'a> {
                 let typescript = self.typescript(cycle, machine.progress(), &look.screen);
                 sight.box_rows = rows;
                 typescript.judge(&sight.box_rows, scrolled, machine.pieces_entered())
+            }
+            View::MaybeHint(rows) => {
+                let (text, holding) = (rows.join(" "), machine.progress().step == Step::Holding);
+                let judged = (!holding).then(|| {
+                    self.typescript(cycle, machine.progress(), &look.screen).judge(
+                        &rows,
+                        false,
+                        machine.pieces_entered(),
+                    )
+                });
+                sight.box_rows = rows;
+                match judged {
+                    Some(ours @ Screen::Ours(_)) => ours,
+                    _ if text.contains(message::TAG_START.trim_end()) => Screen::Draft,
+                    _ => Screen::Unsure(text),
+                }
             }
             View::Dialog(title) => {
                 // Only our own restart raises a dialog that we may answer.
@@ -200,6 +216,7 @@ impl<'a> Observer<'a> {
             jobs: table
                 .jobs_beside(agent.process.id.pid)
                 .into_iter()
+                .filter(|job| !cycle.address.mux().is_own_job(&table, job))
                 .map(|job| shown(job.command_line()))
                 .collect(),
             activity: agent.activity,
@@ -249,12 +266,20 @@ impl<'a> Observer<'a> {
         })
     }
 
-    pub fn piece(&mut self, cycle: &Cycle, progress: &Progress, screen: &mux::Screen, index: usize) -> &str {
+    pub fn strokes(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        screen: &mux::Screen,
+        index: usize,
+    ) -> Vec<Stroke> {
         if index == 0 {
             // The notes or the pane's size may have changed since an earlier try.
             self.typescript = None;
         }
-        &self.typescript(cycle, progress, screen).pieces[index]
+        let adapter = self.plan.binding.kind.adapter();
+        let pieces = &self.typescript(cycle, progress, screen).pieces;
+        adapter.strokes(pieces[..index].last().map(String::as_str), &pieces[index], screen)
     }
 
     pub async fn prepare(&mut self, cycle: &Cycle) {

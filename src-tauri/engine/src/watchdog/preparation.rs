@@ -15,6 +15,7 @@ use tokio::task::AbortHandle;
 
 use crate::agent::{self, Launch};
 use crate::plan::Plan;
+use crate::process::ProcessId;
 use crate::{clock, fleet};
 
 /// Arming has just run the program. Only a cycle that has held since needs to run it again.
@@ -56,7 +57,7 @@ impl Drop for Run {
 }
 
 async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), Setback> {
-    let redact = |text: &str| plan.binding.redactor().redact(text);
+    let redact = |text: &str| plan.redactor().redact(text);
     let cannot = |why: String| Setback::CannotRestart(redact(&why));
     let mut launch = plan.binding.bare_launch().map_err(cannot)?;
     if let Some(check) = &plan.check {
@@ -75,10 +76,13 @@ async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), S
     if plan.check.is_some() || plan.probed_at.is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR) {
         launch.probe().await.map_err(cannot)?;
     }
-    if let Some(agent) = plan.binding.process.process().as_ref().and_then(agent::recognise)
+    if let Some(agent) = plan.binding.process.and_then(ProcessId::process).as_ref().and_then(agent::recognise)
         && fleet::once_saved(agent).await.is_some_and(|agent| fleet::unsaved(&agent))
     {
         return Err(cannot(fleet::NOT_ON_DISK.into()));
+    }
+    if let Some(why) = plan.binding.open_elsewhere().filter(|_| plan.binding.process.is_none()) {
+        return Err(cannot(why));
     }
     which::which(own_program)
         .map(drop)

@@ -70,17 +70,17 @@ fn spells(rows: &[Row], folder: &Path) -> bool {
 mod tests {
     use super::*;
     use crate::agent::Kind;
-    use crate::process::ProcessId;
 
     fn answered(dialog: &str, resume_from: ResumeFrom) -> Option<(String, Key)> {
         let binding = Binding {
             kind: Kind::Claude,
-            process: ProcessId { pid: 1, start: 1 },
+            process: None,
             started_at: Default::default(),
             session_id: "s".into(),
             cwd: "/srv/my app".into(),
             args: ["claude", "--add-dir", "/srv/extra/"].map(String::from).into(),
             env: Default::default(),
+            borrowed_env: false,
         };
         let screen = Screen::from_ansi(&format!("────\n{dialog}\n\n enter to confirm\n"), 40);
         answer(&screen, &binding, resume_from).map(|answer| (answer.question.wanted, answer.toward))

@@ -78,7 +78,7 @@ pub fn listed(list: &str, word: &str) -> bool {
 }
 
 pub fn role(args: &[String]) -> Role {
-    let flags = parse(args).0;
+    let flags = all(args);
     let has = |name: &str| flags.iter().any(|flag| flag.name == name);
     match args.get(1).map(String::as_str) {
         Some("attach" | "agents") => Role::Viewer,
@@ -87,6 +87,10 @@ pub fn role(args: &[String]) -> Role {
         _ if has("--print") => Role::Print,
         _ => Role::Interactive,
     }
+}
+
+pub fn all(args: &[String]) -> Vec<Flag> {
+    parse(args).0
 }
 
 /// The flags to start again with, each once. The old prompt is not among them.

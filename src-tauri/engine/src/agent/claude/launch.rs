@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::choices::{self, Choice};
 use super::flags::{self, Flag};
-use super::transcript;
+use super::{shim, transcript};
 use crate::agent::{Binding, Launch};
 
 pub const NAME: &str = "claude";
@@ -42,6 +42,8 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
     let (mut name, mut program) = program(binding)?;
     let mut flags = located_flags(binding)?;
     let transcript = transcript::find(binding);
+    // With no process, we do not know that it exited cleanly and left a true record.
+    let mode = mode.or(binding.process.is_none().then_some(flags::MANUAL));
     let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(choices::mode);
     let mode = mode.or(recorded.as_deref());
     if let Some(mode) = mode {
@@ -91,6 +93,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
         !flags::listed(SESSION_MARKERS, variable)
             && !RESTART_MARKERS.iter().any(|marker| variable.starts_with(marker))
     });
+    shim::restore_env(&mut env);
     // As a shell would set them.
     env.insert("_".into(), program.to_string_lossy().into());
     if has_moved(binding) || !env.contains_key("PWD") {
@@ -110,8 +113,12 @@ fn has_moved(binding: &Binding) -> bool {
 
 /// The name to start the program by, and the file that it resolves to now.
 fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
-    let resolve = |name: &str| which::which_in(name, binding.env.get("PATH"), launch_folder(binding)).ok();
-    let was = binding.args.first().map_or(NAME, String::as_str);
+    let resolve =
+        |name: &str| which::which_in(name, shim::path_behind(&binding.env), launch_folder(binding)).ok();
+    let was = match binding.args.first() {
+        Some(was) if !shim::chose_program(binding) && !shim::is_wrappers(Path::new(was)) => was,
+        _ => binding.env.get(shim::CUSTOM_PROGRAM).map_or(NAME, String::as_str),
+    };
     let on_path = resolve(NAME).map(|program| (NAME.to_owned(), program));
     if !was.contains('/') {
         let missing = || format!("the program `{was}` is not on the agent's PATH; install it again");
@@ -121,8 +128,10 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
     // version, and the next may be elsewhere. A shell leaves the path that it ran in `_`.
     let by_path = |path: &str| resolve(path).map(|program| (program.to_string_lossy().into_owned(), program));
     let ran = binding.env.get("_").filter(|ran| Path::new(ran).ends_with(NAME) || *ran == was);
+    let ran = ran.filter(|ran| !shim::is_wrappers(Path::new(ran)));
     let versioned = Path::new(was).parent().is_some_and(|folder| folder.ends_with("versions"));
     let indirect = versioned
+        || binding.process.is_none()
         || binding.env.contains_key(RESTART_MARKERS[0])
         || on_path.as_ref().is_some_and(|(_, program)| is_script(program));
     let chosen = match ran {
@@ -153,6 +162,7 @@ fn forces_bypass(program: &Path) -> bool {
 /// The flags to keep, with paths that still lead where they did.
 fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
     let mut flags = flags::for_resume(&binding.args)?;
+    shim::restore_flags(&mut flags, &binding.env);
     let origin = launch_folder(binding);
     let moved = has_moved(binding);
     for Flag { name, values, .. } in &mut flags {

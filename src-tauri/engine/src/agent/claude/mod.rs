@@ -6,21 +6,43 @@ mod flags;
 mod launch;
 mod registry;
 mod screen;
+mod shim;
 mod text;
 mod transcript;
 
 use std::path::PathBuf;
 
-use super::{Adapter, Answer, Binding, Launch, Live, Reading, Record, Sighting};
+use super::{Adapter, Answer, Binding, Kind, Launch, Live, Reading, Record, Sighting};
 use crate::config::ResumeFrom;
-use crate::mux::Screen;
-use crate::process::{Invocation, Process, Table};
+use crate::mux::{Screen, Stroke, Tracked};
+use crate::process::{Invocation, Process, ProcessId, Table};
 
 pub struct Claude;
 
 impl Adapter for Claude {
     fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<Live> {
         registry::recognise(process, invocation)
+    }
+
+    fn bind(&self, tracked: &Tracked) -> Option<Binding> {
+        let session_id = tracked.session_id.clone().filter(|id| registry::is_session_id(id))?;
+        let (program, flags) = tracked.args.split_first().filter(|_| tracked.kind == launch::NAME)?;
+        // As a resume, so that a missing transcript is refused and not begun anew.
+        let args = [&[program.clone(), "--resume".into(), session_id.clone()], flags].concat();
+        (flags::role(&args) == flags::Role::Interactive).then_some(Binding {
+            kind: Kind::Claude,
+            process: None,
+            started_at: Default::default(),
+            session_id,
+            cwd: tracked.cwd.clone()?,
+            args,
+            env: tracked.env.clone(),
+            borrowed_env: true,
+        })
+    }
+
+    fn holder(&self, binding: &Binding) -> Option<ProcessId> {
+        registry::holder(binding)
     }
 
     /// Bash commands get a session of their own, which MCP servers do not.
@@ -39,6 +61,10 @@ impl Adapter for Claude {
 
     fn launch(&self, binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String> {
         launch::plan(binding, mode, prompt)
+    }
+
+    fn settle(&self, launch: &mut Launch, binding: &Binding) {
+        shim::route(launch, binding);
     }
 
     fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String> {
@@ -79,7 +105,11 @@ impl Adapter for Claude {
     }
 
     fn pieces(&self, text: &str, screen: &Screen) -> Vec<String> {
-        text::pieces(text, screen.width, screen.rows.len())
+        text::pieces(text, screen.width, screen.rows.len(), screen.keys_only)
+    }
+
+    fn strokes(&self, before: Option<&str>, piece: &str, screen: &Screen) -> Vec<Stroke> {
+        if screen.keys_only { text::keystrokes(before, piece) } else { vec![Stroke::Paste(piece.into())] }
     }
 }
 

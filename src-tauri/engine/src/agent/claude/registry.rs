@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::flags;
 use crate::agent::{Binding, Kind, Live};
-use crate::process::{self, Invocation, Process};
+use crate::process::{self, Invocation, Process, ProcessId};
 
 const BACKGROUND: &str = "this is a background agent, which no pane holds; restart it with `claude respawn`";
 
@@ -42,14 +42,24 @@ fn path(env: &BTreeMap<String, String>, pid: i32) -> Option<PathBuf> {
 
 /// A clean exit removes the entry, and a kill leaves it.
 pub fn exited_cleanly(binding: &Binding) -> bool {
-    path(&binding.env, binding.process.pid).is_some_and(|entry| !entry.exists())
+    binding.process.and_then(|process| path(&binding.env, process.pid)).is_some_and(|entry| !entry.exists())
+}
+
+pub fn holder(binding: &Binding) -> Option<ProcessId> {
+    std::fs::read_dir(home(&binding.env)?.join("sessions")).ok()?.flatten().find_map(|file| {
+        let process = ProcessId::of(file.file_name().to_str()?.strip_suffix(".json")?.parse().ok()?)?;
+        (read_of(&file.path(), process)?.session_id? == binding.session_id).then_some(process)
+    })
+}
+
+/// The id becomes a file name and an argument.
+pub fn is_session_id(id: &str) -> bool {
+    id.len() == 36 && id.chars().all(|digit| digit.is_ascii_hexdigit() || digit == '-')
 }
 
 pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
     let status_file = path(&invocation.env, process.id.pid)?;
-    let entry = read(&status_file).filter(|entry| {
-        process::start_matches(process.id, entry.proc_start.as_deref(), entry.started_at.unwrap_or_default())
-    });
+    let entry = read_of(&status_file, process.id);
     let role = flags::role(&invocation.args);
     // No entry exists during the first dialogs, so until then we go by the program's name.
     let name = Path::new(invocation.args.first()?).file_stem();
@@ -68,18 +78,17 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
         flags::Role::Interactive | flags::Role::Tool => None,
     };
     let activity = entry.activity();
-    // The id becomes a file name and an argument.
-    let plausible =
-        |id: &String| id.len() == 36 && id.chars().all(|digit| digit.is_ascii_hexdigit() || digit == '-');
-    let binding = entry.session_id.filter(plausible).zip(entry.cwd).map(|(session_id, cwd)| Binding {
-        kind: Kind::Claude,
-        process: process.id,
-        started_at: entry.started_at.unwrap_or_default(),
-        session_id,
-        cwd,
-        args: invocation.args.clone(),
-        env: invocation.env.clone(),
-    });
+    let binding =
+        entry.session_id.filter(|id| is_session_id(id)).zip(entry.cwd).map(|(session_id, cwd)| Binding {
+            kind: Kind::Claude,
+            process: Some(process.id),
+            started_at: entry.started_at.unwrap_or_default(),
+            session_id,
+            cwd,
+            args: invocation.args.clone(),
+            env: invocation.env.clone(),
+            borrowed_env: false,
+        });
     Some(Live {
         kind: Kind::Claude,
         process: process.clone(),
@@ -91,6 +100,13 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
         status_file: Some(status_file),
         binding,
         unfit: unfit.map(String::from),
+    })
+}
+
+/// The entry, unless an earlier holder of the pid left it.
+fn read_of(path: &Path, process: ProcessId) -> Option<Entry> {
+    read(path).filter(|entry| {
+        process::start_matches(process, entry.proc_start.as_deref(), entry.started_at.unwrap_or_default())
     })
 }
 

@@ -1,5 +1,7 @@
 //! Finding the input box on screen, and the permission mode beneath it.
 
+use selfcycle_cycle::MARK;
+
 use super::flags::MANUAL;
 use crate::agent::{Reading, View};
 use crate::mux::{Cell, Row, Screen};
@@ -9,6 +11,11 @@ const BOX_MARK: &str = "❯\u{a0}";
 pub const CHOICE_MARK: &str = "❯ ";
 const SCROLL_MARK: &str = "↑";
 const INDENT: usize = 2;
+const QUEUED_HINT: &str = "Press up to edit queued messages";
+/// The footer offers these only while the box is empty, though not always then.
+const EMPTY_FOOTERS: [&str; 2] = ["? for shortcuts", "← for agents"];
+/// A suggestion has at most a dozen words.
+const LONGEST_HINT: usize = 120;
 const STASHED: &str = "draft stashed";
 
 const DIALOG_FOOTERS: [&str; 5] =
@@ -46,7 +53,33 @@ pub fn read(screen: &Screen) -> Reading {
         .rev()
         .nth(1)
         .is_some_and(|row| row.text.starts_with("   ") && row.text.contains(STASHED));
+    let content = content.map(|view| match view {
+        View::Text { rows, scrolled: false } if screen.plain => unstyled(rows, below, screen.solid_in_box),
+        view => view,
+    });
     content.map_or(boxless(View::Unreadable), |view| Reading { view, mode: mode(below), stashed })
+}
+
+/// What text in the box is, when we cannot see whether it is faint.
+fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
+    let length = rows.iter().flat_map(|row| row.chars()).filter(|character| *character != MARK).count();
+    // cmux counts only as far as a row that is blank or looks like a rule.
+    let wordy = rows
+        .iter()
+        .all(|row| row.contains(|character: char| character.is_alphanumeric() || character == MARK));
+    if length > LONGEST_HINT || !wordy || rows[0].starts_with('!') {
+        return View::Text { rows, scrolled: false };
+    }
+    let own_footer = footer.iter().rfind(|row| MODES.iter().any(|(shown, _)| row.text.contains(shown)));
+    let empty = own_footer.is_some_and(|row| EMPTY_FOOTERS.iter().any(|words| row.text.contains(words)));
+    match solid {
+        // The cursor covers a hint's first character, which is then not faint. A command's is followed
+        // by its faint completion.
+        Some(solid) if solid > 1 || solid == length => View::Text { rows, scrolled: false },
+        Some(solid) if solid == 0 || !rows[0].starts_with(['/', '@']) => View::EmptyBox,
+        _ if empty || rows == [QUEUED_HINT] => View::EmptyBox,
+        _ => View::MaybeHint(rows),
+    }
 }
 
 fn boxless(view: View) -> Reading {
@@ -146,6 +179,33 @@ mod tests {
             assert_eq!(boxed(top_rule, content, "").view, expected, "{content:?}");
         }
         assert_eq!(read(&Screen::default()).view, View::Unreadable);
+    }
+
+    #[test]
+    fn with_no_styling_a_hint_is_known_by_the_footer_or_the_multiplexer_or_not_at_all() {
+        let (quiet, offering) = ("  ⏸ manual mode on", "  ⏸ manual mode on · ? for shortcuts");
+        let maybe = |row: &str| View::MaybeHint(vec![row.into()]);
+        for (content, footer, solid_in_box, expected) in [
+            ("run it", quiet, None, maybe("run it")),
+            ("run it", offering, None, View::EmptyBox),
+            ("run it", "  ? for shortcuts in my status line\n  ⏸ manual mode on", None, maybe("run it")),
+            ("run it", quiet, Some(0), View::EmptyBox),
+            ("run it", quiet, Some(1), View::EmptyBox),
+            ("run it", offering, Some(6), text(&["run it"], false)),
+            ("r", quiet, Some(1), text(&["r"], false)),
+            ("/resume", quiet, Some(1), maybe("/resume")),
+            ("a\n\n  more", quiet, Some(1), text(&["a", "", "more"], false)),
+            ("\n  more", quiet, Some(0), text(&["", "more"], false)),
+            ("·", quiet, None, maybe("·")),
+            (QUEUED_HINT, quiet, None, View::EmptyBox),
+        ] {
+            let screen = Screen::from_plain(&format!("{RULE}\n❯\u{a0}{content}\n{RULE}\n{footer}"), None, 9);
+            assert_eq!(
+                read(&Screen { solid_in_box, ..screen }).view,
+                expected,
+                "{content:?} {solid_in_box:?}"
+            );
+        }
     }
 
     #[test]

@@ -6,10 +6,14 @@ use regex_lite::Regex;
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::mux::{Key, Stroke};
+
 /// A paste above 800 characters or 3 lines is wrapped as someone else's words. These sizes stay
 /// unwrapped even when the agent stalls.
 const PIECE_BYTES: usize = 300;
 const PIECE_NEWLINES: usize = 2;
+/// Typed and not pasted, longer bursts have been seen to arrive mangled.
+const TYPED_PIECE_BYTES: usize = 100;
 
 /// In fewer rows the agent collapses even short pastes, and a growing box runs off the screen.
 const FULL_HEIGHT: usize = 12;
@@ -54,13 +58,14 @@ pub fn has_room(text: &str, width: usize, height: usize) -> bool {
     height >= FULL_HEIGHT || (!text.contains('\n') && text.replace('\t', TAB).len() + 8 <= width)
 }
 
-pub fn pieces(text: &str, width: usize, height: usize) -> Vec<String> {
+pub fn pieces(text: &str, width: usize, height: usize, typed: bool) -> Vec<String> {
     // The space closes any completion menu, and keeps a last backslash from turning Enter into a
     // newline. The agent trims it.
     let text = format!("{} ", text.replace('\t', TAB).nfc());
     // Each piece stays in view with the row before it, so that nothing a person types is hidden.
     let rows = (height / 2).saturating_sub(5 + PIECE_NEWLINES + 1).max(1);
-    let most = (width.saturating_sub(4) * rows * 2 / 3).clamp(16, PIECE_BYTES);
+    let most = (width.saturating_sub(4) * rows * 2 / 3)
+        .clamp(16, if typed { TYPED_PIECE_BYTES } else { PIECE_BYTES });
     let (mut pieces, mut rest) = (Vec::new(), text.as_str());
     while !rest.is_empty() {
         let (piece, after) = rest.split_at(cut(rest, most));
@@ -70,6 +75,26 @@ pub fn pieces(text: &str, width: usize, height: usize) -> Vec<String> {
     pieces
 }
 
+/// A piece as keys, for a pane that takes no paste.
+pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
+    // In vim's normal mode the `i` starts inserting. In any other it is typed, and deleted again.
+    let mut strokes = match before {
+        None => vec![Stroke::Text("i".into()), Stroke::Key(Key::Backspace)],
+        Some(_) => Vec::new(),
+    };
+    let mut previous = before.unwrap_or_default();
+    for (index, line) in piece.split('\n').enumerate() {
+        if index > 0 {
+            // The line break swallows one backslash before it.
+            strokes.extend(previous.ends_with('\\').then(|| Stroke::Text("\\".into())));
+            strokes.push(Stroke::Key(Key::ShiftEnter));
+        }
+        strokes.extend((!line.is_empty()).then(|| Stroke::Text(line.into())));
+        previous = if index == 0 && line.is_empty() { previous } else { line };
+    }
+    strokes
+}
+
 /// Where the first piece ends.
 fn cut(text: &str, most: usize) -> usize {
     let window = &text[..text.floor_char_boundary(most)];
@@ -77,7 +102,12 @@ fn cut(text: &str, most: usize) -> usize {
     let by_image = IMAGE_NAME.find(window).map(|extension| extension.start() + 1);
     let limit = by_lines.into_iter().chain(by_image).min().unwrap_or(window.len());
     // At the end of a paste, `[I` and `[O` are dropped as focus reports, and `:` completes an emoji.
-    let safe = |end: &usize| !["[I", "[O", ":"].iter().any(|last| text[..*end].ends_with(last));
+    let acted_on = |start: &str| ["[I", "[O", ":"].iter().any(|last| start.ends_with(last));
+    // After part of a `/word` it offers the rest, which a plain screen shows as if it were typed.
+    let completed =
+        |start: &str| start.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with('/'));
+    let safe =
+        |end: &usize| !acted_on(&text[..*end]) && (Some(*end) == by_image || !completed(&text[..*end]));
     let ends = text.grapheme_indices(true).map(|(at, grapheme)| at + grapheme.len());
     ends.take_while(|end| *end <= limit).filter(safe).last().unwrap_or(limit)
 }
@@ -90,7 +120,7 @@ mod tests {
     fn pieces_are_small_and_add_up_to_the_text() {
         let text = format!("{}\n\n\n\n\n{}\ttab {}", "word ".repeat(200), "👩‍👩‍👧é".repeat(50), ":".repeat(400));
         for (width, height, most) in [(200, 60, 300), (80, 24, 202), (10, 5, 16)] {
-            let pieces = pieces(&text, width, height);
+            let pieces = pieces(&text, width, height, false);
             assert_eq!(pieces.concat(), format!("{} ", text.replace('\t', "    ")));
             assert!(pieces.iter().all(|piece| piece.len() <= most && piece.matches('\n').count() <= 2));
         }
@@ -98,8 +128,9 @@ mod tests {
 
     #[test]
     fn no_piece_ends_in_a_way_that_the_agent_acts_on() {
-        assert_eq!(pieces("see /a.PNG /b.jpg", 100, 40), ["see /a.", "PNG /b.", "jpg "]);
-        assert_eq!(pieces("12345678901234[INFO]", 10, 5), ["12345678901234[", "INFO] "]);
+        assert_eq!(pieces("see /a.PNG /b.jpg", 100, 40, false), ["see /a.", "PNG /b.", "jpg "]);
+        assert_eq!(pieces("12345678901234[INFO]", 10, 5, false), ["12345678901234[", "INFO] "]);
+        assert_eq!(pieces("1234567890 /resources", 10, 5, false), ["1234567890 ", "/resources "]);
     }
 
     #[test]

@@ -9,13 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::mux::MuxError;
-
-/// A call takes about 5 ms.
-const READ_TIMEOUT: Duration = Duration::from_millis(1500);
-/// Longer, since a write is never tried again.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
-const READ_TRIES: u32 = 4;
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+use crate::mux::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 
 /// An app started from the desktop has a PATH without the package managers' folders.
 const USUAL_FOLDERS: &str = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/usr/bin";
@@ -32,17 +26,7 @@ pub fn program() -> Result<&'static Path, String> {
 pub type Script<'a> = &'a [&'a [&'a str]];
 
 pub async fn read(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
-    let mut tries = 1;
-    loop {
-        match call(socket, script, "", READ_TIMEOUT).await {
-            Err(MuxError::Unresponsive(why)) if tries == READ_TRIES => {
-                return Err(MuxError::Unresponsive(format!("{why} (all {READ_TRIES} tries exhausted)")));
-            }
-            Err(MuxError::Unresponsive(_)) => tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(tries - 1)).await,
-            answer => return answer,
-        }
-        tries += 1;
-    }
+    retried(|| call(socket, script, "", READ_TIMEOUT)).await
 }
 
 pub async fn write(socket: &Path, script: Script<'_>, input: &str) -> Result<(), MuxError> {

@@ -10,9 +10,9 @@ use async_trait::async_trait;
 use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Key, Look, Mux, MuxError, PaneInfo, Screen, Survey};
+use super::{Address, Key, Look, Mux, MuxError, MuxKind, PaneInfo, Problem, Screen, Survey};
 use crate::clock;
-use crate::process::Table;
+use crate::process::{Environment, Table};
 
 /// A pane in copy mode that is on view is left alone until no key has come for this long.
 const READER_GONE: Duration = Duration::from_secs(30);
@@ -44,6 +44,17 @@ impl Pane {
     fn leave_copy_mode(&self) -> [&str; 4] {
         ["copy-mode", "-q", "-t", &self.id]
     }
+
+    /// Through a buffer, so that tmux parses none of the text.
+    async fn feed(&self, text: &str, flags: &str) -> Result<(), MuxError> {
+        let buffer = format!("selfcycle-{}", std::process::id());
+        let script = [
+            &["load-buffer", "-b", &buffer, "-"][..],
+            &self.leave_copy_mode(),
+            &["paste-buffer", flags, "-b", &buffer, "-t", &self.id],
+        ];
+        client::write(&self.socket, &script, text).await
+    }
 }
 
 #[async_trait]
@@ -66,22 +77,23 @@ impl Mux for Pane {
         }
         let recent = clock::now().since(Time(last_key * 1000)) < READER_GONE;
         let screen = Screen::from_ansi(text, width as usize);
-        Ok(Look { root: root as i32, screen, being_read: in_mode > 0 && viewers > 0 && recent })
+        let being_read = in_mode > 0 && viewers > 0 && recent;
+        Ok(Look { root: Some(root as i32), unstarted: false, screen, being_read })
     }
 
-    async fn insert(&self, text: &str) -> Result<(), MuxError> {
-        let buffer = format!("selfcycle-{}", std::process::id());
-        let script = [
-            &["load-buffer", "-b", &buffer, "-"][..],
-            &self.leave_copy_mode(),
-            &["paste-buffer", "-p", "-r", "-d", "-b", &buffer, "-t", &self.id],
-        ];
-        client::write(&self.socket, &script, text).await
+    async fn paste(&self, text: &str) -> Result<(), MuxError> {
+        self.feed(text, "-rdp").await
+    }
+
+    async fn type_text(&self, text: &str) -> Result<(), MuxError> {
+        self.feed(text, "-d").await
     }
 
     async fn press(&self, key: Key, times: usize) -> Result<(), MuxError> {
         let name = match key {
             Key::Enter => "Enter",
+            Key::ShiftEnter => "S-Enter",
+            Key::Backspace => "BSpace",
             Key::Up => "Up",
             Key::Down => "Down",
             Key::CtrlU => "C-u",
@@ -104,7 +116,18 @@ impl Mux for Pane {
         client::write(&self.socket, &[&respawn], "").await
     }
 
-    async fn notify(&self, text: &str) -> Result<(), MuxError> {
+    async fn focus(&self) -> Result<(), MuxError> {
+        let select = [&["select-window", "-t", &self.id][..], &["select-pane", "-t", &self.id]];
+        client::write(&self.socket, &select, "").await?;
+        match client::read(&self.socket, &[&["list-clients", "-F", "#{client_name}"]]).await?.is_empty() {
+            true => Ok(()),
+            false => client::write(&self.socket, &[&["switch-client", "-t", &self.id]], "").await,
+        }
+    }
+
+    /// The status line is no desktop notification, so it never repeats the app's.
+    async fn notify(&self, subject: &str, text: &str, _app_is_running: bool) -> Result<(), MuxError> {
+        let text = format!("Selfcycle, {} {subject}: {text}", self.names()[0]);
         // The message is a format and a strftime pattern.
         let literal = text.replace('#', "##").replace('%', "%%");
         client::write(
@@ -115,22 +138,25 @@ impl Mux for Pane {
         .await
     }
 
-    fn owns_variable(&self, name: &str) -> bool {
-        matches!(name, "TMUX" | "TMUX_PANE")
+    fn renew(&self, env: &mut Environment, given: &Environment) {
+        for (name, value) in ["TMUX", "TMUX_PANE"].iter().filter_map(|name| given.get_key_value(*name)) {
+            // A person who unset one for their agent meant it.
+            env.entry(name.clone()).and_modify(|old| old.clone_from(value));
+        }
     }
 }
 
 pub async fn survey(table: &Table) -> Survey {
     let listings: Vec<_> =
         servers::sockets(table).into_iter().map(|socket| tokio::spawn(list(socket))).collect();
-    let mut survey = Survey::default();
+    let (mut survey, problem) = (Survey::default(), |text| Problem { mux: MuxKind::Tmux, text });
     for listing in listings {
         match listing.await {
             Ok(Ok(panes)) => survey.panes.extend(panes),
             // A socket outlives its server.
             Ok(Err(MuxError::Gone(_))) => {}
-            Ok(Err(error)) => survey.problems.push(error.to_string()),
-            Err(error) => survey.problems.push(format!("listing tmux's panes failed: {error}")),
+            Ok(Err(error)) => survey.problems.push(problem(error.to_string())),
+            Err(error) => survey.problems.push(problem(format!("listing tmux's panes failed: {error}"))),
         }
     }
     survey
@@ -154,15 +180,18 @@ async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
         // A window that is linked into several sessions is listed once for each.
         if panes.iter().all(|pane| pane.address != address) {
             panes.push(PaneInfo {
-                id: String::new(),
-                address,
-                root,
                 title: title.into(),
                 place: place.into(),
+                workspace: place.rsplit_once(':').map(|(session, _)| session.into()),
+                ..PaneInfo::new(address, Some(root))
             });
         }
     }
     Ok(panes)
+}
+
+pub fn is_installed() -> bool {
+    client::program().is_ok()
 }
 
 pub async fn version() -> Result<String, String> {

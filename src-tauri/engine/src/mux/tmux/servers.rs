@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::env;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
 
+use crate::mux::own_socket;
 use crate::process::Table;
 
 /// The sockets in tmux's own folder, the one we run under, and those that other panes name.
@@ -16,14 +16,7 @@ pub fn sockets(table: &Table) -> BTreeSet<PathBuf> {
         std::fs::read_dir(PathBuf::from(base).join(format!("tmux-{user}"))).into_iter().flatten().flatten();
     let named =
         env::var("TMUX").ok().into_iter().chain(named_by_panes(table)).filter_map(|value| socket_in(&value));
-    let ours =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.file_type().is_socket() && file.uid() == user);
-    in_folder
-        .map(|entry| entry.path())
-        .chain(named)
-        .filter(ours)
-        .filter_map(|path| path.canonicalize().ok())
-        .collect()
+    in_folder.map(|entry| entry.path()).chain(named).filter_map(own_socket).collect()
 }
 
 /// Finds servers started with `-S` or another `TMUX_TMPDIR`. One with another `HOME` is a

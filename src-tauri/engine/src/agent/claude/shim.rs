@@ -1,0 +1,127 @@
+//! The wrapper through which cmux starts Claude Code, to give it hooks and a resume binding.
+
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::flags::{self, Flag};
+use super::launch::NAME;
+use crate::agent::{Binding, Launch};
+use crate::process::Environment;
+
+/// The wrapper's own arguments, before it added any.
+const GIVEN_ARGS: &str = "CMUX_AGENT_LAUNCH_ARGV_B64";
+pub const CUSTOM_PROGRAM: &str = "CMUX_CUSTOM_CLAUDE_PATH";
+const KEEP_AUTH: &str = "CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV";
+
+/// What the wrapper sets for one start.
+const MARKERS: [&str; 4] =
+    ["CMUX_AGENT_LAUNCH_", "CMUX_CLAUDE_PID", "CMUX_CLAUDE_HOOK_CMUX_BIN", "CMUX_ORIGINAL_NODE_OPTIONS"];
+
+/// Whether the wrapper chose this process's program. An agent's children inherit its variables.
+pub fn chose_program(binding: &Binding) -> bool {
+    binding
+        .process
+        .is_some_and(|process| binding.env.get("CMUX_CLAUDE_PID") == Some(&process.pid.to_string()))
+}
+
+/// Takes out the flags that the wrapper added, and puts back the `--settings` that it merged into its own.
+pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) {
+    let Some(given) = env.get(GIVEN_ARGS).and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()) else {
+        return;
+    };
+    let words: Vec<_> = String::from_utf8_lossy(&given).split_terminator('\0').map(String::from).collect();
+    let given = flags::all(&words);
+    // The live flags are the base, because the agent drops some itself, such as a declined folder.
+    let injected = |flag: &mut Flag| {
+        flags::listed("--settings --mcp-config", &flag.name)
+            && flag.values.iter().any(|value| value.contains("cmux"))
+            && !given.contains(flag)
+    };
+    let removed: Vec<_> = flags.extract_if(.., injected).collect();
+    let merged =
+        |flag: &Flag| removed.iter().any(|injected| injected.name == flag.name) && !flags.contains(flag);
+    let restored: Vec<_> = given.iter().filter(|flag| merged(flag)).cloned().collect();
+    flags.extend(restored);
+}
+
+/// Its `NODE_OPTIONS` names a temporary file, which macOS removes after some days.
+pub fn restore_env(env: &mut Environment) {
+    match env.get("CMUX_ORIGINAL_NODE_OPTIONS_PRESENT").map(String::as_str) {
+        Some("1") => {
+            let original = env.get("CMUX_ORIGINAL_NODE_OPTIONS").cloned().unwrap_or_default();
+            env.insert("NODE_OPTIONS".into(), original);
+        }
+        Some(_) => _ = env.remove("NODE_OPTIONS"),
+        None => {}
+    }
+    env.retain(|name, _| !MARKERS.iter().any(|marker| name.starts_with(marker)));
+}
+
+/// The PATH on which the wrapper looks for the real program.
+pub fn path_behind(env: &Environment) -> Option<String> {
+    let folders = env.get("PATH")?.split(':').filter(|folder| !is_wrappers(Path::new(folder)));
+    Some(folders.collect::<Vec<_>>().join(":"))
+}
+
+pub fn is_wrappers(path: &Path) -> bool {
+    path.ancestors()
+        .any(|folder| folder.ends_with("cmux-cli-shims") || folder.ends_with("Contents/Resources/bin"))
+}
+
+/// Makes the wrapper start the program, if the launch is in cmux.
+pub fn route(launch: &mut Launch, binding: &Binding) {
+    // A tmux server hands on the variables of whichever surface started it.
+    let belongs = !launch.env.contains_key("TMUX") || chose_program(binding);
+    let Some(wrapper) = wrapper(&launch.env).filter(|_| belongs) else { return };
+    let on_path = which::which_in(NAME, path_behind(&launch.env), &launch.cwd).ok();
+    if on_path.as_ref() != Some(&launch.program) {
+        launch.env.entry(CUSTOM_PROGRAM.into()).or_insert_with(|| launch.program.to_string_lossy().into());
+    }
+    // The wrapper clears these as leftovers, but the agent was using them.
+    if launch.env.keys().any(|name| name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_CODE_USE_")) {
+        launch.env.insert(KEEP_AUTH.into(), "1".into());
+        launch.env.remove(&format!("{KEEP_AUTH}_KEYS"));
+    }
+    launch.program = wrapper;
+}
+
+/// The surface's own shim is in a temporary folder, so the app's wrapper stands in for one that is gone.
+fn wrapper(env: &Environment) -> Option<PathBuf> {
+    let cli = env.get("CMUX_BUNDLED_CLI_PATH").map(Path::new);
+    let bundled =
+        ["cmux-claude-wrapper", NAME].into_iter().filter_map(|name| Some(cli?.with_file_name(name)));
+    let shim = env.get("CMUX_CLAUDE_WRAPPER_SHIM").map(PathBuf::from);
+    shim.into_iter().chain(bundled).filter(|path| path.is_absolute()).find_map(|path| which::which(path).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn restored(given: &str, live: &str) -> String {
+        let args = |line: &str| shlex::split(&format!("claude {line}")).unwrap();
+        let env = [(GIVEN_ARGS.to_owned(), BASE64_STANDARD.encode(args(given).join("\0") + "\0"))].into();
+        let mut flags = flags::for_resume(&args(live)).unwrap();
+        restore_flags(&mut flags, &env);
+        flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn only_what_the_wrapper_added_is_taken_out() {
+        for (given, live, expected) in [
+            ("--ide", "--session-id x --settings /t/cmux-claude-settings.a --ide", "--ide"),
+            ("--settings mine.json", r#"--settings '{"hooks":"cmux hooks"}'"#, "--settings mine.json"),
+            (
+                "--settings ~/cmux.json",
+                "--settings /t/cmux-s --settings ~/cmux.json",
+                "--settings ~/cmux.json",
+            ),
+            ("--mcp-config a", r#"--mcp-config='{"cmux":1}' --mcp-config a"#, "--mcp-config a"),
+            ("--add-dir declined", "--settings /t/cmux-s", ""),
+            ("--settings parent.json", "--settings own.json", "--settings own.json"),
+        ] {
+            assert_eq!(restored(given, live), expected, "{live}");
+        }
+    }
+}

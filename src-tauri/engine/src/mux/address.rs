@@ -1,0 +1,85 @@
+//! Naming a pane.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::{Mux, cmux, tmux};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum MuxKind {
+    Cmux,
+    Tmux,
+}
+
+impl MuxKind {
+    /// Whether an id that a user gave could be one of this multiplexer's.
+    pub fn may_own(self, id: &str) -> bool {
+        (id.contains('%') || id.starts_with("tmux")) == (self == MuxKind::Tmux)
+    }
+}
+
+/// Reaches one pane for as long as it exists, and never another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "mux", rename_all = "snake_case")]
+pub enum Address {
+    Cmux(cmux::Surface),
+    Tmux(tmux::Pane),
+}
+
+impl Address {
+    pub fn mux(&self) -> &dyn Mux {
+        match self {
+            Address::Cmux(surface) => surface,
+            Address::Tmux(pane) => pane,
+        }
+    }
+
+    pub fn kind(&self) -> MuxKind {
+        match self {
+            Address::Cmux(_) => MuxKind::Cmux,
+            Address::Tmux(_) => MuxKind::Tmux,
+        }
+    }
+
+    /// The ids that a user may give for the pane, least specific first.
+    pub(super) fn names(&self) -> Vec<String> {
+        match self {
+            Address::Cmux(surface) => surface.names(),
+            Address::Tmux(pane) => pane.names(),
+        }
+    }
+
+    pub fn answers_to(&self, id: &str) -> bool {
+        let is_id =
+            |name: &str| name == id || (self.kind() == MuxKind::Cmux && name.eq_ignore_ascii_case(id));
+        // Users also give a multiplexer's own id, with no prefix.
+        self.names()
+            .iter()
+            .any(|name| is_id(name) || name.split_once(':').is_some_and(|(_, rest)| is_id(rest)))
+    }
+
+    /// Whether `id` names this pane and could name no other server's.
+    pub fn is_pinned_by(&self, id: &str) -> bool {
+        self.answers_to(id) && (self.kind() == MuxKind::Cmux || !self.names()[0].ends_with(id))
+    }
+
+    pub fn file_name(&self) -> String {
+        match self {
+            Address::Cmux(surface) => surface.file_name(),
+            Address::Tmux(pane) => pane.file_name(),
+        }
+    }
+
+    /// Why no cycle can act on the pane while it has no agent and tracks none.
+    pub fn vacancy(&self, id: &str) -> String {
+        match self {
+            Address::Cmux(_) => format!(
+                "no cmux resume binding for surface {}, and no agent is running there; start one there first",
+                id.trim_start_matches("cmux:")
+            ),
+            Address::Tmux(_) => format!("no agent is running in pane {id}; start one there first"),
+        }
+    }
+}

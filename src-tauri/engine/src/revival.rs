@@ -1,0 +1,86 @@
+//! Bringing back a conversation that only the multiplexer remembers.
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use crate::agent::{self, Binding, Live};
+use crate::mux::{PaneInfo, Tracked};
+use crate::process::{Environment, Table, login};
+use crate::redact::Redactor;
+
+/// What the multiplexer would resume in a pane.
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct TrackedSummary {
+    pub session_id: Option<String>,
+    pub cwd: Option<String>,
+    pub command: String,
+    pub source: Option<String>,
+    /// The agent's own hook wrote it. Any other is used only when a person says so.
+    pub trusted: bool,
+    /// The live agent is on another conversation, which is the one that a refresh keeps.
+    pub stale: bool,
+}
+
+impl TrackedSummary {
+    pub(crate) fn new(tracked: &Tracked, agent: Option<&Live>, redactor: &Redactor) -> TrackedSummary {
+        let mut redactor = redactor.clone();
+        redactor.learn(&tracked.env, &tracked.args);
+        let live = agent.and_then(|agent| agent.binding.as_ref()).map(|binding| &binding.session_id);
+        let shown = |text: &String| redactor.redact(text);
+        TrackedSummary {
+            session_id: tracked.session_id.as_ref().map(shown),
+            cwd: tracked.cwd.as_ref().map(|cwd| redactor.redact(&cwd.to_string_lossy())),
+            command: match tracked.args.is_empty() {
+                true => shown(&tracked.command),
+                false => agent::shown_command(&tracked.args, &redactor),
+            },
+            source: tracked.source.as_ref().map(shown),
+            trusted: tracked.trusted,
+            stale: live.is_some() && live != tracked.session_id.as_ref(),
+        }
+    }
+}
+
+/// Why the pane's tracked binding cannot be used, as far as that shows without running anything.
+pub(crate) fn obstacle(table: &Table, pane: &PaneInfo) -> Option<String> {
+    let home = std::env::var("HOME").map(|home| ("HOME".into(), home));
+    let bound = bind(table, pane, || Ok(home.into_iter().collect()));
+    bound.err().or_else(|| distrust(pane))
+}
+
+/// The binding that a refresh of this pane, which has no agent, brings back.
+pub(crate) fn binding(table: &Table, pane: &PaneInfo, trusted_by_person: bool) -> Result<Binding, String> {
+    let binding = bind(table, pane, login::environment)?;
+    distrust(pane).filter(|_| !trusted_by_person).map_or(Ok(binding), Err)
+}
+
+fn bind(
+    table: &Table,
+    pane: &PaneInfo,
+    environment: impl FnOnce() -> Result<Environment, String>,
+) -> Result<Binding, String> {
+    let tracked = pane.tracked.as_ref().ok_or_else(|| pane.address.vacancy(&pane.id))?;
+    let unusable = |why: &str| format!("no agent is running in pane {}, and {why}", pane.id);
+    if tracked.remote {
+        return Err(unusable("its binding is to an agent on another machine; resume that there"));
+    }
+    if pane.root.is_some_and(|root| !pane.address.mux().at_bare_shell(table, root)) {
+        return Err(unusable("it is not at a bare shell; end what runs there, or pick the agent's own pane"));
+    }
+    let mut binding = agent::bind_tracked(tracked).ok_or_else(|| {
+        unusable("its binding is not a plain resume of an agent that we know; run it by hand")
+    })?;
+    binding.env = environment()?.into_iter().chain(binding.env).collect();
+    binding.open_elsewhere().map_or(Ok(binding), Err)
+}
+
+fn distrust(pane: &PaneInfo) -> Option<String> {
+    let source = pane.tracked.as_ref().filter(|tracked| !tracked.trusted)?.source.as_deref();
+    Some(format!(
+        "the resume binding of pane {} did not come from the agent's own hook (source: {}); \
+         read its command, and use it only if you trust it (--trust-binding)",
+        pane.id,
+        source.unwrap_or("none")
+    ))
+}

@@ -1,0 +1,111 @@
+// What every multiplexer must do for us. Each test runs on tmux, and on the oldest and newest cmux.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { signal, until } from "../rig/system.js";
+import { everywhere } from "../rig/world.js";
+
+const listed = async (world, pane) => (await world.json("list")).panes.find(({ id }) => id === pane.name);
+
+everywhere("a pane is listed with its place, title, agent and binding", async (world) => {
+  const pane = await world.agent({ name: "billing" });
+  const empty = await world.pane();
+  const agent = await pane.agent();
+  const { mux, type, workspace, title, refusal, binding, ...rest } = await listed(world, pane);
+  assert.deepEqual([mux, type, workspace, refusal], [pane.name.split(":")[0], "terminal", "billing", null]);
+  assert.match(title, /Claude Code/);
+  assert.deepEqual(rest.agent, { kind: "claude", pid: agent.pid, version: agent.version, state: "idle" });
+  assert.deepEqual(binding, {
+    session_id: agent.sessionId,
+    cwd: world.project,
+    command: `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`,
+  });
+  assert.match((await listed(world, empty)).refusal, /no agent is running/);
+});
+
+everywhere("a cycle touches its own pane, and not the one in focus", async (world) => {
+  const [bystander, pane] = [await world.agent(), await world.agent()];
+  await bystander.draft("not yours");
+  const [watching, before] = [await bystander.agent(), await pane.agent()];
+  await pane.assertDelivered(await world.arm("send", pane, "typed\nhere"), "typed\nhere");
+  await pane.assertDelivered(await world.arm("refresh", pane, "restarted here"), "restarted here");
+  await pane.assertRestarted(before);
+  await bystander.assertUntouched(watching);
+  assert.equal(await bystander.box(), "not yours");
+});
+
+everywhere("a pane keeps its id through a refresh, and outlives its agent", async (world) => {
+  const pane = await world.agent();
+  const { key } = await listed(world, pane);
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.say("/exit");
+  await pane.shell("echo alive-$((6 * 7))");
+  await pane.shows(/alive-42/);
+  assert.equal((await listed(world, pane)).key, key);
+});
+
+everywhere("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {
+  const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
+  const pane = await world.agent({ cwd: world.mkdir(`home/project/${awkward}`) });
+  world.write("home/.profile", "sleep 600\n");
+  const before = await pane.agent();
+  world.env.SELFCYCLE_HOME = world.mkdir(awkward);
+  await pane.assertDelivered(await world.arm("refresh", pane, "safe"), "safe");
+  await pane.assertRestarted(before);
+  assert.ok(![world.home, before.cwd].some((folder) => fs.existsSync(`${folder}/pwned`)));
+});
+
+everywhere("the agent comes back with its own PATH and variables", async (world) => {
+  const pane = await world.agent({ prefix: "FLAVOUR=quince PATH=$PATH:/my/tools" });
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.converse("{{bash:echo $FLAVOUR $PATH >seen}}");
+  assert.match(world.read("home/project/seen"), new RegExp(`^quince .*${world.bin}.*:/my/tools`));
+});
+
+everywhere("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
+  const pane = await world.agent();
+  assert.equal((await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase())).dry_run.pane, pane.name);
+  const unknown = await world.cli("refresh", "--pane", pane.name.replace(/.$/, "x"));
+  assert.equal(unknown.code, 3);
+  assert.match(unknown.stdout, /^SELFCYCLE_ABORT there is no pane/);
+});
+
+everywhere("focus brings a pane into view", async (world) => {
+  const [first, second] = [await world.pane(), await world.pane()];
+  if (!world.cmux) await world.tmux([], "move-window", "-d", "-s", second.id, "-t", "s0:");
+  const inView = async () =>
+    world.cmux ? (await world.cmux.state()).focused : (await world.tmux([], "display", "-pt", "s0:", "#D")).trim();
+  for (const pane of [second, first]) {
+    assert.deepEqual(await world.json("focus", "--pane", pane.name), { focused: pane.name });
+    assert.equal(await inView(), pane.id);
+  }
+});
+
+everywhere("a pane that is closed ends its cycle", async (world) => {
+  const [pane] = [await world.agent(), await world.pane()];
+  await pane.say("{{hold:forever}}");
+  await pane.status("busy");
+  const cycle = await world.arm("refresh", pane, "never");
+  await world.reaches(cycle, "holding", /turn/);
+  await (world.cmux ? pane.do("close") : pane.tmux("kill-pane"));
+  await world.reaches(cycle, "failed", /no longer hosts/);
+  if (world.cmux) await until("the sidebar to clear", async () => !(await world.cmux.state()).sidebar.length);
+});
+
+everywhere("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
+  const pane = await world.agent();
+  await pane.say("{{hold:turn}}");
+  await pane.status("busy");
+  const cycle = await world.arm("refresh", pane, "patient");
+  await world.reaches(cycle, "holding", /turn/);
+  const server = world.cmux?.pid ?? pane.serverPid;
+  signal(server, "SIGSTOP");
+  const refused = await world.cli("send", "--pane", pane.name, "now");
+  assert.equal(refused.code, 3);
+  assert.match(refused.stdout, /did not answer.*4 tries exhausted/);
+  await world.reaches(cycle, "holding", /waiting for the multiplexer/);
+  signal(server, "SIGCONT");
+  world.model.release("turn");
+  await pane.assertDelivered(cycle, "patient");
+});
