@@ -38,7 +38,7 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
             tracked.session_id.as_deref().unwrap_or("none")
         )),
         Some(_) => None,
-        None => Some(format!("{id}: cmux would resume it with: {}", tracked.command)),
+        None => Some(format!("{id}: cmux's binding starts it with: {}", tracked.command)),
     });
     tracked.chain(refusal.map(|why| format!("{id} cannot be refreshed: {why}"))).collect()
 }

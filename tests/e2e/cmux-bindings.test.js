@@ -118,6 +118,7 @@ inCmux(
   async (world) => {
     const { pane, before } = await crashed(world, { flags: "--permission-mode acceptEdits --name 'my && name'" });
     assert.match((await world.cli("list")).stdout, new RegExp(`resumable .* ${before.sessionId.slice(0, 8)}`));
+    assert.match((await listed(world, pane)).binding.command, new RegExp(`manual .*--resume ${before.sessionId}$`));
     assert.match((await world.cli("send", "--pane", pane.name, "hi")).stdout, /`selfcycle refresh` brings/);
     const cycle = await world.arm("refresh", pane, "wake up", { env: { ANTHROPIC_API_KEY: "the caller's" } });
     assert.equal((await pane.assertDelivered(cycle, "wake up")).mode, "default");
@@ -232,4 +233,46 @@ inCmux("a login shell that gives no environment is a refusal that names it", asy
   const { pane } = await crashed(world);
   world.write("home/.bash_profile", "exit 1\n");
   await refused(world, pane, /login shell \/bin\/bash did not give its environment/);
+});
+
+inCmux("a refreshed agent is still found behind hidden shells, although a dead surface has its tty", async (world) => {
+  world.env.SELFCYCLE_TEST_HIDDEN = "bash,sleep,sh";
+  const [pane, dead] = [await world.agent(), await world.pane({ cold: true })];
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await dead.do("set", { tty: (await pane.do("describe")).tty });
+  await pane.assertDelivered(await world.arm("refresh", pane, "found"), "found");
+});
+
+inCmux("a shell known only by its tty is not replaced unasked while it could be a busy one", async (world) => {
+  world.env.SELFCYCLE_TEST_HIDDEN = "bash,sleep,sh,cat";
+  const [{ pane, before }, idle] = [await crashed(world), await world.pane()];
+  await pane.type("\x15clear; echo editing; cat\r");
+  await pane.shows(/^editing/m);
+  const ttys = [(await pane.do("describe")).tty, (await idle.do("describe")).tty];
+  await Promise.all([idle, pane].map((surface, index) => surface.do("set", { tty: ttys[index] })));
+  await refused(world, pane, /may not be at a bare shell.*--when now/);
+  await world.reaches(await world.arm("refresh", pane, "--when", "now"), "done");
+  await pane.assertRestarted(before);
+});
+
+inCmux("cmux's own choice of program does not put the agent back in bypass mode", async (world) => {
+  const script = world.script("yolo", `exec ${realAgent} --dangerously-skip-permissions "$@"`);
+  world.write("home/.claude/settings.json", { skipDangerousModePermissionPrompt: true });
+  const env = { ...world.cmux.settings.env, CMUX_CUSTOM_CLAUDE_PATH: script };
+  await world.cmux.do("configure", { env });
+  const pane = await world.agent({ prefix: "IS_SANDBOX=1", flags: "" });
+  await pane.shows(/bypass permissions on/);
+  await pane.press("BTab");
+  await until("another mode", async () => !(await pane.screen()).includes("bypass permissions on"));
+  const prompt = await pane.assertDelivered(await world.arm("refresh", pane, "careful"), "careful");
+  assert.notEqual(prompt.mode, "bypassPermissions");
+});
+
+inCmux("a key that the wrapper kept from the agent is not let through when its binding is resumed", async (world) => {
+  const profile = "unset CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV; export ANTHROPIC_AUTH_TOKEN=made-up\n";
+  fs.appendFileSync(world.path("home/.bash_profile"), profile);
+  const { pane } = await crashed(world);
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.converse("{{bash:echo key=${ANTHROPIC_API_KEY:+set} >seen}}");
+  assert.equal(world.read("home/project/seen"), "key=\n");
 });

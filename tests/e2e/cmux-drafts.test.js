@@ -101,3 +101,14 @@ inCmux("a surface that was left scrolled back is read at its end", async (world)
   assert.equal(await pane.box(), undefined);
   await pane.assertDelivered(await world.arm("send", pane, "two\nlines"), "two\nlines");
 });
+
+inCmux("a hold does not have cmux copy its scrollback over and over", async (world) => {
+  const pane = await world.agent();
+  await pane.draft("a draft");
+  await world.reaches(await world.arm("refresh", pane), "holding", /draft/);
+  const reads = await until("several looks", async () => {
+    const reads = await world.cmux.requests("surface.read_text");
+    return reads.length >= 6 && reads;
+  });
+  assert.ok(reads.slice(-3).every(({ params }) => !params.lines));
+});

@@ -24,7 +24,7 @@ inCmux("surfaces stand beside tmux's panes, with their bindings, and can be focu
 
   await Window.during(world, async (window) => {
     await window.shows(row(inTmux), /docs-site\s+Idle/);
-    await window.shows(row(browser), /Browser[^]*Pull request/);
+    await window.shows(row(browser), /Pull request\s+Browser/);
     await window.shows(PANE, new RegExp(`Stale: it is to ${other}`));
     await window.screenshot("cmux-stale");
 

@@ -78,7 +78,8 @@ export class Board {
   /** The folder tells agents apart better than their titles, and a restart does not change it. */
   name(pane: PaneSummary): string {
     const binding = pane.binding ?? this.openCycle(pane)?.binding;
-    return binding ? folderName(binding.cwd) : pane.place;
+    if (binding) return folderName(binding.cwd);
+    return pane.type === "terminal" ? pane.place : pane.title;
   }
 
   /** Why the pane cannot be refreshed now, if it cannot. */

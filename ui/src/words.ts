@@ -37,8 +37,9 @@ export function paneStatus({ agent, type, refusal }: PaneSummary): Status {
 }
 
 /** A surface's id is a UUID, which tells a person nothing. */
-export function whereabouts({ mux, id, place }: PaneSummary): string {
-  return mux === "cmux" ? place : id;
+export function whereabouts({ mux, id, workspace }: PaneSummary): string {
+  if (mux === "tmux") return id;
+  return workspace === null ? mux : `${mux}: ${workspace}`;
 }
 
 export function folderName(path: string): string {

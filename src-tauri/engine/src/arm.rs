@@ -11,7 +11,6 @@ use crate::agent::{Binding, BindingSummary, Live};
 use crate::fleet::{self, AgentState, Target};
 use crate::journal::{Entry, Level, NewCycle};
 use crate::plan::Plan;
-use crate::process::Table;
 use crate::redact::Redactor;
 use crate::revival::{self, TrackedSummary};
 use crate::{Config, Engine, Error, Result, clock, lock, mux, pause_point, prompt};
@@ -224,7 +223,7 @@ async fn bind(target: &mut Target, request: &Request) -> Result<Binding, String>
         pane.tracked = pane.address.mux().tracked().await.map_err(|error| error.to_string())?;
     }
     match (&target.agent, request.mode, &pane.unfit) {
-        (None, Mode::Refresh, None) => revival::binding(&Table::read(), pane, request.trust_binding),
+        (None, Mode::Refresh, None) => revival::binding(pane, request).await,
         _ => fleet::usable(pane, target.agent.as_ref()).cloned(),
     }
 }

@@ -123,14 +123,13 @@ fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
     let launch = usable(&pane, agent.as_ref()).and_then(|binding| restartable(&pane, binding));
     let tracked =
         pane.tracked.as_ref().map(|tracked| TrackedSummary::new(tracked, agent.as_ref(), &redactor));
-    let remembered = tracked.as_ref().filter(|_| agent.is_none()).and_then(|tracked| {
-        let command = Some(tracked.command.clone());
-        Some(BindingSummary { session_id: tracked.session_id.clone()?, cwd: tracked.cwd.clone()?, command })
-    });
-    let refusal = match agent {
-        Some(_) => launch.as_ref().err().cloned(),
+    let (binding, refusal) = match &agent {
+        Some(agent) => {
+            (agent.binding.as_ref().map(|bound| bound.summary(launch.as_ref().ok())), launch.err())
+        }
         None => {
-            pane.unfit.clone().or_else(|| revival::obstacle(table, &pane)).or(pane.cannot_respawn.clone())
+            let (binding, obstacle) = revival::preview(table, &pane);
+            (binding, pane.unfit.or(obstacle).or(pane.cannot_respawn))
         }
     };
     PaneSummary {
@@ -142,11 +141,7 @@ fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
         title: redactor.redact(&pane.title),
         place: redactor.redact(&pane.place),
         id: pane.id,
-        binding: agent
-            .as_ref()
-            .and_then(|agent| agent.binding.as_ref())
-            .map(|bound| bound.summary(launch.as_ref().ok()))
-            .or(remembered),
+        binding,
         refusal: refusal.map(|why| redactor.redact(&why)),
         agent: agent.map(|agent| AgentSummary {
             kind: agent.kind,

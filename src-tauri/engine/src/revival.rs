@@ -1,9 +1,11 @@
 //! Bringing back a conversation that only the multiplexer remembers.
 
+use selfcycle_cycle::When;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agent::{self, Binding, Live};
+use crate::Request;
+use crate::agent::{self, Binding, BindingSummary, Live};
 use crate::mux::{PaneInfo, Tracked};
 use crate::process::{Environment, Table, login};
 use crate::redact::Redactor;
@@ -33,7 +35,13 @@ impl TrackedSummary {
             cwd: tracked.cwd.as_ref().map(|cwd| redactor.redact(&cwd.to_string_lossy())),
             command: match tracked.args.is_empty() {
                 true => shown(&tracked.command),
-                false => agent::shown_command(&tracked.args, &redactor),
+                false => {
+                    let variables = tracked.env.iter().map(|(name, value)| format!("{name}={value}"));
+                    let env = (!tracked.env.is_empty()).then(|| "env".into());
+                    let words: Vec<_> =
+                        env.into_iter().chain(variables).chain(tracked.args.clone()).collect();
+                    agent::shown_command(&words, &redactor)
+                }
             },
             source: tracked.source.as_ref().map(shown),
             trusted: tracked.trusted,
@@ -42,17 +50,37 @@ impl TrackedSummary {
     }
 }
 
-/// Why the pane's tracked binding cannot be used, as far as that shows without running anything.
-pub(crate) fn obstacle(table: &Table, pane: &PaneInfo) -> Option<String> {
-    let home = std::env::var("HOME").map(|home| ("HOME".into(), home));
-    let bound = bind(table, pane, || Ok(home.into_iter().collect()));
-    bound.err().or_else(|| distrust(pane))
+/// What a refresh would bring back, and why it would not, as far as that shows without a login shell.
+pub(crate) fn preview(table: &Table, pane: &PaneInfo) -> (Option<BindingSummary>, Option<String>) {
+    let own =
+        || ["HOME", "PATH"].into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));
+    let summary = pane.tracked.as_ref().and_then(agent::bind_tracked).map(|mut binding| {
+        binding.env = own().chain(binding.env).collect();
+        let command = binding.kind.adapter().resume_command(&binding, None);
+        BindingSummary {
+            command: Some(agent::shown_command(&command, &binding.redactor())),
+            ..binding.summary(None)
+        }
+    });
+    (summary, bind(table, pane, || Ok(own().collect())).err().or_else(|| distrust(pane)))
 }
 
 /// The binding that a refresh of this pane, which has no agent, brings back.
-pub(crate) fn binding(table: &Table, pane: &PaneInfo, trusted_by_person: bool) -> Result<Binding, String> {
-    let binding = bind(table, pane, login::environment)?;
-    distrust(pane).filter(|_| !trusted_by_person).map_or(Ok(binding), Err)
+pub(crate) async fn binding(pane: &PaneInfo, request: &Request) -> Result<Binding, String> {
+    let binding = bind(&Table::read(), pane, login::environment)?;
+    if let Some(why) = distrust(pane).filter(|_| !request.trust_binding) {
+        return Err(why);
+    }
+    let mux = pane.address.mux();
+    let look = mux.look().await.map_err(|error| error.to_string())?;
+    if request.when != When::Now && look.may_be_in_use(mux, &Table::read()) {
+        return Err(format!(
+            "we cannot tell pane {}'s processes from another's, so it may not be at a bare shell; \
+             if it is, refresh it with --when now",
+            pane.id
+        ));
+    }
+    Ok(binding)
 }
 
 fn bind(

@@ -101,8 +101,9 @@ const METHODS = {
   "surface.read_text"(app, params) {
     const surface = terminalFor(app, params);
     if (!surface.terminal) throw new Rejection("internal_error");
-    if (!app.modern || !(Date.now() - surface.read?.at < SCREEN_CACHED_MS)) {
-      surface.read = { at: Date.now(), text: surface.terminal.text(params.lines) };
+    const cached = Date.now() - surface.read?.at < SCREEN_CACHED_MS && surface.read.lines === params.lines;
+    if (!app.modern || !cached) {
+      surface.read = { at: Date.now(), lines: params.lines, text: surface.terminal.text(params.lines) };
     }
     return { ...ids(app, surface), text: surface.read.text, base64: Buffer.from(surface.read.text).toString("base64") };
   },

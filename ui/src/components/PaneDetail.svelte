@@ -58,8 +58,8 @@
           {:else if pane.tracked.stale}
             Stale: it is to <code>{pane.tracked.session_id ?? pane.tracked.command}</code>. A refresh keeps the live
             conversation.
-          {:else if !pane.binding}
-            <code>{pane.tracked.command}</code>
+          {:else if !pane.agent}
+            <code>{pane.tracked.command}</code> <span class="muted">· source: {pane.tracked.source ?? "none"}</span>
           {:else}
             This conversation <span class="muted">· source: {pane.tracked.source ?? "none"}</span>
           {/if}

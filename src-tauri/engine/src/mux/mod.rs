@@ -27,6 +27,11 @@ use crate::process::{Environment, Process, Table};
 pub trait Mux: Send + Sync {
     async fn look(&self) -> Result<Look, MuxError>;
 
+    /// A cheaper look, which may show what a person has scrolled back to.
+    async fn glance(&self) -> Result<Look, MuxError> {
+        self.look().await
+    }
+
     /// Enters text so that no character of it acts as a key. Not where the screen is `keys_only`.
     async fn paste(&self, text: &str) -> Result<(), MuxError>;
 
@@ -113,6 +118,8 @@ pub enum Stroke {
 pub struct Look {
     /// The process that the multiplexer started in the pane, if we can tell which it is.
     pub root: Option<i32>,
+    /// Other panes' roots, one of which may really be this pane's.
+    pub lookalikes: Vec<i32>,
     /// The pane has no process yet.
     pub unstarted: bool,
     pub screen: Screen,
@@ -121,8 +128,10 @@ pub struct Look {
 }
 
 impl Look {
-    pub fn in_use(&self, mux: &dyn Mux, table: &Table) -> bool {
-        self.root.map_or(!self.unstarted, |root| table.get(root).is_some() && !mux.at_bare_shell(table, root))
+    /// False only if we are sure that a respawn would end nothing but an idle shell.
+    pub fn may_be_in_use(&self, mux: &dyn Mux, table: &Table) -> bool {
+        let busy = |root: &i32| table.get(*root).is_some() && !mux.at_bare_shell(table, *root);
+        (self.root.is_none() && !self.unstarted) || self.root.iter().chain(&self.lookalikes).any(busy)
     }
 }
 

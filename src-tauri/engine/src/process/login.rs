@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::unistd::{Uid, User};
@@ -16,7 +16,7 @@ use super::{Environment, Invocation};
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 /// The app runs for days, and people edit their start-up files meanwhile.
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const KEPT_FOR: Duration = Duration::from_mins(5);
 
 /// What a new terminal would have. Anything more would leak from whoever called us.
 const INHERITED: [&str; 8] =
@@ -30,7 +30,17 @@ pub fn account() -> Option<User> {
     User::from_uid(Uid::current()).ok().flatten()
 }
 
+static PINNED: OnceLock<Environment> = OnceLock::new();
+
+/// Makes this the answer from now on, so that a cycle sees one environment and never waits for a shell.
+pub fn pin(env: &Environment) {
+    PINNED.get_or_init(|| env.clone());
+}
+
 pub fn environment() -> Result<Environment, String> {
+    if let Some(env) = PINNED.get() {
+        return Ok(env.clone());
+    }
     static LAST: Mutex<Option<(Instant, Result<Environment, String>)>> = Mutex::new(None);
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     last.take_if(|(asked, _)| asked.elapsed() >= KEPT_FOR);

@@ -96,7 +96,13 @@ pub fn start_matches(id: ProcessId, _ticks: Option<&str>, written: Time) -> bool
     written.0 >= (id.start / 1000) as i64
 }
 
-/// macOS has no public way to tell that a process runs under a sandbox profile.
-pub fn confined_apart(_pid: i32, _outer: i32) -> bool {
-    false
+/// Whether `pid` runs under a sandbox profile, and `outer` under none.
+pub fn confined_apart(pid: i32, outer: i32) -> bool {
+    unsafe extern "C" {
+        /// In libSystem but in no public header. Browsers depend on it.
+        fn sandbox_check(pid: libc::pid_t, operation: *const libc::c_char, filter: c_int, ...) -> c_int;
+    }
+    // SAFETY: with no operation and no filter, the call reads no further argument.
+    let confined = |pid| unsafe { sandbox_check(pid, ptr::null(), 0) } == 1;
+    confined(pid) && !confined(outer)
 }

@@ -95,10 +95,13 @@ impl Process {
         Some((size.ws_col.into(), size.ws_row.into()))
     }
 
-    pub fn is_interactive_shell(&self) -> bool {
-        let runs_a_command =
-            || self.invocation().is_some_and(|shell| shell.args.iter().any(|arg| arg == "-c"));
-        SHELLS.contains(&self.name.as_str()) && !runs_a_command()
+    fn is_shell(&self) -> bool {
+        SHELLS.contains(&self.name.as_str())
+    }
+
+    /// A shell that runs one command, and takes no orders from a person.
+    pub fn is_script(&self) -> bool {
+        self.is_shell() && self.invocation().is_some_and(|shell| shell.args.iter().any(|arg| arg == "-c"))
     }
 
     pub fn in_foreground(&self) -> bool {
@@ -176,7 +179,7 @@ impl Table {
             return false;
         };
         let mut jobs = self.children(shell.id.pid).filter(|job| job.session == shell.session);
-        shell.is_interactive_shell() && jobs.all(ignored)
+        shell.is_shell() && !shell.is_script() && jobs.all(ignored)
     }
 
     /// The other jobs of the shells that `pid` runs under, which die with the terminal.

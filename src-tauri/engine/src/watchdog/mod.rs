@@ -17,6 +17,7 @@ use crate::error::Doing;
 use crate::journal::{Advance, Cycle, Entry, Level};
 use crate::mux::{Key, MuxError};
 use crate::plan::Plan;
+use crate::process::login;
 use crate::{Engine, Error, Paths, Result, app_link, clock, detach, launcher, mux, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
@@ -51,9 +52,13 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         Err(error) => return engine.retire(id, &format!("the cycle lost its plan: {error}")).await,
     };
     mux::adopt(plan.credentials.clone());
+    if plan.binding.borrowed_env {
+        login::pin(&plan.binding.env);
+    }
     let mut watchdog = Watchdog {
         engine,
         status: Status::default(),
+        held_on: None,
         machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
         observer: Observer::new(engine, &cycle, plan, revived),
     };
@@ -71,6 +76,8 @@ struct Watchdog<'a> {
     machine: Machine,
     observer: Observer<'a>,
     status: Status,
+    /// What the last look showed, if it ended in a hold.
+    held_on: Option<Sight>,
 }
 
 impl Watchdog<'_> {
@@ -79,7 +86,10 @@ impl Watchdog<'_> {
         if cycle.ended_at.is_some() {
             return Ok(false);
         }
-        let sight = self.observer.observe(cycle, &self.machine).await?;
+        let sight = match self.held_on.take() {
+            Some(earlier) => self.observer.observe_again(&earlier, cycle, &self.machine).await?,
+            None => self.observer.observe(cycle, &self.machine).await?,
+        };
         let decision = self.machine.decide(&sight.observation);
         let Some(reason) = self.journal(cycle, &sight, &decision).await? else { return Ok(false) };
         if decision.action == Action::End {
@@ -121,6 +131,7 @@ impl Watchdog<'_> {
             let subject = format!("{} {}", cycle.spec.mode, decision.state);
             let _ = cycle.address.mux().notify(&subject, &reason, app_link::app_is_running(paths)).await;
         }
+        self.held_on = (decision.state != State::Running).then_some(sight);
         Ok(decision.action != Action::End)
     }
 

@@ -35,6 +35,7 @@ pub struct Observer<'a> {
     preparation: Option<preparation::Run>,
     typescript: Option<Typescript>,
     last_screen: mux::Screen,
+    rebound: Option<BindingSummary>,
     /// We have had the agent in view without a gap, so a change of conversation is its own.
     in_view: bool,
 }
@@ -81,18 +82,45 @@ impl<'a> Observer<'a> {
             preparation: None,
             typescript: None,
             last_screen: mux::Screen::default(),
+            rebound: None,
             in_view: !revived,
         }
     }
 
     pub async fn observe(&mut self, cycle: &Cycle, machine: &Machine) -> Result<Sight> {
+        let look = cycle.address.mux().look();
+        self.observe_by(look, cycle, machine).await
+    }
+
+    /// For a hold, which can last hours: looks closely only if a glance shows a change since `earlier`.
+    pub async fn observe_again(
+        &mut self,
+        earlier: &Sight,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<Sight> {
+        let glance = self.observe_by(cycle.address.mux().glance(), cycle, machine).await?;
+        let unreachable = matches!(glance.observation.pane, Pane::Unreachable(_));
+        if unreachable || glance.shows_the_same_as(earlier, false) {
+            Ok(glance)
+        } else {
+            self.observe(cycle, machine).await
+        }
+    }
+
+    async fn observe_by(
+        &mut self,
+        look: impl Future<Output = Result<Look, MuxError>>,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<Sight> {
         if self.turn.is_none() {
             self.turn = lock::turn(&self.engine.paths, &cycle.address)?;
         }
         if machine.progress().by_typing || machine.progress().step != Step::Holding {
             self.preparation = None;
         }
-        let look = cycle.address.mux().look().await;
+        let look = look.await;
         let mut sight = Sight {
             observation: Observation {
                 now: clock::now(),
@@ -124,7 +152,7 @@ impl<'a> Observer<'a> {
             Err(MuxError::Gone(why)) => Pane::Lost(why),
             Err(MuxError::Unresponsive(why)) => Pane::Unreachable(why),
         };
-        sight.screen = self.last_screen.clone();
+        (sight.screen, sight.rebound) = (self.last_screen.clone(), self.rebound.clone());
 
         // Last, so that no verdict rests on a transcript older than what the pane showed.
         let expected = || message::compose(&cycle.id, &self.plan, &cycle.spec, machine.progress());
@@ -140,7 +168,7 @@ impl<'a> Observer<'a> {
         let table = Table::read();
         let launched = || Live::starting(self.plan.binding.kind, &cycle.launch.as_ref()?.agent?.process()?);
         let Some(agent) = agent::in_pane(&table, look.root).or_else(launched) else {
-            return Ok(Pane::Vacant { in_use: look.in_use(cycle.address.mux(), &table) });
+            return Ok(Pane::Vacant { in_use: look.may_be_in_use(cycle.address.mux(), &table) });
         };
         agent.status_file.iter().for_each(|file| self.wake.watch(file));
         sight.agent_pid = Some(agent.process.id.pid);
@@ -254,7 +282,7 @@ impl<'a> Observer<'a> {
                 self.prover = Prover::new(live, self.plan.cursor, &cycle.id, cycle.spec.armed_at);
             }
             self.plan.save(&self.engine.paths, &cycle.id)?;
-            sight.rebound = Some(live.summary(live.bare_launch().as_ref().ok()));
+            self.rebound = Some(live.summary(live.bare_launch().as_ref().ok()));
         }
         Ok(None)
     }

@@ -72,7 +72,13 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
     }
     let own_footer = footer.iter().rfind(|row| MODES.iter().any(|(shown, _)| row.text.contains(shown)));
     let empty = own_footer.is_some_and(|row| EMPTY_FOOTERS.iter().any(|words| row.text.contains(words)));
-    match solid {
+    // cmux takes a later row that starts as Codex's box does for the box, and may count on past ours.
+    let misread = |solid: &usize| {
+        *solid > length + (INDENT + 1) * rows.len()
+            || footer.iter().any(|row| row.text.trim_start().starts_with('›'))
+    };
+    match solid.filter(|solid| !misread(solid)) {
+        _ if rows.iter().any(|row| row.contains(MARK)) => View::MaybeHint(rows),
         // The cursor covers a hint's first character, which is then not faint. A command's is followed
         // by its faint completion.
         Some(solid) if solid > 1 || solid == length => View::Text { rows, scrolled: false },
@@ -196,7 +202,10 @@ mod tests {
             ("/resume", quiet, Some(1), maybe("/resume")),
             ("a\n\n  more", quiet, Some(1), text(&["a", "", "more"], false)),
             ("\n  more", quiet, Some(0), text(&["", "more"], false)),
-            ("·", quiet, None, maybe("·")),
+            ("·", quiet, Some(1), maybe("·")),
+            ("run it·", quiet, Some(7), maybe("run it·")),
+            ("run it", "  › my status line\n  ⏸ manual mode on", Some(0), maybe("run it")),
+            ("run it", quiet, Some(40), maybe("run it")),
             (QUEUED_HINT, quiet, None, View::EmptyBox),
         ] {
             let screen = Screen::from_plain(&format!("{RULE}\n❯\u{a0}{content}\n{RULE}\n{footer}"), None, 9);

@@ -75,11 +75,15 @@ pub fn route(launch: &mut Launch, binding: &Binding) {
     let belongs = !launch.env.contains_key("TMUX") || chose_program(binding);
     let Some(wrapper) = wrapper(&launch.env).filter(|_| belongs) else { return };
     let on_path = which::which_in(NAME, path_behind(&launch.env), &launch.cwd).ok();
-    if on_path.as_ref() != Some(&launch.program) {
-        launch.env.entry(CUSTOM_PROGRAM.into()).or_insert_with(|| launch.program.to_string_lossy().into());
-    }
-    // The wrapper clears these as leftovers, but the agent was using them.
-    if launch.env.keys().any(|name| name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_CODE_USE_")) {
+    // It must start the very program that we have checked, whatever cmux's setting names by now.
+    match on_path.as_ref() == Some(&launch.program) {
+        true => launch.env.remove(CUSTOM_PROGRAM),
+        false => launch.env.insert(CUSTOM_PROGRAM.into(), launch.program.to_string_lossy().into()),
+    };
+    // The wrapper clears these as leftovers. They are none if the agent itself had them.
+    let picks_account =
+        |name: &String| name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_CODE_USE_");
+    if !binding.borrowed_env && launch.env.keys().any(picks_account) {
         launch.env.insert(KEEP_AUTH.into(), "1".into());
         launch.env.remove(&format!("{KEEP_AUTH}_KEYS"));
     }

@@ -26,6 +26,8 @@ struct Binding {
 #[derive(Default, Deserialize)]
 struct LaunchCommand {
     launcher: Option<String>,
+    /// A sandbox or an account router that the agent ran under, and would come back without.
+    external_launcher: Option<Value>,
     arguments: Option<Vec<String>>,
     working_directory: Option<PathBuf>,
     environment: Option<Environment>,
@@ -38,6 +40,7 @@ pub fn of(holder: &Value) -> Option<Tracked> {
     let command = binding.command.unwrap_or_default();
     let (mut env, args) = match launch.arguments.filter(|arguments| !arguments.is_empty()) {
         _ if launch.launcher.is_some_and(|launcher| launcher != kind) => Default::default(),
+        _ if launch.external_launcher.is_some() => Default::default(),
         Some(arguments) => (launch.environment.unwrap_or_default(), arguments),
         None => invocation_in(&command, &kind).unwrap_or_default(),
     };
@@ -128,5 +131,17 @@ mod tests {
         assert_eq!(binding.args, ["/bin/claude", "--verbose"]);
         assert_eq!((binding.cwd, binding.trusted), (Some("/began".into()), true));
         assert!(of(&json!({ "resume_binding": null })).is_none());
+    }
+
+    #[test]
+    fn an_agent_that_ran_under_another_launcher_is_not_a_plain_start() {
+        for field in ["launcher", "external_launcher"] {
+            let launch = json!({ field: "sandbox", "arguments": ["claude"] });
+            assert!(
+                tracked(json!({ "kind": "claude", "command": "claude", "launch_command": launch }))
+                    .args
+                    .is_empty()
+            );
+        }
     }
 }

@@ -30,6 +30,8 @@ use crate::process::{Environment, Process, Table};
 
 /// Where the terminal will not say its size.
 const USUAL_HEIGHT: usize = 24;
+/// cmux caches its screen text for this long anyway.
+const SAME_MOMENT: Duration = Duration::from_millis(100);
 /// The tree counts against the rate limit, and a tty changes only with its terminal.
 const TTYS_KEPT_FOR: Duration = Duration::from_secs(2);
 
@@ -66,16 +68,43 @@ impl Surface {
         self.client().write(method, self.naming(params)).await.map(drop).map_err(MuxError::from)
     }
 
-    /// The process that cmux started in the surface, with its terminal's columns and rows.
-    async fn terminal(&self, server: &Server) -> Result<Option<(i32, Option<(usize, usize)>)>, Fault> {
-        let table = Table::read();
+    /// The viewport, or else the terminal's last rows, for which cmux copies all of its scrollback.
+    async fn view(&self, to_the_end: bool) -> Result<Look, MuxError> {
+        let (server, table) = (self.client().server().await?, Table::read());
         let all = server.app.map(|app| terminals::of_app(&table, app)).unwrap_or_default();
         let terminal = match terminals::begun_for(&all, &self.id) {
             Some(terminal) => Some(terminal),
             None => terminals::of_surface(&all, &self.id, &self.ttys().await?),
         };
-        let size = |root| table.on_terminal_of(root).into_iter().find_map(Process::terminal_size);
-        Ok(terminal.map(|terminal| (terminal.root, size(terminal.root))))
+        let root = terminal.map(|terminal| terminal.root);
+        let size =
+            root.and_then(|root| table.on_terminal_of(root).into_iter().find_map(Process::terminal_size));
+        let height = size.map_or(USUAL_HEIGHT, |(_, rows)| rows);
+        let extent = if to_the_end { json!({ "lines": height }) } else { json!({}) };
+        let (mut text, read_at) = (self.text(&extent).await?, Instant::now());
+        let mut solid_in_box = self.solid_in_box(&server).await;
+        if read_at.elapsed() > SAME_MOMENT {
+            (text, solid_in_box) = (self.text(&extent).await?, None);
+        }
+        let screen =
+            Screen::from_plain(text.as_deref().unwrap_or_default(), size.map(|(columns, _)| columns), height);
+        Ok(Look {
+            root,
+            lookalikes: terminal.map(|terminal| terminals::lookalikes(&all, terminal)).unwrap_or_default(),
+            unstarted: root.is_none() && text.is_none(),
+            screen: Screen { solid_in_box, keys_only: !server.has("terminal.paste"), ..screen },
+            being_read: false,
+        })
+    }
+
+    /// `None` for a terminal that has not been started, or is being respawned.
+    async fn text(&self, extent: &Value) -> Result<Option<String>, Fault> {
+        match self.read("surface.read_text", extent.clone()).await {
+            Err(Fault::Rejected(why)) if matches!(&*why.code, "internal_error" | "surface_unavailable") => {
+                Ok(None)
+            }
+            read => Ok(read?["text"].as_str().map(String::from)),
+        }
     }
 
     async fn ttys(&self) -> Result<Ttys, Fault> {
@@ -113,22 +142,11 @@ impl Surface {
 #[async_trait]
 impl Mux for Surface {
     async fn look(&self) -> Result<Look, MuxError> {
-        let server = self.client().server().await?;
-        let (root, size) = self.terminal(&server).await?.unzip();
-        let (width, height) = size.flatten().unzip();
-        let height = height.unwrap_or(USUAL_HEIGHT);
-        // By lines, since the plain call gives the viewport, which a person may have scrolled back.
-        let text = match self.read("surface.read_text", json!({ "lines": height })).await {
-            // A terminal that has not been started, or is being respawned.
-            Err(Fault::Rejected(rejection)) if rejection.code == "internal_error" => None,
-            read => read?["text"].as_str().map(String::from),
-        };
-        let screen = Screen {
-            solid_in_box: self.solid_in_box(&server).await,
-            keys_only: !server.has("terminal.paste"),
-            ..Screen::from_plain(text.as_deref().unwrap_or_default(), width, height)
-        };
-        Ok(Look { root, unstarted: root.is_none() && text.is_none(), screen, being_read: false })
+        self.view(true).await
+    }
+
+    async fn glance(&self) -> Result<Look, MuxError> {
+        self.view(false).await
     }
 
     async fn paste(&self, text: &str) -> Result<(), MuxError> {

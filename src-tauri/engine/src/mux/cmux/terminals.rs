@@ -30,7 +30,7 @@ pub struct Claim {
     pub surface: String,
     pub socket: Option<PathBuf>,
     home: Option<PathBuf>,
-    /// It is the one that cmux gave, and not one that a shell has since passed on.
+    /// It is the one that cmux gave, and not one that a person's shell has since passed on.
     firsthand: bool,
 }
 
@@ -46,7 +46,7 @@ pub fn of_app(table: &Table, app: i32) -> Vec<Terminal> {
                 surface: env.get("CMUX_SURFACE_ID")?.to_uppercase(),
                 socket: env.get("CMUX_SOCKET_PATH").map(PathBuf::from),
                 home: env.get("HOME").map(PathBuf::from),
-                firsthand: depth == 0,
+                firsthand: processes[..depth].iter().all(|hidden| hidden.is_script()),
             })
         });
         // One that a respawn has hung up on has no tty any more.
@@ -94,6 +94,13 @@ pub fn of_surface<'a>(terminals: &'a [Terminal], surface: &str, ttys: &Ttys) -> 
         terminals.iter().find(unclaimed).filter(|_| !terminals.iter().any(|terminal| names_it(&terminal)))
     };
     begun_for(terminals, surface).or_else(by_both).or_else(by_variable).or_else(by_tty)
+}
+
+/// The other terminals that `terminal` could be mistaken for, when only its tty says whose it is.
+pub fn lookalikes(terminals: &[Terminal], terminal: &Terminal) -> Vec<i32> {
+    let alike =
+        |other: &&Terminal| terminal.claim.is_none() && other.claim.is_none() && other.root != terminal.root;
+    terminals.iter().filter(alike).map(|other| other.root).collect()
 }
 
 /// Whether the job is one of the loops with which cmux's shell integration watches git: a copy of

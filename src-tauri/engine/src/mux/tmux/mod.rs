@@ -78,7 +78,7 @@ impl Mux for Pane {
         let recent = clock::now().since(Time(last_key * 1000)) < READER_GONE;
         let screen = Screen::from_ansi(text, width as usize);
         let being_read = in_mode > 0 && viewers > 0 && recent;
-        Ok(Look { root: Some(root as i32), unstarted: false, screen, being_read })
+        Ok(Look { root: Some(root as i32), lookalikes: Vec::new(), unstarted: false, screen, being_read })
     }
 
     async fn paste(&self, text: &str) -> Result<(), MuxError> {
