@@ -43,12 +43,17 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
     tracked.chain(refusal.map(|why| format!("{id} cannot be refreshed: {why}"))).collect()
 }
 
+fn one_line(text: &str) -> String {
+    const LONGEST: usize = 60;
+    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST).collect()
+}
+
 fn row(pane: &PaneSummary) -> [String; 7] {
     let or_dash = |text: Option<&String>| text.map_or("-".into(), String::clone);
     let (agent, binding) = (pane.agent.as_ref(), pane.binding.as_ref());
     [
         pane.id.clone(),
-        pane.place.clone(),
+        one_line(&pane.place),
         match agent {
             Some(agent) => agent.state.to_string(),
             None if pane.kind != "terminal" => pane.kind.clone(),
@@ -58,6 +63,6 @@ fn row(pane: &PaneSummary) -> [String; 7] {
         or_dash(agent.and_then(|agent| agent.version.as_ref())),
         or_dash(binding.map(|binding| &binding.session_id)).chars().take(8).collect(),
         or_dash(binding.map(|binding| &binding.cwd)),
-        pane.title.clone(),
+        one_line(&pane.title),
     ]
 }

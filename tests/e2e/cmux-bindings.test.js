@@ -151,9 +151,9 @@ inCmux("a binding of unknown source is not run unasked, and its shell code never
 
 inCmux("a binding is refused while its surface is in use, or its conversation is open or gone", async (world) => {
   const { pane, before } = await crashed(world);
-  await pane.type("\x15reset; sleep 600\r");
+  await pane.type("\x15sleep 600\r");
   await until("the job", async () => (await listed(world, pane)).refusal);
-  await refused(world, pane, /not at a bare shell/);
+  await refused(world, pane, /not at a bare shell \(sleep runs there\).*--when now/);
   await pane.press("C-c");
   await until("the shell", async () => !(await listed(world, pane)).refusal);
 

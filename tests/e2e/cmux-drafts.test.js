@@ -14,6 +14,7 @@ async function suggesting(world, { tellingFooter = false } = {}) {
   await pane.converse("again");
   await until("the suggestion", async () => (await pane.box()) === "run the tests");
   assert.equal(/for shortcuts|for agents/.test(await pane.screen()), tellingFooter);
+  await pane.leaveAlone();
   return pane;
 }
 
@@ -45,6 +46,8 @@ inCmux(
     await pane.draft("run the test");
     await pane.draft("s");
     await pane.press("Left");
+    await until("the cursor to move", async () => (await pane.do("describe")).cursor === "❯ run the test".length);
+    await pane.leaveAlone();
     const cycle = await world.arm("refresh", pane, "after you");
     await world.reaches(cycle, "holding", /waiting for the draft/);
     assert.equal(await marks(world), world.cmux.settings.version === OLD.version ? 1 : 0);
@@ -79,6 +82,7 @@ for (const ending of ["an abort", "the watchdog's death"]) {
     async (world) => {
       const pane = await world.agent();
       await pane.draft("my words");
+      await pane.leaveAlone();
       const pause = world.pauseAt("after-mark");
       const cycle = await world.arm("refresh", pane);
       const watchdog = await pause.reached();
@@ -92,6 +96,28 @@ for (const ending of ["an abort", "the watchdog's death"]) {
     [OLD],
   );
 }
+
+inCmux(
+  "a person who is moving about in a draft meets no mark, and one whose key crosses it is told",
+  async (world) => {
+    const pane = await world.agent();
+    await pane.draft("my words");
+    const pause = world.pauseAt("after-mark");
+    const cycle = await world.arm("refresh", pane);
+    // Twice as many looks as fit in the time for which the text must be still.
+    await until("some seconds of looks", async () => (await world.cmux.requests("surface.read_text")).length > 8);
+    assert.equal(await marks(world), 0);
+
+    await pane.leaveAlone();
+    await pause.reached();
+    await pane.draft(" and more");
+    pause.release();
+    await world.reaches(cycle, "needs_person", /left a · in the draft/);
+    assert.equal(await pane.box(), "my words· and more");
+    assert.match((await world.cli("logs", cycle)).stdout, /before our mark\n +\| my words\n/);
+  },
+  [OLD],
+);
 
 inCmux("a surface that was left scrolled back is read at its end", async (world) => {
   world.write("home/.claude/settings.json", { tui: "default" });

@@ -65,7 +65,10 @@ everywhere("the agent comes back with its own PATH and variables", async (world)
 
 everywhere("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
   const pane = await world.agent();
-  assert.equal((await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase())).dry_run.pane, pane.name);
+  assert.equal(
+    (await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase().slice(0, 8))).dry_run.pane,
+    pane.name,
+  );
   const unknown = await world.cli("refresh", "--pane", pane.name.replace(/.$/, "x"));
   assert.equal(unknown.code, 3);
   assert.match(unknown.stdout, /^SELFCYCLE_ABORT there is no pane/);

@@ -54,7 +54,7 @@ scenario("a person at the multiplexer is told that they are needed", async (worl
   await pane.status("waiting");
   pane.name = "tmux:default:%0";
   await world.arm("refresh", pane);
-  await viewer.shows(/Selfcycle, tmux:default:%0 needs_person: waiting for a person/);
+  await viewer.shows(/Selfcycle, tmux:%0 refresh needs_person: waiting for a person/);
 });
 
 scenario('"Make auto mode your default" is left to the person', async (world) => {

@@ -117,8 +117,12 @@ onBoth("--when turn-end kills tasks and jobs, and tells the agent which", async 
   await pane.converse("{{task:sleep 7002}}");
   await pane.status("shell");
   const cycle = await world.arm("refresh", pane, "--when", "turn-end", "go on");
-  await pane.assertDelivered(cycle, "go on", { note: /^The restart killed: sleep 7002; sleep 7001\.$/ });
-  assert.ok(!(await processes()).some(({ command }) => /^sleep 700[12]/.test(command)));
+  await pane.assertDelivered(cycle, "go on", {
+    note: /^The restart killed: sleep 7002; sleep 7001 \(unless it outlived its terminal\)\.$/,
+  });
+  // Below `login`, bash meets the end of its input and not a hang-up, and leaves its jobs running.
+  const ended = world.cmux ? /^sleep 7002/ : /^sleep 700[12]/;
+  assert.ok(!(await processes()).some(({ command }) => ended.test(command)));
 });
 
 onBoth("--when now interrupts a turn, saves the draft, and sends the default prompt", async (world) => {

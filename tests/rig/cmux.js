@@ -16,7 +16,16 @@ const double = fileURLToPath(new URL("../doubles/cmux", import.meta.url));
 export const OLD = { version: "0.64.14", mode: "automation" };
 export const NEW = { version: "0.65.0", mode: "cmuxOnly" };
 
-const KEYS = { Enter: "\r", Escape: "\x1b", Tab: "\t", BTab: "\x1b[Z", Up: "\x1b[A", Down: "\x1b[B", Left: "\x1b[D" };
+const KEYS = {
+  BSpace: "\x7f",
+  Enter: "\r",
+  Escape: "\x1b",
+  Tab: "\t",
+  BTab: "\x1b[Z",
+  Up: "\x1b[A",
+  Down: "\x1b[B",
+  Left: "\x1b[D",
+};
 
 export class Cmux {
   token = `v1.${randomUUID()}`;
@@ -123,6 +132,12 @@ class Surface extends Pane {
 
   resize(columns, rows) {
     return this.do("resize", [columns, rows]);
+  }
+
+  /** As if nobody had touched the keyboard for a minute. */
+  async leaveAlone() {
+    const earlier = new Date(Date.now() - 60_000);
+    fs.utimesSync(`/dev/${(await this.do("describe")).tty}`, earlier, earlier);
   }
 
   async binding() {

@@ -99,7 +99,7 @@ impl Machine {
         } else if agent.activity == Activity::Starting || agent.screen == Screen::Unreadable {
             self.wait_for_box(seen, State::Holding)
         } else if !agent.may_be_empty() {
-            Decision::holding("waiting for the draft in the input box to be sent or cleared")
+            self.at_draft()
         } else {
             return None;
         };
@@ -129,13 +129,14 @@ impl Machine {
                 if let Err(setback) = verdict {
                     return self.fall_back_to_typing(seen, Some(setback.clone()));
                 }
+                let hung_up = |job: &String| format!("{job} (unless it outlived its terminal)");
                 let careful = agent.filter(|_| when != When::Now);
                 if let Some(trial) = careful.and_then(|agent| self.sound(seen, agent, true)) {
                     return trial;
                 }
                 self.progress.notes = agent.map_or_else(Notes::default, |agent| Notes {
                     interrupted: matches!(agent.activity, Activity::Working | Activity::Asking(_)),
-                    killed: agent.tasks.iter().chain(&agent.jobs).cloned().collect(),
+                    killed: agent.tasks.iter().cloned().chain(agent.jobs.iter().map(hung_up)).collect(),
                     person_spoke: seen.person_spoke,
                 });
                 self.respawn(seen)

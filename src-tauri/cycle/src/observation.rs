@@ -72,6 +72,8 @@ pub struct AgentView {
     pub suspended: bool,
     /// A person is scrolling or selecting in the pane.
     pub being_read: bool,
+    /// How long its terminal has had no input, where the system says.
+    pub keys_quiet: Option<Duration>,
     /// Another process than the one that the cycle set out to stop.
     pub restarted: bool,
     /// It was started with this cycle's prompt as an argument.

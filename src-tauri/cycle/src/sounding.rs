@@ -12,8 +12,10 @@ pub const MARK: char = '·';
 
 /// A person who is typing changes the box more often than this.
 const STILL: Duration = Duration::from_secs(2);
-/// Text that we saw change is nearly always a draft, whose writer may be about to go on.
-const STILL_AFTER_EDIT: Duration = Duration::from_secs(60);
+/// Moving the cursor changes no text, so the keyboard must be quiet too. Linux records that every 8 s.
+const KEYS_QUIET: Duration = Duration::from_secs(12);
+/// For text that we saw change, whose writer may be about to go on, and a terminal that is never quiet.
+const LONG_STILL: Duration = Duration::from_secs(60);
 /// An echo takes 10-100 ms, and a cached screen trails it by 100 ms more.
 const ECHO_LIMIT: Duration = Duration::from_secs(2);
 /// Tab turns a suggestion into a draft of the same words, so we act only on a recent finding.
@@ -27,12 +29,15 @@ pub(crate) struct Sounding {
     trial: Option<Trial>,
     /// The last text that made way for the mark, and when.
     suggestion: Option<(String, Time)>,
+    /// We have put the mark into text that had none.
+    has_marked: bool,
 }
 
 #[derive(Debug)]
 struct Shown {
     text: String,
-    due: Time,
+    since: Time,
+    edited: bool,
     is_draft: bool,
 }
 
@@ -68,10 +73,11 @@ impl Machine {
             sounding.shown = None;
             return seen;
         };
-        let still = if sounding.shown.is_some() { STILL_AFTER_EDIT } else { STILL };
+        let edited = sounding.shown.is_some();
         let unchanged = sounding.shown.take().filter(|shown| shown.text == *text);
-        let shown = unchanged.unwrap_or(Shown { text: text.clone(), due: seen.now + still, is_draft: false });
-        if shown.is_draft {
+        let shown =
+            unchanged.unwrap_or(Shown { text: text.clone(), since: seen.now, edited, is_draft: false });
+        if shown.is_draft || (sounding.has_marked && text.contains(MARK)) {
             agent.screen = Screen::Draft;
         } else if sounding.suggestion.as_ref().is_some_and(|(known, _)| known == text) {
             agent.screen = Screen::Empty;
@@ -80,20 +86,32 @@ impl Machine {
         seen
     }
 
+    /// The hold for a draft, which says so if a person's key has come between our mark and its delete.
+    pub(crate) fn at_draft(&self) -> Decision {
+        let sounding = &self.memory.sounding;
+        if sounding.has_marked && sounding.shown.as_ref().is_some_and(|shown| shown.text.contains(MARK)) {
+            return Decision::needs_person(format!(
+                "a key crossed our check of the input box, and left a {MARK} in the draft; the log has the draft as it was"
+            ));
+        }
+        Decision::holding("waiting for the draft in the input box to be sent or cleared")
+    }
+
     /// Starts a trial if the box's text is in doubt. `acting` doubts an older finding too.
     pub(crate) fn sound(&mut self, seen: &Observation, agent: &AgentView, acting: bool) -> Option<Decision> {
         let sounding = &mut self.memory.sounding;
         let shown = sounding.shown.as_ref()?;
         let stale = sounding.suggestion.as_ref().is_some_and(|(_, at)| seen.now.since(*at) > FRESH);
+        let in_use = shown.edited || agent.keys_quiet.is_some_and(|quiet| quiet < KEYS_QUIET);
         match agent.screen {
-            Screen::Unsure(_) if seen.now < shown.due => {
+            Screen::Unsure(_) if seen.now.since(shown.since) < if in_use { LONG_STILL } else { STILL } => {
                 return Some(Decision::holding("waiting to see whether someone is typing in the input box"));
             }
             Screen::Unsure(_) => {}
             Screen::Empty if acting && stale => {}
             _ => return None,
         }
-        sounding.suggestion = None;
+        (sounding.suggestion, sounding.has_marked) = (None, !shown.text.contains(MARK));
         sounding.trial = Some(Trial { text: Some(shown.text.clone()), last_key: seen.now, made_way: None });
         self.progress.marked = true;
         Some(Decision::act(Action::Mark, SOUNDING))
@@ -133,7 +151,7 @@ impl Machine {
         let is_draft = !gone || trial.made_way != Some(true);
         if let Some(text) = trial.text.clone() {
             sounding.suggestion = (!is_draft).then(|| (text.clone(), seen.now));
-            sounding.shown = Some(Shown { text, due: seen.now, is_draft });
+            sounding.shown = Some(Shown { text, since: seen.now, edited: false, is_draft });
         } else {
             sounding.shown = None;
         }

@@ -194,7 +194,11 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         pane: target.pane.id.clone(),
         binding: summary,
         prompt_bytes: prompt.as_ref().map_or(0, String::len),
-        waiting_for: agent.map_or("nothing", |agent| waiting_for(agent, request)).into(),
+        waiting_for: agent
+            .map_or("nothing: the agent takes the place of the pane's shell", |agent| {
+                waiting_for(agent, request)
+            })
+            .into(),
         tracked: target
             .pane
             .tracked

@@ -163,7 +163,7 @@ pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a
             "no agent is running in pane {}; `selfcycle refresh` brings its conversation back",
             pane.id
         ),
-        None => pane.address.vacancy(&pane.id),
+        None => format!("no agent is running in pane {}; start one there first", pane.id),
     })?;
     if let Some(why) = &agent.unfit {
         return Err(why.clone());

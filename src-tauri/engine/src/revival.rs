@@ -7,7 +7,7 @@ use ts_rs::TS;
 use crate::Request;
 use crate::agent::{self, Binding, BindingSummary, Live};
 use crate::mux::{PaneInfo, Tracked};
-use crate::process::{Environment, Table, login};
+use crate::process::{Environment, Process, Table, login};
 use crate::redact::Redactor;
 
 /// What the multiplexer would resume in a pane.
@@ -62,12 +62,12 @@ pub(crate) fn preview(table: &Table, pane: &PaneInfo) -> (Option<BindingSummary>
             ..binding.summary(None)
         }
     });
-    (summary, bind(table, pane, || Ok(own().collect())).err().or_else(|| distrust(pane)))
+    (summary, bind(table, pane, When::Safe, || Ok(own().collect())).err().or_else(|| distrust(pane)))
 }
 
 /// The binding that a refresh of this pane, which has no agent, brings back.
 pub(crate) async fn binding(pane: &PaneInfo, request: &Request) -> Result<Binding, String> {
-    let binding = bind(&Table::read(), pane, login::environment)?;
+    let binding = bind(&Table::read(), pane, request.when, login::environment)?;
     if let Some(why) = distrust(pane).filter(|_| !request.trust_binding) {
         return Err(why);
     }
@@ -86,15 +86,22 @@ pub(crate) async fn binding(pane: &PaneInfo, request: &Request) -> Result<Bindin
 fn bind(
     table: &Table,
     pane: &PaneInfo,
+    when: When,
     environment: impl FnOnce() -> Result<Environment, String>,
 ) -> Result<Binding, String> {
-    let tracked = pane.tracked.as_ref().ok_or_else(|| pane.address.vacancy(&pane.id))?;
+    let tracked = pane.tracked.as_ref().ok_or_else(|| pane.address.nothing_to_resume(&pane.id))?;
+    let mux = pane.address.mux();
     let unusable = |why: &str| format!("no agent is running in pane {}, and {why}", pane.id);
     if tracked.remote {
         return Err(unusable("its binding is to an agent on another machine; resume that there"));
     }
-    if pane.root.is_some_and(|root| !pane.address.mux().at_bare_shell(table, root)) {
-        return Err(unusable("it is not at a bare shell; end what runs there, or pick the agent's own pane"));
+    if let Some(root) = pane.root.filter(|root| when != When::Now && !mux.at_bare_shell(table, *root)) {
+        let theirs = |job: &&Process| !table.lineage(job.id.pid).take(2).any(|it| mux.is_own_job(table, it));
+        let running =
+            table.on_terminal_of(root).into_iter().rfind(theirs).map_or("something", |job| &job.name);
+        return Err(unusable(&format!(
+            "it is not at a bare shell ({running} runs there); end that, or use --when now"
+        )));
     }
     let mut binding = agent::bind_tracked(tracked).ok_or_else(|| {
         unusable("its binding is not a plain resume of an agent that we know; run it by hand")

@@ -88,7 +88,10 @@ const person = {
     at(id).workspace = app.addWorkspace({ title });
   },
   set: (id, fields) => void Object.assign(at(id), fields),
-  describe: (id) => at(id) && { binding: at(id).binding, pid: at(id).terminal?.pid, tty: at(id).terminal?.tty },
+  describe(id) {
+    const { binding, terminal } = at(id);
+    return { binding, pid: terminal?.pid, tty: terminal?.tty, cursor: terminal?.cursor };
+  },
   write: (id, bytes) => at(id).terminal.write(bytes),
   screen: (id) => at(id).terminal.text(),
   scroll: (id, rows) => at(id).terminal.scroll(rows),

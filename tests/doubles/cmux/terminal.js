@@ -54,6 +54,10 @@ export class Terminal {
     this.tty = this.#pty.ptsName.replace("/dev/", "");
   }
 
+  get cursor() {
+    return this.#screen.buffer.active.cursorX;
+  }
+
   hangUp() {
     this.#pty.destroy();
   }

@@ -162,6 +162,7 @@ impl Agent {
             lasted: Duration::from_millis((now - self.status_since).max(0) as u64),
             suspended: self.suspended,
             being_read: false,
+            keys_quiet: None,
             stashed: false,
             cramped: false,
             restarted: self.generation != stopped_generation,

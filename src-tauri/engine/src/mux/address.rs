@@ -52,12 +52,13 @@ impl Address {
     }
 
     pub fn answers_to(&self, id: &str) -> bool {
-        let is_id =
-            |name: &str| name == id || (self.kind() == MuxKind::Cmux && name.eq_ignore_ascii_case(id));
-        // Users also give a multiplexer's own id, with no prefix.
-        self.names()
-            .iter()
-            .any(|name| is_id(name) || name.split_once(':').is_some_and(|(_, rest)| is_id(rest)))
+        match self {
+            Address::Cmux(surface) => surface.answers_to(id),
+            // Users also give tmux's own id, with no prefix.
+            Address::Tmux(pane) => {
+                pane.names().iter().any(|name| name == id || name.strip_prefix("tmux:") == Some(id))
+            }
+        }
     }
 
     /// Whether `id` names this pane and could name no other server's.
@@ -72,8 +73,8 @@ impl Address {
         }
     }
 
-    /// Why no cycle can act on the pane while it has no agent and tracks none.
-    pub fn vacancy(&self, id: &str) -> String {
+    /// Why the pane cannot be refreshed while it has no agent and tracks none.
+    pub fn nothing_to_resume(&self, id: &str) -> String {
         match self {
             Address::Cmux(_) => format!(
                 "no cmux resume binding for surface {}, and no agent is running there; start one there first",

@@ -10,7 +10,8 @@ mod system;
 pub mod login;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
@@ -86,12 +87,21 @@ impl Process {
         Some(invocation)
     }
 
+    fn terminal(&self) -> Option<PathBuf> {
+        Some(Path::new("/dev").join(self.tty.as_ref()?))
+    }
+
+    /// How long its terminal has had no input, as `w` tells it.
+    pub fn terminal_idle(&self) -> Option<Duration> {
+        Some(self.terminal()?.metadata().ok()?.accessed().ok()?.elapsed().unwrap_or_default())
+    }
+
     /// The columns and rows of its terminal.
     pub fn terminal_size(&self) -> Option<(usize, usize)> {
-        let device = Path::new("/dev").join(self.tty.as_ref()?);
         let untouched = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let size =
-            rustix::termios::tcgetwinsize(rustix::fs::open(device, untouched, Mode::empty()).ok()?).ok()?;
+            rustix::termios::tcgetwinsize(rustix::fs::open(self.terminal()?, untouched, Mode::empty()).ok()?)
+                .ok()?;
         Some((size.ws_col.into(), size.ws_row.into()))
     }
 

@@ -34,6 +34,12 @@ pub fn entries<'a>(
         entries
             .push(entry(Level::Warn, "the restart discards this draft").excerpt(&sight.box_rows.join("\n")));
     }
+    if decision.action == Action::Mark {
+        entries.push(entry(Level::Info, "the input box before our mark").excerpt(&sight.box_rows.join("\n")));
+    }
+    if decision.action == Action::Respawn && matches!(sight.observation.pane, Pane::Vacant { .. }) {
+        entries.push(entry(Level::Info, "the restart replaces this screen").excerpt(&sight.screen.excerpt()));
+    }
     let sends_a_key =
         matches!(decision.action, Action::Respawn | Action::Select | Action::Confirm | Action::Submit);
     if sends_a_key || (after.state, &after.reason) != (before.state, &before.reason) {

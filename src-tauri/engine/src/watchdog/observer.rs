@@ -59,7 +59,7 @@ impl Sight {
         let essentials = |sight: &Sight| {
             let mut pane = sight.observation.pane.clone();
             if let Pane::Agent(agent) = &mut pane {
-                agent.lasted = Duration::ZERO;
+                (agent.lasted, agent.keys_quiet) = (Duration::ZERO, None);
                 if let (true, Screen::Ours(typed)) = (typing, &mut agent.screen) {
                     *typed = Typed::Behind;
                 }
@@ -236,6 +236,7 @@ impl<'a> Observer<'a> {
             screen,
             suspended: !agent.process.in_foreground(),
             being_read: look.being_read,
+            keys_quiet: agent.process.terminal_idle(),
             stashed: reading.stashed,
             cramped: to_type.is_some_and(|text| !adapter.has_room(&text, &look.screen)),
             restarted,

@@ -74,15 +74,15 @@ pub fn discover(table: &Table) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
 pub async fn survey(table: &Table, with_bindings: bool) -> Survey {
     let (sockets, mut unlisted) = discover(table);
     let (mut survey, mut obstacles) = (Survey::default(), BTreeMap::new());
-    for socket in sockets {
-        match list(table, &socket, with_bindings).await {
+    for socket in &sockets {
+        match list(table, socket, with_bindings).await {
             Ok((server, panes)) => {
                 unlisted.retain(|terminal| Some(terminal.app) != server.app);
                 survey.panes.extend(panes);
             }
             // A socket outlives its app.
             Err(Fault::Absent) => {}
-            Err(fault) => _ = obstacles.insert(socket, MuxError::from(fault).to_string()),
+            Err(fault) => _ = obstacles.insert(socket, explain(fault, socket, &sockets)),
         }
     }
     let mut problems: BTreeSet<_> = obstacles.values().cloned().collect();
@@ -150,6 +150,13 @@ async fn bindings_in(client: Client<'_>, workspace: &str) -> Result<Vec<(String,
     };
     let rows = listed["surfaces"].as_array().into_iter().flatten();
     Ok(rows.filter_map(|row| Some((text(&row["id"]).to_uppercase(), binding::of(row)?))).collect())
+}
+
+/// Says which cmux it was, where there are several.
+pub fn explain(fault: Fault, socket: &Path, all: &BTreeSet<PathBuf>) -> String {
+    let which =
+        if all.len() > 1 { format!(" (this is the cmux at {})", socket.display()) } else { String::new() };
+    format!("{}{which}", MuxError::from(fault))
 }
 
 pub fn lacking(server: &Server, methods: &[&str]) -> Option<String> {

@@ -46,6 +46,12 @@ impl Surface {
         vec![format!("cmux:{}", self.id)]
     }
 
+    /// The first group of a UUID is enough.
+    pub fn answers_to(&self, id: &str) -> bool {
+        let start = id.strip_prefix("cmux:").unwrap_or(id).to_uppercase();
+        start.len() >= 8 && self.id.starts_with(&start)
+    }
+
     pub fn file_name(&self) -> String {
         format!("cmux-{}", self.id)
     }

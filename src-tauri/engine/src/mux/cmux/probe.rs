@@ -27,11 +27,12 @@ type Finding = Result<String, String>;
 /// For each cmux that is running, what it is or why we cannot use it.
 pub async fn summaries() -> Vec<Finding> {
     let mut found = Vec::new();
-    for socket in listing::discover(&Table::read()).0 {
-        match Client(&socket).server().await {
+    let (sockets, _) = listing::discover(&Table::read());
+    for socket in &sockets {
+        match Client(socket).server().await {
             Err(Fault::Absent) => {}
-            Err(fault) => found.push(Err(MuxError::from(fault).to_string())),
-            Ok(server) => found.push(summary(Client(&socket), &server).await),
+            Err(fault) => found.push(Err(listing::explain(fault, socket, &sockets))),
+            Ok(server) => found.push(summary(Client(socket), &server).await),
         }
     }
     found
@@ -57,12 +58,13 @@ async fn version(client: Client<'_>) -> Option<String> {
 pub async fn probe(stop: impl Future) -> Vec<(&'static str, Finding)> {
     let mut findings = Vec::new();
     let mut stop = std::pin::pin!(stop);
-    for socket in listing::discover(&Table::read()).0 {
-        let client = Client(&socket);
+    let (sockets, _) = listing::discover(&Table::read());
+    for socket in &sockets {
+        let client = Client(socket);
         let server = match client.server().await {
             Err(Fault::Absent) => continue,
             Err(fault) => {
-                findings.push(("system.ping", Err(MuxError::from(fault).to_string())));
+                findings.push(("system.ping", Err(listing::explain(fault, socket, &sockets))));
                 continue;
             }
             Ok(server) => server,
