@@ -1,23 +1,32 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds Selfcycle and opens its window.
+# Installs what is missing, then builds and starts Selfcycle.
 #
-#   ./run.sh            on your own tmux panes
-#   ./run.sh --sandbox  on a few throw-away agents, with no account and no network
+#   ./run.sh             the app, on your own cmux and tmux panes
+#   ./run.sh --sandbox   the app, on a few throw-away agents, with no account and no network
+#   ./run.sh --headless  `selfcycle watch`, rebuilt and rerun at each config change or `selfcycle relaunch`
 set -euo pipefail
 cd "$(dirname "$0")"
 . scripts/prerequisites.sh
 
 case "${*:-}" in
-  "" | --sandbox) ;;
-  -h | --help) exec sed -n '2,5s/^# \{0,1\}//p' run.sh ;;
-  *) fail "unknown option $*; the only one is --sandbox" ;;
+  "" | --sandbox | --headless) ;;
+  -h | --help) exec sed -n '2,6s/^# \{0,1\}//p' run.sh ;;
+  *) fail "unknown option $*; use --sandbox or --headless" ;;
 esac
+
+if [ "${1:-}" = --headless ]; then
+  need_cli
+  build="cargo build --release --locked --no-default-features --bin selfcycle"
+  $build
+  cli=$(built release)/selfcycle
+  exec "$cli" supervise --check "$build" -- "$cli" watch
+fi
 
 need_app
 cargo build --release --locked
 programs=$(built release)
 [ "$(uname)" = Darwin ] || [ -n "${DISPLAY:-}${WAYLAND_DISPLAY:-}" ] ||
-  fail "there is no display to open the window on; the command line works without one: $programs/selfcycle"
+  fail "there is no display to open the window on; use ./run.sh --headless, or the command line: $programs/selfcycle"
 
 if [ $# = 0 ]; then
   echo "The command line is $programs/selfcycle"

@@ -27,16 +27,21 @@ npm_packages() {
     (cd "$1" && npm ci --ignore-scripts --include=dev --no-audit --no-fund)
 }
 
-need_app() {
+need_cli() {
   command -v cargo >/dev/null || fail "Rust 1.94 or later is needed; see https://rustup.rs"
-  node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a * 100 + b < 2019 ? 1 : 0)' ||
-    fail "Node 20.19 or later is needed; see https://nodejs.org"
   if [ "$(uname)" != Darwin ]; then
-    debian_packages build-essential pkg-config libwebkit2gtk-4.1-dev fonts-dejavu-core tmux
+    debian_packages build-essential tmux
   elif ! command -v tmux >/dev/null; then
     command -v brew >/dev/null || fail "tmux is needed; install it, or Homebrew so that we can"
     brew install tmux
   fi
+}
+
+need_app() {
+  need_cli
+  node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a * 100 + b < 2019 ? 1 : 0)' ||
+    fail "Node 20.19 or later is needed; see https://nodejs.org"
+  [ "$(uname)" = Darwin ] || debian_packages pkg-config libwebkit2gtk-4.1-dev fonts-dejavu-core
   npm_packages ui
 }
 
@@ -53,12 +58,11 @@ need_sandbox() {
 }
 
 need_tests() {
-  [ "$(uname)" = Darwin ] || debian_packages webkit2gtk-driver xvfb zsh
+  [ "$(uname)" = Darwin ] || debian_packages dunst systemd webkit2gtk-driver xdotool xvfb zsh
   { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
 # The folder in which Cargo puts the programs of a profile.
 built() {
-  cargo metadata --no-deps --format-version 1 |
-    node -p "JSON.parse(fs.readFileSync(0, 'utf8')).target_directory + '/$1'"
+  echo "$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/$1"
 }

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs what is missing, then runs every check and test.
 #
-#   tests/run.sh          format, lints, types, unit and property tests, real agents, the window
-#   tests/run.sh FILE...  only these test files; Node's test options may come first
-#   tests/run.sh --bench  the benchmark, on a release build
+#   tests/run.sh                    format, lints, types, unit and property tests, real agents, the window
+#   tests/run.sh FILE...            only these test files; Node's test options may come first
+#   tests/run.sh --bench [NAME...]  the benchmarks of tests/bench, on a release build
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/prerequisites.sh
@@ -13,8 +13,14 @@ need_sandbox
 need_tests
 
 if [ "${1:-}" = --bench ]; then
-  cargo build --release --locked --bin selfcycle
-  exec tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" node tests/bench/bench.js
+  shift
+  [ $# != 0 ] || set -- cycles app
+  cargo build --release --locked
+  missed=0
+  for name; do
+    tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" node "tests/bench/$name.js" || missed=1
+  done
+  exit $missed
 fi
 
 cargo_flags=(--locked --features pause-points)

@@ -23,4 +23,6 @@ export default ts.config(
     rules: { "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }] },
   },
   svelte.configs.recommended,
+  // The plain rule does not know that bindable props need `let`.
+  { files: ["**/*.svelte"], rules: { "prefer-const": "off", "svelte/prefer-const": "error" } },
 );

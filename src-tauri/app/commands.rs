@@ -1,53 +1,193 @@
-//! What the window may ask of the engine.
+//! Everything that the window may ask for. It can run no program and name no file.
 
-use selfcycle_engine::{Armed, CycleSummary, Engine, Event, Failure, Fleet, Outcome, Request, Selection};
-use tauri::State;
+use std::io::Write;
 
-const CYCLES_SHOWN: u32 = 100;
-const EVENTS_SHOWN: u32 = 2000;
+use selfcycle_engine::{
+    Armed, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet, Level, Outcome, Request,
+    Selection, Span,
+};
+use serde::Serialize;
+use tauri::ipc::Invoke;
+use tauri::{AppHandle, Manager, WebviewWindow};
+use tauri_plugin_shell::ShellExt;
+use ts_rs::TS;
+
+use crate::state::Standing;
+use crate::window::Destination;
+
+const CYCLES_SHOWN: u32 = 300;
 
 type Reply<T> = Result<T, Failure>;
+type State<'a> = tauri::State<'a, crate::state::State>;
 
-pub struct Backend(pub selfcycle_engine::Result<Engine>);
+pub fn handler() -> impl Fn(Invoke) -> bool {
+    tauri::generate_handler![
+        fleet,
+        screen,
+        focus,
+        cycles,
+        cycle,
+        events,
+        arm,
+        abort,
+        proceed,
+        export_log,
+        settings,
+        save_settings,
+        doctor,
+        standing,
+        relaunch,
+        recall,
+        remember,
+        destination,
+        close,
+    ]
+}
 
-impl Backend {
-    fn engine(&self) -> Reply<&Engine> {
-        self.0.as_ref().map_err(Failure::from)
+#[tauri::command]
+fn fleet(state: State<'_>) -> Reply<Option<Fleet>> {
+    state.engine().map(|_| state.shared().fleet.clone())
+}
+
+#[tauri::command]
+async fn screen(state: State<'_>, pane: String) -> Reply<String> {
+    Ok(state.engine()?.screen(Some(&pane)).await?)
+}
+
+#[tauri::command]
+async fn focus(state: State<'_>, pane: String) -> Reply<String> {
+    Ok(state.engine()?.focus(Some(&pane)).await?)
+}
+
+#[tauri::command]
+async fn cycles(state: State<'_>, pane: Option<String>) -> Reply<Vec<CycleSummary>> {
+    Ok(state.engine()?.cycles(pane.as_deref(), CYCLES_SHOWN).await?)
+}
+
+#[tauri::command]
+async fn cycle(state: State<'_>, cycle: String) -> Reply<CycleSummary> {
+    Ok(state.engine()?.cycle(&cycle).await?)
+}
+
+#[tauri::command]
+async fn events(
+    state: State<'_>,
+    cycle: Option<String>,
+    after: i64,
+    before: Option<i64>,
+    most: u32,
+) -> Reply<Vec<Event>> {
+    Ok(state.engine()?.events(&Span { cycle: cycle.as_deref(), after, before, notices: false }, most).await?)
+}
+
+#[tauri::command]
+async fn arm(state: State<'_>, request: Request) -> Reply<Armed> {
+    Ok(state.engine()?.arm(&state.config, &request).await?)
+}
+
+#[tauri::command]
+async fn abort(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
+    Ok(state.engine()?.abort(&Selection::Cycle(cycle)).await?)
+}
+
+#[tauri::command]
+async fn proceed(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
+    Ok(state.engine()?.proceed(&Selection::Cycle(cycle)).await?)
+}
+
+/// Saves what `selfcycle logs` prints for the same filter, and returns where.
+#[tauri::command]
+async fn export_log(app: AppHandle, pane: Option<String>, level: Level, text: String) -> Reply<String> {
+    let mut args = vec![
+        "logs".into(),
+        format!("--limit={}", u32::MAX),
+        format!("--level={level}"),
+        format!("--grep={text}"),
+    ];
+    args.extend(pane.map(|pane| format!("--pane={pane}")));
+    let printed = run_cli(&app, &args).await?;
+    let folder = app.path().download_dir().ok().filter(|folder| folder.is_dir()).or_else(std::env::home_dir);
+    let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
+    let name = now.strftime("selfcycle-%Y-%m-%d-%H%M%S%.3f.log").to_string();
+    let path = folder.unwrap_or_default().join(name);
+    let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(printed.as_bytes()));
+    written.map_err(|source| Error::Io { doing: format!("write {}", path.display()), source })?;
+    Ok(path.display().to_string())
+}
+
+/// By the command line, so that it also shows whether that is there and works.
+#[tauri::command]
+async fn doctor(app: AppHandle) -> Reply<String> {
+    run_cli(&app, &["doctor".into()]).await
+}
+
+async fn run_cli(app: &AppHandle, args: &[String]) -> Reply<String> {
+    let program = crate::state::State::of(app).engine()?.program();
+    let failed = |why: String| Error::Io {
+        doing: format!("run {}", program.display()),
+        source: std::io::Error::other(why),
+    };
+    let command = app.shell().command(program).args(args).envs(selfcycle_engine::credentials());
+    let output = command.set_raw_out(true).output().await.map_err(|error| failed(error.to_string()))?;
+    match output.stdout.is_empty() {
+        true => Err(failed(String::from_utf8_lossy(&output.stderr).trim().into()).into()),
+        false => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+    }
+}
+
+#[derive(Serialize, TS)]
+#[ts(export)]
+struct Settings {
+    path: String,
+    /// As saved. While the file is broken, those that the app runs on.
+    values: Config,
+}
+
+#[tauri::command]
+fn settings(state: State<'_>) -> Reply<Settings> {
+    let path = &state.engine()?.paths().config;
+    Ok(Settings {
+        path: path.display().to_string(),
+        values: Config::saved(path).unwrap_or_else(|_| state.config.clone()),
+    })
+}
+
+#[tauri::command]
+async fn save_settings(state: State<'_>, edits: Vec<ConfigEdit>) -> Reply<()> {
+    Ok(Config::edit(&state.engine()?.paths().config, &edits)?)
+}
+
+#[tauri::command]
+fn standing(state: State<'_>) -> Standing {
+    state.shared().standing.clone()
+}
+
+#[tauri::command]
+fn relaunch(state: State<'_>) {
+    state.shared().relaunch_asked = true;
+    state.nudge_duties.notify_one();
+}
+
+#[tauri::command]
+fn recall(state: State<'_>) -> Option<String> {
+    state.shared().view.clone()
+}
+
+#[tauri::command]
+fn remember(state: State<'_>, view: String, occupied: Option<String>) {
+    let mut shared = state.shared();
+    shared.view = Some(view);
+    if std::mem::replace(&mut shared.occupied, occupied) != shared.occupied {
+        state.nudge_duties.notify_one();
     }
 }
 
 #[tauri::command]
-pub async fn list(backend: State<'_, Backend>) -> Reply<Fleet> {
-    Ok(backend.engine()?.list().await)
+fn destination(state: State<'_>) -> Option<Destination> {
+    state.shared().destination.take()
 }
 
 #[tauri::command]
-pub async fn cycles(backend: State<'_, Backend>) -> Reply<Vec<CycleSummary>> {
-    Ok(backend.engine()?.cycles(None, CYCLES_SHOWN).await?)
-}
-
-#[tauri::command]
-pub async fn events(backend: State<'_, Backend>, cycle: String, after: i64) -> Reply<Vec<Event>> {
-    Ok(backend.engine()?.events(Some(&cycle), after, EVENTS_SHOWN).await?)
-}
-
-#[tauri::command]
-pub async fn arm(backend: State<'_, Backend>, request: Request) -> Reply<Armed> {
-    let engine = backend.engine()?;
-    Ok(engine.arm(&engine.config()?, &request).await?)
-}
-
-#[tauri::command]
-pub async fn focus(backend: State<'_, Backend>, pane: String) -> Reply<String> {
-    Ok(backend.engine()?.focus(Some(&pane)).await?)
-}
-
-#[tauri::command]
-pub async fn abort(backend: State<'_, Backend>, cycle: String) -> Reply<Vec<Outcome>> {
-    Ok(backend.engine()?.abort(&Selection::Cycle(cycle)).await?)
-}
-
-#[tauri::command]
-pub async fn proceed(backend: State<'_, Backend>, cycle: String) -> Reply<Vec<Outcome>> {
-    Ok(backend.engine()?.proceed(&Selection::Cycle(cycle)).await?)
+fn close(window: WebviewWindow) {
+    let _ = window.close();
 }

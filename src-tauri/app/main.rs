@@ -1,72 +1,119 @@
-//! The window. It holds no logic of its own, and quitting it never touches a cycle.
+//! The tray app. It holds no logic of its own, and quitting it never touches a cycle.
 
+mod background;
 mod commands;
-mod instance;
+mod notifications;
+mod relaunch;
+mod state;
+mod tray;
+mod window;
 
-use std::time::{Duration, Instant};
+use std::process::ExitCode;
 
-use selfcycle_engine::{AppLink, Engine, Paths};
-use tauri::{AppHandle, Emitter, Manager};
+use clap::Parser;
+use selfcycle_engine::{Config, Duties, Engine, Paths, Result, Role};
+use tauri::async_runtime::block_on;
+use tauri::{Manager, RunEvent};
 
-use crate::commands::Backend;
+use crate::relaunch::Handover;
+use crate::state::State;
 
-/// A watchdog's death writes nothing to the journal, so it has to be looked for.
-const RECOVER_EVERY: Duration = Duration::from_secs(5);
+const BACKGROUND: &str = "--background";
 
-fn main() -> tauri::Result<()> {
-    // A failure is shown in the window, since there may be no terminal to print it in.
-    let (engine, link) = match tauri::async_runtime::block_on(open()) {
-        Ok((_, None)) => {
+/// Selfcycle's tray icon and window. The command line is `selfcycle`.
+#[derive(Parser)]
+#[command(name = "selfcycle-app", version)]
+struct Args {
+    /// Start in the tray, with no window
+    #[arg(long)]
+    background: bool,
+    /// Take over from the process that started this one
+    #[arg(long, hide = true)]
+    relaunched: bool,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let started = match block_on(start(&args)).transpose() {
+        Some(started) => started,
+        None => {
             println!("Selfcycle is already running, and now has this terminal's access to cmux, if any.");
-            return Ok(());
+            return ExitCode::SUCCESS;
         }
-        Ok((engine, link)) => (Ok(engine), link),
-        Err(error) => (Err(error), None),
     };
-    tauri::Builder::default()
-        .manage(Backend(engine))
+    run(started).map_or_else(
+        |error| {
+            eprintln!("selfcycle-app: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+struct Started {
+    engine: &'static Engine,
+    config: Config,
+    duties: Duties<'static>,
+    handover: Handover,
+}
+
+/// `None` if another app is running, and has been asked to show itself.
+async fn start(args: &Args) -> Result<Option<Started>> {
+    let cli = selfcycle_engine::own_program()?.with_file_name("selfcycle");
+    let engine: &'static Engine = Box::leak(Box::new(Engine::open(Paths::discover()?, cli).await?));
+    let seat = if args.relaunched {
+        Some(engine.inherit_seat(Role::App)?)
+    } else {
+        engine.take_seat(Role::App).await?
+    };
+    let Some(seat) = seat else { return Ok(None) };
+    let handover = match args.relaunched.then(|| Handover::take(engine)).flatten() {
+        Some(handover) => handover,
+        None => Handover::fresh(engine, !args.background).await?,
+    };
+    // The duties report a broken file, and relaunch us once it is mended.
+    let config = engine.config().unwrap_or_default();
+    Ok(Some(Started { engine, duties: Duties::new(engine, seat, config.clone())?, config, handover }))
+}
+
+fn run(started: Result<Started>) -> tauri::Result<()> {
+    let has_tray = started.is_ok();
+    let app = tauri::Builder::default()
+        .plugin(tauri_plugin_autostart::Builder::new().arg(BACKGROUND).build())
+        .plugin(tauri_plugin_notification::init())
+        .plugin(tauri_plugin_shell::init())
+        .plugin(tauri_plugin_window_state::Builder::new().with_state_flags(window::KEPT).build())
+        .on_window_event(window::on_event)
+        .invoke_handler(commands::handler())
         .setup(|app| {
-            if let Some(link) = link {
-                tauri::async_runtime::spawn(instance::serve(app.handle().clone(), link));
+            match started {
+                Ok(Started { engine, config, duties, handover }) => {
+                    let window_open = handover.window_open;
+                    app.manage(State::new(Ok(engine), config, duties.nudge(), handover));
+                    tray::create(app.handle())?;
+                    background::start(app.handle(), engine, duties);
+                    window::restore(app.handle(), window_open);
+                }
+                // Shown in the window, since there may be no terminal to print it in.
+                Err(error) => {
+                    app.manage(State::new(
+                        Err(error),
+                        Config::default(),
+                        Default::default(),
+                        Handover::default(),
+                    ));
+                    window::restore(app.handle(), true);
+                }
             }
-            let handle = app.handle().clone();
-            tauri::async_runtime::spawn(selfcycle_engine::follow_panes(move || {
-                _ = handle.emit("panes-changed", ())
-            }));
-            tauri::async_runtime::spawn(follow_journal(app.handle().clone()));
             Ok(())
         })
-        .invoke_handler(tauri::generate_handler![
-            commands::list,
-            commands::cycles,
-            commands::events,
-            commands::arm,
-            commands::focus,
-            commands::abort,
-            commands::proceed,
-        ])
-        .run(tauri::generate_context!())
-}
-
-async fn open() -> selfcycle_engine::Result<(Engine, Option<AppLink>)> {
-    let app = selfcycle_engine::own_program()?;
-    let engine = Engine::open(Paths::discover()?, app.with_file_name("selfcycle")).await?;
-    let link = engine.become_app().await?;
-    Ok((engine, link))
-}
-
-async fn follow_journal(app: AppHandle) {
-    let Backend(Ok(engine)) = app.state::<Backend>().inner() else { return };
-    let (changes, mut recovery_due) = (engine.changes(), Instant::now());
-    loop {
-        if Instant::now() >= recovery_due {
-            if let Err(error) = engine.recover().await {
-                tracing::error!("the app could not recover cycles: {error}");
-            }
-            recovery_due = Instant::now() + RECOVER_EVERY;
-        }
-        // Fails only when the window has gone.
-        let _ = app.emit("journal-changed", ());
-        changes.wait(RECOVER_EVERY).await;
-    }
+        .build(tauri::generate_context!())?;
+    app.run(move |_app, event| match event {
+        // With no code, it was only the last window that closed.
+        RunEvent::ExitRequested { code: None, api, .. } if has_tray => api.prevent_exit(),
+        #[cfg(target_os = "macos")]
+        RunEvent::Reopen { .. } => window::open(_app, None),
+        _ => {}
+    });
+    Ok(())
 }

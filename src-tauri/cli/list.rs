@@ -11,7 +11,7 @@ pub async fn run(engine: &Engine, output: Output) -> Exit {
 fn text(fleet: &Fleet) -> String {
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING);
-    table.set_header(["PANE", "WHERE", "STATE", "VERSION", "CONVERSATION", "FOLDER", "TITLE"]);
+    table.set_header(["PANE", "WHERE", "STATE", "VERSION", "CONTEXT", "CONVERSATION", "FOLDER", "TITLE"]);
     table.add_rows(fleet.panes.iter().map(row));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
 
@@ -48,7 +48,7 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST).collect()
 }
 
-fn row(pane: &PaneSummary) -> [String; 7] {
+fn row(pane: &PaneSummary) -> [String; 8] {
     let or_dash = |text: Option<&String>| text.map_or("-".into(), String::clone);
     let (agent, binding) = (pane.agent.as_ref(), pane.binding.as_ref());
     [
@@ -61,6 +61,9 @@ fn row(pane: &PaneSummary) -> [String; 7] {
             None => "no agent".into(),
         },
         or_dash(agent.and_then(|agent| agent.version.as_ref())),
+        agent
+            .and_then(|agent| agent.context_tokens)
+            .map_or("-".into(), |used| format!("{}k", used.div_ceil(1000))),
         or_dash(binding.map(|binding| &binding.session_id)).chars().take(8).collect(),
         or_dash(binding.map(|binding| &binding.cwd)),
         one_line(&pane.title),

@@ -8,7 +8,10 @@ mod list;
 mod logs;
 mod output;
 mod relaunch;
+mod screen;
 mod status;
+mod supervise;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -50,8 +53,14 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Bring a pane into view in cmux or tmux
     Focus(focus::Focus),
-    /// Ask the running app to restart itself
+    /// Show a pane's text, with secrets masked
+    Screen(screen::Screen),
+    /// Do the app's background duties with no window; exit 255 when the config changes
+    Watch,
+    /// Ask the running app or `watch` to restart
     Relaunch,
+    /// Run a command again each time that it exits with 255
+    Supervise(supervise::Supervise),
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog {
         state: PathBuf,
@@ -80,6 +89,10 @@ fn main() -> ExitCode {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)
         }
+        Command::Supervise(supervise) => match supervise.run() {
+            Ok(code) => return code.into(),
+            Err(error) => Err(error),
+        },
         command => selfcycle_engine::runtime().and_then(|runtime| runtime.block_on(run(command, output))),
     };
     ExitCode::from(ended.unwrap_or_else(|error| output.error(&error)) as u8)
@@ -109,7 +122,11 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Proceed(which) => Ok(control::report(&engine.proceed(&which.into()).await?, output)),
         Command::Doctor(doctor) => doctor.run(&engine, output).await,
         Command::Focus(focus) => focus.run(&engine, output).await,
+        Command::Screen(screen) => screen.run(&engine, output).await,
+        Command::Watch => watch::run(&engine, config, output).await,
         Command::Relaunch => relaunch::run(&engine, output).await,
-        Command::Watchdog { .. } | Command::Launch { .. } => unreachable!("these run outside the runtime"),
+        Command::Watchdog { .. } | Command::Launch { .. } | Command::Supervise(_) => {
+            unreachable!("these open no engine")
+        }
     }
 }

@@ -6,8 +6,7 @@ use selfcycle_engine::{Error, Event};
 use serde::Serialize;
 use serde_json::json;
 
-pub const EXIT_CODES: &str =
-    "Exit codes: 0 armed or done, 1 ended otherwise, 2 usage or bad config, 3 refused.";
+pub const EXIT_CODES: &str = "Exit codes: 0 armed or done, 1 ended otherwise, 2 usage or bad config, 3 refused, 255 `watch` asks to be rerun.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -15,6 +14,7 @@ pub enum Exit {
     Otherwise = 1,
     Usage = 2,
     Refused = 3,
+    Rerun = selfcycle_engine::supervisor::RERUN as isize,
 }
 
 impl Exit {

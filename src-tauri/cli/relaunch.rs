@@ -1,10 +1,11 @@
-use selfcycle_engine::{Ask, Engine, Result};
+use selfcycle_engine::{Engine, Result};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
 
 pub async fn run(engine: &Engine, output: Output) -> Result<Exit> {
-    engine.ask_app(Ask::Relaunch).await?;
-    output.show(&json!({ "asked": true }), || "The app has been asked to relaunch.".into());
+    let asked = engine.relaunch().await?;
+    let names = || asked.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    output.show(&json!({ "asked": asked }), || format!("Asked {} to restart.", names()));
     Ok(Exit::Ok)
 }

@@ -1,5 +1,5 @@
 use clap::Args;
-use selfcycle_engine::{CycleSummary, Engine, Event, Result};
+use selfcycle_engine::{CycleSummary, Engine, Event, Result, Span};
 use serde::Serialize;
 use serde_json::json;
 
@@ -35,7 +35,10 @@ impl Status {
         };
         let mut shown = Vec::new();
         for cycle in cycles {
-            shown.push(Shown { log: engine.events(Some(&cycle.id), 0, lines).await?, cycle });
+            shown.push(Shown {
+                log: engine.events(&Span { cycle: Some(&cycle.id), ..Span::default() }, lines).await?,
+                cycle,
+            });
         }
         output.show(&json!({ "cycles": shown }), || match &shown[..] {
             [] => "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into(),
@@ -60,5 +63,8 @@ fn text(Shown { cycle, log }: &Shown, in_full: bool) -> String {
         if in_full { event_lines(event, &time) } else { format!("{time} {}", event.message) }
     }));
     lines.extend(cycle.prompt.iter().filter(|_| in_full).map(|prompt| format!("Prompt:\n{prompt}")));
+    lines.extend(
+        cycle.proof.iter().filter_map(|proof| Some(format!("The reply began:\n{}", proof.reply.as_ref()?))),
+    );
     lines.join("\n")
 }

@@ -10,7 +10,13 @@ scenario("list, status and logs have their documented shapes", async (world) => 
   const pane = await world.agent();
   const agent = await pane.agent();
   const [listed] = (await world.json("list")).panes;
-  assert.deepEqual(listed.agent, { kind: "claude", pid: agent.pid, version: agent.version, state: "idle" });
+  assert.deepEqual(listed.agent, {
+    kind: "claude",
+    pid: agent.pid,
+    version: agent.version,
+    state: "idle",
+    context_tokens: 105,
+  });
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
   assert.deepEqual(listed.binding, { session_id: agent.sessionId, cwd: world.project, command });
   assert.deepEqual([listed.id, listed.refusal], ["tmux:%0", null]);
@@ -38,6 +44,12 @@ scenario("list, status and logs have their documented shapes", async (world) => 
     .map((line) => JSON.parse(line));
   assert.deepEqual(followed, (await world.json("logs", second)).events);
   assert.match(followed.at(-1).seen, /prompt and reply in the transcript/);
+  assert.deepEqual((await world.cycle(second)).proof, { prompt: `[selfcycle ${second}] two`, reply: "Understood." });
+
+  const found = async (...filters) => (await world.json("logs", ...filters)).events.map(({ cycle }) => cycle);
+  assert.deepEqual(await found("--pane", "%0", "--grep", "ARMED"), [first.cycle, second]);
+  assert.deepEqual([await found("--pane", "%9"), await found("--level", "error")], [[], []]);
+  assert.match((await world.json("screen", "--pane", "%0")).screen, /\] two/);
 });
 
 scenario("with no tmux server and no home of its own, every command still answers", async (world) => {

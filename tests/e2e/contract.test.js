@@ -15,7 +15,13 @@ everywhere("a pane is listed with its place, title, agent and binding", async (w
   const { mux, type, workspace, title, refusal, binding, ...rest } = await listed(world, pane);
   assert.deepEqual([mux, type, workspace, refusal], [pane.name.split(":")[0], "terminal", "billing", null]);
   assert.match(title, /Claude Code/);
-  assert.deepEqual(rest.agent, { kind: "claude", pid: agent.pid, version: agent.version, state: "idle" });
+  assert.deepEqual(rest.agent, {
+    kind: "claude",
+    pid: agent.pid,
+    version: agent.version,
+    state: "idle",
+    context_tokens: 105,
+  });
   assert.deepEqual(binding, {
     session_id: agent.sessionId,
     cwd: world.project,

@@ -10,13 +10,14 @@ import { programs, World } from "./world.js";
 const world = await World.create();
 const { socket } = await populate(world);
 console.log(`
-The sandbox is ready, and goes when you close the window. To watch its agents, run in another terminal:
+The sandbox is ready, and goes when you press Ctrl-C here. To watch its agents, run in another terminal:
 
   tmux -S ${socket} attach -E
 
   storefront  is idle. Refresh restarts it at once.
   billing     has a draft. Refresh holds until you send or clear it.
   docs-site   is in a two-minute turn. Refresh waits for its end.
+  infra       is asking for a permission. Refresh waits for your answer.
 
 Tell an agent {{bash:selfcycle refresh 'carry on'}} to see it refresh itself.`);
 

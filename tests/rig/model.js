@@ -14,6 +14,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 export class Model {
   /** Every turn that reached the model: `{ at, text, model, effort, session, system }`. */
   requests = [];
+  /** The answer to an unscripted turn. */
+  reply = "Understood.";
+  inputTokens = 100;
   #holds = new Map();
   #server = createServer((request, response) => this.#serve(request, response).catch(() => response.destroy()));
 
@@ -50,7 +53,7 @@ export class Model {
     if (request.method !== "POST" || new URL(request.url, this.url).pathname !== "/v1/messages") {
       return void response.writeHead(404).end("{}");
     }
-    const body = await json(request);
+    const body = { ...(await json(request)), inputTokens: this.inputTokens };
     const text = newestText(body.messages);
     if (text.startsWith("[SUGGESTION MODE")) return answer(response, body, { type: "text", text: "run the tests" });
     // Titles and permission checks come without tools, and are no turn.
@@ -69,7 +72,7 @@ export class Model {
     if (script.agent) return answer(response, body, block(script));
     if (script.hold) await this.#hold(script.hold).released;
     if (script.slow) await sleep(script.slow * 1000, undefined, { ref: false });
-    if (!script.error) return answer(response, body, block(script));
+    if (!script.error) return answer(response, body, block({ say: this.reply, ...script }));
     response.writeHead(Number(script.error), { "content-type": "application/json" });
     response.end(
       JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }),
@@ -93,11 +96,11 @@ function block({ bash, task, agent, say }) {
     return tool("Agent", { description: "helper", prompt, subagent_type: "general-purpose", run_in_background: true });
   }
   if (bash ?? task) return tool("Bash", { command: bash ?? task, description: "scripted", run_in_background: !bash });
-  return { type: "text", text: say ?? "Understood." };
+  return { type: "text", text: say };
 }
 
 function answer(response, body, content) {
-  const usage = { input_tokens: 100, output_tokens: 5 };
+  const usage = { input_tokens: body.inputTokens, output_tokens: 5 };
   const stop_reason = content.type === "text" ? "end_turn" : "tool_use";
   const message = { id: `msg_${randomUUID()}`, type: "message", role: "assistant", model: body.model, usage };
   if (!body.stream) {

@@ -1,90 +1,37 @@
-// The real app in its real web view, on a display and a session bus of its own.
+// The app's real web view, driven as a person would.
 
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import fs from "node:fs";
-import { createServer } from "node:net";
 import path from "node:path";
 
-import { descendants, processes, signal, until } from "./system.js";
-import { programs, root } from "./world.js";
+import { run, until } from "./system.js";
+import { root } from "./world.js";
 
-export const app = path.join(programs, "selfcycle-app");
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
+export const KEY = {
+  control: "\uE009",
+  down: "\uE015",
+  enter: "\uE007",
+  escape: "\uE00C",
+  tab: "\uE004",
+  up: "\uE013",
+};
 
 export class Window {
-  #children = [];
   #url;
+  #driver;
 
-  /** Opens the app, gives it to `body`, and closes it. */
-  static async during(world, body, { env } = {}) {
-    const window = new Window();
-    try {
-      await window.#open({ ...world.env, ...env });
-      await body(window);
-    } finally {
-      await window.#close();
-    }
-  }
-
-  async #start(program, args, options) {
-    const child = spawn(program, args, options);
-    await once(child, "spawn");
-    this.#children.unshift(child);
-    return child;
-  }
-
-  /** Starts the app as the desktop would, with no driver, and gives `body` its pid. */
-  static async bare(world, body, { env } = {}) {
-    const window = new Window();
-    try {
-      env = await window.#display({ ...world.env, ...env });
-      const bus = await window.#start("dbus-daemon", ["--session", "--print-address"], { env });
-      env.DBUS_SESSION_BUS_ADDRESS = (await once(bus.stdout, "data")).toString().trim();
-      await body((await window.#start(app, [], { env, stdio: "ignore" })).pid);
-    } finally {
-      await window.#close();
-    }
-  }
-
-  async #display(env) {
-    // Without -noreset the server restarts between clients, and the next can fail to connect.
-    const screen = ["-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "1400x900x24"];
-    const display = await this.#start("Xvfb", screen, { env, stdio: ["ignore", "pipe", "ignore"] });
-    const DISPLAY = `:${(await once(display.stdout, "data")).toString().trim()}`;
-
-    return { ...env, DISPLAY, NO_AT_BRIDGE: "1" };
-  }
-
-  async #open(env) {
-    const port = await freePort();
-    env = { ...(await this.#display(env)), TAURI_WEBVIEW_AUTOMATION: "true" };
-    await this.#start("dbus-run-session", ["--", "WebKitWebDriver", `--port=${port}`], { env, stdio: "ignore" });
-    this.#url = `http://127.0.0.1:${port}`;
-    await until("the web driver", () => this.#call("GET", "/status").catch(() => false));
-    const alwaysMatch = { "webkitgtk:browserOptions": { binary: app, args: [] } };
-    const { sessionId } = await this.#call("POST", "/session", { capabilities: { alwaysMatch } });
-    this.#url += `/session/${sessionId}`;
-    await this.shows("h1", /Selfcycle/);
-  }
-
-  async #close() {
-    for (const child of this.#children.filter((child) => child.exitCode === null && !child.signalCode)) {
-      descendants(await processes(), child.pid).forEach(({ pid }) => signal(pid, "SIGKILL"));
-      child.kill();
-      if (child.exitCode === null && !child.signalCode) await once(child, "exit");
-    }
+  static async attach(desktop, url, driver) {
+    const window = Object.assign(new Window(), { desktop });
+    [window.#url, window.#driver] = [url, driver];
+    await until("the web driver", () => window.#call("GET", "/status").catch(() => false));
+    const { sessionId } = await window.#call("POST", "/session", { capabilities: {} });
+    window.#url += `/session/${sessionId}`;
+    await window.shows("h1", /Selfcycle/);
+    return window;
   }
 
   async #call(method, route, body) {
-    const response = await fetch(this.#url + route, { method, body: body && JSON.stringify(body) });
+    const signal = AbortSignal.timeout(60_000);
+    const response = await fetch(this.#url + route, { method, body: body && JSON.stringify(body), signal });
     const { value } = await response.json();
     if (!response.ok) throw new Error(`${route}: ${value.error} ${value.message}`);
     return value;
@@ -94,12 +41,25 @@ export class Window {
     return this.#call("POST", "/execute/sync", { script, args });
   }
 
-  text(selector) {
-    return this.evaluate("return document.querySelector(arguments[0])?.innerText ?? ''", selector);
+  /** For a script that ends by calling its last argument. */
+  evaluateAsync(script, ...args) {
+    return this.#call("POST", "/execute/async", { script, args });
   }
 
-  shows(selector, pattern) {
-    return until(`${selector} to show ${pattern}`, async () => (await this.text(selector)).match(pattern));
+  text(selector) {
+    return this.evaluate("return document.querySelector(arguments[0])?.innerText.trim() ?? ''", selector);
+  }
+
+  value(selector) {
+    return this.evaluate("return document.querySelector(arguments[0])?.value", selector);
+  }
+
+  async shows(selector, pattern) {
+    let text;
+    const showing = async () => (text = await this.text(selector)).match(pattern);
+    return until(`${selector} to show ${pattern}`, showing).catch((error) => {
+      throw new Error(`${error.message}; it shows:\n${text}`);
+    });
   }
 
   /** The first enabled element that matches and whose text starts with `label`. */
@@ -118,12 +78,55 @@ export class Window {
     await this.#call("POST", `${await this.#find(selector)}/value`, { text });
   }
 
-  /** Saves a picture in target/screenshots, for a person to look at. */
-  async screenshot(name) {
-    const painted = "requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(arguments[0])))";
-    await this.#call("POST", "/execute/async", { script: painted, args: [] });
-    const folder = path.join(root, "target/screenshots");
-    fs.mkdirSync(folder, { recursive: true });
-    fs.writeFileSync(path.join(folder, `${name}.png`), await this.#call("GET", "/screenshot"), "base64");
+  async replace(selector, text) {
+    await this.click(selector);
+    await this.press(KEY.control, "a");
+    for (const key of text || "\uE003") await this.press(key);
+  }
+
+  /** Holds these keys down together, wherever the focus is. */
+  async press(...keys) {
+    const strokes = (type, keys) => keys.map((value) => ({ type, value }));
+    const actions = [...strokes("keyDown", keys), ...strokes("keyUp", keys.toReversed())];
+    await this.#call("POST", "/actions", { actions: [{ type: "key", id: "keyboard", actions }] });
+  }
+
+  async choose(selector, value) {
+    const script = `const select = document.querySelector(arguments[0]);
+      select.value = arguments[1];
+      select.dispatchEvent(new Event("change", { bubbles: true }))`;
+    await this.#find(selector);
+    await this.evaluate(script, selector, value);
+  }
+
+  open(page) {
+    return this.click("[aria-label=Pages] button", page);
+  }
+
+  async #outside(command, ...args) {
+    await run("xdotool", [command, await this.desktop.hasWindow(), ...args], { env: this.desktop.env });
+  }
+
+  async resize(width, height) {
+    await this.#outside("windowsize", String(width), String(height));
+    await until("the new size", async () => (await this.evaluate("return innerWidth")) === width);
+  }
+
+  /** By its shortcut, since this display has no title bars. */
+  async close() {
+    this.#driver.kill();
+    await until("the window to close", async () => {
+      await this.#outside("windowfocus", "key", "ctrl+w");
+      return !(await this.desktop.hasWindow());
+    });
+  }
+
+  /** Saves a picture, by default in target/screenshots for a person to look at. */
+  async screenshot(name, folder = "target/screenshots") {
+    await this.evaluateAsync(
+      "requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(arguments[0])))",
+    );
+    fs.mkdirSync(path.join(root, folder), { recursive: true });
+    fs.writeFileSync(path.join(root, folder, `${name}.png`), await this.#call("GET", "/screenshot"), "base64");
   }
 }

@@ -1,6 +1,8 @@
 // One user's machine in a scratch folder: a home, multiplexers, the real agent, a scripted model and Selfcycle.
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
@@ -27,6 +29,8 @@ const ENDED = ["done", "unanswered", "failed", "aborted"];
 export class World {
   model = new Model();
   panes = [];
+  /** Run before the world's own processes are ended. */
+  cleanups = [];
   #servers = new Set();
 
   static async create() {
@@ -154,6 +158,14 @@ export class World {
     return run(path.join(programs, "selfcycle"), args, { cwd: this.home, ...options, env: { ...this.env, ...env } });
   }
 
+  /** Starts the CLI. Its process has `output` so far, `says(pattern)`, and a promise of its exit `code`. */
+  background(...args) {
+    const child = spawn(path.join(this.bin, "selfcycle"), args, { cwd: this.home, env: this.env });
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (child.output += chunk));
+    const says = (pattern) => until(`${args[0]} to say ${pattern}`, () => child.output.match(pattern));
+    return Object.assign(child, { output: "", says, code: once(child, "close").then(([code]) => code) });
+  }
+
   async json(...args) {
     return JSON.parse((await this.cli("--json", ...args)).stdout);
   }
@@ -182,6 +194,19 @@ export class World {
     );
   }
 
+  get log() {
+    return this.read(path.join(this.state, "selfcycle.log"));
+  }
+
+  logs(pattern) {
+    return until(`the log to say ${pattern}`, () => this.log.match(pattern));
+  }
+
+  /** Waits until there are `count` cycles, and returns the id of that one. */
+  nthCycle(count = 1) {
+    return until(`cycle number ${count}`, async () => (await this.json("status")).cycles.at(-count)?.id);
+  }
+
   /** Makes the next process that gets to this step of a cycle wait there. */
   pauseAt(step) {
     const flag = this.write(`selfcycle/state/pause/${step}`, "");
@@ -193,11 +218,12 @@ export class World {
 
   async report() {
     const screens = await Promise.all(this.panes.map((pane) => pane.screen().catch(String)));
-    return [this.read(path.join(this.state, "selfcycle.log")).slice(-9000), ...screens].join("\n=====\n");
+    return [this.log.slice(-9000), ...screens].join("\n=====\n");
   }
 
   /** Ends, by id, what this world started: its servers' trees and what names its folder. */
   async destroy() {
+    for (const cleanup of this.cleanups) await cleanup();
     await until("the world's processes to end", async () => {
       const table = await processes();
       const isServer = (pid) => this.#servers.has(pid) || pid === this.cmux?.pid;

@@ -2,94 +2,98 @@
   import { onMount } from "svelte";
 
   import icon from "../../icons/icon.svg";
-  import { Board } from "./board.svelte";
-  import Banner from "./components/Banner.svelte";
-  import CycleDetail from "./components/CycleDetail.svelte";
-  import CycleList from "./components/CycleList.svelte";
-  import Empty from "./components/Empty.svelte";
-  import PaneDetail from "./components/PaneDetail.svelte";
-  import PaneList from "./components/PaneList.svelte";
+  import { board } from "./board.svelte";
+  import Banners from "./components/Banners.svelte";
+  import Confirm from "./components/Confirm.svelte";
+  import CyclesPage from "./cycles/CyclesPage.svelte";
+  import { engine } from "./engine";
+  import { MODIFIER, shortcut } from "./keys";
+  import LogPage from "./log/LogPage.svelte";
+  import PanesPage from "./panes/PanesPage.svelte";
+  import SettingsPage from "./settings/SettingsPage.svelte";
+  import { PAGES, show, view } from "./view.svelte";
   import { sentence } from "./words";
 
-  const board = new Board();
+  const PAGE = { panes: PanesPage, cycles: CyclesPage, log: LogPage, settings: SettingsPage };
+  const Page = $derived(PAGE[view.page]);
+  const needed = $derived(board.panes.filter((pane) => board.needsPerson(pane)).length);
+
   onMount(() => board.follow());
+  $effect(() => void engine.remember(JSON.stringify(view), board.occupied));
 </script>
 
+<svelte:window onkeydown={shortcut} />
+
 <div class="window">
-  <aside>
-    <header class="line">
-      <img src={icon} alt="" width="28" height="28" />
-      <h1>Selfcycle</h1>
-    </header>
-    <PaneList {board} />
-    <CycleList {board} />
-  </aside>
-
-  <main>
-    {#if board.outage}
-      <Banner text={sentence(board.outage.message)} />
-    {/if}
-    {#each board.fleet?.problems ?? [] as problem (problem)}
-      <Banner text="Some panes may be missing: {problem}" />
-    {/each}
-    {#if board.failure}
-      {const { refused, message } = $derived(board.failure)}
-      <Banner
-        text={refused ? `Nothing was touched: ${message}` : sentence(message)}
-        dismiss={() => (board.failure = undefined)}
-      />
-    {/if}
-
-    {#if board.pane}
-      {#key board.pane.key}
-        <PaneDetail {board} pane={board.pane} />
-      {/key}
-    {:else if board.fleet}
-      <Empty title="No panes yet">
-        Run <code>claude</code> in cmux, or in a <code>tmux</code> pane. It appears here by itself.
-      </Empty>
-    {/if}
-
-    {#if board.cycle}
-      {#key board.cycle.id}
-        <CycleDetail {board} cycle={board.cycle} />
-      {/key}
-    {:else if board.pane}
-      <Empty title="No cycles yet">
-        Click Refresh, or have an agent run <code>selfcycle refresh</code>. Each step shows here as it happens.
-      </Empty>
-    {/if}
-  </main>
+  <header class="line">
+    <img src={icon} alt="" width="26" height="26" />
+    <h1>Selfcycle</h1>
+    <nav class="line" aria-label="Pages">
+      {#each PAGES as page, index (page)}
+        <button class="tab" title="{MODIFIER}{index + 1}" aria-current={page === view.page} onclick={() => show(page)}>
+          {sentence(page)}
+          {#if page === "panes" && needed > 0}
+            <span class="count" role="img" aria-label="{needed} in need of you">{needed}</span>
+          {/if}
+        </button>
+      {/each}
+    </nav>
+  </header>
+  <Banners />
+  <main><Page /></main>
 </div>
+
+{#if board.question}
+  <Confirm question={board.question} />
+{/if}
 
 <style>
   .window {
-    display: grid;
-    grid-template: 100vh / clamp(270px, 31%, 380px) 1fr;
-  }
-
-  aside,
-  main {
     display: flex;
     flex-direction: column;
-  }
-
-  aside {
-    border-right: 1px solid var(--line);
-    background: var(--surface);
+    height: 100vh;
   }
 
   header {
-    padding: 14px 18px 6px;
+    padding: 8px 16px;
+    border-bottom: 1px solid var(--line);
+    background: var(--surface);
+  }
+
+  img {
+    flex: none;
   }
 
   h1 {
-    font-size: 16px;
+    margin-right: 16px;
+    font-size: 15px;
+  }
+
+  nav {
+    gap: 2px;
+  }
+
+  .count {
+    padding: 0 6px;
+    border-radius: 99px;
+    background: var(--attention);
+    color: var(--surface);
+    font-size: 11px;
   }
 
   main {
-    gap: 14px;
-    padding: 16px;
-    overflow-y: auto;
+    flex: 1;
+    min-height: 0;
+  }
+
+  @media (width < 560px) {
+    h1 {
+      position: absolute;
+      clip-path: inset(50%);
+    }
+
+    .tab {
+      padding-inline: 9px;
+    }
   }
 </style>

@@ -4,27 +4,79 @@ import { invoke } from "@tauri-apps/api/core";
 import { listen } from "@tauri-apps/api/event";
 
 import type { Armed } from "./bindings/Armed";
+import type { ConfigEdit } from "./bindings/ConfigEdit";
 import type { CycleSummary } from "./bindings/CycleSummary";
+import type { Destination } from "./bindings/Destination";
 import type { Failure } from "./bindings/Failure";
 import type { Fleet } from "./bindings/Fleet";
+import type { Level } from "./bindings/Level";
 import type { LogEvent } from "./bindings/LogEvent";
 import type { Outcome } from "./bindings/Outcome";
 import type { Request } from "./bindings/Request";
+import type { Settings } from "./bindings/Settings";
+import type { Standing } from "./bindings/Standing";
+
+export interface LogFilter {
+  /** A pane's key. */
+  pane: string | null;
+  level: Level;
+  text: string;
+}
 
 export const engine = {
-  list: () => invoke<Fleet>("list"),
-  cycles: () => invoke<CycleSummary[]>("cycles"),
-  events: (cycle: string, after: number) => invoke<LogEvent[]>("events", { cycle, after }),
-  arm: (request: Request) => invoke<Armed>("arm", { request }),
+  fleet: () => invoke<Fleet | null>("fleet"),
+  screen: (pane: string) => invoke<string>("screen", { pane }),
   focus: (pane: string) => invoke<string>("focus", { pane }),
+  cycles: (pane?: string) => invoke<CycleSummary[]>("cycles", { pane }),
+  cycle: (cycle: string) => invoke<CycleSummary>("cycle", { cycle }),
+  events: (span: { cycle?: string; after?: number; before?: number }, most: number) =>
+    invoke<LogEvent[]>("events", { ...span, after: span.after ?? 0, most }),
+  arm: (request: Request) => invoke<Armed>("arm", { request }),
   abort: (cycle: string) => invoke<Outcome[]>("abort", { cycle }),
   proceed: (cycle: string) => invoke<Outcome[]>("proceed", { cycle }),
-  onJournalChange: (handler: () => void) => listen("journal-changed", handler),
-  onPanesChange: (handler: () => void) => listen("panes-changed", handler),
+  exportLog: (filter: LogFilter) => invoke<string>("export_log", { ...filter }),
+  settings: () => invoke<Settings>("settings"),
+  saveSettings: (edits: ConfigEdit[]) => invoke<null>("save_settings", { edits }),
+  doctor: () => invoke<string>("doctor"),
+  standing: () => invoke<Standing>("standing"),
+  relaunch: () => invoke<null>("relaunch"),
+  recall: () => invoke<string | null>("recall"),
+  remember: (view: string, occupied: string | null) => invoke<null>("remember", { view, occupied }),
+  destination: () => invoke<Destination | null>("destination"),
+  close: () => invoke<null>("close"),
 };
 
 /** The engine rejects with a `Failure`, and Tauri itself with a string. */
 export function asFailure(error: unknown): Failure {
   const ours = typeof error === "object" && error !== null && "refused" in error;
   return ours ? (error as Failure) : { refused: false, message: String(error) };
+}
+
+/**
+ * Calls `read` now, and whenever the app announces `topic`. Returns how to stop.
+ * Announcements during a read become one more read after it, so answers never land out of order.
+ */
+export function follow(
+  topic: "fleet" | "journal" | "standing" | "destination",
+  read: () => Promise<unknown>,
+  report: (failure?: Failure) => unknown,
+): () => void {
+  let wanted = 0;
+  let stopped = false;
+  const drain = async () => {
+    while (wanted > 0 && !stopped) {
+      wanted = 1;
+      report(await read().then(() => undefined, asFailure));
+      wanted -= 1;
+    }
+  };
+  const ask = () => {
+    if (wanted++ === 0) void drain();
+  };
+  const listening = listen(topic, ask);
+  void listening.then(ask);
+  return () => {
+    stopped = true;
+    void listening.then((stop) => stop());
+  };
 }

@@ -36,12 +36,6 @@ export function paneStatus({ agent, type, refusal }: PaneSummary): Status {
   return refusal === null ? { label: "Resumable", tone: "attention" } : { label: "No agent", tone: "quiet" };
 }
 
-/** A surface's id is a UUID, which tells a person nothing. */
-export function whereabouts({ mux, id, workspace }: PaneSummary): string {
-  if (mux === "tmux") return id;
-  return workspace === null ? mux : `${mux}: ${workspace}`;
-}
-
 export function folderName(path: string): string {
   return path.split("/").findLast((part) => part !== "") ?? path;
 }
@@ -56,9 +50,33 @@ export function clockTime(milliseconds: number): string {
   return new Date(milliseconds).toTimeString().slice(0, 8);
 }
 
+export function day(milliseconds: number): string {
+  return new Date(milliseconds).toDateString().slice(4, 10);
+}
+
 /** The time of day for today, and the date as well for anything older. */
 export function moment(milliseconds: number): string {
   const date = new Date(milliseconds);
   const time = clockTime(milliseconds).slice(0, 5);
-  return date.toDateString() === new Date().toDateString() ? time : `${date.toDateString().slice(4, 10)} ${time}`;
+  return date.toDateString() === new Date().toDateString() ? time : `${day(milliseconds)} ${time}`;
+}
+
+export function duration(milliseconds: number): string {
+  const seconds = Math.max(0, milliseconds) / 1000;
+  const whole = (count: number) => Math.floor(count).toString();
+  if (seconds < 1) return `${whole(seconds * 1000)} ms`;
+  if (seconds < 10) return `${seconds.toFixed(1)} s`;
+  if (seconds < 60) return `${whole(seconds)} s`;
+  const rest = (count: number, unit: string) => (count < 1 ? "" : ` ${whole(count)} ${unit}`);
+  if (seconds < 3600) return `${whole(seconds / 60)} min${rest(seconds % 60, "s")}`;
+  return `${whole(seconds / 3600)} h${rest((seconds % 3600) / 60, "min")}`;
+}
+
+export function tokens(count: number): string {
+  return count < 1000 ? count.toString() : `${Math.round(count / 1000).toString()}k`;
+}
+
+/** A working agent spins a symbol at the start of its title. */
+export function plainTitle(title: string): string {
+  return title.replace(/^[^\p{L}\p{N}!-~]+/u, "");
 }

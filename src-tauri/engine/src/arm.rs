@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{Activity, Gate, Mode, Spec, When};
+use selfcycle_cycle::{Activity, Gate, Mode, Spec, State, When};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -113,7 +113,9 @@ impl Engine {
         };
         let message = format!("armed a {} of {}", request.mode, target.pane.id);
         // The row comes first, because recovery removes any plan that has none.
-        self.journal.insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen)).await?;
+        self.journal
+            .insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
+            .await?;
         pause_point::reach(&self.paths, "armed").await;
         let started = match plan.save(&self.paths, &id) {
             Ok(()) => self.start_watchdog(&id, lock, false).await,
@@ -216,6 +218,10 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         check: request.check.clone().filter(|check| !check.trim().is_empty()),
         probed_at: rehearsal.installed.is_some().then(clock::now),
         credentials: mux::credentials(),
+        silenced: [State::Holding, State::NeedsPerson, State::Failed, State::Unanswered]
+            .into_iter()
+            .filter(|state| !config.notifies(*state))
+            .collect(),
     };
     Ok(Checked { target, plan, rehearsal, seen })
 }

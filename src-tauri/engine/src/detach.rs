@@ -47,6 +47,11 @@ pub fn settle() -> io::Result<File> {
         // SAFETY: nothing in this process owns a descriptor yet.
         unsafe { libc::close(leaked) };
     }
+    take_standard_input()
+}
+
+/// Moves a lock that came as standard input to where no child inherits it.
+pub fn take_standard_input() -> io::Result<File> {
     let lock = io::stdin().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     Ok(lock.into())

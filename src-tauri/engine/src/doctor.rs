@@ -42,6 +42,9 @@ impl Engine {
         for id in self.recover().await? {
             cycles.push(self.once_settled(&id, deadline).await?);
         }
+        if let Ok(config) = self.config() {
+            self.prune(&config).await?;
+        }
         let checks = self.checks().await?;
         Ok(Report { ok: checks.iter().all(|check| check.ok), checks, cycles })
     }

@@ -1,6 +1,6 @@
 //! The user's panes, the agents in them, and whether each can be cycled.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use selfcycle_cycle::{Activity, TRANSCRIPT_LAG};
@@ -9,7 +9,7 @@ use ts_rs::TS;
 
 use crate::agent::{self, Binding, BindingSummary, Kind, Launch, Live};
 use crate::mux::{self, MuxKind, PaneInfo, Problem, Scope, Survey};
-use crate::process::{self, Table};
+use crate::process::{self, Invocation, Table};
 use crate::redact::Redactor;
 use crate::revival::{self, TrackedSummary};
 use crate::{Engine, Error, Result, clock};
@@ -17,7 +17,7 @@ use crate::{Engine, Error, Result, clock};
 pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
                                       could be proven; turn the agent's transcript saving back on";
 
-#[derive(Clone, Debug, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]
 pub struct Fleet {
     pub panes: Vec<PaneSummary>,
@@ -25,7 +25,7 @@ pub struct Fleet {
     pub problems: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]
 pub struct PaneSummary {
     pub id: String,
@@ -47,13 +47,15 @@ pub struct PaneSummary {
     pub outdated: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]
 pub struct AgentSummary {
     pub kind: Kind,
     pub pid: i32,
     pub version: Option<String>,
     pub state: AgentState,
+    /// How much of its context it has used. Null before its first reply.
+    pub context_tokens: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
@@ -91,11 +93,34 @@ impl AgentState {
 
 impl Engine {
     pub async fn list(&self) -> Fleet {
+        self.list_with_sources().await.0
+    }
+
+    /// Also the files in which the agents report their state.
+    pub(crate) async fn list_with_sources(&self) -> (Fleet, Vec<PathBuf>) {
         let (table, Survey { panes, problems }) = survey(Scope::Listing).await;
-        Fleet {
-            panes: panes.into_iter().map(|pane| summarise(&table, pane)).collect(),
-            problems: problems.into_iter().map(|problem| problem.text).collect(),
+        let agents: Vec<_> = panes.iter().map(|pane| agent::in_pane(&table, pane.root)).collect();
+        let sources = agents.iter().flatten().filter_map(|agent| agent.status_file.clone()).collect();
+        let panes =
+            panes.into_iter().zip(agents).map(|(pane, agent)| summarise(&table, pane, agent)).collect();
+        (Fleet { panes, problems: problems.into_iter().map(|problem| problem.text).collect() }, sources)
+    }
+
+    /// The pane's text as it is now, redacted.
+    pub async fn screen(&self, pane: Option<&str>) -> Result<String> {
+        let Target { pane, agent, .. } = find(pane).await?;
+        let look = pane.address.mux().glance().await.map_err(|error| Error::Refused(error.to_string()))?;
+        let mut redactor = Redactor::default();
+        redactor.learn(&mux::credentials(), &[]);
+        let shell = Table::read()
+            .on_terminal_of(pane.root.unwrap_or_default())
+            .into_iter()
+            .find_map(|it| it.invocation());
+        for Invocation { env, args } in agent.map(|agent| agent.invocation).iter().chain(&shell) {
+            redactor.learn(env, args);
         }
+        let rows: Vec<_> = look.screen.rows.iter().map(|row| row.text.trim_end()).collect();
+        Ok(redactor.redact(rows.join("\n").trim_end()))
     }
 
     /// Brings the pane into view in its multiplexer, and returns its id.
@@ -114,8 +139,7 @@ async fn survey(scope: Scope<'_>) -> (Table, Survey) {
     (if fresh { table } else { Table::read() }, survey)
 }
 
-fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
-    let agent = agent::in_pane(table, pane.root);
+fn summarise(table: &Table, pane: PaneInfo, agent: Option<Live>) -> PaneSummary {
     let mut redactor = Redactor::default();
     if let Some(agent) = &agent {
         redactor.learn(&agent.invocation.env, &agent.invocation.args);
@@ -147,6 +171,10 @@ fn summarise(table: &Table, pane: PaneInfo) -> PaneSummary {
             kind: agent.kind,
             pid: agent.process.id.pid,
             state: AgentState::of(&agent),
+            context_tokens: agent
+                .binding
+                .as_ref()
+                .and_then(|bound| agent.kind.adapter().context_tokens(bound)),
             version: agent.version,
         }),
         outdated: Vec::new(),

@@ -4,19 +4,20 @@
 //! processes that a cycle starts. They share nothing with their caller but the journal.
 
 mod agent;
-mod app_link;
 mod arm;
 mod clock;
 mod config;
 mod control;
 mod detach;
 mod doctor;
+mod duties;
 mod error;
 mod fleet;
 mod journal;
 pub mod launcher;
 mod lock;
 mod log;
+mod lookout;
 mod message;
 mod mux;
 mod paths;
@@ -27,24 +28,28 @@ pub mod prompt;
 mod recovery;
 mod redact;
 mod revival;
+mod seat;
 mod status;
+pub mod supervisor;
 mod wake;
 pub mod watchdog;
 
 use std::path::PathBuf;
 
 pub use agent::BindingSummary;
-pub use app_link::{AppLink, Ask};
 pub use arm::{Armed, Rehearsal, Request};
-pub use config::Config;
+pub use config::{Config, ConfigEdit};
 pub use control::{Outcome, Selection};
 pub use doctor::{Check, Report};
+pub use duties::{ConfigNews, Duties, Happening};
 pub use error::{Error, Failure, Result};
 pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
-pub use journal::{Event, Level};
-pub use mux::{MuxKind, follow as follow_panes};
+pub use journal::{Event, Level, Span};
+pub use lookout::Lookout;
+pub use mux::{MuxKind, credentials};
 pub use paths::Paths;
 pub use revival::TrackedSummary;
+pub use seat::{Ask, Role, Seat};
 pub use selfcycle_cycle::{Mode, State, When};
 pub use status::CycleSummary;
 pub use wake::Wake;
@@ -65,6 +70,15 @@ impl Engine {
         log::write_to(paths.log());
         let journal = Journal::open(&paths.journal()).await?;
         Ok(Engine { paths, journal, program })
+    }
+
+    pub fn paths(&self) -> &Paths {
+        &self.paths
+    }
+
+    /// The `selfcycle` program.
+    pub fn program(&self) -> &std::path::Path {
+        &self.program
     }
 
     /// The config as it is saved now.

@@ -20,9 +20,9 @@ pub fn turn(paths: &Paths, pane: &Address) -> Result<Option<File>> {
     try_take(&paths.locks, &format!("{}.turn", pane.file_name()))
 }
 
-/// Held by the app while it runs.
-pub fn app(paths: &Paths) -> Result<Option<File>> {
-    try_take(&paths.state, "app.lock")
+/// Held by the app, or by `watch`, while it runs.
+pub fn seat(paths: &Paths, name: &str) -> Result<Option<File>> {
+    try_take(&paths.state, name)
 }
 
 fn try_take(folder: &Path, name: &str) -> Result<Option<File>> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use selfcycle_cycle::Time;
+use selfcycle_cycle::{State, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Binding;
@@ -28,6 +28,9 @@ pub struct Plan {
     /// What admitted the arming process to the multiplexer, for each watchdog that the cycle gets.
     #[serde(default)]
     pub credentials: Environment,
+    /// The states whose notifications the person has switched off.
+    #[serde(default)]
+    pub silenced: Vec<State>,
 }
 
 impl Plan {

@@ -62,7 +62,14 @@ impl Engine {
             let excerpt = look.map(|look| look.screen.excerpt()).unwrap_or_default();
             let end = Advance { state: State::Failed, reason: redactor.redact(why), ..cycle.advance() };
             self.journal
-                .advance(id, &end, &[Entry::new(&redactor, Level::Error, why).excerpt(&excerpt)])
+                .advance(
+                    id,
+                    &end,
+                    &[Entry::new(&redactor, Level::Error, why)
+                        .excerpt(&excerpt)
+                        .step(end.state)
+                        .notice(true)],
+                )
                 .await?;
         }
         Plan::discard(&self.paths, id);

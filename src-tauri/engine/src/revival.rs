@@ -11,7 +11,7 @@ use crate::process::{Environment, Process, Table, login};
 use crate::redact::Redactor;
 
 /// What the multiplexer would resume in a pane.
-#[derive(Clone, Debug, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]
 pub struct TrackedSummary {
     pub session_id: Option<String>,

@@ -1,16 +1,17 @@
 //! Reading the journal for people and programs.
 
-use selfcycle_cycle::{Gate, Mode, State, Step, Submitter};
+use selfcycle_cycle::{Gate, Mode, State, Step, Submitter, Time};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agent::BindingSummary;
-use crate::journal::{Cycle, Event};
-use crate::{Engine, Error, Result};
+use crate::agent::{BindingSummary, Evidence};
+use crate::journal::{Cycle, Entry, Event, Level, Span};
+use crate::redact::Redactor;
+use crate::{Config, Engine, Error, Result, clock};
 
 const PROMPT_PREVIEW: usize = 200;
 
-#[derive(Clone, Debug, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]
 pub struct CycleSummary {
     pub id: String,
@@ -25,6 +26,8 @@ pub struct CycleSummary {
     pub binding: BindingSummary,
     /// Redacted, and only its start unless this one cycle was asked for.
     pub prompt: Option<String>,
+    /// Set once the cycle has ended with its prompt in the transcript, and this one cycle was asked for.
+    pub proof: Option<Evidence>,
     pub submitted_by: Option<Submitter>,
     pub can_abort: bool,
     pub can_proceed: bool,
@@ -51,6 +54,7 @@ impl From<Cycle> for CycleSummary {
             reason: cycle.reason,
             binding: cycle.binding,
             prompt: cycle.prompt,
+            proof: cycle.evidence,
             submitted_by: cycle.progress.submitter,
             armed_at: cycle.spec.armed_at.0,
             ended_at: cycle.ended_at.map(|at| at.0),
@@ -62,11 +66,13 @@ impl Engine {
     /// The newest `most` cycles and every open one, newest first, of one pane or of all.
     pub async fn cycles(&self, pane: Option<&str>, most: u32) -> Result<Vec<CycleSummary>> {
         let recent = self.journal.recent_cycles(if pane.is_some() { u32::MAX } else { most }).await?;
-        let of_pane =
-            recent.into_iter().filter(|cycle| pane.is_none_or(|pane| cycle.address.answers_to(pane)));
+        let of_pane = recent.into_iter().filter(|cycle| {
+            pane.is_none_or(|pane| cycle.address.answers_to(pane) || cycle.address.file_name() == pane)
+        });
         let kept =
             of_pane.enumerate().filter(|(rank, cycle)| *rank < most as usize || cycle.ended_at.is_none());
-        let mut cycles: Vec<CycleSummary> = kept.map(|(_, cycle)| cycle.into()).collect();
+        let mut cycles: Vec<CycleSummary> =
+            kept.map(|(_, cycle)| CycleSummary { proof: None, ..cycle.into() }).collect();
         for prompt in cycles.iter_mut().filter_map(|cycle| cycle.prompt.as_mut()) {
             if let Some((end, _)) = prompt.char_indices().nth(PROMPT_PREVIEW) {
                 prompt.replace_range(end.., "…");
@@ -79,9 +85,21 @@ impl Engine {
         self.known(id).await.map(CycleSummary::from)
     }
 
-    /// The last `most` events after the one with id `after`, oldest first.
-    pub async fn events(&self, cycle: Option<&str>, after: i64, most: u32) -> Result<Vec<Event>> {
-        self.journal.events(cycle, after, most).await
+    /// The last `most` events of the span, oldest first.
+    pub async fn events(&self, span: &Span<'_>, most: u32) -> Result<Vec<Event>> {
+        self.journal.events(span, most).await
+    }
+
+    /// Logs a line that belongs to no cycle. If the journal fails, the text log still gets it.
+    pub async fn note(&self, level: Level, message: &str) {
+        if let Err(error) = self.journal.log(None, Entry::new(&Redactor::default(), level, message)).await {
+            tracing::error!("{message} ({error})");
+        }
+    }
+
+    pub(crate) async fn prune(&self, config: &Config) -> Result<()> {
+        let kept = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
+        self.journal.forget_before(Time(clock::now().0.saturating_sub(kept))).await
     }
 
     pub(crate) async fn known(&self, id: &str) -> Result<Cycle> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-/// Each watched file, and what its changes ring.
+/// Each watched file or folder, and what its changes ring.
 type Bells = Vec<(PathBuf, Arc<Notify>)>;
 
 /// Ends a wait early when the journal or a watched file changes.
@@ -22,24 +22,47 @@ pub struct Wake {
 impl Wake {
     /// `log` is the text log, which gains a line after each write to the journal.
     pub(crate) fn new(log: &Path) -> Wake {
+        let mut wake = Wake::for_files();
+        wake.ring_on(log, wake.journal.clone());
+        wake
+    }
+
+    /// Deaf to the journal.
+    pub(crate) fn for_files() -> Wake {
         let files = Arc::new(Mutex::new(Bells::new()));
         let wanted = files.clone();
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };
             for (file, bell) in wanted.lock().unwrap_or_else(PoisonError::into_inner).iter() {
                 // By name, since macOS reports paths with their symlinks resolved.
-                if event.paths.iter().any(|path| path.file_name() == file.file_name()) {
+                if event
+                    .paths
+                    .iter()
+                    .any(|path| path.file_name() == file.file_name() || path.parent() == Some(file))
+                {
                     bell.notify_one();
                 }
             }
         });
-        let mut wake = Wake { journal: Arc::default(), other: Arc::default(), files, watcher: watcher.ok() };
-        wake.ring_on(log, wake.journal.clone());
-        wake
+        Wake { journal: Arc::default(), other: Arc::default(), files, watcher: watcher.ok() }
     }
 
     pub(crate) fn watch(&mut self, file: &Path) {
         self.ring_on(file, self.bell());
+    }
+
+    /// For any file in it. One that does not exist yet needs another call.
+    pub(crate) fn watch_folder(&mut self, folder: &Path) {
+        let (Ok(folder), bell) = (folder.canonicalize(), self.bell()) else { return };
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        if files.iter().all(|(watched, _)| *watched != folder) {
+            files.push((folder.clone(), bell));
+            // The watcher's thread needs the lock to answer us.
+            drop(files);
+            self.watcher
+                .iter_mut()
+                .for_each(|watcher| _ = watcher.watch(&folder, RecursiveMode::NonRecursive));
+        }
     }
 
     /// Watches through the folder, so the file may be replaced or not exist yet.
@@ -63,6 +86,10 @@ impl Wake {
 
     pub(crate) fn bell(&self) -> Arc<Notify> {
         self.other.clone()
+    }
+
+    pub(crate) fn journal_bell(&self) -> Arc<Notify> {
+        self.journal.clone()
     }
 
     /// True if it was the journal that ended the wait.

@@ -2,4 +2,8 @@
 import type { AgentKind } from "./AgentKind";
 import type { AgentState } from "./AgentState";
 
-export type AgentSummary = { kind: AgentKind, pid: number, version: string | null, state: AgentState, };
+export type AgentSummary = { kind: AgentKind, pid: number, version: string | null, state: AgentState, 
+/**
+ * How much of its context it has used. Null before its first reply.
+ */
+context_tokens: number | null, };

@@ -4,7 +4,7 @@
   const { title, children }: { title: string; children: Snippet } = $props();
 </script>
 
-<section class="card grow">
+<section>
   <h2>{title}</h2>
   <p class="muted">{@render children()}</p>
 </section>
@@ -12,9 +12,11 @@
 <style>
   section {
     display: grid;
+    flex: 1;
     place-content: center;
     gap: 4px;
-    padding: 24px;
+    height: 100%;
+    padding: 32px 24px;
     text-align: center;
   }
 

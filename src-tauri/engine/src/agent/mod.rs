@@ -12,7 +12,7 @@ use selfcycle_cycle::{Activity, Question, Time};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-pub use proof::{Prover, Record};
+pub use proof::{Evidence, Prover, Record};
 
 use crate::config::ResumeFrom;
 use crate::mux::{Key, Screen, Stroke, Tracked};
@@ -37,6 +37,12 @@ pub trait Adapter: Sync {
 
     /// `None` until the first message has been saved.
     fn transcript(&self, binding: &Binding) -> Option<PathBuf>;
+
+    /// How much of its context the conversation has used.
+    fn context_tokens(&self, binding: &Binding) -> Option<u64>;
+
+    /// Where agents with this environment write their status files.
+    fn status_folder(&self, env: &Environment) -> Option<PathBuf>;
 
     /// What one line of the transcript means to us, if anything.
     fn record(&self, line: &[u8]) -> Option<Record>;
@@ -136,6 +142,13 @@ pub struct BindingSummary {
     pub command: Option<String>,
 }
 
+impl BindingSummary {
+    /// What tells one agent from another best.
+    pub fn folder_name(&self) -> &str {
+        self.cwd.rsplit('/').find(|name| !name.is_empty()).unwrap_or(&self.cwd)
+    }
+}
+
 /// The permission mode as the screen showed it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -203,6 +216,12 @@ pub fn recognise(process: &Process) -> Option<Live> {
             Some(Live { unfit: Some(format!("the agent's environment is hidden, and {why}")), ..unconfirmed })
         }
     }
+}
+
+/// Where an agent that starts with our own environment would report.
+pub fn status_folders() -> impl Iterator<Item = PathBuf> {
+    let own = crate::process::own_environment();
+    Kind::ALL.into_iter().filter_map(move |kind| kind.adapter().status_folder(&own))
 }
 
 pub fn bind_tracked(tracked: &Tracked) -> Option<Binding> {

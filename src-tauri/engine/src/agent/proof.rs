@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 
 use selfcycle_cycle::{Proof, Time};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{Adapter, Binding, lines};
 use crate::message;
+use crate::redact::Redactor;
 
 /// The few things that we need from a transcript.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,9 +21,22 @@ pub enum Record {
     Queued(String),
     /// A notice that quotes a prompt which the agent would not take.
     Blocked(String),
-    Reply,
+    /// With its words, or the tool that it calls.
+    Reply(String),
     /// An API error, an interruption or filler, where a reply should be.
     NoReply(String),
+}
+
+/// How much of a reply is kept.
+const REPLY_CHARS: usize = 600;
+
+/// What the transcript shows of a prompt. Redacted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Evidence {
+    pub prompt: String,
+    /// The start of the first real reply. Empty if the model began by thinking.
+    pub reply: Option<String>,
 }
 
 pub struct Prover {
@@ -36,12 +52,22 @@ struct Findings {
     armed_at: Time,
     proof: Proof,
     person_spoke: bool,
+    prompt: Option<String>,
+    reply: Option<String>,
 }
 
 impl Prover {
     pub fn new(binding: &Binding, cursor: u64, cycle: &str, armed_at: Time) -> Prover {
         let (adapter, tag) = (binding.kind.adapter(), message::tag(cycle));
-        let findings = Findings { adapter, tag, armed_at, proof: Proof::Absent, person_spoke: false };
+        let findings = Findings {
+            adapter,
+            tag,
+            armed_at,
+            proof: Proof::Absent,
+            person_spoke: false,
+            prompt: None,
+            reply: None,
+        };
         Prover { binding: binding.clone(), path: None, cursor, findings }
     }
 
@@ -51,6 +77,12 @@ impl Prover {
 
     pub fn person_spoke(&self) -> bool {
         self.findings.person_spoke
+    }
+
+    pub fn evidence(&self, redactor: &Redactor) -> Option<Evidence> {
+        let start = |reply: &String| redactor.redact(reply).chars().take(REPLY_CHARS).collect();
+        let prompt = redactor.redact(self.findings.prompt.as_ref()?);
+        Some(Evidence { prompt, reply: self.findings.reply.as_ref().map(start) })
     }
 
     /// Reads what is new. `expected` is the whole prompt, and is built only if our tag turns up.
@@ -80,6 +112,7 @@ impl Findings {
         let awaited = matches!(self.proof, Proof::Absent | Proof::Queued);
         self.proof = match (&self.proof, record) {
             (_, Record::Prompt { text, .. }) if awaited && text.contains(&self.tag) => {
+                self.prompt = Some(text.clone());
                 let comparable = |text: &str| self.adapter.comparable(text);
                 match expected().is_some_and(|whole| comparable(&text).contains(&comparable(&whole))) {
                     true => Proof::Arrived { error: None },
@@ -91,7 +124,10 @@ impl Findings {
                 let before_quote = notice.split(&self.tag).next().unwrap_or_default();
                 Proof::Rejected(brief(before_quote))
             }
-            (Proof::Arrived { .. }, Record::Reply) => Proof::Answered,
+            (Proof::Arrived { .. } | Proof::Answered, Record::Reply(words)) => {
+                self.reply = self.reply.take().filter(|first| !first.is_empty()).or(Some(words));
+                Proof::Answered
+            }
             (Proof::Arrived { error: None }, Record::NoReply(why)) => {
                 Proof::Arrived { error: Some(brief(&why)) }
             }
@@ -125,8 +161,15 @@ mod tests {
 
     fn after(records: Vec<Record>) -> Findings {
         let (adapter, tag) = (Kind::Claude.adapter(), message::tag("c1"));
-        let mut findings =
-            Findings { adapter, tag, armed_at: Time(10), proof: Proof::Absent, person_spoke: false };
+        let mut findings = Findings {
+            adapter,
+            tag,
+            armed_at: Time(10),
+            proof: Proof::Absent,
+            person_spoke: false,
+            prompt: None,
+            reply: None,
+        };
         records.into_iter().for_each(|record| findings.take(record, || Some(WHOLE.into())));
         findings
     }
@@ -137,19 +180,19 @@ mod tests {
         let wrapped =
             "\n\n<pasted_content id=\"1\">\n[selfcycle c1] do th\n</pasted_content id=\"1\">\nis\nthen that";
         for (records, expected) in [
-            (vec![prompt(WHOLE), Record::Reply], Proof::Answered),
-            (vec![prompt(wrapped), Record::Reply], Proof::Answered),
-            (vec![prompt(WHOLE), error(), Record::Reply], Proof::Answered),
-            (vec![Record::Reply, prompt(WHOLE)], Proof::Arrived { error: None }),
+            (vec![prompt(WHOLE), Record::Reply(String::new())], Proof::Answered),
+            (vec![prompt(wrapped), Record::Reply(String::new())], Proof::Answered),
+            (vec![prompt(WHOLE), error(), Record::Reply(String::new())], Proof::Answered),
+            (vec![Record::Reply(String::new()), prompt(WHOLE)], Proof::Arrived { error: None }),
             (vec![prompt(WHOLE), error()], Proof::Arrived { error: Some("API Error".into()) }),
             (
-                vec![prompt(WHOLE), error(), prompt("hm"), Record::Reply],
+                vec![prompt(WHOLE), error(), prompt("hm"), Record::Reply(String::new())],
                 Proof::PassedOver("API Error".into()),
             ),
-            (vec![prompt("do this\nthen that"), Record::Reply], Proof::Absent),
-            (vec![prompt("[selfcycle c1] do this"), Record::Reply], Proof::Altered),
-            (vec![prompt("[selfcycle c2] do this\nthen that"), Record::Reply], Proof::Absent),
-            (vec![Record::Queued(WHOLE.into()), Record::Reply], Proof::Queued),
+            (vec![prompt("do this\nthen that"), Record::Reply(String::new())], Proof::Absent),
+            (vec![prompt("[selfcycle c1] do this"), Record::Reply(String::new())], Proof::Altered),
+            (vec![prompt("[selfcycle c2] do this\nthen that"), Record::Reply(String::new())], Proof::Absent),
+            (vec![Record::Queued(WHOLE.into()), Record::Reply(String::new())], Proof::Queued),
             (vec![Record::Blocked(format!("no:\n{WHOLE}"))], Proof::Rejected("no:".into())),
         ] {
             assert_eq!(after(records.clone()).proof, expected, "{records:?}");

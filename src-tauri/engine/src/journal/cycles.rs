@@ -7,8 +7,8 @@ use sqlx::types::Json;
 use sqlx::{Row, SqliteExecutor};
 
 use super::events::{Entry, Level, commit};
-use super::{Journal, from_word};
-use crate::agent::{BindingSummary, Sighting};
+use super::{Journal, from_word, json};
+use crate::agent::{BindingSummary, Evidence, Sighting};
 use crate::mux::Address;
 use crate::process::ProcessId;
 use crate::redact::Redactor;
@@ -29,6 +29,7 @@ pub struct Cycle {
     pub proceed: bool,
     pub progress: Progress,
     pub sighting: Sighting,
+    pub evidence: Option<Evidence>,
     pub launch: Option<LaunchRecord>,
     pub watchdog: Option<ProcessId>,
     pub ended_at: Option<Time>,
@@ -52,6 +53,7 @@ pub struct Advance {
     pub progress: Progress,
     pub sighting: Sighting,
     pub binding: BindingSummary,
+    pub evidence: Option<Evidence>,
 }
 
 /// The launcher's part of the row.
@@ -85,6 +87,7 @@ impl Cycle {
             progress: self.progress.clone(),
             sighting: self.sighting.clone(),
             binding: self.binding.clone(),
+            evidence: self.evidence.clone(),
         }
     }
 }
@@ -136,14 +139,15 @@ impl Journal {
     pub async fn advance(&self, id: &str, to: &Advance, entries: &[Entry<'_>]) -> Result<bool> {
         let mut change = self.begin().await?;
         let updated = sqlx::query(
-            "UPDATE cycles SET state = ?, reason = ?, progress = ?, sighting = ?, binding = ?, ended_at = ?
-             WHERE id = ? AND ended_at IS NULL",
+            "UPDATE cycles SET state = ?, reason = ?, progress = ?, sighting = ?, binding = ?, evidence = ?,
+             ended_at = ? WHERE id = ? AND ended_at IS NULL",
         )
         .bind(to.state.to_string())
         .bind(&to.reason)
         .bind(Json(&to.progress))
         .bind(Json(&to.sighting))
         .bind(Json(&to.binding))
+        .bind(to.evidence.as_ref().map(Json))
         .bind(to.state.is_final().then(|| clock::now().0))
         .bind(id)
         .execute(&mut *change)
@@ -206,7 +210,10 @@ impl Journal {
                 sqlx::query("UPDATE cycles SET state = 'aborted', reason = ?, ended_at = ? WHERE id = ?");
             query.bind("nothing was touched").bind(clock::now().0).bind(id).execute(&mut *change).await?;
         }
-        commit(change, Some(id), &[Entry::new(&Redactor::default(), Level::Warn, message)]).await?;
+        let redactor = Redactor::default();
+        let entry = Entry::new(&redactor, Level::Warn, message);
+        let entry = if outcome == Abort::Ended { entry.step(State::Aborted) } else { entry };
+        commit(change, Some(id), &[entry]).await?;
         Ok(Some(outcome))
     }
 
@@ -241,13 +248,9 @@ fn cycle(row: SqliteRow) -> Result<Cycle, sqlx::Error> {
         proceed: row.try_get("proceed")?,
         progress: json(&row, "progress")?,
         sighting: json(&row, "sighting")?,
+        evidence: json(&row, "evidence")?,
         launch: json(&row, "launch")?,
         watchdog: json(&row, "watchdog")?,
         ended_at: row.try_get::<Option<i64>, _>("ended_at")?.map(Time),
     })
-}
-
-fn json<T: serde::de::DeserializeOwned>(row: &SqliteRow, column: &str) -> Result<T, sqlx::Error> {
-    let text = row.try_get::<Option<&str>, _>(column)?.unwrap_or("null");
-    serde_json::from_str(text).map_err(|error| sqlx::Error::Decode(error.into()))
 }

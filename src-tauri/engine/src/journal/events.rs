@@ -2,16 +2,18 @@
 
 use std::fmt;
 
+use selfcycle_cycle::{State, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, Sqlite, Transaction};
 use ts_rs::TS;
 
-use super::{Journal, from_word};
+use super::{Journal, from_word, json};
+use crate::mux::Address;
 use crate::redact::Redactor;
 use crate::{Result, clock};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export)]
 pub enum Level {
@@ -35,12 +37,27 @@ impl fmt::Display for Level {
 pub struct Event {
     pub id: i64,
     pub cycle: Option<String>,
+    /// The `key` of the cycle's pane.
+    pub pane_key: Option<String>,
+    /// Set on a step of a cycle: the state that it led to.
+    pub state: Option<State>,
     /// Milliseconds since the Unix epoch.
     pub at: i64,
     pub level: Level,
     pub message: String,
     pub seen: Option<String>,
     pub excerpt: Option<String>,
+}
+
+/// Which events to read.
+#[derive(Clone, Debug, Default)]
+pub struct Span<'a> {
+    pub cycle: Option<&'a str>,
+    /// Both are ids, and neither is included.
+    pub after: i64,
+    pub before: Option<i64>,
+    /// Only those that are worth a notification.
+    pub notices: bool,
 }
 
 /// An event to write. Text can enter one only through a [`Redactor`].
@@ -50,11 +67,30 @@ pub struct Entry<'a> {
     message: String,
     seen: Option<String>,
     excerpt: Option<String>,
+    state: Option<State>,
+    notice: bool,
 }
 
 impl<'a> Entry<'a> {
     pub fn new(redactor: &'a Redactor, level: Level, message: &str) -> Entry<'a> {
-        Entry { redactor, level, message: redactor.redact(message), seen: None, excerpt: None }
+        Entry {
+            redactor,
+            level,
+            message: redactor.redact(message),
+            seen: None,
+            excerpt: None,
+            state: None,
+            notice: false,
+        }
+    }
+
+    /// Makes it a step of its cycle's timeline.
+    pub fn step(self, state: State) -> Entry<'a> {
+        Entry { state: Some(state), ..self }
+    }
+
+    pub fn notice(self, worth_one: bool) -> Entry<'a> {
+        Entry { notice: worth_one, ..self }
     }
 
     pub fn seen(self, seen: &str) -> Entry<'a> {
@@ -87,7 +123,8 @@ pub(super) async fn commit(
 ) -> Result<()> {
     for entry in entries {
         sqlx::query(
-            "INSERT INTO events (cycle, at, level, message, seen, excerpt) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO events (cycle, at, level, message, seen, excerpt, state, notice)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         )
         .bind(cycle)
         .bind(clock::now().0)
@@ -95,6 +132,8 @@ pub(super) async fn commit(
         .bind(&entry.message)
         .bind(&entry.seen)
         .bind(&entry.excerpt)
+        .bind(entry.state.map(|state| state.to_string()))
+        .bind(entry.notice)
         .execute(&mut *change)
         .await?;
     }
@@ -109,14 +148,34 @@ impl Journal {
         commit(self.begin().await?, cycle, &[entry]).await
     }
 
-    /// The last `most` events after the one with id `after`, oldest first.
-    pub async fn events(&self, cycle: Option<&str>, after: i64, most: u32) -> Result<Vec<Event>> {
-        let query = match cycle {
-            Some(_) => "SELECT * FROM events WHERE cycle = ?1 AND id > ?2 ORDER BY id DESC LIMIT ?3",
-            None => "SELECT * FROM events WHERE id > ?2 ORDER BY id DESC LIMIT ?3",
+    /// The last `most` events of the span, oldest first.
+    pub async fn events(&self, span: &Span<'_>, most: u32) -> Result<Vec<Event>> {
+        let query = match span.cycle {
+            Some(_) => {
+                "SELECT events.*, address FROM events JOIN cycles ON cycles.id = cycle
+                 WHERE cycle = ?1 AND events.id > ?2 AND events.id < ?3 AND notice >= ?4
+                 ORDER BY events.id DESC LIMIT ?5"
+            }
+            None => {
+                "SELECT events.*, address FROM events LEFT JOIN cycles ON cycles.id = cycle
+                 WHERE events.id > ?2 AND events.id < ?3 AND notice >= ?4 ORDER BY events.id DESC LIMIT ?5"
+            }
         };
-        let newest_first = sqlx::query(query).bind(cycle).bind(after).bind(most).try_map(event);
+        let query =
+            sqlx::query(query).bind(span.cycle).bind(span.after).bind(span.before.unwrap_or(i64::MAX));
+        let newest_first = query.bind(span.notices).bind(most).try_map(event);
         Ok(newest_first.fetch_all(&self.pool).await?.into_iter().rev().collect())
+    }
+
+    /// Removes the cycles that ended before `time` with their events, and older events of no cycle.
+    pub async fn forget_before(&self, time: Time) -> Result<()> {
+        let mut change = self.begin().await?;
+        for removal in
+            ["DELETE FROM cycles WHERE ended_at < ?", "DELETE FROM events WHERE cycle IS NULL AND at < ?"]
+        {
+            sqlx::query(removal).bind(time.0).execute(&mut *change).await?;
+        }
+        Ok(change.commit().await?)
     }
 }
 
@@ -124,6 +183,8 @@ fn event(row: SqliteRow) -> Result<Event, sqlx::Error> {
     Ok(Event {
         id: row.try_get("id")?,
         cycle: row.try_get("cycle")?,
+        pane_key: json::<Option<Address>>(&row, "address")?.map(|address| address.file_name()),
+        state: row.try_get::<Option<String>, _>("state")?.map(from_word).transpose()?,
         at: row.try_get("at")?,
         level: from_word(row.try_get("level")?)?,
         message: row.try_get("message")?,

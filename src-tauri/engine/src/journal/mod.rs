@@ -11,11 +11,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Sqlite, SqlitePool, Transaction};
+use sqlx::sqlite::{
+    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
+};
+use sqlx::{Row, Sqlite, SqlitePool, Transaction};
 
 pub use cycles::{Abort, Advance, Cycle, LaunchRecord, NewCycle};
-pub use events::{Entry, Event, Level};
+pub use events::{Entry, Event, Level, Span};
 
 use crate::{Error, Result};
 
@@ -69,4 +71,9 @@ impl Journal {
 /// An enum from the word that the journal and the JSON output both use for it.
 fn from_word<T: serde::de::DeserializeOwned>(word: String) -> Result<T, sqlx::Error> {
     serde_json::from_value(word.into()).map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
+fn json<T: serde::de::DeserializeOwned>(row: &SqliteRow, column: &str) -> Result<T, sqlx::Error> {
+    let text = row.try_get::<Option<&str>, _>(column)?.unwrap_or("null");
+    serde_json::from_str(text).map_err(|error| sqlx::Error::Decode(error.into()))
 }

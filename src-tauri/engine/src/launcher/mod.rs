@@ -2,7 +2,6 @@
 
 mod terminal;
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -17,7 +16,7 @@ use crate::agent::{Binding, Launch, Prover, Sighting, shell_words};
 use crate::error::Doing;
 use crate::journal::{Cycle, Entry, Journal, LaunchRecord, Level};
 use crate::plan::Plan;
-use crate::process::{Environment, ProcessId};
+use crate::process::{ProcessId, own_environment};
 use crate::redact::Redactor;
 use crate::{Error, Paths, Result, clock, log, message, pause_point};
 
@@ -272,8 +271,7 @@ fn is_deliberate(status: ExitStatus) -> bool {
 
 /// Gives the agent what the multiplexer gave this process: the pane is a new one in all but name.
 fn move_in(launch: &mut Launch, binding: &Binding, cycle: Option<&Cycle>) {
-    let text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
-    let given: Environment = std::env::vars_os().filter_map(text).collect();
+    let given = own_environment();
     if binding.borrowed_env {
         launch.env = given.clone().into_iter().chain(std::mem::take(&mut launch.env)).collect();
     }

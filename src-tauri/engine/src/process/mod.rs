@@ -55,6 +55,12 @@ pub struct Invocation {
     pub env: Environment,
 }
 
+pub fn own_environment() -> Environment {
+    std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect()
+}
+
 impl ProcessId {
     pub fn of(pid: i32) -> Option<ProcessId> {
         system::process(pid).map(|process| process.id)

@@ -18,7 +18,7 @@ use crate::journal::{Advance, Cycle, Entry, Level};
 use crate::mux::{Key, MuxError};
 use crate::plan::Plan;
 use crate::process::login;
-use crate::{Engine, Error, Paths, Result, app_link, clock, detach, launcher, mux, pause_point};
+use crate::{Engine, Error, Paths, Result, Role, clock, detach, launcher, mux, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "watchdog";
@@ -126,10 +126,10 @@ impl Watchdog<'_> {
             self.status.show(cycle, decision.state, &reason).await;
             self.observer.stand_back(cycle).await?;
         }
-        if decision.notify {
+        if decision.notify && !self.observer.plan.silenced.contains(&decision.state) {
             // Fails when nobody is attached, and then the log is the only record.
             let subject = format!("{} {}", cycle.spec.mode, decision.state);
-            let _ = cycle.address.mux().notify(&subject, &reason, app_link::app_is_running(paths)).await;
+            let _ = cycle.address.mux().notify(&subject, &reason, Role::App.is_taken(paths)).await;
         }
         self.held_on = (decision.state != State::Running).then_some(sight);
         Ok(decision.action != Action::End)
@@ -166,6 +166,8 @@ impl Watchdog<'_> {
             progress: self.machine.progress().clone(),
             sighting: sight.sighting.clone(),
             binding: sight.rebound.clone().unwrap_or_else(|| cycle.binding.clone()),
+            // Only at the end, since redacting a long prompt at every look would be slow.
+            evidence: decision.state.is_final().then(|| self.observer.evidence()).flatten(),
         };
         let entries = narration::entries(redactor, cycle, &advance, sight, decision);
         let unchanged = advance == cycle.advance() && entries.is_empty();

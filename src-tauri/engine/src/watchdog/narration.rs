@@ -54,9 +54,18 @@ pub fn entries<'a>(
             Action::Confirm => format!("{}: confirming", after.reason),
             _ => after.reason.clone(),
         };
-        let told = entry(level, &message).seen(&seen(&sight.observation, sight.agent_pid));
+        let news = after.state != before.state
+            && !matches!(after.state, State::Holding | State::Running | State::Aborted);
+        let told = entry(level, &message)
+            .seen(&seen(&sight.observation, sight.agent_pid))
+            .step(after.state)
+            .notice(news);
         let shows_pane = level != Level::Info || decision.action == Action::Confirm;
         entries.push(if shows_pane { told.excerpt(&sight.screen.excerpt()) } else { told });
+    }
+    if decision.notify && after.state == State::Holding {
+        let message = format!("still {}", after.reason);
+        entries.push(entry(Level::Info, &message).step(State::Holding).notice(true));
     }
     entries
 }

@@ -10,7 +10,7 @@ use selfcycle_cycle::{
 
 use super::input_box::Typescript;
 use super::preparation;
-use crate::agent::{self, BindingSummary, Live, Prover, Sighting, View};
+use crate::agent::{self, BindingSummary, Evidence, Live, Prover, Sighting, View};
 use crate::error::Doing;
 use crate::journal::Cycle;
 use crate::mux::{self, Key, Look, MuxError, Stroke};
@@ -286,6 +286,10 @@ impl<'a> Observer<'a> {
             self.rebound = Some(live.summary(live.bare_launch().as_ref().ok()));
         }
         Ok(None)
+    }
+
+    pub fn evidence(&self) -> Option<Evidence> {
+        self.prover.evidence(&self.redactor)
     }
 
     fn typescript(&mut self, cycle: &Cycle, progress: &Progress, screen: &mux::Screen) -> &Typescript {

@@ -92,6 +92,11 @@ pub fn mode(transcript: &Path) -> Option<String> {
     Some(if mode == "default" { MANUAL.into() } else { mode })
 }
 
+pub fn context_tokens(transcript: &Path) -> Option<u64> {
+    // In `input_tokens` and in `postTokens`.
+    last_with(transcript, "okens\"", |line| line.context_tokens())
+}
+
 /// The conversation's latest name.
 pub fn name(transcript: &Path) -> Option<String> {
     last_with(transcript, "\"customTitle\"", |line| line.custom_title)
@@ -135,6 +140,20 @@ mod tests {
         assert_eq!(model(&[command("model", "haiku", "Kept model as Opus")]), model(&[]));
         assert_eq!(model(&[picked.clone(), typed.clone()]), Some(Choice::Pending("claude-haiku-4-5".into())));
         assert_eq!(model(&[typed, picked]), Some(Choice::Pending("sonnet[1m]".into())));
+    }
+
+    #[test]
+    fn the_context_is_the_last_replys_or_what_a_compaction_left() {
+        let usage = json!({"input_tokens": 1, "cache_read_input_tokens": 20, "output_tokens": 300});
+        let real = json!({"type": "assistant", "message": {"model": "m", "usage": usage}});
+        let error =
+            json!({"type": "assistant", "message": {"model": "<synthetic>", "usage": {"input_tokens": 0}}});
+        let compacted = json!({"type": "system", "compactMetadata": {"postTokens": 7}});
+        for (last, expected) in [(error, 321), (compacted, 7)] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(file.path(), format!("{real}\n{last}\n")).unwrap();
+            assert_eq!(context_tokens(file.path()), Some(expected));
+        }
     }
 
     #[test]

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use super::{Adapter, Answer, Binding, Kind, Launch, Live, Reading, Record, Sighting};
 use crate::config::ResumeFrom;
 use crate::mux::{Screen, Stroke, Tracked};
-use crate::process::{Invocation, Process, ProcessId, Table};
+use crate::process::{Environment, Invocation, Process, ProcessId, Table};
 
 pub struct Claude;
 
@@ -53,6 +53,14 @@ impl Adapter for Claude {
 
     fn transcript(&self, binding: &Binding) -> Option<PathBuf> {
         transcript::find(binding)
+    }
+
+    fn context_tokens(&self, binding: &Binding) -> Option<u64> {
+        choices::context_tokens(&transcript::find(binding)?)
+    }
+
+    fn status_folder(&self, env: &Environment) -> Option<PathBuf> {
+        registry::folder(env)
     }
 
     fn record(&self, line: &[u8]) -> Option<Record> {

@@ -36,8 +36,12 @@ pub fn home(env: &BTreeMap<String, String>) -> Option<PathBuf> {
     moved.or_else(|| Some(set("HOME")?.join(".claude")))
 }
 
+pub fn folder(env: &BTreeMap<String, String>) -> Option<PathBuf> {
+    Some(home(env)?.join("sessions"))
+}
+
 fn path(env: &BTreeMap<String, String>, pid: i32) -> Option<PathBuf> {
-    Some(home(env)?.join(format!("sessions/{pid}.json")))
+    Some(folder(env)?.join(format!("{pid}.json")))
 }
 
 /// A clean exit removes the entry, and a kill leaves it.
@@ -46,7 +50,7 @@ pub fn exited_cleanly(binding: &Binding) -> bool {
 }
 
 pub fn holder(binding: &Binding) -> Option<ProcessId> {
-    std::fs::read_dir(home(&binding.env)?.join("sessions")).ok()?.flatten().find_map(|file| {
+    std::fs::read_dir(folder(&binding.env)?).ok()?.flatten().find_map(|file| {
         let process = ProcessId::of(file.file_name().to_str()?.strip_suffix(".json")?.parse().ok()?)?;
         (read_of(&file.path(), process)?.session_id? == binding.session_id).then_some(process)
     })

@@ -42,6 +42,7 @@ pub struct Line {
     attachment: Option<Attachment>,
     pub custom_title: Option<String>,
     pub permission_mode: Option<String>,
+    compact_metadata: serde_json::Value,
     pub effort: Option<serde_json::Value>,
 }
 
@@ -54,6 +55,8 @@ struct Origin {
 struct Message {
     model: Option<String>,
     content: Option<Content>,
+    #[serde(default)]
+    usage: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +79,8 @@ enum Content {
 #[derive(Deserialize)]
 struct Block {
     text: Option<String>,
+    /// Of a tool.
+    name: Option<String>,
 }
 
 impl Content {
@@ -109,9 +114,28 @@ impl Line {
         (self.kind == "assistant" && !self.is_api_error_message && model != SYNTHETIC).then_some(model)
     }
 
+    fn words_or_tool(&self) -> String {
+        match self.message.as_ref().and_then(|message| message.content.as_ref()) {
+            Some(Content::Blocks(blocks)) if self.text().is_empty() => blocks
+                .iter()
+                .find_map(|block| Some(format!("(calls {})", block.name.as_ref()?)))
+                .unwrap_or_default(),
+            _ => self.text(),
+        }
+    }
+
+    /// The size of the context as of this line, if it says.
+    pub fn context_tokens(&self) -> Option<u64> {
+        const PARTS: [&str; 4] =
+            ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+        let usage = self.replying_model().and(self.message.as_ref()).map(|message| &message.usage);
+        let used = usage.map(|usage| PARTS.iter().filter_map(|part| usage[part].as_u64()).sum());
+        used.or(self.compact_metadata["postTokens"].as_u64())
+    }
+
     pub fn record(self) -> Option<Record> {
         match self.kind.as_str() {
-            "assistant" if self.replying_model().is_some() => Some(Record::Reply),
+            "assistant" if self.replying_model().is_some() => Some(Record::Reply(self.words_or_tool())),
             "assistant" => Some(Record::NoReply(self.text())),
             "user" if !self.is_meta && !self.is_compact_summary => {
                 self.spoken(self.text(), self.origin.as_ref())
@@ -164,7 +188,10 @@ mod tests {
                 r#"{"type":"queue-operation","operation":"enqueue","content":"hi"}"#,
                 Some(Record::Queued("hi".into())),
             ),
-            (r#"{"type":"assistant","message":{"model":"claude-opus-5","content":[]}}"#, Some(Record::Reply)),
+            (
+                r#"{"type":"assistant","message":{"model":"claude-opus-5","content":[{"name":"Bash"}]}}"#,
+                Some(Record::Reply("(calls Bash)".into())),
+            ),
             (
                 r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"text":"No response"}]}}"#,
                 Some(Record::NoReply("No response".into())),

@@ -1,0 +1,121 @@
+//! Desktop notifications of cycles, each of which opens its cycle when clicked.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use selfcycle_engine::{CycleSummary, Engine, Result, Span, State as CycleState};
+use tauri::AppHandle;
+use tauri_plugin_notification::NotificationExt;
+
+use crate::state::State;
+use crate::window::{self, Destination};
+
+/// Cycles that were armed together end within this of one another, and are one burst.
+const BURST_GAP: Duration = Duration::from_secs(1);
+const LONGEST_BURST: Duration = Duration::from_secs(5);
+/// The plugin returns before the desktop has the notification, which takes some milliseconds, and
+/// reports nothing after. A relaunch in between would lose it.
+const DELIVERY: Duration = Duration::from_millis(300);
+const NAMED_IN_SUMMARY: usize = 6;
+
+const CYCLE: &str = "cycle";
+/// The extra of a notification that is about no one cycle.
+const PAGE: &str = "page";
+
+pub async fn follow(app: AppHandle, engine: &Engine) {
+    let (state, handle) = (State::of(&app), app.clone());
+    let _ = app.notification().on_action(move |action| {
+        let extra = |name| action.notification()?.extra().get(name)?.as_str().map(String::from);
+        let destination = match extra(PAGE) {
+            Some(_) => Destination::Panes,
+            None => Destination::Cycles { cycle: extra(CYCLE) },
+        };
+        if action.action_id() == "tap" {
+            window::open(&handle, Some(destination));
+        }
+    });
+    loop {
+        if let Err(error) = notify_news(&app, engine).await {
+            tracing::error!("the app could not read what to notify of: {error}");
+        }
+        state.nudge_notifications.notified().await;
+    }
+}
+
+async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
+    let state = State::of(app);
+    let span = Span { after: *state.notified.lock().await, notices: true, ..Span::default() };
+    let (began, mut events) = (Instant::now(), Vec::new());
+    loop {
+        let known = std::mem::replace(&mut events, engine.events(&span, u32::MAX).await?).len();
+        if events.len() == known || began.elapsed() >= LONGEST_BURST {
+            break;
+        }
+        tokio::time::sleep(BURST_GAP).await;
+    }
+    let Some(last) = events.last().map(|event| event.id) else { return Ok(()) };
+    let latest: BTreeMap<_, _> =
+        events.into_iter().filter_map(|event| event.cycle.zip(event.state)).collect();
+    let mut cycles = Vec::new();
+    for (id, noticed) in latest.into_iter().filter(|(_, noticed)| state.config.notifies(*noticed)) {
+        // A question that has been answered meanwhile is no news.
+        cycles.extend(engine.cycle(&id).await.ok().filter(|cycle| cycle.state == noticed));
+    }
+    let mut notified = state.notified.lock().await;
+    *notified = last;
+    match &cycles[..] {
+        [] => return Ok(()),
+        [cycle] => show(app, &headline(cycle), &cycle.reason, (CYCLE, &cycle.id)),
+        _ => summarise(app, cycles),
+    }
+    tokio::time::sleep(DELIVERY).await;
+    Ok(())
+}
+
+fn verdict(state: CycleState) -> &'static str {
+    match state {
+        CycleState::Done => "done",
+        CycleState::NeedsPerson => "needs you",
+        CycleState::Holding => "still waiting",
+        CycleState::Unanswered => "unanswered",
+        _ => "failed",
+    }
+}
+
+fn headline(cycle: &CycleSummary) -> String {
+    format!("{}: {} {}", cycle.binding.folder_name(), cycle.mode, verdict(cycle.state))
+}
+
+fn summarise(app: &AppHandle, mut cycles: Vec<CycleSummary>) {
+    cycles.sort_by_key(|cycle| (cycle.state == CycleState::Done, verdict(cycle.state), cycle.armed_at));
+    let groups = cycles.chunk_by(|one, other| one.state == other.state);
+    let counts: Vec<_> = groups.map(|group| format!("{} {}", group.len(), verdict(group[0].state))).collect();
+    let mut lines: Vec<_> = cycles.iter().take(NAMED_IN_SUMMARY).map(headline).collect();
+    lines.extend(
+        (cycles.len() > NAMED_IN_SUMMARY).then(|| format!("and {} more", cycles.len() - NAMED_IN_SUMMARY)),
+    );
+    // The first is the one most in need of a look.
+    show(
+        app,
+        &format!("{} cycles: {}", cycles.len(), counts.join(", ")),
+        &lines.join("\n"),
+        (CYCLE, &cycles[0].id),
+    );
+}
+
+/// The answer to a click in the tray, which has nowhere else to show it.
+pub fn tell(app: &AppHandle, title: &str, body: &str) {
+    show(app, title, body, (PAGE, "panes"));
+}
+
+fn show(app: &AppHandle, title: &str, body: &str, (name, value): (&str, &str)) {
+    // Linux's notification servers read the body as markup.
+    let body = match cfg!(target_os = "linux") {
+        true => body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        false => body.into(),
+    };
+    let notification = app.notification().builder().title(title).body(body).extra(name, value);
+    if let Err(error) = notification.show() {
+        tracing::error!("a notification could not be shown: {error}");
+    }
+}

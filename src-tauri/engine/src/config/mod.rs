@@ -1,0 +1,230 @@
+//! `config.toml`.
+
+mod form;
+
+use std::io::ErrorKind;
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+use selfcycle_cycle::{Limits, State};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+pub use self::form::ConfigEdit;
+use crate::{Error, Result, prompt};
+
+const MAX_BYTES: usize = 1024 * 1024;
+const BOX_WAIT_VARIABLE: &str = "SELFCYCLE_BOX_WAIT_SECS";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+#[ts(export)]
+pub struct Config {
+    limits: LimitsTable,
+    pub(crate) refresh: RefreshTable,
+    notifications: NotificationsTable,
+    pub app: AppTable,
+    history: HistoryTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct NotificationsTable {
+    done: bool,
+    failed: bool,
+    needs_you: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+pub struct AppTable {
+    pub start_at_login: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct HistoryTable {
+    #[ts(as = "u32")]
+    keep_days: Days,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct LimitsTable {
+    #[ts(as = "u32")]
+    hold_secs: Seconds,
+    #[ts(as = "u32")]
+    box_wait_secs: Seconds,
+    #[ts(as = "u32")]
+    deadline_secs: Seconds,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RefreshTable {
+    /// Sent when a refresh with no prompt interrupts a turn.
+    pub default_prompt: String,
+    pub resume_from: ResumeFrom,
+}
+
+/// Our answer when the agent offers to resume a large conversation from a summary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum ResumeFrom {
+    #[default]
+    Full,
+    Summary,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Seconds(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Days(u32);
+
+const SECONDS_EXPECTED: &str = "expected a whole number of seconds, 1 or more, with no quotes or unit";
+
+fn count(value: &toml::Value) -> Option<u32> {
+    value.as_integer().and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0)
+}
+
+impl TryFrom<toml::Value> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Seconds, &'static str> {
+        count(&value).map(Seconds).ok_or(SECONDS_EXPECTED)
+    }
+}
+
+impl TryFrom<toml::Value> for Days {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Days, &'static str> {
+        count(&value).map(Days).ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
+    }
+}
+
+impl Default for NotificationsTable {
+    fn default() -> NotificationsTable {
+        NotificationsTable { done: true, failed: true, needs_you: true }
+    }
+}
+
+impl Default for HistoryTable {
+    fn default() -> HistoryTable {
+        HistoryTable { keep_days: Days(30) }
+    }
+}
+
+impl Default for LimitsTable {
+    fn default() -> LimitsTable {
+        LimitsTable {
+            hold_secs: Seconds(8 * 60 * 60),
+            box_wait_secs: Seconds(7 * 60),
+            deadline_secs: Seconds(30 * 60),
+        }
+    }
+}
+
+impl Default for RefreshTable {
+    fn default() -> RefreshTable {
+        RefreshTable {
+            default_prompt: "Check what your last step completed, then carry on with the task.".into(),
+            resume_from: ResumeFrom::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file, then the variables that override it.
+    pub fn load(path: &Path) -> Result<Config> {
+        let mut config = Config::saved(path)?;
+        if let Some(value) = std::env::var_os(BOX_WAIT_VARIABLE).filter(|value| !value.is_empty()) {
+            let count = value.to_string_lossy().trim().parse::<NonZeroU32>();
+            let bad = |_| Error::Config(format!("{BOX_WAIT_VARIABLE} is {value:?}: {SECONDS_EXPECTED}"));
+            config.limits.box_wait_secs = Seconds(count.map_err(bad)?.get());
+        }
+        Ok(config)
+    }
+
+    /// The file alone.
+    pub fn saved(path: &Path) -> Result<Config> {
+        Config::parse(&Config::text(path)?).map_err(|why| Error::Config(format!("{}: {why}", path.display())))
+    }
+
+    fn text(path: &Path) -> Result<String> {
+        match std::fs::File::open(path).and_then(|file| prompt::read_text(file, MAX_BYTES)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+            read => read.map_err(|error| Error::Config(format!("{}: {error}", path.display()))),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Config, String> {
+        let config: Config = toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+        match config.refresh.default_prompt.len() {
+            0..=prompt::MAX_BYTES => Ok(config),
+            _ => Err(format!("refresh.default_prompt is over {}; shorten it", prompt::LIMIT)),
+        }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        let LimitsTable { hold_secs, box_wait_secs, deadline_secs } = self.limits;
+        let span = |Seconds(count)| Duration::from_secs(u64::from(count));
+        Limits { hold: span(hold_secs), box_wait: span(box_wait_secs), deadline: span(deadline_secs) }
+    }
+
+    pub(crate) fn history_kept(&self) -> Duration {
+        Duration::from_hours(24 * u64::from(self.history.keep_days.0))
+    }
+
+    /// Whether the person wants to hear of a cycle in this state. A long hold needs them too.
+    pub fn notifies(&self, state: State) -> bool {
+        match state {
+            State::Done => self.notifications.done,
+            State::Failed | State::Unanswered => self.notifications.failed,
+            State::NeedsPerson | State::Holding => self.notifications.needs_you,
+            State::Running | State::Aborted => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_file_means_the_defaults() {
+        let limits = Config::parse("").unwrap().limits();
+        assert_eq!(
+            [limits.hold, limits.box_wait, limits.deadline].map(|limit| limit.as_secs()),
+            [28800, 420, 1800]
+        );
+    }
+
+    #[test]
+    fn one_key_leaves_the_others_alone() {
+        let config =
+            Config::parse("[limits]\r\nhold_secs = 5\r\n[refresh]\r\nresume_from = 'summary'").unwrap();
+        assert_eq!((config.limits().hold.as_secs(), config.limits().box_wait.as_secs()), (5, 420));
+        assert_eq!(config.refresh.resume_from, ResumeFrom::Summary);
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_cause() {
+        for (text, cause) in [
+            ("[limits]\nhold_sec = 5", "unknown field `hold_sec`"),
+            ("[limits]\nhold_secs = \"8h\"", "whole number of seconds"),
+            ("[limits]\nhold_secs = 0", "1 or more"),
+            ("[limits]\nhold_secs = -1", "1 or more"),
+            ("[history]\nkeep_days = 0", "whole number of days"),
+            ("[notifications]\ndone = \"yes\"", "expected a boolean"),
+            ("[refresh]\nresume_from = \"all\"", "`full` or `summary`"),
+        ] {
+            let error = Config::parse(text).unwrap_err();
+            assert!(error.contains("line 2") && error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What the app and `watch` do in the background: heal cycles, prune history, and notice what asks
+//! for a relaunch or an end.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
+
+use crate::error::Doing;
+use crate::journal::Level;
+use crate::{Ask, Config, Engine, Result, Seat, Wake};
+
+/// A watchdog's death writes nothing to the journal, so it has to be looked for.
+const RECOVER_EVERY: Duration = Duration::from_secs(5);
+const PRUNE_EVERY: Duration = Duration::from_hours(1);
+/// No watch covers every way to change a file, such as repointing a linked folder above it.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// An editor may empty or remove the file before it writes the new one, within some milliseconds.
+const SAVE_SETTLES: Duration = Duration::from_millis(150);
+
+#[derive(Debug)]
+pub enum Happening {
+    /// Some process has written to the journal, or the caller has been nudged.
+    Journal,
+    Config(ConfigNews),
+    Asked(Ask),
+    /// Already logged. The process should exit with 0.
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConfigNews {
+    /// The file has the values that we are running on.
+    Same,
+    Changed,
+    /// With the line and the cause.
+    Broken(String),
+}
+
+pub struct Duties<'a> {
+    engine: &'a Engine,
+    pub seat: Seat,
+    running: Config,
+    news: ConfigNews,
+    wake: Wake,
+    interrupt: Signal,
+    terminate: Signal,
+    recovery_due: Instant,
+    pruning_due: Instant,
+}
+
+impl<'a> Duties<'a> {
+    pub fn new(engine: &'a Engine, seat: Seat, running: Config) -> Result<Duties<'a>> {
+        let listen = |kind| signal(kind).doing(|| "listen for signals".into());
+        let (mut wake, config) = (engine.changes(), &engine.paths.config);
+        wake.watch(config);
+        config.canonicalize().iter().for_each(|target| wake.watch(target));
+        Ok(Duties {
+            engine,
+            seat,
+            running,
+            news: ConfigNews::Same,
+            wake,
+            interrupt: listen(SignalKind::interrupt())?,
+            terminate: listen(SignalKind::terminate())?,
+            recovery_due: Instant::now(),
+            pruning_due: Instant::now(),
+        })
+    }
+
+    /// Ringing it ends [`Duties::next`], which must not be cancelled in the middle of a duty.
+    pub fn nudge(&self) -> Arc<Notify> {
+        self.wake.journal_bell()
+    }
+
+    /// Does what is due until something happens that the caller should know of.
+    pub async fn next(&mut self) -> Happening {
+        loop {
+            self.do_chores().await;
+            if let Some(news) = self.config_news().await {
+                return Happening::Config(news);
+            }
+            let signal = tokio::select! {
+                journal = self.wake.wait(LOOK_AGAIN) => if journal { return Happening::Journal } else { continue },
+                ask = self.seat.next() => return Happening::Asked(ask),
+                _ = self.interrupt.recv() => "SIGINT",
+                _ = self.terminate.recv() => "SIGTERM",
+            };
+            self.note(Level::Info, &format!("is ending on {signal}")).await;
+            return Happening::Ended;
+        }
+    }
+
+    /// Whether the next process could start on the file as it is now. If not, the log says why.
+    pub async fn may_relaunch(&self) -> bool {
+        let Err(error) = self.engine.config() else { return true };
+        self.note(Level::Error, &format!("is not relaunching: {error}")).await;
+        false
+    }
+
+    /// Logs a line about this process, whose name comes before `predicate`.
+    pub async fn note(&self, level: Level, predicate: &str) {
+        self.engine.note(level, &format!("{} {predicate}", self.seat.role())).await;
+    }
+
+    async fn do_chores(&mut self) {
+        let now = Instant::now();
+        if now >= self.recovery_due {
+            self.recovery_due = now + RECOVER_EVERY;
+            if let Err(error) = self.engine.recover().await {
+                tracing::error!("{} could not recover cycles: {error}", self.seat.role());
+            }
+        }
+        // A broken file may be asking us to keep more than the defaults that stand in for it.
+        if now >= self.pruning_due && self.engine.config().is_ok_and(|saved| saved == self.running) {
+            self.pruning_due = now + PRUNE_EVERY;
+            if let Err(error) = self.engine.prune(&self.running).await {
+                tracing::error!("{} could not prune the history: {error}", self.seat.role());
+            }
+        }
+    }
+
+    async fn config_news(&mut self) -> Option<ConfigNews> {
+        let read = || self.engine.config().map_err(|error| error.to_string());
+        let judge = |saved: &Result<Config, String>| match saved {
+            Ok(saved) if *saved == self.running => ConfigNews::Same,
+            Ok(_) => ConfigNews::Changed,
+            Err(why) => ConfigNews::Broken(why.clone()),
+        };
+        let mut saved = read();
+        while judge(&saved) != self.news {
+            tokio::time::sleep(SAVE_SETTLES).await;
+            if std::mem::replace(&mut saved, read()) == saved {
+                self.news = judge(&saved);
+                if let ConfigNews::Broken(why) = &self.news {
+                    self.note(Level::Error, &format!("keeps its old settings: {why}")).await;
+                }
+                return Some(self.news.clone());
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,24 @@
+// Collecting figures, and printing each beside its target.
+
+import os from "node:os";
+
+const figures = [];
+
+export function median(samples) {
+  return samples.toSorted((a, b) => a - b)[samples.length >> 1];
+}
+
+export function spread(samples) {
+  return `${median(samples).toFixed(0)} ms (${Math.min(...samples).toFixed(0)}-${Math.max(...samples).toFixed(0)})`;
+}
+
+export function report(figure, measured, target = "", met = true) {
+  figures.push({ figure, measured, target, met });
+}
+
+/** The process exits with 1 if a target was missed. */
+export function printFigures() {
+  console.log(`${os.cpus().length} cores of ${os.cpus()[0].model}; medians, with their range`);
+  console.table(figures);
+  process.exitCode = figures.every(({ met }) => met) ? 0 : 1;
+}

@@ -1,0 +1,22 @@
+// Writing to the journal behind Selfcycle's back, for a history that would take days to make.
+
+import assert from "node:assert/strict";
+
+import { run } from "./system.js";
+
+export async function sql(world, script) {
+  await world.cli("status");
+  const python = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=30).executescript(sys.stdin.read())";
+  const { code, stderr } = await run("python3", ["-c", python, `${world.state}/journal.db`], { input: script });
+  assert.equal(code, 0, stderr);
+}
+
+export function fillLog(world, lines) {
+  return sql(
+    world,
+    `WITH RECURSIVE counted(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted WHERE n < ${lines})
+     INSERT INTO events (at, level, message)
+     SELECT ${Date.now() - lines} + n, iif(n % 50, 'info', 'warn'),
+       'waiting for the prompt to reach the transcript, line ' || n || ' of ${lines}' FROM counted`,
+  );
+}

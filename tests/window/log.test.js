@@ -1,0 +1,60 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { Desktop } from "../rig/desktop.js";
+import { fillLog } from "../rig/journal.js";
+import { until } from "../rig/system.js";
+import { KEY } from "../rig/window.js";
+import { scenario } from "../rig/world.js";
+
+const LOG = "[aria-label=Log]";
+
+scenario("the log is live, filters by pane, level and text, and copies and exports what matches", async (world) => {
+  const agent = (name) => world.agent({ cwd: world.mkdir(`home/project/${name}`) });
+  const [calm, hasty] = [await agent("calm"), await agent("hasty")];
+  const window = await Desktop.window(world);
+  await window.open("Log");
+  await calm.assertDelivered(await world.arm("refresh", calm, "one"), "one");
+  await hasty.draft("<b>half a thought");
+  await world.reaches(await world.arm("refresh", hasty, "--when=now"), "done");
+  await window.shows(LOG, /calm\s+done[^]*hasty\s+done/);
+
+  await window.choose("[aria-label='Filter by pane']", (await world.json("list")).panes[0].key);
+  assert.match(await window.text(LOG), /^(?![^]*hasty)[^]*calm/);
+  await window.evaluate(
+    "const it = document.querySelector('select'); it.selectedIndex = 0; it.dispatchEvent(new Event('change'))",
+  );
+  await window.choose("[aria-label='Filter by level']", "warn");
+  await window.shows("footer", /^1 line/);
+  await window.click("[role=option]");
+  await window.shows("[aria-label='Picked line']", /discards this draft[^]*<b>half a thought/);
+  await window.choose("[aria-label='Filter by level']", "info");
+  await window.type("[type=search]", "ARMED a");
+  await window.shows("footer", /^2 lines/);
+
+  await window.click("button", "Export");
+  const [, file] = await window.shows("footer", /Saved to (\S+)/);
+  const headings = (text) => text.match(/^\S.*/gm)?.map((line) => line.replace(/.* info +/, ""));
+  const both = ["armed a refresh of tmux:%0", "armed a refresh of tmux:%1"];
+  assert.deepEqual(headings(fs.readFileSync(file, "utf8")), both);
+  await window.click("button", "Copy");
+  await window.shows("footer", /Copied 2 lines/);
+  await window.open("Panes");
+  await window.click("textarea");
+  await window.press(KEY.control, "v");
+  assert.deepEqual(headings(await until("the paste", () => window.value("textarea"))), both);
+});
+
+scenario("scrolling up pauses the log, and it follows again when asked", async (world) => {
+  await fillLog(world, 5000);
+  const window = await Desktop.window(world);
+  await window.open("Log");
+  await window.shows("footer", /^5,001 lines\s+Following/);
+  await window.evaluate("document.querySelector(arguments[0]).scrollTop = 0", LOG);
+  await window.shows("footer", /Paused/);
+  await world.cli("refresh", "--pane", "tmux:%99");
+  await window.shows("footer", /^5,002 lines/);
+  await window.shows(LOG, /line 1 of 5000/);
+  await window.click("button", "Paused");
+  await window.shows(LOG, /refused/);
+});

@@ -1,0 +1,146 @@
+import assert from "node:assert/strict";
+
+import { Desktop } from "../rig/desktop.js";
+import { populate } from "../rig/sample.js";
+import { until } from "../rig/system.js";
+import { KEY } from "../rig/window.js";
+import { API_KEY, scenario } from "../rig/world.js";
+
+const PANE = "[aria-label=Pane]";
+const CYCLE = "[aria-label=Cycle]";
+const row = (pane) => `[data-pane='${pane.name}']`;
+const rows = (window) =>
+  window.evaluate("return [...document.querySelectorAll('[data-pane]')].map((it) => it.dataset.pane)");
+
+scenario("an agent appears by itself, and a click refreshes it and shows the proof", async (world) => {
+  const window = await Desktop.window(world);
+  await window.shows("main", /No panes yet[^]*Run claude/);
+  await window.screenshot("empty");
+  const pane = await world.agent();
+  const before = await pane.agent();
+  await window.shows(row(pane), new RegExp(`project\\s+Idle[^]*${before.version} · 105 tokens`));
+  await window.shows(PANE, new RegExp(`${before.sessionId}[^]*~/project[^]*--resume`));
+
+  const text = `<b>bold</b> & "quoted" {{say:<i>Right</i> away.}}`;
+  await window.type("textarea", text);
+  await window.click(`${PANE} button`, "Refresh");
+  const cycle = await world.nthCycle();
+  await pane.assertDelivered(cycle, text);
+  const restarted = await pane.assertRestarted(before);
+  await window.shows("[aria-label=Proof]", /reply\s+<i>Right<\/i> away\.$/i);
+  assert.equal(await window.text("[aria-label=Proof] p"), `[selfcycle ${cycle}] ${text}`);
+  await window.shows("[aria-label=Steps]", /Restarting the agent\s+[\d.]+ m?s[^]*Done/);
+  assert.equal(await window.value("textarea"), "");
+
+  await window.click(`${row(pane)} button`, "Refresh");
+  await world.reaches(await world.nthCycle(2), "done");
+  await pane.assertRestarted(restarted);
+  assert.equal(world.model.requests.length, 2);
+
+  await window.type("textarea", "typed in");
+  await window.click("button", "Send only");
+  await pane.assertDelivered(await world.nthCycle(3), "typed in");
+  await window.click("button", "History");
+  await window.shows("[aria-label=History]", /^Send project\s+Done[^]*Refresh project[^]*Refresh project/);
+  await window.click(`[data-cycle='${cycle}'] button`);
+  await window.shows(CYCLE, /Right<\/i> away/);
+});
+
+scenario("a hold says what it waits for, and can be aborted at once or hurried after a question", async (world) => {
+  const { drafting, working } = await populate(world);
+  const untouched = await drafting.agent();
+  const window = await Desktop.window(world);
+  const held = await world.arm("refresh", drafting, "never sent");
+  await window.shows(row(drafting), /Refresh: waiting for the draft/);
+  await window.click(`${row(drafting)} .row`);
+  await window.shows(PANE, /A refresh is under way/);
+  await window.click("button", "Abort");
+  await world.reaches(held, "aborted");
+  await window.shows(CYCLE, /Aborted; nothing was touched/);
+  await drafting.assertUntouched(untouched);
+  await drafting.assertNotDelivered(held);
+
+  const hurried = await world.arm("refresh", working, "sooner");
+  await window.open("Cycles");
+  await window.shows(CYCLE, /docs-site[^]*turn to end/);
+  await window.click("button", "Stop waiting");
+  await window.shows("dialog", /Restart docs-site now\?/);
+  await window.press(KEY.escape);
+  await until("the question to go", async () => !(await window.text("dialog")));
+  assert.ok((await world.cycle(hurried)).can_proceed);
+  await window.click("button", "Stop waiting");
+  await window.click("button", "Restart now");
+  await working.assertDelivered(hurried, "sooner", { note: /interrupted/ });
+});
+
+scenario("the pane that needs a person is first, and the keyboard alone finds and refreshes one", async (world) => {
+  const { idle, drafting, working, asking, shell } = await populate(world);
+  const other = await world.agent({ name: "elsewhere" });
+  const window = await Desktop.window(world);
+  await window.shows("[aria-label=Panes]", /^demo\s+tmux\s+infra\s+Needs you[^]*elsewhere\s+tmux\s+project/i);
+  const inOrder = [asking, idle, drafting, working, shell, other].map(({ name }) => name);
+  assert.deepEqual(await rows(window), inOrder);
+
+  await window.press("/");
+  await window.press(KEY.down);
+  await window.press(KEY.down);
+  await window.shows(PANE, /^storefront/);
+  await window.press(KEY.control, "f");
+  for (const key of "CHECKOUT") await window.press(key);
+  assert.deepEqual(await rows(window), [idle.name]);
+  const inPrompt = () => window.evaluate("return document.activeElement.ariaLabel === 'Next prompt'");
+  for (let tabs = 0; !(await inPrompt()); tabs++) {
+    assert.ok(tabs < 5);
+    await window.press(KEY.tab);
+  }
+  await window.press("k");
+  await window.press(KEY.control, KEY.enter);
+  await idle.assertDelivered(await world.nthCycle(), "k");
+  await window.press(KEY.control, "2");
+  await window.shows("[aria-label=Cycles]", /Refresh storefront\s+Done/);
+});
+
+scenario("a pane's title and screen are text with no secrets, and a click goes to the pane", async (world) => {
+  const { idle, shell } = await populate(world);
+  await shell.shell(`echo '<img src=x>' $ANTHROPIC_API_KEY`);
+  await shell.shows(new RegExp(API_KEY));
+  await shell.tmux("select-pane", "-T", "<u>title</u>");
+  await idle.tmux("select-window");
+  const window = await Desktop.window(world);
+  await window.shows(row(shell), /<u>title<\/u>\s+No agent/);
+  await window.click(`${row(shell)} .row`);
+  await window.shows(PANE, /No agent is running/);
+  await window.click("button", "Screen");
+  await window.shows("[aria-label=Screen]", /^<img src=x> \S+$/m);
+  assert.ok(!(await window.text("main")).includes(API_KEY.slice(7)));
+  await window.click("button", "Go to pane");
+  await until("its window to be shown", async () => (await shell.format("window_active")) === "1");
+});
+
+scenario("a refusal is shown and keeps the prompt, and a failure shows the pane as text", async (world) => {
+  world.configure("[limits]\nhold_secs = 1");
+  const pane = await world.agent();
+  const window = await Desktop.window(world);
+  await window.type("textarea", "worth keeping");
+  await pane.draft("<img src=x>");
+  await world.reaches(await world.arm("refresh", pane), "failed");
+  await window.click("summary");
+  await window.shows("pre", /<img src=x>/);
+
+  world.script("claude", "exit 1");
+  await window.click(`${PANE} button`, "Refresh");
+  await window.shows("[role=alert]", /Nothing was touched: the program .* does not start/);
+  assert.equal(await window.value("textarea"), "worth keeping");
+  await window.screenshot("refused");
+});
+
+scenario("the web view can run no program, and load nothing from outside", async (world) => {
+  const window = await Desktop.window(world);
+  const outcome = (promise) => window.evaluateAsync(`${promise}.then(() => "allowed", String).then(arguments[0])`);
+  const invoke = (command) => outcome(`__TAURI_INTERNALS__.invoke("${command}", { program: "true", args: [] })`);
+  assert.equal(await invoke("standing"), "allowed");
+  for (const command of ["shell|execute", "shell|spawn", "shell|open", "notification|notify", "autostart|enable"]) {
+    assert.match(await invoke(`plugin:${command}`), /not allowed/);
+  }
+  assert.match(await outcome(`fetch("${world.model.url}", { mode: "no-cors" })`), /TypeError/);
+});

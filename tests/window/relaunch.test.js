@@ -1,0 +1,170 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { app, Desktop } from "../rig/desktop.js";
+import { find, until } from "../rig/system.js";
+import { scenario } from "../rig/world.js";
+
+const CONFIG = "selfcycle/config.toml";
+const hold = (seconds) => `[limits]\nhold_secs = ${seconds}\n`;
+const relaunches = (world) => world.log.match(/is relaunching/g)?.length ?? 0;
+
+async function assertOnlyApp(desktop, pid) {
+  await until("one app", async () => (await desktop.apps()).length === 1);
+  assert.equal((await desktop.apps())[0].pid, pid);
+  await until("one tray icon", async () => (await desktop.tray.names()).length === 1);
+}
+
+scenario("20 changes in a row leave one app, and a cycle in flight ends done and is notified once", async (world) => {
+  const pane = await world.agent();
+  const desktop = await Desktop.start(world);
+  let { pid } = await desktop.launch({ args: ["--background"] });
+  await pane.say("{{hold:turn}}");
+  await pane.status("busy");
+  const cycle = await world.arm("refresh", pane, "through it all");
+  const file = world.path(CONFIG);
+  const saves = [
+    (text) => fs.writeFileSync(file, text),
+    (text) => fs.renameSync(world.write("selfcycle/config.toml~", text), file),
+    (text) => world.configure(text),
+  ];
+  for (let change = 1; change <= 20; change++) {
+    if (change === 10) world.model.release("turn");
+    saves[change % saves.length](hold(1000 + change));
+    pid = await desktop.successor(pid);
+  }
+  await pane.assertDelivered(cycle, "through it all");
+  await assertOnlyApp(desktop, pid);
+  assert.equal(relaunches(world), 20);
+  assert.ok(!(await desktop.hasWindow()));
+
+  await desktop.notified(/refresh done/);
+  await world.cli("relaunch");
+  await desktop.successor(pid);
+  await world.arm("send", pane, "last");
+  await desktop.notified(/send done/);
+  assert.equal(desktop.notifications.length, 2);
+});
+
+scenario("changes that outrun the relaunches leave one app, on the last of them", async (world) => {
+  const desktop = await Desktop.start(world);
+  await desktop.launch();
+  for (let change = 1; change <= 20; change++) {
+    world.configure(hold(change));
+    await world.cli("relaunch");
+  }
+  world.configure("[app]\nstart_at_login = true");
+  await until("the last change", () => world.read("home/.config/autostart/Selfcycle.desktop"));
+  await until("one app", async () => (await desktop.apps()).length === 1);
+  await until("its window", () => desktop.hasWindow());
+});
+
+scenario("a broken config leaves the app on its old values, and the same values cause nothing", async (world) => {
+  world.configure(hold(1));
+  const pane = await world.agent();
+  const window = await Desktop.window(world);
+  const [{ pid }] = await window.desktop.apps();
+  world.configure("[limits]\nhold_secs = '8h'");
+  await window.shows("[role=alert]", /keeps the settings[^]*line 2[^]*whole number of seconds/);
+  await window.screenshot("broken-config");
+  await window.desktop.tray.shows(/config has a mistake/);
+  await window.desktop.tray.click(/^Relaunch$/);
+  await world.logs(/is not relaunching/);
+  await pane.draft("x");
+  await window.click("[aria-label=Pane] button", "Refresh");
+  await window.shows("[aria-label=Cycle]", /Failed/);
+
+  world.configure(`# mended\r\n${hold(1)}`);
+  await until("the banner to go", async () => !(await window.text("[role=alert]")));
+  assert.equal(relaunches(world), 0);
+  await window.desktop.tray.click(/^Relaunch$/);
+  await assertOnlyApp(window.desktop, await window.desktop.successor(pid));
+});
+
+scenario("an app that starts on a broken config says so, and relaunches once it is mended", async (world) => {
+  world.configure("[limit]");
+  const window = await Desktop.window(world);
+  const [{ pid }] = await window.desktop.apps();
+  await window.shows("[role=alert]", /line 1[^]*unknown field `limit`/);
+  world.configure(hold(5));
+  await window.desktop.successor(pid);
+});
+
+scenario("the form keeps comments and links, and the window returns as it was", async (world) => {
+  const real = world.write("dotfiles/selfcycle.toml", "# mine\n[limits]\nhold_secs = 60 # short\n");
+  fs.symlinkSync(real, world.path(CONFIG));
+  let window = await Desktop.window(world);
+  const { desktop } = window;
+  const [{ pid }] = await desktop.apps();
+  await window.resize(900, 640);
+  await window.open("Settings");
+  await window.click("button", "Check installation");
+  await window.shows("[role=status]", /tmux/);
+  await window.replace("[name='limits.hold_secs']", "90");
+  await window.click("[name='notifications.done']");
+  await window.click("button", "Save").catch(() => {});
+  const second = await desktop.successor(pid);
+  assert.equal(world.read(real), "# mine\n[limits]\nhold_secs = 90 # short\n\n[notifications]\ndone = false\n");
+  window = await desktop.window();
+  await window.shows("footer", /No unsaved changes/);
+  assert.equal(await window.value("[name='limits.hold_secs']"), "90");
+  assert.equal(await window.evaluate("return innerWidth"), 900);
+
+  fs.renameSync(world.write("dotfiles/new", hold(7)), real);
+  const third = await desktop.successor(second);
+  await until("the old web views to end", async () => {
+    return (await desktop.processes()).filter(({ command }) => /WebKitWebProcess/.test(command)).length === 1;
+  });
+  await assertOnlyApp(desktop, third);
+});
+
+scenario("a relaunch waits for an unsaved setting, an unsent prompt and a question, and says so", async (world) => {
+  const pane = await world.agent();
+  await pane.draft("x");
+  const window = await Desktop.window(world);
+  const [{ pid }] = await window.desktop.apps();
+  const waitsFor = (what) => window.shows(".banner[role=status]", new RegExp(`will relaunch.*${what}`));
+  await window.type("textarea", "half a");
+  await window.open("Settings");
+  await window.click("[name='app.start_at_login']");
+  world.configure(hold(500));
+  await waitsFor("settings to be saved");
+  await window.screenshot("relaunch-waits");
+  await window.click("button", "Revert");
+  await waitsFor("prompt for project");
+  await window.open("Panes");
+  await window.choose("[aria-label='When to refresh']", "now");
+  await window.click("[aria-label=Pane] button", "Refresh");
+  await waitsFor("open question");
+  await window.click("button", "Cancel");
+  assert.equal(relaunches(world), 0);
+
+  // Closing it ends the wait, and loses nothing.
+  await window.close();
+  await window.desktop.successor(pid);
+  assert.ok(!(await window.desktop.hasWindow()));
+  await window.desktop.tray.clickIcon();
+  const reopened = await window.desktop.window();
+  await until("the prompt", async () => (await reopened.value("textarea")) === "half a");
+});
+
+scenario("a relaunch runs the program that is on disk now, unless that does not start", async (world) => {
+  const program = world.path("bin/selfcycle-app");
+  const install = () => {
+    fs.rmSync(program, { force: true });
+    fs.copyFileSync(app, program);
+  };
+  install();
+  const desktop = await Desktop.start(world);
+  const { pid } = await desktop.launch({ program, args: ["--background"] });
+  world.script("selfcycle-app", "exit 1");
+  await world.cli("relaunch");
+  await world.logs(/cannot relaunch, and stays as it is.*does not start/);
+  assert.ok(await find(pid));
+
+  install();
+  assert.deepEqual(await world.json("relaunch"), { asked: ["app"] });
+  const successor = await desktop.successor(pid);
+  assert.equal(fs.readlinkSync(`/proc/${successor}/exe`), program);
+  await assertOnlyApp(desktop, successor);
+});

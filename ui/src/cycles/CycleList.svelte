@@ -1,0 +1,47 @@
+<script lang="ts">
+  import type { CycleSummary } from "../bindings/CycleSummary";
+  import Badge from "../components/Badge.svelte";
+  import { CYCLE, folderName, moment, sentence } from "../words";
+
+  interface Props {
+    cycles: CycleSummary[];
+    picked?: string;
+    /** On getting the focus. */
+    pick?: (cycle: CycleSummary) => unknown;
+    open: (cycle: CycleSummary) => unknown;
+  }
+  const { cycles, picked, pick, open }: Props = $props();
+</script>
+
+<ol class={{ spaced: pick }}>
+  {#each cycles as cycle (cycle.id)}
+    <li data-cycle={cycle.id}>
+      <button
+        class="row"
+        aria-current={cycle.id === picked}
+        tabindex={!pick || cycle.id === picked ? 0 : -1}
+        onfocus={() => pick?.(cycle)}
+        onclick={() => open(cycle)}
+      >
+        <span class="line">
+          <span class="clip grow">{sentence(cycle.mode)} <strong>{folderName(cycle.binding.cwd)}</strong></span>
+          <Badge status={CYCLE[cycle.state]} />
+        </span>
+        <span class="line muted small">
+          <time class="numeric">{moment(cycle.armed_at)}</time>
+          <span class="clip">{sentence(cycle.reason)}</span>
+        </span>
+      </button>
+    </li>
+  {/each}
+</ol>
+
+<style>
+  .spaced {
+    padding-top: 6px;
+  }
+
+  .row {
+    padding-block: 7px;
+  }
+</style>

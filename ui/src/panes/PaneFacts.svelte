@@ -1,0 +1,69 @@
+<script lang="ts">
+  import type { PaneSummary } from "../bindings/PaneSummary";
+  import { board } from "../board.svelte";
+  import { sentence } from "../words";
+
+  const { pane }: { pane: PaneSummary } = $props();
+  const { agent, binding, tracked } = $derived(pane);
+</script>
+
+<dl>
+  <dt>Pane</dt>
+  <dd><code>{pane.id}</code> <span class="muted">in {pane.place}</span></dd>
+  {#if agent}
+    <dt>Agent</dt>
+    <dd>
+      {sentence(agent.kind)}
+      {agent.version}
+      <span class="muted">
+        · pid {agent.pid}
+        {#if agent.context_tokens}· {agent.context_tokens.toLocaleString("en")} tokens of context{/if}
+      </span>
+    </dd>
+  {/if}
+  {#if binding}
+    <dt>Conversation</dt>
+    <dd><code>{binding.session_id}</code></dd>
+    <dt>Folder</dt>
+    <dd><code>{board.fromHome(binding.cwd)}</code></dd>
+  {/if}
+  {#if binding?.command}
+    <dt>Resumes with</dt>
+    <dd><code class="command">{binding.command}</code></dd>
+  {/if}
+  {#if pane.mux === "cmux" && pane.workspace !== null && (agent ?? tracked)}
+    <dt>cmux's binding</dt>
+    <dd>
+      {#if !tracked}
+        None. A refresh does not need one.
+      {:else if tracked.stale}
+        Stale: it is to <code>{tracked.session_id ?? tracked.command}</code>. A refresh keeps the live conversation.
+      {:else}
+        {#if agent}This conversation{:else}<code>{tracked.command}</code>{/if}
+        <span class="muted">· source: {tracked.source ?? "none"}</span>
+      {/if}
+    </dd>
+  {/if}
+</dl>
+
+<style>
+  dl {
+    display: grid;
+    grid-template-columns: max-content 1fr;
+    align-items: baseline;
+    gap: 3px 16px;
+  }
+
+  dt {
+    color: var(--muted);
+  }
+
+  dd {
+    overflow-wrap: anywhere;
+  }
+
+  /* Left to itself, a line would break between a flag and its hyphens. */
+  .command {
+    word-break: break-all;
+  }
+</style>

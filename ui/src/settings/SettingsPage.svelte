@@ -1,0 +1,102 @@
+<script lang="ts">
+  import { onMount } from "svelte";
+
+  import type { Settings } from "../bindings/Settings";
+  import { board } from "../board.svelte";
+  import { engine, follow } from "../engine";
+  import { view } from "../view.svelte";
+  import { SECTIONS } from "./fields";
+  import Setting from "./Setting.svelte";
+
+  let settings = $state.raw<Settings>();
+  let report = $state<string>();
+  const changed = $derived(Object.keys(view.edits).length > 0);
+
+  // The file may be edited by hand while a relaunch waits for this form.
+  onMount(() => follow("standing", async () => (settings = await engine.settings()), board.report));
+
+  function save(event: SubmitEvent) {
+    event.preventDefault();
+    return board.attempt(async () => {
+      await engine.saveSettings(Object.values(view.edits));
+      settings = await engine.settings();
+      view.edits = {};
+    });
+  }
+
+  function check() {
+    report = "Checking…";
+    return board.attempt(async () => (report = await engine.doctor().finally(() => (report = undefined))));
+  }
+</script>
+
+{#if settings}
+  <form aria-label="Settings" onsubmit={save}>
+    <div class="scrolled">
+      <div class="column">
+        {#each Object.entries(SECTIONS) as [title, fields] (title)}
+          <h2 class="caption">{title}</h2>
+          <div class="card" role="group" aria-label={title}>
+            {#each fields as field (field.key)}
+              <Setting {field} values={settings.values} />
+            {/each}
+          </div>
+        {/each}
+        <h2 class="caption">This installation</h2>
+        <div class="card about">
+          <p>Settings are kept in <code>{settings.path}</code>, with your comments.</p>
+          <div class="line wrap">
+            <button class="button" type="button" onclick={check}>Check installation</button>
+            <button class="button" type="button" onclick={() => board.attempt(engine.relaunch)}>Relaunch</button>
+          </div>
+          {#if report}<pre class="quote" role="status">{report}</pre>{/if}
+        </div>
+      </div>
+    </div>
+    <footer>
+      <div class="column line">
+        <p class="grow muted">
+          {changed ? "Saving relaunches the app. Running cycles carry on." : "No unsaved changes."}
+        </p>
+        <button class="button" type="button" disabled={!changed} onclick={() => (view.edits = {})}>Revert</button>
+        <button class="button primary" disabled={!changed}>Save</button>
+      </div>
+    </footer>
+  </form>
+{/if}
+
+<style>
+  form {
+    display: flex;
+    flex-direction: column;
+    height: 100%;
+  }
+
+  .scrolled {
+    flex: 1;
+    padding: 0 16px 20px;
+    overflow-y: auto;
+  }
+
+  .column {
+    max-width: 640px;
+    margin: auto;
+  }
+
+  h2 {
+    padding: 20px 16px 6px;
+  }
+
+  .about {
+    display: grid;
+    gap: 10px;
+    padding: 12px 16px 14px;
+    overflow-wrap: anywhere;
+  }
+
+  footer {
+    padding: 10px 16px;
+    border-top: 1px solid var(--line);
+    background: var(--surface);
+  }
+</style>

@@ -1,0 +1,45 @@
+// The config's keys, as the form shows them.
+
+import type { Config } from "../bindings/Config";
+
+type Key = { [Table in keyof Config]: { table: Table; key: keyof Config[Table] } }[keyof Config];
+
+export type Field = Key & {
+  label: string;
+  hint?: string;
+  unit?: "seconds" | "days";
+  /** Labels, by value. */
+  choices?: Record<string, string>;
+};
+
+export const SECTIONS: Record<string, Field[]> = {
+  General: [
+    { table: "app", key: "start_at_login", label: "Start at login", hint: "In the tray, with no window" },
+    { table: "history", key: "keep_days", label: "Keep history for", hint: "Ended cycles and their log", unit: "days" },
+  ],
+  "Notify me when a cycle": [
+    { table: "notifications", key: "done", label: "Is done" },
+    { table: "notifications", key: "failed", label: "Fails or gets no answer" },
+    { table: "notifications", key: "needs_you", label: "Needs me", hint: "Or has been holding for five minutes" },
+  ],
+  Refresh: [
+    {
+      table: "refresh",
+      key: "resume_from",
+      label: "Resume a long conversation from",
+      hint: "Our answer when Claude Code asks",
+      choices: { full: "Its full history", summary: "A summary" },
+    },
+    {
+      table: "refresh",
+      key: "default_prompt",
+      label: "Prompt after an interrupted turn",
+      hint: "Sent when the refresh has no prompt of its own",
+    },
+  ],
+  "Time limits": [
+    { table: "limits", key: "hold_secs", label: "Wait for a safe moment", unit: "seconds" },
+    { table: "limits", key: "box_wait_secs", label: "Wait for the agent to appear", unit: "seconds" },
+    { table: "limits", key: "deadline_secs", label: "From the first act to the reply", unit: "seconds" },
+  ],
+};
