@@ -19,7 +19,8 @@ if [ "${1:-}" = --headless ]; then
   build="cargo build --release --locked --no-default-features --bin selfcycle"
   $build
   cli=$(built release)/selfcycle
-  exec "$cli" supervise --check "$build" -- "$cli" watch
+  # `watch` does not start on a bad config, so that is waited out too.
+  exec "$cli" supervise --check "$build && $(printf %q "$cli") status >/dev/null" -- "$cli" watch
 fi
 
 need_app

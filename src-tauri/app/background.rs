@@ -42,28 +42,29 @@ async fn do_duties(app: AppHandle, engine: &Engine, mut duties: Duties<'_>) {
     if let (true, Err(error)) = (engine.config().is_ok(), start_at_login(&app)) {
         duties.note(Level::Warn, &format!("could not change whether it starts at login: {error}")).await;
     }
-    let (mut config, mut happening) = (ConfigNews::Same, Happening::Journal);
+    let (mut config, mut happening, mut relaunch_problem) = (ConfigNews::Same, Happening::Journal, None);
     loop {
         match happening {
             Happening::Journal => read_journal(&app, engine).await,
-            Happening::Config(news) => config = news,
+            Happening::Config(news) => (config, relaunch_problem) = (news, None),
             Happening::Asked(Ask::Relaunch) => state.shared().relaunch_asked = true,
             Happening::Asked(Ask::Show) => window::open(&app, None),
-            Happening::Ended => return app.exit(0),
+            Happening::Ended => return quit(&app, engine).await,
         }
         let (asked, occupied) = {
             let shared = state.shared();
             (shared.relaunch_asked, shared.occupied.clone())
         };
         let wanted = asked || config == ConfigNews::Changed;
+        if wanted && occupied.is_none() && duties.may_relaunch().await {
+            let why = if asked { "it was asked to" } else { "its config changed" };
+            let Err(error) = relaunch::now(&app, engine, &mut duties, why).await else {
+                return quit(&app, engine).await;
+            };
+            duties.note(Level::Error, &format!("cannot relaunch, and stays as it is: {error}")).await;
+            relaunch_problem = Some(error.to_string());
+        }
         if wanted && occupied.is_none() {
-            relaunch::now(
-                &app,
-                engine,
-                &duties,
-                if asked { "it was asked to" } else { "its config changed" },
-            )
-            .await;
             // It could not, and the log says why. Trying again takes a new wish.
             state.shared().relaunch_asked = false;
             config = if config == ConfigNews::Changed { ConfigNews::Same } else { config };
@@ -72,11 +73,17 @@ async fn do_duties(app: AppHandle, engine: &Engine, mut duties: Duties<'_>) {
         let standing = Standing {
             config_problem,
             relaunch_waits_for: occupied.filter(|_| wanted),
+            relaunch_problem: relaunch_problem.clone(),
             home: std::env::home_dir(),
         };
         set_standing(&app, &duties, standing).await;
         happening = duties.next().await;
     }
+}
+
+pub async fn quit(app: &AppHandle, engine: &Engine) {
+    notifications::flush(app, engine).await;
+    app.exit(0);
 }
 
 async fn read_journal(app: &AppHandle, engine: &Engine) {

@@ -30,24 +30,28 @@ struct Args {
     /// Take over from the process that started this one
     #[arg(long, hide = true)]
     relaunched: bool,
+    /// Open the journal, and exit
+    #[arg(long, hide = true)]
+    trial: bool,
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let started = match block_on(start(&args)).transpose() {
-        Some(started) => started,
-        None => {
-            println!("Selfcycle is already running, and now has this terminal's access to cmux, if any.");
-            return ExitCode::SUCCESS;
-        }
+    let ended = if args.trial {
+        block_on(open_engine()).map(drop).map_err(|error| error.to_string())
+    } else if let Some(started) = block_on(start(&args)).transpose() {
+        run(started).map_err(|error| error.to_string())
+    } else {
+        println!("Selfcycle is already running, and now has this terminal's access to cmux, if any.");
+        Ok(())
     };
-    run(started).map_or_else(
-        |error| {
-            eprintln!("selfcycle-app: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    ended
+        .inspect_err(|error| eprintln!("selfcycle-app: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn open_engine() -> Result<Engine> {
+    Engine::open(Paths::discover()?, selfcycle_engine::own_program()?.with_file_name("selfcycle")).await
 }
 
 struct Started {
@@ -59,8 +63,7 @@ struct Started {
 
 /// `None` if another app is running, and has been asked to show itself.
 async fn start(args: &Args) -> Result<Option<Started>> {
-    let cli = selfcycle_engine::own_program()?.with_file_name("selfcycle");
-    let engine: &'static Engine = Box::leak(Box::new(Engine::open(Paths::discover()?, cli).await?));
+    let engine: &'static Engine = Box::leak(Box::new(open_engine().await?));
     let seat = if args.relaunched {
         Some(engine.inherit_seat(Role::App)?)
     } else {

@@ -35,25 +35,40 @@ pub async fn follow(app: AppHandle, engine: &Engine) {
         }
     });
     loop {
-        if let Err(error) = notify_news(&app, engine).await {
+        if let Err(error) = notify_burst(&app, engine).await {
             tracing::error!("the app could not read what to notify of: {error}");
+            // That line rings the journal's bell, which would bring us straight back.
+            tokio::time::sleep(LONGEST_BURST).await;
         }
         state.nudge_notifications.notified().await;
     }
 }
 
-async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
-    let state = State::of(app);
-    let span = Span { after: *state.notified.lock().await, notices: true, ..Span::default() };
-    let (began, mut events) = (Instant::now(), Vec::new());
-    loop {
-        let known = std::mem::replace(&mut events, engine.events(&span, u32::MAX).await?).len();
-        if events.len() == known || began.elapsed() >= LONGEST_BURST {
-            break;
-        }
+/// For the app's end, after which nobody would tell of what is pending.
+pub async fn flush(app: &AppHandle, engine: &Engine) {
+    let _ = notify_news(app, engine).await;
+}
+
+fn news(after: i64) -> Span<'static> {
+    Span { after, notices: true, ..Span::default() }
+}
+
+async fn notify_burst(app: &AppHandle, engine: &Engine) -> Result<()> {
+    let span = news(*State::of(app).notified.lock().await);
+    let (began, mut count) = (Instant::now(), 0);
+    while std::mem::replace(&mut count, engine.events(&span, u32::MAX).await?.len()) != count
+        && began.elapsed() < LONGEST_BURST
+    {
         tokio::time::sleep(BURST_GAP).await;
     }
-    let Some(last) = events.last().map(|event| event.id) else { return Ok(()) };
+    if count == 0 { Ok(()) } else { notify_news(app, engine).await }
+}
+
+async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
+    let state = State::of(app);
+    let mut notified = state.notified.lock().await;
+    let events = engine.events(&news(*notified), u32::MAX).await?;
+    *notified = events.last().map_or(*notified, |event| event.id);
     let latest: BTreeMap<_, _> =
         events.into_iter().filter_map(|event| event.cycle.zip(event.state)).collect();
     let mut cycles = Vec::new();
@@ -61,8 +76,6 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
         // A question that has been answered meanwhile is no news.
         cycles.extend(engine.cycle(&id).await.ok().filter(|cycle| cycle.state == noticed));
     }
-    let mut notified = state.notified.lock().await;
-    *notified = last;
     match &cycles[..] {
         [] => return Ok(()),
         [cycle] => show(app, &headline(cycle), &cycle.reason, (CYCLE, &cycle.id)),

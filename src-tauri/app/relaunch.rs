@@ -2,16 +2,21 @@
 
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
-use selfcycle_engine::{Duties, Engine, Level, Result, Span};
+use selfcycle_engine::{Duties, Engine, Level, Result};
 use serde::{Deserialize, Serialize};
 use tauri::{AppHandle, Manager};
 use tauri_plugin_window_state::AppHandleExt;
+use tokio::time::timeout;
 
 use crate::state::State;
 use crate::window;
+
+const STARTS_WITHIN: Duration = Duration::from_secs(20);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,8 +34,7 @@ fn file(engine: &Engine) -> PathBuf {
 impl Handover {
     /// With no app running, the watchdogs have told of everything so far.
     pub async fn fresh(engine: &Engine, window_open: bool) -> Result<Handover> {
-        let notified = engine.events(&Span::default(), 1).await?.first().map_or(0, |last| last.id);
-        Ok(Handover { window_open, view: None, notified })
+        Ok(Handover { window_open, view: None, notified: engine.last_event().await? })
     }
 
     pub fn take(engine: &Engine) -> Option<Handover> {
@@ -46,25 +50,18 @@ impl Handover {
     }
 }
 
-/// Returns only if the app could not be replaced, and is still running.
-pub async fn now(app: &AppHandle, engine: &Engine, duties: &Duties<'_>, why: &str) {
-    if !duties.may_relaunch().await {
-        return;
+/// Returns only if this process goes on: with `Ok` if a signal has told it to end instead.
+pub async fn now(app: &AppHandle, engine: &Engine, duties: &mut Duties<'_>, why: &str) -> io::Result<()> {
+    let (state, program) = (State::of(app), tried_program(app).await?);
+    let (_acting, notified) = (state.acting.write().await, state.notified.lock().await);
+    if duties.has_ended().await {
+        return Ok(());
     }
-    let state = State::of(app);
-    let notified = state.notified.lock().await;
-    let handover = Handover {
-        window_open: window::is_open(app),
-        view: state.shared().view.clone(),
-        notified: *notified,
-    };
-    let mut successor = match successor(app, duties).await.and_then(|it| handover.leave(engine).map(|()| it))
-    {
-        Ok(successor) => successor,
-        Err(error) => {
-            return duties.note(Level::Error, &format!("cannot relaunch, and stays as it is: {error}")).await;
-        }
-    };
+    let view = state.shared().view.clone();
+    Handover { window_open: window::is_open(app), view, notified: *notified }.leave(engine)?;
+    let mut successor = Command::new(program);
+    // launchd and a closing terminal both end the whole group of a process that exits.
+    duties.seat.hand_to(successor.arg("--relaunched").process_group(0))?;
     duties.note(Level::Info, &format!("is relaunching, because {why}")).await;
     let _ = app.save_window_state(window::KEPT);
     app.cleanup_before_exit();
@@ -76,16 +73,15 @@ pub async fn now(app: &AppHandle, engine: &Engine, duties: &Duties<'_>, why: &st
 }
 
 /// After the cleanup there is no way back, so the program has to be seen to start before it.
-async fn successor(app: &AppHandle, duties: &Duties<'_>) -> io::Result<Command> {
+async fn tried_program(app: &AppHandle) -> io::Result<PathBuf> {
     // As it was at our start: once the file is replaced, the system names it as deleted.
     let program = tauri::process::current_binary(&app.env())?;
-    let named = |error: String| io::Error::other(format!("{} does not start ({error})", program.display()));
-    let tried = tokio::process::Command::new(&program).arg("--version").output().await;
-    let status = tried.map_err(|error| named(error.to_string()))?.status;
-    if !status.success() {
-        return Err(named(status.to_string()));
-    }
-    let mut command = Command::new(&program);
-    duties.seat.hand_to(command.arg("--relaunched"))?;
-    Ok(command)
+    let mut trial = tokio::process::Command::new(&program);
+    let why = match timeout(STARTS_WITHIN, trial.arg("--trial").kill_on_drop(true).output()).await {
+        Ok(Ok(output)) if output.status.success() => return Ok(program),
+        Ok(Ok(output)) => format!("{} {}", output.status, String::from_utf8_lossy(&output.stderr)),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("it took over {} s", STARTS_WITHIN.as_secs()),
+    };
+    Err(io::Error::other(format!("{} does not start ({})", program.display(), why.trim_end())))
 }

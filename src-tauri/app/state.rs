@@ -19,6 +19,8 @@ pub struct State {
     shared: Mutex<Shared>,
     /// The last event that was notified. Held while a notification is on its way to the desktop.
     pub notified: tokio::sync::Mutex<i64>,
+    /// Read by a click in the tray while it acts, and written by a relaunch.
+    pub acting: tokio::sync::RwLock<()>,
     /// Each has its task look again.
     pub nudge_duties: Arc<Notify>,
     pub nudge_fleet: Notify,
@@ -46,6 +48,8 @@ pub struct Standing {
     pub config_problem: Option<String>,
     /// What a relaunch is waiting for.
     pub relaunch_waits_for: Option<String>,
+    /// Why the last relaunch did not happen.
+    pub relaunch_problem: Option<String>,
     pub home: Option<PathBuf>,
 }
 
@@ -61,6 +65,7 @@ impl State {
             config,
             shared: Mutex::new(Shared { view: handover.view, ..Shared::default() }),
             notified: handover.notified.into(),
+            acting: Default::default(),
             nudge_duties,
             nudge_fleet: Notify::new(),
             nudge_notifications: Notify::new(),

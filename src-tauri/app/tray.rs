@@ -3,16 +3,16 @@
 use std::sync::{Mutex, PoisonError};
 
 use selfcycle_engine::{
-    AgentState, CycleSummary, Mode, PaneSummary, Request, Selection, State as CycleState, When,
+    AgentState, AgentSummary, CycleSummary, Mode, PaneSummary, Request, Selection, State as CycleState, When,
 };
 use tauri::image::Image;
 use tauri::menu::{Menu, MenuItem, PredefinedMenuItem};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIconBuilder, TrayIconEvent};
 use tauri::{AppHandle, include_image};
 
-use crate::notifications;
-use crate::state::{Shared, State};
+use crate::state::{Shared, Standing, State};
 use crate::window::{self, Destination};
+use crate::{background, notifications};
 
 const ID: &str = "selfcycle";
 const TITLE_CHARS: usize = 32;
@@ -108,17 +108,24 @@ fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
         .filter(|(pane, cycles)| pane.agent.is_some() || pane.refusal.is_none() || !cycles.is_empty())
         .collect();
     // Only those that need a person move, so that an item is not snatched from under the pointer.
-    agents.sort_by_key(|(pane, cycles)| mood(pane, cycles) != Mood::NeedsYou);
-    let moods: Vec<_> = agents.iter().map(|(pane, cycles)| mood(pane, cycles)).collect();
+    agents.sort_by_key(|(pane, cycles)| mood(pane.agent.as_ref(), cycles) != Mood::NeedsYou);
+    // cmux may let an agent in and not us, and the agent's cycles are still in the journal.
+    let is_listed = |cycle: &&CycleSummary| agents.iter().any(|(pane, _)| pane.key == cycle.pane_key);
+    let unlisted: Vec<_> = shared.open_cycles.iter().filter(|cycle| !is_listed(cycle)).collect();
+    let moods = agents.iter().map(|(pane, cycles)| mood(pane.agent.as_ref(), cycles));
+    let moods: Vec<_> = moods.chain(unlisted.iter().map(|cycle| mood(None, &[cycle]))).collect();
 
     let item = |label: &str, id: &str| Line::Item(label.into(), Some(id.into()));
     let mut lines = vec![Line::Item(headline(&moods), None)];
-    let broken = shared.standing.config_problem.is_some();
-    lines.extend(broken.then(|| item("The config has a mistake…", "settings")));
+    let Standing { config_problem, relaunch_problem, .. } = &shared.standing;
+    lines.extend(config_problem.iter().map(|_| item("The config has a mistake…", "settings")));
+    lines.extend(relaunch_problem.iter().map(|_| item("The app could not relaunch…", "settings")));
+    let broken = config_problem.is_some() || relaunch_problem.is_some();
     let hidden = shared.fleet.as_ref().is_some_and(|fleet| !fleet.problems.is_empty());
     lines.extend(hidden.then(|| item("Some panes are out of reach…", "panes")));
-    lines.extend((!agents.is_empty()).then_some(Line::Separator));
+    lines.extend((!moods.is_empty()).then_some(Line::Separator));
     lines.extend(agents.iter().flat_map(|(pane, cycles)| agent_lines(pane, cycles)));
+    lines.extend(unlisted.into_iter().map(abort_line));
     lines.extend([
         Line::Separator,
         item("Open Selfcycle", "open"),
@@ -129,8 +136,8 @@ fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
     (moods.into_iter().chain(broken.then_some(Mood::NeedsYou)).min().unwrap_or(Mood::Idle), lines)
 }
 
-fn mood(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Mood {
-    match pane.agent.as_ref().map(|agent| agent.state) {
+fn mood(agent: Option<&AgentSummary>, cycles: &[&CycleSummary]) -> Mood {
+    match agent.map(|agent| agent.state) {
         _ if cycles.iter().any(|cycle| cycle.state == CycleState::NeedsPerson) => Mood::NeedsYou,
         Some(AgentState::Waiting) => Mood::NeedsYou,
         _ if !cycles.is_empty() => Mood::Working,
@@ -166,11 +173,12 @@ fn agent_lines(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Vec<Line> {
         Some(_) => Line::Item(format!("{named} · cannot be refreshed…"), Some("panes".into())),
         None => Line::Item(format!("Refresh {named}"), Some(format!("refresh {}", pane.id))),
     };
-    let abort = |cycle: &&CycleSummary| {
-        let label = format!("    Abort the {} of {}", cycle.mode, short(folder));
-        Line::Item(label, cycle.can_abort.then(|| format!("abort {}", cycle.id)))
-    };
-    std::iter::once(first).chain(cycles.iter().map(abort)).collect()
+    std::iter::once(first).chain(cycles.iter().copied().map(abort_line)).collect()
+}
+
+fn abort_line(cycle: &CycleSummary) -> Line {
+    let label = format!("    Abort the {} of {}", cycle.mode, short(cycle.binding.folder_name()));
+    Line::Item(label, cycle.can_abort.then(|| format!("abort {}", cycle.id)))
 }
 
 fn short(text: &str) -> String {
@@ -184,6 +192,7 @@ fn short(text: &str) -> String {
 async fn choose(app: AppHandle, id: String) {
     let state = State::of(&app);
     let Ok(engine) = state.engine() else { return };
+    let _acting = state.acting.read().await;
     match id.split_once(' ').unwrap_or((&id, "")) {
         ("refresh", pane) => {
             let request = Request {
@@ -214,7 +223,7 @@ async fn choose(app: AppHandle, id: String) {
             state.shared().relaunch_asked = true;
             state.nudge_duties.notify_one();
         }
-        ("quit", _) => app.exit(0),
+        ("quit", _) => background::quit(&app, engine).await,
         _ => {}
     }
 }

@@ -9,7 +9,7 @@ use crate::output::{Exit, Output};
 pub async fn run(engine: &Engine, config: Config, output: Output) -> Result<Exit> {
     let taken = || Error::Refused("`selfcycle watch` is already running for this state folder".into());
     let mut duties = Duties::new(engine, engine.take_seat(Role::Watch).await?.ok_or_else(taken)?, config)?;
-    let mut after = engine.events(&Span::default(), 1).await?.first().map_or(0, |last| last.id);
+    let mut after = engine.last_event().await?;
     duties.note(Level::Info, &format!("has started as pid {}", std::process::id())).await;
     let mut ending = None;
     loop {

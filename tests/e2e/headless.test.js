@@ -105,6 +105,7 @@ scenario("history is kept for its stated days, an open cycle for ever, and the t
   await sql(world, `${age(ended[0], 31)} ${age(ended[1], 29)} UPDATE events SET at = 0;`);
   fs.appendFileSync(`${world.state}/selfcycle.log`, "filler\n".repeat(800_000));
 
+  world.configure("");
   world.background("watch");
   await until("the pruning", async () => (await world.json("status")).cycles.length === 2);
   const logged = new Set((await world.json("logs")).events.map(({ cycle }) => cycle).filter(Boolean));

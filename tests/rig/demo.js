@@ -5,6 +5,7 @@ import { once } from "node:events";
 import path from "node:path";
 
 import { populate } from "./sample.js";
+import { signal } from "./system.js";
 import { programs, World } from "./world.js";
 
 const world = await World.create();
@@ -22,18 +23,23 @@ The sandbox is ready, and goes when you press Ctrl-C here. To watch its agents, 
 Tell an agent {{bash:selfcycle refresh 'carry on'}} to see it refresh itself.`);
 
 const { DISPLAY, XAUTHORITY, WAYLAND_DISPLAY } = process.env;
-const app = path.join(programs, "selfcycle-app");
-const [program, ...args] = process.platform === "darwin" ? [app] : ["dbus-run-session", "--", app];
 const env = { ...world.env, DISPLAY, XAUTHORITY, WAYLAND_DISPLAY, NO_AT_BRIDGE: "1" };
-// The bus chatters, so what it and the app say is shown only after a failure.
-const window = spawn(program, args, { env, stdio: ["ignore", "ignore", "pipe"] });
+if (process.platform !== "darwin") {
+  const bus = spawn("dbus-daemon", ["--session", "--print-address"], { env, stdio: ["ignore", "pipe", "ignore"] });
+  env.DBUS_SESSION_BUS_ADDRESS = (await once(bus.stdout, "data")).toString().trim();
+  world.cleanups.push(() => bus.kill());
+}
+// The desktop's libraries chatter, so what the app says is shown only after a failure.
+const app = spawn(path.join(programs, "selfcycle-app"), { env, stdio: ["ignore", "ignore", "pipe"] });
 let complaints = "";
-window.stderr.on("data", (chunk) => (complaints += chunk));
+app.stderr.on("data", (chunk) => (complaints += chunk));
+// Its successors inherit the pipe, so a relaunch does not close it.
 const [code] = await Promise.race([
-  once(window, "exit"),
+  once(app, "close"),
   ...["SIGINT", "SIGTERM", "SIGHUP"].map((name) => once(process, name)),
 ]);
-window.kill();
+const newest = [...world.log.matchAll(/the app has started as pid (\d+)/g)].at(-1)?.[1];
+if (newest && typeof code === "string") signal(Number(newest), "SIGTERM");
 if (Number(code)) console.error(complaints);
 await world.destroy();
 process.exit(Number(code) || 0);

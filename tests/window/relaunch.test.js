@@ -3,7 +3,7 @@ import fs from "node:fs";
 
 import { app, Desktop } from "../rig/desktop.js";
 import { find, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { API_KEY, realAgent, scenario } from "../rig/world.js";
 
 const CONFIG = "selfcycle/config.toml";
 const hold = (seconds) => `[limits]\nhold_secs = ${seconds}\n`;
@@ -39,7 +39,7 @@ scenario("20 changes in a row leave one app, and a cycle in flight ends done and
   assert.ok(!(await desktop.hasWindow()));
 
   await desktop.notified(/refresh done/);
-  await world.cli("relaunch");
+  assert.deepEqual(await world.json("relaunch"), { asked: ["app"] });
   await desktop.successor(pid);
   await world.arm("send", pane, "last");
   await desktop.notified(/send done/);
@@ -82,10 +82,10 @@ scenario("a broken config leaves the app on its old values, and the same values 
 });
 
 scenario("an app that starts on a broken config says so, and relaunches once it is mended", async (world) => {
-  world.configure("[limit]");
+  world.configure(`key = "${API_KEY}"`);
   const window = await Desktop.window(world);
   const [{ pid }] = await window.desktop.apps();
-  await window.shows("[role=alert]", /line 1[^]*unknown field `limit`/);
+  await window.shows("[role=alert]", /line 1[^]*key = "\[redacted\]"[^]*unknown field `key`/);
   world.configure(hold(5));
   await window.desktop.successor(pid);
 });
@@ -148,6 +148,20 @@ scenario("a relaunch waits for an unsaved setting, an unsent prompt and a questi
   await until("the prompt", async () => (await reopened.value("textarea")) === "half a");
 });
 
+scenario("a relaunch that waited for a question lets the answer take effect first", async (world) => {
+  const pane = await world.agent();
+  const [before, window] = [await pane.agent(), await Desktop.window(world)];
+  world.script("claude", `[ "$1" != --version ] || sleep 1; exec -a claude ${realAgent} "$@"`);
+  await window.choose("[aria-label='When to refresh']", "now");
+  await window.click("[aria-label=Pane] button", "Refresh");
+  await world.cli("relaunch");
+  await window.shows(".banner[role=status]", /open question/);
+  await window.click("dialog button", "Restart");
+  await world.logs(/armed a refresh[^]*is relaunching/);
+  await world.reaches(await world.nthCycle(), "done");
+  await pane.assertRestarted(before);
+});
+
 scenario("a relaunch runs the program that is on disk now, unless that does not start", async (world) => {
   const program = world.path("bin/selfcycle-app");
   const install = () => {
@@ -158,12 +172,13 @@ scenario("a relaunch runs the program that is on disk now, unless that does not 
   const desktop = await Desktop.start(world);
   const { pid } = await desktop.launch({ program, args: ["--background"] });
   world.script("selfcycle-app", "exit 1");
-  await world.cli("relaunch");
+  world.configure(hold(1));
+  await desktop.tray.shows(/could not relaunch/);
   await world.logs(/cannot relaunch, and stays as it is.*does not start/);
   assert.ok(await find(pid));
 
   install();
-  assert.deepEqual(await world.json("relaunch"), { asked: ["app"] });
+  world.configure(hold(2));
   const successor = await desktop.successor(pid);
   assert.equal(fs.readlinkSync(`/proc/${successor}/exe`), program);
   await assertOnlyApp(desktop, successor);

@@ -29,7 +29,7 @@ class Board {
   /** Why the window cannot keep itself current. */
   outage = $state.raw<Failure>();
   question = $state.raw<Question>();
-  arming = $state(false);
+  acting = $state(false);
 
   readonly panes = $derived(this.fleet?.panes ?? []);
   readonly openCycles = $derived(this.cycles.filter((cycle) => cycle.ended_at === null));
@@ -37,6 +37,7 @@ class Board {
   /** What a relaunch would cut into. A prompt for a pane that has gone is on no screen, and holds nothing up. */
   readonly occupied = $derived.by(() => {
     if (this.question) return "an answer to the open question";
+    if (this.acting) return "the last click to take effect";
     if (Object.keys(view.edits).length > 0) return "the changed settings to be saved or reverted";
     const unsent = this.panes.find(({ key }) => view.prompts[key]?.trim());
     return unsent ? `the prompt for ${this.name(unsent)} to be sent or cleared` : null;
@@ -84,29 +85,27 @@ class Board {
 
   async arm(pane: PaneSummary, mode: Mode, when: When = "safe", trustBinding = false): Promise<void> {
     const loss = mode === "refresh" ? lossOf(pane, when) : undefined;
-    if (loss && !(await this.#confirm(`Restart ${this.name(pane)} without waiting?`, loss, "Restart"))) return;
-    this.arming = true;
-    Object.assign(view, { pane: pane.key, paneTab: "cycle" });
-    const prompt = view.prompts[pane.key] ?? null;
-    await this.attempt(async () => {
+    const question = loss && { title: `Restart ${this.name(pane)} without waiting?`, detail: loss, action: "Restart" };
+    await this.#act(question, async () => {
+      Object.assign(view, { pane: pane.key, paneTab: "cycle" });
+      const prompt = view.prompts[pane.key] ?? null;
       await engine.arm({ mode, pane: pane.id, prompt, when, trust_binding: trustBinding });
       // Only now, so that a refusal leaves the prompt to try again with.
       if (view.prompts[pane.key] === prompt) view.prompts[pane.key] = "";
       view.cycle = null;
     });
-    this.arming = false;
   }
 
   abort({ id }: CycleSummary): Promise<void> {
-    return this.attempt(async () => this.#tell(await engine.abort(id)));
+    return this.#act(false, async () => this.#tell(await engine.abort(id)));
   }
 
   async proceed({ id, mode, reason, binding }: CycleSummary): Promise<void> {
     const title = `Restart ${folderName(binding.cwd)} now?`;
     const detail = `The refresh is ${reason}. Restarting now cuts that off.`;
     // A send only joins the agent's queue, and cuts nothing off.
-    if (mode === "refresh" && !(await this.#confirm(title, detail, "Restart now"))) return;
-    await this.attempt(async () => this.#tell(await engine.proceed(id)));
+    const question = mode === "refresh" && { title, detail, action: "Restart now" };
+    await this.#act(question, async () => this.#tell(await engine.proceed(id)));
   }
 
   async attempt(action: () => Promise<unknown>): Promise<void> {
@@ -119,10 +118,12 @@ class Board {
     if (missed) this.failure = { refused: false, message: missed.message };
   }
 
-  async #confirm(title: string, detail: string, action: string): Promise<boolean> {
-    const yes = await new Promise<boolean>((answer) => (this.question = { title, detail, action, answer }));
+  async #act(question: Omit<Question, "answer"> | "" | false | undefined, action: () => Promise<void>): Promise<void> {
+    this.acting = true;
+    const yes = !question || (await new Promise<boolean>((answer) => (this.question = { ...question, answer })));
     this.question = undefined;
-    return yes;
+    if (yes) await this.attempt(action);
+    this.acting = false;
   }
 }
 

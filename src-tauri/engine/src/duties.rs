@@ -42,7 +42,9 @@ pub struct Duties<'a> {
     engine: &'a Engine,
     pub seat: Seat,
     running: Config,
-    news: ConfigNews,
+    /// The file as we last read it.
+    saved: Result<Config, String>,
+    last_event: Option<i64>,
     wake: Wake,
     interrupt: Signal,
     terminate: Signal,
@@ -59,13 +61,15 @@ impl<'a> Duties<'a> {
         Ok(Duties {
             engine,
             seat,
+            saved: Ok(running.clone()),
+            last_event: None,
             running,
-            news: ConfigNews::Same,
             wake,
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
             recovery_due: Instant::now(),
-            pruning_due: Instant::now(),
+            // A file that is missing for a moment may be asking us to keep more than the defaults do.
+            pruning_due: Instant::now() + if config.exists() { Duration::ZERO } else { PRUNE_EVERY },
         })
     }
 
@@ -77,7 +81,9 @@ impl<'a> Duties<'a> {
     /// Does what is due until something happens that the caller should know of.
     pub async fn next(&mut self) -> Happening {
         loop {
-            self.do_chores().await;
+            if self.do_chores().await {
+                return Happening::Journal;
+            }
             if let Some(news) = self.config_news().await {
                 return Happening::Config(news);
             }
@@ -92,6 +98,18 @@ impl<'a> Duties<'a> {
         }
     }
 
+    /// Whether a signal has come since [`Duties::next`] returned. If so, it is logged.
+    pub async fn has_ended(&mut self) -> bool {
+        let signal = tokio::select! {
+            biased;
+            _ = self.interrupt.recv() => "SIGINT",
+            _ = self.terminate.recv() => "SIGTERM",
+            () = std::future::ready(()) => return false,
+        };
+        self.note(Level::Info, &format!("is ending on {signal}")).await;
+        true
+    }
+
     /// Whether the next process could start on the file as it is now. If not, the log says why.
     pub async fn may_relaunch(&self) -> bool {
         let Err(error) = self.engine.config() else { return true };
@@ -104,13 +122,15 @@ impl<'a> Duties<'a> {
         self.engine.note(level, &format!("{} {predicate}", self.seat.role())).await;
     }
 
-    async fn do_chores(&mut self) {
-        let now = Instant::now();
+    /// True if the journal has grown since the last round, which a refused file watch would not tell us.
+    async fn do_chores(&mut self) -> bool {
+        let (now, known) = (Instant::now(), self.last_event);
         if now >= self.recovery_due {
             self.recovery_due = now + RECOVER_EVERY;
             if let Err(error) = self.engine.recover().await {
                 tracing::error!("{} could not recover cycles: {error}", self.seat.role());
             }
+            self.last_event = self.engine.last_event().await.ok();
         }
         // A broken file may be asking us to keep more than the defaults that stand in for it.
         if now >= self.pruning_due && self.engine.config().is_ok_and(|saved| saved == self.running) {
@@ -119,25 +139,26 @@ impl<'a> Duties<'a> {
                 tracing::error!("{} could not prune the history: {error}", self.seat.role());
             }
         }
+        self.last_event != known
     }
 
     async fn config_news(&mut self) -> Option<ConfigNews> {
         let read = || self.engine.config().map_err(|error| error.to_string());
-        let judge = |saved: &Result<Config, String>| match saved {
-            Ok(saved) if *saved == self.running => ConfigNews::Same,
-            Ok(_) => ConfigNews::Changed,
-            Err(why) => ConfigNews::Broken(why.clone()),
-        };
         let mut saved = read();
-        while judge(&saved) != self.news {
+        while saved != self.saved {
             tokio::time::sleep(SAVE_SETTLES).await;
-            if std::mem::replace(&mut saved, read()) == saved {
-                self.news = judge(&saved);
-                if let ConfigNews::Broken(why) = &self.news {
-                    self.note(Level::Error, &format!("keeps its old settings: {why}")).await;
-                }
-                return Some(self.news.clone());
+            if std::mem::replace(&mut saved, read()) != saved {
+                continue;
             }
+            self.saved = saved;
+            return Some(match &self.saved {
+                Ok(saved) if *saved == self.running => ConfigNews::Same,
+                Ok(_) => ConfigNews::Changed,
+                Err(why) => {
+                    self.note(Level::Error, &format!("keeps its old settings: {why}")).await;
+                    ConfigNews::Broken(why.clone())
+                }
+            });
         }
         None
     }

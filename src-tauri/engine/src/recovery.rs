@@ -13,7 +13,7 @@ use crate::journal::{Advance, Entry, Level};
 use crate::plan::Plan;
 use crate::process::{ProcessId, Table};
 use crate::redact::Redactor;
-use crate::{Engine, Result, agent, detach, lock, watchdog};
+use crate::{Engine, Result, Role, agent, detach, lock, watchdog};
 
 impl Engine {
     /// Returns the ids of the cycles whose watchdog had died.
@@ -71,6 +71,11 @@ impl Engine {
                         .notice(true)],
                 )
                 .await?;
+            if self.config().unwrap_or_default().notifies(end.state) {
+                let (subject, has_app) =
+                    (format!("{} {}", cycle.spec.mode, end.state), Role::App.is_taken(&self.paths));
+                let _ = cycle.address.mux().notify(&subject, &end.reason, has_app).await;
+            }
         }
         Plan::discard(&self.paths, id);
         Ok(())

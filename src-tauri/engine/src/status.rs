@@ -90,6 +90,11 @@ impl Engine {
         self.journal.events(span, most).await
     }
 
+    /// The id of the newest event, or 0.
+    pub async fn last_event(&self) -> Result<i64> {
+        Ok(self.events(&Span::default(), 1).await?.first().map_or(0, |last| last.id))
+    }
+
     /// Logs a line that belongs to no cycle. If the journal fails, the text log still gets it.
     pub async fn note(&self, level: Level, message: &str) {
         if let Err(error) = self.journal.log(None, Entry::new(&Redactor::default(), level, message)).await {

@@ -7,4 +7,8 @@ export type Standing = { config_problem: string | null,
 /**
  * What a relaunch is waiting for.
  */
-relaunch_waits_for: string | null, home: string | null, };
+relaunch_waits_for: string | null, 
+/**
+ * Why the last relaunch did not happen.
+ */
+relaunch_problem: string | null, home: string | null, };

@@ -12,6 +12,12 @@
     <pre>{board.standing.config_problem.replace(/^bad config: /, "")}</pre>
   </div>
 {/if}
+{#if board.standing?.relaunch_problem}
+  <p class="banner bad" role="alert">
+    <strong>The app could not relaunch, and keeps the settings that it had.</strong>
+    {sentence(board.standing.relaunch_problem)}. Mend that, then choose Relaunch.
+  </p>
+{/if}
 {#if board.standing?.relaunch_waits_for}
   <p class="banner active" role="status">
     The app will relaunch. It is waiting for {board.standing.relaunch_waits_for}.

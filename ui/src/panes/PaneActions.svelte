@@ -14,7 +14,7 @@
   const needsTrust = $derived(!pane.agent && pane.tracked?.trusted === false && !open);
   /** With no agent, trust or haste can overrule some refusals. The engine knows which. */
   const blocked = $derived(
-    board.arming || (obstacle !== undefined && !needsTrust && (Boolean(pane.agent ?? open) || when !== "now")),
+    board.acting || (obstacle !== undefined && !needsTrust && (Boolean(pane.agent ?? open) || when !== "now")),
   );
   const sendObstacle = $derived.by(() => {
     if (!pane.agent) return "No agent is running";
@@ -54,7 +54,7 @@
         class="button"
         type="button"
         title={sendObstacle ?? "Type the prompt into the agent, with no restart"}
-        disabled={board.arming || sendObstacle !== undefined}
+        disabled={board.acting || sendObstacle !== undefined}
         onclick={() => board.arm(pane, "send")}
       >
         Send only

@@ -49,7 +49,7 @@
       aria-label="Refresh {name}"
       title={obstacle ? sentence(obstacle) : "Restart this agent once it is safe"}
       tabindex={picked ? 0 : -1}
-      disabled={board.arming || obstacle !== undefined}
+      disabled={board.acting || obstacle !== undefined}
       onclick={() => board.arm(pane, "refresh")}
     >
       Refresh

@@ -1,15 +1,15 @@
 //! Changing single keys of the config file, and nothing else in it.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Value};
 use ts_rs::TS;
 
-use super::Config;
+use super::{Config, mistake};
+use crate::Result;
 use crate::error::Doing;
-use crate::{Error, Result};
 
 #[derive(Clone, Debug, Deserialize, TS)]
 #[ts(export)]
@@ -31,7 +31,7 @@ pub enum ConfigValue {
 impl Config {
     /// Writes nothing unless the whole file would be valid.
     pub fn edit(path: &Path, edits: &[ConfigEdit]) -> Result<()> {
-        let in_file = |why: String| Error::Config(format!("{}: {why}", path.display()));
+        let in_file = |why: String| mistake(path, &why);
         let text = edited(&Config::text(path)?, edits).map_err(in_file)?;
         Config::parse(&text).map_err(in_file)?;
         replace(path, &text).doing(|| format!("write {}", path.display()))
@@ -63,8 +63,7 @@ fn edited(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
 
 /// In one step, and at the far end of any link, so that a file kept with dotfiles stays there.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let linked = || Some(path.parent()?.join(path.read_link().ok()?));
-    let target: PathBuf = path.canonicalize().ok().or_else(linked).unwrap_or_else(|| path.into());
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = target.parent().ok_or(io::ErrorKind::NotFound)?;
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
@@ -105,6 +104,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (link, real) = (folder.path().join("config.toml"), folder.path().join("real.toml"));
         std::os::unix::fs::symlink("real.toml", &link).unwrap();
+        assert!(Config::edit(&link, &hold(9)).unwrap_err().to_string().contains("not there"));
+        std::fs::write(&real, "").unwrap();
         Config::edit(&link, &hold(9)).unwrap();
         assert!(Config::edit(&link, &hold(0)).unwrap_err().to_string().contains("1 or more"));
         assert!(link.is_symlink());

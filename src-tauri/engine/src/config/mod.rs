@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::form::ConfigEdit;
+use crate::redact::Redactor;
 use crate::{Error, Result, prompt};
 
 const MAX_BYTES: usize = 1024 * 1024;
@@ -138,6 +139,11 @@ impl Default for RefreshTable {
     }
 }
 
+/// `why` may quote a line of the file.
+fn mistake(path: &Path, why: &str) -> Error {
+    Error::Config(format!("{}: {}", path.display(), Redactor::default().redact(why)))
+}
+
 impl Config {
     /// Reads the file, then the variables that override it.
     pub fn load(path: &Path) -> Result<Config> {
@@ -152,13 +158,16 @@ impl Config {
 
     /// The file alone.
     pub fn saved(path: &Path) -> Result<Config> {
-        Config::parse(&Config::text(path)?).map_err(|why| Error::Config(format!("{}: {why}", path.display())))
+        Config::parse(&Config::text(path)?).map_err(|why| mistake(path, &why))
     }
 
     fn text(path: &Path) -> Result<String> {
         match std::fs::File::open(path).and_then(|file| prompt::read_text(file, MAX_BYTES)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => {
+                Err(mistake(path, "it links to a file that is not there; restore that, or remove the link"))
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-            read => read.map_err(|error| Error::Config(format!("{}: {error}", path.display()))),
+            read => read.map_err(|error| mistake(path, &error.to_string())),
         }
     }
 
