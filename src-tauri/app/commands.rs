@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use selfcycle_engine::{
-    Armed, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet, Level, Outcome, Request,
-    Selection, Span,
+    Armed, Chain, CheckpointSummary, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet, Level,
+    Message, Outcome, Request, Selection, SetupReport, SetupState, Span,
 };
 use serde::Serialize;
 use tauri::ipc::Invoke;
@@ -31,6 +31,12 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         arm,
         abort,
         proceed,
+        checkpoints,
+        chains,
+        messages,
+        stop_chain,
+        setup_state,
+        setup,
         export_log,
         settings,
         save_settings,
@@ -93,6 +99,37 @@ async fn abort(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
 #[tauri::command]
 async fn proceed(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
     Ok(state.engine()?.proceed(&Selection::Cycle(cycle)).await?)
+}
+
+#[tauri::command]
+async fn checkpoints(state: State<'_>, pane: String) -> Reply<Vec<CheckpointSummary>> {
+    Ok(state.engine()?.checkpoints(Some(&pane)).await?)
+}
+
+#[tauri::command]
+async fn chains(state: State<'_>) -> Reply<Vec<Chain>> {
+    Ok(state.engine()?.chains().await?)
+}
+
+#[tauri::command]
+async fn messages(state: State<'_>, session: String) -> Reply<Vec<Message>> {
+    Ok(state.engine()?.messages(&session).await?)
+}
+
+#[tauri::command]
+async fn stop_chain(state: State<'_>, session: String) -> Reply<()> {
+    Ok(state.engine()?.stop_chain(&session).await?)
+}
+
+#[tauri::command]
+async fn setup_state(state: State<'_>) -> Reply<SetupState> {
+    Ok(state.engine()?.setup_state()?)
+}
+
+#[tauri::command]
+async fn setup(state: State<'_>, remove: bool) -> Reply<SetupReport> {
+    let engine = state.engine()?;
+    Ok(if remove { engine.remove_setup().await } else { engine.setup().await }?)
 }
 
 /// Saves what `selfcycle logs` prints for the same filter, and returns where.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use selfcycle_engine::{CycleSummary, Engine, Result, Span, State as CycleState};
+use selfcycle_engine::{CycleSummary, Engine, Event, Result, Span, State as CycleState};
 use tauri::AppHandle;
 use tauri_plugin_notification::NotificationExt;
 
@@ -69,6 +69,10 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
     let mut notified = state.notified.lock().await;
     let events = engine.events(&news(*notified), u32::MAX).await?;
     *notified = events.last().map_or(*notified, |event| event.id);
+    // Those of no cycle say all that there is to say.
+    let wanted =
+        |event: &&Event| event.cycle.is_none() && event.state.is_some_and(|it| state.config.notifies(it));
+    let told = events.iter().filter(wanted).map(|event| tell(app, "Selfcycle", &event.message)).count();
     let latest: BTreeMap<_, _> =
         events.into_iter().filter_map(|event| event.cycle.zip(event.state)).collect();
     let mut cycles = Vec::new();
@@ -77,7 +81,8 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
         cycles.extend(engine.cycle(&id).await.ok().filter(|cycle| cycle.state == noticed));
     }
     match &cycles[..] {
-        [] => return Ok(()),
+        [] if told == 0 => return Ok(()),
+        [] => {}
         [cycle] => show(app, &headline(cycle), &cycle.reason, (CYCLE, &cycle.id)),
         _ => summarise(app, cycles),
     }
@@ -116,7 +121,7 @@ fn summarise(app: &AppHandle, mut cycles: Vec<CycleSummary>) {
     );
 }
 
-/// The answer to a click in the tray, which has nowhere else to show it.
+/// For what is about no one cycle, such as the answer to a click in the tray.
 pub fn tell(app: &AppHandle, title: &str, body: &str) {
     show(app, title, body, (PAGE, "panes"));
 }

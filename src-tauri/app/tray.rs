@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use selfcycle_engine::{
-    AgentState, AgentSummary, CycleSummary, Mode, PaneSummary, Request, Selection, State as CycleState, When,
+    AgentState, AgentSummary, CycleSummary, Mode, PaneSummary, Request, Selection, State as CycleState,
 };
 use tauri::image::Image;
 use tauri::menu::{Menu, MenuItem, PredefinedMenuItem};
@@ -161,6 +161,7 @@ fn agent_lines(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Vec<Line> {
     let state = match pane.agent.as_ref().map(|agent| agent.state) {
         Some(AgentState::Waiting) => "needs you".into(),
         Some(AgentState::Busy) => "working".into(),
+        Some(AgentState::Idle) if pane.agent.as_ref().is_some_and(|agent| agent.paused) => "paused".into(),
         Some(state) => state.to_string(),
         None if cycles.is_empty() => "resumable".into(),
         None => "restarting".into(),
@@ -195,15 +196,7 @@ async fn choose(app: AppHandle, id: String) {
     let _acting = state.acting.read().await;
     match id.split_once(' ').unwrap_or((&id, "")) {
         ("refresh", pane) => {
-            let request = Request {
-                mode: Mode::Refresh,
-                pane: Some(pane.into()),
-                prompt: None,
-                when: When::Safe,
-                trust_binding: false,
-                check: None,
-                wait: false,
-            };
+            let request = Request::new(Mode::Refresh, Some(pane.into()));
             if let Err(error) = engine.arm(&state.config, &request).await {
                 notifications::tell(&app, "Not refreshed", &error.to_string());
             }

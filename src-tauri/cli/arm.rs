@@ -1,4 +1,4 @@
-//! `refresh` and `send`.
+//! The commands that arm a cycle.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,12 +16,18 @@ use crate::output::{Exit, Output};
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
-struct Common {
+pub struct Common {
     /// The agent's next prompt; put `--` before one that starts with a dash
     prompt: Option<String>,
     /// Read the prompt from a file, or from standard input for `-` (up to 100 KB)
     #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
     prompt_file: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Args)]
+pub struct Target {
     /// The pane, as `list` shows it; inside an agent, its own by default
     #[arg(long, value_name = "ID")]
     pane: Option<String>,
@@ -40,6 +46,9 @@ pub struct Refresh {
     /// Run this in the agent's folder just before the stop; if it fails, the agent is told instead
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
+    /// Pause the agent first, and resume it from its checkpoint after the restart
+    #[arg(long)]
+    checkpoint: bool,
     /// With no agent in the pane, use cmux's resume binding even if no agent's hook wrote it
     #[arg(long)]
     trust_binding: bool,
@@ -49,9 +58,12 @@ pub struct Refresh {
 }
 
 #[derive(Args)]
-pub struct Send {
+pub struct Compact {
     #[command(flatten)]
     common: Common,
+    /// What the summary should keep
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    focus: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -64,18 +76,24 @@ enum WhenArg {
     Now,
 }
 
+impl Target {
+    fn request(self, mode: Mode) -> Request {
+        Request { wait: self.wait, ..Request::new(mode, self.pane) }
+    }
+
+    pub async fn run(self, mode: Mode, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+        arm(engine, config, &self.request(mode), output).await
+    }
+}
+
 impl Common {
     fn request(self, mode: Mode) -> Result<Request> {
         let prompt = self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.prompt);
-        Ok(Request {
-            mode,
-            pane: self.pane,
-            prompt,
-            when: When::Safe,
-            trust_binding: false,
-            check: None,
-            wait: self.wait,
-        })
+        Ok(Request { prompt, ..self.target.request(mode) })
+    }
+
+    pub async fn run(self, mode: Mode, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+        arm(engine, config, &self.request(mode)?, output).await
     }
 }
 
@@ -90,6 +108,7 @@ impl Refresh {
             when,
             trust_binding: self.trust_binding,
             check: self.check,
+            checkpoint: self.checkpoint,
             ..self.common.request(Mode::Refresh)?
         };
         if !self.dry_run {
@@ -101,9 +120,10 @@ impl Refresh {
     }
 }
 
-impl Send {
+impl Compact {
     pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        arm(engine, config, &self.common.request(Mode::Send)?, output).await
+        arm(engine, config, &Request { focus: self.focus, ..self.common.request(Mode::Compact)? }, output)
+            .await
     }
 }
 
@@ -127,6 +147,7 @@ async fn arm(engine: &Engine, config: &Config, request: &Request, output: Output
     };
     (report["state"], report["reason"]) = (json!(ended.state), json!(ended.reason));
     report["submitted_by"] = json!(ended.submitted_by);
+    report["compaction"] = json!(ended.compaction);
     output.show(&report, || format!("{}: {}", ended.state, ended.reason));
     Ok(Exit::ok_if(ended.state == State::Done))
 }

@@ -1,4 +1,4 @@
-use selfcycle_engine::{Engine, Fleet, PaneSummary};
+use selfcycle_engine::{AgentState, Engine, Fleet, PaneSummary};
 
 use crate::output::{Exit, Output};
 
@@ -55,6 +55,7 @@ fn row(pane: &PaneSummary) -> [String; 8] {
         pane.id.clone(),
         one_line(&pane.place),
         match agent {
+            Some(agent) if agent.paused && agent.state == AgentState::Idle => "paused".into(),
             Some(agent) => agent.state.to_string(),
             None if pane.kind != "terminal" => pane.kind.clone(),
             None if pane.refusal.is_none() => "resumable".into(),

@@ -1,14 +1,18 @@
 //! The `selfcycle` command.
 
 mod arm;
+mod chain;
+mod checkpoints;
 mod control;
 mod doctor;
 mod focus;
 mod list;
 mod logs;
+mod message;
 mod output;
 mod relaunch;
 mod screen;
+mod setup;
 mod status;
 mod supervise;
 mod watch;
@@ -17,7 +21,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use selfcycle_engine::{Config, Engine, Error, Paths, Result, launcher, watchdog};
+use selfcycle_engine::{Config, Engine, Error, Mode, Paths, Result, hook, launcher, watchdog};
 
 use crate::output::{Exit, Output};
 
@@ -40,7 +44,21 @@ enum Command {
     Refresh(arm::Refresh),
     /// Type a prompt into a live agent, and prove that it arrived
     #[command(override_usage = "selfcycle send [OPTIONS] <PROMPT|--prompt-file <FILE>>")]
-    Send(arm::Send),
+    Send(arm::Common),
+    /// Compact an agent's conversation, then give it its next prompt
+    Compact(arm::Compact),
+    /// Have an agent stop at a clean point, with a checkpoint
+    Pause(arm::Target),
+    /// Have a paused agent go on from its checkpoint
+    Resume(arm::Common),
+    /// Show agents' checkpoints
+    Checkpoints(checkpoints::Checkpoints),
+    /// From inside an agent: leave yourself your next turn
+    Message(message::Message),
+    /// Show the messages that agents are leaving themselves, or stop them
+    Chain(chain::Chain),
+    /// Install the skills and the hook in Claude Code
+    Setup(setup::Setup),
     /// Show cycles with their recent log lines
     Status(status::Status),
     /// Show the log
@@ -70,6 +88,15 @@ enum Command {
     },
     #[command(name = launcher::COMMAND, hide = true)]
     Launch { state: PathBuf, cycle: String },
+    #[command(name = hook::COMMAND, hide = true)]
+    Hook,
+}
+
+impl Command {
+    fn arms(&self) -> bool {
+        use Command::{Compact, Message, Pause, Refresh, Resume, Send};
+        matches!(self, Refresh(_) | Send(_) | Compact(_) | Pause(_) | Resume(_) | Message(_))
+    }
 }
 
 fn main() -> ExitCode {
@@ -89,6 +116,10 @@ fn main() -> ExitCode {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)
         }
+        Command::Hook => {
+            hook::main();
+            Ok(Exit::Ok)
+        }
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),
@@ -101,21 +132,26 @@ fn main() -> ExitCode {
 async fn run(command: Command, output: Output) -> Result<Exit> {
     let paths = Paths::discover()?;
     let config = match command {
-        // A broken config must not stand between a person and these two.
-        Command::Abort(_) | Command::Doctor(_) => Config::default(),
+        // A broken config must not stand between a person and these.
+        Command::Abort(_) | Command::Chain(_) | Command::Doctor(_) => Config::default(),
         _ => Config::load(&paths.config)?,
     };
     let program = selfcycle_engine::own_program()?;
     let engine = match Engine::open(paths, program).await {
-        Err(error) if matches!(command, Command::Refresh(_) | Command::Send(_)) => {
-            Err(Error::Refused(error.to_string()))
-        }
+        Err(error) if command.arms() => Err(Error::Refused(error.to_string())),
         opened => opened,
     }?;
     match command {
         Command::List => Ok(list::run(&engine, output).await),
         Command::Refresh(refresh) => refresh.run(&engine, &config, output).await,
-        Command::Send(send) => send.run(&engine, &config, output).await,
+        Command::Send(send) => send.run(Mode::Send, &engine, &config, output).await,
+        Command::Compact(compact) => compact.run(&engine, &config, output).await,
+        Command::Pause(pause) => pause.run(Mode::Pause, &engine, &config, output).await,
+        Command::Resume(resume) => resume.run(Mode::Resume, &engine, &config, output).await,
+        Command::Checkpoints(checkpoints) => checkpoints.run(&engine, output).await,
+        Command::Message(message) => message.run(&engine, &config, output).await,
+        Command::Chain(chain) => chain.run(&engine, output).await,
+        Command::Setup(setup) => setup.run(&engine, output).await,
         Command::Status(status) => status.run(&engine, output).await,
         Command::Logs(logs) => logs.run(&engine, output).await,
         Command::Abort(which) => Ok(control::report(&engine.abort(&which.into()).await?, output)),
@@ -125,7 +161,7 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Screen(screen) => screen.run(&engine, output).await,
         Command::Watch => watch::run(&engine, config, output).await,
         Command::Relaunch => relaunch::run(&engine, output).await,
-        Command::Watchdog { .. } | Command::Launch { .. } | Command::Supervise(_) => {
+        Command::Watchdog { .. } | Command::Launch { .. } | Command::Hook | Command::Supervise(_) => {
             unreachable!("these open no engine")
         }
     }

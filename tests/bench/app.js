@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { Desktop } from "../rig/desktop.js";
 import { fillLog } from "../rig/journal.js";
-import { descendants, processes } from "../rig/system.js";
+import { descendants, processes, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
 
@@ -26,7 +26,9 @@ async function idleProcessor(figure, pid) {
     (await family(pid))
       .flatMap((pid) => world.read(`/proc/${pid}/stat`).split(") ").at(-1).split(" ").slice(11, 15))
       .reduce((sum, field) => sum + Number(field), 0);
-  const before = await ticks();
+  // The first paint takes seconds of a core where there is no graphics card.
+  let before;
+  await until("a second of rest", async () => before === (before = await ticks()), { everyMs: 1000 });
   await sleep(IDLE_SECONDS * 1000);
   const percent = (100 * ((await ticks()) - before)) / TICKS_PER_SECOND / IDLE_SECONDS;
   report(figure, `${percent.toFixed(2)}% of a core`, "0.5%", percent < 0.5);

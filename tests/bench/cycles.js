@@ -1,7 +1,10 @@
 // The speed of a refresh and a send, and the size of a watchdog.
 
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 
+import { setUp } from "../rig/steering.js";
 import { find, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
@@ -124,12 +127,29 @@ async function transcriptSize() {
   report("the same, 500 MB transcript", spread(large), "within 10%", median(large) <= 1.1 * median(small));
 }
 
+/** As Claude Code runs it: the plugin's command, in a shell, with the event on standard input. */
+async function stopHook() {
+  await setUp(world);
+  const plugin = world.path("home/.claude/selfcycle/plugin");
+  const { command } = JSON.parse(world.read(`${plugin}/hooks/hooks.json`)).hooks.Stop[0].hooks[0];
+  const input = JSON.stringify({ session_id: randomUUID(), stop_hook_active: false });
+  const env = { ...world.env, CLAUDE_PLUGIN_ROOT: plugin };
+  const times = Array.from({ length: 201 }, () => {
+    const began = performance.now();
+    execFileSync("/bin/sh", ["-c", command], { input, env });
+    return performance.now() - began;
+  });
+  if (world.log.includes("Stop hook")) throw new Error(world.log);
+  report("the Stop hook, with nothing waiting", spread(times, 1), "5 ms", median(times) < 5);
+}
+
 try {
   const pane = await world.agent({ flags: "--permission-mode manual" });
   await refreshAgainstBareRespawn(pane);
   await send(pane);
   for (const mode of ["refresh", "send"]) await watchdogMemory(await world.agent(), mode);
   await transcriptSize();
+  await stopHook();
 } finally {
   await world.destroy();
 }

@@ -8,8 +8,11 @@ export function median(samples) {
   return samples.toSorted((a, b) => a - b)[samples.length >> 1];
 }
 
-export function spread(samples) {
-  return `${median(samples).toFixed(0)} ms (${Math.min(...samples).toFixed(0)}-${Math.max(...samples).toFixed(0)})`;
+export function spread(samples, digits = 0) {
+  const [middle, least, most] = [median(samples), Math.min(...samples), Math.max(...samples)].map((ms) =>
+    ms.toFixed(digits),
+  );
+  return `${middle} ms (${least}-${most})`;
 }
 
 export function report(figure, measured, target = "", met = true) {

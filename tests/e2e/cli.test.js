@@ -16,6 +16,7 @@ scenario("list, status and logs have their documented shapes", async (world) => 
     version: agent.version,
     state: "idle",
     context_tokens: 105,
+    paused: false,
   });
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
   assert.deepEqual(listed.binding, { session_id: agent.sessionId, cwd: world.project, command });

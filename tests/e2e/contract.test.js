@@ -21,6 +21,7 @@ everywhere("a pane is listed with its place, title, agent and binding", async (w
     version: agent.version,
     state: "idle",
     context_tokens: 105,
+    paused: false,
   });
   assert.deepEqual(binding, {
     session_id: agent.sessionId,

@@ -4,6 +4,8 @@
 //   {{agent:PROMPT}}   start a background subagent {{say:TEXT}}      reply with this text
 //   {{hold:NAME}}      wait for release(NAME)      {{slow:SECONDS}}  wait this long
 //   {{error:STATUS}}   fail with this HTTP status
+//
+// Where the text is not a test's to write, `rules` add such words to any that matches.
 
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -11,12 +13,17 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
+/** In the request for a summary. */
+export const COMPACTION = "Respond with TEXT ONLY";
+
 export class Model {
-  /** Every turn that reached the model: `{ at, text, model, effort, session, system }`. */
+  /** Every turn that reached the model: `{ at, text, model, effort, session, system, messages }`. */
   requests = [];
   /** The answer to an unscripted turn. */
   reply = "Understood.";
   inputTokens = 100;
+  /** `[pattern, words]`, where `words` may be a function of the match. */
+  rules = [];
   #holds = new Map();
   #server = createServer((request, response) => this.#serve(request, response).catch(() => response.destroy()));
 
@@ -67,12 +74,19 @@ export class Model {
       model: body.model,
       effort: body.output_config?.effort,
       system: body.system,
+      messages: body.messages,
     });
-    const script = Object.fromEntries([...text.matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs)].map((match) => match.slice(1)));
+    const added = this.rules.map(([pattern, words]) => {
+      const match = text.match(pattern);
+      return match && (typeof words === "function" ? words(match) : words);
+    });
+    const words = [text, ...added].join(" ").matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs);
+    const script = Object.fromEntries([...words].map((match) => match.slice(1)));
     if (script.agent) return answer(response, body, block(script));
     if (script.hold) await this.#hold(script.hold).released;
     if (script.slow) await sleep(script.slow * 1000, undefined, { ref: false });
-    if (!script.error) return answer(response, body, block({ say: this.reply, ...script }));
+    const say = text.includes(COMPACTION) ? "<summary>Some work was done.</summary>" : this.reply;
+    if (!script.error) return answer(response, body, block({ say, ...script }));
     response.writeHead(Number(script.error), { "content-type": "application/json" });
     response.end(
       JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }),
@@ -80,13 +94,16 @@ export class Model {
   }
 }
 
-/** What the user said since the model last spoke, without the agent's own reminders. */
+/** What the user or a Stop hook said since the model last spoke, without the agent's own reminders. */
 function newestText(messages) {
   const since = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
   const blocks = since
     .filter((message) => message.role === "user")
     .flatMap(({ content }) => (typeof content === "string" ? [{ text: content }] : content));
-  return blocks.findLast(({ text }) => text && !text.trimStart().startsWith("<system-reminder>"))?.text ?? "";
+  const texts = blocks.map(
+    ({ text = "" }) => text.match(/^(Stop hook feedback:[^]*)\n<\/system-reminder>/m)?.[1] ?? text,
+  );
+  return texts.findLast((text) => text && !text.trimStart().startsWith("<system-reminder>")) ?? "";
 }
 
 function block({ bash, task, agent, say }) {

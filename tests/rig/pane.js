@@ -132,12 +132,16 @@ export class Pane {
       .find(fs.existsSync);
   }
 
-  /** The user's prompts that contain `text`, each with whether a real reply followed. */
-  async prompts(text = "") {
+  async records() {
     const file = await this.transcript();
     const lines = file ? fs.readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
+    return lines.map((line) => JSON.parse(line));
+  }
+
+  /** The user's prompts that contain `text`, each with whether a real reply followed. */
+  async prompts(text = "") {
     const prompts = [];
-    for (const record of lines.map((line) => JSON.parse(line))) {
+    for (const record of await this.records()) {
       const content = record.origin?.kind === "human" ? record.message?.content : record.attachment?.prompt;
       if (content) {
         const words = typeof content === "string" ? content : content.map((block) => block.text ?? "").join("");

@@ -5,20 +5,21 @@ import path from "node:path";
 
 import { DARK, Desktop } from "./desktop.js";
 import { populate } from "./sample.js";
+import { agentRuns, pause, setUp } from "./steering.js";
 import { kill } from "./system.js";
 import { root, World } from "./world.js";
 
 const IN_THE_MANUAL = ["panes-light", "panes-dark", "cycles-light", "log-dark"];
 const SIZES = { "": [1180, 780], "-narrow": [430, 700] };
 
-async function tour(window, { idle, drafting, working }, suffix) {
+async function tour(window, { idle, drafting, working, paused }, suffix) {
   const shoot = (name) => window.screenshot(name + suffix);
   const pick = async (pane, tab) => {
     await window.open("Panes");
     await window.click(`[data-pane='${pane.name}'] .row`);
-    await window.click("button", tab);
+    await window.click(".detail .tab", tab);
   };
-  await pick(idle, "Latest cycle");
+  await pick(idle, "Cycle");
   await window.shows("[aria-label=Proof]", /reply/i);
   await shoot("panes");
   await window.click("button", "History");
@@ -26,7 +27,14 @@ async function tour(window, { idle, drafting, working }, suffix) {
   await pick(working, "Screen");
   await window.shows("[aria-label=Screen]", /install guide/);
   await shoot("screen");
-  await pick(drafting, "Latest cycle");
+  await window.click("button", "Messages");
+  await window.shows("[aria-label=Messages]", /Stop the chain/);
+  await shoot("messages");
+  await pick(paused, "Checkpoints");
+  await window.shows("[aria-label=Checkpoints]", /Active/);
+  await window.click("button", "Compact");
+  await shoot("checkpoints");
+  await pick(drafting, "Cycle");
   await window.shows("[aria-label=Cycle]", /draft/);
   await shoot("holding");
   await window.click("button", "Stop waiting");
@@ -47,7 +55,16 @@ async function tour(window, { idle, drafting, working }, suffix) {
 
 const world = await World.create();
 try {
+  await setUp(world);
   const sample = await populate(world);
+  const flags = "--permission-mode manual --name 'Speed up the search index'";
+  sample.paused = await world.agent({ name: "search", cwd: world.mkdir("home/project/search"), flags });
+  await pause(world, sample.paused);
+  await sample.working.press("Escape");
+  await sample.working.status("idle");
+  await sample.working.press("C-u");
+  world.model.rules = [[/^Stop hook/, "{{slow:300}}"]];
+  await agentRuns(world, sample.working, "selfcycle message 'The install guide is done. Next: check its links.'");
   const prompt = "The new MCP server is loaded. Run the checkout tests again.";
   world.model.reply = "All 214 checkout tests pass with the new server. Next I will update the changelog.";
   await world.reaches(await world.arm("refresh", sample.drafting, "--when=now"), "done");

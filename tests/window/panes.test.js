@@ -38,7 +38,7 @@ scenario("an agent appears by itself, and a click refreshes it and shows the pro
   assert.equal(world.model.requests.length, 2);
 
   await window.type("textarea", "typed in");
-  await window.click("button", "Send only");
+  await window.click("button", "Send");
   await pane.assertDelivered(await world.nthCycle(3), "typed in");
   await window.click("button", "History");
   await window.shows("[aria-label=History]", /^Send project\s+Done[^]*Refresh project[^]*Refresh project/);

@@ -1,11 +1,13 @@
 // The panes and cycles, kept current from the engine, and what a person can do with them.
 
+import type { Chain } from "./bindings/Chain";
 import type { CycleSummary } from "./bindings/CycleSummary";
 import type { Failure } from "./bindings/Failure";
 import type { Fleet } from "./bindings/Fleet";
 import type { Mode } from "./bindings/Mode";
 import type { Outcome } from "./bindings/Outcome";
 import type { PaneSummary } from "./bindings/PaneSummary";
+import type { Request } from "./bindings/Request";
 import type { Standing } from "./bindings/Standing";
 import type { When } from "./bindings/When";
 import { asFailure, engine, follow } from "./engine";
@@ -23,6 +25,7 @@ class Board {
   /** Null until the first answer. */
   fleet = $state.raw<Fleet | null>(null);
   cycles = $state.raw<CycleSummary[]>([]);
+  chains = $state.raw<Chain[]>([]);
   standing = $state.raw<Standing>();
   /** What went wrong with the last thing that the person asked for. */
   failure = $state.raw<Failure>();
@@ -49,7 +52,7 @@ class Board {
   follow(): () => void {
     const readers = {
       fleet: async () => (this.fleet = await engine.fleet()),
-      journal: async () => (this.cycles = await engine.cycles()),
+      journal: async () => ([this.cycles, this.chains] = [await engine.cycles(), await engine.chains()]),
       standing: async () => (this.standing = await engine.standing()),
       destination: () => engine.destination().then((destination) => destination && go(destination)),
     };
@@ -61,6 +64,16 @@ class Board {
 
   openCycle(pane: PaneSummary, mode?: Mode): CycleSummary | undefined {
     return this.openCycles.find((cycle) => cycle.pane_key === pane.key && (!mode || cycle.mode === mode));
+  }
+
+  /** Esc runs no hook, so a chain can outlast its turn. */
+  chain({ agent, binding }: PaneSummary): Chain | undefined {
+    const chain = this.chains.find(({ session_id }) => session_id === binding?.session_id);
+    return chain && agent && (chain.waiting > 0 || agent.state !== "idle") ? chain : undefined;
+  }
+
+  stopChain({ session_id }: Chain): Promise<void> {
+    return this.act(() => engine.stopChain(session_id));
   }
 
   needsPerson(pane: PaneSummary): boolean {
@@ -83,29 +96,33 @@ class Board {
     return this.openCycle(pane, "refresh") ? "a refresh is under way" : (pane.refusal ?? undefined);
   }
 
-  async arm(pane: PaneSummary, mode: Mode, when: When = "safe", trustBinding = false): Promise<void> {
-    const loss = mode === "refresh" ? lossOf(pane, when) : undefined;
-    const question = loss && { title: `Restart ${this.name(pane)} without waiting?`, detail: loss, action: "Restart" };
-    await this.#act(question, async () => {
+  async arm(pane: PaneSummary, mode: Mode, options: Partial<Request> = {}): Promise<void> {
+    const loss = lossOf(pane, options.when ?? "safe");
+    const title = `Restart ${this.name(pane)} without waiting?`;
+    const question = loss === undefined ? undefined : { title, detail: loss, action: "Restart" };
+    await this.act(async () => {
       Object.assign(view, { pane: pane.key, paneTab: "cycle" });
-      const prompt = view.prompts[pane.key] ?? null;
-      await engine.arm({ mode, pane: pane.id, prompt, when, trust_binding: trustBinding });
+      const prompt = mode === "pause" ? null : (view.prompts[pane.key] ?? null);
+      const plain = { when: "safe", trust_binding: false, focus: null, checkpoint: false } as const;
+      await engine.arm({ ...plain, mode, pane: pane.id, prompt, ...options });
       // Only now, so that a refusal leaves the prompt to try again with.
       if (view.prompts[pane.key] === prompt) view.prompts[pane.key] = "";
       view.cycle = null;
-    });
+    }, question);
   }
 
   abort({ id }: CycleSummary): Promise<void> {
-    return this.#act(false, async () => this.#tell(await engine.abort(id)));
+    return this.act(async () => this.#tell(await engine.abort(id)));
   }
 
   async proceed({ id, mode, reason, binding }: CycleSummary): Promise<void> {
     const title = `Restart ${folderName(binding.cwd)} now?`;
     const detail = `The refresh is ${reason}. Restarting now cuts that off.`;
-    // A send only joins the agent's queue, and cuts nothing off.
-    const question = mode === "refresh" && { title, detail, action: "Restart now" };
-    await this.#act(question, async () => this.#tell(await engine.proceed(id)));
+    // Any other only joins the agent's queue, and cuts nothing off.
+    await this.act(
+      async () => this.#tell(await engine.proceed(id)),
+      mode === "refresh" ? { title, detail, action: "Restart now" } : undefined,
+    );
   }
 
   async attempt(action: () => Promise<unknown>): Promise<void> {
@@ -118,7 +135,8 @@ class Board {
     if (missed) this.failure = { refused: false, message: missed.message };
   }
 
-  async #act(question: Omit<Question, "answer"> | "" | false | undefined, action: () => Promise<void>): Promise<void> {
+  /** For what a relaunch must not cut into. */
+  async act(action: () => Promise<unknown>, question?: Omit<Question, "answer">): Promise<void> {
     this.acting = true;
     const yes = !question || (await new Promise<boolean>((answer) => (this.question = { ...question, answer })));
     this.question = undefined;

@@ -4,6 +4,8 @@ import { invoke } from "@tauri-apps/api/core";
 import { listen } from "@tauri-apps/api/event";
 
 import type { Armed } from "./bindings/Armed";
+import type { Chain } from "./bindings/Chain";
+import type { CheckpointSummary } from "./bindings/CheckpointSummary";
 import type { ConfigEdit } from "./bindings/ConfigEdit";
 import type { CycleSummary } from "./bindings/CycleSummary";
 import type { Destination } from "./bindings/Destination";
@@ -11,9 +13,12 @@ import type { Failure } from "./bindings/Failure";
 import type { Fleet } from "./bindings/Fleet";
 import type { Level } from "./bindings/Level";
 import type { LogEvent } from "./bindings/LogEvent";
+import type { Message } from "./bindings/Message";
 import type { Outcome } from "./bindings/Outcome";
 import type { Request } from "./bindings/Request";
 import type { Settings } from "./bindings/Settings";
+import type { SetupReport } from "./bindings/SetupReport";
+import type { SetupState } from "./bindings/SetupState";
 import type { Standing } from "./bindings/Standing";
 
 export interface LogFilter {
@@ -34,6 +39,12 @@ export const engine = {
   arm: (request: Request) => invoke<Armed>("arm", { request }),
   abort: (cycle: string) => invoke<Outcome[]>("abort", { cycle }),
   proceed: (cycle: string) => invoke<Outcome[]>("proceed", { cycle }),
+  checkpoints: (pane: string) => invoke<CheckpointSummary[]>("checkpoints", { pane }),
+  chains: () => invoke<Chain[]>("chains"),
+  messages: (session: string) => invoke<Message[]>("messages", { session }),
+  stopChain: (session: string) => invoke<null>("stop_chain", { session }),
+  setupState: () => invoke<SetupState>("setup_state"),
+  setup: (remove: boolean) => invoke<SetupReport>("setup", { remove }),
   exportLog: (filter: LogFilter) => invoke<string>("export_log", { ...filter }),
   settings: () => invoke<Settings>("settings"),
   saveSettings: (edits: ConfigEdit[]) => invoke<null>("save_settings", { edits }),

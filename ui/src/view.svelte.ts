@@ -5,7 +5,7 @@ import type { Destination } from "./bindings/Destination";
 import { engine, type LogFilter } from "./engine";
 
 export const PAGES = ["panes", "cycles", "log", "settings"] as const;
-export const PANE_TABS = ["cycle", "screen", "history"] as const;
+export const PANE_TABS = ["cycle", "screen", "checkpoints", "messages", "history"] as const;
 
 interface View {
   page: (typeof PAGES)[number];

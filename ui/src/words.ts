@@ -1,6 +1,7 @@
 // How states, times and paths read on screen.
 
 import type { AgentState } from "./bindings/AgentState";
+import type { Chain } from "./bindings/Chain";
 import type { PaneSummary } from "./bindings/PaneSummary";
 import type { State } from "./bindings/State";
 
@@ -31,6 +32,7 @@ export const CYCLE: Record<State, Status> = {
 };
 
 export function paneStatus({ agent, type, refusal }: PaneSummary): Status {
+  if (agent?.paused && agent.state === "idle") return { label: "Paused", tone: "quiet" };
   if (agent) return AGENT[agent.state];
   if (type !== "terminal") return { label: sentence(type), tone: "quiet" };
   return refusal === null ? { label: "Resumable", tone: "attention" } : { label: "No agent", tone: "quiet" };
@@ -70,6 +72,12 @@ export function duration(milliseconds: number): string {
   const rest = (count: number, unit: string) => (count < 1 ? "" : ` ${whole(count)} ${unit}`);
   if (seconds < 3600) return `${whole(seconds / 60)} min${rest(seconds % 60, "s")}`;
   return `${whole(seconds / 3600)} h${rest((seconds % 3600) / 60, "min")}`;
+}
+
+export function chainStanding({ depth, max_depth, waiting, stopped_at }: Chain): string {
+  if (stopped_at !== null) return "Its chain of messages is stopped";
+  const kept = `${waiting.toString()} ${waiting === 1 ? "message waits" : "messages wait"} for a turn's end`;
+  return depth === 0 ? kept : `Messaging itself: ${depth.toString()} of at most ${max_depth.toString()}`;
 }
 
 export function tokens(count: number): string {

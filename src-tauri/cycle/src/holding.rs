@@ -11,6 +11,9 @@ impl Machine {
         if seen.gate == Gate::Aborted {
             return Decision::end(State::Aborted, "the prompt was not sent");
         }
+        if let Some(end) = self.drop_spent_checkpoint(seen) {
+            return end;
+        }
         let limit = self.spec.limits.hold;
         if seen.now.since(self.spec.armed_at) >= limit {
             return self.give_up(seen, format!("the hold expired after {} s (hold_secs)", limit.as_secs()));
@@ -58,8 +61,8 @@ impl Machine {
                 "the pane is too short to type this prompt into; enlarge or zoom it",
             ));
         }
-        // `proceed` lets the prompt join the agent's queue. Nothing lets us type over a person.
-        self.common_obstacle(seen, agent, !seen.proceed)
+        // Nothing lets us type over a person.
+        self.common_obstacle(seen, agent, !self.joins_turn(seen))
     }
 
     fn obstacle_to_stop(&mut self, seen: &Observation, agent: &AgentView, when: When) -> Option<Decision> {
@@ -160,7 +163,9 @@ impl Machine {
         self.progress.step = Step::Holding;
         if let Some(setback) = setback {
             self.progress.notes = Notes::default();
-            let nothing_to_tell = !self.spec.has_prompt && matches!(setback, Setback::CannotRestart(_));
+            let nothing_to_tell = !self.spec.has_prompt
+                && !self.progress.resumes
+                && matches!(setback, Setback::CannotRestart(_));
             if nothing_to_tell || (self.spec.revives && seen.agent().is_none()) {
                 return Decision::failed(format!("{}; nothing was stopped", setback.summary()));
             }

@@ -13,6 +13,7 @@
 mod decision;
 mod holding;
 pub mod launch;
+mod legs;
 mod machine;
 mod observation;
 mod progress;
@@ -28,7 +29,7 @@ pub use machine::Machine;
 pub use observation::{
     Activity, AgentView, Gate, LauncherView, Observation, Pane, Preparation, Proof, Question, Screen, Typed,
 };
-pub use progress::{Notes, Progress, Setback, Step, Submitter};
+pub use progress::{Compaction, Leg, Notes, Progress, Setback, Step, Submitter};
 pub use sounding::MARK;
 pub use spec::{Limits, Mode, Spec, When};
 pub use time::{TRANSCRIPT_LAG, Time};

@@ -5,7 +5,7 @@ use crate::sounding::Sounding;
 use crate::time::Streak;
 use crate::typing::Keyboard;
 use crate::{
-    Action, Decision, Gate, LauncherView, Observation, Pane, Progress, Proof, Spec, State, Step, Time,
+    Action, Decision, Gate, LauncherView, Leg, Observation, Pane, Progress, Proof, Spec, State, Step, Time,
 };
 
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -42,6 +42,12 @@ pub(crate) struct Memory {
     outage: bool,
 }
 
+impl Memory {
+    pub fn begin_leg(&mut self) {
+        (self.keyboard, self.arrived) = Default::default();
+    }
+}
+
 impl Machine {
     pub fn new(spec: Spec, progress: Progress) -> Machine {
         Machine { spec, progress, memory: Memory::default() }
@@ -68,6 +74,9 @@ impl Machine {
         let mut decision = trial.unwrap_or_else(|| self.decide_step(seen));
         if decision.action != Action::End && self.deadline_passed(seen, &decision) {
             decision = self.expire(seen);
+        }
+        if decision.action == Action::End {
+            decision = self.after_leg(seen, decision);
         }
         self.memory.blind.track(self.memory.blind_now, seen.now);
         if decision.state != State::Running {
@@ -101,7 +110,8 @@ impl Machine {
     /// Runs the deadline's clock, which stops while a committed prompt waits behind a dialog.
     fn deadline_passed(&mut self, seen: &Observation, decision: &Decision) -> bool {
         let at_dialog = seen.agent().is_some_and(|agent| agent.dialog().is_some());
-        if at_dialog && seen.gate == Gate::Committed && decision.state == State::NeedsPerson {
+        let beyond_recall = seen.gate == Gate::Committed || self.progress.enters > 0;
+        if at_dialog && beyond_recall && decision.state == State::NeedsPerson {
             self.progress.paused_at.get_or_insert(seen.now);
             self.memory.saw_pause = true;
             return false;
@@ -123,12 +133,14 @@ impl Machine {
     fn expire(&mut self, seen: &Observation) -> Decision {
         let limit =
             format!("the deadline of {} s passed (deadline_secs)", self.spec.limits.deadline.as_secs());
+        let (noun, outcome) =
+            (self.noun(), if self.progress.leg == Leg::Pause { "the turn still going" } else { "no reply" });
         match seen.proof {
             Proof::Arrived { .. } => {
-                Decision::end(State::Unanswered, format!("the prompt arrived, but {limit} with no reply"))
+                Decision::end(State::Unanswered, format!("{noun} arrived, but {limit} with {outcome}"))
             }
-            Proof::Queued => Decision::failed(format!("{limit} with the prompt still in the agent's queue")),
-            _ => self.give_up(seen, format!("{limit} before the prompt was seen to arrive")),
+            Proof::Queued => Decision::failed(format!("{limit} with {noun} still in the agent's queue")),
+            _ => self.give_up(seen, format!("{limit} before {noun} was seen to arrive")),
         }
     }
 

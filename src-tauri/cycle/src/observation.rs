@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::{Setback, Time};
+use crate::{Compaction, Setback, Time};
 
 /// The world at one instant, reduced to what decisions depend on.
 #[derive(Clone, Debug)]
@@ -19,6 +19,10 @@ pub struct Observation {
     pub proof: Proof,
     /// A person has prompted the agent since the cycle was armed.
     pub person_spoke: bool,
+    /// Set once the transcript has the boundary of our compaction.
+    pub compaction: Option<Compaction>,
+    /// The conversation has a checkpoint to resume from. After a pause, it is still the same one.
+    pub checkpoint: bool,
 }
 
 /// Abort and the commit to deliver both move this off `Open`, so only one of them can.
@@ -132,7 +136,8 @@ pub struct Question {
     pub may_drop_prompt: bool,
 }
 
-/// What the transcript says of our prompt.
+/// What the transcript says of our text. `/compact` is answered by its boundary, and a request to
+/// pause by the end of the turn.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Proof {
     Absent,

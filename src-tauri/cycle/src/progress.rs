@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -7,6 +9,12 @@ use crate::{Mode, Spec, State, Time};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
+    pub leg: Leg,
+    /// A compaction or a pause came before this leg.
+    pub second_leg: bool,
+    pub compaction: Option<Compaction>,
+    /// The prompt quotes a checkpoint.
+    pub resumes: bool,
     pub step: Step,
     /// The prompt goes by the keyboard, so no launcher may carry it.
     pub by_typing: bool,
@@ -18,12 +26,41 @@ pub struct Progress {
     pub paused_at: Option<Time>,
     pub respawns: u8,
     pub typings: u8,
+    /// When the latest of them began.
+    pub typed_at: Option<Time>,
     pub enters: u8,
     /// We answered a dialog that may have swallowed the launch prompt.
     pub prompt_at_risk: bool,
     /// Our mark may be in the input box.
     pub marked: bool,
     pub submitter: Option<Submitter>,
+}
+
+/// What the agent is being given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Leg {
+    Compact,
+    Pause,
+    #[default]
+    Prompt,
+}
+
+/// The size of the context, in tokens, where the agent reports it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Compaction {
+    pub before: Option<u64>,
+    pub after: Option<u64>,
+}
+
+impl fmt::Display for Compaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the conversation was compacted")?;
+        self.before.iter().try_for_each(|tokens| write!(f, " from {tokens}"))?;
+        self.after.iter().try_for_each(|tokens| write!(f, " to {tokens}"))?;
+        self.before.or(self.after).map_or(Ok(()), |_| f.write_str(" tokens"))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,19 +80,28 @@ pub enum Step {
     Erasing(Option<(State, String)>),
 }
 
-/// Why a refresh stopped nothing. The agent is told, and the cycle ends `failed`.
+/// Why a refresh stopped nothing, or a compaction failed. The agent is told, and the cycle ends `failed`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Setback {
     CheckFailed { summary: String, output: String },
     CannotRestart(String),
+    NotCompacted(String),
 }
 
 impl Setback {
     pub fn summary(&self) -> &str {
         match self {
-            Setback::CheckFailed { summary, .. } | Setback::CannotRestart(summary) => summary,
+            Setback::CheckFailed { summary, .. }
+            | Setback::CannotRestart(summary)
+            | Setback::NotCompacted(summary) => summary,
         }
+    }
+
+    /// The cycle's last words, given what came of `telling` the agent.
+    pub(crate) fn verdict(&self, telling: &str) -> String {
+        let spared = if matches!(self, Setback::NotCompacted(_)) { "" } else { "nothing was stopped, and " };
+        format!("{}; {spared}{telling}", self.summary())
     }
 }
 
@@ -82,17 +128,38 @@ pub enum Submitter {
 
 impl Progress {
     pub fn new(spec: &Spec) -> Progress {
-        Progress { by_typing: spec.mode == Mode::Send, ..Progress::default() }
+        let leg = match spec.mode {
+            Mode::Compact => Leg::Compact,
+            Mode::Pause => Leg::Pause,
+            Mode::Refresh if spec.pauses_first => Leg::Pause,
+            Mode::Refresh | Mode::Send | Mode::Resume => Leg::Prompt,
+        };
+        let by_typing = spec.mode != Mode::Refresh || spec.pauses_first;
+        Progress { leg, by_typing, resumes: spec.mode == Mode::Resume, ..Progress::default() }
     }
 
-    /// Whether the pane is as we found it, so that an abort leaves nothing to put right.
+    pub fn is_last_leg(&self, spec: &Spec) -> bool {
+        match self.leg {
+            Leg::Compact => !spec.has_prompt,
+            Leg::Pause => !spec.pauses_first,
+            Leg::Prompt => true,
+        }
+    }
+
+    /// Whether a person's word to stop holding would change anything, and cut off no more than they know.
+    pub fn can_be_hurried(&self, spec: &Spec) -> bool {
+        self.step == Step::Holding && (self.leg != Leg::Pause || !spec.pauses_first)
+    }
+
+    /// Whether this leg has left the pane alone, so that an abort leaves nothing to put right.
     pub fn untouched(&self) -> bool {
         self.step == Step::Holding && self.respawns == 0 && !self.marked
     }
 
     /// Whether there is anything to tell the agent.
     pub fn has_message(&self, spec: &Spec) -> bool {
-        spec.has_prompt || self.notes.interrupted || self.setback.is_some()
+        let own_words = self.leg != Leg::Prompt || self.resumes;
+        own_words || spec.has_prompt || self.notes.interrupted || self.setback.is_some()
     }
 
     pub fn past_deadline(&self, spec: &Spec, now: Time) -> bool {

@@ -119,6 +119,7 @@ impl Machine {
 
     /// Sees a trial through. It comes before everything else, so that even an abort leaves no mark.
     pub(crate) fn finish_sounding(&mut self, seen: &Observation) -> Option<Decision> {
+        let joins_turn = self.joins_turn(seen);
         let sounding = &mut self.memory.sounding;
         if self.progress.marked && sounding.trial.is_none() {
             sounding.trial = Some(Trial { text: None, last_key: seen.now, made_way: None });
@@ -135,7 +136,7 @@ impl Machine {
         let takes_keys = seen.agent().is_some_and(|agent| {
             !agent.suspended
                 && agent.dialog().is_none()
-                && (agent.activity != Activity::Working || seen.proceed)
+                && (agent.activity != Activity::Working || joins_turn)
         });
         if marked && takes_keys && trial.made_way.is_none() {
             (trial.made_way, trial.last_key, self.progress.marked) = (Some(alone), seen.now, true);

@@ -12,6 +12,9 @@ use crate::Time;
 pub enum Mode {
     Refresh,
     Send,
+    Compact,
+    Pause,
+    Resume,
 }
 
 impl fmt::Display for Mode {
@@ -19,6 +22,9 @@ impl fmt::Display for Mode {
         f.pad(match self {
             Mode::Refresh => "refresh",
             Mode::Send => "send",
+            Mode::Compact => "compact",
+            Mode::Pause => "pause",
+            Mode::Resume => "resume",
         })
     }
 }
@@ -55,6 +61,9 @@ pub struct Spec {
     /// No agent was running, and the refresh brings back the one that the pane had.
     #[serde(default)]
     pub revives: bool,
+    /// The refresh pauses the agent first, and resumes it after.
+    #[serde(default)]
+    pub pauses_first: bool,
     pub limits: Limits,
     pub armed_at: Time,
 }

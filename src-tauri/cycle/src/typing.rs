@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::time::{PROMPT_LOST, TRANSCRIPT_LAG, look};
 use crate::{
-    Action, Activity, AgentView, Decision, Gate, Machine, Observation, Pane, Screen, State, Step, Submitter,
-    Time, Typed,
+    Action, Activity, AgentView, Decision, Gate, Leg, Machine, Observation, Pane, Screen, State, Step,
+    Submitter, Time, Typed,
 };
 
 const MAX_TYPINGS: u8 = 3;
@@ -25,8 +25,6 @@ const ERASE_LIMIT: Duration = Duration::from_secs(60);
 
 /// Deleted rows leave the screen in under 100 ms, and more deletes must not be sent before then.
 const ERASE_ECHO: Duration = Duration::from_millis(100);
-
-const TYPING: &str = "typing the prompt";
 
 #[derive(Debug, Default)]
 pub(crate) struct Keyboard {
@@ -54,12 +52,18 @@ impl Keyboard {
 }
 
 impl Machine {
+    fn typing(&self) -> String {
+        format!("typing {}", self.noun())
+    }
+
     pub(crate) fn start_typing(&mut self, seen: &Observation) -> Decision {
         if self.progress.typings >= MAX_TYPINGS {
-            return self.give_up(seen, format!("the prompt was cleared from the box {MAX_TYPINGS} times"));
+            return self
+                .give_up(seen, format!("{} was cleared from the box {MAX_TYPINGS} times", self.noun()));
         }
         self.progress.step = Step::Typing;
         self.progress.typings += 1;
+        self.progress.typed_at = Some(seen.now);
         self.progress.acted_at.get_or_insert(seen.now);
         self.progress.notes.person_spoke = seen.person_spoke;
         self.memory.keyboard = Keyboard::default();
@@ -70,7 +74,7 @@ impl Machine {
         let keyboard = &mut self.memory.keyboard;
         keyboard.last_key = Some(seen.now);
         keyboard.entered += 1;
-        Decision::act(Action::Type(keyboard.entered - 1), TYPING)
+        Decision::act(Action::Type(keyboard.entered - 1), self.typing())
     }
 
     pub(crate) fn type_in(&mut self, seen: &Observation) -> Decision {
@@ -81,29 +85,35 @@ impl Machine {
         if let Some(wait) = self.keys_barred(seen, agent) {
             return wait;
         }
-        let keyboard = &mut self.memory.keyboard;
-        keyboard.echoed |= agent.screen != Screen::Empty;
+        self.memory.keyboard.echoed |= agent.screen != Screen::Empty;
+        let keyboard = &self.memory.keyboard;
         if keyboard.in_flight(&agent.screen) {
             let look = if keyboard.silence(seen.now) < ECHO_SLOW { look::FOR_ECHO } else { look::SOON };
-            let waiting = Decision::running(TYPING).look_after(look);
+            let waiting = Decision::running(self.typing()).look_after(look);
             return self.wait_blind(seen, waiting, "the typed text had not appeared in the box");
         }
         match agent.screen {
             Screen::Empty => self.after_box_emptied(seen, agent),
             Screen::Draft | Screen::Unsure(_) if keyboard.silence(seen.now) < ENTER_LINGERS => {
-                Decision::running(TYPING)
+                Decision::running(self.typing())
             }
             Screen::Unsure(_) => {
                 let trial = agent.between_turns().then(|| self.sound(seen, agent, false)).flatten();
-                Decision { state: State::Running, ..trial.unwrap_or_else(|| Decision::running(TYPING)) }
+                Decision {
+                    state: State::Running,
+                    ..trial.unwrap_or_else(|| Decision::running(self.typing()))
+                }
             }
             Screen::Draft => Decision::needs_person(
                 "someone typed while we did, and we will not send their words; \
                  send or clear the input box, and the cycle goes on",
             ),
             // In a turn, a permission question can open under our keys at any moment.
-            _ if agent.activity == Activity::Working && !seen.proceed => {
+            _ if agent.activity == Activity::Working && !self.joins_turn(seen) => {
                 Decision::running("waiting for the agent's turn to end, with our text in the box")
+            }
+            Screen::Ours(_) if self.was_cancelled(seen, agent) => {
+                self.start_erasing(seen, Some((State::Failed, "a person cancelled it".into())))
             }
             Screen::Ours(Typed::Whole) if keyboard.entered > 0 || self.progress.step == Step::Submitting => {
                 self.submit(seen, agent)
@@ -115,6 +125,14 @@ impl Machine {
             // A watchdog that died typed this, and we cannot tell how far it got.
             _ => self.start_erasing(seen, None),
         }
+    }
+
+    /// Esc puts a running `/compact` back in the box and records nothing. Only the agent's status,
+    /// which has changed since we typed, tells that from a dropped Enter.
+    fn was_cancelled(&self, seen: &Observation, agent: &AgentView) -> bool {
+        let changed = self.progress.typed_at.is_some_and(|typed| agent.lasted < seen.now.since(typed));
+        let entered = self.progress.enters > 0 && self.memory.keyboard.silence(seen.now) >= ENTER_DROPPED;
+        self.progress.leg == Leg::Compact && entered && agent.between_turns() && changed
     }
 
     /// Anything that makes a key unsafe, whatever the box holds.
@@ -137,27 +155,31 @@ impl Machine {
         let quiet = self.memory.quiet.length(seen.now).min(agent.lasted);
         if self.progress.step == Step::Submitting && self.progress.enters > 0 {
             if quiet >= PROMPT_LOST {
-                return Decision::failed(
-                    "the prompt left the box but never reached the transcript; it is not resent",
-                );
+                return Decision::failed(format!(
+                    "{} left the box but never reached the transcript; it is not resent",
+                    self.noun()
+                ));
             }
         } else if quiet >= TRANSCRIPT_LAG {
             return self.back_to_holding();
         }
-        Decision::running("waiting for the prompt to reach the transcript")
+        match self.progress.leg {
+            Leg::Compact => Decision::running("waiting for the compaction to finish"),
+            _ => Decision::running(format!("waiting for {} to reach the transcript", self.noun())),
+        }
     }
 
     fn back_to_holding(&mut self) -> Decision {
         self.progress.step = Step::Holding;
         self.memory.keyboard = Keyboard::default();
-        Decision::running("the box is empty again, so the prompt will be typed anew")
+        Decision::running(format!("the box is empty again, so {} will be typed anew", self.noun()))
             .look_after(look::FOR_ECHO)
     }
 
     fn submit(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
-        const SUBMITTING: &str = "submitting the prompt";
-        if seen.gate == Gate::Open {
-            return Decision::act(Action::Commit, TYPING);
+        let (noun, submitting) = (self.noun(), format!("submitting {}", self.noun()));
+        if seen.gate == Gate::Open && self.progress.is_last_leg(&self.spec) {
+            return Decision::act(Action::Commit, self.typing());
         }
         self.progress.step = Step::Submitting;
         let (keyboard, enters) = (&mut self.memory.keyboard, self.progress.enters);
@@ -166,19 +188,21 @@ impl Machine {
             let waited = seen.now.since(*keyboard.last_key.get_or_insert(seen.now));
             keyboard.lingered = waited >= ENTER_LINGERS;
             if waited < ENTER_DROPPED * 2u32.pow(u32::from(enters) - 1) {
-                return Decision::running(SUBMITTING);
+                return Decision::running(submitting);
             }
         }
         // If the first Enter was only slow, it brings a stashed draft back, and a second would send that.
         if enters >= MAX_ENTERS || (enters > 0 && agent.stashed) {
             keyboard.dropped_for_good = enters >= MAX_ENTERS;
-            return Decision::needs_person("the prompt is in the box, but Enter was dropped; press it there");
+            return Decision::needs_person(format!(
+                "{noun} is in the box, but Enter was dropped; press it there"
+            ));
         }
         self.progress.enters += 1;
         (keyboard.last_key, keyboard.pressed, keyboard.lingered) = (Some(seen.now), true, false);
         Decision::act(
             Action::Submit,
-            if enters == 0 { SUBMITTING } else { "Enter was dropped; pressing it again" },
+            if enters == 0 { &submitting } else { "Enter was dropped; pressing it again" },
         )
     }
 
@@ -245,7 +269,7 @@ impl Machine {
                 // Typing goes on from whatever is there: an empty box, or a person's words.
                 self.progress.step = Step::Typing;
                 keyboard.erasing_since = None;
-                Decision::running(TYPING)
+                Decision::running(self.typing())
             }
             None => {
                 Decision::failed("an unfinished copy of the prompt could not be erased from the input box")

@@ -13,7 +13,7 @@ use crate::journal::{Entry, Level, NewCycle};
 use crate::plan::Plan;
 use crate::redact::Redactor;
 use crate::revival::{self, TrackedSummary};
-use crate::{Config, Engine, Error, Result, clock, lock, mux, pause_point, prompt};
+use crate::{Config, Engine, Error, Result, checkpoint, clock, lock, mux, pause_point, prompt};
 
 /// How long a cycle that is all but over gets to let go of the pane. Its last step is to see the
 /// reply in the transcript, at most 0.5 s after the agent has acted on it.
@@ -30,11 +30,35 @@ pub struct Request {
     pub when: When,
     /// Use the pane's tracked binding even if the agent's own hook did not write it.
     pub trust_binding: bool,
+    /// For a compaction: what its summary should keep.
+    pub focus: Option<String>,
+    /// For a refresh: pause first, and resume after.
+    pub checkpoint: bool,
     #[serde(skip)]
     pub check: Option<String>,
     /// The caller will wait for the end.
     #[serde(skip)]
     pub wait: bool,
+}
+
+impl Request {
+    pub fn new(mode: Mode, pane: Option<String>) -> Request {
+        Request {
+            mode,
+            pane,
+            prompt: None,
+            when: When::Safe,
+            trust_binding: false,
+            focus: None,
+            checkpoint: false,
+            check: None,
+            wait: false,
+        }
+    }
+
+    fn pauses(&self) -> bool {
+        self.mode == Mode::Pause || (self.mode == Mode::Refresh && self.checkpoint)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -98,6 +122,7 @@ impl Engine {
             has_prompt: plan.prompt.is_some(),
             has_check: plan.check.is_some(),
             revives: target.agent.is_none(),
+            pauses_first: request.mode == Mode::Refresh && request.checkpoint,
             limits: config.limits(),
             armed_at: clock::now(),
         };
@@ -160,12 +185,12 @@ impl Engine {
 
 async fn check(config: &Config, request: &Request) -> Result<Checked> {
     let prompt = request.prompt.as_deref().map(prompt::clean).filter(|prompt| !prompt.is_empty());
-    match &prompt {
-        Some(prompt) if prompt.len() > prompt::MAX_BYTES => return Err(prompt::too_large()),
-        None if request.mode == Mode::Send => {
-            return Err(Error::Usage("there is nothing to send; give a prompt".into()));
-        }
-        _ => {}
+    let one_line = |focus: &str| prompt::clean(focus).split_whitespace().collect::<Vec<_>>().join(" ");
+    let focus = request.focus.as_deref().map(one_line).filter(|focus| !focus.is_empty());
+    if prompt.iter().chain(&focus).any(|text| text.len() > prompt::MAX_BYTES) {
+        return Err(prompt::too_large());
+    } else if prompt.is_none() && request.mode == Mode::Send {
+        return Err(Error::Usage("there is nothing to send; give a prompt".into()));
     }
     let mut target = fleet::find(request.pane.as_deref()).await?;
     if request.wait && target.is_callers {
@@ -184,7 +209,7 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     let probe = async {
         match request.mode {
             Mode::Refresh => launch.clone()?.probe().await.map(Some),
-            Mode::Send => Ok(None),
+            Mode::Send | Mode::Compact | Mode::Pause | Mode::Resume => Ok(None),
         }
     };
     // The summary is made while the program runs.
@@ -209,10 +234,18 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         installed: installed.map(|version| binding.redactor().redact(&version)),
     };
     let seen = seen(agent, &rehearsal);
+    // First, so that nothing can happen to a checkpoint unseen between the two reads.
+    let cursor = binding.transcript_end();
+    let checkpoint = match request.mode {
+        Mode::Resume => Some(checkpoint::to_resume(&binding, &target.pane.id)?),
+        _ => request.pauses().then(|| checkpoint::to_resume(&binding, &target.pane.id).ok()).flatten(),
+    };
     let plan = Plan {
-        cursor: binding.transcript_end(),
+        cursor,
         binding,
         prompt,
+        focus,
+        checkpoint,
         default_prompt: prompt::clean(&config.refresh.default_prompt),
         resume_from: config.refresh.resume_from,
         check: request.check.clone().filter(|check| !check.trim().is_empty()),
@@ -233,7 +266,7 @@ async fn bind(target: &mut Target, request: &Request) -> Result<Binding, String>
         pane.tracked = pane.address.mux().tracked().await.map_err(|error| error.to_string())?;
     }
     match (&target.agent, request.mode, &pane.unfit) {
-        (None, Mode::Refresh, None) => revival::binding(pane, request).await,
+        (None, Mode::Refresh, None) if !request.checkpoint => revival::binding(pane, request).await,
         _ => fleet::usable(pane, target.agent.as_ref()).cloned(),
     }
 }
@@ -259,12 +292,12 @@ fn seen(agent: Option<&Live>, Rehearsal { binding, installed, tracked, .. }: &Re
 
 /// A first guess from the agent's status alone. The watchdog looks at the screen too.
 fn waiting_for(agent: &Live, request: &Request) -> &'static str {
-    let refresh = request.mode == Mode::Refresh;
+    let refresh = request.mode == Mode::Refresh && !request.checkpoint;
     match AgentState::of(agent) {
         _ if refresh && request.when == When::Now => "nothing",
         AgentState::Suspended => "the suspended agent to come back",
         AgentState::Waiting => "a person to answer the dialog in the pane",
-        AgentState::Busy => "the agent's turn to end",
+        AgentState::Busy if !request.pauses() => "the agent's turn to end",
         AgentState::Starting => "the agent to finish starting",
         _ if refresh && request.when == When::Safe && agent.activity == Activity::Background => {
             "a background task to finish"

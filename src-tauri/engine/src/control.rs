@@ -1,6 +1,6 @@
 //! Aborting a cycle, and ending its hold.
 
-use selfcycle_cycle::{State, Step};
+use selfcycle_cycle::State;
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -39,7 +39,10 @@ impl Engine {
                     if !cycle.watchdog.is_some_and(ProcessId::is_alive) {
                         let _ = cycle.address.mux().clear_status(&cycle.id).await;
                     }
-                    (true, "aborted; nothing was touched".into())
+                    (true, format!("aborted; {}", self.known(&cycle.id).await?.reason))
+                }
+                Some(Abort::Won) if cycle.progress.enters > 0 => {
+                    (true, "aborted; the compaction or pause goes on, but nothing follows it".into())
                 }
                 Some(Abort::Won) if cycle.progress.by_typing => (true, TAKING_BACK.into()),
                 Some(Abort::Won) if cycle.progress.marked => (true, "aborted; nothing was stopped".into()),
@@ -62,7 +65,7 @@ impl Engine {
     pub async fn proceed(&self, selection: &Selection) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::new();
         for cycle in self.select(selection).await? {
-            let ok = cycle.ended_at.is_none() && cycle.progress.step == Step::Holding;
+            let ok = cycle.ended_at.is_none() && cycle.progress.can_be_hurried(&cycle.spec);
             if ok {
                 self.journal.proceed(&cycle.id).await?;
             }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::process::login;
 use crate::redact::Redactor;
-use crate::{CycleSummary, Engine, Result, mux};
+use crate::{CycleSummary, Engine, Result, SetupState, mux};
 
 /// How long to watch a revived cycle run before reporting it as it stands.
 const WATCH_FOR: Duration = Duration::from_secs(30);
@@ -95,10 +95,20 @@ impl Engine {
             |_| format!("{} is not on PATH, so agents must call it by that path", self.program.display()),
             |found| found.display().to_string(),
         );
+        let plugin = match self.setup_state()? {
+            SetupState::Missing => {
+                "not installed; `selfcycle setup` gives agents their skills, and `message` its hook"
+            }
+            SetupState::Outdated => {
+                "installed by another copy or version of Selfcycle; `selfcycle setup` renews it"
+            }
+            SetupState::Current => "installed",
+        };
         let mut checks = vec![
             Check::new("config", config),
             Check::new("journal", journal),
             Check::new("program", Ok(on_path)),
+            Check::new("plugin", Ok(plugin.into())),
         ];
         checks.extend(mux::installed().await.into_iter().map(|(name, version)| Check::new(name, version)));
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::agent::{self, Binding, BindingSummary, Kind, Launch, Live};
+use crate::checkpoint::{self, Ledger};
 use crate::mux::{self, MuxKind, PaneInfo, Problem, Scope, Survey};
 use crate::process::{self, Invocation, Table};
 use crate::redact::Redactor;
@@ -56,6 +57,8 @@ pub struct AgentSummary {
     pub state: AgentState,
     /// How much of its context it has used. Null before its first reply.
     pub context_tokens: Option<u64>,
+    /// It has lately written a checkpoint, which is not yet consumed.
+    pub paused: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
@@ -175,6 +178,10 @@ fn summarise(table: &Table, pane: PaneInfo, agent: Option<Live>) -> PaneSummary 
                 .binding
                 .as_ref()
                 .and_then(|bound| agent.kind.adapter().context_tokens(bound)),
+            paused: agent
+                .binding
+                .as_ref()
+                .is_some_and(|bound| Ledger::read(bound, checkpoint::GLANCE).active().is_some()),
             version: agent.version,
         }),
         outdated: Vec::new(),
@@ -250,6 +257,23 @@ pub(crate) struct Target {
     pub agent: Option<Live>,
     /// The calling process runs in this pane.
     pub is_callers: bool,
+}
+
+/// The nearest agent that this process runs under, in a pane or not.
+pub(crate) fn calling_agent() -> Option<Live> {
+    Table::read().lineage(std::process::id() as i32).skip(1).find_map(agent::recognise)
+}
+
+/// Panes' ids with their live conversations: of this pane, or the caller's, or outside an agent of all.
+pub(crate) async fn conversations(id: Option<&str>) -> Result<Vec<(String, Binding)>> {
+    let agents = if id.is_some() || calling_agent().is_some() {
+        let Target { pane, agent, .. } = find(id).await?;
+        vec![(pane.id, agent)]
+    } else {
+        let (table, survey) = survey(Scope::Listing).await;
+        survey.panes.into_iter().map(|pane| (pane.id, agent::in_pane(&table, pane.root))).collect()
+    };
+    Ok(agents.into_iter().filter_map(|(pane, agent)| Some((pane, agent?.binding?))).collect())
 }
 
 /// The pane with this id, or else the one whose agent the caller runs under.

@@ -5,6 +5,8 @@
 
 mod agent;
 mod arm;
+mod chain;
+mod checkpoint;
 mod clock;
 mod config;
 mod control;
@@ -12,6 +14,7 @@ mod detach;
 mod doctor;
 mod duties;
 mod error;
+mod files;
 mod fleet;
 mod journal;
 pub mod launcher;
@@ -29,6 +32,7 @@ mod recovery;
 mod redact;
 mod revival;
 mod seat;
+mod setup;
 mod status;
 pub mod supervisor;
 mod wake;
@@ -38,19 +42,22 @@ use std::path::PathBuf;
 
 pub use agent::BindingSummary;
 pub use arm::{Armed, Rehearsal, Request};
+pub use chain::{Left, hook};
+pub use checkpoint::{CheckpointState, CheckpointSummary};
 pub use config::{Config, ConfigEdit};
 pub use control::{Outcome, Selection};
 pub use doctor::{Check, Report};
 pub use duties::{ConfigNews, Duties, Happening};
 pub use error::{Error, Failure, Result};
 pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
-pub use journal::{Event, Level, Span};
+pub use journal::{Chain, Event, Level, Message, MessageState, Span};
 pub use lookout::Lookout;
 pub use mux::{MuxKind, credentials};
 pub use paths::Paths;
 pub use revival::TrackedSummary;
 pub use seat::{Ask, Role, Seat};
 pub use selfcycle_cycle::{Mode, State, When};
+pub use setup::{SetupReport, SetupState};
 pub use status::CycleSummary;
 pub use wake::Wake;
 

@@ -1,25 +1,58 @@
 //! The exact text that a cycle gives the agent.
 
-use selfcycle_cycle::{Progress, Setback, Spec};
+use selfcycle_cycle::{Leg, Progress, Setback, Spec};
 
 use crate::plan::Plan;
 
 /// Marks a prompt as ours.
 pub const TAG_START: &str = "[selfcycle ";
 
-/// Keeps notes, however many jobs there were, within the 128 KiB that Linux allows one argument.
+/// Linux allows one argument less than this. A longer text is typed.
+pub const LONGEST_ARGUMENT: usize = 128 * 1024;
+
+/// Keeps notes short, however many jobs there were.
 const MOST_KILLED_NAMED: usize = 20;
 
-pub fn tag(cycle: &str) -> String {
-    format!("{TAG_START}{cycle}]")
+const PAUSE: &str = include_str!("../texts/pause.md");
+const RESUME: &str = include_str!("../texts/resume.md");
+
+/// What the proof looks for. A cycle's two prompts each have their own.
+pub fn tag(cycle: &str, spec: &Spec, progress: &Progress) -> String {
+    format!("{TAG_START}{cycle}{}]", if progress.is_last_leg(spec) { "" } else { " pause" })
+}
+
+pub fn chain_tag(message: &str) -> String {
+    format!("{TAG_START}message {message}]")
+}
+
+pub fn untagged(prompt: &str) -> &str {
+    prompt.strip_prefix(TAG_START).and_then(|rest| rest.split_once(']')).map_or(prompt, |(_, text)| text)
 }
 
 /// Depends only on what is stored, so a watchdog, its successor and the launcher all agree.
 pub fn compose(cycle: &str, plan: &Plan, spec: &Spec, progress: &Progress) -> Option<String> {
-    if !progress.has_message(spec) {
-        return None;
-    }
-    let prompt = plan.prompt.as_deref().unwrap_or(&plan.default_prompt);
+    let adapter = plan.binding.kind.adapter();
+    let words = match progress.leg {
+        _ if !progress.has_message(spec) => return None,
+        Leg::Compact => return Some(adapter.compact_command(plan.focus.as_deref())),
+        Leg::Pause => format!("Please pause your work now.\n\n{PAUSE}"),
+        Leg::Prompt => with_notes(&prompt(plan, progress), progress),
+    };
+    Some(adapter.preserved(&crate::prompt::clean(&format!("{} {words}", tag(cycle, spec, progress)))))
+}
+
+fn prompt(plan: &Plan, progress: &Progress) -> String {
+    let Some(checkpoint) = plan.checkpoint.as_ref().filter(|_| progress.resumes) else {
+        return plan.prompt.as_ref().unwrap_or(&plan.default_prompt).clone();
+    };
+    let newer = plan.prompt.as_ref().map(|prompt| format!("{prompt}\n\n")).unwrap_or_default();
+    let (opening, text) = (checkpoint.opening(), &checkpoint.text);
+    format!(
+        "{newer}Resume your paused work from the checkpoint below, which is now used up.\n{RESUME}\n{opening}\n{text}\n</checkpoint>"
+    )
+}
+
+fn with_notes(prompt: &str, progress: &Progress) -> String {
     let mut notes = Vec::new();
     let body = match &progress.setback {
         Some(Setback::CheckFailed { summary, output }) => {
@@ -31,6 +64,10 @@ pub fn compose(cycle: &str, plan: &Plan, spec: &Spec, progress: &Progress) -> Op
         }
         Some(Setback::CannotRestart(why)) => {
             notes.push(format!("You were not restarted, because {why}."));
+            prompt.to_owned()
+        }
+        Some(Setback::NotCompacted(why)) => {
+            notes.push(format!("Your context is as it was, because {why}."));
             prompt.to_owned()
         }
         None => prompt.to_owned(),
@@ -51,6 +88,5 @@ pub fn compose(cycle: &str, plan: &Plan, spec: &Spec, progress: &Progress) -> Op
     } else {
         format!("\n\nNote from Selfcycle: {}", notes.join(" "))
     };
-    let text = crate::prompt::clean(&format!("{} {body}{note}", tag(cycle)));
-    Some(plan.binding.kind.adapter().preserved(&text))
+    format!("{body}{note}")
 }

@@ -13,13 +13,16 @@ pub struct Paths {
     pub state: PathBuf,
     /// Ignores `SELFCYCLE_HOME`, so that two homes cannot both act on one pane.
     pub(crate) locks: PathBuf,
+    /// Ignores it too, so that a hook finds a message whichever home it was left in.
+    pub(crate) chains: PathBuf,
 }
 
 impl Paths {
     pub fn discover() -> Result<Paths> {
         let base =
             BaseDirs::new().ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
-        let locks = base.home_dir().join(".local/state/selfcycle/locks");
+        let [locks, chains] =
+            ["locks", "chains"].map(|name| base.home_dir().join(".local/state/selfcycle").join(name));
         let (config_folder, state) = match std::env::var_os("SELFCYCLE_HOME").filter(|home| !home.is_empty())
         {
             Some(home) => {
@@ -31,7 +34,7 @@ impl Paths {
                 base.state_dir().unwrap_or(base.data_local_dir()).join("selfcycle"),
             ),
         };
-        Ok(Paths { config: config_folder.join("config.toml"), state, locks })
+        Ok(Paths { config: config_folder.join("config.toml"), state, locks, chains })
     }
 
     /// For a watchdog or a launcher, whose environment is not that of whoever armed the cycle.
@@ -54,6 +57,16 @@ impl Paths {
 
     pub(crate) fn cycle(&self, id: &str) -> PathBuf {
         self.cycles().join(id)
+    }
+
+    /// Holds the messages that are not yet delivered, unredacted.
+    pub(crate) fn messages(&self) -> PathBuf {
+        self.state.join("messages")
+    }
+
+    /// `SELFCYCLE_HOME`, if that is set.
+    pub(crate) fn own_home(&self) -> Option<&Path> {
+        self.config.parent().filter(|home| home.join("state") == self.state)
     }
 
     pub(crate) fn create(&self) -> Result<()> {

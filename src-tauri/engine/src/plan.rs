@@ -1,16 +1,17 @@
 //! The part of a cycle that may hold secrets. It lives in an owner-only file until the cycle ends.
 
-use std::io::{self, Write};
+use std::io;
 
 use selfcycle_cycle::{State, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Binding;
+use crate::checkpoint::Checkpoint;
 use crate::config::ResumeFrom;
 use crate::error::Doing;
 use crate::process::Environment;
 use crate::redact::Redactor;
-use crate::{Paths, Result, paths};
+use crate::{Paths, Result, files, paths};
 
 const FILE: &str = "plan.json";
 
@@ -20,6 +21,12 @@ pub struct Plan {
     /// Where the transcript ended when we bound to it. Proof lies after this.
     pub cursor: u64,
     pub prompt: Option<String>,
+    /// For a compaction, on one line.
+    #[serde(default)]
+    pub focus: Option<String>,
+    /// The one to resume from.
+    #[serde(default)]
+    pub checkpoint: Option<Checkpoint>,
     pub default_prompt: String,
     pub resume_from: ResumeFrom,
     pub check: Option<String>,
@@ -49,13 +56,7 @@ impl Plan {
     pub fn save(&self, paths: &Paths, cycle: &str) -> Result<()> {
         let folder = paths.cycle(cycle);
         paths::create_private(&folder)?;
-        let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            file.as_file().sync_all()?;
-            file.persist(folder.join(FILE))?;
-            Ok(())
-        };
+        let write = || files::replace(&folder.join(FILE), &serde_json::to_vec(self)?, None);
         write().doing(|| format!("write the cycle's plan in {}", folder.display()))
     }
 

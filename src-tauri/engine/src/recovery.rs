@@ -5,15 +5,20 @@
 
 use std::fs::File;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use selfcycle_cycle::State;
 
 use crate::error::Doing;
-use crate::journal::{Advance, Entry, Level};
+use crate::journal::{Advance, Cycle, Entry, Level};
 use crate::plan::Plan;
 use crate::process::{ProcessId, Table};
 use crate::redact::Redactor;
 use crate::{Engine, Result, Role, agent, detach, lock, watchdog};
+
+/// A process shows as dead some tens of milliseconds before its last thread has closed its files.
+const LETS_GO_WITHIN: Duration = Duration::from_secs(1);
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
 impl Engine {
     /// Returns the ids of the cycles whose watchdog had died.
@@ -28,7 +33,7 @@ impl Engine {
         }
         let mut revived = Vec::new();
         for cycle in open.into_iter().filter(|cycle| !cycle.watchdog.is_some_and(ProcessId::is_alive)) {
-            let Some(lock) = lock::owner(&self.paths, &cycle.address, cycle.spec.mode)? else { continue };
+            let Some(lock) = self.take_over(&cycle).await? else { continue };
             // It may have ended, and let go of the lock, since we read the journal.
             if self.journal.cycle(&cycle.id).await?.is_some_and(|cycle| cycle.ended_at.is_none()) {
                 self.start_watchdog(&cycle.id, lock, true).await?;
@@ -36,6 +41,22 @@ impl Engine {
             }
         }
         Ok(revived)
+    }
+
+    /// The cycle's lock, unless a living process has it.
+    async fn take_over(&self, cycle: &Cycle) -> Result<Option<File>> {
+        let began = Instant::now();
+        loop {
+            let lock = lock::owner(&self.paths, &cycle.address, cycle.spec.mode)?;
+            let same = |now: Cycle| now.ended_at.is_none() && now.watchdog == cycle.watchdog;
+            let dying = lock.is_none()
+                && cycle.watchdog.is_some()
+                && self.journal.cycle(&cycle.id).await?.is_some_and(same);
+            if !dying || began.elapsed() >= LETS_GO_WITHIN {
+                return Ok(lock);
+            }
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
     }
 
     pub(crate) async fn start_watchdog(&self, id: &str, lock: File, revived: bool) -> Result<()> {

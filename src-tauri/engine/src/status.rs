@@ -1,6 +1,6 @@
 //! Reading the journal for people and programs.
 
-use selfcycle_cycle::{Gate, Mode, State, Step, Submitter, Time};
+use selfcycle_cycle::{Compaction, Gate, Mode, State, Submitter, Time};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -28,6 +28,8 @@ pub struct CycleSummary {
     pub prompt: Option<String>,
     /// Set once the cycle has ended with its prompt in the transcript, and this one cycle was asked for.
     pub proof: Option<Evidence>,
+    /// The context before and after, once the cycle has compacted it.
+    pub compaction: Option<Compaction>,
     pub submitted_by: Option<Submitter>,
     pub can_abort: bool,
     pub can_proceed: bool,
@@ -41,7 +43,7 @@ impl From<Cycle> for CycleSummary {
         let open = cycle.ended_at.is_none();
         CycleSummary {
             can_abort: open && cycle.gate == Gate::Open,
-            can_proceed: open && cycle.progress.step == Step::Holding && !cycle.proceed,
+            can_proceed: open && cycle.progress.can_be_hurried(&cycle.spec) && !cycle.proceed,
             watchdog_pid: cycle
                 .watchdog
                 .filter(|watchdog| open && watchdog.is_alive())
@@ -55,6 +57,7 @@ impl From<Cycle> for CycleSummary {
             binding: cycle.binding,
             prompt: cycle.prompt,
             proof: cycle.evidence,
+            compaction: cycle.progress.compaction,
             submitted_by: cycle.progress.submitter,
             armed_at: cycle.spec.armed_at.0,
             ended_at: cycle.ended_at.map(|at| at.0),
@@ -104,7 +107,9 @@ impl Engine {
 
     pub(crate) async fn prune(&self, config: &Config) -> Result<()> {
         let kept = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
-        self.journal.forget_before(Time(clock::now().0.saturating_sub(kept))).await
+        let before = Time(clock::now().0.saturating_sub(kept));
+        self.journal.forget_before(before).await?;
+        self.prune_messages(before, config.history_kept()).await
     }
 
     pub(crate) async fn known(&self, id: &str) -> Result<Cycle> {

@@ -6,4 +6,8 @@ export type AgentSummary = { kind: AgentKind, pid: number, version: string | nul
 /**
  * How much of its context it has used. Null before its first reply.
  */
-context_tokens: number | null, };
+context_tokens: number | null, 
+/**
+ * It has lately written a checkpoint, which is not yet consumed.
+ */
+paused: boolean, };

@@ -2,7 +2,8 @@
 import type { AppTable } from "./AppTable";
 import type { HistoryTable } from "./HistoryTable";
 import type { LimitsTable } from "./LimitsTable";
+import type { MessagesTable } from "./MessagesTable";
 import type { NotificationsTable } from "./NotificationsTable";
 import type { RefreshTable } from "./RefreshTable";
 
-export type Config = { limits: LimitsTable, refresh: RefreshTable, notifications: NotificationsTable, app: AppTable, history: HistoryTable, };
+export type Config = { limits: LimitsTable, refresh: RefreshTable, messages: MessagesTable, notifications: NotificationsTable, app: AppTable, history: HistoryTable, };

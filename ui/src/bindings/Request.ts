@@ -10,4 +10,12 @@ pane: string | null, prompt: string | null, when: When,
 /**
  * Use the pane's tracked binding even if the agent's own hook did not write it.
  */
-trust_binding: boolean, };
+trust_binding: boolean, 
+/**
+ * For a compaction: what its summary should keep.
+ */
+focus: string | null, 
+/**
+ * For a refresh: pause first, and resume after.
+ */
+checkpoint: boolean, };

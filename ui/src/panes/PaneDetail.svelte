@@ -10,7 +10,9 @@
   import { go, PANE_TABS, view } from "../view.svelte";
   import { paneStatus, sentence } from "../words";
   import PaneActions from "./PaneActions.svelte";
+  import PaneCheckpoints from "./PaneCheckpoints.svelte";
   import PaneFacts from "./PaneFacts.svelte";
+  import PaneMessages from "./PaneMessages.svelte";
   import PaneScreen from "./PaneScreen.svelte";
 
   const { pane }: { pane: PaneSummary } = $props();
@@ -42,16 +44,20 @@
   <PaneActions {pane} />
 </section>
 
-<nav class="line" aria-label="Pane's details">
+<nav class="line wrap" aria-label="Pane's details">
   {#each PANE_TABS as tab (tab)}
     <button class="tab" aria-current={tab === view.paneTab} onclick={() => (view.paneTab = tab)}>
-      {tab === "cycle" ? "Latest cycle" : sentence(tab)}
+      {sentence(tab)}
     </button>
   {/each}
 </nav>
 
 {#if view.paneTab === "screen"}
   <PaneScreen id={pane.id} />
+{:else if view.paneTab === "checkpoints"}
+  <PaneCheckpoints {pane} />
+{:else if view.paneTab === "messages"}
+  <PaneMessages {pane} />
 {:else if history && !current}
   <Empty title="No cycles here yet">
     Click Refresh, or have the agent run <code>selfcycle refresh</code>. Each step shows here as it happens.
@@ -84,5 +90,11 @@
 
   .history {
     padding: 6px;
+  }
+
+  @media (width < 560px) {
+    .tab {
+      padding-inline: 6px;
+    }
   }
 </style>

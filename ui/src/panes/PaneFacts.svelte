@@ -29,7 +29,11 @@
   {/if}
   {#if binding?.command}
     <dt>Resumes with</dt>
-    <dd><code class="command">{binding.command}</code></dd>
+    <dd>
+      <code class="command">
+        {#each binding.command.split(/(?<= )/) as word, at (at)}<span>{word}</span>{/each}
+      </code>
+    </dd>
   {/if}
   {#if pane.mux === "cmux" && pane.workspace !== null && (agent ?? tracked)}
     <dt>cmux's binding</dt>
@@ -63,7 +67,8 @@
   }
 
   /* Left to itself, a line would break between a flag and its hyphens. */
-  .command {
-    word-break: break-all;
+  .command span {
+    display: inline-block;
+    white-space: pre-wrap;
   }
 </style>

@@ -3,13 +3,14 @@
   import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
   import { view } from "../view.svelte";
-  import { CYCLE, paneStatus, plainTitle, sentence, tokens } from "../words";
+  import { chainStanding, CYCLE, paneStatus, plainTitle, sentence, tokens } from "../words";
 
   const { pane, picked }: { pane: PaneSummary; picked: boolean } = $props();
 
   const name = $derived(board.name(pane));
   const obstacle = $derived(board.obstacle(pane));
   const open = $derived(board.openCycle(pane));
+  const chain = $derived(board.chain(pane));
   const title = $derived(pane.binding ? plainTitle(pane.title) : undefined);
   const used = $derived(pane.agent?.context_tokens);
   const facts = $derived([pane.agent?.version, used && `${tokens(used)} tokens`].filter(Boolean).join(" · "));
@@ -36,6 +37,9 @@
     {/if}
     {#if facts}
       <span class="clip muted small">{facts}</span>
+    {/if}
+    {#if chain}
+      <span class="clip small" style:color="var(--active)">{chainStanding(chain)}</span>
     {/if}
     {#if open}
       <span class="clip small" style:color="var(--{CYCLE[open.state].tone})">

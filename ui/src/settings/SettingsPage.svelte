@@ -6,6 +6,7 @@
   import { engine, follow } from "../engine";
   import { view } from "../view.svelte";
   import { SECTIONS } from "./fields";
+  import Plugin from "./Plugin.svelte";
   import Setting from "./Setting.svelte";
 
   let settings = $state.raw<Settings>();
@@ -34,6 +35,7 @@
   <form aria-label="Settings" onsubmit={save}>
     <div class="scrolled">
       <div class="column">
+        <Plugin />
         {#each Object.entries(SECTIONS) as [title, fields] (title)}
           <h2 class="caption">{title}</h2>
           <div class="card" role="group" aria-label={title}>

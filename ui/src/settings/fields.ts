@@ -7,7 +7,7 @@ type Key = { [Table in keyof Config]: { table: Table; key: keyof Config[Table] }
 export type Field = Key & {
   label: string;
   hint?: string;
-  unit?: "seconds" | "days";
+  unit?: "seconds" | "days" | "in a row";
   /** Labels, by value. */
   choices?: Record<string, string>;
 };
@@ -37,7 +37,8 @@ export const SECTIONS: Record<string, Field[]> = {
       hint: "Sent when the refresh has no prompt of its own",
     },
   ],
-  "Time limits": [
+  Limits: [
+    { table: "messages", key: "max_depth", label: "Messages from an agent to itself", unit: "in a row" },
     { table: "limits", key: "hold_secs", label: "Wait for a safe moment", unit: "seconds" },
     { table: "limits", key: "box_wait_secs", label: "Wait for the agent to appear", unit: "seconds" },
     { table: "limits", key: "deadline_secs", label: "From the first act to the reply", unit: "seconds" },

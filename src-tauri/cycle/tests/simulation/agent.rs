@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use selfcycle_cycle::{Activity, AgentView, MARK, Proof, Screen, Typed};
+use selfcycle_cycle::{Activity, AgentView, Leg, MARK, Proof, Screen, Typed};
 
 /// How many pieces the prompt is typed in.
 pub const PIECES: usize = 3;
@@ -16,7 +16,7 @@ const SAVE_LAG: i64 = 450;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token {
-    Ours(usize),
+    Ours(Leg, usize),
     Theirs,
     Mark,
 }
@@ -56,8 +56,8 @@ pub struct Agent {
     pub unsaved: VecDeque<(i64, Record)>,
 }
 
-pub fn whole_prompt() -> Vec<Token> {
-    (0..PIECES).map(Token::Ours).collect()
+pub fn whole(leg: Leg) -> Vec<Token> {
+    (0..PIECES).map(|piece| Token::Ours(leg, piece)).collect()
 }
 
 impl Agent {
@@ -93,7 +93,7 @@ impl Agent {
         }
         if self.launch_prompt_due && !self.dialog && now >= self.up_at + IDLE_BEFORE_LAUNCH_PROMPT {
             self.launch_prompt_due = false;
-            self.take(now, whole_prompt(), false);
+            self.take(now, whole(Leg::Prompt), false);
         }
         while let Some((_, input)) = self.inputs.pop_front_if(|(due, _)| *due <= now) {
             match input {
@@ -126,7 +126,7 @@ impl Agent {
     /// The box as a screen with no styling shows it.
     fn plain_box(&self) -> Option<Screen> {
         let shown = self.in_box.iter().map(|token| match token {
-            Token::Ours(_) => None,
+            Token::Ours(..) => None,
             Token::Theirs => Some('x'),
             Token::Mark => Some(MARK),
         });
@@ -135,8 +135,15 @@ impl Agent {
     }
 
     /// `entered` is how many pieces the watchdog knows that it has typed.
-    pub fn view(&self, now: i64, entered: usize, stopped_generation: u32, unstyled: bool) -> AgentView {
-        let whole = whole_prompt();
+    pub fn view(
+        &self,
+        now: i64,
+        leg: Leg,
+        entered: usize,
+        stopped_generation: u32,
+        unstyled: bool,
+    ) -> AgentView {
+        let whole = whole(leg);
         let expected = &whole[..if entered == 0 { PIECES } else { entered }];
         let (activity, screen) = match () {
             () if now < self.up_at => (Activity::Starting, Screen::Unreadable),
@@ -174,19 +181,19 @@ impl Agent {
 }
 
 /// The records that hold our tag, which is in the first piece.
-pub fn deliveries(transcript: &[Record]) -> impl Iterator<Item = (usize, &[Token], bool)> {
-    transcript.iter().enumerate().filter_map(|(at, record)| match record {
-        Record::Prompt { tokens, by_person } if tokens.contains(&Token::Ours(0)) => {
+pub fn deliveries(transcript: &[Record], leg: Leg) -> impl Iterator<Item = (usize, &[Token], bool)> {
+    transcript.iter().enumerate().filter_map(move |(at, record)| match record {
+        Record::Prompt { tokens, by_person } if tokens.contains(&Token::Ours(leg, 0)) => {
             Some((at, &tokens[..], *by_person))
         }
         _ => None,
     })
 }
 
-pub fn proof(transcript: &[Record]) -> Proof {
-    let Some((at, tokens, _)) = deliveries(transcript).next() else { return Proof::Absent };
+pub fn proof(transcript: &[Record], leg: Leg) -> Proof {
+    let Some((at, tokens, _)) = deliveries(transcript, leg).next() else { return Proof::Absent };
     let after = &transcript[at..];
-    if !tokens.windows(PIECES).any(|window| window == whole_prompt()) {
+    if !tokens.windows(PIECES).any(|window| window == whole(leg)) {
         Proof::Altered
     } else if after.contains(&Record::Reply) {
         Proof::Answered

@@ -5,9 +5,9 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use selfcycle_cycle::{Limits, Mode, Proof, Spec, State, When};
+use selfcycle_cycle::{Leg, Limits, Mode, Proof, Spec, State, When};
 
-use crate::agent::{Token, deliveries, proof};
+use crate::agent::{deliveries, proof, whole};
 use crate::world::{Fault, Moment, World, spec};
 
 /// Short enough to reach thousands of times, and still far above every settling time.
@@ -30,8 +30,25 @@ fn specs() -> impl Strategy<Value = Spec> {
     let refresh = (select(&[When::Safe, When::TurnEnd, When::Now][..]), prop::bool::weighted(0.85));
     let refresh = refresh.prop_map(|(when, has_prompt)| spec(Mode::Refresh, when, has_prompt));
     let revival = Spec { revives: true, ..spec(Mode::Refresh, When::Safe, true) };
-    prop_oneof![4 => refresh, 4 => Just(spec(Mode::Send, When::Safe, true)), 1 => Just(revival)]
+    let typed = (select(&[Mode::Compact, Mode::Compact, Mode::Pause, Mode::Resume][..]), any::<bool>());
+    let typed =
+        typed.prop_map(|(mode, has_prompt)| spec(mode, When::Safe, has_prompt && mode != Mode::Pause));
+    let pausing = any::<bool>()
+        .prop_map(|has_prompt| Spec { pauses_first: true, ..spec(Mode::Refresh, When::Safe, has_prompt) });
+    let send = Just(spec(Mode::Send, When::Safe, true));
+    prop_oneof![4 => refresh, 3 => send, 1 => Just(revival), 3 => typed, 2 => pausing]
         .prop_map(|spec| Spec { limits: LIMITS, ..spec })
+}
+
+fn legs(spec: &Spec) -> Vec<Leg> {
+    match (spec.mode, spec.has_prompt) {
+        _ if spec.pauses_first => vec![Leg::Pause, Leg::Prompt],
+        (Mode::Compact, true) => vec![Leg::Compact, Leg::Prompt],
+        (Mode::Compact, false) => vec![Leg::Compact],
+        (Mode::Pause, _) => vec![Leg::Pause],
+        (Mode::Refresh, false) => vec![],
+        _ => vec![Leg::Prompt],
+    }
 }
 
 fn crashes() -> impl Strategy<Value = Fault> {
@@ -104,16 +121,20 @@ proptest! {
         let story = || format!("{:#?}\n{:?}", world.decisions.iter().map(|(at, d)| format!("{at} {:?} {}", d.action, d.reason)).collect::<Vec<_>>(), world.transcript);
         prop_assert!(world.state.is_final(), "never ended: {}", story());
         prop_assert!(world.broken_promises.is_empty(), "{:?}: {}", world.broken_promises, story());
-        prop_assert!(deliveries(&world.transcript).count() <= 1, "delivered twice: {}", story());
-        for (_, tokens, _) in deliveries(&world.transcript).filter(|(_, _, by_person)| !by_person) {
-            prop_assert!(!world.abort_won, "delivered after an abort: {}", story());
-            prop_assert_eq!(tokens, [Token::Ours(0), Token::Ours(1), Token::Ours(2)], "{}", story());
+        for leg in [Leg::Compact, Leg::Pause, Leg::Prompt] {
+            prop_assert!(deliveries(&world.transcript, leg).count() <= 1, "delivered twice: {}", story());
+            for (_, tokens, _) in deliveries(&world.transcript, leg).filter(|(_, _, by_person)| !by_person) {
+                let first_of_two = legs(&world.spec).len() == 2 && leg != Leg::Prompt;
+                prop_assert!(first_of_two || !world.abort_won, "delivered after an abort: {}", story());
+                prop_assert_eq!(tokens, whole(leg), "{}", story());
+            }
         }
         if world.abort_won {
             prop_assert_eq!(world.state, State::Aborted, "{}", story());
         }
-        if world.state == State::Done && world.progress.has_message(&world.spec) {
-            prop_assert_eq!(proof(&world.transcript), Proof::Answered, "a false done: {}", story());
+        let interrupted = world.progress.notes.interrupted.then_some(Leg::Prompt);
+        for leg in legs(&world.spec).into_iter().chain(interrupted).filter(|_| world.state == State::Done) {
+            prop_assert_eq!(proof(&world.transcript, leg), Proof::Answered, "a false done: {}", story());
         }
         if world.state == State::Done && world.spec.mode == Mode::Refresh {
             prop_assert!(world.progress.respawns > 0 && world.progress.setback.is_none(), "{}", story());
@@ -123,9 +144,10 @@ proptest! {
     /// Without this, a machine that gave up at every chance would pass the test above.
     #[test]
     fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), unstyled in prop::bool::weighted(0.3), schedule in schedule(crashes())) {
-        let has_prompt = spec.has_prompt;
         let world = play(spec, unstyled, &schedule[..schedule.len().min(2)]);
         prop_assert_eq!(world.state, State::Done, "{:#?}", world.decisions);
-        prop_assert_eq!(deliveries(&world.transcript).count(), usize::from(has_prompt));
+        for leg in [Leg::Compact, Leg::Pause, Leg::Prompt] {
+            prop_assert_eq!(deliveries(&world.transcript, leg).count(), usize::from(legs(&world.spec).contains(&leg)));
+        }
     }
 }

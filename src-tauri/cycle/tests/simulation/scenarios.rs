@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use selfcycle_cycle::{Action, Mode, State, Submitter, When};
+use selfcycle_cycle::{Action, Leg, Mode, State, Submitter, When};
 
 use crate::agent::{Token, deliveries};
 use crate::world::{Fault, Moment, World, spec};
@@ -92,7 +92,7 @@ fn an_orphan_that_has_expired_is_never_fired() {
     world.run_to_end(DAY);
     world.run_for(Duration::from_secs(60));
     assert!(world.state == State::Failed && reason(&world).contains("deadline_secs"));
-    assert_eq!(deliveries(&world.transcript).count(), 0);
+    assert_eq!(deliveries(&world.transcript, Leg::Prompt).count(), 0);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn after_three_lost_respawns_the_old_agent_is_given_the_prompt() {
     let mut world = armed(Mode::Refresh, &[Fault::LoseRespawn; 9]);
     world.run_to_end(DAY);
     assert_eq!((times_of(&world, Action::Respawn).len(), world.state), (3, State::Failed));
-    assert_eq!(deliveries(&world.transcript).count(), 1);
+    assert_eq!(deliveries(&world.transcript, Leg::Prompt).count(), 1);
 }
 
 #[test]

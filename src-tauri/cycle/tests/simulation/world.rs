@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use selfcycle_cycle::{
-    Action, Decision, Gate, LauncherView, Limits, Machine, Mode, Observation, Pane, Preparation, Progress,
-    Setback, Spec, State, Time, When, launch,
+    Action, Decision, Gate, LauncherView, Leg, Limits, Machine, Mode, Observation, Pane, Preparation,
+    Progress, Setback, Spec, State, Time, When, launch,
 };
 
 use crate::agent::{self, Agent, Input, Record, Token};
@@ -95,7 +95,16 @@ pub fn spec(mode: Mode, when: When, has_prompt: bool) -> Spec {
         box_wait: Duration::from_mins(7),
         deadline: Duration::from_mins(30),
     };
-    Spec { mode, when, has_prompt, has_check: false, revives: false, limits, armed_at: Time(ARMED_AT) }
+    Spec {
+        mode,
+        when,
+        has_prompt,
+        has_check: false,
+        revives: false,
+        pauses_first: false,
+        limits,
+        armed_at: Time(ARMED_AT),
+    }
 }
 
 impl World {
@@ -251,6 +260,7 @@ impl World {
                 }
                 Pane::Agent(agent.view(
                     self.now,
+                    machine.progress().leg,
                     machine.pieces_entered(),
                     self.bound_generation,
                     self.unstyled,
@@ -265,8 +275,10 @@ impl World {
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),
             pane,
-            proof: agent::proof(&self.transcript),
+            proof: agent::proof(&self.transcript, machine.progress().leg),
             person_spoke: false,
+            compaction: None,
+            checkpoint: true,
         }
     }
 
@@ -304,7 +316,7 @@ impl World {
             Action::Prepare => return self.preparation = Preparation::Running { since: Time(self.now) },
             Action::Commit => return self.commit(),
             Action::Respawn => return self.respawn(),
-            Action::Type(piece) => Input::Text(Token::Ours(piece)),
+            Action::Type(piece) => Input::Text(Token::Ours(self.progress.leg, piece)),
             Action::Submit | Action::Confirm | Action::Select => Input::Enter { by_person: false },
             Action::Erase => Input::Erase,
             Action::Mark => Input::Text(Token::Mark),
@@ -362,7 +374,7 @@ impl World {
 
     fn step_launcher(&mut self) {
         let Some((launcher, is_second)) = self.launcher else { return };
-        let (now, proof) = (self.now, agent::proof(&self.transcript));
+        let (now, proof) = (self.now, agent::proof(&self.transcript, Leg::Prompt));
         let next = match launcher {
             Launcher::Reporting(due) if now >= due => {
                 self.launcher_view = LauncherView::Working;

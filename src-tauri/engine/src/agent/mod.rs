@@ -1,10 +1,13 @@
 //! Coding agents. Nothing outside this module knows an agent's flags, files or screens.
 
 mod claude;
+mod extension;
 mod lines;
 mod proof;
+mod record;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -12,7 +15,9 @@ use selfcycle_cycle::{Activity, Question, Time};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-pub use proof::{Evidence, Prover, Record};
+pub use extension::{OwnFile, Package, Stop, Verdict};
+pub use proof::{Evidence, Prover};
+pub use record::{Record, Reply, lacks, records_from};
 
 use crate::config::ResumeFrom;
 use crate::mux::{Key, Screen, Stroke, Tracked};
@@ -79,6 +84,21 @@ pub trait Adapter: Sync {
 
     /// What to send so that the box gains exactly `piece`, after the one `before` it.
     fn strokes(&self, before: Option<&str>, piece: &str, screen: &Screen) -> Vec<Stroke>;
+
+    /// What to type to have it compact its conversation.
+    fn compact_command(&self, focus: Option<&str>) -> String;
+
+    /// Our plugin for the user who has this environment. Its hook runs `program`, and reports to `log`.
+    fn package(&self, env: &Environment, program: &Path, log: &Path) -> Option<Package>;
+
+    fn after_removal(&self, env: &Environment) -> io::Result<()>;
+
+    /// Why this agent would not run our hook, if it would not.
+    fn hook_obstacle(&self, binding: &Binding) -> Option<String>;
+
+    fn read_stop(&self, input: &[u8]) -> io::Result<Stop>;
+
+    fn answer_stop(&self, verdict: &Verdict) -> String;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]

@@ -2,30 +2,15 @@
 
 use std::path::PathBuf;
 
-use selfcycle_cycle::{Proof, Time};
+use selfcycle_cycle::{Compaction, Leg, Progress, Proof, Spec, Time};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Adapter, Binding, lines};
+use super::{Adapter, Binding, Kind, Record, lines};
+use crate::checkpoint::{Checkpoint, Ledger};
 use crate::message;
+use crate::plan::Plan;
 use crate::redact::Redactor;
-
-/// The few things that we need from a transcript.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Record {
-    /// Words that entered the conversation as the user's own.
-    Prompt {
-        text: String,
-        at: Option<Time>,
-    },
-    Queued(String),
-    /// A notice that quotes a prompt which the agent would not take.
-    Blocked(String),
-    /// With its words, or the tool that it calls.
-    Reply(String),
-    /// An API error, an interruption or filler, where a reply should be.
-    NoReply(String),
-}
 
 /// How much of a reply is kept.
 const REPLY_CHARS: usize = 600;
@@ -48,27 +33,38 @@ pub struct Prover {
 
 struct Findings {
     adapter: &'static dyn Adapter,
+    leg: Leg,
     tag: String,
     armed_at: Time,
     proof: Proof,
     person_spoke: bool,
     prompt: Option<String>,
     reply: Option<String>,
+    compaction: Option<Compaction>,
+    checkpoints: Ledger,
 }
 
 impl Prover {
-    pub fn new(binding: &Binding, cursor: u64, cycle: &str, armed_at: Time) -> Prover {
-        let (adapter, tag) = (binding.kind.adapter(), message::tag(cycle));
+    /// For the leg that `progress` is on.
+    pub fn new(cycle: &str, plan: &Plan, spec: &Spec, progress: &Progress) -> Prover {
         let findings = Findings {
-            adapter,
-            tag,
-            armed_at,
-            proof: Proof::Absent,
-            person_spoke: false,
-            prompt: None,
-            reply: None,
+            leg: progress.leg,
+            checkpoints: Ledger::starting_from(plan.checkpoint.clone()),
+            ..Findings::new(plan.binding.kind, message::tag(cycle, spec, progress), spec.armed_at)
         };
-        Prover { binding: binding.clone(), path: None, cursor, findings }
+        Prover { binding: plan.binding.clone(), path: None, cursor: plan.cursor, findings }
+    }
+
+    pub fn leg(&self) -> Leg {
+        self.findings.leg
+    }
+
+    pub fn compaction(&self) -> Option<Compaction> {
+        self.findings.compaction
+    }
+
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.findings.checkpoints.active()
     }
 
     pub fn path(&self) -> Option<&PathBuf> {
@@ -86,7 +82,11 @@ impl Prover {
     }
 
     /// Reads what is new. `expected` is the whole prompt, and is built only if our tag turns up.
-    pub fn catch_up(&mut self, expected: impl Fn() -> Option<String>) -> std::io::Result<Proof> {
+    pub fn catch_up(
+        &mut self,
+        typed_at: Option<Time>,
+        expected: impl Fn() -> Option<String>,
+    ) -> std::io::Result<Proof> {
         // The agent moves the file when it enters or leaves a worktree.
         if !self.path.as_ref().is_some_and(|path| path.exists()) {
             self.path = self.binding.transcript();
@@ -95,7 +95,11 @@ impl Prover {
             let findings = &mut self.findings;
             let read = lines::forward(path, &mut self.cursor, |line| {
                 if let Some(record) = findings.adapter.record(line) {
-                    findings.take(record, &expected);
+                    findings.checkpoints.take(&record);
+                    match findings.leg {
+                        Leg::Compact => findings.take_for_compaction(record, typed_at),
+                        Leg::Pause | Leg::Prompt => findings.take(record, &expected),
+                    }
                 }
             });
             // If it moved just now, the next call finds it.
@@ -108,6 +112,35 @@ impl Prover {
 }
 
 impl Findings {
+    fn new(kind: Kind, tag: String, armed_at: Time) -> Findings {
+        Findings {
+            adapter: kind.adapter(),
+            leg: Leg::Prompt,
+            tag,
+            armed_at,
+            proof: Proof::Absent,
+            person_spoke: false,
+            prompt: None,
+            reply: None,
+            compaction: None,
+            checkpoints: Ledger::default(),
+        }
+    }
+
+    /// A tag would end up in the summary's instructions, so ours is the one that came after we typed it.
+    fn take_for_compaction(&mut self, record: Record, typed_at: Option<Time>) {
+        let ours = |at: Option<Time>| typed_at.is_some() && at >= typed_at;
+        self.proof = match (&self.proof, record) {
+            (Proof::Absent | Proof::Arrived { .. }, Record::Compacted(at, compaction)) if ours(at) => {
+                self.compaction = Some(compaction);
+                Proof::Answered
+            }
+            (Proof::Absent, Record::CompactCommand(at)) if ours(at) => Proof::Arrived { error: None },
+            (Proof::Arrived { .. }, Record::Output(why)) => Proof::Rejected(brief(why.trim_end_matches('.'))),
+            _ => return,
+        };
+    }
+
     fn take(&mut self, record: Record, expected: impl Fn() -> Option<String>) {
         let awaited = matches!(self.proof, Proof::Absent | Proof::Queued);
         self.proof = match (&self.proof, record) {
@@ -124,8 +157,13 @@ impl Findings {
                 let before_quote = notice.split(&self.tag).next().unwrap_or_default();
                 Proof::Rejected(brief(before_quote))
             }
-            (Proof::Arrived { .. } | Proof::Answered, Record::Reply(words)) => {
-                self.reply = self.reply.take().filter(|first| !first.is_empty()).or(Some(words));
+            (Proof::Arrived { .. }, Record::Reply(reply)) if self.leg == Leg::Pause => {
+                self.reply = Some(reply.words);
+                if reply.ends_turn { Proof::Answered } else { Proof::Arrived { error: None } }
+            }
+            (Proof::Arrived { error: None }, Record::TurnEnd) if self.reply.is_some() => Proof::Answered,
+            (Proof::Arrived { .. } | Proof::Answered, Record::Reply(reply)) => {
+                self.reply = self.reply.take().filter(|first| !first.is_empty()).or(Some(reply.words));
                 Proof::Answered
             }
             (Proof::Arrived { error: None }, Record::NoReply(why)) => {
@@ -151,7 +189,7 @@ fn brief(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::Kind;
+    use crate::agent::Reply;
 
     const WHOLE: &str = "[selfcycle c1] do this\nthen that";
 
@@ -160,16 +198,7 @@ mod tests {
     }
 
     fn after(records: Vec<Record>) -> Findings {
-        let (adapter, tag) = (Kind::Claude.adapter(), message::tag("c1"));
-        let mut findings = Findings {
-            adapter,
-            tag,
-            armed_at: Time(10),
-            proof: Proof::Absent,
-            person_spoke: false,
-            prompt: None,
-            reply: None,
-        };
+        let mut findings = Findings::new(Kind::Claude, "[selfcycle c1]".into(), Time(10));
         records.into_iter().for_each(|record| findings.take(record, || Some(WHOLE.into())));
         findings
     }
@@ -180,22 +209,42 @@ mod tests {
         let wrapped =
             "\n\n<pasted_content id=\"1\">\n[selfcycle c1] do th\n</pasted_content id=\"1\">\nis\nthen that";
         for (records, expected) in [
-            (vec![prompt(WHOLE), Record::Reply(String::new())], Proof::Answered),
-            (vec![prompt(wrapped), Record::Reply(String::new())], Proof::Answered),
-            (vec![prompt(WHOLE), error(), Record::Reply(String::new())], Proof::Answered),
-            (vec![Record::Reply(String::new()), prompt(WHOLE)], Proof::Arrived { error: None }),
+            (vec![prompt(WHOLE), Record::Reply(Reply::default())], Proof::Answered),
+            (vec![prompt(wrapped), Record::Reply(Reply::default())], Proof::Answered),
+            (vec![prompt(WHOLE), error(), Record::Reply(Reply::default())], Proof::Answered),
+            (vec![Record::Reply(Reply::default()), prompt(WHOLE)], Proof::Arrived { error: None }),
             (vec![prompt(WHOLE), error()], Proof::Arrived { error: Some("API Error".into()) }),
             (
-                vec![prompt(WHOLE), error(), prompt("hm"), Record::Reply(String::new())],
+                vec![prompt(WHOLE), error(), prompt("hm"), Record::Reply(Reply::default())],
                 Proof::PassedOver("API Error".into()),
             ),
-            (vec![prompt("do this\nthen that"), Record::Reply(String::new())], Proof::Absent),
-            (vec![prompt("[selfcycle c1] do this"), Record::Reply(String::new())], Proof::Altered),
-            (vec![prompt("[selfcycle c2] do this\nthen that"), Record::Reply(String::new())], Proof::Absent),
-            (vec![Record::Queued(WHOLE.into()), Record::Reply(String::new())], Proof::Queued),
+            (vec![prompt("do this\nthen that"), Record::Reply(Reply::default())], Proof::Absent),
+            (vec![prompt("[selfcycle c1] do this"), Record::Reply(Reply::default())], Proof::Altered),
+            (
+                vec![prompt("[selfcycle c2] do this\nthen that"), Record::Reply(Reply::default())],
+                Proof::Absent,
+            ),
+            (vec![Record::Queued(WHOLE.into()), Record::Reply(Reply::default())], Proof::Queued),
             (vec![Record::Blocked(format!("no:\n{WHOLE}"))], Proof::Rejected("no:".into())),
         ] {
             assert_eq!(after(records.clone()).proof, expected, "{records:?}");
+        }
+    }
+
+    #[test]
+    fn a_compaction_is_ours_only_from_our_typing_on() {
+        let boundary = |at| Record::Compacted(Some(Time(at)), Compaction::default());
+        let (command, output) =
+            (|at| Record::CompactCommand(Some(Time(at))), || Record::Output("No.".into()));
+        for (typed_at, records, expected) in [
+            (Some(20), vec![boundary(30), command(25), output()], Proof::Answered),
+            (Some(20), vec![command(25), output()], Proof::Rejected("No".into())),
+            (Some(20), vec![boundary(15), command(12), output()], Proof::Absent),
+            (None, vec![boundary(15)], Proof::Absent),
+        ] {
+            let mut findings = after(Vec::new());
+            records.into_iter().for_each(|record| findings.take_for_compaction(record, typed_at.map(Time)));
+            assert_eq!(findings.proof, expected);
         }
     }
 

@@ -1,6 +1,5 @@
 //! Changing single keys of the config file, and nothing else in it.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -8,8 +7,8 @@ use toml_edit::{DocumentMut, Item, Value};
 use ts_rs::TS;
 
 use super::{Config, mistake};
-use crate::Result;
 use crate::error::Doing;
+use crate::{Result, files};
 
 #[derive(Clone, Debug, Deserialize, TS)]
 #[ts(export)]
@@ -34,7 +33,7 @@ impl Config {
         let in_file = |why: String| mistake(path, &why);
         let text = edited(&Config::text(path)?, edits).map_err(in_file)?;
         Config::parse(&text).map_err(in_file)?;
-        replace(path, &text).doing(|| format!("write {}", path.display()))
+        files::replace(path, text.as_bytes(), None).doing(|| format!("write {}", path.display()))
     }
 }
 
@@ -59,20 +58,6 @@ fn edited(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
         heading.filter(|text| !text.trim().is_empty()).map(|text| format!("{}\n\n", text.trim_end()));
     let written = format!("{}{document}", heading.unwrap_or_default());
     Ok(if text.contains("\r\n") { written.replace("\r\n", "\n").replace('\n', "\r\n") } else { written })
-}
-
-/// In one step, and at the far end of any link, so that a file kept with dotfiles stays there.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.into());
-    let folder = target.parent().ok_or(io::ErrorKind::NotFound)?;
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    if let Ok(old) = target.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(target).map(drop).map_err(io::Error::from)
 }
 
 #[cfg(test)]

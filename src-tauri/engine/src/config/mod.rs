@@ -16,7 +16,6 @@ use crate::redact::Redactor;
 use crate::{Error, Result, prompt};
 
 const MAX_BYTES: usize = 1024 * 1024;
-const BOX_WAIT_VARIABLE: &str = "SELFCYCLE_BOX_WAIT_SECS";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
@@ -24,9 +23,17 @@ const BOX_WAIT_VARIABLE: &str = "SELFCYCLE_BOX_WAIT_SECS";
 pub struct Config {
     limits: LimitsTable,
     pub(crate) refresh: RefreshTable,
+    messages: MessagesTable,
     notifications: NotificationsTable,
     pub app: AppTable,
     history: HistoryTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct MessagesTable {
+    #[ts(as = "u32")]
+    max_depth: Count,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -86,6 +93,11 @@ struct Seconds(u32);
 #[serde(try_from = "toml::Value")]
 struct Days(u32);
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Count(u32);
+
+const COUNT_EXPECTED: &str = "expected a whole number, 1 or more, with no quotes";
 const SECONDS_EXPECTED: &str = "expected a whole number of seconds, 1 or more, with no quotes or unit";
 
 fn count(value: &toml::Value) -> Option<u32> {
@@ -105,6 +117,20 @@ impl TryFrom<toml::Value> for Days {
 
     fn try_from(value: toml::Value) -> Result<Days, &'static str> {
         count(&value).map(Days).ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
+    }
+}
+
+impl TryFrom<toml::Value> for Count {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Count, &'static str> {
+        count(&value).map(Count).ok_or(COUNT_EXPECTED)
+    }
+}
+
+impl Default for MessagesTable {
+    fn default() -> MessagesTable {
+        MessagesTable { max_depth: Count(200) }
     }
 }
 
@@ -148,10 +174,13 @@ impl Config {
     /// Reads the file, then the variables that override it.
     pub fn load(path: &Path) -> Result<Config> {
         let mut config = Config::saved(path)?;
-        if let Some(value) = std::env::var_os(BOX_WAIT_VARIABLE).filter(|value| !value.is_empty()) {
+        for (name, key, expected) in [
+            ("SELFCYCLE_BOX_WAIT_SECS", &mut config.limits.box_wait_secs.0, SECONDS_EXPECTED),
+            ("SELF_MSG_MAX_DEPTH", &mut config.messages.max_depth.0, COUNT_EXPECTED),
+        ] {
+            let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else { continue };
             let count = value.to_string_lossy().trim().parse::<NonZeroU32>();
-            let bad = |_| Error::Config(format!("{BOX_WAIT_VARIABLE} is {value:?}: {SECONDS_EXPECTED}"));
-            config.limits.box_wait_secs = Seconds(count.map_err(bad)?.get());
+            *key = count.map_err(|_| Error::Config(format!("{name} is {value:?}: {expected}")))?.get();
         }
         Ok(config)
     }
@@ -183,6 +212,10 @@ impl Config {
         let LimitsTable { hold_secs, box_wait_secs, deadline_secs } = self.limits;
         let span = |Seconds(count)| Duration::from_secs(u64::from(count));
         Limits { hold: span(hold_secs), box_wait: span(box_wait_secs), deadline: span(deadline_secs) }
+    }
+
+    pub(crate) fn max_depth(&self) -> u32 {
+        self.messages.max_depth.0
     }
 
     pub(crate) fn history_kept(&self) -> Duration {

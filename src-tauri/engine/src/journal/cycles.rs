@@ -71,7 +71,7 @@ pub struct LaunchRecord {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Abort {
-    /// Nothing had been touched, so the cycle is over.
+    /// There was nothing to put right, so the cycle is over.
     Ended,
     /// The prompt will not go. The watchdog still has to put things right.
     Won,
@@ -196,6 +196,9 @@ impl Journal {
         let (outcome, message) = match cycle.gate {
             _ if cycle.ended_at.is_some() => return Ok(Some(Abort::AlreadyOver(cycle.state))),
             Gate::Committed => (Abort::Lost, "an abort came too late: the cycle had committed to deliver"),
+            _ if cycle.progress.untouched() && cycle.progress.second_leg => {
+                (Abort::Ended, "aborted; the prompt was not sent")
+            }
             _ if cycle.progress.untouched() => (Abort::Ended, "aborted; nothing was touched"),
             _ => (Abort::Won, "abort accepted: the prompt will not be sent"),
         };
@@ -208,7 +211,12 @@ impl Journal {
         if outcome == Abort::Ended {
             let query =
                 sqlx::query("UPDATE cycles SET state = 'aborted', reason = ?, ended_at = ? WHERE id = ?");
-            query.bind("nothing was touched").bind(clock::now().0).bind(id).execute(&mut *change).await?;
+            query
+                .bind(message.trim_start_matches("aborted; "))
+                .bind(clock::now().0)
+                .bind(id)
+                .execute(&mut *change)
+                .await?;
         }
         let redactor = Redactor::default();
         let entry = Entry::new(&redactor, Level::Warn, message);

@@ -84,7 +84,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Makes it a step of its cycle's timeline.
+    /// Makes it a step of its cycle's timeline. With no cycle, says which kind of notice it is.
     pub fn step(self, state: State) -> Entry<'a> {
         Entry { state: Some(state), ..self }
     }

@@ -3,6 +3,7 @@
 //! Each write is one transaction that carries its own events, so the log never tells of a change
 //! that did not happen.
 
+mod chains;
 mod cycles;
 mod events;
 
@@ -16,6 +17,7 @@ use sqlx::sqlite::{
 };
 use sqlx::{Row, Sqlite, SqlitePool, Transaction};
 
+pub use chains::{Chain, Message, MessageState};
 pub use cycles::{Abort, Advance, Cycle, LaunchRecord, NewCycle};
 pub use events::{Entry, Event, Level, Span};
 

@@ -199,7 +199,8 @@ impl Launcher<'_> {
                 &self.proof(&cycle)?,
                 clock::now(),
             );
-        let prompt = message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress).filter(|_| carried);
+        let prompt = message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress)
+            .filter(|prompt| carried && prompt.len() < message::LONGEST_ARGUMENT);
         Ok((cycle, prompt))
     }
 
@@ -224,9 +225,9 @@ impl Launcher<'_> {
     }
 
     fn proof(&self, cycle: &Cycle) -> Result<Proof> {
-        let mut prover = Prover::new(&self.plan.binding, self.plan.cursor, self.id, cycle.spec.armed_at);
+        let mut prover = Prover::new(self.id, &self.plan, &cycle.spec, &cycle.progress);
         let expected = || message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress);
-        prover.catch_up(expected).doing(|| "read the transcript".into())
+        prover.catch_up(None, expected).doing(|| "read the transcript".into())
     }
 
     /// Journals the exit, and says whether the agent gets another try. `None` if the cycle is over.

@@ -9,7 +9,7 @@ mod status;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selfcycle_cycle::{Action, Decision, MARK, Machine, Pane, State, When};
+use selfcycle_cycle::{Action, Decision, Gate, MARK, Machine, Pane, State, When};
 
 use self::observer::{Observer, Sight};
 use self::status::Status;
@@ -137,6 +137,11 @@ impl Watchdog<'_> {
 
     /// Whether a slow journal has given the pane time to change since `sight`, and it has.
     async fn overtaken(&mut self, cycle: &Cycle, sight: &Sight, action: Action) -> Result<bool> {
+        // A first leg does not commit, so nothing else would keep its Enter from following an abort.
+        let uncommitted = action == Action::Submit && cycle.gate == Gate::Open;
+        if uncommitted && self.engine.known(&cycle.id).await?.gate == Gate::Aborted {
+            return Ok(true);
+        }
         let rests_on_sight = match action {
             Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
             Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => true,

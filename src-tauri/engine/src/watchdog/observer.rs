@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
-    Activity, AgentView, Gate, LauncherView, Machine, Observation, Pane, Preparation, Progress, Proof,
+    Activity, AgentView, Gate, LauncherView, Leg, Machine, Observation, Pane, Preparation, Progress, Proof,
     Screen, Step, Typed,
 };
 
@@ -75,7 +75,7 @@ impl<'a> Observer<'a> {
         Observer {
             engine,
             redactor: plan.redactor(),
-            prover: Prover::new(&plan.binding, plan.cursor, &cycle.id, cycle.spec.armed_at),
+            prover: Prover::new(&cycle.id, &plan, &cycle.spec, &cycle.progress),
             plan,
             wake: engine.changes(),
             turn: None,
@@ -120,6 +120,10 @@ impl<'a> Observer<'a> {
         if machine.progress().by_typing || machine.progress().step != Step::Holding {
             self.preparation = None;
         }
+        if self.prover.leg() != machine.progress().leg {
+            self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, machine.progress());
+            self.typescript = None;
+        }
         let look = look.await;
         let mut sight = Sight {
             observation: Observation {
@@ -135,6 +139,8 @@ impl<'a> Observer<'a> {
                 pane: Pane::Vacant { in_use: false },
                 proof: Proof::Absent,
                 person_spoke: false,
+                compaction: None,
+                checkpoint: false,
             },
             screen: mux::Screen::default(),
             box_rows: Vec::new(),
@@ -155,13 +161,25 @@ impl<'a> Observer<'a> {
         (sight.screen, sight.rebound) = (self.last_screen.clone(), self.rebound.clone());
 
         // Last, so that no verdict rests on a transcript older than what the pane showed.
-        let expected = || message::compose(&cycle.id, &self.plan, &cycle.spec, machine.progress());
-        sight.observation.proof = self.prover.catch_up(expected).doing(|| "read the transcript".into())?;
-        sight.observation.person_spoke = self.prover.person_spoke();
-        if let Some(transcript) = self.prover.path().filter(|_| !machine.progress().untouched()) {
+        self.read_transcript(cycle, machine.progress(), &mut sight.observation)?;
+        Ok(sight)
+    }
+
+    fn read_transcript(&mut self, cycle: &Cycle, progress: &Progress, seen: &mut Observation) -> Result<()> {
+        let expected = || message::compose(&cycle.id, &self.plan, &cycle.spec, progress);
+        seen.proof =
+            self.prover.catch_up(progress.typed_at, expected).doing(|| "read the transcript".into())?;
+        (seen.person_spoke, seen.compaction) = (self.prover.person_spoke(), self.prover.compaction());
+        let active = self.prover.checkpoint();
+        if progress.leg == Leg::Pause && active != self.plan.checkpoint.as_ref() {
+            self.plan.checkpoint = active.cloned();
+            self.plan.save(&self.engine.paths, &cycle.id)?;
+        }
+        seen.checkpoint = active.is_some() && active == self.plan.checkpoint.as_ref();
+        if let Some(transcript) = self.prover.path().filter(|_| !progress.untouched()) {
             self.wake.watch(transcript);
         }
-        Ok(sight)
+        Ok(())
     }
 
     fn see_pane(&mut self, cycle: &Cycle, machine: &Machine, look: &Look, sight: &mut Sight) -> Result<Pane> {
@@ -224,7 +242,7 @@ impl<'a> Observer<'a> {
             let redacted = self.redactor.redact(&command);
             redacted.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(COMMAND_CHARS).collect()
         };
-        let tag = message::tag(&cycle.id);
+        let tag = message::tag(&cycle.id, &cycle.spec, machine.progress());
         // With the note that typing would add now.
         let mut progress = machine.progress().clone();
         progress.notes.person_spoke = self.prover.person_spoke();
@@ -279,8 +297,8 @@ impl<'a> Observer<'a> {
             sight.observation.preparation = Preparation::NotStarted;
             self.redactor.learn(&live.env, &live.args);
             if switched {
-                self.plan.cursor = live.transcript_end();
-                self.prover = Prover::new(live, self.plan.cursor, &cycle.id, cycle.spec.armed_at);
+                (self.plan.cursor, self.plan.checkpoint) = (live.transcript_end(), None);
+                self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
             }
             self.plan.save(&self.engine.paths, &cycle.id)?;
             self.rebound = Some(live.summary(live.bare_launch().as_ref().ok()));

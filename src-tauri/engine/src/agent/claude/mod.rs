@@ -4,15 +4,20 @@ mod choices;
 mod dialog;
 mod flags;
 mod launch;
+mod plugin;
 mod registry;
 mod screen;
 mod shim;
+mod stop;
 mod text;
 mod transcript;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use super::{Adapter, Answer, Binding, Kind, Launch, Live, Reading, Record, Sighting};
+use super::{
+    Adapter, Answer, Binding, Kind, Launch, Live, Package, Reading, Record, Sighting, Stop, Verdict,
+};
 use crate::config::ResumeFrom;
 use crate::mux::{Screen, Stroke, Tracked};
 use crate::process::{Environment, Invocation, Process, ProcessId, Table};
@@ -118,6 +123,31 @@ impl Adapter for Claude {
 
     fn strokes(&self, before: Option<&str>, piece: &str, screen: &Screen) -> Vec<Stroke> {
         if screen.keys_only { text::keystrokes(before, piece) } else { vec![Stroke::Paste(piece.into())] }
+    }
+
+    /// With no focus it ends in a space. Typing adds another, and two hide the box's hint about arguments.
+    fn compact_command(&self, focus: Option<&str>) -> String {
+        format!("/compact {}", text::preserved(focus.unwrap_or_default()))
+    }
+
+    fn package(&self, env: &Environment, program: &Path, log: &Path) -> Option<Package> {
+        plugin::package(env, program, log)
+    }
+
+    fn after_removal(&self, env: &Environment) -> io::Result<()> {
+        plugin::tidy(env)
+    }
+
+    fn hook_obstacle(&self, binding: &Binding) -> Option<String> {
+        stop::obstacle(binding)
+    }
+
+    fn read_stop(&self, input: &[u8]) -> io::Result<Stop> {
+        stop::read(input)
+    }
+
+    fn answer_stop(&self, verdict: &Verdict) -> String {
+        stop::answer(verdict)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use selfcycle_cycle::Time;
+use selfcycle_cycle::{Compaction, Time};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::registry;
-use crate::agent::{Binding, Record};
+use crate::agent::{Binding, Record, Reply};
 use crate::clock;
 
 /// The model named by API errors and filler.
@@ -31,6 +31,7 @@ pub struct Line {
     pub kind: String,
     subtype: Option<String>,
     operation: Option<String>,
+    uuid: Option<String>,
     timestamp: Option<String>,
     is_meta: bool,
     is_sidechain: bool,
@@ -54,6 +55,7 @@ struct Origin {
 #[derive(Deserialize)]
 struct Message {
     model: Option<String>,
+    stop_reason: Option<String>,
     content: Option<Content>,
     #[serde(default)]
     usage: serde_json::Value,
@@ -124,6 +126,40 @@ impl Line {
         }
     }
 
+    fn reply(&self) -> Reply {
+        let stopped =
+            self.message.as_ref().and_then(|message| message.stop_reason.as_deref()) == Some("end_turn");
+        Reply {
+            id: self.uuid.iter().flat_map(|uuid| uuid.chars()).take(8).collect(),
+            at: self.at(),
+            words: self.words_or_tool(),
+            // The line of a reply's thinking may say so too, ahead of its text.
+            ends_turn: stopped && !self.text().is_empty(),
+        }
+    }
+
+    fn system_record(&self) -> Option<Record> {
+        let size = |key: &str| self.compact_metadata[key].as_u64();
+        match self.subtype.as_deref()? {
+            "informational" => Some(Record::Blocked(self.text())),
+            "turn_duration" => Some(Record::TurnEnd),
+            "local_command" => self.command(&self.text()),
+            "compact_boundary" if self.compact_metadata["trigger"] != "auto" => Some(Record::Compacted(
+                self.at(),
+                Compaction { before: size("preTokens"), after: size("postTokens") },
+            )),
+            _ => None,
+        }
+    }
+
+    fn command(&self, text: &str) -> Option<Record> {
+        let inside = |tag: &str| text.strip_prefix(&format!("<{tag}>"))?.split(&format!("</{tag}>")).next();
+        let output = inside("local-command-stdout").or_else(|| inside("local-command-stderr"));
+        let compacts =
+            (inside("command-name") == Some("/compact")).then(|| Record::CompactCommand(self.at()));
+        compacts.or(output.map(|output| Record::Output(output.into())))
+    }
+
     /// The size of the context as of this line, if it says.
     pub fn context_tokens(&self) -> Option<u64> {
         const PARTS: [&str; 4] =
@@ -135,7 +171,7 @@ impl Line {
 
     pub fn record(self) -> Option<Record> {
         match self.kind.as_str() {
-            "assistant" if self.replying_model().is_some() => Some(Record::Reply(self.words_or_tool())),
+            "assistant" if self.replying_model().is_some() => Some(Record::Reply(self.reply())),
             "assistant" => Some(Record::NoReply(self.text())),
             "user" if !self.is_meta && !self.is_compact_summary => {
                 self.spoken(self.text(), self.origin.as_ref())
@@ -149,9 +185,7 @@ impl Line {
             "queue-operation" if self.operation.as_deref() == Some("enqueue") => {
                 Some(Record::Queued(self.text()))
             }
-            "system" if self.subtype.as_deref() == Some("informational") => {
-                Some(Record::Blocked(self.text()))
-            }
+            "system" => self.system_record(),
             _ => None,
         }
     }
@@ -166,7 +200,7 @@ impl Line {
             Some(origin) => origin.kind == "human",
             None => !text.is_empty() && !machine_made.iter().any(|start| text.starts_with(start)),
         };
-        human.then(|| Record::Prompt { text, at: self.at() })
+        if human { Some(Record::Prompt { text, at: self.at() }) } else { self.command(&text) }
     }
 }
 
@@ -190,7 +224,7 @@ mod tests {
             ),
             (
                 r#"{"type":"assistant","message":{"model":"claude-opus-5","content":[{"name":"Bash"}]}}"#,
-                Some(Record::Reply("(calls Bash)".into())),
+                Some(Record::Reply(Reply { words: "(calls Bash)".into(), ..Reply::default() })),
             ),
             (
                 r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"text":"No response"}]}}"#,
@@ -201,6 +235,7 @@ mod tests {
             (r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"peer"}}"#, None),
             (r#"{"type":"user","message":{"content":"hi"},"isCompactSummary":true}"#, None),
             (r#"{"type":"user","message":{"content":"<bash-stdout>hi</bash-stdout>"}}"#, None),
+            (r#"{"type":"system","subtype":"compact_boundary","compactMetadata":{"trigger":"auto"}}"#, None),
             (r#"{"type":"last-prompt","lastPrompt":"hi"}"#, None),
             (r#"{"type":"api-request-blob","message":{"role":"user","content":"hi"}}"#, None),
             (r#"{"type":"user","mess"#, None),

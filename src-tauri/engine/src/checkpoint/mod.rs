@@ -1,0 +1,177 @@
+//! Checkpoints. The transcript is their only record, so ours and a person's own are read alike.
+
+mod reading;
+
+use selfcycle_cycle::Time;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::agent::{self, Binding, Record};
+use crate::{Engine, Error, Result, fleet, message};
+
+/// How far back from a transcript's end a checkpoint is looked for.
+pub const REACH: u64 = 64 * 1024 * 1024;
+/// For a list of every pane, where an agent that has done this much since is no longer paused.
+pub const GLANCE: u64 = 1024 * 1024;
+const MARKER: &str = "CHECKPOINT";
+
+/// May hold secrets: show its [`CheckpointSummary`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub id: String,
+    pub at: Option<Time>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum CheckpointState {
+    Active,
+    Consumed,
+    /// A newer one was written before it was taken up.
+    Superseded,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(export)]
+pub struct CheckpointSummary {
+    pub id: String,
+    pub pane: String,
+    pub session_id: String,
+    /// Milliseconds since the Unix epoch.
+    pub at: Option<i64>,
+    pub state: CheckpointState,
+    pub text: String,
+}
+
+/// A conversation's checkpoints, oldest first, and what became of each.
+#[derive(Debug, Default)]
+pub struct Ledger(Vec<(Checkpoint, CheckpointState)>);
+
+impl Checkpoint {
+    /// How a prompt of ours opens its quotation, which is what consumes it.
+    pub fn opening(&self) -> String {
+        format!("<checkpoint id=\"{}\">", self.id)
+    }
+}
+
+pub fn ends_with_one(reply: &str) -> bool {
+    reading::checkpoint(reply).is_some()
+}
+
+impl Ledger {
+    pub fn starting_from(active: Option<Checkpoint>) -> Ledger {
+        Ledger(active.into_iter().map(|checkpoint| (checkpoint, CheckpointState::Active)).collect())
+    }
+
+    /// Reads the last `reach` bytes of the transcript.
+    pub fn read(binding: &Binding, reach: u64) -> Ledger {
+        let mut ledger = Ledger::default();
+        agent::records_from(binding, MARKER, reach, |record| ledger.take(&record));
+        ledger
+    }
+
+    pub fn active(&self) -> Option<&Checkpoint> {
+        self.0.last().filter(|(_, state)| *state == CheckpointState::Active).map(|(checkpoint, _)| checkpoint)
+    }
+
+    pub fn take(&mut self, record: &Record) {
+        match record {
+            Record::Reply(reply) if self.0.iter().all(|(known, _)| known.id != reply.id) => {
+                if reading::says_resumed(&reply.words) {
+                    self.close(CheckpointState::Consumed);
+                }
+                if let Some(text) = reading::checkpoint(&reply.words) {
+                    self.close(CheckpointState::Superseded);
+                    self.0.push((
+                        Checkpoint { id: reply.id.clone(), at: reply.at, text },
+                        CheckpointState::Active,
+                    ));
+                }
+            }
+            Record::Prompt { text, .. } => {
+                let quotes = self.active().is_some_and(|active| text.contains(&active.opening()));
+                if quotes || reading::asks_to_continue(message::untagged(text)) {
+                    self.close(CheckpointState::Consumed);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, how: CheckpointState) {
+        if let Some((_, state @ CheckpointState::Active)) = self.0.last_mut() {
+            *state = how;
+        }
+    }
+}
+
+impl Engine {
+    /// Newest first. With no pane: the calling agent's, or outside an agent every agent's.
+    pub async fn checkpoints(&self, pane: Option<&str>) -> Result<Vec<CheckpointSummary>> {
+        let mut found = Vec::new();
+        for (pane, binding) in fleet::conversations(pane).await? {
+            let redactor = binding.redactor();
+            let Ledger(entries) = Ledger::read(&binding, REACH);
+            found.extend(entries.into_iter().rev().map(|(Checkpoint { id, at, text }, state)| {
+                CheckpointSummary {
+                    id,
+                    pane: pane.clone(),
+                    session_id: binding.session_id.clone(),
+                    at: at.map(|at| at.0),
+                    state,
+                    text: redactor.redact(&text),
+                }
+            }));
+        }
+        found.sort_by_key(|checkpoint| std::cmp::Reverse(checkpoint.at));
+        Ok(found)
+    }
+}
+
+/// The checkpoint that a resume would take.
+pub fn to_resume(binding: &Binding, pane: &str) -> Result<Checkpoint> {
+    let ledger = Ledger::read(binding, REACH);
+    let why = if ledger.0.is_empty() {
+        "has no checkpoint"
+    } else {
+        "has no checkpoint that is not consumed already"
+    };
+    let advice = "pause it first, or use `selfcycle send` for an ordinary prompt";
+    ledger
+        .active()
+        .cloned()
+        .ok_or_else(|| Error::Refused(format!("the agent in pane {pane} {why}; {advice}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CheckpointState::{Active, Consumed, Superseded};
+    use super::*;
+    use crate::agent::Reply;
+
+    fn reply(id: &str, words: &str) -> Record {
+        Record::Reply(Reply { id: id.into(), words: words.into(), ..Reply::default() })
+    }
+
+    #[test]
+    fn only_the_newest_can_be_active_and_only_until_it_is_taken_up() {
+        const WRITTEN: &str = "PAUSE_CHECKPOINT: ACTIVE\na: 1\nb: 2\nc: 3\nd: 4";
+        let said = |text: &str| Record::Prompt { text: text.into(), at: None };
+        for (after, expected) in [
+            (vec![said("what is left?"), reply("2", "Tests.")], &[Active][..]),
+            (vec![said(WRITTEN), reply("1", WRITTEN)], &[Active]),
+            (vec![said("[selfcycle c] <checkpoint id=\"0\">")], &[Active]),
+            (vec![said("[selfcycle c] Go. <checkpoint id=\"1\">")], &[Consumed]),
+            (vec![said("[selfcycle c] continue")], &[Consumed]),
+            (vec![said("back to it"), reply("2", "PAUSE_CHECKPOINT: RESUMED")], &[Consumed]),
+            (vec![reply("2", WRITTEN), said("continue")], &[Superseded, Consumed]),
+            (vec![said("continue"), reply("2", WRITTEN)], &[Consumed, Active]),
+        ] {
+            let mut ledger = Ledger::default();
+            std::iter::once(&reply("1", WRITTEN)).chain(&after).for_each(|record| ledger.take(record));
+            assert_eq!(ledger.0.iter().map(|(_, state)| *state).collect::<Vec<_>>(), expected, "{after:?}");
+        }
+    }
+}
