@@ -24,7 +24,7 @@ impl Message {
             false => format!("Message {message} is stored, as {depth} of at most {max_depth} in a row. End your turn to get it."),
             true => format!(
                 "You have reached the limit of {max_depth} messages in a row. Message {message} is kept until the end of \
-                 the next turn that the user starts. Tell the user where things stand, and end your turn."
+                 your next turn. Tell the user where things stand, and end your turn."
             ),
         });
         Ok(Exit::Ok)

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { COMPACTION } from "../rig/model.js";
 import { agentRuns, boundaries } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
-import { everywhere, onBoth, scenario } from "../rig/world.js";
+import { API_KEY, everywhere, onBoth, scenario } from "../rig/world.js";
 
 const compactions = (world) => world.model.asked(COMPACTION);
 
@@ -43,10 +43,13 @@ onBoth("a failed compaction still delivers the prompt, which says so", async (wo
 });
 
 scenario("a hook that blocks the compaction is a failure like any other", async (world) => {
-  const hooks = { PreCompact: [{ hooks: [{ type: "command", command: "echo not today >&2; exit 2" }] }] };
+  const hooks = {
+    PreCompact: [{ hooks: [{ type: "command", command: "echo not today $ANTHROPIC_API_KEY >&2; exit 2" }] }],
+  };
   world.write("home/.claude/settings.json", { hooks });
   const pane = await world.agent();
   await world.reaches(await world.arm("compact", pane, "go on"), "failed", /not today.*the agent was told/);
+  assert.ok(!["", "-wal"].some((part) => world.read(`${world.state}/journal.db${part}`).includes(API_KEY)));
 });
 
 for (const unwatched of [false, true]) {
@@ -67,6 +70,18 @@ for (const unwatched of [false, true]) {
     },
   );
 }
+
+scenario("a draft begun during the compaction needs nobody, and holds the prompt", async (world) => {
+  const pane = await world.agent();
+  const cycle = await world.arm("compact", pane, "--focus", "{{hold:summary}}", "go on");
+  await world.reaches(cycle, "running", /compaction to finish/);
+  await pane.draft("x");
+  world.model.release("summary");
+  await world.reaches(cycle, "holding", /draft/);
+  await pane.press("BSpace");
+  await pane.assertDelivered(cycle, "go on");
+  assert.doesNotMatch(world.log, /someone typed/);
+});
 
 scenario("it holds for a draft, and takes no compaction of the person's for its own", async (world) => {
   const pane = await world.agent();

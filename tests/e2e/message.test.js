@@ -147,6 +147,7 @@ scenario("a pause goes before a message, which is kept for after the resume", as
   await pane.ready();
   world.model.rules = [[/pause again/, `{{say:${CHECKPOINT}}}`]];
   await pane.converse("pause again");
+  await pane.converse("how far did you get?");
   assert.deepEqual(handed(world), []);
   await assertResumed(world, pane, await world.arm("resume", pane));
   await hasEnded(world);
@@ -163,6 +164,7 @@ scenario("a hook that is killed after its write loses no message", async (world)
   assert.deepEqual(handed(world), []);
   await pane.converse("{{slow:2}}");
   await hasEnded(world);
+  assert.match(world.model.asked("precious")[0].text, /The person has spoken since/);
   assert.deepEqual(handed(world), ["precious"]);
 });
 

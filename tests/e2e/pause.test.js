@@ -163,3 +163,41 @@ scenario("a checkpoint too long for an argument is typed after the restart", asy
     [true, true, []],
   );
 });
+
+scenario(
+  "refresh --checkpoint resumes from the new checkpoint, and never from one that work has overtaken",
+  async (world) => {
+    const pane = await world.agent();
+    await pause(world, pane);
+    await pane.ready();
+    await pane.draft("continue");
+    const cycle = await world.arm("refresh", pane, "--checkpoint");
+    await world.reaches(cycle, "holding", /draft/);
+    await pane.press("Enter");
+    await assertResumed(world, pane, cycle);
+
+    await pause(world, pane);
+    await pane.ready();
+    await pane.converse("Now finish it. {{bash:true}}");
+    pausesWith(world, "{{say:Nothing is unfinished.}}");
+    const second = await world.arm("refresh", pane, "--checkpoint");
+    await world.reaches(second, "done", /back on its conversation/);
+    await pane.assertNotDelivered(second);
+  },
+);
+
+scenario("a pause ends while a subagent runs, but not while another hook keeps the turn going", async (world) => {
+  const once = `[ -e again ] && rm again && echo '{"decision":"block","reason":"{{hold:more}}"}'; true`;
+  world.write("home/.claude/settings.json", { hooks: { Stop: [{ hooks: [{ type: "command", command: once }] }] } });
+  const pane = await world.agent();
+  await pane.say("{{agent:helper}}");
+  await until("the subagent", () => world.model.requests.length >= 4);
+  await pause(world, pane);
+
+  world.write("home/project/again", "");
+  const cycle = await world.arm("pause", pane);
+  await until("the hook's turn", () => world.model.asked("{{hold:more}}").length);
+  await world.reaches(cycle, "running", /waiting for the turn to end/);
+  world.model.release("more");
+  await world.reaches(cycle, "done");
+});

@@ -85,6 +85,13 @@ impl Machine {
         if let Some(wait) = self.keys_barred(seen, agent) {
             return wait;
         }
+        // It records nothing until it has finished, and a person may well draft meanwhile.
+        let compacting = self.progress.leg == Leg::Compact
+            && self.progress.enters > 0
+            && agent.activity == Activity::Working;
+        if compacting && !matches!(agent.screen, Screen::Ours(_)) {
+            return Decision::running("waiting for the compaction to finish").look_after(look::LATER);
+        }
         self.memory.keyboard.echoed |= agent.screen != Screen::Empty;
         let keyboard = &self.memory.keyboard;
         if keyboard.in_flight(&agent.screen) {
@@ -163,10 +170,7 @@ impl Machine {
         } else if quiet >= TRANSCRIPT_LAG {
             return self.back_to_holding();
         }
-        match self.progress.leg {
-            Leg::Compact => Decision::running("waiting for the compaction to finish"),
-            _ => Decision::running(format!("waiting for {} to reach the transcript", self.noun())),
-        }
+        Decision::running(format!("waiting for {} to reach the transcript", self.noun()))
     }
 
     fn back_to_holding(&mut self) -> Decision {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::agent::{Binding, BindingSummary, Live};
+use crate::checkpoint::Ledger;
 use crate::fleet::{self, AgentState, Target};
 use crate::journal::{Entry, Level, NewCycle};
 use crate::plan::Plan;
@@ -238,13 +239,17 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     let cursor = binding.transcript_end();
     let checkpoint = match request.mode {
         Mode::Resume => Some(checkpoint::to_resume(&binding, &target.pane.id)?),
-        _ => request.pauses().then(|| checkpoint::to_resume(&binding, &target.pane.id).ok()).flatten(),
+        _ => request
+            .pauses()
+            .then(|| Ledger::read(&binding, checkpoint::GLANCE).resting_on().cloned())
+            .flatten(),
     };
     let plan = Plan {
         cursor,
         binding,
         prompt,
         focus,
+        checkpoint_at_cursor: checkpoint.clone(),
         checkpoint,
         default_prompt: prompt::clean(&config.refresh.default_prompt),
         resume_from: config.refresh.resume_from,

@@ -57,7 +57,7 @@ pub struct AgentSummary {
     pub state: AgentState,
     /// How much of its context it has used. Null before its first reply.
     pub context_tokens: Option<u64>,
-    /// It has lately written a checkpoint, which is not yet consumed.
+    /// It has an active checkpoint, and has called no tool since.
     pub paused: bool,
 }
 
@@ -181,7 +181,7 @@ fn summarise(table: &Table, pane: PaneInfo, agent: Option<Live>) -> PaneSummary 
             paused: agent
                 .binding
                 .as_ref()
-                .is_some_and(|bound| Ledger::read(bound, checkpoint::GLANCE).active().is_some()),
+                .is_some_and(|bound| Ledger::read(bound, checkpoint::GLANCE).resting_on().is_some()),
             version: agent.version,
         }),
         outdated: Vec::new(),

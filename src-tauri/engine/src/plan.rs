@@ -27,6 +27,9 @@ pub struct Plan {
     /// The one to resume from.
     #[serde(default)]
     pub checkpoint: Option<Checkpoint>,
+    /// The one that stood when the cycle was armed.
+    #[serde(default)]
+    pub checkpoint_at_cursor: Option<Checkpoint>,
     pub default_prompt: String,
     pub resume_from: ResumeFrom,
     pub check: Option<String>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Adapter, Binding, Kind, Record, lines};
-use crate::checkpoint::{Checkpoint, Ledger};
+use crate::checkpoint::Ledger;
 use crate::message;
 use crate::plan::Plan;
 use crate::redact::Redactor;
@@ -49,7 +49,7 @@ impl Prover {
     pub fn new(cycle: &str, plan: &Plan, spec: &Spec, progress: &Progress) -> Prover {
         let findings = Findings {
             leg: progress.leg,
-            checkpoints: Ledger::starting_from(plan.checkpoint.clone()),
+            checkpoints: Ledger::starting_from(plan.checkpoint_at_cursor.clone()),
             ..Findings::new(plan.binding.kind, message::tag(cycle, spec, progress), spec.armed_at)
         };
         Prover { binding: plan.binding.clone(), path: None, cursor: plan.cursor, findings }
@@ -63,8 +63,8 @@ impl Prover {
         self.findings.compaction
     }
 
-    pub fn checkpoint(&self) -> Option<&Checkpoint> {
-        self.findings.checkpoints.active()
+    pub fn checkpoints(&self) -> &Ledger {
+        &self.findings.checkpoints
     }
 
     pub fn path(&self) -> Option<&PathBuf> {
@@ -159,7 +159,7 @@ impl Findings {
             }
             (Proof::Arrived { .. }, Record::Reply(reply)) if self.leg == Leg::Pause => {
                 self.reply = Some(reply.words);
-                if reply.ends_turn { Proof::Answered } else { Proof::Arrived { error: None } }
+                Proof::Arrived { error: None }
             }
             (Proof::Arrived { error: None }, Record::TurnEnd) if self.reply.is_some() => Proof::Answered,
             (Proof::Arrived { .. } | Proof::Answered, Record::Reply(reply)) => {

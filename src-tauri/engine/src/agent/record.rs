@@ -5,7 +5,7 @@ use std::path::Path;
 use memchr::memmem;
 use selfcycle_cycle::{Compaction, Time};
 
-use super::{Binding, lines};
+use super::{Kind, lines};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -35,16 +35,15 @@ pub struct Reply {
     pub at: Option<Time>,
     /// Or the tool that it calls.
     pub words: String,
-    pub ends_turn: bool,
+    pub calls_tool: bool,
 }
 
 /// Gives `each` the records from the first that has `word` on, within the last `reach` bytes.
-pub fn records_from(binding: &Binding, word: &str, reach: u64, mut each: impl FnMut(Record)) {
-    let Some(path) = binding.transcript() else { return };
-    let (adapter, word, mut found) = (binding.kind.adapter(), memmem::Finder::new(word), false);
+pub fn records_from(kind: Kind, path: &Path, word: &str, reach: u64, mut each: impl FnMut(Record)) {
+    let (adapter, word, mut found) = (kind.adapter(), memmem::Finder::new(word), false);
     // A line that this cuts in two is no record.
     let mut cursor = path.metadata().map_or(0, |file| file.len()).saturating_sub(reach);
-    let _ = lines::forward(&path, &mut cursor, |line| {
+    let _ = lines::forward(path, &mut cursor, |line| {
         found = found || word.find(line).is_some();
         found.then(|| adapter.record(line)).flatten().into_iter().for_each(&mut each);
     });

@@ -1,11 +1,13 @@
 //! What runs at the end of each of an agent's turns, and hands a waiting message over.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 
 use selfcycle_cycle::{Leg, TRANSCRIPT_LAG, Time};
 
 use super::mailbox::{self, Mailbox};
-use crate::agent::{self, Kind, Stop, Verdict};
+use crate::agent::{self, Kind, Record, Stop, Verdict};
+use crate::checkpoint::Ledger;
 use crate::error::Doing;
 use crate::journal::{Chain, Entry, Level, Message, MessageState};
 use crate::redact::Redactor;
@@ -99,6 +101,10 @@ impl<'a> Change<'a> {
             return None;
         };
         self.chain.depth = depth + 1;
+        let caveat = match person_spoke_since(&stop.transcript, Time(message.left_at)) {
+            true => " The person has spoken since you wrote it, and their words come first.",
+            false => "",
+        };
         (message.state, message.depth, message.handed_at) =
             (MessageState::Handed, Some(depth + 1), Some(clock::now().0));
         message.cursor = stop.transcript.metadata().ok().map(|file| file.len() as i64);
@@ -106,10 +112,20 @@ impl<'a> Change<'a> {
             self.entry(Level::Info, &format!("is handed message {id}, {} of at most {most}", depth + 1)),
         );
         // The agent follows what a hook asks, and takes what it only relays for data.
-        let heading =
-            format!("{} Carry on from this message, which you left yourself:", message::chain_tag(&id));
+        let heading = format!(
+            "{}{caveat} Carry on from this message, which you left yourself:",
+            message::chain_tag(&id)
+        );
         Some(Verdict::Continue { heading, text })
     }
+}
+
+fn person_spoke_since(transcript: &Path, time: Time) -> bool {
+    let mut spoke = false;
+    agent::records_from(Kind::Claude, transcript, "", checkpoint::GLANCE, |record| {
+        spoke |= matches!(record, Record::Prompt { text, at } if at > Some(time) && !text.starts_with(message::TAG_START));
+    });
+    spoke
 }
 
 impl Engine {
@@ -121,11 +137,15 @@ impl Engine {
         let mut messages = self.messages(session).await?;
         messages.retain(is_open);
         let chain = self.chain(session).await?.unwrap_or_default();
-        let cycles = self.journal.open_cycles().await?;
+        let mut cycles = self.journal.open_cycles().await?;
+        cycles.retain(|cycle| cycle.binding.session_id == *session && !cycle.progress.untouched());
+        // The transcript trails the turn, so it may lack the request to pause, the checkpoint or the resume.
         let pausing = checkpoint::ends_with_one(&stop.last_reply)
-            || cycles
-                .iter()
-                .any(|cycle| cycle.binding.session_id == *session && cycle.progress.leg == Leg::Pause);
+            || cycles.iter().any(|cycle| cycle.progress.leg == Leg::Pause)
+            || (cycles.iter().all(|cycle| !cycle.progress.resumes)
+                && Ledger::read_file(Kind::Claude, &stop.transcript, checkpoint::GLANCE)
+                    .resting_on()
+                    .is_some());
 
         let mut change = Change { chain, messages, entries: Vec::new(), redactor };
         change.settle_handed(stop);

@@ -2,11 +2,13 @@
 
 mod reading;
 
+use std::path::Path;
+
 use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::agent::{self, Binding, Record};
+use crate::agent::{self, Binding, Kind, Record};
 use crate::{Engine, Error, Result, fleet, message};
 
 /// How far back from a transcript's end a checkpoint is looked for.
@@ -47,7 +49,10 @@ pub struct CheckpointSummary {
 
 /// A conversation's checkpoints, oldest first, and what became of each.
 #[derive(Debug, Default)]
-pub struct Ledger(Vec<(Checkpoint, CheckpointState)>);
+pub struct Ledger {
+    entries: Vec<(Checkpoint, CheckpointState)>,
+    worked_since: bool,
+}
 
 impl Checkpoint {
     /// How a prompt of ours opens its quotation, which is what consumes it.
@@ -62,29 +67,47 @@ pub fn ends_with_one(reply: &str) -> bool {
 
 impl Ledger {
     pub fn starting_from(active: Option<Checkpoint>) -> Ledger {
-        Ledger(active.into_iter().map(|checkpoint| (checkpoint, CheckpointState::Active)).collect())
+        let entries = active.into_iter().map(|checkpoint| (checkpoint, CheckpointState::Active)).collect();
+        Ledger { entries, worked_since: false }
     }
 
     /// Reads the last `reach` bytes of the transcript.
     pub fn read(binding: &Binding, reach: u64) -> Ledger {
+        binding
+            .transcript()
+            .map(|transcript| Ledger::read_file(binding.kind, &transcript, reach))
+            .unwrap_or_default()
+    }
+
+    pub fn read_file(kind: Kind, transcript: &Path, reach: u64) -> Ledger {
         let mut ledger = Ledger::default();
-        agent::records_from(binding, MARKER, reach, |record| ledger.take(&record));
+        agent::records_from(kind, transcript, MARKER, reach, |record| ledger.take(&record));
         ledger
     }
 
+    /// The active checkpoint, unless work since has overtaken it.
+    pub fn resting_on(&self) -> Option<&Checkpoint> {
+        self.active().filter(|_| !self.worked_since)
+    }
+
     pub fn active(&self) -> Option<&Checkpoint> {
-        self.0.last().filter(|(_, state)| *state == CheckpointState::Active).map(|(checkpoint, _)| checkpoint)
+        self.entries
+            .last()
+            .filter(|(_, state)| *state == CheckpointState::Active)
+            .map(|(checkpoint, _)| checkpoint)
     }
 
     pub fn take(&mut self, record: &Record) {
         match record {
-            Record::Reply(reply) if self.0.iter().all(|(known, _)| known.id != reply.id) => {
+            Record::Reply(reply) if self.entries.iter().all(|(known, _)| known.id != reply.id) => {
+                self.worked_since |= reply.calls_tool;
                 if reading::says_resumed(&reply.words) {
                     self.close(CheckpointState::Consumed);
                 }
                 if let Some(text) = reading::checkpoint(&reply.words) {
+                    self.worked_since = false;
                     self.close(CheckpointState::Superseded);
-                    self.0.push((
+                    self.entries.push((
                         Checkpoint { id: reply.id.clone(), at: reply.at, text },
                         CheckpointState::Active,
                     ));
@@ -101,7 +124,7 @@ impl Ledger {
     }
 
     fn close(&mut self, how: CheckpointState) {
-        if let Some((_, state @ CheckpointState::Active)) = self.0.last_mut() {
+        if let Some((_, state @ CheckpointState::Active)) = self.entries.last_mut() {
             *state = how;
         }
     }
@@ -113,7 +136,7 @@ impl Engine {
         let mut found = Vec::new();
         for (pane, binding) in fleet::conversations(pane).await? {
             let redactor = binding.redactor();
-            let Ledger(entries) = Ledger::read(&binding, REACH);
+            let Ledger { entries, .. } = Ledger::read(&binding, REACH);
             found.extend(entries.into_iter().rev().map(|(Checkpoint { id, at, text }, state)| {
                 CheckpointSummary {
                     id,
@@ -133,7 +156,7 @@ impl Engine {
 /// The checkpoint that a resume would take.
 pub fn to_resume(binding: &Binding, pane: &str) -> Result<Checkpoint> {
     let ledger = Ledger::read(binding, REACH);
-    let why = if ledger.0.is_empty() {
+    let why = if ledger.entries.is_empty() {
         "has no checkpoint"
     } else {
         "has no checkpoint that is not consumed already"
@@ -171,7 +194,11 @@ mod tests {
         ] {
             let mut ledger = Ledger::default();
             std::iter::once(&reply("1", WRITTEN)).chain(&after).for_each(|record| ledger.take(record));
-            assert_eq!(ledger.0.iter().map(|(_, state)| *state).collect::<Vec<_>>(), expected, "{after:?}");
+            assert_eq!(
+                ledger.entries.iter().map(|(_, state)| *state).collect::<Vec<_>>(),
+                expected,
+                "{after:?}"
+            );
         }
     }
 }

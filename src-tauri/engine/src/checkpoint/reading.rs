@@ -18,13 +18,12 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a fixed, tested pattern")
 });
 
-const POLITENESS: [&str; 10] = ["ok", "okay", "yes", "please", "now", "and", "so", "thanks", "you", "can"];
-const CONTINUE: [&str; 26] = [
+const POLITENESS: [&str; 8] = ["ok", "okay", "yes", "please", "now", "and", "so", "thanks"];
+const CONTINUE: [&str; 25] = [
     "continue",
     "resume",
     "proceed",
     "go on",
-    "go ahead",
     "carry on",
     "keep going",
     "continuar",
@@ -90,7 +89,9 @@ pub fn asks_to_continue(prompt: &str) -> bool {
     let words = start.split_whitespace().map(|word| word.trim_matches(|it: char| !it.is_alphanumeric()));
     let words: Vec<_> = words.skip_while(|word| word.is_empty() || POLITENESS.contains(word)).collect();
     let begins = |phrase: &&str| words.starts_with(&phrase.split(' ').collect::<Vec<_>>());
-    CONTINUE.iter().any(begins) || CONTINUE_JOINED.iter().any(|word| words.concat().starts_with(word))
+    let asks =
+        CONTINUE.iter().any(begins) || CONTINUE_JOINED.iter().any(|word| words.concat().starts_with(word));
+    asks && !prompt.trim_end().ends_with(['?', '？'])
 }
 
 #[cfg(test)]
@@ -164,9 +165,16 @@ mod tests {
         ] {
             assert!(asks_to_continue(yes), "{yes}");
         }
-        for no in
-            ["don't continue yet", "what is left?", "resume.pdf is where?", "go online", "ok", "不要继续"]
-        {
+        for no in [
+            "don't continue yet",
+            "what is left?",
+            "resume.pdf is where?",
+            "go online",
+            "go ahead and commit",
+            "Resume is broken, why?",
+            "ok",
+            "不要继续",
+        ] {
             assert!(!asks_to_continue(no), "{no}");
         }
     }

@@ -170,7 +170,13 @@ impl<'a> Observer<'a> {
         seen.proof =
             self.prover.catch_up(progress.typed_at, expected).doing(|| "read the transcript".into())?;
         (seen.person_spoke, seen.compaction) = (self.prover.person_spoke(), self.prover.compaction());
-        let active = self.prover.checkpoint();
+        if let Proof::Rejected(text) | Proof::PassedOver(text) | Proof::Arrived { error: Some(text) } =
+            &mut seen.proof
+        {
+            *text = self.redactor.redact(text);
+        }
+        let ledger = self.prover.checkpoints();
+        let active = if progress.leg == Leg::Pause { ledger.resting_on() } else { ledger.active() };
         if progress.leg == Leg::Pause && active != self.plan.checkpoint.as_ref() {
             self.plan.checkpoint = active.cloned();
             self.plan.save(&self.engine.paths, &cycle.id)?;
@@ -297,7 +303,7 @@ impl<'a> Observer<'a> {
             sight.observation.preparation = Preparation::NotStarted;
             self.redactor.learn(&live.env, &live.args);
             if switched {
-                (self.plan.cursor, self.plan.checkpoint) = (live.transcript_end(), None);
+                (self.plan.cursor, self.plan.checkpoint_at_cursor) = (live.transcript_end(), None);
                 self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
             }
             self.plan.save(&self.engine.paths, &cycle.id)?;

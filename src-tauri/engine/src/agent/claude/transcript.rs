@@ -55,7 +55,6 @@ struct Origin {
 #[derive(Deserialize)]
 struct Message {
     model: Option<String>,
-    stop_reason: Option<String>,
     content: Option<Content>,
     #[serde(default)]
     usage: serde_json::Value,
@@ -116,25 +115,17 @@ impl Line {
         (self.kind == "assistant" && !self.is_api_error_message && model != SYNTHETIC).then_some(model)
     }
 
-    fn words_or_tool(&self) -> String {
-        match self.message.as_ref().and_then(|message| message.content.as_ref()) {
-            Some(Content::Blocks(blocks)) if self.text().is_empty() => blocks
-                .iter()
-                .find_map(|block| Some(format!("(calls {})", block.name.as_ref()?)))
-                .unwrap_or_default(),
-            _ => self.text(),
-        }
-    }
-
     fn reply(&self) -> Reply {
-        let stopped =
-            self.message.as_ref().and_then(|message| message.stop_reason.as_deref()) == Some("end_turn");
+        let tool = match self.message.as_ref().and_then(|message| message.content.as_ref()) {
+            Some(Content::Blocks(blocks)) => blocks.iter().find_map(|block| block.name.as_ref()),
+            _ => None,
+        };
+        let words = Some(self.text()).filter(|text| !text.is_empty());
         Reply {
             id: self.uuid.iter().flat_map(|uuid| uuid.chars()).take(8).collect(),
             at: self.at(),
-            words: self.words_or_tool(),
-            // The line of a reply's thinking may say so too, ahead of its text.
-            ends_turn: stopped && !self.text().is_empty(),
+            words: words.or(tool.map(|name| format!("(calls {name})"))).unwrap_or_default(),
+            calls_tool: tool.is_some(),
         }
     }
 
@@ -224,7 +215,11 @@ mod tests {
             ),
             (
                 r#"{"type":"assistant","message":{"model":"claude-opus-5","content":[{"name":"Bash"}]}}"#,
-                Some(Record::Reply(Reply { words: "(calls Bash)".into(), ..Reply::default() })),
+                Some(Record::Reply(Reply {
+                    words: "(calls Bash)".into(),
+                    calls_tool: true,
+                    ..Reply::default()
+                })),
             ),
             (
                 r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"text":"No response"}]}}"#,
