@@ -14,7 +14,7 @@ need_tests
 
 if [ "${1:-}" = --bench ]; then
   shift
-  [ $# != 0 ] || set -- cycles app
+  [ $# != 0 ] || set -- cycles fleet app
   cargo build --release --locked
   missed=0
   for name; do

@@ -10,7 +10,7 @@ use tauri_plugin_autostart::ManagerExt;
 use crate::state::{Standing, State, announce};
 use crate::{notifications, relaunch, tray, window};
 
-/// How soon we see what sends no event, such as a new title or a killed agent.
+/// How soon we see what sends no event, such as a new title or an upgrade.
 const POLL_FOR_WINDOW: Duration = Duration::from_secs(10);
 const POLL_FOR_TRAY: Duration = Duration::from_secs(30);
 
@@ -21,13 +21,15 @@ pub fn start(app: &AppHandle, engine: &'static Engine, duties: Duties<'static>) 
 }
 
 async fn follow_fleet(app: AppHandle, engine: &Engine) {
-    let (state, mut lookout) = (State::of(&app), Lookout::new(engine));
+    let state = State::of(&app);
+    let mut lookout = Lookout::new(engine, state.config.clone());
     loop {
         let fleet = Some(lookout.list().await);
         if std::mem::replace(&mut state.shared().fleet, fleet.clone()) != fleet {
             announce(&app, "fleet");
             tray::update(&app);
         }
+        let _ = (state.acting.read().await, lookout.apply_rules().await);
         tokio::select! {
             () = lookout.changed(if window::is_open(&app) { POLL_FOR_WINDOW } else { POLL_FOR_TRAY }) => {}
             () = state.nudge_fleet.notified() => {}
@@ -90,12 +92,12 @@ async fn read_journal(app: &AppHandle, engine: &Engine) {
     let state = State::of(app);
     announce(app, "journal");
     state.nudge_notifications.notify_one();
-    let Ok(open) = engine.cycles(None, 0).await else { return };
+    let (Ok(open), Ok(sweeps)) = (engine.cycles(None, 0).await, engine.sweeps(0).await) else { return };
     let before = std::mem::replace(&mut state.shared().open_cycles, open.clone());
     if open.len() < before.len() {
         state.nudge_fleet.notify_one();
     }
-    if open != before {
+    if std::mem::replace(&mut state.shared().open_sweeps, sweeps.clone()) != sweeps || open != before {
         tray::update(app);
     }
 }

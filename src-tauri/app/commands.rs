@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use selfcycle_engine::{
-    Armed, Chain, CheckpointSummary, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet, Level,
-    Message, Outcome, Request, Selection, SetupReport, SetupState, Span,
+    Armed, Chain, CheckpointSummary, Choice, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet,
+    Level, Message, Outcome, Request, Selection, SetupReport, SetupState, Span, SweepRequest, SweepSummary,
 };
 use serde::Serialize;
 use tauri::ipc::Invoke;
@@ -16,6 +16,7 @@ use crate::state::Standing;
 use crate::window::Destination;
 
 const CYCLES_SHOWN: u32 = 300;
+const SWEEPS_SHOWN: u32 = 5;
 
 type Reply<T> = Result<T, Failure>;
 type State<'a> = tauri::State<'a, crate::state::State>;
@@ -31,6 +32,11 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         arm,
         abort,
         proceed,
+        sweeps,
+        choose,
+        sweep,
+        forget_lost,
+        exempt,
         checkpoints,
         chains,
         messages,
@@ -99,6 +105,35 @@ async fn abort(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
 #[tauri::command]
 async fn proceed(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
     Ok(state.engine()?.proceed(&Selection::Cycle(cycle)).await?)
+}
+
+#[tauri::command]
+async fn sweeps(state: State<'_>) -> Reply<Vec<SweepSummary>> {
+    Ok(state.engine()?.sweeps(SWEEPS_SHOWN).await?)
+}
+
+#[tauri::command]
+async fn choose(state: State<'_>, request: SweepRequest) -> Reply<Vec<Choice>> {
+    Ok(state.engine()?.choose(&request).await?)
+}
+
+#[tauri::command]
+async fn sweep(state: State<'_>, request: SweepRequest) -> Reply<Option<String>> {
+    Ok(state.engine()?.sweep(&state.config, &request).await?.0)
+}
+
+#[tauri::command]
+async fn forget_lost(state: State<'_>, sessions: Vec<String>) -> Reply<()> {
+    state.engine()?.forget_lost(Some(&sessions)).await;
+    state.nudge_fleet.notify_one();
+    Ok(())
+}
+
+#[tauri::command]
+async fn exempt(state: State<'_>, pane: String, exempt: bool) -> Reply<()> {
+    state.engine()?.exempt(Some(&pane), exempt).await?;
+    state.nudge_fleet.notify_one();
+    Ok(())
 }
 
 #[tauri::command]

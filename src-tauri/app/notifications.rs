@@ -26,7 +26,8 @@ pub async fn follow(app: AppHandle, engine: &Engine) {
     let (state, handle) = (State::of(&app), app.clone());
     let _ = app.notification().on_action(move |action| {
         let extra = |name| action.notification()?.extra().get(name)?.as_str().map(String::from);
-        let destination = match extra(PAGE) {
+        let destination = match extra(PAGE).as_deref() {
+            Some("fleet") => Destination::Fleet,
             Some(_) => Destination::Panes,
             None => Destination::Cycles { cycle: extra(CYCLE) },
         };
@@ -72,7 +73,11 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
     // Those of no cycle say all that there is to say.
     let wanted =
         |event: &&Event| event.cycle.is_none() && event.state.is_some_and(|it| state.config.notifies(it));
-    let told = events.iter().filter(wanted).map(|event| tell(app, "Selfcycle", &event.message)).count();
+    let told: Vec<_> = events.iter().filter(wanted).map(|event| event.message.clone()).collect();
+    if !told.is_empty() {
+        let page = if told.iter().any(|line| line.contains(" sweep ")) { "fleet" } else { "panes" };
+        show(app, "Selfcycle", &abridged(told.clone()), (PAGE, page));
+    }
     let latest: BTreeMap<_, _> =
         events.into_iter().filter_map(|event| event.cycle.zip(event.state)).collect();
     let mut cycles = Vec::new();
@@ -81,7 +86,7 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
         cycles.extend(engine.cycle(&id).await.ok().filter(|cycle| cycle.state == noticed));
     }
     match &cycles[..] {
-        [] if told == 0 => return Ok(()),
+        [] if told.is_empty() => return Ok(()),
         [] => {}
         [cycle] => show(app, &headline(cycle), &cycle.reason, (CYCLE, &cycle.id)),
         _ => summarise(app, cycles),
@@ -108,17 +113,15 @@ fn summarise(app: &AppHandle, mut cycles: Vec<CycleSummary>) {
     cycles.sort_by_key(|cycle| (cycle.state == CycleState::Done, verdict(cycle.state), cycle.armed_at));
     let groups = cycles.chunk_by(|one, other| one.state == other.state);
     let counts: Vec<_> = groups.map(|group| format!("{} {}", group.len(), verdict(group[0].state))).collect();
-    let mut lines: Vec<_> = cycles.iter().take(NAMED_IN_SUMMARY).map(headline).collect();
-    lines.extend(
-        (cycles.len() > NAMED_IN_SUMMARY).then(|| format!("and {} more", cycles.len() - NAMED_IN_SUMMARY)),
-    );
+    let lines = abridged(cycles.iter().map(headline).collect());
     // The first is the one most in need of a look.
-    show(
-        app,
-        &format!("{} cycles: {}", cycles.len(), counts.join(", ")),
-        &lines.join("\n"),
-        (CYCLE, &cycles[0].id),
-    );
+    show(app, &format!("{} cycles: {}", cycles.len(), counts.join(", ")), &lines, (CYCLE, &cycles[0].id));
+}
+
+fn abridged(mut lines: Vec<String>) -> String {
+    let more = lines.split_off(lines.len().min(NAMED_IN_SUMMARY)).len();
+    lines.extend((more > 0).then(|| format!("and {more} more")));
+    lines.join("\n")
 }
 
 /// For what is about no one cycle, such as the answer to a click in the tray.

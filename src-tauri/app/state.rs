@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use selfcycle_engine::{Config, CycleSummary, Engine, Failure, Fleet, Result};
+use selfcycle_engine::{Config, CycleSummary, Engine, Failure, Fleet, Result, SweepSummary};
 use serde::Serialize;
 use tauri::{AppHandle, Emitter, Manager};
 use tokio::sync::Notify;
@@ -19,7 +19,7 @@ pub struct State {
     shared: Mutex<Shared>,
     /// The last event that was notified. Held while a notification is on its way to the desktop.
     pub notified: tokio::sync::Mutex<i64>,
-    /// Read by a click in the tray while it acts, and written by a relaunch.
+    /// Read by a rule or a click in the tray while it acts, and written by a relaunch.
     pub acting: tokio::sync::RwLock<()>,
     /// Each has its task look again.
     pub nudge_duties: Arc<Notify>,
@@ -32,6 +32,7 @@ pub struct Shared {
     /// `None` until the first listing.
     pub fleet: Option<Fleet>,
     pub open_cycles: Vec<CycleSummary>,
+    pub open_sweeps: Vec<SweepSummary>,
     pub standing: Standing,
     /// The window's own record of what it shows, which outlasts it.
     pub view: Option<String>,

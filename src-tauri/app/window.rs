@@ -16,6 +16,7 @@ pub const KEPT: StateFlags = StateFlags::SIZE.union(StateFlags::POSITION).union(
 #[ts(export)]
 pub enum Destination {
     Cycles { cycle: Option<String> },
+    Fleet,
     Panes,
     Settings,
 }

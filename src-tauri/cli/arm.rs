@@ -6,11 +6,13 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use selfcycle_engine::{
-    Armed, Config, CycleSummary, Engine, Mode, Rehearsal, Request, Result, State, When, prompt,
+    Armed, Config, CycleSummary, Engine, Mode, Rehearsal, Request, Result, State, SweepKind, SweepRequest,
+    When, prompt,
 };
 use serde_json::json;
 
 use crate::output::{Exit, Output};
+use crate::sweep;
 
 /// A watchdog's death writes nothing to the journal, so it has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -27,7 +29,7 @@ pub struct Common {
 }
 
 #[derive(Args)]
-pub struct Target {
+struct Target {
     /// The pane, as `list` shows it; inside an agent, its own by default
     #[arg(long, value_name = "ID")]
     pane: Option<String>,
@@ -58,6 +60,24 @@ pub struct Refresh {
 }
 
 #[derive(Args)]
+pub struct Pause {
+    #[command(flatten)]
+    target: Target,
+    /// Every agent that has begun work and is not paused
+    #[arg(long, conflicts_with = "pane")]
+    all: bool,
+}
+
+#[derive(Args)]
+pub struct Resume {
+    #[command(flatten)]
+    common: Common,
+    /// Every paused agent
+    #[arg(long, conflicts_with = "pane")]
+    all: bool,
+}
+
+#[derive(Args)]
 pub struct Compact {
     #[command(flatten)]
     common: Common,
@@ -79,10 +99,6 @@ enum WhenArg {
 impl Target {
     fn request(self, mode: Mode) -> Request {
         Request { wait: self.wait, ..Request::new(mode, self.pane) }
-    }
-
-    pub async fn run(self, mode: Mode, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        arm(engine, config, &self.request(mode), output).await
     }
 }
 
@@ -118,6 +134,44 @@ impl Refresh {
         output.show(&json!({ "armed": false, "dry_run": rehearsal }), || rehearsal_text(&rehearsal));
         Ok(Exit::Ok)
     }
+}
+
+impl Pause {
+    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+        arm_one_or_all(
+            engine,
+            config,
+            self.target.request(Mode::Pause),
+            self.all.then_some(SweepKind::Pause),
+            output,
+        )
+        .await
+    }
+}
+
+impl Resume {
+    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+        arm_one_or_all(
+            engine,
+            config,
+            self.common.request(Mode::Resume)?,
+            self.all.then_some(SweepKind::Resume),
+            output,
+        )
+        .await
+    }
+}
+
+async fn arm_one_or_all(
+    engine: &Engine,
+    config: &Config,
+    request: Request,
+    all: Option<SweepKind>,
+    output: Output,
+) -> Result<Exit> {
+    let Some(kind) = all else { return arm(engine, config, &request, output).await };
+    let request = SweepRequest { prompt: request.prompt, wait: request.wait, ..SweepRequest::new(kind) };
+    sweep::start(engine, config, &request, output).await
 }
 
 impl Compact {

@@ -8,7 +8,7 @@ use crate::output::{Exit, Output};
 
 #[derive(Args)]
 pub struct Which {
-    /// The cycle; inside an agent, those open on its own pane by default
+    /// The cycle, or for `abort` a sweep; inside an agent, those open on its own pane by default
     cycle: Option<String>,
     /// Every open cycle of this pane
     #[arg(long, value_name = "ID", conflicts_with = "cycle")]

@@ -1,6 +1,6 @@
 use selfcycle_engine::{AgentState, Engine, Fleet, PaneSummary};
 
-use crate::output::{Exit, Output};
+use crate::output::{Exit, Output, table};
 
 pub async fn run(engine: &Engine, output: Output) -> Exit {
     let fleet = engine.list().await;
@@ -9,20 +9,19 @@ pub async fn run(engine: &Engine, output: Output) -> Exit {
 }
 
 fn text(fleet: &Fleet) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_preset(comfy_table::presets::NOTHING);
-    table.set_header(["PANE", "WHERE", "STATE", "VERSION", "CONTEXT", "CONVERSATION", "FOLDER", "TITLE"]);
-    table.add_rows(fleet.panes.iter().map(row));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-
+    let headings = ["PANE", "WHERE", "STATE", "VERSION", "CONTEXT", "CONVERSATION", "FOLDER", "TITLE"];
     let mut lines = match fleet.panes.is_empty() {
         true if fleet.problems.is_empty() => {
             vec!["No panes. Start cmux or tmux, and run `claude` in it.".into()]
         }
         true => Vec::new(),
-        false => vec![table.trim_fmt()],
+        false => vec![table(headings, fleet.panes.iter().map(row))],
     };
     lines.extend(fleet.panes.iter().flat_map(|pane| remarks(fleet, pane)));
+    lines.extend(fleet.lost.iter().map(|lost| {
+        let how = lost.pane.as_ref().map_or("restore".into(), |pane| format!("refresh --pane {pane}"));
+        format!("The agent in {} {}; `selfcycle {how}` brings it back", lost.binding.cwd, lost.why)
+    }));
     lines.extend(fleet.problems.iter().map(|problem| format!("Some panes may be missing: {problem}")));
     lines.join("\n")
 }
@@ -40,7 +39,17 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
         Some(_) => None,
         None => Some(format!("{id}: cmux's binding starts it with: {}", tracked.command)),
     });
-    tracked.chain(refusal.map(|why| format!("{id} cannot be refreshed: {why}"))).collect()
+    let outdated =
+        (!pane.outdated.is_empty()).then(|| format!("{id} is outdated: {}", pane.outdated.join("; ")));
+    let error =
+        agent.iter().filter_map(|agent| Some(format!("{id} stopped on: {}", agent.stopped_on.as_ref()?)));
+    let exempt = pane.exempt.then(|| format!("{id} is exempt from the rules"));
+    tracked
+        .chain(outdated)
+        .chain(error)
+        .chain(exempt)
+        .chain(refusal.map(|why| format!("{id} cannot be refreshed: {why}")))
+        .collect()
 }
 
 fn one_line(text: &str) -> String {
@@ -58,6 +67,7 @@ fn row(pane: &PaneSummary) -> [String; 8] {
             Some(agent) if agent.paused && agent.state == AgentState::Idle => "paused".into(),
             Some(agent) => agent.state.to_string(),
             None if pane.kind != "terminal" => pane.kind.clone(),
+            None if pane.lost.is_some() => "lost".into(),
             None if pane.refusal.is_none() => "resumable".into(),
             None => "no agent".into(),
         },

@@ -5,6 +5,7 @@ mod chain;
 mod checkpoints;
 mod control;
 mod doctor;
+mod exempt;
 mod focus;
 mod list;
 mod logs;
@@ -15,13 +16,14 @@ mod screen;
 mod setup;
 mod status;
 mod supervise;
+mod sweep;
 mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use selfcycle_engine::{Config, Engine, Error, Mode, Paths, Result, hook, launcher, watchdog};
+use selfcycle_engine::{Config, Engine, Error, Mode, Paths, Result, hook, launcher, sweeper, watchdog};
 
 use crate::output::{Exit, Output};
 
@@ -48,9 +50,17 @@ enum Command {
     /// Compact an agent's conversation, then give it its next prompt
     Compact(arm::Compact),
     /// Have an agent stop at a clean point, with a checkpoint
-    Pause(arm::Target),
+    Pause(arm::Pause),
     /// Have a paused agent go on from its checkpoint
-    Resume(arm::Common),
+    Resume(arm::Resume),
+    /// Refresh many agents, each when it is safe, trying one first
+    Sweep(sweep::Sweep),
+    /// Prompt the agents that stopped on an API error to carry on
+    Continue(sweep::Continue),
+    /// Bring back the agents that crashed, or went with a reboot or their multiplexer
+    Restore(sweep::Restore),
+    /// Keep the config's rules away from a pane
+    Exempt(exempt::Exempt),
     /// Show agents' checkpoints
     Checkpoints(checkpoints::Checkpoints),
     /// From inside an agent: leave yourself your next turn
@@ -88,14 +98,27 @@ enum Command {
     },
     #[command(name = launcher::COMMAND, hide = true)]
     Launch { state: PathBuf, cycle: String },
+    #[command(name = sweeper::COMMAND, hide = true)]
+    Sweeper { state: PathBuf, sweep: String },
     #[command(name = hook::COMMAND, hide = true)]
     Hook,
 }
 
 impl Command {
     fn arms(&self) -> bool {
-        use Command::{Compact, Message, Pause, Refresh, Resume, Send};
-        matches!(self, Refresh(_) | Send(_) | Compact(_) | Pause(_) | Resume(_) | Message(_))
+        use Command::{Compact, Continue, Message, Pause, Refresh, Restore, Resume, Send, Sweep};
+        matches!(
+            self,
+            Refresh(_)
+                | Send(_)
+                | Compact(_)
+                | Pause(_)
+                | Resume(_)
+                | Message(_)
+                | Sweep(_)
+                | Continue(_)
+                | Restore(_)
+        )
     }
 }
 
@@ -116,6 +139,7 @@ fn main() -> ExitCode {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)
         }
+        Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
         Command::Hook => {
             hook::main();
             Ok(Exit::Ok)
@@ -146,8 +170,12 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Refresh(refresh) => refresh.run(&engine, &config, output).await,
         Command::Send(send) => send.run(Mode::Send, &engine, &config, output).await,
         Command::Compact(compact) => compact.run(&engine, &config, output).await,
-        Command::Pause(pause) => pause.run(Mode::Pause, &engine, &config, output).await,
-        Command::Resume(resume) => resume.run(Mode::Resume, &engine, &config, output).await,
+        Command::Pause(pause) => pause.run(&engine, &config, output).await,
+        Command::Resume(resume) => resume.run(&engine, &config, output).await,
+        Command::Sweep(sweep) => sweep.run(&engine, &config, output).await,
+        Command::Continue(sweep) => sweep.run(&engine, &config, output).await,
+        Command::Restore(restore) => restore.run(&engine, &config, output).await,
+        Command::Exempt(exempt) => exempt.run(&engine, output).await,
         Command::Checkpoints(checkpoints) => checkpoints.run(&engine, output).await,
         Command::Message(message) => message.run(&engine, &config, output).await,
         Command::Chain(chain) => chain.run(&engine, output).await,
@@ -161,7 +189,11 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Screen(screen) => screen.run(&engine, output).await,
         Command::Watch => watch::run(&engine, config, output).await,
         Command::Relaunch => relaunch::run(&engine, output).await,
-        Command::Watchdog { .. } | Command::Launch { .. } | Command::Hook | Command::Supervise(_) => {
+        Command::Watchdog { .. }
+        | Command::Launch { .. }
+        | Command::Sweeper { .. }
+        | Command::Hook
+        | Command::Supervise(_) => {
             unreachable!("these open no engine")
         }
     }

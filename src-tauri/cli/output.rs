@@ -50,6 +50,14 @@ impl Output {
     }
 }
 
+pub fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_preset(comfy_table::presets::NOTHING);
+    table.set_header(headings).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
 pub fn local_time(milliseconds: i64, format: &str) -> String {
     let instant = jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default();
     instant.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()

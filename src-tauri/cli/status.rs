@@ -4,12 +4,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{Exit, Output, event_lines, local_time};
+use crate::sweep;
 
 const RECENT_LINES: u32 = 5;
+const RECENT_SWEEPS: u32 = 20;
 
 #[derive(Args)]
 pub struct Status {
-    /// Show only this cycle, with its whole prompt and log
+    /// Show only this sweep, or this cycle with its whole prompt and log
     cycle: Option<String>,
     /// Show only this pane's cycles
     #[arg(long, value_name = "ID", conflicts_with = "cycle")]
@@ -28,6 +30,20 @@ struct Shown {
 
 impl Status {
     pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
+        if let Some(sweep) = engine.sweep_summary(self.cycle.as_deref().unwrap_or_default()).await? {
+            let mut cycles = Vec::new();
+            for id in sweep.panes.iter().filter_map(|pane| pane.cycle.as_ref()).rev() {
+                cycles.push(engine.cycle(id).await?);
+            }
+            output.show(&json!({ "cycles": cycles, "sweeps": [sweep] }), || sweep::text(&sweep));
+            return Ok(Exit::Ok);
+        }
+        let is_of_all = self.cycle.is_none() && self.pane.is_none();
+        let sweeps = if is_of_all {
+            engine.sweeps(if output.json { RECENT_SWEEPS } else { 1 }).await?
+        } else {
+            Vec::new()
+        };
         let limit = self.limit.unwrap_or(if output.json { 1000 } else { 10 });
         let (cycles, lines) = match &self.cycle {
             Some(id) => (vec![engine.cycle(id).await?], u32::MAX),
@@ -40,9 +56,14 @@ impl Status {
                 cycle,
             });
         }
-        output.show(&json!({ "cycles": shown }), || match &shown[..] {
-            [] => "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into(),
-            _ => shown.iter().map(|shown| text(shown, self.cycle.is_some())).collect::<Vec<_>>().join("\n\n"),
+        output.show(&json!({ "cycles": shown, "sweeps": sweeps }), || {
+            let cycles = shown.iter().map(|shown| text(shown, self.cycle.is_some()));
+            match sweeps.iter().map(sweep::heading).chain(cycles).collect::<Vec<_>>().join("\n\n") {
+                text if text.is_empty() => {
+                    "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into()
+                }
+                text => text,
+            }
         });
         Ok(Exit::Ok)
     }
@@ -50,7 +71,8 @@ impl Status {
 
 pub fn heading(cycle: &CycleSummary) -> String {
     let CycleSummary { id, mode, pane, state, reason, .. } = cycle;
-    format!("{id}  {}  {mode} {pane}  {state}: {reason}", local_time(cycle.armed_at, "%b %d %H:%M"))
+    let by = cycle.rule.as_ref().map(|rule| format!(" (rule {rule})")).unwrap_or_default();
+    format!("{id}  {}  {mode} {pane}{by}  {state}: {reason}", local_time(cycle.armed_at, "%b %d %H:%M"))
 }
 
 fn text(Shown { cycle, log }: &Shown, in_full: bool) -> String {

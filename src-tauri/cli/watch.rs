@@ -1,14 +1,39 @@
+use std::time::Duration;
+
 use selfcycle_engine::{
-    Ask, Config, ConfigNews, Duties, Engine, Error, Happening, Level, Result, Role, Span,
+    Ask, Config, ConfigNews, Duties, Engine, Error, Happening, Level, Lookout, Result, Role, Span,
 };
+use tokio::sync::Mutex;
 
 use crate::logs;
 use crate::output::{Exit, Output};
 
-/// Prints the log as it grows, which is all that a terminal or a service manager sees of it.
+/// How soon we see what sends no event, such as an upgrade.
+const POLL: Duration = Duration::from_secs(30);
+
 pub async fn run(engine: &Engine, config: Config, output: Output) -> Result<Exit> {
     let taken = || Error::Refused("`selfcycle watch` is already running for this state folder".into());
-    let mut duties = Duties::new(engine, engine.take_seat(Role::Watch).await?.ok_or_else(taken)?, config)?;
+    let duties =
+        Duties::new(engine, engine.take_seat(Role::Watch).await?.ok_or_else(taken)?, config.clone())?;
+    // Held while a rule acts, so that our end never cuts an arming in half.
+    let acting = Mutex::new(());
+    let look_out = async {
+        let mut lookout = Lookout::new(engine, config);
+        loop {
+            lookout.list().await;
+            let _ = (acting.lock().await, lookout.apply_rules().await);
+            lookout.changed(POLL).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        (exit, _) = async { (do_duties(engine, duties, output).await, acting.lock().await) } => exit,
+        never = look_out => never,
+    }
+}
+
+/// Prints the log as it grows, which is all that a terminal or a service manager sees of it.
+async fn do_duties(engine: &Engine, mut duties: Duties<'_>, output: Output) -> Result<Exit> {
     let mut after = engine.last_event().await?;
     duties.note(Level::Info, &format!("has started as pid {}", std::process::id())).await;
     let mut ending = None;

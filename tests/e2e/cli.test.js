@@ -17,6 +17,7 @@ scenario("list, status and logs have their documented shapes", async (world) => 
     state: "idle",
     context_tokens: 105,
     paused: false,
+    stopped_on: null,
   });
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
   assert.deepEqual(listed.binding, { session_id: agent.sessionId, cwd: world.project, command });
@@ -55,7 +56,7 @@ scenario("list, status and logs have their documented shapes", async (world) => 
 
 scenario("with no tmux server and no home of its own, every command still answers", async (world) => {
   const options = () => ({ env: { SELFCYCLE_HOME: "" } });
-  assert.deepEqual(await world.json("list", options()), { panes: [], problems: [] });
+  assert.deepEqual(await world.json("list", options()), { panes: [], lost: [], problems: [] });
   assert.deepEqual(await world.json("logs", options()), { events: [] });
   const report = await world.json("doctor", options());
   assert.ok(report.ok);

@@ -22,6 +22,7 @@ everywhere("a pane is listed with its place, title, agent and binding", async (w
     state: "idle",
     context_tokens: 105,
     paused: false,
+    stopped_on: null,
   });
   assert.deepEqual(binding, {
     session_id: agent.sessionId,

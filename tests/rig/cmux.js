@@ -82,6 +82,10 @@ export class Cmux {
     });
   }
 
+  surface(id) {
+    return new Surface(this, id);
+  }
+
   state() {
     return this.do("state");
   }

@@ -9,7 +9,7 @@ import { agentRuns, pause, setUp } from "./steering.js";
 import { kill } from "./system.js";
 import { root, World } from "./world.js";
 
-const IN_THE_MANUAL = ["panes-light", "panes-dark", "cycles-light", "log-dark"];
+const IN_THE_MANUAL = ["panes-light", "panes-dark", "fleet-light", "cycles-light", "log-dark"];
 const SIZES = { "": [1180, 780], "-narrow": [430, 700] };
 
 async function tour(window, { idle, drafting, working, paused }, suffix) {
@@ -42,6 +42,9 @@ async function tour(window, { idle, drafting, working, paused }, suffix) {
   await window.click("button", "Cancel");
   await window.open("Panes");
   await shoot("list");
+  await window.open("Fleet");
+  await window.shows("[aria-label=Agents]", /MCP server/);
+  await shoot("fleet");
   await window.open("Cycles");
   await window.shows("[aria-label=Cycles]", /Done/);
   await shoot("cycles");
@@ -71,7 +74,11 @@ try {
   await sample.drafting.ready();
   await sample.drafting.draft("and once that is merged, could you");
   await world.reaches(await world.arm("refresh", sample.drafting, "Carry on with the invoices."), "holding", /draft/);
+  await world.cli("sweep", "--wait", "--pane", sample.paused.name);
   await sample.idle.assertDelivered(await world.arm("refresh", sample.idle, prompt), prompt);
+  for (const name of ["storefront", "docs-site", "infra"]) {
+    world.write(`home/project/${name}/.mcp.json`, { mcpServers: { linear: { command: "linear-mcp" } } });
+  }
   for (const [theme, env] of Object.entries({ light: {}, dark: DARK })) {
     const window = await Desktop.window(world, env);
     for (const [suffix, size] of Object.entries(SIZES)) {

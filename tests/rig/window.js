@@ -65,7 +65,7 @@ export class Window {
   /** The first enabled element that matches and whose text starts with `label`. */
   async #find(selector, label = "") {
     const script = `return [...document.querySelectorAll(arguments[0])]
-      .find((element) => !element.disabled && element.textContent.trim().startsWith(arguments[1]))`;
+      .find((element) => !element.disabled && element.textContent.trim().replace(/\\s+/g, " ").startsWith(arguments[1]))`;
     const element = await until(`${selector} ${label}`, () => this.evaluate(script, selector, label));
     return `/element/${Object.values(element)[0]}`;
   }

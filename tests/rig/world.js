@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 
 import { Cmux, NEW, OLD } from "./cmux.js";
 import { Model } from "./model.js";
-import { descendants, processes, run, signal, until } from "./system.js";
+import { descendants, processes, quote, run, signal, until } from "./system.js";
 import { TmuxPane } from "./tmux.js";
 
 const sandbox = process.env.SELFCYCLE_SANDBOX;
@@ -20,9 +20,14 @@ if (!sandbox) throw new Error("this starts and stops agents, so run it through t
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 export const programs = process.env.SELFCYCLE_PROGRAMS ?? path.join(root, "target/debug");
 export const API_KEY = "sk-ant-made-up-for-the-sandbox-0000000000";
-export const realAgent = createRequire(import.meta.url).resolve(
-  `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
-);
+
+function agentOf(npmPackage) {
+  const manifest = createRequire(import.meta.url).resolve(`${npmPackage}/package.json`);
+  return createRequire(manifest).resolve(`@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
+}
+
+export const realAgent = process.env.SELFCYCLE_AGENT ?? agentOf("@anthropic-ai/claude-code");
+export const olderAgent = agentOf("claude-code-older");
 
 const ENDED = ["done", "unanswered", "failed", "aborted"];
 
@@ -93,6 +98,14 @@ export class World {
     return file;
   }
 
+  exists(relative) {
+    return fs.existsSync(this.path(relative));
+  }
+
+  remove(relative) {
+    fs.rmSync(this.path(relative), { recursive: true });
+  }
+
   read(relative) {
     return fs.existsSync(this.path(relative)) ? fs.readFileSync(this.path(relative), "utf8") : "";
   }
@@ -100,6 +113,27 @@ export class World {
   /** Puts a shell script in place of a program on the world's PATH. */
   script(name, body) {
     return this.write(`bin/${name}`, `#!/bin/bash\n${body}\n`, 0o755);
+  }
+
+  /** Makes `claude` this program, as an upgrade would. */
+  install(program) {
+    fs.rmSync(this.path("bin/claude"));
+    fs.symlinkSync(program, this.path("bin/claude"));
+  }
+
+  /** Has the login shell give what the world's terminals have, credentials included. */
+  exportAtLogin() {
+    const exports = Object.entries({ ...this.env, PS1: "shell$ " }).filter(([name]) => name !== "TERM");
+    this.write("home/.bash_profile", exports.map(([name, value]) => `export ${name}=${quote(value)}\n`).join(""));
+  }
+
+  /** The pane that Selfcycle has opened under this id. */
+  async opened(name) {
+    const id = name.replace(/^\w+:/, "");
+    const pane = this.cmux ? this.cmux.surface(id) : new TmuxPane(this, [], id);
+    if (!this.cmux) this.#servers.add((pane.serverPid = Number(await pane.format("pid"))));
+    this.panes.push(pane);
+    return pane;
   }
 
   configure(toml) {

@@ -96,7 +96,7 @@ scenario("the pane that needs a person is first, and the keyboard alone finds an
   await window.press("k");
   await window.press(KEY.control, KEY.enter);
   await idle.assertDelivered(await world.nthCycle(), "k");
-  await window.press(KEY.control, "2");
+  await window.press(KEY.control, "3");
   await window.shows("[aria-label=Cycles]", /Refresh storefront\s+Done/);
 });
 

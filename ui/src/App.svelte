@@ -7,6 +7,7 @@
   import Confirm from "./components/Confirm.svelte";
   import CyclesPage from "./cycles/CyclesPage.svelte";
   import { engine } from "./engine";
+  import FleetPage from "./fleet/FleetPage.svelte";
   import { MODIFIER, shortcut } from "./keys";
   import LogPage from "./log/LogPage.svelte";
   import PanesPage from "./panes/PanesPage.svelte";
@@ -14,7 +15,7 @@
   import { PAGES, show, view } from "./view.svelte";
   import { sentence } from "./words";
 
-  const PAGE = { panes: PanesPage, cycles: CyclesPage, log: LogPage, settings: SettingsPage };
+  const PAGE = { panes: PanesPage, fleet: FleetPage, cycles: CyclesPage, log: LogPage, settings: SettingsPage };
   const Page = $derived(PAGE[view.page]);
   const needed = $derived(board.panes.filter((pane) => board.needsPerson(pane)).length);
 
@@ -87,13 +88,14 @@
   }
 
   @media (width < 560px) {
+    img,
     h1 {
       position: absolute;
       clip-path: inset(50%);
     }
 
     .tab {
-      padding-inline: 9px;
+      padding-inline: 7px;
     }
   }
 </style>

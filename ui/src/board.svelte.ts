@@ -11,7 +11,7 @@ import type { Request } from "./bindings/Request";
 import type { Standing } from "./bindings/Standing";
 import type { When } from "./bindings/When";
 import { asFailure, engine, follow } from "./engine";
-import { go, view } from "./view.svelte";
+import { go, SWEEP_PROMPT, view } from "./view.svelte";
 import { folderName } from "./words";
 
 export interface Question {
@@ -40,6 +40,7 @@ class Board {
   /** What a relaunch would cut into. A prompt for a pane that has gone is on no screen, and holds nothing up. */
   readonly occupied = $derived.by(() => {
     if (this.question) return "an answer to the open question";
+    if (view.prompts[SWEEP_PROMPT]?.trim()) return "the sweep's prompt to be sent or cleared";
     if (this.acting) return "the last click to take effect";
     if (Object.keys(view.edits).length > 0) return "the changed settings to be saved or reverted";
     const unsent = this.panes.find(({ key }) => view.prompts[key]?.trim());
@@ -77,7 +78,8 @@ class Board {
   }
 
   needsPerson(pane: PaneSummary): boolean {
-    return pane.agent?.state === "waiting" || this.openCycle(pane)?.state === "needs_person";
+    const open = this.openCycle(pane);
+    return pane.agent?.state === "waiting" || open?.state === "needs_person" || (pane.lost !== null && !open);
   }
 
   /** The folder tells agents apart better than their titles, and a restart does not change it. */
@@ -111,7 +113,7 @@ class Board {
     }, question);
   }
 
-  abort({ id }: CycleSummary): Promise<void> {
+  abort({ id }: { id: string }): Promise<void> {
     return this.act(async () => this.#tell(await engine.abort(id)));
   }
 

@@ -6,6 +6,7 @@ import { listen } from "@tauri-apps/api/event";
 import type { Armed } from "./bindings/Armed";
 import type { Chain } from "./bindings/Chain";
 import type { CheckpointSummary } from "./bindings/CheckpointSummary";
+import type { Choice } from "./bindings/Choice";
 import type { ConfigEdit } from "./bindings/ConfigEdit";
 import type { CycleSummary } from "./bindings/CycleSummary";
 import type { Destination } from "./bindings/Destination";
@@ -20,6 +21,8 @@ import type { Settings } from "./bindings/Settings";
 import type { SetupReport } from "./bindings/SetupReport";
 import type { SetupState } from "./bindings/SetupState";
 import type { Standing } from "./bindings/Standing";
+import type { SweepRequest } from "./bindings/SweepRequest";
+import type { SweepSummary } from "./bindings/SweepSummary";
 
 export interface LogFilter {
   /** A pane's key. */
@@ -39,6 +42,11 @@ export const engine = {
   arm: (request: Request) => invoke<Armed>("arm", { request }),
   abort: (cycle: string) => invoke<Outcome[]>("abort", { cycle }),
   proceed: (cycle: string) => invoke<Outcome[]>("proceed", { cycle }),
+  sweeps: () => invoke<SweepSummary[]>("sweeps"),
+  choose: (request: SweepRequest) => invoke<Choice[]>("choose", { request }),
+  sweep: (request: SweepRequest) => invoke<string | null>("sweep", { request }),
+  forgetLost: (sessions: string[]) => invoke<null>("forget_lost", { sessions }),
+  exempt: (pane: string, exempt: boolean) => invoke<null>("exempt", { pane, exempt }),
   checkpoints: (pane: string) => invoke<CheckpointSummary[]>("checkpoints", { pane }),
   chains: () => invoke<Chain[]>("chains"),
   messages: (session: string) => invoke<Message[]>("messages", { session }),

@@ -2,10 +2,17 @@
 
 import type { ConfigEdit } from "./bindings/ConfigEdit";
 import type { Destination } from "./bindings/Destination";
+import type { SweepKind } from "./bindings/SweepKind";
 import { engine, type LogFilter } from "./engine";
 
-export const PAGES = ["panes", "cycles", "log", "settings"] as const;
+export const PAGES = ["panes", "fleet", "cycles", "log", "settings"] as const;
 export const PANE_TABS = ["cycle", "screen", "checkpoints", "messages", "history"] as const;
+
+/** Its key among the unsent prompts. */
+export const SWEEP_PROMPT = "sweep";
+
+/** A kind of sweep, or the refresh of only those that need it. */
+export type Job = SweepKind | "outdated";
 
 interface View {
   page: (typeof PAGES)[number];
@@ -17,6 +24,7 @@ interface View {
   cycle: string | null;
   /** In a narrow window, the details take the list's place. */
   inDetail: boolean;
+  job: Job;
   log: LogFilter;
   /** Unsent prompts, by pane key. */
   prompts: Record<string, string>;
@@ -31,6 +39,7 @@ export const view = $state<View>({
   paneTab: "cycle",
   cycle: null,
   inDetail: false,
+  job: "outdated",
   log: { pane: null, level: "info", text: "" },
   prompts: {},
   edits: {},

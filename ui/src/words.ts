@@ -31,7 +31,9 @@ export const CYCLE: Record<State, Status> = {
   aborted: { label: "Aborted", tone: "quiet" },
 };
 
-export function paneStatus({ agent, type, refusal }: PaneSummary): Status {
+export function paneStatus({ agent, type, refusal, lost }: PaneSummary): Status {
+  if (lost !== null) return { label: "Lost", tone: "bad" };
+  if (agent?.stopped_on) return { label: "API error", tone: "bad" };
   if (agent?.paused && agent.state === "idle") return { label: "Paused", tone: "quiet" };
   if (agent) return AGENT[agent.state];
   if (type !== "terminal") return { label: sentence(type), tone: "quiet" };

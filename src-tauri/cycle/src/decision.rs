@@ -43,6 +43,8 @@ impl fmt::Display for State {
 pub enum Action {
     /// Observe again on the next event, or after this long.
     Wait(Duration),
+    /// Ask the sweep for a place to restart, and wait a while for one.
+    Queue,
     /// Start the last checks before a stop, in place of any earlier run.
     Prepare,
     Respawn,

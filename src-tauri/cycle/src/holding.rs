@@ -6,6 +6,9 @@ use crate::{
     Setback, State, Step, Time, When,
 };
 
+/// The reason of a cycle that has only other restarts to wait for.
+pub const QUEUED: &str = "waiting for its turn in the sweep";
+
 impl Machine {
     pub(crate) fn hold(&mut self, seen: &Observation) -> Decision {
         if seen.gate == Gate::Aborted {
@@ -119,6 +122,9 @@ impl Machine {
     }
 
     fn stop_once_prepared(&mut self, seen: &Observation, agent: Option<&AgentView>, when: When) -> Decision {
+        if !seen.admitted {
+            return Decision::new(Action::Queue, State::Holding, QUEUED);
+        }
         let checking =
             if self.spec.has_check { "running the check" } else { "checking that the program starts" };
         match &seen.preparation {

@@ -25,6 +25,7 @@ mod time;
 mod typing;
 
 pub use decision::{Action, Decision, State};
+pub use holding::QUEUED;
 pub use machine::Machine;
 pub use observation::{
     Activity, AgentView, Gate, LauncherView, Observation, Pane, Preparation, Proof, Question, Screen, Typed,

@@ -13,6 +13,8 @@ pub struct Observation {
     pub proceed: bool,
     /// No other cycle is acting on the pane.
     pub has_turn: bool,
+    /// Its sweep, if it has one, lets it restart now.
+    pub admitted: bool,
     pub launcher: LauncherView,
     pub preparation: Preparation,
     pub pane: Pane,

@@ -49,6 +49,9 @@ pub struct Limits {
     pub box_wait: Duration,
     /// From the first act.
     pub deadline: Duration,
+    /// How many of a sweep's restarts go at a time.
+    #[serde(default)]
+    pub at_once: usize,
 }
 
 /// What was asked for. Fixed at arm time.
@@ -64,6 +67,12 @@ pub struct Spec {
     /// The refresh pauses the agent first, and resumes it after.
     #[serde(default)]
     pub pauses_first: bool,
+    /// The sweep that it is part of.
+    #[serde(default)]
+    pub sweep: Option<String>,
+    /// The rule that armed it, or its sweep.
+    #[serde(default)]
+    pub rule: Option<String>,
     pub limits: Limits,
     pub armed_at: Time,
 }

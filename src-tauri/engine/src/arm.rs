@@ -11,6 +11,7 @@ use crate::agent::{Binding, BindingSummary, Live};
 use crate::checkpoint::Ledger;
 use crate::fleet::{self, AgentState, Target};
 use crate::journal::{Entry, Level, NewCycle};
+use crate::mux::Address;
 use crate::plan::Plan;
 use crate::redact::Redactor;
 use crate::revival::{self, TrackedSummary};
@@ -40,6 +41,16 @@ pub struct Request {
     /// The caller will wait for the end.
     #[serde(skip)]
     pub wait: bool,
+    #[serde(skip)]
+    pub sweep: Option<String>,
+    #[serde(skip)]
+    pub rule: Option<String>,
+    /// The remembered conversation to bring back in the pane.
+    #[serde(skip)]
+    pub restores: Option<String>,
+    /// A new tmux server gives an old pane's id to another.
+    #[serde(skip)]
+    pub only_at: Option<Address>,
 }
 
 impl Request {
@@ -54,7 +65,17 @@ impl Request {
             checkpoint: false,
             check: None,
             wait: false,
+            sweep: None,
+            rule: None,
+            restores: None,
+            only_at: None,
         }
+    }
+
+    /// For the log, where no person asked for this one cycle.
+    fn origin(&self) -> String {
+        let sweep = self.sweep.iter().map(|sweep| format!(", in sweep {sweep}"));
+        sweep.chain(self.rule.iter().map(|rule| format!(", by the rule {rule}"))).collect()
     }
 
     fn pauses(&self) -> bool {
@@ -97,7 +118,7 @@ impl Engine {
     pub async fn arm(&self, config: &Config, request: &Request) -> Result<Armed> {
         let armed = self.try_arm(config, request).await;
         if let Err(Error::Refused(why)) = &armed {
-            let message = format!("refused a {}: {why}", request.mode);
+            let message = format!("refused a {}{}: {why}", request.mode, request.origin());
             self.journal.log(None, Entry::new(&Redactor::default(), Level::Warn, &message)).await?;
         }
         armed
@@ -105,14 +126,15 @@ impl Engine {
 
     /// Makes every check of [`Engine::arm`], and changes nothing.
     pub async fn rehearse(&self, config: &Config, request: &Request) -> Result<Rehearsal> {
-        let checked = check(config, request).await?;
+        let checked = check(self, config, request).await?;
         self.claim(&checked.target, request.mode, &[]).await?;
         Ok(checked.rehearsal)
     }
 
     async fn try_arm(&self, config: &Config, request: &Request) -> Result<Armed> {
-        let revived = self.recover().await?;
-        let Checked { target, plan, rehearsal, seen } = check(config, request).await?;
+        // A sweeper sees to that by itself.
+        let revived = if request.sweep.is_some() { Vec::new() } else { self.recover().await? };
+        let Checked { target, plan, rehearsal, seen } = check(self, config, request).await?;
         let lock = self.claim(&target, request.mode, &revived).await?;
 
         let id = format!("{:08x}", fastrand::u32(..));
@@ -124,6 +146,8 @@ impl Engine {
             has_check: plan.check.is_some(),
             revives: target.agent.is_none(),
             pauses_first: request.mode == Mode::Refresh && request.checkpoint,
+            sweep: request.sweep.clone(),
+            rule: request.rule.clone(),
             limits: config.limits(),
             armed_at: clock::now(),
         };
@@ -135,9 +159,8 @@ impl Engine {
             spec: &spec,
             prompt: prompt.as_deref(),
             binding: &rehearsal.binding,
-            reason: "armed",
         };
-        let message = format!("armed a {} of {}", request.mode, target.pane.id);
+        let message = format!("armed a {} of {}{}", request.mode, target.pane.id, request.origin());
         // The row comes first, because recovery removes any plan that has none.
         self.journal
             .insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
@@ -184,7 +207,7 @@ impl Engine {
     }
 }
 
-async fn check(config: &Config, request: &Request) -> Result<Checked> {
+async fn check(engine: &Engine, config: &Config, request: &Request) -> Result<Checked> {
     let prompt = request.prompt.as_deref().map(prompt::clean).filter(|prompt| !prompt.is_empty());
     let one_line = |focus: &str| prompt::clean(focus).split_whitespace().collect::<Vec<_>>().join(" ");
     let focus = request.focus.as_deref().map(one_line).filter(|focus| !focus.is_empty());
@@ -194,7 +217,11 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
         return Err(Error::Usage("there is nothing to send; give a prompt".into()));
     }
     let mut target = fleet::find(request.pane.as_deref()).await?;
-    if request.wait && target.is_callers {
+    if request.only_at.as_ref().is_some_and(|address| *address != target.pane.address) {
+        return Err(Error::Refused("its pane has gone".into()));
+    } else if target.agent.is_some() && request.restores.is_some() {
+        return Err(Error::Refused(format!("another agent has started in pane {}", target.pane.id)));
+    } else if request.wait && target.is_callers {
         let why =
             "--wait would wait for itself, because the cycle waits for this command to end; leave it out";
         return Err(Error::Refused(why.into()));
@@ -203,8 +230,9 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     if let Some(agent) = target.agent.take() {
         target.agent = fleet::once_saved(agent).await;
     }
-    let binding =
-        bind(&mut target, request).await.map_err(|why| Error::Refused(Redactor::default().redact(&why)))?;
+    let (binding, mode) = bind(engine, &mut target, request)
+        .await
+        .map_err(|why| Error::Refused(Redactor::default().redact(&why)))?;
     let refuse = |why: String| Error::Refused(binding.redactor().redact(&why));
     let launch = fleet::restartable(&target.pane, &binding);
     let probe = async {
@@ -247,6 +275,7 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     let plan = Plan {
         cursor,
         binding,
+        mode,
         prompt,
         focus,
         checkpoint_at_cursor: checkpoint.clone(),
@@ -264,15 +293,25 @@ async fn check(config: &Config, request: &Request) -> Result<Checked> {
     Ok(Checked { target, plan, rehearsal, seen })
 }
 
-/// The live agent's binding wins. With no agent, a refresh can use the one that the pane tracks.
-async fn bind(target: &mut Target, request: &Request) -> Result<Binding, String> {
+/// The live agent's binding wins. With no agent, a refresh can use one that we or the pane remember,
+/// along with its permission mode if that is known.
+async fn bind(
+    engine: &Engine,
+    target: &mut Target,
+    request: &Request,
+) -> Result<(Binding, Option<String>), String> {
     let pane = &mut target.pane;
     if pane.unfit.is_none() {
         pane.tracked = pane.address.mux().tracked().await.map_err(|error| error.to_string())?;
     }
     match (&target.agent, request.mode, &pane.unfit) {
-        (None, Mode::Refresh, None) if !request.checkpoint => revival::binding(pane, request).await,
-        _ => fleet::usable(pane, target.agent.as_ref()).cloned(),
+        (None, Mode::Refresh, None) if !request.checkpoint => {
+            match revival::remembered(engine, pane, request).await? {
+                Some(remembered) => Ok(remembered),
+                None => Ok((revival::binding(pane, request).await?, None)),
+            }
+        }
+        _ => Ok((fleet::usable(pane, target.agent.as_ref())?.clone(), None)),
     }
 }
 

@@ -30,7 +30,17 @@ pub struct Outcome {
 }
 
 impl Engine {
+    /// A cycle's id may also be a sweep's.
     pub async fn abort(&self, selection: &Selection) -> Result<Vec<Outcome>> {
+        let sweep = if let Selection::Cycle(id) = selection { self.abort_sweep(id).await? } else { None };
+        let outcomes =
+            if let Some(outcomes) = sweep { outcomes } else { self.abort_cycles(selection).await? };
+        // Bringing an agent back, or erasing our text, takes a living watchdog.
+        self.recover().await?;
+        Ok(outcomes)
+    }
+
+    pub(crate) async fn abort_cycles(&self, selection: &Selection) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::new();
         for cycle in self.select(selection).await? {
             let (ok, message) = match self.journal.abort(&cycle.id).await? {
@@ -57,8 +67,6 @@ impl Engine {
             };
             outcomes.push(Outcome { cycle: cycle.id, ok, message });
         }
-        // Bringing an agent back, or erasing our text, takes a living watchdog.
-        self.recover().await?;
         Ok(outcomes)
     }
 

@@ -1,7 +1,7 @@
 //! Everything that the CLI and the app can do, with no user interface of its own.
 //!
 //! [`Engine`] is the way in for both. [`watchdog`] and [`launcher`] are the bodies of the two
-//! processes that a cycle starts. They share nothing with their caller but the journal.
+//! processes that a cycle starts, and [`sweeper`] that of a sweep's. They share nothing with their caller but the journal.
 
 mod agent;
 mod arm;
@@ -23,6 +23,7 @@ mod log;
 mod lookout;
 mod message;
 mod mux;
+mod outdated;
 mod paths;
 mod pause_point;
 mod plan;
@@ -31,10 +32,13 @@ pub mod prompt;
 mod recovery;
 mod redact;
 mod revival;
+mod roster;
+mod rules;
 mod seat;
 mod setup;
 mod status;
 pub mod supervisor;
+mod sweep;
 mod wake;
 pub mod watchdog;
 
@@ -59,6 +63,7 @@ pub use seat::{Ask, Role, Seat};
 pub use selfcycle_cycle::{Mode, State, When};
 pub use setup::{SetupReport, SetupState};
 pub use status::CycleSummary;
+pub use sweep::{Choice, SweepKind, SweepRequest, SweepSummary, Verdict, sweeper};
 pub use wake::Wake;
 
 use error::Doing;

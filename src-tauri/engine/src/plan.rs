@@ -20,6 +20,9 @@ pub struct Plan {
     pub binding: Binding,
     /// Where the transcript ended when we bound to it. Proof lies after this.
     pub cursor: u64,
+    /// The permission mode of an agent that had gone before the cycle, if it is known.
+    #[serde(default)]
+    pub mode: Option<String>,
     pub prompt: Option<String>,
     /// For a compaction, on one line.
     #[serde(default)]

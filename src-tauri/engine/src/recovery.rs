@@ -40,6 +40,7 @@ impl Engine {
                 revived.push(cycle.id);
             }
         }
+        self.recover_sweeps().await?;
         Ok(revived)
     }
 

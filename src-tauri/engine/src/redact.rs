@@ -100,6 +100,31 @@ impl Redactor {
         redacted
     }
 
+    /// An argument that still works, but for its secrets: inline JSON keeps its other fields.
+    pub fn without_secrets(&self, arg: &str) -> String {
+        let inline =
+            arg.find('{').and_then(|start| Some((&arg[..start], serde_json::from_str(&arg[start..]).ok()?)));
+        let Some((flag, mut json)) = inline else { return self.redact(arg) };
+        self.drop_secrets(&mut json);
+        format!("{flag}{json}")
+    }
+
+    fn drop_secrets(&self, value: &mut serde_json::Value) {
+        let is_secret =
+            |value: &serde_json::Value| value.as_str().is_some_and(|text| self.redact(text).contains(MASK));
+        match value {
+            serde_json::Value::Array(items) => {
+                items.retain(|item| !is_secret(item));
+                items.iter_mut().for_each(|item| self.drop_secrets(item));
+            }
+            serde_json::Value::Object(fields) => {
+                fields.retain(|_, field| !is_secret(field));
+                fields.values_mut().for_each(|field| self.drop_secrets(field));
+            }
+            _ => {}
+        }
+    }
+
     fn known_in(&self, text: &str) -> Vec<Range<usize>> {
         let (mut squeezed, mut origin) = (String::new(), Vec::new());
         for (at, character) in text.char_indices().filter(|(_, character)| !character.is_whitespace()) {
@@ -116,7 +141,7 @@ fn shaped(text: &str) -> impl Iterator<Item = Range<usize>> {
     found.filter_map(|groups| groups.get(1)).map(|secret| secret.range())
 }
 
-fn names_a_secret(name: &str) -> bool {
+pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let by_word = name.split(['_', '-']).any(|word| matches!(word, "pass" | "pat" | "auth" | "dsn"));
     let points_elsewhere =

@@ -1,14 +1,15 @@
-//! Bringing back a conversation that only the multiplexer remembers.
+//! Bringing a conversation back into a pane that has no agent.
 
 use selfcycle_cycle::When;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::Request;
 use crate::agent::{self, Binding, BindingSummary, Live};
 use crate::mux::{PaneInfo, Tracked};
 use crate::process::{Environment, Process, Table, login};
 use crate::redact::Redactor;
+use crate::roster::Entry;
+use crate::{Engine, Request};
 
 /// What the multiplexer would resume in a pane.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -65,7 +66,37 @@ pub(crate) fn preview(table: &Table, pane: &PaneInfo) -> (Option<BindingSummary>
     (summary, bind(table, pane, When::Safe, || Ok(own().collect())).err().or_else(|| distrust(pane)))
 }
 
-/// The binding that a refresh of this pane, which has no agent, brings back.
+/// The lost agent that a refresh of this pane brings back, with its permission mode.
+pub(crate) async fn remembered(
+    engine: &Engine,
+    pane: &PaneInfo,
+    request: &Request,
+) -> Result<Option<(Binding, Option<String>)>, String> {
+    let is_meant = |entry: &Entry| {
+        request
+            .restores
+            .as_ref()
+            .map_or(entry.address == pane.address, |session| entry.binding.session_id == *session)
+    };
+    let gone = match engine.roster().entries().iter().any(is_meant) {
+        true => engine.census().await.gone.into_iter().find(|gone| is_meant(&gone.entry)),
+        false => None,
+    };
+    let Some(gone) = gone else {
+        let not_lost = request.restores.is_some() || request.rule.is_some();
+        return if not_lost { Err("its conversation is no longer lost".into()) } else { Ok(None) };
+    };
+    if gone.entry.address == pane.address && !gone.pane_is_free && request.when != When::Now {
+        return Err(format!(
+            "pane {} has been used since its agent {}, or is not at a bare shell; `selfcycle restore` brings \
+             the agent back in a new pane, and --when now takes this one over",
+            pane.id, gone.why
+        ));
+    }
+    Ok(Some((gone.entry.binding_with(login::environment()?)?, gone.mode)))
+}
+
+/// The binding that the pane tracks, for a refresh to bring back.
 pub(crate) async fn binding(pane: &PaneInfo, request: &Request) -> Result<Binding, String> {
     let binding = bind(&Table::read(), pane, request.when, login::environment)?;
     if let Some(why) = distrust(pane).filter(|_| !request.trust_binding) {

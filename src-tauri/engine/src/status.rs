@@ -31,6 +31,9 @@ pub struct CycleSummary {
     /// The context before and after, once the cycle has compacted it.
     pub compaction: Option<Compaction>,
     pub submitted_by: Option<Submitter>,
+    /// The sweep that it is part of, and the rule that armed it.
+    pub sweep: Option<String>,
+    pub rule: Option<String>,
     pub can_abort: bool,
     pub can_proceed: bool,
     /// Milliseconds since the Unix epoch.
@@ -59,6 +62,8 @@ impl From<Cycle> for CycleSummary {
             proof: cycle.evidence,
             compaction: cycle.progress.compaction,
             submitted_by: cycle.progress.submitter,
+            sweep: cycle.spec.sweep,
+            rule: cycle.spec.rule,
             armed_at: cycle.spec.armed_at.0,
             ended_at: cycle.ended_at.map(|at| at.0),
         }
@@ -109,6 +114,7 @@ impl Engine {
         let kept = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
         let before = Time(clock::now().0.saturating_sub(kept));
         self.journal.forget_before(before).await?;
+        self.roster().prune(config.history_kept());
         self.prune_messages(before, config.history_kept()).await
     }
 

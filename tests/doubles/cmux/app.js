@@ -84,6 +84,12 @@ const person = {
     return app.addSurface(at(beside)?.workspace ?? app.addWorkspace({ title: workspace, window }), options).id;
   },
   close: (id) => app.close(at(id)),
+  /** Its terminal goes, and the surface stays. */
+  hibernate(id) {
+    const { terminal } = at(id);
+    Object.assign(at(id), { terminal: undefined, tty: null });
+    terminal.hangUp();
+  },
   move(id, title) {
     at(id).workspace = app.addWorkspace({ title });
   },

@@ -8,6 +8,10 @@ export type AgentSummary = { kind: AgentKind, pid: number, version: string | nul
  */
 context_tokens: number | null, 
 /**
- * It has lately written a checkpoint, which is not yet consumed.
+ * It has an active checkpoint, and has called no tool since.
  */
-paused: boolean, };
+paused: boolean, 
+/**
+ * The API error that it is sitting idle on.
+ */
+stopped_on: string | null, };

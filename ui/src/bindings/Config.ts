@@ -5,5 +5,7 @@ import type { LimitsTable } from "./LimitsTable";
 import type { MessagesTable } from "./MessagesTable";
 import type { NotificationsTable } from "./NotificationsTable";
 import type { RefreshTable } from "./RefreshTable";
+import type { RulesTable } from "./RulesTable";
+import type { SweepTable } from "./SweepTable";
 
-export type Config = { limits: LimitsTable, refresh: RefreshTable, messages: MessagesTable, notifications: NotificationsTable, app: AppTable, history: HistoryTable, };
+export type Config = { limits: LimitsTable, refresh: RefreshTable, messages: MessagesTable, sweep: SweepTable, rules: RulesTable, notifications: NotificationsTable, app: AppTable, history: HistoryTable, };

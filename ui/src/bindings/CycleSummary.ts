@@ -26,7 +26,11 @@ proof: Evidence | null,
 /**
  * The context before and after, once the cycle has compacted it.
  */
-compaction: Compaction | null, submitted_by: Submitter | null, can_abort: boolean, can_proceed: boolean, 
+compaction: Compaction | null, submitted_by: Submitter | null, 
+/**
+ * The sweep that it is part of, and the rule that armed it.
+ */
+sweep: string | null, rule: string | null, can_abort: boolean, can_proceed: boolean, 
 /**
  * Milliseconds since the Unix epoch.
  */

@@ -20,4 +20,16 @@ workspace: string | null, agent: AgentSummary | null, binding: BindingSummary | 
 /**
  * Why a refresh would be refused.
  */
-refusal: string | null, outdated: Array<string>, };
+refusal: string | null, 
+/**
+ * Why its agent needs a restart.
+ */
+outdated: Array<string>, 
+/**
+ * What became of its agent, if a refresh would bring one back here.
+ */
+lost: string | null, 
+/**
+ * No rule acts on it.
+ */
+exempt: boolean, };

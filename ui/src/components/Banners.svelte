@@ -1,6 +1,9 @@
 <script lang="ts">
   import { board } from "../board.svelte";
+  import { view } from "../view.svelte";
   import { sentence } from "../words";
+
+  const homeless = $derived(board.fleet?.lost.filter(({ pane }) => pane === null).length ?? 0);
 </script>
 
 {#if board.outage}
@@ -26,6 +29,14 @@
 {#each board.fleet?.problems ?? [] as problem (problem)}
   <p class="banner attention" role="alert"><strong>Some panes are out of reach.</strong> {sentence(problem)}.</p>
 {/each}
+{#if view.page === "panes" && homeless > 0}
+  <div class="banner attention line" role="status">
+    <p class="grow">
+      {homeless === 1 ? "One agent is" : `${homeless.toString()} agents are`} lost, with no pane to go back to.
+    </p>
+    <button class="button" onclick={() => Object.assign(view, { page: "fleet", job: "restore" })}>Restore…</button>
+  </div>
+{/if}
 {#if board.failure}
   {const { refused, message } = $derived(board.failure)}
   <div class="banner bad line" role="alert">

@@ -29,7 +29,7 @@
         </span>
         <span class="line muted small">
           <time class="numeric">{moment(cycle.armed_at)}</time>
-          <span class="clip">{sentence(cycle.reason)}</span>
+          <span class="clip">{cycle.rule ? `Rule ${cycle.rule} · ` : ""}{sentence(cycle.reason)}</span>
         </span>
       </button>
     </li>

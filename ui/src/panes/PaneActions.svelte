@@ -13,7 +13,7 @@
   let focus = $state<string>();
   const open = $derived(board.openCycle(pane));
   const obstacle = $derived(board.obstacle(pane));
-  const needsTrust = $derived(!pane.agent && pane.tracked?.trusted === false && !open);
+  const needsTrust = $derived(!pane.agent && !pane.lost && pane.tracked?.trusted === false && !open);
   /** With no agent, trust or haste can overrule some refusals. The engine knows which. */
   const blocked = $derived(
     board.acting || (obstacle !== undefined && !needsTrust && (Boolean(pane.agent ?? open) || when !== "now")),
@@ -48,7 +48,7 @@
   }
 </script>
 
-{#if pane.agent ?? pane.tracked ?? open}
+{#if pane.agent ?? pane.tracked ?? pane.lost ?? open}
   <form onsubmit={refresh}>
     <textarea
       class="field"
@@ -59,7 +59,7 @@
       onkeydown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && refresh(event)}></textarea>
     <div class="line wrap">
       <button class="button primary" title={obstacle ? sentence(obstacle) : `${MODIFIER}Enter`} disabled={blocked}>
-        {needsTrust ? "Trust it and refresh" : "Refresh"}
+        {needsTrust ? "Trust it and refresh" : pane.lost === null ? "Refresh" : "Revive"}
       </button>
       <select class="field" aria-label="When to refresh" bind:value={when}>
         <option value="safe">when it is safe</option>

@@ -1,6 +1,7 @@
 <script lang="ts">
   import type { PaneSummary } from "../bindings/PaneSummary";
   import { board } from "../board.svelte";
+  import { engine } from "../engine";
   import { sentence } from "../words";
 
   const { pane }: { pane: PaneSummary } = $props();
@@ -20,6 +21,18 @@
         {#if agent.context_tokens}· {agent.context_tokens.toLocaleString("en")} tokens of context{/if}
       </span>
     </dd>
+  {/if}
+  {#if pane.lost !== null}
+    <dt>Agent</dt>
+    <dd data-level="error">It {pane.lost}. Revive brings it back here.</dd>
+  {/if}
+  {#if agent?.stopped_on}
+    <dt>Stopped on</dt>
+    <dd data-level="error">{agent.stopped_on}</dd>
+  {/if}
+  {#if pane.outdated.length > 0}
+    <dt>Outdated</dt>
+    <dd data-level="warn">{sentence(pane.outdated.join("; "))}</dd>
   {/if}
   {#if binding}
     <dt>Conversation</dt>
@@ -46,6 +59,15 @@
         {#if agent}This conversation{:else}<code>{tracked.command}</code>{/if}
         <span class="muted">· source: {tracked.source ?? "none"}</span>
       {/if}
+    </dd>
+  {/if}
+  {#if agent ?? pane.lost}
+    <dt>Rules</dt>
+    <dd>
+      {pane.exempt ? "None acts on it." : "Those under Settings act on it."}
+      <button class="link" onclick={() => board.act(() => engine.exempt(pane.id, !pane.exempt))}>
+        {pane.exempt ? "Include it" : "Exempt it"}
+      </button>
     </dd>
   {/if}
 </dl>

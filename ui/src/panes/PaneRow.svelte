@@ -11,13 +11,14 @@
   const obstacle = $derived(board.obstacle(pane));
   const open = $derived(board.openCycle(pane));
   const chain = $derived(board.chain(pane));
+  const verb = $derived(pane.lost === null ? "Refresh" : "Revive");
   const title = $derived(pane.binding ? plainTitle(pane.title) : undefined);
   const used = $derived(pane.agent?.context_tokens);
   const facts = $derived([pane.agent?.version, used && `${tokens(used)} tokens`].filter(Boolean).join(" · "));
   const status = $derived(
     open && (open.state === "needs_person" || !pane.agent) ? CYCLE[open.state] : paneStatus(pane),
   );
-  const refreshable = $derived(Boolean(pane.agent ?? pane.tracked ?? open));
+  const refreshable = $derived(Boolean(pane.agent ?? pane.tracked ?? pane.lost ?? open));
 </script>
 
 <li data-pane={pane.id}>
@@ -38,6 +39,9 @@
     {#if facts}
       <span class="clip muted small">{facts}</span>
     {/if}
+    {#if pane.outdated.length > 0 && !open}
+      <span class="clip small" data-level="warn">Outdated: {pane.outdated.join("; ")}</span>
+    {/if}
     {#if chain}
       <span class="clip small" style:color="var(--active)">{chainStanding(chain)}</span>
     {/if}
@@ -50,13 +54,13 @@
   {#if refreshable}
     <button
       class="button small"
-      aria-label="Refresh {name}"
+      aria-label="{verb} {name}"
       title={obstacle ? sentence(obstacle) : "Restart this agent once it is safe"}
       tabindex={picked ? 0 : -1}
       disabled={board.acting || obstacle !== undefined}
       onclick={() => board.arm(pane, "refresh")}
     >
-      Refresh
+      {verb}
     </button>
   {/if}
 </li>

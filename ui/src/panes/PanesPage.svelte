@@ -16,7 +16,9 @@
 
   const ranked = $derived(board.panes.toSorted((a, b) => rank(a) - rank(b)));
   const found = $derived(
-    ranked.filter((it) => matchesSearch(it.id, it.title, it.place, it.binding?.cwd, paneStatus(it).label)),
+    ranked.filter((it) =>
+      matchesSearch(it.id, it.title, it.place, it.binding?.cwd, paneStatus(it).label, it.outdated[0] && "outdated"),
+    ),
   );
   /** Each workspace stands where its most pressing pane would. */
   const groups = $derived.by(() => {

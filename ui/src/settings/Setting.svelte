@@ -78,7 +78,7 @@
   }
 
   .unit {
-    flex: 0 0 54px;
+    flex: 0 0 60px;
   }
 
   [role="switch"] {

@@ -7,7 +7,7 @@ type Key = { [Table in keyof Config]: { table: Table; key: keyof Config[Table] }
 export type Field = Key & {
   label: string;
   hint?: string;
-  unit?: "seconds" | "days" | "in a row";
+  unit?: "seconds" | "days" | "in a row" | "MB" | "an hour" | "at a time";
   /** Labels, by value. */
   choices?: Record<string, string>;
 };
@@ -22,7 +22,16 @@ export const SECTIONS: Record<string, Field[]> = {
     { table: "notifications", key: "failed", label: "Fails or gets no answer" },
     { table: "notifications", key: "needs_you", label: "Needs me", hint: "Or has been holding for five minutes" },
   ],
+  Rules: [
+    { table: "rules", key: "refresh_outdated", label: "Refresh outdated agents", hint: "One first, as a sweep does" },
+    { table: "rules", key: "idle_secs", label: "Once they have been idle for", unit: "seconds" },
+    { table: "rules", key: "refresh_large", label: "Refresh agents that use much memory" },
+    { table: "rules", key: "memory_mb", label: "More than", unit: "MB" },
+    { table: "rules", key: "revive", label: "Revive agents that crash", hint: "Unless their pane has been used since" },
+    { table: "rules", key: "revive_limit", label: "Each at most", unit: "an hour" },
+  ],
   Refresh: [
+    { table: "sweep", key: "at_once", label: "In a sweep, restart", unit: "at a time" },
     {
       table: "refresh",
       key: "resume_from",

@@ -15,6 +15,7 @@ const LIMITS: Limits = Limits {
     hold: Duration::from_secs(120),
     box_wait: Duration::from_secs(30),
     deadline: Duration::from_secs(90),
+    at_once: 1,
 };
 
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for a longer or a different run.

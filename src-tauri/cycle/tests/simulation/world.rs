@@ -94,6 +94,7 @@ pub fn spec(mode: Mode, when: When, has_prompt: bool) -> Spec {
         hold: Duration::from_hours(8),
         box_wait: Duration::from_mins(7),
         deadline: Duration::from_mins(30),
+        at_once: 1,
     };
     Spec {
         mode,
@@ -102,6 +103,8 @@ pub fn spec(mode: Mode, when: When, has_prompt: bool) -> Spec {
         has_check: false,
         revives: false,
         pauses_first: false,
+        sweep: None,
+        rule: None,
         limits,
         armed_at: Time(ARMED_AT),
     }
@@ -272,6 +275,7 @@ impl World {
             gate: self.gate,
             proceed: self.proceed,
             has_turn: true,
+            admitted: true,
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),
             pane,
@@ -312,7 +316,7 @@ impl World {
 
     fn perform(&mut self, action: Action) {
         let input = match action {
-            Action::Wait(_) | Action::End => return,
+            Action::Wait(_) | Action::Queue | Action::End => return,
             Action::Prepare => return self.preparation = Preparation::Running { since: Time(self.now) },
             Action::Commit => return self.commit(),
             Action::Respawn => return self.respawn(),

@@ -2,6 +2,7 @@
 
 mod claude;
 mod extension;
+mod life;
 mod lines;
 mod proof;
 mod record;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use extension::{OwnFile, Package, Stop, Verdict};
+pub use life::{Ending, Remains, Setting, Startup};
 pub use proof::{Evidence, Prover};
 pub use record::{Record, Reply, lacks, records_from};
 
@@ -45,6 +47,26 @@ pub trait Adapter: Sync {
 
     /// How much of its context the conversation has used.
     fn context_tokens(&self, binding: &Binding) -> Option<u64>;
+
+    /// The API error that its last turn ended on, if it did.
+    fn last_error(&self, binding: &Binding) -> Option<String>;
+
+    /// As it would be read now. `None` while a file is broken or half written.
+    fn startup(&self, binding: &Binding) -> Option<Startup>;
+
+    /// The items of that which the process shows no sign of having.
+    fn unloaded(&self, binding: &Binding, table: &Table) -> Vec<String>;
+
+    /// The items that a person has had it read again.
+    fn reloaded(&self, binding: &Binding) -> Vec<String>;
+
+    /// Whether a variable shapes the agent, so that it should come back with it.
+    fn is_worth_keeping(&self, variable: &str) -> bool;
+
+    /// How a process that has gone ended.
+    fn ending(&self, binding: &Binding) -> Ending;
+
+    fn remains(&self, screen: &Screen) -> Option<Remains>;
 
     /// Where agents with this environment write their status files.
     fn status_folder(&self, env: &Environment) -> Option<PathBuf>;
@@ -257,6 +279,12 @@ pub fn in_pane(table: &Table, root: Option<i32>) -> Option<Live> {
 }
 
 impl Live {
+    /// The API error that it is sitting idle on.
+    pub fn stopped_on(&self) -> Option<String> {
+        let is_idle = matches!(self.activity, Activity::Idle | Activity::Background);
+        self.kind.adapter().last_error(self.binding.as_ref().filter(|_| is_idle)?)
+    }
+
     /// A process that we started as an agent, and that is still some wrapper around it.
     pub fn starting(kind: Kind, process: &Process) -> Option<Live> {
         Some(Live {
@@ -286,6 +314,10 @@ impl Binding {
 
     pub fn bare_launch(&self) -> Result<Launch, String> {
         self.kind.adapter().launch(self, None, None)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.kind.adapter().holder(self).is_some()
     }
 
     /// Two agents on one conversation would fork it.

@@ -1,6 +1,7 @@
 //! `config.toml`.
 
 mod form;
+mod numbers;
 
 use std::io::ErrorKind;
 use std::num::NonZeroU32;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::form::ConfigEdit;
+use self::numbers::{COUNT_EXPECTED, Count, Days, SECONDS_EXPECTED, Seconds};
 use crate::redact::Redactor;
 use crate::{Error, Result, prompt};
 
@@ -24,9 +26,32 @@ pub struct Config {
     limits: LimitsTable,
     pub(crate) refresh: RefreshTable,
     messages: MessagesTable,
+    sweep: SweepTable,
+    pub(crate) rules: RulesTable,
     notifications: NotificationsTable,
     pub app: AppTable,
     history: HistoryTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct SweepTable {
+    #[ts(as = "u32")]
+    at_once: Count,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RulesTable {
+    pub refresh_outdated: bool,
+    #[ts(as = "u32")]
+    idle_secs: Seconds,
+    pub refresh_large: bool,
+    #[ts(as = "u32")]
+    memory_mb: Count,
+    pub revive: bool,
+    #[ts(as = "u32")]
+    revive_limit: Count,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -85,46 +110,40 @@ pub enum ResumeFrom {
     Summary,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Seconds(u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Days(u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Count(u32);
-
-const COUNT_EXPECTED: &str = "expected a whole number, 1 or more, with no quotes";
-const SECONDS_EXPECTED: &str = "expected a whole number of seconds, 1 or more, with no quotes or unit";
-
-fn count(value: &toml::Value) -> Option<u32> {
-    value.as_integer().and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0)
-}
-
-impl TryFrom<toml::Value> for Seconds {
-    type Error = &'static str;
-
-    fn try_from(value: toml::Value) -> Result<Seconds, &'static str> {
-        count(&value).map(Seconds).ok_or(SECONDS_EXPECTED)
+impl Default for SweepTable {
+    fn default() -> SweepTable {
+        SweepTable { at_once: Count(3) }
     }
 }
 
-impl TryFrom<toml::Value> for Days {
-    type Error = &'static str;
-
-    fn try_from(value: toml::Value) -> Result<Days, &'static str> {
-        count(&value).map(Days).ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
+impl Default for RulesTable {
+    fn default() -> RulesTable {
+        RulesTable {
+            refresh_outdated: false,
+            idle_secs: Seconds(10 * 60),
+            refresh_large: false,
+            memory_mb: Count(4096),
+            revive: false,
+            revive_limit: Count(3),
+        }
     }
 }
 
-impl TryFrom<toml::Value> for Count {
-    type Error = &'static str;
+impl RulesTable {
+    pub fn any_is_on(&self) -> bool {
+        self.refresh_outdated || self.refresh_large || self.revive
+    }
 
-    fn try_from(value: toml::Value) -> Result<Count, &'static str> {
-        count(&value).map(Count).ok_or(COUNT_EXPECTED)
+    pub fn idle(&self) -> Duration {
+        Duration::from_secs(self.idle_secs.0.into())
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        u64::from(self.memory_mb.0) * 1024 * 1024
+    }
+
+    pub fn revive_limit(&self) -> usize {
+        self.revive_limit.0 as usize
     }
 }
 
@@ -211,7 +230,12 @@ impl Config {
     pub(crate) fn limits(&self) -> Limits {
         let LimitsTable { hold_secs, box_wait_secs, deadline_secs } = self.limits;
         let span = |Seconds(count)| Duration::from_secs(u64::from(count));
-        Limits { hold: span(hold_secs), box_wait: span(box_wait_secs), deadline: span(deadline_secs) }
+        Limits {
+            hold: span(hold_secs),
+            box_wait: span(box_wait_secs),
+            deadline: span(deadline_secs),
+            at_once: self.sweep.at_once.0 as usize,
+        }
     }
 
     pub(crate) fn max_depth(&self) -> u32 {

@@ -1,6 +1,6 @@
 //! One row for each cycle. Once `ended_at` is set, nothing changes it.
 
-use selfcycle_cycle::{Gate, Progress, Spec, State, Time};
+use selfcycle_cycle::{Gate, Progress, QUEUED, Spec, State, Step, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
@@ -13,6 +13,9 @@ use crate::mux::Address;
 use crate::process::ProcessId;
 use crate::redact::Redactor;
 use crate::{Result, clock};
+
+/// The reason until its watchdog has had a look.
+const ARMED: &str = "armed";
 
 #[derive(Clone, Debug)]
 pub struct Cycle {
@@ -27,6 +30,8 @@ pub struct Cycle {
     pub reason: String,
     pub gate: Gate,
     pub proceed: bool,
+    /// It has one of its sweep's places to restart.
+    pub admitted: bool,
     pub progress: Progress,
     pub sighting: Sighting,
     pub evidence: Option<Evidence>,
@@ -42,7 +47,6 @@ pub struct NewCycle<'a> {
     pub spec: &'a Spec,
     pub prompt: Option<&'a str>,
     pub binding: &'a BindingSummary,
-    pub reason: &'a str,
 }
 
 /// The watchdog's part of the row.
@@ -80,6 +84,12 @@ pub enum Abort {
 }
 
 impl Cycle {
+    /// Whether it is acting, or has nothing of its own agent's to wait for.
+    pub fn is_under_way(&self) -> bool {
+        let is_restarting = self.state == State::Running && self.progress.step != Step::Proving;
+        is_restarting || [ARMED, QUEUED].contains(&self.reason.as_str())
+    }
+
     pub fn advance(&self) -> Advance {
         Advance {
             state: self.state,
@@ -106,7 +116,7 @@ impl Journal {
         .bind(Json(cycle.spec))
         .bind(cycle.prompt)
         .bind(Json(cycle.binding))
-        .bind(cycle.reason)
+        .bind(ARMED)
         .bind(Json(Progress::new(cycle.spec)))
         .execute(&mut *change)
         .await?;
@@ -140,7 +150,7 @@ impl Journal {
         let mut change = self.begin().await?;
         let updated = sqlx::query(
             "UPDATE cycles SET state = ?, reason = ?, progress = ?, sighting = ?, binding = ?, evidence = ?,
-             ended_at = ? WHERE id = ? AND ended_at IS NULL",
+             ended_at = ?, admitted = admitted AND NOT ? WHERE id = ? AND ended_at IS NULL",
         )
         .bind(to.state.to_string())
         .bind(&to.reason)
@@ -149,6 +159,7 @@ impl Journal {
         .bind(Json(&to.binding))
         .bind(to.evidence.as_ref().map(Json))
         .bind(to.state.is_final().then(|| clock::now().0))
+        .bind(to.state != State::Running && to.progress.untouched())
         .bind(id)
         .execute(&mut *change)
         .await?;
@@ -242,7 +253,7 @@ async fn find(connection: impl SqliteExecutor<'_>, id: &str) -> Result<Option<Cy
         .await?)
 }
 
-fn cycle(row: SqliteRow) -> Result<Cycle, sqlx::Error> {
+pub(super) fn cycle(row: SqliteRow) -> Result<Cycle, sqlx::Error> {
     Ok(Cycle {
         id: row.try_get("id")?,
         pane: row.try_get("pane")?,
@@ -254,6 +265,7 @@ fn cycle(row: SqliteRow) -> Result<Cycle, sqlx::Error> {
         reason: row.try_get("reason")?,
         gate: from_word(row.try_get("gate")?)?,
         proceed: row.try_get("proceed")?,
+        admitted: row.try_get("admitted")?,
         progress: json(&row, "progress")?,
         sighting: json(&row, "sighting")?,
         evidence: json(&row, "evidence")?,

@@ -170,9 +170,11 @@ impl Journal {
     /// Removes the cycles that ended before `time` with their events, and older events of no cycle.
     pub async fn forget_before(&self, time: Time) -> Result<()> {
         let mut change = self.begin().await?;
-        for removal in
-            ["DELETE FROM cycles WHERE ended_at < ?", "DELETE FROM events WHERE cycle IS NULL AND at < ?"]
-        {
+        for removal in [
+            "DELETE FROM cycles WHERE ended_at < ?",
+            "DELETE FROM sweeps WHERE armed_at < ? AND ended_at IS NOT NULL",
+            "DELETE FROM events WHERE cycle IS NULL AND at < ?",
+        ] {
             sqlx::query(removal).bind(time.0).execute(&mut *change).await?;
         }
         Ok(change.commit().await?)

@@ -6,6 +6,7 @@
 mod chains;
 mod cycles;
 mod events;
+mod sweeps;
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
@@ -20,6 +21,7 @@ use sqlx::{Row, Sqlite, SqlitePool, Transaction};
 pub use chains::{Chain, Message, MessageState};
 pub use cycles::{Abort, Advance, Cycle, LaunchRecord, NewCycle};
 pub use events::{Entry, Event, Level, Span};
+pub use sweeps::{Member, Sweep, failed_trial};
 
 use crate::{Error, Result};
 

@@ -12,12 +12,14 @@ use rustix::process::Signal;
 use selfcycle_cycle::{Proof, launch};
 
 use self::terminal::Terminal;
-use crate::agent::{Binding, Launch, Prover, Sighting, shell_words};
+use crate::agent::{Binding, Ending, Launch, Prover, Sighting, shell_words};
 use crate::error::Doing;
 use crate::journal::{Cycle, Entry, Journal, LaunchRecord, Level};
+use crate::mux::Address;
 use crate::plan::Plan;
 use crate::process::{ProcessId, own_environment};
 use crate::redact::Redactor;
+use crate::roster::{self, Roster};
 use crate::{Error, Paths, Result, clock, log, message, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
@@ -67,8 +69,17 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
         return runtime.block_on(explain_rerun(&paths, id));
     };
     let redactor = plan.redactor();
-    let mut launcher =
-        Launcher { paths, id, plan, redactor, terminal, record: LaunchRecord::default(), starting };
+    let mut launcher = Launcher {
+        paths,
+        id,
+        plan,
+        redactor,
+        terminal,
+        record: LaunchRecord::default(),
+        starting,
+        pane: None,
+        resume_command: None,
+    };
     let outcome = runtime.block_on(launcher.bring_back());
     if !matches!(outcome, Ok(Parting::Deliberate)) {
         launcher.show_resume_command();
@@ -98,6 +109,9 @@ struct Launcher<'a> {
     terminal: Terminal,
     record: LaunchRecord,
     starting: File,
+    pane: Option<Address>,
+    /// For an agent that has run for long enough to have changed its conversation or its mode.
+    resume_command: Option<Vec<String>>,
 }
 
 impl Launcher<'_> {
@@ -111,6 +125,10 @@ impl Launcher<'_> {
             // Another respawn has taken the pane, and what follows is its business.
             if self.terminal.is_gone() {
                 return Ok(Parting::Deliberate);
+            }
+            if status.as_ref().is_ok_and(|status| status.signal().is_some()) {
+                self.note_remains().await;
+                self.terminal.reset();
             }
             let deliberate = status.as_ref().is_ok_and(|status| is_deliberate(*status));
             let how = status
@@ -143,6 +161,7 @@ impl Launcher<'_> {
                 (None, None)
             }
         };
+        self.pane = cycle.as_ref().map(|cycle| cycle.address.clone());
         let binding = &self.plan.binding;
         let planned = binding.kind.adapter().launch(binding, self.record.mode.as_deref(), prompt.as_deref());
         let mut launch = planned.map_err(Error::Launch)?;
@@ -220,7 +239,10 @@ impl Launcher<'_> {
             }
         }
         let binding = &self.plan.binding;
-        self.record.mode.get_or_insert_with(|| binding.kind.adapter().mode_after_stop(binding, sighting));
+        let known = self.plan.mode.clone().filter(|_| binding.process.is_none());
+        self.record.mode.get_or_insert_with(|| {
+            known.unwrap_or_else(|| binding.kind.adapter().mode_after_stop(binding, sighting))
+        });
         killed
     }
 
@@ -228,6 +250,22 @@ impl Launcher<'_> {
         let mut prover = Prover::new(self.id, &self.plan, &cycle.spec, &cycle.progress);
         let expected = || message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress);
         prover.catch_up(None, expected).doing(|| "read the transcript".into())
+    }
+
+    /// A killed agent's screen is the only true record of its permission mode, and is about to go.
+    async fn note_remains(&mut self) {
+        let (Some(pane), roster) = (&self.pane, Roster(&self.paths)) else { return };
+        let is_it = |entry: &roster::Entry| entry.binding.process == self.record.agent;
+        let Some(entry) = roster.entries().into_iter().find(is_it) else { return };
+        let adapter = entry.binding.kind.adapter();
+        let mode = pane.mux().glance().await.ok().and_then(|look| adapter.remains(&look.screen)?.mode);
+        let session_id = match adapter.ending(&entry.binding) {
+            Ending::Killed { session_id } => session_id,
+            Ending::Exited | Ending::Stopped { .. } => entry.binding.session_id.clone(),
+        };
+        let binding = Binding { process: None, session_id, ..self.plan.binding.clone() };
+        self.resume_command = Some(adapter.resume_command(&binding, mode.as_deref()));
+        roster.save(&roster::Entry { last_mode: mode, ..entry });
     }
 
     /// Journals the exit, and says whether the agent gets another try. `None` if the cycle is over.
@@ -259,7 +297,8 @@ impl Launcher<'_> {
 
     fn show_resume_command(&self) {
         let binding = &self.plan.binding;
-        let command = binding.kind.adapter().resume_command(binding, self.record.mode.as_deref());
+        let as_launched = || binding.kind.adapter().resume_command(binding, self.record.mode.as_deref());
+        let command = self.resume_command.clone().unwrap_or_else(as_launched);
         terminal::offer_resume(&binding.cwd.to_string_lossy(), &shell_words(command));
     }
 }

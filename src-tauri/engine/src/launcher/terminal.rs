@@ -55,6 +55,11 @@ impl Terminal {
         self.reclaim();
     }
 
+    /// Cleans up for an agent that had no chance to, and goes below what it left.
+    pub fn reset(&self) {
+        let _ = writeln!(io::stdout(), "{RESET}\x1b[999B");
+    }
+
     pub fn start(&self, launch: &Launch) -> io::Result<ProcessId> {
         let mut command = launch.command(&launch.program);
         command.arg0(&launch.args[0]).args(&launch.args[1..]);
@@ -70,9 +75,6 @@ impl Terminal {
         loop {
             let status = self.wait(group).doing(waiting)?;
             if status.stopped_signal().is_none() {
-                if status.signal().is_some() {
-                    let _ = write!(io::stdout(), "{RESET}");
-                }
                 return Ok(status);
             }
             let agent_modes = termios::tcgetattr(stdin()).ok();

@@ -1,9 +1,12 @@
 //! Naming a pane.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Mux, cmux, tmux};
+use super::{Mux, MuxError, cmux, tmux};
+use crate::process::Environment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -48,6 +51,36 @@ impl Address {
         match self {
             Address::Cmux(surface) => surface.names(),
             Address::Tmux(pane) => pane.names(),
+        }
+    }
+
+    pub fn short_name(&self) -> String {
+        self.names().swap_remove(0)
+    }
+
+    /// An id that no other server's pane has.
+    pub fn full_name(&self) -> String {
+        self.names().pop().unwrap_or_default()
+    }
+
+    /// cmux gives its surfaces their old ids when it starts again.
+    pub fn outlasts_its_server(&self) -> bool {
+        self.kind() == MuxKind::Cmux
+    }
+
+    /// Opens a pane where this one was, in a workspace of that name. A server that this starts gets `login`.
+    pub async fn open_another(
+        &self,
+        workspace: Option<&str>,
+        folder: &Path,
+        login: &Environment,
+    ) -> Result<Address, MuxError> {
+        let workspace = workspace.unwrap_or("restored");
+        match self {
+            Address::Cmux(surface) => surface.open_another(workspace).await.map(Address::Cmux),
+            Address::Tmux(pane) => {
+                tmux::opening::open_another(pane, workspace, folder, login).await.map(Address::Tmux)
+            }
         }
     }
 

@@ -42,6 +42,11 @@ fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
     (libc::major(device) == PTS_MAJOR).then(|| format!("pts/{}", libc::minor(device)))
 }
 
+pub fn resident_bytes(pid: i32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some(status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
 pub fn discards_output(pid: i32) -> bool {
     fs::read_link(format!("/proc/{pid}/fd/1")).is_ok_and(|file| file.as_os_str() == "/dev/null")
 }

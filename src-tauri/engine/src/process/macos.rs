@@ -55,6 +55,10 @@ fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
     (device != NONE && device != 0).then(|| format!("ttys{:03}", libc::minor(device)))
 }
 
+pub fn resident_bytes(pid: i32) -> Option<u64> {
+    Some(info::<libc::proc_taskinfo>(pid, libc::PROC_PIDTASKINFO)?.pti_resident_size)
+}
+
 pub fn discards_output(pid: i32) -> bool {
     const PROC_PIDFDVNODEPATHINFO: c_int = 2;
     /// `vnode_fdinfowithpath` of <sys/proc_info.h>, which the libc crate lacks.

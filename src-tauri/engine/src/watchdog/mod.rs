@@ -62,7 +62,11 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
         observer: Observer::new(engine, &cycle, plan, revived),
     };
-    if !revived && !cycle.spec.has_check && !cycle.progress.by_typing {
+    let is_fresh_restart = !revived && !cycle.progress.by_typing;
+    if is_fresh_restart
+        && engine.journal.admit(&cycle, cycle.spec.limits.at_once).await?
+        && !cycle.spec.has_check
+    {
         // With no check of the user's this is instant, and the first look can be the last.
         watchdog.observer.prepare(&cycle).await;
     }
@@ -91,6 +95,10 @@ impl Watchdog<'_> {
             None => self.observer.observe(cycle, &self.machine).await?,
         };
         let decision = self.machine.decide(&sight.observation);
+        if decision.action == Action::End && sight.agent_pid.is_some() {
+            // Before the end is on record, so that whoever sees that finds the new process remembered.
+            self.engine.remember_pane(&cycle.address.full_name(), cycle.launch.is_some()).await;
+        }
         let Some(reason) = self.journal(cycle, &sight, &decision).await? else { return Ok(false) };
         if decision.action == Action::End {
             Plan::discard(&self.engine.paths, &cycle.id);
@@ -126,12 +134,14 @@ impl Watchdog<'_> {
             self.status.show(cycle, decision.state, &reason).await;
             self.observer.stand_back(cycle).await?;
         }
-        if decision.notify && !self.observer.plan.silenced.contains(&decision.state) {
+        let is_sweeps_news = cycle.spec.sweep.is_some() && decision.state.is_final();
+        if decision.notify && !is_sweeps_news && !self.observer.plan.silenced.contains(&decision.state) {
             // Fails when nobody is attached, and then the log is the only record.
             let subject = format!("{} {}", cycle.spec.mode, decision.state);
             let _ = cycle.address.mux().notify(&subject, &reason, Role::App.is_taken(paths)).await;
         }
-        self.held_on = (decision.state != State::Running).then_some(sight);
+        self.held_on =
+            (decision.state != State::Running && decision.action != Action::Queue).then_some(sight);
         Ok(decision.action != Action::End)
     }
 
@@ -146,7 +156,7 @@ impl Watchdog<'_> {
             Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
             Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => true,
             Action::Mark | Action::Unmark => true,
-            Action::Wait(_) | Action::Prepare | Action::Commit | Action::End => false,
+            Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => false,
         };
         if !rests_on_sight || clock::now().since(sight.observation.now) < FRESH_FOR {
             return Ok(false);
@@ -194,6 +204,7 @@ impl Watchdog<'_> {
                 self.observer.wait(cycle, at_most, parked).await?;
                 Ok(())
             }
+            Action::Queue => Ok(self.observer.queue(cycle).await?),
             Action::Prepare => {
                 self.observer.prepare(cycle).await;
                 Ok(())

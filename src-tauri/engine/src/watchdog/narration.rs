@@ -54,7 +54,9 @@ pub fn entries<'a>(
             Action::Confirm => format!("{}: confirming", after.reason),
             _ => after.reason.clone(),
         };
+        // A sweep tells of its cycles' ends in one report.
         let news = after.state != before.state
+            && !(before.spec.sweep.is_some() && after.state.is_final())
             && !matches!(after.state, State::Holding | State::Running | State::Aborted);
         let told = entry(level, &message)
             .seen(&seen(&sight.observation, sight.agent_pid))
@@ -73,6 +75,7 @@ pub fn entries<'a>(
 pub fn name(action: Action) -> &'static str {
     match action {
         Action::Wait(_) => "wait",
+        Action::Queue => "queue",
         Action::Prepare => "prepare",
         Action::Respawn => "respawn",
         Action::Select => "select",

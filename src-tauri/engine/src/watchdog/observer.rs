@@ -25,6 +25,9 @@ const COMMAND_CHARS: usize = 120;
 /// No agent draws its first screen sooner after a respawn.
 const START_UP: Duration = Duration::from_millis(200);
 
+/// Then the pane gets another look, so that the reason stays true.
+const QUEUE_FOR: Duration = Duration::from_secs(2);
+
 pub struct Observer<'a> {
     engine: &'a Engine,
     pub plan: Plan,
@@ -131,6 +134,7 @@ impl<'a> Observer<'a> {
                 gate: cycle.gate,
                 proceed: cycle.proceed,
                 has_turn: self.turn.is_some(),
+                admitted: cycle.admitted || cycle.spec.sweep.is_none(),
                 launcher: launcher_view(cycle),
                 preparation: self
                     .preparation
@@ -351,6 +355,21 @@ impl<'a> Observer<'a> {
     pub async fn stand_back(&mut self, cycle: &Cycle) -> Result<()> {
         self.wake.forget();
         self.wait(cycle, START_UP, false).await
+    }
+
+    /// Waits for a place in the sweep. Only the journal can bring one, so the pane is left alone meanwhile.
+    pub async fn queue(&mut self, cycle: &Cycle) -> Result<()> {
+        let began = Instant::now();
+        while !self.engine.journal.admit(cycle, cycle.spec.limits.at_once).await?
+            && began.elapsed() < QUEUE_FOR
+        {
+            self.turn = None;
+            self.wake.wait(QUEUE_FOR).await;
+            if self.engine.known(&cycle.id).await?.ended_at.is_some() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// A `parked` cycle lets others take their turn on the pane meanwhile.

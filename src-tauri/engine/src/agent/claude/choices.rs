@@ -97,6 +97,17 @@ pub fn context_tokens(transcript: &Path) -> Option<u64> {
     last_with(transcript, "okens\"", |line| line.context_tokens())
 }
 
+pub fn last_error(transcript: &Path) -> Option<String> {
+    let is_said = |line: &Line| matches!(line.kind.as_str(), "user" | "assistant");
+    let last = last_with(transcript, "\"role\"", |line| Some(line).filter(is_said))?;
+    last.is_api_error_message.then(|| last.text().split_whitespace().take(30).collect::<Vec<_>>().join(" "))
+}
+
+pub fn reloaded_at(transcript: &Path) -> Option<Time> {
+    const COMMAND: &str = "<command-name>/reload-plugins<";
+    last_with(transcript, COMMAND, |line| line.at().filter(|_| line.text().starts_with(COMMAND)))
+}
+
 /// The conversation's latest name.
 pub fn name(transcript: &Path) -> Option<String> {
     last_with(transcript, "\"customTitle\"", |line| line.custom_title)

@@ -103,7 +103,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
 }
 
 /// Where the agent was started, which differs from its folder once it has entered a worktree.
-fn launch_folder(binding: &Binding) -> &Path {
+pub fn launch_folder(binding: &Binding) -> &Path {
     binding.env.get("PWD").map_or(&binding.cwd, Path::new)
 }
 

@@ -2,12 +2,14 @@
 
 mod choices;
 mod dialog;
+mod ending;
 mod flags;
 mod launch;
 mod plugin;
 mod registry;
 mod screen;
 mod shim;
+mod startup;
 mod stop;
 mod text;
 mod transcript;
@@ -16,7 +18,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{
-    Adapter, Answer, Binding, Kind, Launch, Live, Package, Reading, Record, Sighting, Stop, Verdict,
+    Adapter, Answer, Binding, Ending, Kind, Launch, Live, Package, Reading, Record, Remains, Sighting,
+    Startup, Stop, Verdict,
 };
 use crate::config::ResumeFrom;
 use crate::mux::{Screen, Stroke, Tracked};
@@ -62,6 +65,34 @@ impl Adapter for Claude {
 
     fn context_tokens(&self, binding: &Binding) -> Option<u64> {
         choices::context_tokens(&transcript::find(binding)?)
+    }
+
+    fn last_error(&self, binding: &Binding) -> Option<String> {
+        choices::last_error(&transcript::find(binding)?)
+    }
+
+    fn startup(&self, binding: &Binding) -> Option<Startup> {
+        startup::read(binding)
+    }
+
+    fn unloaded(&self, binding: &Binding, table: &Table) -> Vec<String> {
+        startup::unloaded(binding, table)
+    }
+
+    fn reloaded(&self, binding: &Binding) -> Vec<String> {
+        startup::reloaded(binding)
+    }
+
+    fn is_worth_keeping(&self, variable: &str) -> bool {
+        ending::is_worth_keeping(variable)
+    }
+
+    fn ending(&self, binding: &Binding) -> Ending {
+        ending::of(binding)
+    }
+
+    fn remains(&self, screen: &Screen) -> Option<Remains> {
+        screen::remains(screen)
     }
 
     fn status_folder(&self, env: &Environment) -> Option<PathBuf> {

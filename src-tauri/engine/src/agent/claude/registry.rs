@@ -49,6 +49,12 @@ pub fn exited_cleanly(binding: &Binding) -> bool {
     binding.process.and_then(|process| path(&binding.env, process.pid)).is_some_and(|entry| !entry.exists())
 }
 
+/// The conversation that a process was on when it was killed.
+pub fn left_behind(binding: &Binding) -> Option<String> {
+    let process = binding.process?;
+    read_of(&path(&binding.env, process.pid)?, process)?.session_id.filter(|id| is_session_id(id))
+}
+
 pub fn holder(binding: &Binding) -> Option<ProcessId> {
     std::fs::read_dir(folder(&binding.env)?).ok()?.flatten().find_map(|file| {
         let process = ProcessId::of(file.file_name().to_str()?.strip_suffix(".json")?.parse().ok()?)?;

@@ -3,7 +3,7 @@
 use selfcycle_cycle::MARK;
 
 use super::flags::MANUAL;
-use crate::agent::{Reading, View};
+use crate::agent::{Reading, Remains, View};
 use crate::mux::{Cell, Row, Screen};
 
 /// History, queued messages and choices use the same mark with an ordinary space.
@@ -29,6 +29,11 @@ const MODES: [(&str, &str); 6] = [
     ("⏵⏵ don't ask", "dontAsk"),
     ("⏵⏵ bypass permissions", "bypassPermissions"),
 ];
+
+pub fn remains(screen: &Screen) -> Option<Remains> {
+    let row = screen.rows.iter().rposition(|row| row.text.starts_with(BOX_MARK))?;
+    Some(Remains { row, mode: mode(&screen.rows[row..]) })
+}
 
 pub fn read(screen: &Screen) -> Reading {
     let (above, below) = split_at_last_rule(&screen.rows);

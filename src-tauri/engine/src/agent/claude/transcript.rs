@@ -36,7 +36,7 @@ pub struct Line {
     is_meta: bool,
     is_sidechain: bool,
     is_compact_summary: bool,
-    is_api_error_message: bool,
+    pub is_api_error_message: bool,
     origin: Option<Origin>,
     content: Option<Content>,
     message: Option<Message>,

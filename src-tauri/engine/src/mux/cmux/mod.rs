@@ -56,6 +56,16 @@ impl Surface {
         format!("cmux-{}", self.id)
     }
 
+    /// As a workspace of its own, which is how cmux restores sessions too.
+    pub async fn open_another(&self, title: &str) -> Result<Surface, MuxError> {
+        let created =
+            self.client().write("workspace.create", json!({ "title": title, "focus": false })).await?;
+        let nodes = listing::tree(self.client()).await?;
+        let node = nodes.into_iter().find(|node| created["workspace_id"] == node.workspace_id);
+        let node = node.ok_or_else(|| MuxError::Gone("cmux's new workspace has no surface".into()))?;
+        Ok(Surface { socket: self.socket.clone(), id: node.id })
+    }
+
     fn client(&self) -> Client<'_> {
         Client(&self.socket)
     }

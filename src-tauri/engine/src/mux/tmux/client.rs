@@ -10,6 +10,7 @@ use tokio::process::Command;
 
 use crate::mux::MuxError;
 use crate::mux::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
+use crate::process::Environment;
 
 /// An app started from the desktop has a PATH without the package managers' folders.
 const USUAL_FOLDERS: &str = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/usr/bin";
@@ -26,18 +27,32 @@ pub fn program() -> Result<&'static Path, String> {
 pub type Script<'a> = &'a [&'a [&'a str]];
 
 pub async fn read(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
-    retried(|| call(socket, script, "", READ_TIMEOUT)).await
+    retried(|| call(socket, script, "", None, READ_TIMEOUT)).await
 }
 
 pub async fn write(socket: &Path, script: Script<'_>, input: &str) -> Result<(), MuxError> {
-    call(socket, script, input, WRITE_TIMEOUT).await.map(drop)
+    call(socket, script, input, None, WRITE_TIMEOUT).await.map(drop)
 }
 
-async fn call(socket: &Path, script: Script<'_>, input: &str, timeout: Duration) -> Result<String, MuxError> {
+/// For a command that may start the server, whose panes all inherit its environment.
+pub async fn write_as(socket: &Path, script: Script<'_>, env: &Environment) -> Result<String, MuxError> {
+    call(socket, script, "", Some(env), WRITE_TIMEOUT).await
+}
+
+async fn call(
+    socket: &Path,
+    script: Script<'_>,
+    input: &str,
+    env: Option<&Environment>,
+    timeout: Duration,
+) -> Result<String, MuxError> {
     let server = socket.display();
     let unresponsive =
         |why: &str| MuxError::Unresponsive(format!("the tmux server at {server} did not answer: {why}"));
     let mut command = Command::new(program().map_err(MuxError::Unresponsive)?);
+    if let Some(env) = env {
+        command.env_clear().envs(env);
+    }
     // -u: without a UTF-8 locale, tmux would replace every other character with an underscore.
     command.arg("-u").arg("-S").arg(socket).args(words(script)).env_remove("TMUX").env_remove("TMUX_PANE");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

@@ -1,6 +1,7 @@
 //! tmux 3.2 and later, through its command line.
 
 mod client;
+pub mod opening;
 mod servers;
 
 use std::path::PathBuf;

@@ -1,191 +1,24 @@
-//! The user's panes, the agents in them, and whether each can be cycled.
+//! Finding the pane that a command is aimed at, and whether a cycle can act on it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use selfcycle_cycle::{Activity, TRANSCRIPT_LAG};
-use serde::Serialize;
-use ts_rs::TS;
 
-use crate::agent::{self, Binding, BindingSummary, Kind, Launch, Live};
-use crate::checkpoint::{self, Ledger};
+use crate::agent::{self, Binding, Launch, Live};
 use crate::mux::{self, MuxKind, PaneInfo, Problem, Scope, Survey};
-use crate::process::{self, Invocation, Table};
-use crate::redact::Redactor;
-use crate::revival::{self, TrackedSummary};
-use crate::{Engine, Error, Result, clock};
+use crate::process::{self, Table};
+use crate::{Error, Result, clock};
 
 pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
                                       could be proven; turn the agent's transcript saving back on";
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[ts(export)]
-pub struct Fleet {
-    pub panes: Vec<PaneSummary>,
-    /// One line for each multiplexer that did not answer.
-    pub problems: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[ts(export)]
-pub struct PaneSummary {
-    pub id: String,
-    /// Stays the same for the pane's whole life, which `id` does not when servers collide.
-    pub key: String,
-    pub mux: MuxKind,
-    /// `terminal`, or what else cmux shows there.
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub title: String,
-    pub place: String,
-    /// cmux's workspace, or tmux's session.
-    pub workspace: Option<String>,
-    pub agent: Option<AgentSummary>,
-    pub binding: Option<BindingSummary>,
-    pub tracked: Option<TrackedSummary>,
-    /// Why a refresh would be refused.
-    pub refusal: Option<String>,
-    pub outdated: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[ts(export)]
-pub struct AgentSummary {
-    pub kind: Kind,
-    pub pid: i32,
-    pub version: Option<String>,
-    pub state: AgentState,
-    /// How much of its context it has used. Null before its first reply.
-    pub context_tokens: Option<u64>,
-    /// It has an active checkpoint, and has called no tool since.
-    pub paused: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
-#[serde(rename_all = "snake_case")]
-#[ts(export)]
-pub enum AgentState {
-    Starting,
-    Idle,
-    Busy,
-    /// Between turns, with a background task running.
-    Background,
-    /// For a person.
-    Waiting,
-    Suspended,
-}
-
-impl std::fmt::Display for AgentState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-impl AgentState {
-    pub(crate) fn of(agent: &Live) -> AgentState {
-        match agent.activity {
-            _ if !agent.process.in_foreground() => AgentState::Suspended,
-            Activity::Starting => AgentState::Starting,
-            Activity::Idle => AgentState::Idle,
-            Activity::Working => AgentState::Busy,
-            Activity::Background => AgentState::Background,
-            Activity::Asking(_) | Activity::InDialog => AgentState::Waiting,
-        }
-    }
-}
-
-impl Engine {
-    pub async fn list(&self) -> Fleet {
-        self.list_with_sources().await.0
-    }
-
-    /// Also the files in which the agents report their state.
-    pub(crate) async fn list_with_sources(&self) -> (Fleet, Vec<PathBuf>) {
-        let (table, Survey { panes, problems }) = survey(Scope::Listing).await;
-        let agents: Vec<_> = panes.iter().map(|pane| agent::in_pane(&table, pane.root)).collect();
-        let sources = agents.iter().flatten().filter_map(|agent| agent.status_file.clone()).collect();
-        let panes =
-            panes.into_iter().zip(agents).map(|(pane, agent)| summarise(&table, pane, agent)).collect();
-        (Fleet { panes, problems: problems.into_iter().map(|problem| problem.text).collect() }, sources)
-    }
-
-    /// The pane's text as it is now, redacted.
-    pub async fn screen(&self, pane: Option<&str>) -> Result<String> {
-        let Target { pane, agent, .. } = find(pane).await?;
-        let look = pane.address.mux().glance().await.map_err(|error| Error::Refused(error.to_string()))?;
-        let mut redactor = Redactor::default();
-        redactor.learn(&mux::credentials(), &[]);
-        let shell = Table::read()
-            .on_terminal_of(pane.root.unwrap_or_default())
-            .into_iter()
-            .find_map(|it| it.invocation());
-        for Invocation { env, args } in agent.map(|agent| agent.invocation).iter().chain(&shell) {
-            redactor.learn(env, args);
-        }
-        let rows: Vec<_> = look.screen.rows.iter().map(|row| row.text.trim_end()).collect();
-        Ok(redactor.redact(rows.join("\n").trim_end()))
-    }
-
-    /// Brings the pane into view in its multiplexer, and returns its id.
-    pub async fn focus(&self, pane: Option<&str>) -> Result<String> {
-        let pane = find(pane).await?.pane;
-        pane.address.mux().focus().await.map_err(|error| Error::Refused(error.to_string()))?;
-        Ok(pane.id)
-    }
-}
-
-async fn survey(scope: Scope<'_>) -> (Table, Survey) {
+pub(super) async fn survey(scope: Scope<'_>) -> (Table, Survey) {
     let table = Table::read();
     let survey = mux::survey(&table, scope).await;
     // A pane that began after the table was read would look empty.
     let fresh = survey.panes.iter().filter_map(|pane| pane.root).all(|root| table.get(root).is_some());
     (if fresh { table } else { Table::read() }, survey)
-}
-
-fn summarise(table: &Table, pane: PaneInfo, agent: Option<Live>) -> PaneSummary {
-    let mut redactor = Redactor::default();
-    if let Some(agent) = &agent {
-        redactor.learn(&agent.invocation.env, &agent.invocation.args);
-    }
-    let launch = usable(&pane, agent.as_ref()).and_then(|binding| restartable(&pane, binding));
-    let tracked =
-        pane.tracked.as_ref().map(|tracked| TrackedSummary::new(tracked, agent.as_ref(), &redactor));
-    let (binding, refusal) = match &agent {
-        Some(agent) => {
-            (agent.binding.as_ref().map(|bound| bound.summary(launch.as_ref().ok())), launch.err())
-        }
-        None => {
-            let (binding, obstacle) = revival::preview(table, &pane);
-            (binding, pane.unfit.or(obstacle).or(pane.cannot_respawn))
-        }
-    };
-    PaneSummary {
-        mux: pane.address.kind(),
-        kind: redactor.redact(&pane.kind),
-        workspace: pane.workspace.map(|workspace| redactor.redact(&workspace)),
-        tracked,
-        key: pane.address.file_name(),
-        title: redactor.redact(&pane.title),
-        place: redactor.redact(&pane.place),
-        id: pane.id,
-        binding,
-        refusal: refusal.map(|why| redactor.redact(&why)),
-        agent: agent.map(|agent| AgentSummary {
-            kind: agent.kind,
-            pid: agent.process.id.pid,
-            state: AgentState::of(&agent),
-            context_tokens: agent
-                .binding
-                .as_ref()
-                .and_then(|bound| agent.kind.adapter().context_tokens(bound)),
-            paused: agent
-                .binding
-                .as_ref()
-                .is_some_and(|bound| Ledger::read(bound, checkpoint::GLANCE).resting_on().is_some()),
-            version: agent.version,
-        }),
-        outdated: Vec::new(),
-    }
 }
 
 /// The agent's binding, or why no cycle can act on the pane.

@@ -1,105 +1,29 @@
-//! The tray icon, which is the fleet's state, and its menu.
-
-use std::sync::{Mutex, PoisonError};
+//! What the tray says.
 
 use selfcycle_engine::{
-    AgentState, AgentSummary, CycleSummary, Mode, PaneSummary, Request, Selection, State as CycleState,
+    AgentState, AgentSummary, CycleSummary, Fleet, Mode, PaneSummary, State as CycleState, SweepKind,
+    SweepSummary,
 };
-use tauri::image::Image;
-use tauri::menu::{Menu, MenuItem, PredefinedMenuItem};
-use tauri::tray::{MouseButton, MouseButtonState, TrayIconBuilder, TrayIconEvent};
-use tauri::{AppHandle, include_image};
 
-use crate::state::{Shared, Standing, State};
-use crate::window::{self, Destination};
-use crate::{background, notifications};
+use crate::state::{Shared, Standing};
 
-const ID: &str = "selfcycle";
 const TITLE_CHARS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Mood {
+pub enum Mood {
     NeedsYou,
     Working,
     Idle,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Line {
+pub enum Line {
     /// With the id of what a click does. `None` disables it.
     Item(String, Option<String>),
     Separator,
 }
 
-pub fn create(app: &AppHandle) -> tauri::Result<()> {
-    let on_click = |tray: &tauri::tray::TrayIcon, event| {
-        // On macOS a click opens the menu, as it does for every icon there.
-        if let (
-            false,
-            TrayIconEvent::Click { button: MouseButton::Left, button_state: MouseButtonState::Up, .. },
-        ) = (cfg!(target_os = "macos"), event)
-        {
-            window::open(tray.app_handle(), None);
-        }
-    };
-    TrayIconBuilder::with_id(ID)
-        .icon_templated(icon(Mood::Idle))
-        .show_menu_on_left_click(cfg!(target_os = "macos"))
-        .on_tray_icon_event(on_click)
-        .on_menu_event(|app, event| _ = tauri::async_runtime::spawn(choose(app.clone(), event.id.0)))
-        .build(app)?;
-    update(app);
-    Ok(())
-}
-
-fn icon(mood: Mood) -> Image<'static> {
-    match mood {
-        Mood::Idle => include_image!("icons/tray/idle.png"),
-        Mood::Working => include_image!("icons/tray/working.png"),
-        Mood::NeedsYou => include_image!("icons/tray/needs-you.png"),
-    }
-}
-
-pub fn update(app: &AppHandle) {
-    let handle = app.clone();
-    // There, so that updates land in order.
-    let _ = app.run_on_main_thread(move || {
-        if let Err(error) = redraw(&handle) {
-            tracing::error!("the tray could not be updated: {error}");
-        }
-    });
-}
-
-fn redraw(app: &AppHandle) -> tauri::Result<()> {
-    static SHOWN: Mutex<Option<(Mood, Vec<Line>)>> = Mutex::new(None);
-    let Some(tray) = app.tray_by_id(ID) else { return Ok(()) };
-    let (mood, lines) = contents(&State::of(app).shared());
-    let before = SHOWN.lock().unwrap_or_else(PoisonError::into_inner).replace((mood, lines.clone()));
-    if before.as_ref().is_none_or(|(shown, _)| *shown != mood) {
-        tray.set_icon_templated(Some(icon(mood)))?;
-    }
-    // A new menu closes one that is open.
-    if before.is_some_and(|(_, shown)| shown == lines) {
-        return Ok(());
-    }
-    if let Some(Line::Item(headline, _)) = lines.first() {
-        tray.set_tooltip(Some(format!("Selfcycle: {headline}")))?;
-    }
-    let menu = Menu::new(app)?;
-    for line in lines {
-        match line {
-            Line::Separator => menu.append(&PredefinedMenuItem::separator(app)?)?,
-            Line::Item(label, id) => {
-                // A single `&` would mark the next letter as a shortcut.
-                let (label, enabled) = (label.replace('&', "&&"), id.is_some());
-                menu.append(&MenuItem::with_id(app, id.unwrap_or_default(), label, enabled, None::<&str>)?)?;
-            }
-        }
-    }
-    tray.set_menu(Some(menu))
-}
-
-fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
+pub fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
     let cycles_of = |pane: &PaneSummary| -> Vec<_> {
         shared.open_cycles.iter().filter(|cycle| cycle.pane_key == pane.key).collect()
     };
@@ -108,11 +32,11 @@ fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
         .filter(|(pane, cycles)| pane.agent.is_some() || pane.refusal.is_none() || !cycles.is_empty())
         .collect();
     // Only those that need a person move, so that an item is not snatched from under the pointer.
-    agents.sort_by_key(|(pane, cycles)| mood(pane.agent.as_ref(), cycles) != Mood::NeedsYou);
+    agents.sort_by_key(|(pane, cycles)| pane_mood(pane, cycles) != Mood::NeedsYou);
     // cmux may let an agent in and not us, and the agent's cycles are still in the journal.
     let is_listed = |cycle: &&CycleSummary| agents.iter().any(|(pane, _)| pane.key == cycle.pane_key);
     let unlisted: Vec<_> = shared.open_cycles.iter().filter(|cycle| !is_listed(cycle)).collect();
-    let moods = agents.iter().map(|(pane, cycles)| mood(pane.agent.as_ref(), cycles));
+    let moods = agents.iter().map(|(pane, cycles)| pane_mood(pane, cycles));
     let moods: Vec<_> = moods.chain(unlisted.iter().map(|cycle| mood(None, &[cycle]))).collect();
 
     let item = |label: &str, id: &str| Line::Item(label.into(), Some(id.into()));
@@ -123,6 +47,7 @@ fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
     let broken = config_problem.is_some() || relaunch_problem.is_some();
     let hidden = shared.fleet.as_ref().is_some_and(|fleet| !fleet.problems.is_empty());
     lines.extend(hidden.then(|| item("Some panes are out of reach…", "panes")));
+    lines.extend(shared.fleet.iter().flat_map(|fleet| fleet_lines(fleet, &shared.open_sweeps)));
     lines.extend((!moods.is_empty()).then_some(Line::Separator));
     lines.extend(agents.iter().flat_map(|(pane, cycles)| agent_lines(pane, cycles)));
     lines.extend(unlisted.into_iter().map(abort_line));
@@ -134,6 +59,39 @@ fn contents(shared: &Shared) -> (Mood, Vec<Line>) {
         item("Quit", "quit"),
     ]);
     (moods.into_iter().chain(broken.then_some(Mood::NeedsYou)).min().unwrap_or(Mood::Idle), lines)
+}
+
+/// What can be done to many agents, of which only that is offered which has someone to do it to.
+fn fleet_lines(fleet: &Fleet, sweeps: &[SweepSummary]) -> Vec<Line> {
+    let agents = |is: fn(&AgentSummary) -> bool| {
+        fleet.panes.iter().filter(|pane| pane.agent.as_ref().is_some_and(is)).count()
+    };
+    let offers = [
+        (
+            SweepKind::Refresh,
+            "Refresh all outdated",
+            fleet.panes.iter().filter(|pane| !pane.outdated.is_empty()).count(),
+        ),
+        (SweepKind::Restore, "Restore lost agents", fleet.lost.len()),
+        (SweepKind::Continue, "Continue all stopped by an error", agents(|agent| agent.stopped_on.is_some())),
+        (SweepKind::Pause, "Pause all", agents(AgentSummary::can_pause)),
+        (SweepKind::Resume, "Resume all", agents(|agent| agent.paused)),
+    ];
+    let offers = offers
+        .into_iter()
+        .filter(|(kind, _, count)| *count > 0 && sweeps.iter().all(|sweep| sweep.kind != *kind));
+    let offers = offers
+        .map(|(kind, label, count)| Line::Item(format!("{label} ({count})"), Some(format!("sweep {kind}"))));
+    let running = sweeps.iter().map(|sweep| {
+        let label = format!("Abort the {} sweep ({} of {})", sweep.kind, sweep.ended, sweep.panes.len());
+        Line::Item(label, Some(format!("abort {}", sweep.id)))
+    });
+    let lines: Vec<_> = running.chain(offers).collect();
+    (!lines.is_empty()).then_some(Line::Separator).into_iter().chain(lines).collect()
+}
+
+fn pane_mood(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Mood {
+    if pane.lost.is_some() && cycles.is_empty() { Mood::NeedsYou } else { mood(pane.agent.as_ref(), cycles) }
 }
 
 fn mood(agent: Option<&AgentSummary>, cycles: &[&CycleSummary]) -> Mood {
@@ -163,6 +121,7 @@ fn agent_lines(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Vec<Line> {
         Some(AgentState::Busy) => "working".into(),
         Some(AgentState::Idle) if pane.agent.as_ref().is_some_and(|agent| agent.paused) => "paused".into(),
         Some(state) => state.to_string(),
+        None if pane.lost.is_some() => "lost".into(),
         None if cycles.is_empty() => "resumable".into(),
         None => "restarting".into(),
     };
@@ -172,7 +131,11 @@ fn agent_lines(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Vec<Line> {
         _ if refreshing => Line::Item(named, None),
         // The window says why.
         Some(_) => Line::Item(format!("{named} · cannot be refreshed…"), Some("panes".into())),
-        None => Line::Item(format!("Refresh {named}"), Some(format!("refresh {}", pane.id))),
+        None => {
+            let verb = if pane.lost.is_some() { "Revive" } else { "Refresh" };
+            let outdated = if pane.outdated.is_empty() { "" } else { " · outdated" };
+            Line::Item(format!("{verb} {named}{outdated}"), Some(format!("refresh {}", pane.id)))
+        }
     };
     std::iter::once(first).chain(cycles.iter().copied().map(abort_line)).collect()
 }
@@ -188,35 +151,4 @@ fn short(text: &str) -> String {
         text.trim_start_matches(|it: char| !it.is_ascii() && !it.is_alphanumeric()).split_whitespace();
     let line = words.collect::<Vec<_>>().join(" ");
     line.char_indices().nth(TITLE_CHARS).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
-}
-
-async fn choose(app: AppHandle, id: String) {
-    let state = State::of(&app);
-    let Ok(engine) = state.engine() else { return };
-    let _acting = state.acting.read().await;
-    match id.split_once(' ').unwrap_or((&id, "")) {
-        ("refresh", pane) => {
-            let request = Request::new(Mode::Refresh, Some(pane.into()));
-            if let Err(error) = engine.arm(&state.config, &request).await {
-                notifications::tell(&app, "Not refreshed", &error.to_string());
-            }
-        }
-        ("abort", cycle) => {
-            let outcomes = engine.abort(&Selection::Cycle(cycle.into())).await;
-            let missed = outcomes
-                .map(|all| all.into_iter().find(|outcome| !outcome.ok).map(|outcome| outcome.message));
-            if let Some(why) = missed.unwrap_or_else(|error| Some(error.to_string())) {
-                notifications::tell(&app, "Not aborted", &why);
-            }
-        }
-        ("open", _) => window::open(&app, None),
-        ("panes", _) => window::open(&app, Some(Destination::Panes)),
-        ("settings", _) => window::open(&app, Some(Destination::Settings)),
-        ("relaunch", _) => {
-            state.shared().relaunch_asked = true;
-            state.nudge_duties.notify_one();
-        }
-        ("quit", _) => background::quit(&app, engine).await,
-        _ => {}
-    }
 }

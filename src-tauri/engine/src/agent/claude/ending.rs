@@ -1,0 +1,48 @@
+//! What a process that has gone left behind: how it ended, and what brings it back.
+
+use memchr::memmem;
+use serde_json::Value;
+
+use super::transcript::{self, Line};
+use super::{choices, flags, registry};
+use crate::agent::{Binding, Ending, lines};
+use crate::clock;
+
+/// The last prompts of every conversation, of which we want one.
+const HISTORY_TAIL: u64 = 1024 * 1024;
+
+const KEPT_PREFIXES: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "MAX_"];
+const KEPT_NAMES: &str = "AWS_PROFILE AWS_REGION CLOUD_ML_REGION CMUX_CUSTOM_CLAUDE_PATH HOME PATH PWD SELFCYCLE_HOME \
+                          SELF_MSG_MAX_DEPTH SHELL VIRTUAL_ENV _";
+
+pub fn is_worth_keeping(variable: &str) -> bool {
+    flags::listed(KEPT_NAMES, variable) || KEPT_PREFIXES.iter().any(|prefix| variable.starts_with(prefix))
+}
+
+pub fn of(binding: &Binding) -> Ending {
+    if let Some(session_id) = registry::left_behind(binding) {
+        return Ending::Killed { session_id };
+    }
+    if typed_exit(binding) {
+        return Ending::Exited;
+    }
+    // It writes its costs as it goes. Without them, the record of its mode may be an older, wider one.
+    let transcript = transcript::find(binding).filter(|transcript| {
+        lines::backward(transcript, HISTORY_TAIL, Line::parse).is_some_and(|last| last.kind == "cost-state")
+    });
+    let at = transcript.as_ref().and_then(|file| file.metadata().ok()?.modified().ok()?.try_into().ok());
+    Ending::Stopped { at: at.map(clock::of), mode: transcript.as_deref().and_then(choices::mode) }
+}
+
+/// The transcript has no record of `/exit`, but the history of what was typed has.
+fn typed_exit(binding: &Binding) -> bool {
+    let history = registry::home(&binding.env).unwrap_or_default().join("history.jsonl");
+    let last = lines::backward(&history, HISTORY_TAIL, |line| {
+        memmem::find(line, binding.session_id.as_bytes())?;
+        serde_json::from_slice::<Value>(line).ok().filter(|entry| entry["sessionId"] == *binding.session_id)
+    });
+    last.is_some_and(|entry| {
+        let typed = entry["display"].as_str().unwrap_or_default().trim().trim_start_matches('/');
+        flags::listed("exit quit", typed) && entry["timestamp"].as_i64() > Some(binding.started_at.0)
+    })
+}

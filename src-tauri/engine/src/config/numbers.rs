@@ -1,0 +1,46 @@
+//! Whole numbers from 1 up, each of which says what it expected.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Seconds(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Days(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Count(pub u32);
+
+pub const COUNT_EXPECTED: &str = "expected a whole number, 1 or more, with no quotes";
+pub const SECONDS_EXPECTED: &str = "expected a whole number of seconds, 1 or more, with no quotes or unit";
+
+fn count(value: &toml::Value) -> Option<u32> {
+    value.as_integer().and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0)
+}
+
+impl TryFrom<toml::Value> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Seconds, &'static str> {
+        count(&value).map(Seconds).ok_or(SECONDS_EXPECTED)
+    }
+}
+
+impl TryFrom<toml::Value> for Days {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Days, &'static str> {
+        count(&value).map(Days).ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
+    }
+}
+
+impl TryFrom<toml::Value> for Count {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Count, &'static str> {
+        count(&value).map(Count).ok_or(COUNT_EXPECTED)
+    }
+}

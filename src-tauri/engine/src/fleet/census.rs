@@ -1,0 +1,180 @@
+//! One look at everything: the panes, their agents, and the agents that have gone. It is also how we
+//! come to remember them.
+
+use std::path::PathBuf;
+
+use super::{Fleet, PaneSummary, restartable, survey, usable};
+use crate::agent::{self, Launch, Live};
+use crate::journal::{Entry as LogEntry, Level};
+use crate::mux::{PaneInfo, Scope, Survey};
+use crate::outdated::{self, Installed};
+use crate::process::{ProcessId, Table};
+use crate::redact::Redactor;
+use crate::roster::fate::{Fate, Gone, Scene};
+use crate::roster::{Entry, Flag, Roster};
+use crate::{Engine, State};
+
+/// Enough to hold the last restart of each agent of a large fleet.
+const CYCLES_CONSULTED: u32 = 500;
+
+pub(crate) struct Census {
+    pub panes: Vec<Seen>,
+    pub gone: Vec<Gone>,
+    pub problems: Vec<String>,
+}
+
+pub(crate) struct Seen {
+    pub pane: PaneInfo,
+    pub agent: Option<Live>,
+    pub summary: PaneSummary,
+}
+
+impl Census {
+    pub fn fleet(&self) -> Fleet {
+        let id_of = |gone: &Gone| {
+            self.panes.iter().find(|seen| seen.pane.address == gone.entry.address).map(|seen| &seen.pane.id)
+        };
+        Fleet {
+            panes: self.panes.iter().map(|seen| seen.summary.clone()).collect(),
+            lost: self.gone.iter().map(|gone| super::LostSummary::new(gone, id_of(gone))).collect(),
+            problems: self.problems.clone(),
+        }
+    }
+
+    /// The files in which the agents report their state.
+    pub fn status_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.panes.iter().filter_map(|seen| seen.agent.as_ref()?.status_file.as_ref())
+    }
+}
+
+impl Engine {
+    pub(crate) fn roster(&self) -> Roster<'_> {
+        Roster(&self.paths)
+    }
+
+    pub(crate) async fn census(&self) -> Census {
+        let known = self.roster().entries();
+        let (table, Survey { panes, problems }) = survey(Scope::Listing).await;
+        let agents: Vec<_> = panes.iter().map(|pane| agent::in_pane(&table, pane.root)).collect();
+        let scene = Scene {
+            table: &table,
+            panes: panes.iter().zip(agents.iter().map(Option::as_ref)).collect(),
+            silent: problems.iter().map(|problem| problem.mux).collect(),
+            cycles: Vec::new(),
+        };
+        let gone = self.find_gone(&known, scene).await;
+
+        let (mut installed, mut seen) = (Installed::default(), Vec::new());
+        for (pane, agent) in panes.into_iter().zip(agents) {
+            let launch = usable(&pane, agent.as_ref()).and_then(|binding| restartable(&pane, binding));
+            let mut outdated = Vec::new();
+            if let (Some(agent), Ok(launch)) = (&agent, &launch) {
+                outdated.extend(installed.difference(launch, agent.version.as_deref()).await);
+            }
+            outdated.extend(
+                agent.iter().flat_map(|agent| self.remember(&known, &pane, agent, &launch, &table, false)),
+            );
+            let here = gone.iter().find(|gone| gone.entry.address == pane.address && gone.pane_is_free);
+            let summary = PaneSummary::new(&table, &pane, agent.as_ref(), launch, outdated, here);
+            let exempt = agent.is_some() || here.is_some();
+            let summary =
+                PaneSummary { exempt: exempt && self.roster().has(Flag::Exempt(&pane.address)), ..summary };
+            seen.push(Seen { pane, agent, summary });
+        }
+        Census { panes: seen, gone, problems: problems.into_iter().map(|problem| problem.text).collect() }
+    }
+
+    /// Remembers the agent of one pane. `just_started` if it has read its configuration moments ago.
+    pub(crate) async fn remember_pane(&self, id: &str, just_started: bool) {
+        let (table, survey) = survey(Scope::Finding(Some(id))).await;
+        for pane in survey.panes.iter().filter(|pane| pane.address.answers_to(id)) {
+            let Some(agent) = agent::in_pane(&table, pane.root) else { continue };
+            let launch = usable(pane, Some(&agent)).and_then(|binding| restartable(pane, binding));
+            let known = agent.binding.as_ref().and_then(|binding| self.roster().entry(&binding.session_id));
+            self.remember(known.as_slice(), pane, &agent, &launch, &table, just_started);
+        }
+    }
+
+    /// Returns what has changed of the configuration that it read at its start.
+    fn remember(
+        &self,
+        known: &[Entry],
+        pane: &PaneInfo,
+        agent: &Live,
+        launch: &Result<Launch, String>,
+        table: &Table,
+        just_started: bool,
+    ) -> Vec<String> {
+        let Some(binding) = agent.binding.as_ref().filter(|_| agent.unfit.is_none()) else {
+            return Vec::new();
+        };
+        let before = known.iter().find(|entry| entry.binding.process == binding.process);
+        let renewed = || {
+            let new = Entry::new(pane, binding, launch.as_ref(), table)?;
+            Some(match before {
+                // A passing obstacle, such as a half-installed program, must not cost us its flags.
+                Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => old.clone(),
+                Some(old) => Entry { startup: old.startup.clone(), doubted: old.doubted.clone(), ..new },
+                None => Entry { doubted: binding.kind.adapter().unloaded(binding, table), ..new },
+            })
+        };
+        let Some(mut entry) = before.filter(|entry| entry.is_of(pane, binding)).cloned().or_else(renewed)
+        else {
+            return Vec::new();
+        };
+        entry.doubted.retain(|_| !just_started);
+        let changes = outdated::configuration(&mut entry, binding, table);
+        if before != Some(&entry) {
+            self.roster().save(&entry);
+            before
+                .iter()
+                .filter(|old| old.binding.session_id != binding.session_id)
+                .for_each(|old| self.roster().forget(old));
+        }
+        changes
+    }
+
+    async fn find_gone(&self, known: &[Entry], mut scene: Scene<'_>) -> Vec<Gone> {
+        let dead: Vec<_> = known
+            .iter()
+            .filter(|entry| !entry.binding.process.is_some_and(ProcessId::is_alive))
+            .cloned()
+            .collect();
+        if dead.is_empty() {
+            return Vec::new();
+        }
+        let Ok(cycles) = self.journal.recent_cycles(CYCLES_CONSULTED).await else { return Vec::new() };
+        scene.cycles = cycles;
+        let mut found = Vec::new();
+        for (entry, fate) in scene.fates(dead).await {
+            match fate {
+                Fate::Unknown => {}
+                Fate::Over => self.roster().forget(&entry),
+                Fate::Gone(gone) => {
+                    if gone.entry != entry {
+                        self.roster().save(&gone.entry);
+                        self.roster().forget(&entry);
+                    }
+                    self.tell_of_crash(&gone).await;
+                    found.push(*gone);
+                }
+            }
+        }
+        found
+    }
+
+    async fn tell_of_crash(&self, gone: &Gone) {
+        if gone.crashed && self.roster().set(Flag::Told(&gone.entry), true) {
+            let line = format!(
+                "{} {}, and can be brought back",
+                gone.entry.binding.summary(None).folder_name(),
+                gone.why
+            );
+            let redactor = Redactor::default();
+            let _ = self
+                .journal
+                .log(None, LogEntry::new(&redactor, Level::Warn, &line).step(State::Failed).notice(true))
+                .await;
+        }
+    }
+}

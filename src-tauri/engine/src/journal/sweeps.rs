@@ -1,0 +1,150 @@
+//! One row for each sweep, and the gate that lets its restarts go a few at a time.
+
+use selfcycle_cycle::{State, Step, Time};
+use serde::{Deserialize, Serialize};
+use sqlx::sqlite::SqliteRow;
+use sqlx::types::Json;
+use sqlx::{Row, SqliteExecutor};
+
+use super::cycles::{self, Cycle};
+use super::events::{Entry, commit};
+use super::{Journal, from_word, json};
+use crate::mux::Address;
+use crate::sweep::SweepKind;
+use crate::{Result, clock};
+
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    pub id: String,
+    pub kind: SweepKind,
+    pub rule: Option<String>,
+    pub members: Vec<Member>,
+    pub aborted: bool,
+    pub armed_at: Time,
+    pub ended_at: Option<Time>,
+}
+
+/// An agent that the sweep acts on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    /// `None` until a restore has opened one.
+    pub pane: Option<(String, Address)>,
+    pub session_id: String,
+    pub name: String,
+    pub why: String,
+    /// It armed the sweep, so it goes last.
+    pub drives: bool,
+    /// Why it gets no cycle, and whether that is as it should be.
+    pub passed_over: Option<(String, bool)>,
+}
+
+/// The first restart, if it failed. No other may then go.
+pub fn failed_trial(cycles: &[Cycle]) -> Option<&Cycle> {
+    let restarted = || cycles.iter().filter(|cycle| cycle.progress.respawns > 0 && !cycle.spec.revives);
+    let first = restarted()
+        .filter(|cycle| cycle.state.is_final() && cycle.state != State::Aborted)
+        .min_by_key(|cycle| cycle.ended_at);
+    first.filter(|cycle| cycle.state != State::Done)
+}
+
+impl Journal {
+    pub async fn insert_sweep(&self, sweep: &Sweep, entry: Entry<'_>) -> Result<()> {
+        let mut change = self.begin().await?;
+        sqlx::query("INSERT INTO sweeps (id, kind, rule, members, armed_at) VALUES (?, ?, ?, ?, ?)")
+            .bind(&sweep.id)
+            .bind(sweep.kind.to_string())
+            .bind(&sweep.rule)
+            .bind(Json(&sweep.members))
+            .bind(sweep.armed_at.0)
+            .execute(&mut *change)
+            .await?;
+        commit(change, None, &[entry]).await
+    }
+
+    /// The newest `most` and every open one, newest first.
+    pub async fn recent_sweeps(&self, most: u32) -> Result<Vec<Sweep>> {
+        let query = sqlx::query(
+            "SELECT * FROM sweeps WHERE ended_at IS NULL OR seq IN (SELECT seq FROM sweeps ORDER BY seq DESC LIMIT ?)
+             ORDER BY seq DESC",
+        );
+        Ok(query.bind(most).try_map(sweep).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn sweep(&self, id: &str) -> Result<Option<Sweep>> {
+        find(&self.pool, id).await
+    }
+
+    pub async fn cycles_of_sweep(&self, id: &str) -> Result<Vec<Cycle>> {
+        cycles_of(&self.pool, id).await
+    }
+
+    /// Records the members, and the end if `ends`.
+    pub async fn advance_sweep(&self, sweep: &Sweep, ends: bool, entry: Entry<'_>) -> Result<()> {
+        let mut change = self.begin().await?;
+        let query =
+            sqlx::query("UPDATE sweeps SET members = ?, ended_at = ? WHERE id = ? AND ended_at IS NULL");
+        query
+            .bind(Json(&sweep.members))
+            .bind(ends.then(|| clock::now().0))
+            .bind(&sweep.id)
+            .execute(&mut *change)
+            .await?;
+        commit(change, None, &[entry]).await
+    }
+
+    pub async fn abort_sweep(&self, id: &str, entry: Entry<'_>) -> Result<()> {
+        let mut change = self.begin().await?;
+        sqlx::query("UPDATE sweeps SET aborted = 1 WHERE id = ? AND ended_at IS NULL")
+            .bind(id)
+            .execute(&mut *change)
+            .await?;
+        commit(change, None, &[entry]).await
+    }
+
+    /// Gives the cycle one of its sweep's places, if there is one. Until a restart is done, there is one in all.
+    pub async fn admit(&self, cycle: &Cycle, at_once: usize) -> Result<bool> {
+        let Some(id) = &cycle.spec.sweep else { return Ok(true) };
+        let mut change = self.begin().await?;
+        let (sweep, cycles) = (find(&mut *change, id).await?, cycles_of(&mut *change, id).await?);
+        let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == State::Done);
+        let others =
+            cycles.iter().filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
+        let taken = others.filter(|other| {
+            !proven || (other.state == State::Running && other.progress.step != Step::Proving)
+        });
+        let is_free = taken.count() < if proven { at_once } else { 1 };
+        if !is_free || sweep.is_none_or(|sweep| sweep.aborted) || failed_trial(&cycles).is_some() {
+            return Ok(false);
+        }
+        sqlx::query("UPDATE cycles SET admitted = 1 WHERE id = ?")
+            .bind(&cycle.id)
+            .execute(&mut *change)
+            .await?;
+        Ok(change.commit().await.map(|()| true)?)
+    }
+}
+
+async fn find(connection: impl SqliteExecutor<'_>, id: &str) -> Result<Option<Sweep>> {
+    Ok(sqlx::query("SELECT * FROM sweeps WHERE id = ?")
+        .bind(id)
+        .try_map(sweep)
+        .fetch_optional(connection)
+        .await?)
+}
+
+async fn cycles_of(connection: impl SqliteExecutor<'_>, sweep: &str) -> Result<Vec<Cycle>> {
+    let query = sqlx::query("SELECT * FROM cycles WHERE spec ->> 'sweep' = ? ORDER BY seq");
+    Ok(query.bind(sweep).try_map(cycles::cycle).fetch_all(connection).await?)
+}
+
+fn sweep(row: SqliteRow) -> Result<Sweep, sqlx::Error> {
+    Ok(Sweep {
+        id: row.try_get("id")?,
+        kind: from_word(row.try_get("kind")?)?,
+        rule: row.try_get("rule")?,
+        members: json(&row, "members")?,
+        aborted: row.try_get("aborted")?,
+        armed_at: Time(row.try_get("armed_at")?),
+        ended_at: row.try_get::<Option<i64>, _>("ended_at")?.map(Time),
+    })
+}

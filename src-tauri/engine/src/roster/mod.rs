@@ -1,0 +1,193 @@
+//! The agents that we have seen, so that one can be brought back when it has gone.
+//!
+//! A file for each conversation, readable by its owner only. It holds flags, and no credentials.
+
+pub mod fate;
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{Binding, Launch, Startup};
+use crate::error::Doing;
+use crate::mux::{Address, PaneInfo};
+use crate::process::{Environment, ProcessId, Table};
+use crate::redact::names_a_secret;
+use crate::{Paths, Result, files, paths};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub binding: Binding,
+    /// Why it could not come back as it was.
+    pub obstacle: Option<String>,
+    /// The names of the agent's own credentials.
+    pub credentials: Vec<String>,
+    pub address: Address,
+    /// The pane's first process, and the multiplexer above that.
+    pub root: ProcessId,
+    pub host: Option<ProcessId>,
+    pub workspace: Option<String>,
+    pub title: String,
+    /// What it has loaded of the configuration that it reads only at its start.
+    pub startup: Option<Startup>,
+    /// Items of that which may have come after its start, and before we first saw it.
+    pub doubted: Vec<String>,
+    /// The permission mode that its screen showed when it was killed, if our launcher was there to see.
+    pub last_mode: Option<String>,
+}
+
+/// A fact about a conversation or a pane, kept as an empty file so that one process alone sets it.
+#[derive(Clone, Copy)]
+pub enum Flag<'a> {
+    /// The person has been told that this process crashed.
+    Told(&'a Entry),
+    /// And that its rule has stopped reviving it.
+    GivenUp(&'a Entry),
+    /// No rule acts on the pane.
+    Exempt(&'a Address),
+}
+
+pub struct Roster<'a>(pub &'a Paths);
+
+impl Entry {
+    /// `launch` is how the agent would be restarted now.
+    pub fn new(
+        pane: &PaneInfo,
+        live: &Binding,
+        launch: Result<&Launch, &String>,
+        table: &Table,
+    ) -> Option<Entry> {
+        let (adapter, redactor, root) = (live.kind.adapter(), live.redactor(), table.get(pane.root?)?);
+        let mut env = launch.map_or(&live.env, |launch| &launch.env).clone();
+        env.retain(|name, _| adapter.is_worth_keeping(name));
+        let credentials = env.keys().filter(|name| names_a_secret(name)).cloned().collect();
+        env.retain(|name, value| !names_a_secret(name) && redactor.redact(value) == *value);
+        let args =
+            launch.iter().flat_map(|launch| &launch.args).map(|arg| redactor.without_secrets(arg)).collect();
+        Some(Entry {
+            binding: Binding { args, env, ..live.clone() },
+            obstacle: launch.err().map(|why| redactor.redact(why)),
+            credentials,
+            address: pane.address.clone(),
+            root: root.id,
+            host: table.get(root.parent).map(|host| host.id),
+            workspace: pane.workspace.as_ref().map(|name| redactor.redact(name)),
+            title: redactor.redact(&pane.title),
+            startup: None,
+            doubted: Vec::new(),
+            last_mode: None,
+        })
+    }
+
+    /// Whether it still describes this agent. A title changes too often to follow.
+    pub fn is_of(&self, pane: &PaneInfo, live: &Binding) -> bool {
+        let Binding { process, session_id, cwd, .. } = &self.binding;
+        (process, session_id, cwd, &self.address, &self.workspace)
+            == (&live.process, &live.session_id, &live.cwd, &pane.address, &pane.workspace)
+            && self.obstacle.is_none()
+    }
+
+    /// The binding to bring it back with, given the login shell's environment.
+    pub fn binding_with(&self, mut login: Environment) -> Result<Binding, String> {
+        self.obstacle.clone().map_or(Ok(()), Err)?;
+        // A key that it did not have could go to a gateway that it was never meant for.
+        let adapter = self.binding.kind.adapter();
+        login.retain(|name, _| {
+            !adapter.is_worth_keeping(name) || !names_a_secret(name) || self.credentials.contains(name)
+        });
+        login.extend(self.binding.env.clone());
+        let binding = Binding { process: None, env: login, borrowed_env: true, ..self.binding.clone() };
+        binding.open_elsewhere().map_or(Ok(binding), Err)
+    }
+}
+
+impl Roster<'_> {
+    fn folder(&self) -> PathBuf {
+        self.0.state.join("agents")
+    }
+
+    fn file(&self, session: &str) -> PathBuf {
+        self.folder().join(format!("{session}.json"))
+    }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|file| file.path())
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        let sessions = self
+            .files()
+            .filter_map(|file| Some(file.file_name()?.to_str()?.strip_suffix(".json")?.to_owned()));
+        let mut entries: Vec<_> = sessions.filter_map(|session| self.entry(&session)).collect();
+        entries.sort_by_key(|entry| entry.root.start);
+        entries
+    }
+
+    pub fn entry(&self, session: &str) -> Option<Entry> {
+        serde_json::from_slice(&std::fs::read(self.file(session)).ok()?).ok()
+    }
+
+    /// A failure costs only the memory, so it must not stop a list or a cycle.
+    pub fn save(&self, entry: &Entry) {
+        let file = self.file(&entry.binding.session_id);
+        let write = || files::replace(&file, &serde_json::to_vec(entry)?, None);
+        if let Err(error) = paths::create_private(&self.folder())
+            .and_then(|()| write().doing(|| format!("write {}", file.display())))
+        {
+            tracing::warn!("an agent could not be remembered: {error}");
+        }
+    }
+
+    pub fn forget(&self, entry: &Entry) {
+        // Another process may have seen its successor meanwhile.
+        let session = &entry.binding.session_id;
+        if self.entry(session).is_some_and(|now| now.binding.process == entry.binding.process) {
+            let _ = std::fs::remove_file(self.file(session));
+        }
+    }
+
+    fn flag_file(&self, flag: Flag<'_>) -> PathBuf {
+        let of = |entry: &Entry| format!("{}-{}", entry.binding.session_id, entry.binding.started_at.0);
+        self.folder().join(match flag {
+            Flag::Told(entry) => format!("{}.told", of(entry)),
+            Flag::GivenUp(entry) => format!("{}.given-up", of(entry)),
+            Flag::Exempt(pane) => format!("{}.exempt", pane.file_name()),
+        })
+    }
+
+    pub fn has(&self, flag: Flag<'_>) -> bool {
+        self.flag_file(flag).exists()
+    }
+
+    /// True for the one caller that changed it.
+    pub fn set(&self, flag: Flag<'_>, on: bool) -> bool {
+        let _ = paths::create_private(&self.folder());
+        let file = self.flag_file(flag);
+        if on { File::create_new(file).is_ok() } else { std::fs::remove_file(file).is_ok() }
+    }
+
+    /// Forgets the agents whose conversations have not been written to for `age`, with their flags.
+    pub fn prune(&self, age: Duration) {
+        let is_old = |file: &PathBuf| {
+            file.metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|it| it > age))
+        };
+        let mut kept = Vec::new();
+        for entry in self.entries() {
+            let last_sign =
+                entry.binding.transcript().unwrap_or_else(|| self.file(&entry.binding.session_id));
+            match is_old(&last_sign) && !entry.binding.process.is_some_and(ProcessId::is_alive) {
+                true => self.forget(&entry),
+                false => kept.extend(
+                    [Flag::Told(&entry), Flag::GivenUp(&entry), Flag::Exempt(&entry.address)]
+                        .map(|flag| self.flag_file(flag)),
+                ),
+            }
+        }
+        let is_flag = |file: &PathBuf| file.extension().is_none_or(|it| it != "json");
+        self.files()
+            .filter(|file| is_flag(file) && is_old(file) && !kept.contains(file))
+            .for_each(|file| _ = std::fs::remove_file(file));
+    }
+}

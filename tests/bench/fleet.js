@@ -1,0 +1,106 @@
+// Listing and sweeping 20 real agents.
+
+import assert from "node:assert/strict";
+
+import { agents } from "../rig/fleet.js";
+import { run, until } from "../rig/system.js";
+import { World } from "../rig/world.js";
+import { median, printFigures, report, spread } from "./figures.js";
+
+const [AGENTS, PANES, AT_ONCE] = [20, 200, 3];
+const [LIST_ROUNDS, SWEEP_ROUNDS] = [31, 7];
+
+const world = await World.create();
+
+async function timed(act) {
+  const began = performance.now();
+  await act();
+  return performance.now() - began;
+}
+
+/** Times each act in turn, `rounds` times over. */
+async function race(rounds, acts, between = () => {}) {
+  const times = acts.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [at, act] of acts.entries()) {
+      await between();
+      times[at].push(await timed(act));
+    }
+  }
+  return times;
+}
+
+const list = async () => assert.equal((await world.cli("list")).code, 0);
+
+async function listing() {
+  const theirs = async () => assert.equal((await run("claude", ["agents", "--json"], { env: world.env })).code, 0);
+  const [ours, agentsOwn] = await race(LIST_ROUNDS, [list, theirs]);
+  report("claude agents --json, 20 agents", spread(agentsOwn));
+  report("list, 20 agents", spread(ours), "faster", median(ours) < median(agentsOwn));
+  return median(ours);
+}
+
+async function manyPanes(ofTwenty) {
+  const newestPid = async () => Number((await run("sh", ["-c", "echo $$"])).stdout);
+  const started = async () => -(await newestPid()) + (await list(), await newestPid());
+  const before = await started();
+  while (world.panes.length < PANES) await world.pane();
+  await world.panes.at(-1).shows(/shell\$/);
+  const [times] = await race(LIST_ROUNDS, [list]);
+  const [ratio, after] = [median(times) / ofTwenty, await started()];
+  report("list, 200 panes", `${spread(times)}, ${ratio.toFixed(1)} times`, "12 times", ratio <= 12);
+  report(
+    "processes and threads begun: 20 panes, 200",
+    `${before}, ${after}`,
+    "none for each pane",
+    after < before + AGENTS,
+  );
+}
+
+/** Until each new agent says that it is idle. */
+async function bareRespawns(panes) {
+  const waiting = [...panes];
+  const worker = async () => {
+    for (let pane; (pane = waiting.shift());) {
+      const command = [`${world.bin}/claude`, "--permission-mode", "manual", "--resume", pane.lastSeen.sessionId];
+      const respawn = [
+        "-k",
+        "-e",
+        `PATH=${world.env.PATH}`,
+        "--",
+        ...command,
+        ";",
+        "display",
+        "-p",
+        "-t",
+        pane.id,
+        "#{pane_pid}",
+      ];
+      const entry = `home/.claude/sessions/${(await pane.tmux("respawn-pane", ...respawn)).trim()}.json`;
+      await until("its start", () => world.read(entry).includes('"idle"'), { everyMs: 10 });
+    }
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, worker));
+}
+
+async function sweeping(panes) {
+  const sweep = async () => assert.equal((await world.cli("sweep", "--wait")).code, 0);
+  const rest = async () => {
+    for (const pane of panes)
+      await until("a rest", async () => Date.now() - (await pane.ready()).statusUpdatedAt > 3000, { everyMs: 500 });
+  };
+  const [ours, bare] = await race(SWEEP_ROUNDS, [sweep, () => bareRespawns(panes)], rest);
+  const ratio = median(ours) / median(bare);
+  report("bare respawns of 20, three at a time", spread(bare));
+  report("a sweep of 20", `${spread(ours)}, ${ratio.toFixed(2)} times`, "1.3 times", ratio <= 1.3);
+}
+
+try {
+  const panes = await agents(world, AGENTS, { flags: "--permission-mode manual" });
+  const ofTwenty = await listing();
+  await sweeping(panes);
+  await manyPanes(ofTwenty);
+} finally {
+  await world.destroy();
+}
+printFigures();

@@ -1,0 +1,192 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { agents, processesOf } from "../rig/fleet.js";
+import { find, kill, until } from "../rig/system.js";
+import { API_KEY, inCmux, onBoth, scenario } from "../rig/world.js";
+
+const lost = async (world) => (await world.json("list")).lost;
+const modeOf = async (pane) => (await pane.commandLine()).match(/--permission-mode (\w+)/)[1];
+
+/** Kills the agent, once we have seen it. */
+async function crash(world, pane) {
+  const before = await pane.ready();
+  await world.cli("list");
+  await kill(before.pid);
+  await until("the crash to show", async () => (await lost(world)).some((it) => it.pane === pane.name));
+  return before;
+}
+
+async function killServer(world, panes) {
+  const before = await processesOf(panes);
+  await world.cli("list");
+  await world.tmux([], "kill-server");
+  for (const pid of [panes[0].serverPid, ...before.map(({ pid }) => pid)])
+    await until("its end", async () => !(await find(pid)));
+  return before;
+}
+
+async function restored(world) {
+  const report = await world.json("restore", "--wait");
+  assert.equal(report.state, "done", JSON.stringify(report));
+  return Promise.all(report.panes.map(({ pane }) => world.opened(pane)));
+}
+
+onBoth("a crashed agent is offered, and comes back in its pane, in the mode that its screen showed", async (world) => {
+  if (!world.cmux) world.exportAtLogin();
+  const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
+  const before = await crash(world, pane);
+  assert.match((await world.cli("list")).stdout, / lost [^]*crashed or was killed; `selfcycle refresh --pane/);
+  await pane.assertDelivered(await world.arm("refresh", pane, "welcome back"), "welcome back");
+  const second = await pane.assertRestarted(before);
+  assert.match(await pane.commandLine(), /--allowedTools Bash --permission-mode acceptEdits/);
+
+  await crash(world, pane);
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.assertRestarted(second);
+  assert.equal(await modeOf(pane), "acceptEdits");
+  assert.deepEqual([await lost(world), world.log.match(/can be brought back/g).length], [[], 2]);
+});
+
+scenario("an exit, a closed pane and a new agent in the old one's place are no loss", async (world) => {
+  const [exited, interrupted, closed, replaced] = await agents(world, 4);
+  const before = await processesOf([exited, interrupted, closed, replaced]);
+  await world.cli("list");
+  await exited.say("/exit");
+  await kill(before[1].pid, "SIGINT");
+  await closed.tmux("kill-pane");
+  await kill(before[3].pid);
+  await replaced.type("claude\n");
+  await replaced.status("idle");
+  for (const { pid } of before) await until("its end", async () => !(await find(pid)));
+  assert.deepEqual(await lost(world), []);
+  assert.match((await world.cli("restore")).stdout, /nothing to restore/);
+});
+
+inCmux("an agent that cmux has hibernated is no loss", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  await world.cli("list");
+  await pane.do("hibernate");
+  await until("its end", async () => !(await find(before.pid)));
+  assert.deepEqual(await lost(world), []);
+});
+
+for (const [use, keys] of Object.entries({
+  "ran a command": "true\n",
+  "began a command": "git sta",
+  "runs a job": "sleep 600\n",
+})) {
+  scenario(`a pane where the person ${use} is never taken over, and the agent gets a new one`, async (world) => {
+    world.exportAtLogin();
+    const pane = await world.agent();
+    const [before, shell] = [await crash(world, pane), await pane.rootPid()];
+    await pane.type(keys);
+    await until("the use to show", async () => (await lost(world))[0].pane === null);
+    assert.match((await world.cli("refresh", "--pane", pane.name)).stdout, /^SELFCYCLE_ABORT .*used since/);
+    const [fresh] = await restored(world);
+    await fresh.assertRestarted(before);
+    assert.deepEqual([await pane.rootPid(), await fresh.format("session_name")], [shell, "s0"]);
+  });
+}
+
+scenario(
+  "after the tmux server's death every agent is back as it was, once, with the login shell's key",
+  async (world) => {
+    const secret = "plum-tree-77";
+    const flags = `--permission-mode plan --effort low --settings '{"env":{"SERVICE_KEY":"${secret}","PLAIN":"kept"}}'`;
+    const odd = await world.agent({
+      name: "it's #1",
+      cwd: world.mkdir("home/project/a #b é"),
+      flags,
+      prefix: `DEPLOY_TOKEN=${secret}`,
+    });
+    const [plain, byHand, exited] = await agents(world, 3);
+    const unprompted = await world.agent({ prompted: false });
+    await world.cli("list");
+    await exited.say("/exit");
+    await exited.shows(/shell\$\n$/);
+    const before = await processesOf([odd, plain, unprompted, byHand]);
+    await world.tmux([], "kill-server");
+    for (const pid of [odd.serverPid, ...before.map(({ pid }) => pid)])
+      await until("its end", async () => !(await find(pid)));
+    const kept = fs.readdirSync(`${world.state}/agents`).map((name) => world.read(`${world.state}/agents/${name}`));
+    assert.deepEqual([kept.length, [secret, API_KEY].filter((it) => kept.join().includes(it))], [5, []]);
+
+    const elsewhere = await world.pane({ server: ["-L", "other"], cwd: before[3].cwd });
+    await elsewhere.shell(`claude --resume ${before[3].sessionId}`);
+    await elsewhere.ready();
+    fs.rmSync(world.path(`tmux-${process.getuid()}/default`), { force: true });
+    world.exportAtLogin();
+    delete world.env.ANTHROPIC_API_KEY;
+    assert.match(
+      (await world.cli("restore", "--dry-run")).stdout,
+      /^PANE.*\n(new .*ended with its multiplexer.*\n){3}Dry run/,
+    );
+    const report = await world.json("restore", "--wait", { env: { CLAUDE_CODE_CHILD_SESSION: "1" } });
+    const panes = await Promise.all(report.panes.map(({ pane }) => world.opened(pane)));
+    for (const [at, pane] of panes.entries()) await pane.assertRestarted(before[at]);
+    assert.match(await panes[0].commandLine(), /--settings {"env":{"PLAIN":"kept"}}.* --permission-mode plan/);
+    assert.deepEqual([await panes[0].format("session_name"), await modeOf(panes[1])], ["it's #1", "manual"]);
+    await panes[1].converse("are you back?");
+    assert.equal((await world.json("restore")).armed, false);
+  },
+);
+
+scenario(
+  "after a power cut no wider mode comes back, a missing folder is named, and the rest can be forgotten",
+  async (world) => {
+    world.exportAtLogin();
+    const panes = await agents(world, 2, { flags: "--permission-mode acceptEdits" });
+    const before = await processesOf(panes);
+    await world.cli("list");
+    for (const pid of [...before.map(({ pid }) => pid), panes[0].serverPid]) await kill(pid);
+    fs.rmSync(world.path(`tmux-${process.getuid()}`), { recursive: true });
+    fs.rmSync(before[1].cwd, { recursive: true });
+    const report = await world.json("restore", "--wait");
+    assert.match(report.panes[1].reason, /folder .* no longer exists/);
+    const back = await world.opened(report.panes[0].pane);
+    await back.assertRestarted(before[0]);
+    assert.deepEqual([report.state, await modeOf(back)], ["failed", "manual"]);
+    assert.deepEqual([await world.json("restore", "--forget"), await lost(world)], [{ forgotten: 1 }, []]);
+  },
+);
+
+scenario("an agent is remembered from its cycle alone, and on the conversation that /clear began", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent();
+  await world.reaches(await world.arm("refresh", pane), "done");
+  const first = await pane.ready();
+  await pane.say("/clear");
+  await until("the new conversation", async () => (await pane.agent()).sessionId !== first.sessionId);
+  await pane.converse("after");
+  const before = await pane.agent();
+  await kill(before.pid);
+  await until("the crash to show", async () => (await lost(world))[0]?.pane);
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.assertRestarted(before);
+  const [again] = await killServer(world, [pane]);
+  await (await restored(world))[0].assertRestarted(again);
+});
+
+inCmux(
+  "after cmux's death an agent comes back in its surface or a new one, unless cmux has restored it",
+  async (world) => {
+    const panes = await agents(world, 3);
+    const before = await processesOf(panes);
+    await world.cli("list");
+    await world.cmux.crash();
+    for (const { pid } of before) await until("its end", async () => !(await find(pid)));
+    assert.match((await world.json("restore", "--wait")).panes[0].reason, /no pane could be opened/);
+
+    await world.cmux.start();
+    await world.cmux.open({ id: panes[0].id, cold: true });
+    await world.cmux.open({ id: panes[1].id, cwd: before[1].cwd, command: `claude --resume ${before[1].sessionId}` });
+    const byCmux = await panes[1].ready();
+    const [inPlace, fresh, ...more] = await restored(world);
+    assert.deepEqual([inPlace.id, more], [panes[0].id, []]);
+    await inPlace.assertRestarted(before[0]);
+    await fresh.bound((await fresh.assertRestarted(before[2])).sessionId);
+    await panes[1].assertUntouched(byCmux);
+  },
+);

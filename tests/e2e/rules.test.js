@@ -1,0 +1,107 @@
+import assert from "node:assert/strict";
+
+import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
+import { find, kill, until } from "../rig/system.js";
+import { olderAgent, realAgent, scenario } from "../rig/world.js";
+
+const history = async (world) =>
+  (await world.json("status")).cycles.map(({ pane, rule, state }) => [pane, rule, state]);
+
+async function watch(world, rules) {
+  world.configure(`[rules]\n${rules}`);
+  await world.cli("list");
+  await world.background("watch").says(/has started/);
+}
+
+/** An agent that turns up proves that `watch` has looked again, and applied its rules to what came before. */
+async function anotherLook(world) {
+  for (let looks = 0; looks < 2; looks++) {
+    const { sessionId } = await (await world.agent({ prompted: false })).agent();
+    await until("watch to see it", () => world.exists(`${world.state}/agents/${sessionId}.json`));
+  }
+}
+
+scenario("with the default config, watch only tells of a crash", async (world) => {
+  world.install(olderAgent);
+  const [crashing] = await agents(world, 2);
+  world.install(realAgent);
+  await watch(world, "idle_secs = 1\nmemory_mb = 1");
+  await kill((await crashing.agent()).pid);
+  await world.logs(/a0 crashed or was killed/);
+  await anotherLook(world);
+  assert.deepEqual(await history(world), []);
+});
+
+scenario("a crash loop is revived up to its limit, and then left down with a notice", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent();
+  await watch(world, "revive = true\nrevive_limit = 2");
+  for (const round of [1, 2]) {
+    const before = await pane.agent();
+    await kill(before.pid);
+    await world.reaches(await world.nthCycle(round), "done");
+    await pane.assertRestarted(before);
+  }
+  await kill((await pane.agent()).pid);
+  await world.logs(/the rule revive leaves project down: it has been revived 2 times/);
+  await anotherLook(world);
+  assert.deepEqual(await history(world), Array(2).fill([pane.name, "revive", "done"]));
+  assert.match(world.log, /armed a refresh of tmux:%0, by the rule revive/);
+  assert.equal(await pane.agent(), undefined);
+});
+
+scenario("an agent that crashes at every start also ends at the limit", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent();
+  await watch(world, "revive = true\nrevive_limit = 2");
+  installBrokenRelease(world);
+  await kill((await pane.agent()).pid);
+  await world.logs(/leaves project down/);
+  assert.deepEqual(await history(world), Array(2).fill([pane.name, "revive", "failed"]));
+});
+
+scenario("outdated agents are refreshed once they are idle, except an exempt one", async (world) => {
+  world.install(olderAgent);
+  const [idle, busy, exempt] = await agents(world, 3);
+  const before = await processesOf([idle, busy, exempt]);
+  await busy.say("{{hold:turn}}");
+  await busy.status("busy");
+  await world.cli("exempt", "--pane", exempt.name);
+  await watch(world, "refresh_outdated = true\nidle_secs = 1");
+  world.install(realAgent);
+  await world.reaches(await world.nthCycle(), "done");
+  await anotherLook(world);
+  assert.deepEqual(await history(world), [[idle.name, "refresh_outdated", "done"]]);
+  world.model.release("turn");
+  await world.reaches(await world.nthCycle(2), "done");
+  await busy.assertRestarted(before[1]);
+  await exempt.assertUntouched(before[2]);
+  await world.cli("exempt", "--remove", "--pane", exempt.name);
+  await world.reaches(await world.nthCycle(3), "done");
+});
+
+scenario("the rule spends one agent on a broken release, and waits for the next", async (world) => {
+  world.install(olderAgent);
+  const panes = await agents(world, 3);
+  const before = await processesOf(panes);
+  for (const pane of panes) await until("a rest", async () => Date.now() - (await pane.agent()).statusUpdatedAt > 1000);
+  const mend = installBrokenRelease(world);
+  await watch(world, "refresh_outdated = true\nidle_secs = 1");
+  await world.logs(/it stopped because/);
+  world.script("claude", `[ "$1" = --version ] && echo '9.9.9 (Claude Code)' || exec -a claude ${realAgent} "$@"`);
+  await anotherLook(world);
+  const alive = await Promise.all(before.map(({ pid }) => find(pid)));
+  assert.equal(alive.filter(Boolean).length, 2);
+  mend();
+  for (const { pid } of before) await until("its restart", async () => !(await find(pid)));
+});
+
+scenario("a large agent is refreshed once, and not again until it has worked", async (world) => {
+  const pane = await world.agent();
+  await watch(world, "refresh_large = true\nmemory_mb = 50");
+  await world.reaches(await world.nthCycle(), "done");
+  await anotherLook(world);
+  assert.deepEqual(await history(world), [[pane.name, "refresh_large", "done"]]);
+  await pane.converse("more");
+  await world.reaches(await world.nthCycle(2), "done");
+});

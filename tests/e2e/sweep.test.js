@@ -1,0 +1,171 @@
+import assert from "node:assert/strict";
+
+import { agents, armSweep, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
+import { agentRuns, assertResumed, pausesWith } from "../rig/steering.js";
+import { find, kill, until } from "../rig/system.js";
+import { olderAgent, onBoth, realAgent, scenario } from "../rig/world.js";
+
+/** When each cycle began its restart, and when it ended. */
+async function restarts(world) {
+  const { events } = await world.json("logs");
+  const began = events.filter(({ message }) => message === "restarting the agent");
+  const end = (cycle) => events.findLast((event) => event.cycle === cycle && event.state).at;
+  const first = began.filter((event, at) => began.findIndex(({ cycle }) => cycle === event.cycle) === at);
+  return first.map(({ cycle, at }) => ({ cycle, from: at, to: end(cycle) }));
+}
+
+const sweeperOf = async (world) => Number([...(await world.logs(/[^]*the sweeper of \w+ is pid (\d+)/))][1]);
+
+scenario("20 agents in mixed states are swept with nothing cut off, and get one delivery each", async (world) => {
+  const [asking] = await agents(world, 1, { flags: "--permission-mode manual" });
+  const [busy, drafting, tasked, ...idle] = await agents(world, 19);
+  await asking.say("{{bash:touch allowed}}");
+  await asking.shows(/Do you want to proceed/);
+  await busy.say("{{hold:turn}} {{say:finished}}");
+  await drafting.draft("half a thought");
+  await tasked.converse("{{task:until [ -e go ]; do sleep 0.1; done; touch done}}");
+  await tasked.status("shell");
+  const [held, all] = [
+    [asking, busy, drafting, tasked],
+    [asking, busy, drafting, tasked, ...idle],
+  ];
+  const before = await processesOf(all);
+  const plan = (await world.cli("sweep", "--dry-run")).stdout;
+  assert.match(plan, /a0 +refresh .*a person[^]*a1 .*turn ends[^]*a3 .*background task[^]*nothing was armed/);
+
+  const id = await armSweep(world, "sweep", "carry on");
+  await sweepSays(world, id, /^running: 16 of 20 done, 1 waiting for a person/);
+  for (const [at, pane] of held.entries()) await pane.assertUntouched(before[at]);
+  await asking.answer("Yes");
+  world.model.release("turn");
+  await drafting.press("Enter");
+  world.write("home/project/a3/go", "");
+  const sweep = await sweepSays(world, id, /^done: 20 of 20 done$/);
+  for (const [at, pane] of all.entries()) {
+    const { cycle } = sweep.panes.find((member) => member.pane === pane.name);
+    await pane.assertDelivered(cycle, "carry on", { note: pane === drafting ? /has spoken since/ : undefined });
+    await pane.assertRestarted(before[at]);
+  }
+  assert.ok((await drafting.prompts("half a thought"))[0].answered && (await busy.prompts("finished"))[0].answered);
+  const made = ["a0/allowed", "a3/done"].map((file) => world.exists(`home/project/${file}`));
+  assert.deepEqual(made, [true, true]);
+
+  const [first, ...others] = await restarts(world);
+  assert.ok(
+    others.every(({ from }) => from >= first.to),
+    "the first goes alone",
+  );
+});
+
+onBoth("a real upgrade shows as outdated, and a sweep moves only those onto it, with no prompt", async (world) => {
+  world.install(olderAgent);
+  const old = await agents(world, 3);
+  const before = await processesOf(old);
+  const outdated = async () => (await world.json("list")).panes.map((pane) => pane.outdated);
+  assert.deepEqual(await outdated(), [[], [], []]);
+  world.install(realAgent);
+  const [current] = await agents(world, 1);
+  const untouched = await current.agent();
+  const why = [`${untouched.version} is installed, and it runs ${before[0].version}`];
+  assert.deepEqual(await outdated(), [why, why, why, []]);
+
+  const { code, stdout, stderr } = await world.cli("sweep", "--outdated", "--wait");
+  assert.deepEqual([code, /done: 3 of 3 done\n$/.test(stdout), /of 3 done/.test(stderr)], [0, true, true], stdout);
+  for (const [at, pane] of old.entries())
+    assert.equal((await pane.assertRestarted(before[at])).version, untouched.version);
+  await current.assertUntouched(untouched);
+  assert.deepEqual([await outdated(), world.model.requests.length], [[[], [], [], []], 4]);
+  assert.match((await world.cli("sweep", "--outdated")).stdout, /nothing to refresh/);
+});
+
+scenario("a broken release costs one agent, which can be revived, and the others are untouched", async (world) => {
+  world.exportAtLogin();
+  const panes = await agents(world, 5);
+  const [before, mend] = [await processesOf(panes), installBrokenRelease(world)];
+  const { code, stdout } = await world.cli("sweep", "--outdated", "--wait");
+  assert.equal(code, 1);
+  assert.match(stdout, /failed: 0 of 5 done, 1 failed, 4 not touched; it stopped because a\d failed first/);
+  const alive = await Promise.all(before.map(({ pid }) => find(pid)));
+  assert.equal(alive.filter(Boolean).length, 4);
+
+  mend();
+  const at = alive.indexOf(undefined);
+  await panes[at].shows(/shell\$\n$/);
+  await world.reaches(await world.arm("refresh", panes[at]), "done");
+  await panes[at].assertRestarted(before[at]);
+});
+
+scenario("only as many restart at a time as the config says", async (world) => {
+  world.configure("[sweep]\nat_once = 2");
+  await agents(world, 7);
+  assert.equal((await world.cli("sweep", "--wait")).code, 0);
+  const spans = await restarts(world);
+  const atOnce = spans.map(({ from }) => spans.filter((span) => span.from <= from && from < span.to).length);
+  assert.deepEqual([spans.length, Math.max(...atOnce)], [7, 2]);
+});
+
+scenario("a sweep that is killed halfway, with its watchdogs, is finished by doctor", async (world) => {
+  world.configure("[sweep]\nat_once = 1");
+  const panes = await agents(world, 6);
+  const id = await armSweep(world, "sweep", "once");
+  await sweepSays(world, id, /^running: [1-3] of/);
+  await kill(await sweeperOf(world));
+  for (const { watchdog_pid } of (await world.json("status")).cycles) if (watchdog_pid) await kill(watchdog_pid);
+  assert.ok((await world.json("status", id)).sweeps[0].done < 6);
+  await world.cli("doctor");
+  const sweep = await sweepSays(world, id, /^done: 6 of 6/);
+  for (const [at, pane] of panes.entries()) await pane.assertDelivered(sweep.panes[at].cycle, "once");
+  assert.equal(world.log.match(/refresh sweep \w+: /g).length, 1);
+});
+
+scenario("an abort stops the whole sweep, and a second sweep is refused until then", async (world) => {
+  const panes = await agents(world, 3);
+  const before = await processesOf(panes);
+  for (const pane of panes) await pane.draft("x");
+  const id = await armSweep(world, "sweep", "never");
+  await until("three holds", () => world.log.match(/waiting for the draft/g)?.length === 3);
+  assert.match((await world.cli("sweep")).stdout, new RegExp(`^SELFCYCLE_ABORT sweep ${id}`));
+  assert.equal((await world.cli("abort", id)).code, 0);
+  await sweepSays(world, id, /^aborted: 0 of 3 done, 3 not touched/);
+  for (const [at, pane] of panes.entries()) await pane.assertUntouched(before[at]);
+});
+
+scenario("the agent that drives a sweep goes last, and one that is refused makes it fail", async (world) => {
+  const [driver, slow] = await agents(world, 2);
+  await world.agent({
+    flags: "--permission-mode manual --append-system-prompt-file " + world.write("extra", "Be brief."),
+  });
+  world.remove("extra");
+  await slow.draft("x");
+  const before = await driver.agent();
+  assert.match(await agentRuns(world, driver, "selfcycle sweep --wait"), /^SELFCYCLE_ABORT --wait would wait/);
+  const [, id] = (await agentRuns(world, driver, "selfcycle sweep")).match(/cycle=(\w+)[^]*refused[^]*You go last/);
+  await world.logs(/waiting for the draft/);
+  await driver.ready();
+  await driver.assertUntouched(before);
+  await slow.press("BSpace");
+  const sweep = await sweepSays(world, id, /^failed: 2 of 3 done, 1 failed/);
+  assert.equal((await restarts(world)).at(-1).cycle, sweep.panes.find(({ pane }) => pane === driver.name).cycle);
+  await driver.assertRestarted(before);
+});
+
+onBoth("pause all, resume all and continue all each reach only the agents that they are for", async (world) => {
+  const [working, failing] = await agents(world, 2);
+  await world.agent({ prompted: false });
+  await failing.say("{{error:400}}");
+  await until("the error", async () => (await world.json("list")).panes[1].agent.stopped_on);
+  const continued = await world.json("continue", "--all", "--wait");
+  assert.deepEqual([continued.state, continued.panes.map(({ pane }) => pane)], ["done", [failing.name]]);
+  assert.equal((await failing.prompts("An API error stopped you")).length, 1);
+
+  pausesWith(world);
+  await working.say("{{hold:turn}}");
+  await working.status("busy");
+  const id = await armSweep(world, "pause", "--all");
+  await sweepSays(world, id, /^running: 1 of 2 done/);
+  world.model.release("turn");
+  await sweepSays(world, id, /^done: 2 of 2/);
+  const resumed = await world.json("resume", "--all", "--wait");
+  for (const [at, pane] of [working, failing].entries()) await assertResumed(world, pane, resumed.panes[at].cycle);
+  for (const command of ["resume", "continue"]) assert.equal((await world.json(command, "--all")).armed, false);
+});

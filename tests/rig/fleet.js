@@ -1,0 +1,41 @@
+// Many agents, and sweeps of them.
+
+import assert from "node:assert/strict";
+
+import { until } from "./system.js";
+import { realAgent } from "./world.js";
+
+/** Agents in folders of their own, named a0, a1 and so on. */
+export async function agents(world, count, options) {
+  const panes = [];
+  while (panes.length < count) {
+    const name = `a${world.panes.length}`;
+    panes.push(await world.agent({ name, cwd: world.mkdir(`home/project/${name}`), ...options }));
+  }
+  return panes;
+}
+
+export const processesOf = (panes) => Promise.all(panes.map((pane) => pane.agent()));
+
+export async function armSweep(world, ...args) {
+  const { code, stdout, stderr } = await world.cli(...args);
+  assert.equal(code, 0, stdout + stderr);
+  return stdout.match(/^SELFCYCLE_ARMED mode=sweep cycle=(\w+) pane=all\n/)[1];
+}
+
+/** Waits for the sweep's summary to match. */
+export function sweepSays(world, id, pattern) {
+  const says = async () => {
+    const [sweep] = (await world.json("status", id)).sweeps;
+    const summary = `${sweep.state}: ${sweep.reason}`;
+    assert.ok(pattern.test(summary) || !sweep.ended_at, `expected ${pattern}, got ${JSON.stringify(sweep)}`);
+    return pattern.test(summary) && sweep;
+  };
+  return until(`sweep ${id} to say ${pattern}`, says, { everyMs: 200, seconds: 120 });
+}
+
+/** A release that says its version, and then will not start. */
+export function installBrokenRelease(world) {
+  world.script("claude", `[ "$1" = --version ] && echo '9.9.9 (Claude Code)' || exit 1`);
+  return () => world.install(realAgent);
+}

@@ -1,0 +1,87 @@
+<script lang="ts">
+  import type { SweepSummary } from "../bindings/SweepSummary";
+  import { board } from "../board.svelte";
+  import Badge from "../components/Badge.svelte";
+  import { go } from "../view.svelte";
+  import { CYCLE, moment, sentence } from "../words";
+
+  const { sweep, expanded }: { sweep: SweepSummary; expanded: boolean } = $props();
+</script>
+
+<section class="card" aria-label="Sweep">
+  <div class="line">
+    <h3>{sentence(sweep.kind)} sweep</h3>
+    <Badge status={CYCLE[sweep.state]} />
+    <span class="muted small clip grow">{moment(sweep.armed_at)}{sweep.rule ? ` · rule ${sweep.rule}` : ""}</span>
+    {#if sweep.ended_at === null}
+      <button class="button danger" onclick={() => board.abort(sweep)}>Abort</button>
+    {/if}
+  </div>
+  {#if sweep.ended_at === null}
+    <progress aria-label="Progress" max={sweep.panes.length} value={sweep.ended}></progress>
+  {/if}
+  <details open={expanded}>
+    <summary>{sentence(sweep.reason)}</summary>
+    <ul>
+      {#each sweep.panes as { key, name, cycle, state, reason } (key)}
+        <li>
+          <button class="row" disabled={cycle === null} onclick={() => go({ page: "cycles", cycle })}>
+            <span class="line">
+              <strong class="clip">{name}</strong>
+              <Badge status={state ? CYCLE[state] : { label: "In line", tone: "quiet" }} />
+            </span>
+            <span class="muted small">{sentence(reason)}</span>
+          </button>
+        </li>
+      {/each}
+    </ul>
+  </details>
+</section>
+
+<style>
+  section {
+    display: grid;
+    gap: 8px;
+    padding: 12px 16px;
+    overflow-wrap: anywhere;
+  }
+
+  h3 {
+    flex: none;
+    font-size: 15px;
+  }
+
+  summary {
+    cursor: pointer;
+  }
+
+  ul {
+    margin: 4px -12px -6px;
+  }
+
+  .row {
+    padding-block: 5px;
+  }
+
+  .row:disabled {
+    background: none;
+    color: inherit;
+    cursor: default;
+  }
+
+  progress {
+    width: 100%;
+    height: 6px;
+    overflow: hidden;
+    border-radius: 99px;
+    appearance: none;
+  }
+
+  progress::-webkit-progress-bar {
+    background: var(--line);
+  }
+
+  progress::-webkit-progress-value {
+    background: var(--accent);
+  }
+</style>
