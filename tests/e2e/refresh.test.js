@@ -164,7 +164,7 @@ onBoth("a dry run shows the plan and changes nothing", async (world) => {
     new RegExp(`command +claude --allowedTools Bash --permission-mode manual --resume ${before.sessionId}`),
   );
   assert.doesNotMatch(stdout, /SELFCYCLE_ARMED/);
-  assert.deepEqual(await world.json("status"), { cycles: [] });
+  assert.deepEqual(await world.json("status"), { cycles: [], sweeps: [] });
   assert.ok(!fs.existsSync(`${world.project}/ran`));
   await pane.assertUntouched(before);
 });

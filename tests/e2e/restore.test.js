@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { beforeResume } from "../doubles/faults.js";
 import { agents, processesOf } from "../rig/fleet.js";
 import { find, kill, until } from "../rig/system.js";
 import { API_KEY, inCmux, onBoth, scenario } from "../rig/world.js";
@@ -61,6 +62,33 @@ scenario("an exit, a closed pane and a new agent in the old one's place are no l
   for (const { pid } of before) await until("its end", async () => !(await find(pid)));
   assert.deepEqual(await lost(world), []);
   assert.match((await world.cli("restore")).stdout, /nothing to restore/);
+});
+
+scenario("an agent that a shutdown ends just before its multiplexer is not forgotten", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent();
+  const before = await pane.agent();
+  await world.cli("list");
+  await kill(before.pid, "SIGTERM");
+  assert.deepEqual(await lost(world), []);
+  await kill(pane.serverPid, "SIGTERM");
+  await (await restored(world))[0].assertRestarted(before);
+});
+
+scenario("no credential is kept or gained, and no permission rule is dropped with one", async (world) => {
+  world.exportAtLogin();
+  world.env.ANTHROPIC_AUTH_TOKEN = "only-the-tmux-server-has-this";
+  const prefix = "unset ANTHROPIC_AUTH_TOKEN; ANTHROPIC_CUSTOM_HEADERS='X-Team: plum-tree-77'";
+  const plain = await world.agent({ prefix });
+  const denying = await world.agent({ prefix, flags: `--settings '{"permissions":{"deny":["Bash(x token=quince77)"]}}'` });
+  for (const pane of [plain, denying]) await crash(world, pane);
+  const kept = fs.readdirSync(`${world.state}/agents`).map((name) => world.read(`${world.state}/agents/${name}`));
+  assert.doesNotMatch(kept.join(), /plum-tree-77|quince77/);
+  assert.match((await world.cli("refresh", "--pane", denying.name)).stdout, /^SELFCYCLE_ABORT .*permission rule/);
+  beforeResume(world, `env >${world.path("given")}`);
+  await world.reaches(await world.arm("refresh", plain), "done");
+  assert.match(world.read("given"), /^ANTHROPIC_API_KEY=/m);
+  assert.doesNotMatch(world.read("given"), /ANTHROPIC_AUTH_TOKEN/);
 });
 
 inCmux("an agent that cmux has hibernated is no loss", async (world) => {

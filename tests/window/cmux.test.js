@@ -37,6 +37,8 @@ inCmux("surfaces stand beside tmux's panes, with their bindings, and can be focu
   await crashed.assertRestarted(before);
 
   await kill((await crashed.agent()).pid);
+  await window.shows(row(crashed), /Lost/);
+  await world.cli("restore", "--forget");
   await window.shows(row(crashed), /Resumable/);
   await window.screenshot("cmux-resumable");
 });

@@ -30,6 +30,10 @@ impl Machine {
             Pane::Agent(agent) => agent,
             Pane::Vacant { in_use } if self.spec.revives && !self.progress.by_typing => {
                 return match *in_use && when != When::Now {
+                    true if self.spec.rule.is_some() || self.spec.sweep.is_some() => self.give_up(
+                        seen,
+                        "a person has begun to use the pane; `selfcycle restore` opens a new one".into(),
+                    ),
                     true => Decision::holding("waiting for the pane to be back at its shell's prompt"),
                     false => self.stop_once_prepared(seen, None, when),
                 };

@@ -63,10 +63,17 @@ impl Redactor {
         match value {
             serde_json::Value::String(text) if secret => self.know(text),
             serde_json::Value::String(text) => self.learn_shapes(text),
-            serde_json::Value::Array(items) => items.iter().for_each(|item| self.learn_json(item, secret)),
+            serde_json::Value::Array(items) => {
+                let mut after_flag = false;
+                for item in items {
+                    self.learn_json(item, secret || after_flag);
+                    after_flag =
+                        item.as_str().is_some_and(|word| word.starts_with('-') && names_a_secret(word));
+                }
+            }
             serde_json::Value::Object(fields) => {
                 for (name, field) in fields {
-                    self.learn_json(field, secret || names_a_secret(name));
+                    self.learn_json(field, secret || names_a_secret(name) || name == "headers");
                 }
             }
             _ => {}
@@ -178,6 +185,15 @@ mod tests {
         assert_eq!(
             taught(&[], &[json]).redact(&format!("claude --settings '{json}'")),
             "claude --settings '[redacted]'"
+        );
+    }
+
+    #[test]
+    fn inline_json_keeps_working_without_its_headers_and_secret_arguments() {
+        let json = r#"{"a":{"args":["--api-key","quince77","serve"],"headers":{"X-Team":"medlar-42"}}}"#;
+        assert_eq!(
+            taught(&[], &[json]).without_secrets(json),
+            r#"{"a":{"args":["--api-key","serve"],"headers":{}}}"#
         );
     }
 

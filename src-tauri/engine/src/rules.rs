@@ -54,10 +54,12 @@ impl Engine {
         let due = |rule: &'static str| {
             census.panes.iter().filter(|seen| is_due(rule, rules, seen, &cycles)).collect::<Vec<_>>()
         };
-        for seen in due(LARGE) {
-            self.arm_by_rule(config, LARGE, seen).await;
+        for seen in due(LARGE).into_iter().filter(|_| may_restart_one(&cycles)) {
+            if self.arm_by_rule(config, LARGE, seen).await {
+                break;
+            }
         }
-        self.sweep_outdated(config, due(OUTDATED)).await?;
+        self.sweep_outdated(config, due(OUTDATED), &cycles).await?;
         if rules.revive {
             self.revive_crashed(config, census, &cycles).await?;
         }
@@ -65,15 +67,16 @@ impl Engine {
     }
 
     /// As a sweep, so that a broken release costs one agent.
-    async fn sweep_outdated(&self, config: &Config, mut due: Vec<&Seen>) -> Result<()> {
+    async fn sweep_outdated(&self, config: &Config, mut due: Vec<&Seen>, cycles: &[Cycle]) -> Result<()> {
         if due.is_empty() {
             return Ok(());
         }
         for sweep in self.sweeps(CYCLES_CONSULTED).await? {
             let is_open = sweep.ended_at.is_none();
-            let is_trying = is_open
-                && sweep.done == 0
-                && sweep.panes.iter().any(|member| member.state == Some(State::Running));
+            let is_trial = |cycle: &Cycle| {
+                cycle.spec.sweep.as_ref() == Some(&sweep.id) && cycle.admitted && cycle.ended_at.is_none()
+            };
+            let is_trying = sweep.done == 0 && cycles.iter().any(is_trial);
             let trial =
                 sweep.panes.iter().find(|member| member.cycle.is_some() && member.cycle == sweep.stopped_by);
             due.retain(|seen| {
@@ -147,6 +150,15 @@ impl Engine {
     }
 }
 
+/// One at a time, and none since a restart left an agent down, so that a broken release costs one.
+fn may_restart_one(cycles: &[Cycle]) -> bool {
+    let is_restarting =
+        |cycle: &Cycle| cycle.ended_at.is_none() && (cycle.is_under_way() || cycle.progress.respawns > 0);
+    let last = cycles.iter().filter(|cycle| cycle.progress.respawns > 0).max_by_key(|cycle| cycle.ended_at);
+    !cycles.iter().any(|cycle| cycle.spec.mode == Mode::Refresh && is_restarting(cycle))
+        && !last.is_some_and(Cycle::left_agent_down)
+}
+
 fn is_recent(cycle: &Cycle, rule: &str) -> bool {
     cycle.spec.rule.as_deref() == Some(rule) && clock::now().since(cycle.spec.armed_at) < WINDOW
 }
@@ -167,6 +179,7 @@ fn is_due(rule: &str, rules: &RulesTable, Seen { agent, summary, .. }: &Seen, cy
         // One that has done nothing since its start would be as large again.
         _ => {
             rules.refresh_large
+                && agent.activity == Activity::Idle
                 && agent.prompted_at.is_some()
                 && process::resident_bytes(agent.process.id.pid) > Some(rules.memory_bytes())
         }

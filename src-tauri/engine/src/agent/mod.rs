@@ -63,6 +63,9 @@ pub trait Adapter: Sync {
     /// Whether a variable shapes the agent, so that it should come back with it.
     fn is_worth_keeping(&self, variable: &str) -> bool;
 
+    /// The parts of a command line that limit what the agent may do.
+    fn restraints(&self, args: &[String]) -> Vec<String>;
+
     /// How a process that has gone ended.
     fn ending(&self, binding: &Binding) -> Ending;
 
@@ -131,6 +134,12 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether the variable lets the agent in somewhere.
+    pub(crate) fn is_credential(self, variable: &str) -> bool {
+        self.adapter().is_worth_keeping(variable)
+            && (crate::redact::names_a_secret(variable) || variable.ends_with("HEADERS"))
+    }
+
     const ALL: [Kind; 1] = [Kind::Claude];
 
     pub fn adapter(self) -> &'static dyn Adapter {

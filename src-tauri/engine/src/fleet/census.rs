@@ -135,30 +135,32 @@ impl Engine {
     }
 
     async fn find_gone(&self, known: &[Entry], mut scene: Scene<'_>) -> Vec<Gone> {
-        let dead: Vec<_> = known
-            .iter()
-            .filter(|entry| !entry.binding.process.is_some_and(ProcessId::is_alive))
-            .cloned()
-            .collect();
+        // By the scene's own table, which would still show the children and the pane of one that died since.
+        let is_live = |id: ProcessId| scene.table.get(id.pid).is_some_and(|it| it.id == id) || id.is_alive();
+        let dead: Vec<_> = known.iter().filter(|entry| !entry.binding.process.is_some_and(is_live)).collect();
         if dead.is_empty() {
             return Vec::new();
         }
         let Ok(cycles) = self.journal.recent_cycles(CYCLES_CONSULTED).await else { return Vec::new() };
         scene.cycles = cycles;
-        let mut found = Vec::new();
-        for (entry, fate) in scene.fates(dead).await {
-            match fate {
+        let mut found = Vec::<Gone>::new();
+        for entry in dead {
+            match scene.fate(entry.clone()).await {
                 Fate::Unknown => {}
-                Fate::Over => self.roster().forget(&entry),
+                Fate::Over => self.roster().forget(entry),
+                Fate::Leaving(noted) => self.roster().revise(entry, &noted),
                 Fate::Gone(gone) => {
-                    if gone.entry != entry {
-                        self.roster().save(&gone.entry);
-                        self.roster().forget(&entry);
-                    }
+                    self.roster().revise(entry, &gone.entry);
                     self.tell_of_crash(&gone).await;
                     found.push(*gone);
                 }
             }
+        }
+        // Of two that were lost from one pane, the later has it.
+        found.sort_by_key(|gone| (gone.entry.root.start, gone.entry.binding.started_at));
+        for at in 0..found.len() {
+            let is_taken = found[at + 1..].iter().any(|later| later.entry.address == found[at].entry.address);
+            found[at].pane_is_free &= !is_taken;
         }
         found
     }

@@ -90,6 +90,10 @@ impl Cycle {
         is_restarting || [ARMED, QUEUED].contains(&self.reason.as_str())
     }
 
+    pub fn left_agent_down(&self) -> bool {
+        self.state == State::Failed && self.launch.as_ref().is_some_and(|launch| launch.finished.is_some())
+    }
+
     pub fn advance(&self) -> Advance {
         Advance {
             state: self.state,

@@ -38,13 +38,15 @@ pub struct Member {
     pub passed_over: Option<(String, bool)>,
 }
 
-/// The first restart, if it failed. No other may then go.
+/// The first restart if it failed, or any that left its agent down. No other may then go.
 pub fn failed_trial(cycles: &[Cycle]) -> Option<&Cycle> {
     let restarted = || cycles.iter().filter(|cycle| cycle.progress.respawns > 0 && !cycle.spec.revives);
     let first = restarted()
         .filter(|cycle| cycle.state.is_final() && cycle.state != State::Aborted)
         .min_by_key(|cycle| cycle.ended_at);
-    first.filter(|cycle| cycle.state != State::Done)
+    first
+        .filter(|cycle| cycle.state != State::Done)
+        .or_else(|| restarted().find(|cycle| cycle.left_agent_down()))
 }
 
 impl Journal {

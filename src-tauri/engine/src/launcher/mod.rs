@@ -28,6 +28,8 @@ pub const COMMAND: &str = "launch";
 /// A stop takes 20-250 ms, and more while the agent's own exit hooks run.
 const STOP_LIMIT: Duration = Duration::from_secs(15);
 const LOOK_AGAIN: Duration = Duration::from_millis(1);
+/// cmux keeps a screen that it has read for 0.1 s.
+const SHOWN_WITHIN: Duration = Duration::from_millis(500);
 
 /// What the pane runs. Every path is an argument, so the shell reads none of them as code.
 ///
@@ -135,7 +137,7 @@ impl Launcher<'_> {
                 .map_or_else(|error| error.to_string(), |status| format!("the agent ended with {status}"));
             let exit = launch::Exit { deliberate, ran_for: began.elapsed(), starts: self.record.starts };
             if !deliberate {
-                terminal::say(&how);
+                self.say_and_see(&format!("{how} (start {})", self.record.starts)).await;
             }
             match self.after_exit(&how, exit).await? {
                 Some(true) => {}
@@ -268,6 +270,22 @@ impl Launcher<'_> {
         roster.save(&roster::Entry { last_mode: mode, ..entry });
     }
 
+    /// Returns once the multiplexer reports the line, and so what the agent printed before it.
+    async fn say_and_see(&self, line: &str) {
+        terminal::say(line);
+        let (Some(pane), began) = (&self.pane, Instant::now()) else { return };
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        while began.elapsed() < SHOWN_WITHIN
+            && pane
+                .mux()
+                .look()
+                .await
+                .is_ok_and(|look| !squeezed(&look.screen.excerpt()).contains(&squeezed(line)))
+        {
+            tokio::time::sleep(SHOWN_WITHIN / 20).await;
+        }
+    }
+
     /// Journals the exit, and says whether the agent gets another try. `None` if the cycle is over.
     async fn after_exit(&mut self, how: &str, exit: launch::Exit) -> Result<Option<bool>> {
         let journal = Journal::open(&self.paths.journal()).await?;
@@ -313,7 +331,8 @@ fn is_deliberate(status: ExitStatus) -> bool {
 fn move_in(launch: &mut Launch, binding: &Binding, cycle: Option<&Cycle>) {
     let given = own_environment();
     if binding.borrowed_env {
-        launch.env = given.clone().into_iter().chain(std::mem::take(&mut launch.env)).collect();
+        let harmless = given.clone().into_iter().filter(|(name, _)| !binding.kind.is_credential(name));
+        launch.env = harmless.chain(std::mem::take(&mut launch.env)).collect();
     }
     if let Some(cycle) = cycle {
         cycle.address.mux().renew(&mut launch.env, &given);

@@ -1,30 +1,19 @@
 //! What became of a remembered agent whose process has gone.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex_lite::Regex;
 use selfcycle_cycle::{State, Time};
 
 use super::Entry;
+use super::unused::{Since, shows_one_prompt};
 use crate::agent::{Ending, Live};
+use crate::clock;
 use crate::journal::Cycle;
-use crate::mux::{MuxKind, PaneInfo, Screen};
+use crate::mux::{MuxKind, PaneInfo};
 use crate::process::{ProcessId, Table};
 
-/// A multiplexer's agents all end with it, but each in its own time.
-const END_TOGETHER: Duration = Duration::from_secs(60);
-
-/// What shells say of a job that a signal ended.
-static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(killed|segmentation fault|abort(ed)?|bus error|illegal|trap|terminated by)\b")
-        .expect("a fixed, tested pattern")
-});
-
-/// How the launcher's last line ends.
-static RESUME_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$").expect("a fixed, tested pattern")
-});
+/// At a shutdown, an agent can end this long before its multiplexer does.
+const END_TOGETHER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
@@ -32,6 +21,8 @@ pub enum Fate {
     Unknown,
     /// A person, or its multiplexer, meant it to end.
     Over,
+    /// The same, unless its multiplexer is about to follow.
+    Leaving(Box<Entry>),
     Gone(Box<Gone>),
 }
 
@@ -66,23 +57,8 @@ pub struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    pub async fn fates(&self, dead: Vec<Entry>) -> Vec<(Entry, Fate)> {
-        let endings: Vec<_> =
-            dead.iter().map(|entry| entry.binding.kind.adapter().ending(&entry.binding)).collect();
-        let last_on = |host: Option<ProcessId>| {
-            let peers = dead.iter().zip(&endings).filter(|(entry, _)| entry.host == host);
-            peers
-                .filter_map(|(_, ending)| if let Ending::Stopped { at, .. } = ending { *at } else { None })
-                .max()
-        };
-        let mut fates = Vec::new();
-        for (entry, ending) in dead.iter().zip(&endings) {
-            fates.push((entry.clone(), self.fate(entry.clone(), ending, last_on(entry.host)).await));
-        }
-        fates
-    }
-
-    async fn fate(&self, mut entry: Entry, ending: &Ending, last_of_host: Option<Time>) -> Fate {
+    pub async fn fate(&self, mut entry: Entry) -> Fate {
+        let ending = &entry.binding.kind.adapter().ending(&entry.binding);
         if let Ending::Killed { session_id } = ending {
             entry.binding.session_id.clone_from(session_id);
         }
@@ -117,11 +93,6 @@ impl Scene<'_> {
                 stranded.and_then(|cycle| cycle.launch.as_ref()?.mode.clone()),
             ),
             Ending::Exited => return Fate::Over,
-            Ending::Stopped { at: Some(at), .. }
-                if last_of_host.is_some_and(|last| last.since(*at) > END_TOGETHER) =>
-            {
-                return Fate::Over;
-            }
             Ending::Stopped { mode, .. } if !host_lives => {
                 ("ended with its multiplexer", false, mode.clone())
             }
@@ -130,7 +101,8 @@ impl Scene<'_> {
             Ending::Killed { .. } if was_root || is_alive(entry.root) => {
                 ("crashed or was killed", true, entry.last_mode.clone())
             }
-            Ending::Killed { .. } | Ending::Stopped { .. } => return Fate::Over,
+            Ending::Killed { .. } => return leaving(entry, None),
+            Ending::Stopped { at, .. } => return leaving(entry, *at),
         };
         let mut gone = Gone { entry, why, crashed, pane_is_free: false, mode };
         match pane {
@@ -148,59 +120,18 @@ impl Scene<'_> {
         let remains = binding.kind.adapter().remains(&look.screen).filter(|_| gone.crashed);
         let has_shell = look.root.is_some_and(|root| self.table.get(root).is_some());
         let folder = binding.env.get("PWD").and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-        let untouched = !gone.crashed
-            || !has_shell
-            || shows_one_prompt(&look.screen, remains.as_ref().map(|it| it.row), folder);
+        let since =
+            if gone.crashed { Since::Crash(remains.as_ref().map(|it| it.row)) } else { Since::NewShell };
+        let untouched = !has_shell || shows_one_prompt(&look.screen, since, folder);
         gone.pane_is_free = untouched && !look.may_be_in_use(mux, self.table);
         gone.mode = gone.mode.take().or(remains.and_then(|remains| remains.mode));
     }
 }
 
-/// Whether the shell has shown one prompt since the agent's end, with nothing typed at it. A shell
-/// keeps no record that we can read, so the screen is the evidence, and any doubt counts as use.
-fn shows_one_prompt(screen: &Screen, agents_last_row: Option<usize>, folder: &str) -> bool {
-    let rows: Vec<_> = screen.rows.iter().map(|row| row.text.trim_end()).collect();
-    // The launcher ends with the command that resumes the conversation, which may have wrapped.
-    let joined = |at: usize| [rows[at.saturating_sub(1)], rows[at]].concat();
-    let resume_command =
-        (0..rows.len()).rfind(|at| !rows[*at].is_empty() && RESUME_COMMAND.is_match(&joined(*at)));
-    let notice = || rows.iter().rposition(|row| NOTICE.is_match(row));
-    let Some(end) = resume_command.max(agents_last_row).or_else(notice) else { return false };
-    // The agent's rules and indented footer show through where the shell has not written.
-    let shells = rows[end + 1..].iter().filter(|row| !row.starts_with("  "));
-    let shells = shells.filter_map(|row| row.split("──").next()?.split("    ").next()).map(str::trim_end);
-    let shells: Vec<_> = shells.filter(|row| !row.is_empty()).collect();
-    let Some((prompt, earlier)) = shells.split_last() else { return false };
-    let start: String = prompt.chars().take(2).collect();
-    let is_bare = !prompt.ends_with(char::is_alphanumeric)
-        || (!folder.is_empty() && prompt.ends_with(&format!("  {folder}")));
-    is_bare && !earlier.iter().any(|row| row.starts_with(&start))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_one_empty_prompt_after_the_end_is_an_unused_pane() {
-        for (text, agents_row, unused) in [
-            ("❯ Killed\nme@box:~/api$ ─────\n  ⏸ manual mode on", Some(0), true),
-            ("❯ Getötet\nme@box:~/api$ ───── a name ─", Some(0), true),
-            ("zsh: killed     claude\n\napi on main\n❯                 14:02", None, true),
-            ("zsh: killed     claude\n➜  api", None, true),
-            (
-                "  cd /api && claude --resume 5cc4c7eb-f50e-4aaa-b08f-a41\n53dd90226\nLast login: today\nme@mac api %",
-                None,
-                true,
-            ),
-            ("❯ Killed\nme@box:~/api$ git sta─────", Some(0), false),
-            ("❯ Killed\nme@box:~/api$ cd /─────\nme@box:/$ mode on", Some(0), false),
-            ("zsh: killed     claude\n\napi on main\n❯ ls\nsrc\n\napi on main\n❯", None, false),
-            ("me@box:~/api$", None, false),
-            ("❯ Killed", Some(0), false),
-        ] {
-            let screen = Screen::from_plain(text, Some(80), 24);
-            assert_eq!(shows_one_prompt(&screen, agents_row, "api"), unused, "{text}");
-        }
+fn leaving(entry: Entry, ended_at: Option<Time>) -> Fate {
+    let missed_at = entry.missed_at.or(ended_at).unwrap_or_else(clock::now);
+    match clock::now().since(missed_at) < END_TOGETHER {
+        true => Fate::Leaving(Box::new(Entry { missed_at: Some(missed_at), ..entry })),
+        false => Fate::Over,
     }
 }

@@ -3,19 +3,22 @@
 //! A file for each conversation, readable by its owner only. It holds flags, and no credentials.
 
 pub mod fate;
+mod unused;
 
 use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Binding, Launch, Startup};
 use crate::error::Doing;
 use crate::mux::{Address, PaneInfo};
 use crate::process::{Environment, ProcessId, Table};
-use crate::redact::names_a_secret;
 use crate::{Paths, Result, files, paths};
+
+const WIDENED: &str = "its flags have a secret in a permission rule or a hook, which we neither keep nor drop; resume it by hand";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -36,6 +39,8 @@ pub struct Entry {
     pub doubted: Vec<String>,
     /// The permission mode that its screen showed when it was killed, if our launcher was there to see.
     pub last_mode: Option<String>,
+    /// When it ended, if we have seen its multiplexer live on.
+    pub missed_at: Option<Time>,
 }
 
 /// A fact about a conversation or a pane, kept as an empty file so that one process alone sets it.
@@ -62,13 +67,17 @@ impl Entry {
         let (adapter, redactor, root) = (live.kind.adapter(), live.redactor(), table.get(pane.root?)?);
         let mut env = launch.map_or(&live.env, |launch| &launch.env).clone();
         env.retain(|name, _| adapter.is_worth_keeping(name));
-        let credentials = env.keys().filter(|name| names_a_secret(name)).cloned().collect();
-        env.retain(|name, value| !names_a_secret(name) && redactor.redact(value) == *value);
-        let args =
-            launch.iter().flat_map(|launch| &launch.args).map(|arg| redactor.without_secrets(arg)).collect();
+        let is_secret =
+            |name: &str, value: &str| live.kind.is_credential(name) || redactor.redact(value) != value;
+        let credentials =
+            env.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.clone()).collect();
+        env.retain(|name, value| !is_secret(name, value));
+        let raw = launch.map(|launch| launch.args.as_slice()).unwrap_or_default();
+        let args: Vec<_> = raw.iter().map(|arg| redactor.without_secrets(arg)).collect();
+        let widened = (adapter.restraints(raw) != adapter.restraints(&args)).then(|| WIDENED.into());
         Some(Entry {
             binding: Binding { args, env, ..live.clone() },
-            obstacle: launch.err().map(|why| redactor.redact(why)),
+            obstacle: launch.err().map(|why| redactor.redact(why)).or(widened),
             credentials,
             address: pane.address.clone(),
             root: root.id,
@@ -78,6 +87,7 @@ impl Entry {
             startup: None,
             doubted: Vec::new(),
             last_mode: None,
+            missed_at: None,
         })
     }
 
@@ -93,10 +103,7 @@ impl Entry {
     pub fn binding_with(&self, mut login: Environment) -> Result<Binding, String> {
         self.obstacle.clone().map_or(Ok(()), Err)?;
         // A key that it did not have could go to a gateway that it was never meant for.
-        let adapter = self.binding.kind.adapter();
-        login.retain(|name, _| {
-            !adapter.is_worth_keeping(name) || !names_a_secret(name) || self.credentials.contains(name)
-        });
+        login.retain(|name, _| !self.binding.kind.is_credential(name) || self.credentials.contains(name));
         login.extend(self.binding.env.clone());
         let binding = Binding { process: None, env: login, borrowed_env: true, ..self.binding.clone() };
         binding.open_elsewhere().map_or(Ok(binding), Err)
@@ -140,11 +147,23 @@ impl Roster<'_> {
         }
     }
 
+    /// Another process may have seen the agent's successor since we read its entry.
+    fn still_has(&self, entry: &Entry) -> bool {
+        self.entry(&entry.binding.session_id).is_some_and(|now| now.binding.process == entry.binding.process)
+    }
+
+    pub fn revise(&self, old: &Entry, new: &Entry) {
+        if old != new && self.still_has(old) {
+            self.save(new);
+            if old.binding.session_id != new.binding.session_id {
+                self.forget(old);
+            }
+        }
+    }
+
     pub fn forget(&self, entry: &Entry) {
-        // Another process may have seen its successor meanwhile.
-        let session = &entry.binding.session_id;
-        if self.entry(session).is_some_and(|now| now.binding.process == entry.binding.process) {
-            let _ = std::fs::remove_file(self.file(session));
+        if self.still_has(entry) {
+            let _ = std::fs::remove_file(self.file(&entry.binding.session_id));
         }
     }
 

@@ -50,9 +50,8 @@ impl Member {
 impl SweepSummary {
     pub(super) fn new(sweep: &Sweep, cycles: &[Cycle]) -> SweepSummary {
         let trial = journal::failed_trial(cycles);
-        let called_off = trial
-            .map(|_| "not touched, since the first restart failed")
-            .or(sweep.aborted.then_some("not touched"));
+        let called_off =
+            trial.map(|_| "not touched, since a restart failed").or(sweep.aborted.then_some("not touched"));
         let panes: Vec<_> = sweep
             .members
             .iter()

@@ -93,6 +93,19 @@ pub fn all(args: &[String]) -> Vec<Flag> {
     parse(args).0
 }
 
+pub fn restraints(args: &[String]) -> Vec<String> {
+    let of_settings = |json: &String| {
+        let settings: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+        ["permissions", "hooks", "sandbox"].map(|key| settings[key].to_string())
+    };
+    let of_flag = |flag: Flag| match flag.name.as_str() {
+        "--settings" => flag.values.iter().flat_map(of_settings).collect(),
+        "--disallowedTools" | "--disallowed-tools" => flag.values,
+        _ => Vec::new(),
+    };
+    all(args).into_iter().flat_map(of_flag).collect()
+}
+
 /// The flags to start again with, each once. The old prompt is not among them.
 pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
     let (flags, uncertain) = parse(args);

@@ -87,6 +87,10 @@ impl Adapter for Claude {
         ending::is_worth_keeping(variable)
     }
 
+    fn restraints(&self, args: &[String]) -> Vec<String> {
+        flags::restraints(args)
+    }
+
     fn ending(&self, binding: &Binding) -> Ending {
         ending::of(binding)
     }

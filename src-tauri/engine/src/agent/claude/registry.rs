@@ -105,7 +105,8 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
         invocation: invocation.clone(),
         version: entry.version,
         activity,
-        activity_since: entry.status_updated_at,
+        // A turn can be over before the status has shown it.
+        activity_since: entry.status_updated_at.map(|at| at.max(entry.prompted_at.unwrap_or(at))),
         prompted_at: entry.prompted_at,
         status_file: Some(status_file),
         binding,
