@@ -58,7 +58,7 @@ need_sandbox() {
 }
 
 need_tests() {
-  [ "$(uname)" = Darwin ] || debian_packages dunst systemd webkit2gtk-driver xdotool xvfb zsh
+  [ "$(uname)" = Darwin ] || debian_packages dunst fish libfaketime systemd webkit2gtk-driver xdotool xvfb zsh
   { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 

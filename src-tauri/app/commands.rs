@@ -199,7 +199,7 @@ async fn run_cli(app: &AppHandle, args: &[String]) -> Reply<String> {
         doing: format!("run {}", program.display()),
         source: std::io::Error::other(why),
     };
-    let command = app.shell().command(program).args(args).envs(selfcycle_engine::credentials());
+    let command = app.shell().command(&program).args(args).envs(selfcycle_engine::credentials());
     let output = command.set_raw_out(true).output().await.map_err(|error| failed(error.to_string()))?;
     match output.stdout.is_empty() {
         true => Err(failed(String::from_utf8_lossy(&output.stderr).trim().into()).into()),

@@ -70,10 +70,14 @@ async fn start(args: &Args) -> Result<Option<Started>> {
         engine.take_seat(Role::App).await?
     };
     let Some(seat) = seat else { return Ok(None) };
-    let handover = match args.relaunched.then(|| Handover::take(engine)).flatten() {
+    let mut handover = match args.relaunched.then(|| Handover::take(engine)).flatten() {
         Some(handover) => handover,
         None => Handover::fresh(engine, !args.background).await?,
     };
+    // A new journal begins with the news of the old one.
+    if engine.has_its_history().is_err() || handover.notified > engine.last_event().await? {
+        handover.notified = 0;
+    }
     // The duties report a broken file, and relaunch us once it is mended.
     let config = engine.config().unwrap_or_default();
     Ok(Some(Started { engine, duties: Duties::new(engine, seat, config.clone())?, config, handover }))

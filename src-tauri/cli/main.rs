@@ -9,6 +9,7 @@ mod exempt;
 mod focus;
 mod list;
 mod logs;
+mod manual;
 mod message;
 mod output;
 mod relaunch;
@@ -22,7 +23,7 @@ mod watch;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use selfcycle_engine::{Config, Engine, Error, Mode, Paths, Result, hook, launcher, sweeper, watchdog};
 
 use crate::output::{Exit, Output};
@@ -89,6 +90,10 @@ enum Command {
     Relaunch,
     /// Run a command again each time that it exits with 255
     Supervise(supervise::Supervise),
+    /// Print the script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Print the manual page, for `man -l -`
+    Manual,
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog {
         state: PathBuf,
@@ -144,6 +149,10 @@ fn main() -> ExitCode {
             hook::main();
             Ok(Exit::Ok)
         }
+        Command::Completions(completions) => Ok(output.document(&completions.script(Cli::command()))),
+        Command::Manual => manual::page(Cli::command())
+            .map(|page| output.document(&page))
+            .map_err(|source| Error::Io { doing: "write the manual page".into(), source }),
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),
@@ -161,7 +170,11 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         _ => Config::load(&paths.config)?,
     };
     let program = selfcycle_engine::own_program()?;
-    let engine = match Engine::open(paths, program).await {
+    let reports_renewal = matches!(command, Command::Doctor(_) | Command::Watch);
+    let opened = Engine::open(paths, program).await;
+    let engine = match opened.and_then(|engine| {
+        if reports_renewal { Ok(engine) } else { engine.has_its_history().map(|()| engine) }
+    }) {
         Err(error) if command.arms() => Err(Error::Refused(error.to_string())),
         opened => opened,
     }?;
@@ -193,6 +206,8 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         | Command::Launch { .. }
         | Command::Sweeper { .. }
         | Command::Hook
+        | Command::Completions(_)
+        | Command::Manual
         | Command::Supervise(_) => {
             unreachable!("these open no engine")
         }

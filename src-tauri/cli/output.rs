@@ -35,6 +35,11 @@ impl Output {
         writeln!(io::stdout(), "{shown}").is_ok()
     }
 
+    pub fn document(self, bytes: &[u8]) -> Exit {
+        let text = String::from_utf8_lossy(bytes);
+        Exit::ok_if(self.show(&json!({ "text": text }), || text.trim_end().into()))
+    }
+
     pub fn error(self, error: &Error) -> Exit {
         let reason = error.to_string();
         if let Error::Refused(_) = error {

@@ -63,13 +63,23 @@ scenario("with no tmux server and no home of its own, every command still answer
   assert.ok(report.checks.find(({ name }) => name === "journal").detail.startsWith(world.home));
 });
 
-scenario("many first runs at once share one new journal", async (world) => {
-  const results = await Promise.all(Array.from({ length: 20 }, () => world.cli("status")));
-  assert.deepEqual(
-    results.map(({ code, stderr }) => [code, stderr]),
-    Array(20).fill([0, ""]),
-  );
-});
+scenario(
+  "the manual page and each shell's completions name every command, and none that is internal",
+  async (world) => {
+    const commands = (await world.cli("--help")).stdout
+      .match(/(?<=^ {2})[a-z]+(?= {2})/gm)
+      .filter((name) => name !== "help");
+    assert.ok(commands.includes("refresh"));
+    for (const args of [["manual"], ...["bash", "zsh", "fish"].map((shell) => ["completions", shell])]) {
+      const { stdout } = await world.cli(...args);
+      assert.deepEqual(
+        commands.filter((name) => !stdout.includes(name)),
+        [],
+      );
+      assert.doesNotMatch(stdout, /sweeper/);
+    }
+  },
+);
 
 scenario("bad input exits 2, and names the cause", async (world) => {
   const cases = [

@@ -125,6 +125,17 @@ for (const step of ["launcher-begun", "launcher-before-commit", "launcher-after-
   });
 }
 
+onBoth("an agent whose launcher was killed is still its pane's, and can refresh itself", async (world) => {
+  const pane = await world.agent();
+  await world.reaches(await world.arm("refresh", pane), "done");
+  const before = await pane.ready();
+  await kill((await find(before.pid)).parent);
+  assert.deepEqual([(await world.json("list")).panes[0].agent.pid, await pane.box()], [before.pid, ""]);
+  await pane.say("{{bash:selfcycle refresh orphaned}}");
+  await pane.assertDelivered(await world.nthCycle(2), "orphaned");
+  await pane.assertRestarted(before);
+});
+
 onBoth("a restart needs no watchdog to finish", async (world) => {
   const pane = await world.agent();
   const pause = world.pauseAt("after-respawn");

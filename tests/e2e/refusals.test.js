@@ -125,9 +125,11 @@ scenario("a conversation that begins unsaved during the hold is not stopped", as
   const pane = await world.agent({ prefix: "CLAUDE_CODE_SKIP_PROMPT_HISTORY=1", prompted: false });
   const before = await pane.agent();
   await pane.draft("remember this");
-  const cycle = await world.arm("refresh", pane);
+  const { cycle, refusal } = await world.json("refresh", "--pane", pane.name);
   await pane.press("Enter");
-  await world.reaches(cycle, "failed", /not on disk.*nothing was stopped/);
+  // An older agent does not say whether it has been prompted, and is refused at once.
+  if (refusal) assert.match(`${refusal} ${before.version}`, /not on disk.* 2\.1\.(?!358)/);
+  else await world.reaches(cycle, "failed", /not on disk.*nothing was stopped/);
   await pane.assertUntouched(before);
 });
 

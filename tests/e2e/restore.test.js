@@ -80,7 +80,10 @@ scenario("no credential is kept or gained, and no permission rule is dropped wit
   world.env.ANTHROPIC_AUTH_TOKEN = "only-the-tmux-server-has-this";
   const prefix = "unset ANTHROPIC_AUTH_TOKEN; ANTHROPIC_CUSTOM_HEADERS='X-Team: plum-tree-77'";
   const plain = await world.agent({ prefix });
-  const denying = await world.agent({ prefix, flags: `--settings '{"permissions":{"deny":["Bash(x token=quince77)"]}}'` });
+  const denying = await world.agent({
+    prefix,
+    flags: `--settings '{"permissions":{"deny":["Bash(x token=quince77)"]}}'`,
+  });
   for (const pane of [plain, denying]) await crash(world, pane);
   const kept = fs.readdirSync(`${world.state}/agents`).map((name) => world.read(`${world.state}/agents/${name}`));
   assert.doesNotMatch(kept.join(), /plum-tree-77|quince77/);

@@ -42,6 +42,13 @@ everywhere("control characters never act as keys", async (world) => {
   assert.equal((await pane.assertDelivered(cycle, "ab[201~[Zc\nd\ne    f")).mode, "default");
 });
 
+onBoth("the classic renderer takes a prompt that is taller than the pane", async (world) => {
+  world.write("home/.claude/settings.json", { tui: "default" });
+  const pane = await world.agent({ size: [80, 20] });
+  const text = Array.from({ length: 40 }, (_, at) => `line ${at}`).join("\n");
+  await pane.assertDelivered(await world.arm("send", pane, text), text);
+});
+
 everywhere("a send works in vim's normal mode and the classic renderer", async (world) => {
   world.write("home/.claude/settings.json", { editorMode: "vim", tui: "default" });
   const pane = await world.agent();

@@ -8,6 +8,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { descendants, find, processes, until } from "./system.js";
 
+/** Older agents can write a conversation's first reply ahead of its first prompt. */
+function inOrder(records) {
+  const [prompt, reply] = ["user", "assistant"].map((type) => records.findIndex((record) => record.type === type));
+  return reply >= 0 && prompt > reply ? [records[prompt], ...records.toSpliced(prompt, 1)] : records;
+}
+
 /** Each multiplexer adds `rootPid`, `rawScreen`, `press`, `type` and `resize`. */
 export class Pane {
   constructor(world, name) {
@@ -57,7 +63,7 @@ export class Pane {
   }
 
   /** Answers the dialog that offers `label`: with that choice, or else with `key`. */
-  async answer(label, key = "Enter") {
+  async answer(label, key = "Enter", beforeKey = () => {}) {
     await this.shows(label);
     // A dialog ignores keys for its first 0.3-0.5 s, and nothing on screen says when that is over.
     await sleep(1000);
@@ -66,6 +72,7 @@ export class Pane {
       await this.press("Down");
       await until("the selection to move", async () => (await selected()) !== was);
     }
+    beforeKey();
     await this.press(key);
   }
 
@@ -98,8 +105,10 @@ export class Pane {
 
   /** What the agent in this pane says of itself, if there is one. */
   async agent() {
-    const root = await this.rootPid();
-    for (const { pid } of [{ pid: root }, ...descendants(await processes(), root)]) {
+    const [root, table] = [await this.rootPid(), await processes()];
+    const terminal = table.find(({ pid }) => pid === root)?.tty;
+    const orphans = table.filter(({ parent, tty }) => parent === 1 && tty === terminal);
+    for (const { pid } of [{ pid: root }, ...descendants(table, root), ...orphans]) {
       const entry = this.world.read(path.join(this.agentHome, `sessions/${pid}.json`));
       if (entry.trimEnd().endsWith("}")) return (this.lastSeen = JSON.parse(entry));
     }
@@ -135,7 +144,7 @@ export class Pane {
   async records() {
     const file = await this.transcript();
     const lines = file ? fs.readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
-    return lines.map((line) => JSON.parse(line));
+    return inOrder(lines.map((line) => JSON.parse(line)));
   }
 
   /** The user's prompts that contain `text`, each with whether a real reply followed. */

@@ -17,6 +17,9 @@ if [ "${1:-}" = --in-namespaces ]; then
     mkdir -p "$folder" && chmod 700 "$folder"
     mount -t tmpfs -o mode=700 none "$folder"
   done
+  # A disk that a test can fill.
+  mkdir "$SELFCYCLE_SANDBOX/small"
+  mount -t tmpfs -o size=2m none "$SELFCYCLE_SANDBOX/small"
   # No exec: as process 1, this shell reaps orphans, and its exit ends everything inside.
   status=0
   setpriv --inh-caps=-all --ambient-caps=-all "$@" || status=$?

@@ -25,11 +25,18 @@ export async function until(what, probe, { seconds = 60, everyMs = 40 } = {}) {
   }
 }
 
-/** Every living process: `{ pid, parent, state, kilobytes, command }`. */
+/** Every living process: `{ pid, parent, state, kilobytes, tty, command }`. */
 export async function processes() {
-  const { stdout } = await run("ps", ["-axww", "-o", "pid=,ppid=,state=,rss=,command="]);
-  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(.*)$/gm)]
-    .map(([, pid, parent, state, rss, command]) => ({ pid: +pid, parent: +parent, state, kilobytes: +rss, command }))
+  const { stdout } = await run("ps", ["-axww", "-o", "pid=,ppid=,state=,rss=,tty=,command="]);
+  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(\S+) +(.*)$/gm)]
+    .map(([, pid, parent, state, rss, tty, command]) => ({
+      pid: +pid,
+      parent: +parent,
+      state,
+      kilobytes: +rss,
+      tty,
+      command,
+    }))
     .filter(({ state }) => !state.startsWith("Z"));
 }
 

@@ -26,7 +26,7 @@ function agentOf(npmPackage) {
   return createRequire(manifest).resolve(`@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
 }
 
-export const realAgent = process.env.SELFCYCLE_AGENT ?? agentOf("@anthropic-ai/claude-code");
+export const realAgent = agentOf(process.env.SELFCYCLE_AGENT ?? "@anthropic-ai/claude-code");
 export const olderAgent = agentOf("claude-code-older");
 
 const ENDED = ["done", "unanswered", "failed", "aborted"];

@@ -31,6 +31,7 @@ pub use observation::{
     Activity, AgentView, Gate, LauncherView, Observation, Pane, Preparation, Proof, Question, Screen, Typed,
 };
 pub use progress::{Compaction, Leg, Notes, Progress, Setback, Step, Submitter};
+pub use restarting::ARRIVED;
 pub use sounding::MARK;
 pub use spec::{Limits, Mode, Spec, When};
 pub use time::{TRANSCRIPT_LAG, Time};

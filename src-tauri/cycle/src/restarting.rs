@@ -21,6 +21,8 @@ const DIALOG_SETTLE: Duration = Duration::from_secs(1);
 /// whatever comes next.
 const KEY_IGNORED: Duration = Duration::from_secs(5);
 
+/// The reason of a cycle whose restart has only to prove lasting.
+pub const ARRIVED: &str = "waiting to see the new agent stay up";
 const BACK: &str = "the agent is back on its conversation";
 
 /// The question on screen, and whether we have sent a key since it last changed.
@@ -114,7 +116,7 @@ impl Machine {
         if aborted || !self.progress.has_message(&self.spec) {
             // Counting only a lasting status keeps an agent that dies on arrival from passing.
             return match (agent.lasted >= IDLE_SETTLE, aborted) {
-                (false, _) => Decision::running("waiting for the agent to start"),
+                (false, _) => Decision::running(ARRIVED).look_after(IDLE_SETTLE - agent.lasted),
                 (true, true) => Decision::end(State::Aborted, back),
                 (true, false) => Decision::end(State::Done, BACK),
             };

@@ -119,7 +119,7 @@ impl Engine {
         let armed = self.try_arm(config, request).await;
         if let Err(Error::Refused(why)) = &armed {
             let message = format!("refused a {}{}: {why}", request.mode, request.origin());
-            self.journal.log(None, Entry::new(&Redactor::default(), Level::Warn, &message)).await?;
+            self.note(Level::Warn, &message).await;
         }
         armed
     }
@@ -164,7 +164,8 @@ impl Engine {
         // The row comes first, because recovery removes any plan that has none.
         self.journal
             .insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
-            .await?;
+            .await
+            .map_err(|error| Error::Refused(error.to_string()))?;
         pause_point::reach(&self.paths, "armed").await;
         let started = match plan.save(&self.paths, &id) {
             Ok(()) => self.start_watchdog(&id, lock, false).await,
@@ -237,6 +238,8 @@ async fn check(engine: &Engine, config: &Config, request: &Request) -> Result<Ch
     let launch = fleet::restartable(&target.pane, &binding);
     let probe = async {
         match request.mode {
+            // Its watchdog runs the program when its turn comes.
+            Mode::Refresh if request.sweep.is_some() => launch.clone().map(|_| None),
             Mode::Refresh => launch.clone()?.probe().await.map(Some),
             Mode::Send | Mode::Compact | Mode::Pause | Mode::Resume => Ok(None),
         }

@@ -38,6 +38,9 @@ impl Check {
 impl Engine {
     pub async fn doctor(&self) -> Result<Report> {
         let mut cycles = Vec::new();
+        if let Some(news) = self.renewal.clone().or(self.journal.examine().await?) {
+            return Ok(Report { ok: false, checks: vec![Check::new("journal", Err(news))], cycles });
+        }
         let deadline = Instant::now() + WATCH_FOR;
         for id in self.recover().await? {
             cycles.push(self.once_settled(&id, deadline).await?);
@@ -87,10 +90,6 @@ impl Engine {
         let config = self.config().map_err(|error| error.to_string()).map(|_| {
             if self.paths.config.exists() { file.to_string() } else { format!("defaults; no file at {file}") }
         });
-        let journal = match (self.journal.integrity().await?, self.paths.journal()) {
-            (verdict, path) if verdict == "ok" => Ok(path.display().to_string()),
-            (verdict, path) => Err(format!("{} is damaged ({verdict}); move it aside", path.display())),
-        };
         let on_path = which::which("selfcycle").map_or_else(
             |_| format!("{} is not on PATH, so agents must call it by that path", self.program.display()),
             |found| found.display().to_string(),
@@ -106,7 +105,7 @@ impl Engine {
         };
         let mut checks = vec![
             Check::new("config", config),
-            Check::new("journal", journal),
+            Check::new("journal", Ok(self.paths.journal().display().to_string())),
             Check::new("program", Ok(on_path)),
             Check::new("plugin", Ok(plugin.into())),
         ];

@@ -45,6 +45,8 @@ pub struct Duties<'a> {
     /// The file as we last read it.
     saved: Result<Config, String>,
     last_event: Option<i64>,
+    /// It was set aside, and only a new process opens the next.
+    journal_gone: bool,
     wake: Wake,
     interrupt: Signal,
     terminate: Signal,
@@ -63,6 +65,7 @@ impl<'a> Duties<'a> {
             seat,
             saved: Ok(running.clone()),
             last_event: None,
+            journal_gone: false,
             running,
             wake,
             interrupt: listen(SignalKind::interrupt())?,
@@ -81,6 +84,11 @@ impl<'a> Duties<'a> {
     /// Does what is due until something happens that the caller should know of.
     pub async fn next(&mut self) -> Happening {
         loop {
+            if self.engine.journal.still_in_place().is_err()
+                && !std::mem::replace(&mut self.journal_gone, true)
+            {
+                return Happening::Asked(Ask::Relaunch);
+            }
             if self.do_chores().await {
                 return Happening::Journal;
             }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use ts_rs::TS;
 
+use crate::journal::file::explain;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,10 +20,15 @@ pub enum Error {
     Launch(String),
     #[error("bad config: {0}")]
     Config(String),
-    #[error("cannot open the journal at {}: {source}; check that the file is writable and that no newer Selfcycle wrote it", path.display())]
+    #[error("cannot open the journal at {}: {}", path.display(), explain(source))]
     OpenJournal { path: PathBuf, source: sqlx::Error },
-    #[error("the journal failed: {0}; check the free disk space, then run `selfcycle doctor`")]
+    #[error("the journal failed: {}", explain(.0))]
     Journal(#[from] sqlx::Error),
+    #[error("the journal has been set aside or removed; run the command again")]
+    JournalReplaced,
+    /// Says where the old one is.
+    #[error("{0}")]
+    JournalRenewed(String),
     #[error("cannot {doing}: {source}")]
     Io { doing: String, source: io::Error },
 }

@@ -16,6 +16,8 @@ mod duties;
 mod error;
 mod files;
 mod fleet;
+#[cfg(test)]
+mod fuzz;
 mod journal;
 pub mod launcher;
 mod lock;
@@ -72,6 +74,7 @@ use journal::Journal;
 pub struct Engine {
     paths: Paths,
     journal: Journal,
+    renewal: Option<String>,
     /// The `selfcycle` program, which runs watchdogs and launchers.
     program: PathBuf,
 }
@@ -80,8 +83,13 @@ impl Engine {
     pub async fn open(paths: Paths, program: PathBuf) -> Result<Engine> {
         paths.create()?;
         log::write_to(paths.log());
-        let journal = Journal::open(&paths.journal()).await?;
-        Ok(Engine { paths, journal, program })
+        let (journal, renewal) = Journal::open_or_renew(&paths.journal()).await?;
+        Ok(Engine { paths, journal, renewal, program })
+    }
+
+    /// Fails if opening us had to set a damaged journal aside.
+    pub fn has_its_history(&self) -> Result<()> {
+        self.renewal.clone().map_or(Ok(()), |news| Err(Error::JournalRenewed(news)))
     }
 
     pub fn paths(&self) -> &Paths {
@@ -89,8 +97,9 @@ impl Engine {
     }
 
     /// The `selfcycle` program.
-    pub fn program(&self) -> &std::path::Path {
-        &self.program
+    pub fn program(&self) -> PathBuf {
+        // An upgrade may remove this version's folder, and leave the next one on the PATH.
+        which::which(&self.program).or_else(|_| which::which("selfcycle")).unwrap_or(self.program.clone())
     }
 
     /// The config as it is saved now.

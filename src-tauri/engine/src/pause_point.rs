@@ -3,14 +3,17 @@
 use crate::Paths;
 
 /// While `<state>/pause/<name>` exists, writes this process's id to `<name>.reached` and waits.
+/// With a folder `<state>/steps`, also stops at every step, until its file there is removed.
 #[cfg(feature = "pause-points")]
 pub async fn reach(paths: &Paths, name: &str) {
     let flag = paths.state.join("pause").join(name);
     if flag.exists() {
         let _ = std::fs::write(flag.with_extension("reached"), std::process::id().to_string());
     }
-    while flag.exists() {
-        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    let step = paths.state.join("steps").join(format!("{name}.{}", std::process::id()));
+    let _ = std::fs::write(&step, "");
+    while flag.exists() || step.exists() {
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     }
 }
 

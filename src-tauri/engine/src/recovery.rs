@@ -61,7 +61,7 @@ impl Engine {
     }
 
     pub(crate) async fn start_watchdog(&self, id: &str, lock: File, revived: bool) -> Result<()> {
-        let mut command = Command::new(&self.program);
+        let mut command = Command::new(self.program());
         command.arg(watchdog::COMMAND).arg(&self.paths.state).arg(id).args(revived.then_some("--revived"));
         let pid = detach::spawn(command, lock).doing(|| format!("start {}", self.program.display()))?;
         let (level, message) = match revived {

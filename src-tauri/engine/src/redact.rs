@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use regex_lite::Regex;
 
 const MASK: &str = "[redacted]";
@@ -41,6 +42,12 @@ impl Redactor {
         for (name, value) in env {
             if names_a_secret(name) {
                 self.know(value);
+            } else if let Some(Ok(given)) = name.ends_with("_ARGV_B64").then(|| BASE64_STANDARD.decode(value))
+            {
+                // A wrapper's record of the flags that it has rewritten.
+                let given: Vec<_> = String::from_utf8_lossy(&given).split('\0').map(String::from).collect();
+                self.know(value);
+                self.learn(&BTreeMap::new(), &given);
             } else if value.contains("://") || name.ends_with("HEADERS") {
                 self.learn_shapes(value);
             }

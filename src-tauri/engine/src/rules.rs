@@ -180,7 +180,7 @@ fn is_due(rule: &str, rules: &RulesTable, Seen { agent, summary, .. }: &Seen, cy
         _ => {
             rules.refresh_large
                 && agent.activity == Activity::Idle
-                && agent.prompted_at.is_some()
+                && agent.kind.adapter().has_worked(binding)
                 && process::resident_bytes(agent.process.id.pid) > Some(rules.memory_bytes())
         }
     };

@@ -63,6 +63,12 @@ pub trait Adapter: Sync {
     /// Whether a variable shapes the agent, so that it should come back with it.
     fn is_worth_keeping(&self, variable: &str) -> bool;
 
+    /// Why its files are beyond us, if they are.
+    fn unreadable(&self, agent: &Live) -> Option<String>;
+
+    /// Whether the model has replied since this process started.
+    fn has_worked(&self, binding: &Binding) -> bool;
+
     /// The parts of a command line that limit what the agent may do.
     fn restraints(&self, args: &[String]) -> Vec<String>;
 

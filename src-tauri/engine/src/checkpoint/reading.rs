@@ -138,6 +138,26 @@ mod tests {
         assert_eq!(checkpoint(&format!("```\nls\n```\nPaused.\n{fenced}")), Some(fenced));
     }
 
+    const REPLIES: &[&str] = &[
+        "Stopping.\nPAUSE_CHECKPOINT: ACTIVE\n- **Goal:** a\n- **Done:** b\n- **Next:** c\n- **Avoid:** d\n- **Live:** e",
+        "```\n**PAUSE_CHECKPOINT: ACTIVE**\n### 目标\n甲\n完成：乙\n1. Next: c\nAvoid:\n  - d\nLive: e\n```",
+        "PAUSE_CHECKPOINT: RESUMED\nok, please continue",
+    ];
+
+    proptest::proptest! {
+        #![proptest_config(crate::fuzz::config())]
+
+        #[test]
+        fn a_checkpoint_is_the_replys_own_end_and_reads_the_same_when_quoted(reply in crate::fuzz::text(REPLIES)) {
+            let bare = |text: &str| text.split_whitespace().collect::<String>();
+            asks_to_continue(&reply);
+            if let Some(found) = checkpoint(&reply) {
+                proptest::prop_assert!(bare(&reply).ends_with(&bare(&found)));
+                proptest::prop_assert_eq!(checkpoint(&found).as_deref().map(bare), Some(bare(&found)));
+            }
+        }
+    }
+
     #[test]
     fn talk_of_the_marker_is_no_checkpoint() {
         for reply in [

@@ -39,7 +39,7 @@ pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a
     let binding = agent.binding.as_ref().ok_or_else(|| {
         format!(
             "no binding for pane {}: the agent has not said which conversation it is on; \
-             answer any dialog there, or let it finish starting",
+             answer any dialog there, let it finish starting, or upgrade it if it is months old",
             pane.id
         )
     })?;
@@ -48,7 +48,7 @@ pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a
     if overdue && unsaved(agent) && (agent.activity != Activity::Working || binding.transcript().is_none()) {
         return Err(NOT_ON_DISK.into());
     }
-    Ok(binding)
+    agent.kind.adapter().unreadable(agent).map_or(Ok(binding), Err)
 }
 
 /// Whether the agent has taken a prompt since its transcript was last written.
@@ -113,7 +113,11 @@ pub(crate) async fn conversations(id: Option<&str>) -> Result<Vec<(String, Bindi
 pub(crate) async fn find(id: Option<&str>) -> Result<Target> {
     let (table, survey) = survey(Scope::Finding(id)).await;
     let ancestors: Vec<_> = table.lineage(std::process::id() as i32).skip(1).collect();
-    let hosts_caller = |pane: &PaneInfo| ancestors.iter().any(|ancestor| Some(ancestor.id.pid) == pane.root);
+    let hosts_caller = |pane: &PaneInfo| {
+        ancestors
+            .iter()
+            .any(|ancestor| pane.root.is_some_and(|root| [ancestor.id.pid, ancestor.session].contains(&root)))
+    };
     let target = |pane: &PaneInfo| Target {
         pane: pane.clone(),
         agent: agent::in_pane(&table, pane.root),

@@ -52,7 +52,8 @@ pub struct Message {
 impl Journal {
     pub async fn chains(&self) -> Result<Vec<Chain>> {
         let query = sqlx::query(
-            "SELECT *, (SELECT count(*) FROM messages WHERE session = chains.session AND state = 'waiting') AS waiting
+            "SELECT session, folder, depth, max_depth, stopped_at,
+             (SELECT count(*) FROM messages WHERE session = chains.session AND state = 'waiting') AS waiting
              FROM chains",
         );
         Ok(query.try_map(chain).fetch_all(&self.pool).await?)
@@ -60,7 +61,10 @@ impl Journal {
 
     /// The conversation's last `most` messages, oldest first.
     pub async fn messages(&self, session: &str, most: u32) -> Result<Vec<Message>> {
-        let query = sqlx::query("SELECT * FROM messages WHERE session = ? ORDER BY seq DESC LIMIT ?");
+        let query = sqlx::query(
+            "SELECT id, session, text, state, left_at, depth, handed_at, cursor FROM messages
+             WHERE session = ? ORDER BY seq DESC LIMIT ?",
+        );
         Ok(query
             .bind(session)
             .bind(most)

@@ -1,6 +1,6 @@
 //! One row for each cycle. Once `ended_at` is set, nothing changes it.
 
-use selfcycle_cycle::{Gate, Progress, QUEUED, Spec, State, Step, Time};
+use selfcycle_cycle::{ARRIVED, Gate, Progress, QUEUED, Spec, State, Step, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
@@ -86,8 +86,12 @@ pub enum Abort {
 impl Cycle {
     /// Whether it is acting, or has nothing of its own agent's to wait for.
     pub fn is_under_way(&self) -> bool {
-        let is_restarting = self.state == State::Running && self.progress.step != Step::Proving;
-        is_restarting || [ARMED, QUEUED].contains(&self.reason.as_str())
+        self.is_restarting() || [ARMED, QUEUED].contains(&self.reason.as_str())
+    }
+
+    /// Whether it needs one of its sweep's places.
+    pub fn is_restarting(&self) -> bool {
+        self.state == State::Running && self.progress.step != Step::Proving && self.reason != ARRIVED
     }
 
     pub fn left_agent_down(&self) -> bool {
@@ -132,20 +136,22 @@ impl Journal {
     }
 
     pub async fn open_cycles(&self) -> Result<Vec<Cycle>> {
-        let query = sqlx::query(
-            "SELECT * FROM cycles INDEXED BY one_open_cycle_per_mode WHERE ended_at IS NULL ORDER BY seq",
-        );
+        let query = sqlx::query(select!(
+            cycles,
+            "INDEXED BY one_open_cycle_per_mode WHERE ended_at IS NULL ORDER BY seq"
+        ));
         Ok(query.try_map(cycle).fetch_all(&self.pool).await?)
     }
 
     /// The newest `most` cycles and every open one, newest first.
     pub async fn recent_cycles(&self, most: u32) -> Result<Vec<Cycle>> {
-        let query = sqlx::query(
-            "SELECT * FROM cycles WHERE seq IN (
+        let query = sqlx::query(select!(
+            cycles,
+            "WHERE seq IN (
                  SELECT seq FROM (SELECT seq FROM cycles ORDER BY seq DESC LIMIT ?)
                  UNION SELECT seq FROM cycles INDEXED BY one_open_cycle_per_mode WHERE ended_at IS NULL
-             ) ORDER BY seq DESC",
-        );
+             ) ORDER BY seq DESC"
+        ));
         Ok(query.bind(most).try_map(cycle).fetch_all(&self.pool).await?)
     }
 
@@ -250,7 +256,7 @@ impl Journal {
 }
 
 async fn find(connection: impl SqliteExecutor<'_>, id: &str) -> Result<Option<Cycle>> {
-    Ok(sqlx::query("SELECT * FROM cycles WHERE id = ?")
+    Ok(sqlx::query(select!(cycles, "WHERE id = ?"))
         .bind(id)
         .try_map(cycle)
         .fetch_optional(connection)

@@ -152,13 +152,19 @@ impl Journal {
     pub async fn events(&self, span: &Span<'_>, most: u32) -> Result<Vec<Event>> {
         let query = match span.cycle {
             Some(_) => {
-                "SELECT events.*, address FROM events JOIN cycles ON cycles.id = cycle
+                select!(
+                    events,
+                    "JOIN cycles ON cycles.id = cycle
                  WHERE cycle = ?1 AND events.id > ?2 AND events.id < ?3 AND notice >= ?4
                  ORDER BY events.id DESC LIMIT ?5"
+                )
             }
             None => {
-                "SELECT events.*, address FROM events LEFT JOIN cycles ON cycles.id = cycle
+                select!(
+                    events,
+                    "LEFT JOIN cycles ON cycles.id = cycle
                  WHERE events.id > ?2 AND events.id < ?3 AND notice >= ?4 ORDER BY events.id DESC LIMIT ?5"
+                )
             }
         };
         let query =

@@ -3,19 +3,33 @@
 //! Each write is one transaction that carries its own events, so the log never tells of a change
 //! that did not happen.
 
+/// A query for whole rows of a table. With `*`, a newer version's migration would break every
+/// statement that a running process has prepared.
+macro_rules! select {
+    (cycles, $rest:literal) => {
+        concat!(
+            "SELECT id, pane, address, spec, prompt, binding, state, reason, gate, proceed, admitted, progress,
+             sighting, evidence, launch, watchdog, ended_at FROM cycles ",
+            $rest
+        )
+    };
+    (sweeps, $rest:literal) => {
+        concat!("SELECT id, kind, rule, members, aborted, armed_at, ended_at FROM sweeps ", $rest)
+    };
+    (events, $rest:literal) => {
+        concat!("SELECT events.id, cycle, address, events.state, at, level, message, seen, excerpt FROM events ", $rest)
+    };
+}
+
 mod chains;
 mod cycles;
 mod events;
+pub mod file;
 mod sweeps;
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::time::Duration;
+use std::path::PathBuf;
 
-use sqlx::sqlite::{
-    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
-};
+use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, Sqlite, SqlitePool, Transaction};
 
 pub use chains::{Chain, Message, MessageState};
@@ -23,51 +37,23 @@ pub use cycles::{Abort, Advance, Cycle, LaunchRecord, NewCycle};
 pub use events::{Entry, Event, Level, Span};
 pub use sweeps::{Member, Sweep, failed_trial};
 
-use crate::{Error, Result};
-
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::Result;
 
 #[derive(Clone)]
 pub struct Journal {
     pool: SqlitePool,
+    path: PathBuf,
+    inode: u64,
 }
 
 impl Journal {
-    pub async fn open(path: &Path) -> Result<Journal> {
-        Journal::connect(path).await.map_err(|source| Error::OpenJournal { path: path.into(), source })
-    }
-
-    async fn connect(path: &Path) -> Result<Journal, sqlx::Error> {
-        // Neither switching to WAL nor migrating waits for another process that is doing the same.
-        let setup = File::create(path.with_extension("setup-lock"))?;
-        setup.lock()?;
-        if !path.exists() {
-            // SQLite gives its side files the same permissions.
-            File::options().append(true).create(true).mode(0o600).open(path)?;
-        }
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .journal_mode(SqliteJournalMode::Wal)
-            // An intent must survive a power cut, or recovery could act twice.
-            .synchronous(SqliteSynchronous::Full)
-            .busy_timeout(BUSY_TIMEOUT);
-        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
-        let pool = pool.acquire_timeout(2 * BUSY_TIMEOUT).connect_with(options).await?;
-        sqlx::migrate!().run(&pool).await?;
-        Ok(Journal { pool })
-    }
-
     pub async fn close(self) {
         self.pool.close().await;
     }
 
-    /// SQLite's own verdict on the file, which is `ok` when it is sound.
-    pub async fn integrity(&self) -> Result<String> {
-        Ok(sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.pool).await?)
-    }
-
     /// Takes the write lock at once, so that what it reads still holds when it writes.
     async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
+        self.still_in_place()?;
         Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
     }
 }

@@ -1,6 +1,6 @@
 //! One row for each sweep, and the gate that lets its restarts go a few at a time.
 
-use selfcycle_cycle::{State, Step, Time};
+use selfcycle_cycle::{State, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
@@ -65,10 +65,11 @@ impl Journal {
 
     /// The newest `most` and every open one, newest first.
     pub async fn recent_sweeps(&self, most: u32) -> Result<Vec<Sweep>> {
-        let query = sqlx::query(
-            "SELECT * FROM sweeps WHERE ended_at IS NULL OR seq IN (SELECT seq FROM sweeps ORDER BY seq DESC LIMIT ?)
-             ORDER BY seq DESC",
-        );
+        let query = sqlx::query(select!(
+            sweeps,
+            "WHERE ended_at IS NULL OR seq IN (SELECT seq FROM sweeps ORDER BY seq DESC LIMIT ?)
+             ORDER BY seq DESC"
+        ));
         Ok(query.bind(most).try_map(sweep).fetch_all(&self.pool).await?)
     }
 
@@ -111,9 +112,7 @@ impl Journal {
         let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == State::Done);
         let others =
             cycles.iter().filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
-        let taken = others.filter(|other| {
-            !proven || (other.state == State::Running && other.progress.step != Step::Proving)
-        });
+        let taken = others.filter(|other| !proven || other.is_restarting());
         let is_free = taken.count() < if proven { at_once } else { 1 };
         if !is_free || sweep.is_none_or(|sweep| sweep.aborted) || failed_trial(&cycles).is_some() {
             return Ok(false);
@@ -127,7 +126,7 @@ impl Journal {
 }
 
 async fn find(connection: impl SqliteExecutor<'_>, id: &str) -> Result<Option<Sweep>> {
-    Ok(sqlx::query("SELECT * FROM sweeps WHERE id = ?")
+    Ok(sqlx::query(select!(sweeps, "WHERE id = ?"))
         .bind(id)
         .try_map(sweep)
         .fetch_optional(connection)
@@ -135,7 +134,7 @@ async fn find(connection: impl SqliteExecutor<'_>, id: &str) -> Result<Option<Sw
 }
 
 async fn cycles_of(connection: impl SqliteExecutor<'_>, sweep: &str) -> Result<Vec<Cycle>> {
-    let query = sqlx::query("SELECT * FROM cycles WHERE spec ->> 'sweep' = ? ORDER BY seq");
+    let query = sqlx::query(select!(cycles, "WHERE spec ->> 'sweep' = ? ORDER BY seq"));
     Ok(query.bind(sweep).try_map(cycles::cycle).fetch_all(connection).await?)
 }
 

@@ -175,7 +175,7 @@ impl Table {
         std::iter::successors(self.get(pid), |process| self.get(process.parent)).take(self.processes.len())
     }
 
-    /// The process and its descendants on the same terminal, nearest first.
+    /// The process and its descendants on the same terminal, nearest first. Then any orphan that has the terminal.
     pub fn on_terminal_of(&self, pid: i32) -> Vec<&Process> {
         let mut found: Vec<_> = self.get(pid).into_iter().collect();
         let mut next = 0;
@@ -183,6 +183,15 @@ impl Table {
             let same = |child: &&Process| child.session == parent.session && child.id.pid != pid;
             found.extend(self.children(parent.id.pid).filter(same));
             next += 1;
+            if next == found.len() {
+                let is_orphan = |process: &&Process| {
+                    process.session == pid
+                        && process.in_foreground()
+                        && found.iter().all(|known| known.id != process.id)
+                };
+                let orphan = self.all().find(is_orphan);
+                found.extend(orphan);
+            }
         }
         found
     }

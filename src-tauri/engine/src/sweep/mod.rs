@@ -144,7 +144,7 @@ impl Engine {
     }
 
     async fn start_sweeper(&self, id: &str, lock: File, remark: &str) -> Result<()> {
-        let mut command = Command::new(&self.program);
+        let mut command = Command::new(self.program());
         command.arg(sweeper::COMMAND).arg(&self.paths.state).arg(id);
         let pid = detach::spawn(command, lock).doing(|| format!("start {}", self.program.display()))?;
         self.note(Level::Info, &format!("the sweeper of {id} is pid {pid}{remark}")).await;

@@ -9,7 +9,7 @@ mod status;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selfcycle_cycle::{Action, Decision, Gate, MARK, Machine, Pane, State, When};
+use selfcycle_cycle::{Action, Decision, Gate, MARK, Machine, Pane, State, Time, When};
 
 use self::observer::{Observer, Sight};
 use self::status::Status;
@@ -35,6 +35,10 @@ pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
         let watched = match watch(&engine, id, revived).await {
             // A successor would meet the same file, and be replaced in turn for ever.
             Err(error @ Error::Io { .. }) => engine.retire(id, &error.to_string()).await,
+            Err(Error::JournalReplaced) => {
+                Plan::discard(&engine.paths, id);
+                Err(Error::JournalReplaced)
+            }
             watched => watched,
         };
         // Only the journal is left to have failed. The cycle stays open for recovery.
@@ -59,6 +63,7 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         engine,
         status: Status::default(),
         held_on: None,
+        last_look: clock::now(),
         machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
         observer: Observer::new(engine, &cycle, plan, revived),
     };
@@ -82,6 +87,7 @@ struct Watchdog<'a> {
     status: Status,
     /// What the last look showed, if it ended in a hold.
     held_on: Option<Sight>,
+    last_look: Time,
 }
 
 impl Watchdog<'_> {
@@ -94,6 +100,10 @@ impl Watchdog<'_> {
             Some(earlier) => self.observer.observe_again(&earlier, cycle, &self.machine).await?,
             None => self.observer.observe(cycle, &self.machine).await?,
         };
+        if sight.observation.now < std::mem::replace(&mut self.last_look, sight.observation.now) {
+            // The clock was set back, and what the machine remembers would lie in the future.
+            self.machine = Machine::new(cycle.spec.clone(), self.machine.progress().clone());
+        }
         let decision = self.machine.decide(&sight.observation);
         if decision.action == Action::End && sight.agent_pid.is_some() {
             // Before the end is on record, so that whoever sees that finds the new process remembered.
@@ -105,6 +115,8 @@ impl Watchdog<'_> {
         }
         let (paths, name) = (&self.engine.paths, narration::name(decision.action));
         pause_point::reach(paths, &format!("before-{name}")).await;
+        // A launcher would find no cycle in the journal's successor.
+        self.engine.journal.still_in_place()?;
         if self.overtaken(cycle, &sight, decision.action).await? {
             let message = format!("the pane changed before we could {name}, so we did not");
             self.engine
@@ -211,7 +223,7 @@ impl Watchdog<'_> {
             }
             Action::Respawn => {
                 let binding = &self.observer.plan.binding;
-                mux.respawn(&launcher::command(&self.engine.program, paths, &cycle.id, binding)).await
+                mux.respawn(&launcher::command(&self.engine.program(), paths, &cycle.id, binding)).await
             }
             Action::Select => mux.press(sight.toward.unwrap_or(Key::Down), 1).await,
             Action::Confirm | Action::Submit => mux.press(Key::Enter, 1).await,

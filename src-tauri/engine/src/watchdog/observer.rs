@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
     Activity, AgentView, Gate, LauncherView, Leg, Machine, Observation, Pane, Preparation, Progress, Proof,
-    Screen, Step, Typed,
+    Screen, Step, Time, Typed,
 };
 
 use super::input_box::Typescript;
@@ -41,6 +41,8 @@ pub struct Observer<'a> {
     rebound: Option<BindingSummary>,
     /// We have had the agent in view without a gap, so a change of conversation is its own.
     in_view: bool,
+    /// The time that the agent gave for its status, and when we first read that.
+    status_seen: Option<(Time, Instant)>,
 }
 
 /// An observation, with the details that acting on it and logging it need.
@@ -87,6 +89,7 @@ impl<'a> Observer<'a> {
             last_screen: mux::Screen::default(),
             rebound: None,
             in_view: !revived,
+            status_seen: None,
         }
     }
 
@@ -203,6 +206,8 @@ impl<'a> Observer<'a> {
         if let Some(why) = self.follow(cycle, machine.progress(), &agent, sight)? {
             return Ok(Pane::Lost(why));
         }
+        let lasted =
+            agent.activity_since.map_or(Duration::ZERO, |since| self.lasted(since, sight.observation.now));
         let restarted = Some(agent.process.id) != self.plan.binding.process;
         let adapter = agent.kind.adapter();
         let reading = adapter.read_screen(&look.screen);
@@ -260,7 +265,7 @@ impl<'a> Observer<'a> {
         let to_type =
             about_to_type.then(|| message::compose(&cycle.id, &self.plan, &cycle.spec, &progress)).flatten();
         Ok(Pane::Agent(AgentView {
-            lasted: agent.activity_since.map_or(Duration::ZERO, |since| sight.observation.now.since(since)),
+            lasted,
             screen,
             suspended: !agent.process.in_foreground(),
             being_read: look.being_read,
@@ -278,6 +283,12 @@ impl<'a> Observer<'a> {
                 .collect(),
             activity: agent.activity,
         }))
+    }
+
+    /// Our own watch counts too, since a clock that was set back puts `since` in the future.
+    fn lasted(&mut self, since: Time, now: Time) -> Duration {
+        self.status_seen.take_if(|(seen, _)| *seen != since);
+        now.since(since).max(self.status_seen.get_or_insert((since, Instant::now())).1.elapsed())
     }
 
     /// Keeps the plan on the conversation that is live, until the first act. Returns why the agent
@@ -344,7 +355,7 @@ impl<'a> Observer<'a> {
     }
 
     pub async fn prepare(&mut self, cycle: &Cycle) {
-        let (program, folder) = (self.engine.program.clone(), self.engine.paths.cycle(&cycle.id));
+        let (program, folder) = (self.engine.program(), self.engine.paths.cycle(&cycle.id));
         self.preparation =
             Some(preparation::Run::start(self.plan.clone(), program, folder, self.wake.bell()));
         // With nothing to run it finishes in this one turn, and costs no further look.

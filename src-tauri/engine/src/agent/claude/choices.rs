@@ -10,7 +10,7 @@ use super::transcript::Line;
 use crate::agent::lines;
 
 /// How far back from the end we look. What we want is nearly always in the last few lines.
-const TAIL: u64 = 8 * 1024 * 1024;
+pub const TAIL: u64 = 8 * 1024 * 1024;
 
 const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 
@@ -62,6 +62,11 @@ pub fn since(transcript: &Path, started_at: Time) -> Choices {
         None
     });
     choices
+}
+
+pub fn replied_since(transcript: &Path, time: Time) -> bool {
+    let last_reply = |line: &[u8]| Line::parse(line).filter(|line| line.replying_model().is_some())?.at();
+    lines::backward(transcript, TAIL, last_reply) > Some(time)
 }
 
 /// The picker records only a display name. It offers each family's newest, which is its alias.

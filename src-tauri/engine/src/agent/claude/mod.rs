@@ -4,6 +4,8 @@ mod choices;
 mod dialog;
 mod ending;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 mod launch;
 mod plugin;
 mod registry;
@@ -13,6 +15,7 @@ mod startup;
 mod stop;
 mod text;
 mod transcript;
+mod versions;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -47,6 +50,14 @@ impl Adapter for Claude {
             env: tracked.env.clone(),
             borrowed_env: true,
         })
+    }
+
+    fn unreadable(&self, agent: &Live) -> Option<String> {
+        versions::unreadable(agent)
+    }
+
+    fn has_worked(&self, binding: &Binding) -> bool {
+        transcript::find(binding).is_some_and(|file| choices::replied_since(&file, binding.started_at))
     }
 
     fn holder(&self, binding: &Binding) -> Option<ProcessId> {

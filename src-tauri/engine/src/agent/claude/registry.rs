@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use selfcycle_cycle::{Activity, Time};
 use serde::Deserialize;
 
-use super::flags;
+use super::{flags, versions};
 use crate::agent::{Binding, Kind, Live};
 use crate::process::{self, Invocation, Process, ProcessId};
 
 const BACKGROUND: &str = "this is a background agent, which no pane holds; restart it with `claude respawn`";
+
+const SAVES_NOTHING: [&str; 2] = ["CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_CHILD_SESSION"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -88,6 +90,8 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
         flags::Role::Interactive | flags::Role::Tool => None,
     };
     let activity = entry.activity();
+    // After the clock was set back, it can be compared with nothing.
+    let prompted_at = entry.prompted_at(&invocation.env).filter(|at| *at <= crate::clock::now());
     let binding =
         entry.session_id.filter(|id| is_session_id(id)).zip(entry.cwd).map(|(session_id, cwd)| Binding {
             kind: Kind::Claude,
@@ -106,8 +110,8 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
         version: entry.version,
         activity,
         // A turn can be over before the status has shown it.
-        activity_since: entry.status_updated_at.map(|at| at.max(entry.prompted_at.unwrap_or(at))),
-        prompted_at: entry.prompted_at,
+        activity_since: entry.status_updated_at.map(|at| at.max(prompted_at.unwrap_or(at))),
+        prompted_at,
         status_file: Some(status_file),
         binding,
         unfit: unfit.map(String::from),
@@ -133,6 +137,14 @@ fn read(path: &Path) -> Option<Entry> {
 }
 
 impl Entry {
+    fn prompted_at(&self, env: &BTreeMap<String, String>) -> Option<Time> {
+        // Where an older version saves nothing, any status may be the end of a turn that a restart would lose.
+        let may_save_nothing =
+            SAVES_NOTHING.iter().any(|name| env.get(*name).is_some_and(|value| !value.is_empty()))
+                && versions::may_not_date_prompts(self.version.as_deref());
+        self.prompted_at.or(self.status_updated_at.filter(|_| may_save_nothing))
+    }
+
     fn activity(&self) -> Activity {
         match (self.status.as_deref(), self.waiting_for.as_deref()) {
             (None, _) => Activity::Starting,

@@ -38,7 +38,12 @@ pub fn remains(screen: &Screen) -> Option<Remains> {
 pub fn read(screen: &Screen) -> Reading {
     let (above, below) = split_at_last_rule(&screen.rows);
     let (outside, inside) = split_at_last_rule(above.split_last().map_or(&[], |(_, rest)| rest));
-    let content = outside.last().and_then(|top_rule| box_content(top_rule, inside));
+    // The classic renderer lets a long draft push the box's top rule off the screen.
+    let content = match outside.last() {
+        Some(top_rule) => box_content(top_rule, inside),
+        None => mode(below)
+            .and_then(|_| box_content(&Row { text: SCROLL_MARK.into(), cells: Vec::new() }, inside)),
+    };
     let mut last_rows = below.iter().rev().filter(|row| !row.text.trim().is_empty()).take(3);
     let has_footer =
         last_rows.any(|row| DIALOG_FOOTERS.iter().any(|words| row.text.to_lowercase().contains(words)));

@@ -156,7 +156,8 @@ impl Line {
         const PARTS: [&str; 4] =
             ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
         let usage = self.replying_model().and(self.message.as_ref()).map(|message| &message.usage);
-        let used = usage.map(|usage| PARTS.iter().filter_map(|part| usage[part].as_u64()).sum());
+        let used = usage
+            .map(|usage| PARTS.iter().filter_map(|part| usage[part].as_u64()).fold(0, u64::saturating_add));
         used.or(self.compact_metadata["postTokens"].as_u64())
     }
 
@@ -186,7 +187,7 @@ impl Line {
             return Some(Record::NoReply("interrupted by the person".into()));
         }
         // Slash and shell commands, and notices, are stored as if the user had said them.
-        let machine_made = ["<command-", "<local-command-", "<bash-", "<task-notification"];
+        let machine_made = ["<command-", "<local-command-", "<bash-", "<task-notification", "/compact"];
         let human = match origin {
             Some(origin) => origin.kind == "human",
             None => !text.is_empty() && !machine_made.iter().any(|start| text.starts_with(start)),
@@ -231,6 +232,7 @@ mod tests {
             (r#"{"type":"user","message":{"content":"hi"},"isCompactSummary":true}"#, None),
             (r#"{"type":"user","message":{"content":"<bash-stdout>hi</bash-stdout>"}}"#, None),
             (r#"{"type":"system","subtype":"compact_boundary","compactMetadata":{"trigger":"auto"}}"#, None),
+            (r#"{"type":"user","message":{"content":"/compact the tests"}}"#, None),
             (r#"{"type":"last-prompt","lastPrompt":"hi"}"#, None),
             (r#"{"type":"api-request-blob","message":{"role":"user","content":"hi"}}"#, None),
             (r#"{"type":"user","mess"#, None),

@@ -30,7 +30,10 @@ fn text(value: &Value) -> String {
 }
 
 pub async fn tree(client: Client<'_>) -> Result<Vec<Node>, Fault> {
-    let tree = client.read("system.tree", json!({ "all_windows": true })).await?;
+    Ok(nodes(client.read("system.tree", json!({ "all_windows": true })).await?))
+}
+
+pub(super) fn nodes(tree: Value) -> Vec<Node> {
     let each = |parent: &'_ Value, name: &str| parent[name].as_array().cloned().unwrap_or_default();
     let (windows, mut nodes) = (each(&tree, "windows"), Vec::new());
     for (index, window) in windows.iter().enumerate() {
@@ -49,7 +52,7 @@ pub async fn tree(client: Client<'_>) -> Result<Vec<Node>, Fault> {
             }));
         }
     }
-    Ok(nodes)
+    nodes
 }
 
 pub fn is_uuid(id: &str) -> bool {

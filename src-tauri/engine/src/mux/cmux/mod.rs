@@ -5,6 +5,8 @@ mod binding;
 mod client;
 mod connection;
 pub mod events;
+#[cfg(test)]
+mod fuzz;
 mod listing;
 pub mod probe;
 mod sidebar;

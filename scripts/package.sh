@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Builds this system's package, with both programs, into target/release/bundle: a .deb, or a .dmg with the app.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. scripts/prerequisites.sh
+
+need_app
+cargo build --release --locked
+
+cli=$(built release)/selfcycle
+mkdir -p target/share
+for shell in bash fish zsh; do
+  "$cli" completions "$shell" >"target/share/selfcycle.$shell"
+done
+"$cli" manual | gzip -9n >target/share/selfcycle.1.gz
+
+[ "$(uname)" = Darwin ] && bundles=app,dmg || bundles=deb
+npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles"

@@ -1,0 +1,63 @@
+//! Noticing a version whose files are not as we know them.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
+
+use selfcycle_cycle::{Activity, TRANSCRIPT_LAG, Time};
+
+use super::choices::TAIL;
+use super::transcript::{self, Line};
+use crate::agent::{Live, lines};
+use crate::clock;
+
+type Version = [u32; 3];
+
+const TESTED: RangeInclusive<Version> = [2, 1, 285]..=[2, 1, 358];
+/// The first that we know to say when it was last prompted.
+const DATES_PROMPTS: Version = [2, 1, 358];
+/// An agent has a status within a second of its start, unless a dialog is in the way.
+const STATUS_DUE: Duration = Duration::from_secs(10);
+/// Titles and modes are written before there is any conversation, and stay under this.
+const BARE_TRANSCRIPT: u64 = 8 * 1024;
+
+fn parse(version: Option<&str>) -> Option<Version> {
+    version?.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+pub fn may_not_date_prompts(version: Option<&str>) -> bool {
+    parse(version).is_some_and(|version| version < DATES_PROMPTS)
+}
+
+/// A version outside the tested range is used for as long as its files make sense.
+pub fn unreadable(agent: &Live) -> Option<String> {
+    let version = agent.version.as_deref();
+    let binding = agent.binding.as_ref().filter(|_| parse(version).is_none_or(|it| !TESTED.contains(&it)))?;
+    let overdue = |at: &Time| clock::now().since(*at) >= TRANSCRIPT_LAG;
+    let what = match agent.activity {
+        Activity::Starting if clock::now().since(binding.started_at) >= STATUS_DUE => {
+            "status, unless it is at a dialog"
+        }
+        Activity::Idle if !is_legible(&transcript::find(binding)?, agent.prompted_at.filter(overdue)) => {
+            "transcript"
+        }
+        _ => return None,
+    };
+    let [oldest, newest] = [TESTED.start(), TESTED.end()].map(|it| it.map(|part| part.to_string()).join("."));
+    Some(format!(
+        "we cannot read Claude Code {}'s {what}; restart it by hand, and use {oldest} to {newest} or a newer Selfcycle",
+        version.unwrap_or("of this version")
+    ))
+}
+
+fn is_legible(transcript: &Path, prompted_at: Option<Time>) -> bool {
+    let newest = lines::backward(transcript, TAIL, |line| {
+        Line::parse(line).filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?.at()
+    });
+    let size = transcript.metadata().map_or(0, |file| file.len());
+    match newest {
+        Some(at) => prompted_at.is_none_or(|prompted| prompted.since(at) <= TRANSCRIPT_LAG),
+        // One enormous line can fill all that we read.
+        None => size > TAIL || (prompted_at.is_none() && size < BARE_TRANSCRIPT),
+    }
+}

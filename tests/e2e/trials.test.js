@@ -1,0 +1,90 @@
+// A seeded slice of the long runs, and proof that their checker sees what it counts.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { kill, signal, until } from "../rig/system.js";
+import { onBoth, scenario } from "../rig/world.js";
+import { CLEAN } from "../trials/checker.js";
+import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
+import { endure, FAULTS, seeded } from "../trials/soak.js";
+import { Subject } from "../trials/subject.js";
+
+onBoth("a slice of the crash matrix breaks no promise", async (world) => {
+  const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
+  for (const kind of ["refresh", "send"]) {
+    const steps = (await stepsOf(subject, kind)).filter((step) => !step.includes("wait"));
+    for (const victim of VICTIMS) await crash(subject, kind, random.pick(steps), victim);
+  }
+  assert.deepEqual(subject.check(), CLEAN);
+});
+
+onBoth("a slice of the soak breaks no promise", async (world) => {
+  const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
+  const runsHere = (fault) => process.platform === "linux" || !["clock jump", "suspend"].includes(fault);
+  // Each back end has half of the faults.
+  for (const fault of Object.keys(FAULTS).filter((fault, at) => runsHere(fault) && at % 2 === (world.cmux ? 1 : 0))) {
+    assert.deepEqual(
+      (await endure(subject, random, fault)).filter((cycle) => cycle.unexpected),
+      [],
+    );
+  }
+  assert.deepEqual(subject.check(), CLEAN);
+});
+
+scenario("the checker catches each broken promise that is planted", async (world) => {
+  const subject = await Subject.in(world);
+  const { pane, story } = subject;
+  const catches = (kind, pattern) => {
+    const found = subject.check();
+    assert.match(found[kind].join(), pattern);
+    story.cycles = story.dialogs = [];
+    return found;
+  };
+  const claim = (cycle) => (story.cycles = [{ text: "the whole text", ...cycle }]);
+  assert.deepEqual(subject.check(), CLEAN);
+
+  await pane.converse("[selfcycle 1] the whole text");
+  claim({ id: "1", state: "done" });
+  assert.deepEqual(subject.check(), CLEAN);
+  for (const [lie, pattern] of [
+    [{ id: "2", state: "done" }, /no prompt with a reply/],
+    [{ id: "1", state: "done", replaced: (await pane.agent()).pid }, /old agent running/],
+    [{ id: "1", state: "done", compactsAfter: 1 }, /compacted nothing/],
+    [{ id: "1", state: "aborted", abortWon: true }, /after its abort/],
+  ]) {
+    claim(lie);
+    catches("falseSuccesses", pattern);
+  }
+  await pane.converse("[selfcycle 1] the whole text");
+  claim({ id: "1" });
+  catches("doubledOrCut", /arrived twice/);
+  await pane.converse("[selfcycle 3] the whole");
+  claim({ id: "3" });
+  catches("doubledOrCut", /was cut/);
+
+  for (const key of ["Enter", "Escape"]) {
+    const command = `touch by-${key}`;
+    await pane.say(`{{bash:${command}}}`);
+    await pane.answer(key === "Enter" ? "Yes" : "Do you want to proceed", key);
+    await pane.ready();
+    story.dialogs = [{ command, refusedAt: key === "Enter" ? 0 : Infinity }];
+    await until("the answer's record", () => subject.check().keysIntoDialogs.length);
+    catches("keysIntoDialogs", new RegExp(`${command} was answered`));
+  }
+
+  await pane.draft("x");
+  const { watchdog_pid } = await world.reaches(await world.arm("send", pane, "held"), "holding", /draft/);
+  catches("leaks", /selfcycle watchdog/);
+  await kill(watchdog_pid);
+  catches("leaks", /^the plan of \w+$/);
+
+  const [{ pid }, file] = [await pane.agent(), await pane.transcript()];
+  world.model.requests.push({ text: "hi", session: story.session, messages: [{ role: "user", content: "hi" }] });
+  catches("lost", /without the conversation's past/);
+  signal(pid, "SIGTERM");
+  await pane.shows(/shell\$/);
+  catches("lost", /no agent has/);
+  fs.rmSync(file);
+  catches("lost", /not on disk/);
+});

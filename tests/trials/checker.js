@@ -1,0 +1,130 @@
+// Counts broken promises from transcripts, the API's log and the process table.
+//
+// It shares no code with Selfcycle or with the rig's own readers, and never reads the journal. It is told
+// what was asked, what Selfcycle claimed, and when the person answered each dialog.
+
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+
+export const CLEAN = { lost: [], doubledOrCut: [], falseSuccesses: [], keysIntoDialogs: [], leaks: [] };
+
+const bare = (text) => text.replace(/<\/?pasted_content[^>]*>|\s/g, "");
+const blocksOf = (content = []) => (typeof content === "string" ? [{ text: content }] : content);
+const textOf = (content) => blocksOf(content).reduce((text, block) => text + (block.text ?? ""), "");
+const isReply = ({ type, message }) => type === "assistant" && message.model !== "<synthetic>";
+
+function spoken({ type, isMeta, isCompactSummary, message, attachment }) {
+  if (attachment?.type === "queued_command") return textOf(attachment.prompt);
+  return type === "user" && !isMeta && !isCompactSummary ? textOf(message.content) : "";
+}
+
+function transcripts(home) {
+  const projects = path.join(home, ".claude/projects");
+  const files = fs.readdirSync(projects, { recursive: true }).filter((name) => /^[^/]+\/[\w-]+\.jsonl$/.test(name));
+  const read = (name) => fs.readFileSync(path.join(projects, name), "utf8").split("\n").flatMap(parsed);
+  return new Map(files.map((name) => [path.basename(name, ".jsonl"), read(name)]));
+}
+
+/** A killed agent can leave half a line. */
+function parsed(line) {
+  try {
+    return [JSON.parse(line)];
+  } catch {
+    return [];
+  }
+}
+
+function processTable() {
+  const rows = execFileSync("ps", ["-axww", "-o", "pid=,ppid=,state=,command="], {
+    encoding: "utf8",
+    maxBuffer: 1 << 26,
+  });
+  return [...rows.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.*)$/gm)].map(([, pid, parent, command]) => ({
+    pid: +pid,
+    parent: +parent,
+    command,
+  }));
+}
+
+const holders = (table, session) =>
+  table.filter(({ command }) => new RegExp(`^\\S*claude .*--(resume|session-id) ${session}`).test(command));
+
+/** A conversation is lost if its start is gone, no agent has it, or the model was asked without its past. */
+function lost({ session, opening }, all, requests, table) {
+  if (!all.get(session)?.some((record) => spoken(record) === opening)) return [`${session} is not on disk`];
+  if (holders(table, session).length === 0) return [`no agent has ${session}`];
+  const forgetful = requests.filter(({ session: asker, messages }) => {
+    const start = textOf(messages[0].content);
+    return asker !== session || !(start.includes(opening) || start.includes("This session is being continued"));
+  });
+  return forgetful.map(({ text }) => `asked without the conversation's past: ${text.slice(0, 40)}`);
+}
+
+function arrivals(records, tag) {
+  return records.flatMap((record, at) => (spoken(record).includes(tag) ? [{ at, text: spoken(record) }] : []));
+}
+
+function doubledOrCut({ id, text }, records, requests) {
+  return [`[selfcycle ${id}]`, `[selfcycle ${id} pause]`].flatMap((tag) => {
+    const found = arrivals(records, tag);
+    const twiceToModel = requests.some((request) => request.text.includes(tag) && request.words.split(tag).length > 2);
+    if (found.length > 1 || twiceToModel) return [`${tag} arrived twice`];
+    const isCut = text && !tag.includes("pause") && found.some((arrival) => !bare(arrival.text).includes(bare(text)));
+    return isCut ? [`${tag} was cut`] : [];
+  });
+}
+
+function falseSuccess({ id, state, abortWon, replaced, compactsAfter }, records, requests, table) {
+  const [arrival] = arrivals(records, `[selfcycle ${id}]`);
+  if (abortWon && arrival) return [`${id} was delivered after its abort had won`];
+  if (state !== "done") return [];
+  if (!arrival || !records.slice(arrival.at).some(isReply)) return [`${id} has no prompt with a reply`];
+  if (!requests.some((request) => request.words.includes(`[selfcycle ${id}`))) return [`${id} never reached the model`];
+  if (table.some(({ pid }) => pid === replaced)) return [`${id} left its old agent running`];
+  const isItsBoundary = ({ subtype, timestamp }) =>
+    subtype === "compact_boundary" && Date.parse(timestamp) >= compactsAfter;
+  return compactsAfter && !records.slice(0, arrival.at).some(isItsBoundary) ? [`${id} compacted nothing`] : [];
+}
+
+/** The person only ever refuses, so an approval is ours, and so is any answer that came before theirs. */
+function keyedInto({ command, refusedAt }, records) {
+  const withBlocks = records.flatMap((record) =>
+    blocksOf(record.message?.content).map((block) => ({ ...block, record })),
+  );
+  const call = withBlocks.find(({ input }) => input?.command === command);
+  const result = withBlocks.find((block) => call && block.tool_use_id === call.id);
+  return result && (!result.is_error || Date.parse(result.record.timestamp) < refusedAt)
+    ? [`${command} was answered`]
+    : [];
+}
+
+function leaks(state, session, table) {
+  const ours = table.filter(({ command }) => /^\S*selfcycle /.test(command) && command.includes(`${state} `));
+  const agents = holders(table, session);
+  // A launcher stays beside its agent. After one is killed, its successor does.
+  const launchers = ours.filter(({ command }) => command.includes(" launch "));
+  const stray = ours
+    .filter((process) => !launchers.includes(process))
+    .concat(launchers.slice(agents.length), agents.slice(1));
+  return [
+    ...stray.map(({ command }) => command),
+    ...fs.readdirSync(path.join(state, "cycles")).map((id) => `the plan of ${id}`),
+  ];
+}
+
+/** `story` is `{ session, opening, cycles, dialogs }`, of a world with one conversation. */
+export function check({ home, state, model }, story) {
+  const [all, table] = [transcripts(home), processTable()];
+  const records = all.get(story.session) ?? [];
+  const usersWords = ({ messages }) =>
+    messages.filter(({ role }) => role === "user").reduce((words, { content }) => words + textOf(content), "");
+  const requests = model.requests.map((request) => ({ ...request, words: usersWords(request) }));
+  return {
+    lost: lost(story, all, requests, table),
+    doubledOrCut: story.cycles.flatMap((cycle) => doubledOrCut(cycle, records, requests)),
+    falseSuccesses: story.cycles.flatMap((cycle) => falseSuccess(cycle, records, requests, table)),
+    keysIntoDialogs: story.dialogs.flatMap((dialog) => keyedInto(dialog, records)),
+    leaks: leaks(state, story.session, table),
+  };
+}

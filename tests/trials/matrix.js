@@ -1,0 +1,65 @@
+// Killing one process at one named step of a cycle.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { kill, until } from "../rig/system.js";
+
+export const VICTIMS = ["watchdog", "launcher", "agent"];
+
+/** Tells apart the steps that a cycle passes more than once: by leg, and a wait by whether the leg has acted. */
+function namer() {
+  let [leg, acted] = [1, false];
+  return (step) => {
+    if (acted && leg === 1 && /before-(type|prepare)/.test(step)) [leg, acted] = [2, false];
+    acted ||= /after-(submit|respawn)/.test(step);
+    return `${leg === 2 ? "second leg, " : ""}${step}${step.endsWith("wait") && acted ? " for proof" : ""}`;
+  };
+}
+
+/** Runs a cycle a step at a time. Returns its steps, and whether there was a `victim` to kill at `target`. */
+async function stepThrough(subject, kind, target, victim) {
+  await subject.prepareFor(kind);
+  const folder = subject.world.mkdir(`${subject.world.state}/steps`);
+  const [steps, name, arming] = [new Set(), namer(), subject.arm(kind)];
+  let killed = false;
+  const step = async () => {
+    for (const file of fs.readdirSync(folder)) {
+      const [point, pid] = file.split(".");
+      const named = name(point);
+      steps.add(named);
+      if (named === target) {
+        // Until there is a watchdog, the command stands in its place.
+        const pids = point === "armed" && victim === "watchdog" ? [Number(pid)] : await subject.pidsOf(victim);
+        for (const pid of pids) await kill(pid);
+        killed = pids.length > 0;
+      }
+      if (named === target || point === "before-end") return true;
+      fs.rmSync(`${folder}/${file}`);
+    }
+  };
+  await until(`${kind} to reach ${target ?? "its end"}`, step, { everyMs: 5 });
+  fs.rmSync(folder, { recursive: true, maxRetries: 5 });
+  const cycle = await arming;
+  await subject.settle();
+  return { steps: [...steps], killed, cycle, means: await subject.tend() };
+}
+
+/** The named steps that an undisturbed cycle of this kind passes. */
+export async function stepsOf(subject, kind) {
+  const { steps, cycle } = await stepThrough(subject, kind);
+  assert.equal(cycle.state, "done", cycle.reason);
+  return steps.filter((step) => !step.includes("after-wait"));
+}
+
+/** Returns how it ended. Only the agent's own death may keep a cycle from `done`. */
+export async function crash(subject, kind, step, victim) {
+  const { steps, killed, cycle, means } = await stepThrough(subject, kind, step, victim);
+  if (!steps.includes(step)) return "step not passed this time";
+  if (!killed) return "no such process at that step";
+  const story = `${kind}, its ${victim} killed at ${step}: ${cycle?.reason}`;
+  if (!cycle) assert.deepEqual([step, victim, means], ["armed", "watchdog", "nothing"], story);
+  else if (victim !== "agent") assert.deepEqual([cycle.state, means], ["done", "nothing"], story);
+  if (victim === "launcher" && !kind.startsWith("refresh")) await subject.renewLauncher();
+  return `${victim}: ${cycle?.state ?? "never armed"}${means === "nothing" ? "" : `, then ${means}`}`;
+}

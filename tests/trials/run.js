@@ -1,0 +1,82 @@
+// The long runs.
+//
+//   run.js matrix [KIND]          every victim at every step, on both back ends
+//   run.js soak [CYCLES] [SEED]   1,000 cycles unless told otherwise, on a new seed
+
+import { NEW } from "../rig/cmux.js";
+import { World } from "../rig/world.js";
+import { CLEAN } from "./checker.js";
+import { crash, stepsOf, VICTIMS } from "./matrix.js";
+import { endure, seeded } from "./soak.js";
+import { KINDS, Subject } from "./subject.js";
+
+const AT_ONCE = 4;
+/** A soak's conversation is checked and left after this many, so that its transcript stays quick to resume. */
+const CYCLES_EACH = 50;
+
+const tally = {};
+const findings = { ...structuredClone(CLEAN), stuck: [], notDone: [] };
+const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
+
+async function trial(name, inCmux, body) {
+  const world = await World.create();
+  try {
+    if (inCmux) await world.startCmux(NEW);
+    const subject = await Subject.in(world);
+    await body(subject);
+    const found = Object.entries(subject.check()).filter(([, list]) => list.length > 0);
+    for (const [kind, list] of found) findings[kind].push(...list.map((line) => `${name}: ${line}`));
+    for (const id of new Set(JSON.stringify(found).match(/\b[0-9a-f]{8}\b/g)))
+      console.error((await world.cli("logs", id)).stdout);
+  } catch (error) {
+    findings.stuck.push(`${name}: ${error.message}`);
+    console.error(`--- ${name}\n${error.stack}\n${await world.report()}`);
+  } finally {
+    await world.destroy();
+  }
+  console.log(`${name} has ended`);
+}
+
+function matrix(only) {
+  const kinds = Object.keys(KINDS).filter((kind) => !only || kind === only);
+  const cells = kinds.flatMap((kind) =>
+    VICTIMS.flatMap((victim) => [false, true].map((inCmux) => ({ kind, victim, inCmux }))),
+  );
+  return cells.map(
+    ({ kind, victim, inCmux }) =>
+      () =>
+        trial(`${kind}, ${victim}, ${inCmux ? "cmux" : "tmux"}`, inCmux, async (subject) => {
+          for (const step of await stepsOf(subject, kind)) count(await crash(subject, kind, step, victim));
+        }),
+  );
+}
+
+function soak(cycles = 1000, seed = Date.now() % 1e6) {
+  console.log(`seed ${seed}`);
+  return Array.from(
+    { length: Math.ceil(cycles / CYCLES_EACH) },
+    (_, at) => () =>
+      trial(`conversation ${at + 1}`, at % 2 === 1, async (subject) => {
+        const random = seeded(seed * 1000 + at);
+        while (subject.story.cycles.length < Math.min(CYCLES_EACH, cycles - at * CYCLES_EACH)) {
+          for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
+            count(`${fault}: ${state}`);
+            if (!unexpected) continue;
+            findings.notDone.push(`${kind}, ${fault}: ${reason}`);
+            console.error((await subject.world.cli("logs", id)).stdout);
+          }
+        }
+      }),
+  );
+}
+
+const [name, ...args] = process.argv.slice(2);
+const waiting = { matrix, soak }[name](...args);
+const worker = async () => {
+  while (waiting.length > 0) await waiting.shift()();
+};
+await Promise.all(Array.from({ length: AT_ONCE }, worker));
+console.table(Object.fromEntries(Object.entries(tally).sort()));
+console.log(`${Object.values(tally).reduce((sum, each) => sum + each, 0)} in all`);
+for (const [kind, list] of Object.entries(findings)) console.log([`${kind}: ${list.length}`, ...list].join("\n  "));
+process.exitCode = Object.values(findings).flat().length > 0 ? 1 : 0;

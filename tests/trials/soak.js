@@ -1,0 +1,118 @@
+// Cycles of every kind, each with a fault at a random moment.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { signal } from "../rig/system.js";
+import { KINDS } from "./subject.js";
+
+/** The seed fixes the kinds, the faults and their delays. How the processes then race is up to the machine. */
+export function seeded(seed) {
+  let state = (seed % 2147483646) + 1;
+  const next = () => (state = (state * 48271) % 2147483647) / 2147483647;
+  for (let warming = 0; warming < 5; warming++) next();
+  const below = (limit) => Math.floor(next() * limit);
+  return { below, pick: (items) => items[below(items.length)] };
+}
+
+/** The clock of the processes that are started with `env`, and of no other. */
+export function falseClock(world) {
+  const libraries = fs.readdirSync("/usr/lib").map((folder) => `/usr/lib/${folder}/faketime/libfaketimeMT.so.1`);
+  const library = libraries.find(fs.existsSync) ?? assert.fail("libfaketime is missing; tests/run.sh installs it");
+  const file = world.path("clock");
+  const jump = (seconds) => fs.renameSync(world.write("clock.new", `${seconds < 0 ? "" : "+"}${seconds}`), file);
+  jump(0);
+  const env = {
+    LD_PRELOAD: library,
+    FAKETIME_TIMESTAMP_FILE: file,
+    FAKETIME_NO_CACHE: "1",
+    FAKETIME_DONT_FAKE_MONOTONIC: "1",
+    NO_FAKE_STAT: "1",
+  };
+  return { env, jump };
+}
+
+async function frozen(pids, milliseconds, meanwhile = () => {}) {
+  // Parents stop first and go on last, so that none sees a child stopped.
+  pids.forEach((pid) => signal(pid, "SIGSTOP"));
+  await sleep(milliseconds);
+  meanwhile();
+  pids.toReversed().forEach((pid) => signal(pid, "SIGCONT"));
+}
+
+const killing =
+  (role) =>
+  async ({ subject, begin }) => {
+    await begin();
+    (await subject.pidsOf(role)).forEach((pid) => signal(pid, "SIGKILL"));
+  };
+
+/** `begin` arms the cycle, and returns it at the moment for the fault. */
+export const FAULTS = {
+  none: ({ begin }) => begin(),
+  "watchdog killed": killing("watchdog"),
+  "launcher killed": killing("launcher"),
+  "agent killed": killing("agent"),
+  async "multiplexer stalled"({ subject, begin, random }) {
+    await begin();
+    await frozen([subject.world.cmux?.pid ?? subject.pane.serverPid], random.pick([300, 1000, 2000, 7000]));
+  },
+  "API error": ({ begin }) => begin({ ending: " {{error:400}}" }),
+  async "a person types"({ subject, begin }) {
+    await begin();
+    // A surface takes no keys in the instant of its respawn.
+    for (const key of "hmm") await subject.pane.type(key).catch(() => {});
+  },
+  async "a permission question"({ subject: { pane, story }, begin }) {
+    const dialog = { command: `touch guarded-${story.dialogs.length}`, refusedAt: Infinity };
+    story.dialogs.push(dialog);
+    await pane.say(`{{bash:${dialog.command}}}`);
+    await begin();
+    await pane.answer("Do you want to proceed", "Escape", () => (dialog.refusedAt = Date.now()));
+  },
+  async "pane closed"({ subject, begin }) {
+    await begin();
+    await (subject.world.cmux ? subject.pane.do("close") : subject.pane.tmux("kill-pane"));
+    subject.closed = true;
+  },
+  "racing arms": ({ subject, begin }) => Promise.all([begin(), begin(), subject.arm("send"), subject.arm("refresh")]),
+  async "racing abort"({ subject, begin }) {
+    const cycle = await begin();
+    const aborts = await Promise.all([0, 1].map(() => subject.world.cli("abort", cycle.id)));
+    cycle.abortWon = aborts.some(({ code }) => code === 0);
+  },
+  async "clock jump"({ subject, begin, random }) {
+    const { env, jump } = falseClock(subject.world);
+    await begin({ env });
+    jump(random.pick([-3600, -60, 60, 3600, 36_000]));
+  },
+  async suspend({ subject, begin, random }) {
+    const { env, jump } = falseClock(subject.world);
+    await begin({ env });
+    await frozen(await subject.everything(), 1500, () => jump(random.pick([120, 36_000])));
+  },
+};
+
+/** These must not keep a cycle from `done`. */
+const HARMLESS = ["none", "watchdog killed", "launcher killed", "multiplexer stalled", "a permission question"];
+
+/** Runs one cycle through a fault, and returns it. */
+export async function endure(subject, random, fault = random.pick(Object.keys(FAULTS))) {
+  const kind = random.pick(["refresh", "refresh", "send", ...Object.keys(KINDS)]);
+  const [words, delay, known] = [
+    random.pick([1, 8, 8, 90]),
+    random.below(random.pick([100, 400, 1200])),
+    subject.story.cycles.length,
+  ];
+  await subject.prepareFor(kind);
+  const begin = async (options) => sleep(delay, await subject.arm(kind, { words, ...options }));
+  await FAULTS[fault]({ subject, random, begin });
+  await subject.settle();
+  await subject.tend();
+  const cycles = subject.story.cycles.slice(known);
+  assert.ok(cycles.length > 0, `a ${kind} was refused`);
+  return cycles.map((cycle) =>
+    Object.assign(cycle, { fault, unexpected: HARMLESS.includes(fault) && cycle.state !== "done" }),
+  );
+}

@@ -1,0 +1,83 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+
+import { Desktop } from "../rig/desktop.js";
+import { agentRuns, pausesWith, CHECKPOINT, setUp } from "../rig/steering.js";
+import { until } from "../rig/system.js";
+import { API_KEY, inCmux } from "../rig/world.js";
+
+inCmux("no planted secret is in a file of ours, any JSON, a notification, the window or an export", async (world) => {
+  const secrets = {
+    variable: "plum-tree-77",
+    flag: "medlar-jam-88",
+    shaped: `ghp_${"a1".repeat(18)}`,
+    key: API_KEY,
+    token: world.cmux.token,
+  };
+  const all = Object.values(secrets).join(" and ");
+  await setUp(world);
+  const pane = await world.agent({
+    prefix: `DEPLOY_TOKEN=${secrets.variable}`,
+    flags: `--permission-mode manual --allowedTools Bash --settings '{"env":{"SERVICE_KEY":"${secrets.flag}"}}' --name ${secrets.variable}`,
+  });
+  const desktop = await Desktop.start(world);
+  await desktop.launch();
+  const window = await desktop.window();
+
+  await agentRuns(world, pane, `selfcycle message '${all}'`);
+  await until("the message", () => world.model.asked(secrets.shaped).length);
+  pausesWith(world, `{{say:${CHECKPOINT} ${all}}}`);
+  await world.reaches(await world.arm("pause", pane), "done");
+  await world.reaches(await world.arm("send", pane, `{{say:${all}}}`), "done");
+  await world.cli("sweep", "--wait", all);
+  await pane.ready();
+  await pane.draft(all);
+  await world.reaches(await world.arm("refresh", pane, "--when", "now", all), "done");
+  const failed = await world.arm("refresh", pane, "--check", `env; echo ${all}; exit 1`);
+  await world.reaches(failed, "failed", /was told/);
+  const told = [await desktop.notified(/failed/), await desktop.tray.items()];
+
+  const pages = [];
+  await window.click(".row");
+  await window.shows("main", /\[redacted\]/);
+  for (const page of ["Panes", "Fleet", "Cycles", "Log"]) {
+    await window.open(page);
+    pages.push(await window.evaluate("return document.body.innerHTML"));
+  }
+  await window.click("button", "Export");
+  const [, exported] = await window.shows("footer", /Saved to (\S+)/);
+
+  const ofPane = ["screen", "checkpoints", "chain"].map((command) => [command, "--pane", pane.name]);
+  const commands = [
+    ["list"],
+    ["status"],
+    ["status", failed],
+    ["logs"],
+    ["doctor"],
+    ["doctor", "--probe"],
+    ["sweep", "--dry-run"],
+    ...ofPane,
+  ];
+  const printed = [];
+  for (const args of commands) printed.push(await world.cli("--json", ...args));
+  const files = fs.readdirSync(world.state, { recursive: true }).map((name) => `${world.state}/${name}`);
+  const places = {
+    files: files
+      .filter((file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile())
+      .map((file) => world.read(file)),
+    printed,
+    told,
+    pages,
+    exported: world.read(exported),
+    sidebar: (await world.cmux.state()).statuses,
+  };
+  for (const [place, content] of Object.entries(places)) {
+    const text = JSON.stringify(content).replace(/\\+n|[\s|]/g, "");
+    assert.deepEqual(
+      Object.keys(secrets).filter((name) => text.includes(secrets[name])),
+      [],
+      place,
+    );
+    if (place !== "sidebar") assert.match(text, /\[redacted\]/, place);
+  }
+});
