@@ -15,4 +15,5 @@ done
 "$cli" manual | gzip -9n >target/share/selfcycle.1.gz
 
 [ "$(uname)" = Darwin ] && bundles=app,dmg || bundles=deb
-npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles"
+# Or the bundler stops to look for a tray library, which we do not link.
+TAURI_LINUX_AYATANA_APPINDICATOR=1 npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles"

@@ -240,7 +240,10 @@ async fn check(engine: &Engine, config: &Config, request: &Request) -> Result<Ch
         match request.mode {
             // Its watchdog runs the program when its turn comes.
             Mode::Refresh if request.sweep.is_some() => launch.clone().map(|_| None),
-            Mode::Refresh => launch.clone()?.probe().await.map(Some),
+            Mode::Refresh => match &target.agent {
+                Some(agent) => agent.probe(&launch.clone()?).await.map(Some),
+                None => launch.clone()?.probe().await.map(Some),
+            },
             Mode::Send | Mode::Compact | Mode::Pause | Mode::Resume => Ok(None),
         }
     };

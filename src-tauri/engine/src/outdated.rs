@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::agent::{Binding, Launch, Startup};
-use crate::process::Table;
+use crate::agent::{Binding, Launch, Live, Startup};
+use crate::process::{self, Table};
 use crate::roster::Entry;
 
 pub const BROKEN: &str = "the installed program does not start";
@@ -25,7 +25,11 @@ type Identity = (u64, u64, i64, i64);
 type Answer = (Identity, Instant, Result<String, String>);
 
 impl Installed {
-    pub async fn difference(&mut self, launch: &Launch, running: Option<&str>) -> Option<String> {
+    pub async fn difference(&mut self, launch: &Launch, agent: &Live) -> Option<String> {
+        let running = agent.version.as_deref();
+        if process::is_running(agent.process.id, &launch.program) {
+            return None;
+        }
         if !self.0.contains_key(&launch.program) {
             self.0.insert(launch.program.clone(), version(launch).await);
         }

@@ -63,6 +63,9 @@ pub trait Adapter: Sync {
     /// Whether a variable shapes the agent, so that it should come back with it.
     fn is_worth_keeping(&self, variable: &str) -> bool;
 
+    /// As `--version` prints it.
+    fn version_line(&self, version: &str) -> String;
+
     /// Why its files are beyond us, if they are.
     fn unreadable(&self, agent: &Live) -> Option<String>;
 
@@ -294,6 +297,14 @@ pub fn in_pane(table: &Table, root: Option<i32>) -> Option<Live> {
 }
 
 impl Live {
+    /// What the program says its version is. The file that this agent runs needs no trial.
+    pub async fn probe(&self, launch: &Launch) -> Result<String, String> {
+        match self.version.as_ref().filter(|_| crate::process::is_running(self.process.id, &launch.program)) {
+            Some(version) => Ok(self.kind.adapter().version_line(version)),
+            None => launch.probe().await,
+        }
+    }
+
     /// The API error that it is sitting idle on.
     pub fn stopped_on(&self) -> Option<String> {
         let is_idle = matches!(self.activity, Activity::Idle | Activity::Background);

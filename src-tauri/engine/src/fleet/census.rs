@@ -69,7 +69,7 @@ impl Engine {
             let launch = usable(&pane, agent.as_ref()).and_then(|binding| restartable(&pane, binding));
             let mut outdated = Vec::new();
             if let (Some(agent), Ok(launch)) = (&agent, &launch) {
-                outdated.extend(installed.difference(launch, agent.version.as_deref()).await);
+                outdated.extend(installed.difference(launch, agent).await);
             }
             outdated.extend(
                 agent.iter().flat_map(|agent| self.remember(&known, &pane, agent, &launch, &table, false)),

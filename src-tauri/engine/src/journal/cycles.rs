@@ -86,12 +86,8 @@ pub enum Abort {
 impl Cycle {
     /// Whether it is acting, or has nothing of its own agent's to wait for.
     pub fn is_under_way(&self) -> bool {
-        self.is_restarting() || [ARMED, QUEUED].contains(&self.reason.as_str())
-    }
-
-    /// Whether it needs one of its sweep's places.
-    pub fn is_restarting(&self) -> bool {
-        self.state == State::Running && self.progress.step != Step::Proving && self.reason != ARRIVED
+        let is_restarting = self.state == State::Running && self.progress.step != Step::Proving && self.reason != ARRIVED;
+        is_restarting || [ARMED, QUEUED].contains(&self.reason.as_str())
     }
 
     pub fn left_agent_down(&self) -> bool {

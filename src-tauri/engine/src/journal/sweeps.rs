@@ -112,7 +112,7 @@ impl Journal {
         let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == State::Done);
         let others =
             cycles.iter().filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
-        let taken = others.filter(|other| !proven || other.is_restarting());
+        let taken = others.filter(|other| !proven || other.is_under_way());
         let is_free = taken.count() < if proven { at_once } else { 1 };
         if !is_free || sweep.is_none_or(|sweep| sweep.aborted) || failed_trial(&cycles).is_some() {
             return Ok(false);

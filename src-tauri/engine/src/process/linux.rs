@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use selfcycle_cycle::Time;
 
@@ -75,4 +76,11 @@ fn confinement(pid: i32) -> Option<(Vec<PathBuf>, bool)> {
         ["mnt", "net", "user"].iter().map(|kind| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok());
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     Some((namespaces.collect::<Option<_>>()?, status.contains("NoNewPrivs:\t1")))
+}
+
+/// Whether the process is running this very file, which the kernel lets nobody write to meanwhile.
+pub fn is_running(process: ProcessId, program: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let running = identity(Path::new(&format!("/proc/{}/exe", process.pid)));
+    running.is_some() && running == identity(program) && process.is_alive()
 }

@@ -110,3 +110,8 @@ pub fn confined_apart(pid: i32, outer: i32) -> bool {
     let confined = |pid| unsafe { sandbox_check(pid, ptr::null(), 0) } == 1;
     confined(pid) && !confined(outer)
 }
+
+/// Never certain here, since a program's file can be overwritten while it runs.
+pub fn is_running(_: ProcessId, _: &std::path::Path) -> bool {
+    false
+}

@@ -17,7 +17,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
-pub use system::{confined_apart, discards_output, resident_bytes, start_matches};
+pub use system::{confined_apart, discards_output, is_running, resident_bytes, start_matches};
 
 pub type Environment = BTreeMap<String, String>;
 

@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 
 use crate::agent::{self, Launch};
 use crate::plan::Plan;
-use crate::process::ProcessId;
+use crate::process::{self, ProcessId};
 use crate::{clock, fleet};
 
 /// Arming has just run the program. Only a cycle that has held since needs to run it again.
@@ -73,7 +73,9 @@ async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), S
         // The check may have built or installed the program.
         launch = plan.binding.bare_launch().map_err(cannot)?;
     }
-    if plan.check.is_some() || plan.probed_at.is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR) {
+    let is_stale =
+        plan.check.is_some() || plan.probed_at.is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR);
+    if is_stale && !plan.binding.process.is_some_and(|agent| process::is_running(agent, &launch.program)) {
         launch.probe().await.map_err(cannot)?;
     }
     if let Some(agent) = plan.binding.process.and_then(ProcessId::process).as_ref().and_then(agent::recognise)

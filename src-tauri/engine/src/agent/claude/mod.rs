@@ -52,6 +52,10 @@ impl Adapter for Claude {
         })
     }
 
+    fn version_line(&self, version: &str) -> String {
+        format!("{version} (Claude Code)")
+    }
+
     fn unreadable(&self, agent: &Live) -> Option<String> {
         versions::unreadable(agent)
     }
