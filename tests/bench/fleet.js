@@ -57,12 +57,26 @@ async function manyPanes(ofTwenty) {
   );
 }
 
-/** Until each new agent says that it is idle. */
-async function bareRespawns(panes) {
+/** Until each new agent says that it is idle. A `careful` one starts only when the old process has gone. */
+async function bareRespawns(panes, careful) {
   const waiting = [...panes];
   const worker = async () => {
     for (let pane; (pane = waiting.shift());) {
-      const command = [`${world.bin}/claude`, "--permission-mode", "manual", "--resume", pane.lastSeen.sessionId];
+      const { pid, sessionId } = pane.lastSeen;
+      const outwait = [
+        "/bin/sh",
+        "-c",
+        `while grep -qs '^State:.[^Z]' /proc/${pid}/status; do sleep 0.01; done; exec "$@"`,
+        "sh",
+      ];
+      const command = [
+        ...(careful ? outwait : []),
+        `${world.bin}/claude`,
+        "--permission-mode",
+        "manual",
+        "--resume",
+        sessionId,
+      ];
       const respawn = [
         "-k",
         "-e",
@@ -89,9 +103,11 @@ async function sweeping(panes) {
     for (const pane of panes)
       await until("a rest", async () => Date.now() - (await pane.ready()).statusUpdatedAt > 3000, { everyMs: 500 });
   };
-  const [ours, bare] = await race(SWEEP_ROUNDS, [sweep, () => bareRespawns(panes)], rest);
+  const acts = [sweep, () => bareRespawns(panes), () => bareRespawns(panes, true)];
+  const [ours, bare, careful] = await race(SWEEP_ROUNDS, acts, rest);
   const ratio = median(ours) / median(bare);
   report("bare respawns of 20, three at a time", spread(bare));
+  report("the same, each after the old agent's exit", spread(careful));
   report("a sweep of 20", `${spread(ours)}, ${ratio.toFixed(2)} times`, "1.3 times", ratio <= 1.3);
 }
 

@@ -11,7 +11,8 @@ async function restarts(world) {
   const began = events.filter(({ message }) => message === "restarting the agent");
   const end = (cycle) => events.findLast((event) => event.cycle === cycle && event.state).at;
   const first = began.filter((event, at) => began.findIndex(({ cycle }) => cycle === event.cycle) === at);
-  return first.map(({ cycle, at }) => ({ cycle, from: at, to: end(cycle) }));
+  const up = (cycle) => events.find((event) => event.cycle === cycle && /stay up/.test(event.message))?.at;
+  return first.map(({ cycle, at }) => ({ cycle, from: at, up: up(cycle) ?? end(cycle), to: end(cycle) }));
 }
 
 const sweeperOf = async (world) => Number([...(await world.logs(/[^]*the sweeper of \w+ is pid (\d+)/))][1]);
@@ -100,7 +101,7 @@ scenario("only as many restart at a time as the config says", async (world) => {
   await agents(world, 7);
   assert.equal((await world.cli("sweep", "--wait")).code, 0);
   const spans = await restarts(world);
-  const atOnce = spans.map(({ from }) => spans.filter((span) => span.from <= from && from < span.to).length);
+  const atOnce = spans.map(({ from }) => spans.filter((span) => span.from <= from && from < span.up).length);
   assert.deepEqual([spans.length, Math.max(...atOnce)], [7, 2]);
 });
 

@@ -86,7 +86,8 @@ pub enum Abort {
 impl Cycle {
     /// Whether it is acting, or has nothing of its own agent's to wait for.
     pub fn is_under_way(&self) -> bool {
-        let is_restarting = self.state == State::Running && self.progress.step != Step::Proving && self.reason != ARRIVED;
+        let is_restarting =
+            self.state == State::Running && self.progress.step != Step::Proving && self.reason != ARRIVED;
         is_restarting || [ARMED, QUEUED].contains(&self.reason.as_str())
     }
 

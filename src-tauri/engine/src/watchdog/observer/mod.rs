@@ -1,0 +1,231 @@
+//! Turning the journal, the pane, the process table and the transcript into one observation.
+
+mod pane;
+mod waiting;
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use selfcycle_cycle::{
+    LauncherView, Leg, Machine, Observation, Pane, Preparation, Progress, Proof, Screen, Step, Time, Typed,
+};
+
+use super::input_box::Typescript;
+use super::preparation;
+use crate::agent::{BindingSummary, Evidence, Prover, Sighting};
+use crate::error::Doing;
+use crate::journal::Cycle;
+use crate::mux::{self, Key, Look, MuxError, Stroke};
+use crate::plan::Plan;
+use crate::redact::Redactor;
+use crate::{Engine, Result, Wake, clock, lock, message};
+
+pub struct Observer<'a> {
+    engine: &'a Engine,
+    pub plan: Plan,
+    pub redactor: Redactor,
+    prover: Prover,
+    wake: Wake,
+    turn: Option<File>,
+    preparation: Option<preparation::Run>,
+    typescript: Option<Typescript>,
+    last_screen: mux::Screen,
+    rebound: Option<BindingSummary>,
+    /// We have had the agent in view without a gap, so a change of conversation is its own.
+    in_view: bool,
+    /// The time that the agent gave for its status, and when we first read that.
+    status_seen: Option<(Time, Instant)>,
+}
+
+/// An observation, with the details that acting on it and logging it need.
+pub struct Sight {
+    pub observation: Observation,
+    /// The last one that we could read.
+    pub screen: mux::Screen,
+    pub box_rows: Vec<String>,
+    pub toward: Option<Key>,
+    pub sighting: Sighting,
+    pub agent_pid: Option<i32>,
+    pub rebound: Option<BindingSummary>,
+}
+
+impl Sight {
+    /// Whether the agent, its box and any dialog are as they were. While `typing`, how our text
+    /// compares with what was entered is expected to change.
+    pub fn shows_the_same_as(&self, earlier: &Sight, typing: bool) -> bool {
+        let essentials = |sight: &Sight| {
+            let mut pane = sight.observation.pane.clone();
+            if let Pane::Agent(agent) = &mut pane {
+                (agent.lasted, agent.keys_quiet) = (Duration::ZERO, None);
+                if let (true, Screen::Ours(typed)) = (typing, &mut agent.screen) {
+                    *typed = Typed::Behind;
+                }
+            }
+            pane
+        };
+        essentials(self) == essentials(earlier)
+    }
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(engine: &'a Engine, cycle: &Cycle, plan: Plan, revived: bool) -> Observer<'a> {
+        Observer {
+            engine,
+            redactor: plan.redactor(),
+            prover: Prover::new(&cycle.id, &plan, &cycle.spec, &cycle.progress),
+            plan,
+            wake: engine.changes(),
+            turn: None,
+            preparation: None,
+            typescript: None,
+            last_screen: mux::Screen::default(),
+            rebound: None,
+            in_view: !revived,
+            status_seen: None,
+        }
+    }
+
+    pub async fn observe(&mut self, cycle: &Cycle, machine: &Machine) -> Result<Sight> {
+        let look = cycle.address.mux().look();
+        self.observe_by(look, cycle, machine).await
+    }
+
+    /// For a hold, which can last hours: looks closely only if a glance shows a change since `earlier`.
+    pub async fn observe_again(
+        &mut self,
+        earlier: &Sight,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<Sight> {
+        let glance = self.observe_by(cycle.address.mux().glance(), cycle, machine).await?;
+        let unreachable = matches!(glance.observation.pane, Pane::Unreachable(_));
+        if unreachable || glance.shows_the_same_as(earlier, false) {
+            Ok(glance)
+        } else {
+            self.observe(cycle, machine).await
+        }
+    }
+
+    async fn observe_by(
+        &mut self,
+        look: impl Future<Output = Result<Look, MuxError>>,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<Sight> {
+        if self.turn.is_none() {
+            self.turn = lock::turn(&self.engine.paths, &cycle.address)?;
+        }
+        if machine.progress().by_typing || machine.progress().step != Step::Holding {
+            self.preparation = None;
+        }
+        if self.prover.leg() != machine.progress().leg {
+            self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, machine.progress());
+            self.typescript = None;
+        }
+        let look = look.await;
+        let mut sight = Sight {
+            observation: Observation {
+                now: clock::now(),
+                gate: cycle.gate,
+                proceed: cycle.proceed,
+                has_turn: self.turn.is_some(),
+                admitted: cycle.admitted || cycle.spec.sweep.is_none(),
+                launcher: launcher_view(cycle),
+                preparation: self
+                    .preparation
+                    .as_ref()
+                    .map_or(Preparation::NotStarted, preparation::Run::status),
+                pane: Pane::Vacant { in_use: false },
+                proof: Proof::Absent,
+                person_spoke: false,
+                compaction: None,
+                checkpoint: false,
+            },
+            screen: mux::Screen::default(),
+            box_rows: Vec::new(),
+            toward: None,
+            sighting: cycle.sighting.clone(),
+            agent_pid: None,
+            rebound: None,
+        };
+        sight.observation.pane = match look {
+            Ok(look) => {
+                let pane = self.see_pane(cycle, machine, &look, &mut sight)?;
+                self.last_screen = look.screen;
+                pane
+            }
+            Err(MuxError::Gone(why)) => Pane::Lost(why),
+            Err(MuxError::Unresponsive(why)) => Pane::Unreachable(why),
+        };
+        (sight.screen, sight.rebound) = (self.last_screen.clone(), self.rebound.clone());
+
+        // Last, so that no verdict rests on a transcript older than what the pane showed.
+        self.read_transcript(cycle, machine.progress(), &mut sight.observation)?;
+        Ok(sight)
+    }
+
+    fn read_transcript(&mut self, cycle: &Cycle, progress: &Progress, seen: &mut Observation) -> Result<()> {
+        let expected = || message::compose(&cycle.id, &self.plan, &cycle.spec, progress);
+        seen.proof =
+            self.prover.catch_up(progress.typed_at, expected).doing(|| "read the transcript".into())?;
+        (seen.person_spoke, seen.compaction) = (self.prover.person_spoke(), self.prover.compaction());
+        if let Proof::Rejected(text) | Proof::PassedOver(text) | Proof::Arrived { error: Some(text) } =
+            &mut seen.proof
+        {
+            *text = self.redactor.redact(text);
+        }
+        let ledger = self.prover.checkpoints();
+        let active = if progress.leg == Leg::Pause { ledger.resting_on() } else { ledger.active() };
+        if progress.leg == Leg::Pause && active != self.plan.checkpoint.as_ref() {
+            self.plan.checkpoint = active.cloned();
+            self.plan.save(&self.engine.paths, &cycle.id)?;
+        }
+        seen.checkpoint = active.is_some() && active == self.plan.checkpoint.as_ref();
+        if let Some(transcript) = self.prover.path().filter(|_| !progress.untouched()) {
+            self.wake.watch(transcript);
+        }
+        Ok(())
+    }
+
+    pub fn evidence(&self) -> Option<Evidence> {
+        self.prover.evidence(&self.redactor)
+    }
+
+    fn typescript(&mut self, cycle: &Cycle, progress: &Progress, screen: &mux::Screen) -> &Typescript {
+        self.typescript.get_or_insert_with(|| {
+            let text = message::compose(&cycle.id, &self.plan, &cycle.spec, progress).unwrap_or_default();
+            Typescript::new(self.plan.binding.kind.adapter().pieces(&text, screen))
+        })
+    }
+
+    pub fn strokes(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        screen: &mux::Screen,
+        index: usize,
+    ) -> Vec<Stroke> {
+        if index == 0 {
+            // The notes or the pane's size may have changed since an earlier try.
+            self.typescript = None;
+        }
+        let adapter = self.plan.binding.kind.adapter();
+        let pieces = &self.typescript(cycle, progress, screen).pieces;
+        adapter.strokes(pieces[..index].last().map(String::as_str), &pieces[index], screen)
+    }
+
+    pub async fn prepare(&mut self, cycle: &Cycle) {
+        let (program, folder) = (self.engine.program(), self.engine.paths.cycle(&cycle.id));
+        self.preparation =
+            Some(preparation::Run::start(self.plan.clone(), program, folder, self.wake.bell()));
+        // With nothing to run it finishes in this one turn, and costs no further look.
+        tokio::task::yield_now().await;
+    }
+}
+
+fn launcher_view(cycle: &Cycle) -> LauncherView {
+    match &cycle.launch {
+        None => LauncherView::NotStarted,
+        Some(launch) => launch.finished.clone().map_or(LauncherView::Working, LauncherView::Finished),
+    }
+}

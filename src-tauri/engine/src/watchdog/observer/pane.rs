@@ -1,0 +1,155 @@
+//! The pane's part of an observation: its agent, and what that shows.
+
+use std::time::{Duration, Instant};
+
+use selfcycle_cycle::{Activity, AgentView, Machine, Pane, Preparation, Progress, Screen, Step, Time};
+
+use super::{Observer, Sight};
+use crate::agent::{self, Live, Prover, View};
+use crate::journal::Cycle;
+use crate::mux::Look;
+use crate::process::Table;
+use crate::{Result, message};
+
+/// How much of a task's or a job's command line is shown.
+const COMMAND_CHARS: usize = 120;
+
+impl Observer<'_> {
+    pub(super) fn see_pane(
+        &mut self,
+        cycle: &Cycle,
+        machine: &Machine,
+        look: &Look,
+        sight: &mut Sight,
+    ) -> Result<Pane> {
+        let table = Table::read();
+        let launched = || Live::starting(self.plan.binding.kind, &cycle.launch.as_ref()?.agent?.process()?);
+        let Some(agent) = agent::in_pane(&table, look.root).or_else(launched) else {
+            return Ok(Pane::Vacant { in_use: look.may_be_in_use(cycle.address.mux(), &table) });
+        };
+        agent.status_file.iter().for_each(|file| self.wake.watch(file));
+        sight.agent_pid = Some(agent.process.id.pid);
+        if let Some(why) = self.follow(cycle, machine.progress(), &agent, sight)? {
+            return Ok(Pane::Lost(why));
+        }
+        let lasted =
+            agent.activity_since.map_or(Duration::ZERO, |since| self.lasted(since, sight.observation.now));
+        let restarted = Some(agent.process.id) != self.plan.binding.process;
+        let adapter = agent.kind.adapter();
+        let reading = adapter.read_screen(&look.screen);
+        if machine.progress().step == Step::Holding && !machine.progress().by_typing {
+            sight.sighting.current = reading.mode.is_some();
+            sight.sighting.mode = reading.mode.or(sight.sighting.mode.take());
+        }
+        let screen = match reading.view {
+            View::EmptyBox => Screen::Empty,
+            View::Unreadable => Screen::Unreadable,
+            View::Text { rows, .. } if machine.progress().step == Step::Holding => {
+                sight.box_rows = rows;
+                Screen::Draft
+            }
+            View::Text { rows, scrolled } => {
+                let typescript = self.typescript(cycle, machine.progress(), &look.screen);
+                sight.box_rows = rows;
+                typescript.judge(&sight.box_rows, scrolled, machine.pieces_entered())
+            }
+            View::MaybeHint(rows) => {
+                let (text, holding) = (rows.join(" "), machine.progress().step == Step::Holding);
+                let judged = (!holding).then(|| {
+                    self.typescript(cycle, machine.progress(), &look.screen).judge(
+                        &rows,
+                        false,
+                        machine.pieces_entered(),
+                    )
+                });
+                sight.box_rows = rows;
+                match judged {
+                    Some(ours @ Screen::Ours(_)) => ours,
+                    _ if text.contains(message::TAG_START.trim_end()) => Screen::Draft,
+                    _ => Screen::Unsure(text),
+                }
+            }
+            View::Dialog(title) => {
+                // Only our own restart raises a dialog that we may answer.
+                let ours = restarted && !matches!(agent.activity, Activity::Asking(_));
+                let answer = ours
+                    .then(|| adapter.answer(&look.screen, &self.plan.binding, self.plan.resume_from))
+                    .flatten();
+                sight.toward = answer.as_ref().map(|answer| answer.toward);
+                answer.map_or(Screen::Dialog(title), |answer| Screen::Question(answer.question))
+            }
+        };
+        let shown = |command: String| {
+            let redacted = self.redactor.redact(&command);
+            redacted.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(COMMAND_CHARS).collect()
+        };
+        let tag = message::tag(&cycle.id, &cycle.spec, machine.progress());
+        // With the note that typing would add now.
+        let mut progress = machine.progress().clone();
+        progress.notes.person_spoke = self.prover.person_spoke();
+        let about_to_type = progress.by_typing && progress.step == Step::Holding;
+        let to_type =
+            about_to_type.then(|| message::compose(&cycle.id, &self.plan, &cycle.spec, &progress)).flatten();
+        Ok(Pane::Agent(AgentView {
+            lasted,
+            screen,
+            suspended: !agent.process.in_foreground(),
+            being_read: look.being_read,
+            keys_quiet: agent.process.terminal_idle(),
+            stashed: reading.stashed,
+            cramped: to_type.is_some_and(|text| !adapter.has_room(&text, &look.screen)),
+            restarted,
+            carries_prompt: agent.invocation.args.iter().any(|arg| arg.starts_with(&tag)),
+            tasks: adapter.tasks(&table, &agent.process).into_iter().map(shown).collect(),
+            jobs: table
+                .jobs_beside(agent.process.id.pid)
+                .into_iter()
+                .filter(|job| !cycle.address.mux().is_own_job(&table, job))
+                .map(|job| shown(job.command_line()))
+                .collect(),
+            activity: agent.activity,
+        }))
+    }
+
+    /// Our own watch counts too, since a clock that was set back puts `since` in the future.
+    fn lasted(&mut self, since: Time, now: Time) -> Duration {
+        self.status_seen.take_if(|(seen, _)| *seen != since);
+        now.since(since).max(self.status_seen.get_or_insert((since, Instant::now())).1.elapsed())
+    }
+
+    /// Keeps the plan on the conversation that is live, until the first act. Returns why the agent
+    /// in the pane is not the cycle's, if it is not.
+    fn follow(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        agent: &Live,
+        sight: &mut Sight,
+    ) -> Result<Option<String>> {
+        let (Some(live), None) = (&agent.binding, &agent.unfit) else { return Ok(agent.unfit.clone()) };
+        let bound = &self.plan.binding;
+        let free_to_move = progress.step == Step::Holding && cycle.launch.is_none();
+        let switched = live.session_id != bound.session_id;
+        if switched && !(free_to_move && self.in_view && live.process == bound.process) {
+            return Ok(Some(format!(
+                "its agent is on conversation {}, not {}",
+                live.session_id, bound.session_id
+            )));
+        }
+        self.in_view = true;
+        if free_to_move && live != bound {
+            self.plan.binding = live.clone();
+            self.plan.probed_at = None;
+            self.preparation = None;
+            sight.observation.preparation = Preparation::NotStarted;
+            self.redactor.learn(&live.env, &live.args);
+            if switched {
+                (self.plan.cursor, self.plan.checkpoint_at_cursor) = (live.transcript_end(), None);
+                self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
+            }
+            self.plan.save(&self.engine.paths, &cycle.id)?;
+            self.rebound = Some(live.summary(live.bare_launch().as_ref().ok()));
+        }
+        Ok(None)
+    }
+}
