@@ -2,7 +2,7 @@
 
 import { realAgent } from "../rig/world.js";
 
-const realTmux = `${process.env.SELFCYCLE_SANDBOX}/tools/tmux`;
+export const realTmux = `${process.env.SELFCYCLE_SANDBOX}/tools/tmux`;
 
 /** Counts in a file, and leaves the count in `$n`. */
 const count = (world, name) => `echo >>${world.path(name)}; n=$(wc -l <${world.path(name)})`;

@@ -133,7 +133,12 @@ onBoth("an agent whose launcher was killed is still its pane's, and can refresh 
   assert.deepEqual([(await world.json("list")).panes[0].agent.pid, await pane.box()], [before.pid, ""]);
   await pane.say("{{bash:selfcycle refresh orphaned}}");
   await pane.assertDelivered(await world.nthCycle(2), "orphaned");
-  await pane.assertRestarted(before);
+  const { pid } = await pane.assertRestarted(before);
+
+  await kill((await find(pid)).parent);
+  await world.logs(new RegExp(`waits beside agent ${pid}`));
+  await kill(pid);
+  await pane.shows(new RegExp(`cd \\S+ && claude .*--resume ${before.sessionId}`));
 });
 
 onBoth("a restart needs no watchdog to finish", async (world) => {

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { realTmux } from "../doubles/faults.js";
 import { fillLog, sql } from "../rig/journal.js";
 import { find, run, until } from "../rig/system.js";
 import { programs, root, scenario } from "../rig/world.js";
@@ -113,6 +114,24 @@ scenario("doctor sets aside a journal that is damaged inside, and its cycles the
   await pane.assertNotDelivered(id);
   assert.deepEqual([fs.readdirSync(`${world.state}/cycles`), (await world.cli("doctor")).code], [[], 0]);
   await pane.assertDelivered(await world.arm("refresh", pane, "afresh"), "afresh");
+});
+
+scenario("a respawn that outlives its journal still brings the agent back", async (world) => {
+  const pane = await world.agent();
+  const [before, pause] = [await pane.agent(), world.pauseAt("after-respawn")];
+  // The respawn waits in tmux's stead, as it would in a stalled server.
+  const delayed = `(until [ -e ${world.path("go")} ]; do sleep 0.05; done; ${realTmux} "$@") &>/dev/null & exit`;
+  world.script("tmux", `if [[ "$*" == *respawn-pane* ]]; then ${delayed}; fi\nexec ${realTmux} "$@"`);
+  const cycle = await world.arm("refresh", pane, "lost with the journal");
+  const watchdog = await pause.reached();
+  for (const end of ["", "-wal", "-shm"]) fs.rmSync(journal(world) + end);
+  pause.release();
+  await until("the watchdog to give up", async () => !(await find(watchdog)));
+  await world.cli("doctor");
+  world.write("go", "");
+  await until("the old agent's end", async () => !(await find(before.pid)));
+  await pane.assertRestarted(before);
+  await pane.assertNotDelivered(cycle);
 });
 
 scenario("50 writers at once share one new journal, lose no line, and hold up no cycle", async (world) => {

@@ -118,6 +118,11 @@ scenario("a version whose files we cannot read is refused, and one whose files w
   world.write(transcript, world.read(transcript).replaceAll('"type":', '"kind":'));
   for (const mode of ["refresh", "send"])
     assert.match(await refusal(mode), /^SELFCYCLE_ABORT we cannot read .*transcript/);
+  pretend({ status: "busy" });
+  assert.match(await refusal(), /^SELFCYCLE_ABORT we cannot read .*transcript/);
+  fs.rmSync(transcript);
+  pretend({ version: "2.1.300", promptedAt: undefined, startedAt: before.startedAt - 60_000 });
+  assert.match(await refusal(), /^SELFCYCLE_ABORT the conversation is not on disk/);
   await pane.assertUntouched(before);
   assert.deepEqual([(await world.json("status")).cycles, await pane.box()], [[], ""]);
 });

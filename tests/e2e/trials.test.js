@@ -13,8 +13,9 @@ import { Subject } from "../trials/subject.js";
 onBoth("a slice of the crash matrix breaks no promise", async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
   for (const kind of ["refresh", "send"]) {
-    const steps = (await stepsOf(subject, kind)).filter((step) => !step.includes("wait"));
-    for (const victim of VICTIMS) await crash(subject, kind, random.pick(steps), victim);
+    // At these, all three are there to be killed.
+    const steps = (await stepsOf(subject, kind)).filter((step) => !/wait|after-respawn|launcher/.test(step));
+    for (const victim of VICTIMS) assert.ok(await crash(subject, kind, random.pick(steps), victim));
   }
   assert.deepEqual(subject.check(), CLEAN);
 });
@@ -38,17 +39,18 @@ scenario("the checker catches each broken promise that is planted", async (world
   const catches = (kind, pattern) => {
     const found = subject.check();
     assert.match(found[kind].join(), pattern);
-    story.cycles = story.dialogs = [];
-    return found;
+    [story.cycles, story.dialogs] = [[], []];
   };
   const claim = (cycle) => (story.cycles = [{ text: "the whole text", ...cycle }]);
   assert.deepEqual(subject.check(), CLEAN);
 
+  const beforeTheReply = Date.now();
   await pane.converse("[selfcycle 1] the whole text");
   claim({ id: "1", state: "done" });
   assert.deepEqual(subject.check(), CLEAN);
   for (const [lie, pattern] of [
     [{ id: "2", state: "done" }, /no prompt with a reply/],
+    [{ id: "1", state: "done", claimedAt: beforeTheReply }, /no prompt with a reply/],
     [{ id: "1", state: "done", replaced: (await pane.agent()).pid }, /old agent running/],
     [{ id: "1", state: "done", compactsAfter: 1 }, /compacted nothing/],
     [{ id: "1", state: "aborted", abortWon: true }, /after its abort/],

@@ -75,11 +75,17 @@ function doubledOrCut({ id, text }, records, requests) {
   });
 }
 
-function falseSuccess({ id, state, abortWon, replaced, compactsAfter }, records, requests, table) {
+function falseSuccess(
+  { id, state, claimedAt = Infinity, abortWon, replaced, compactsAfter },
+  records,
+  requests,
+  table,
+) {
   const [arrival] = arrivals(records, `[selfcycle ${id}]`);
   if (abortWon && arrival) return [`${id} was delivered after its abort had won`];
   if (state !== "done") return [];
-  if (!arrival || !records.slice(arrival.at).some(isReply)) return [`${id} has no prompt with a reply`];
+  const isItsReply = (record) => isReply(record) && Date.parse(record.timestamp) <= claimedAt;
+  if (!arrival || !records.slice(arrival.at).some(isItsReply)) return [`${id} has no prompt with a reply`];
   if (!requests.some((request) => request.words.includes(`[selfcycle ${id}`))) return [`${id} never reached the model`];
   if (table.some(({ pid }) => pid === replaced)) return [`${id} left its old agent running`];
   const isItsBoundary = ({ subtype, timestamp }) =>
@@ -99,7 +105,8 @@ function keyedInto({ command, refusedAt }, records) {
     : [];
 }
 
-function leaks(state, session, table) {
+/** Arming clears up after earlier cycles, so this is worth asking after each one. */
+export function leaks(state, session, table = processTable()) {
   const ours = table.filter(({ command }) => /^\S*selfcycle /.test(command) && command.includes(`${state} `));
   const agents = holders(table, session);
   // A launcher stays beside its agent. After one is killed, its successor does.
@@ -113,7 +120,7 @@ function leaks(state, session, table) {
   ];
 }
 
-/** `story` is `{ session, opening, cycles, dialogs }`, of a world with one conversation. */
+/** `story` is `{ session, opening, cycles, dialogs, leaks }`, of a world with one conversation. */
 export function check({ home, state, model }, story) {
   const [all, table] = [transcripts(home), processTable()];
   const records = all.get(story.session) ?? [];
@@ -125,6 +132,6 @@ export function check({ home, state, model }, story) {
     doubledOrCut: story.cycles.flatMap((cycle) => doubledOrCut(cycle, records, requests)),
     falseSuccesses: story.cycles.flatMap((cycle) => falseSuccess(cycle, records, requests, table)),
     keysIntoDialogs: story.dialogs.flatMap((dialog) => keyedInto(dialog, records)),
-    leaks: leaks(state, story.session, table),
+    leaks: [...story.leaks, ...leaks(state, story.session, table)],
   };
 }

@@ -52,11 +52,10 @@ export async function stepsOf(subject, kind) {
   return steps.filter((step) => !step.includes("after-wait"));
 }
 
-/** Returns how it ended. Only the agent's own death may keep a cycle from `done`. */
+/** Returns how it ended, or nothing if there was no such step or process this time. Only the agent's own death may keep a cycle from `done`. */
 export async function crash(subject, kind, step, victim) {
-  const { steps, killed, cycle, means } = await stepThrough(subject, kind, step, victim);
-  if (!steps.includes(step)) return "step not passed this time";
-  if (!killed) return "no such process at that step";
+  const { killed, cycle, means } = await stepThrough(subject, kind, step, victim);
+  if (!killed) return undefined;
   const story = `${kind}, its ${victim} killed at ${step}: ${cycle?.reason}`;
   if (!cycle) assert.deepEqual([step, victim, means], ["armed", "watchdog", "nothing"], story);
   else if (victim !== "agent") assert.deepEqual([cycle.state, means], ["done", "nothing"], story);

@@ -46,7 +46,11 @@ function matrix(only) {
     ({ kind, victim, inCmux }) =>
       () =>
         trial(`${kind}, ${victim}, ${inCmux ? "cmux" : "tmux"}`, inCmux, async (subject) => {
-          for (const step of await stepsOf(subject, kind)) count(await crash(subject, kind, step, victim));
+          for (const step of await stepsOf(subject, kind)) {
+            const ending = await crash(subject, kind, step, victim);
+            if (ending) count(ending);
+            else console.log(`${kind}: no ${victim} to kill at ${step}`);
+          }
         }),
   );
 }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { signal } from "../rig/system.js";
+import { signal, until } from "../rig/system.js";
 import { KINDS } from "./subject.js";
 
 /** The seed fixes the kinds, the faults and their delays. How the processes then race is up to the machine. */
@@ -71,6 +71,18 @@ export const FAULTS = {
     await begin();
     await pane.answer("Do you want to proceed", "Escape", () => (dialog.refusedAt = Date.now()));
   },
+  // Only a pause types during a turn.
+  async "a question opens as we type"({ subject, random }) {
+    const { pane, story, world } = subject;
+    const dialog = { command: `touch guarded-${story.dialogs.length}`, refusedAt: Infinity };
+    story.dialogs.push(dialog);
+    await pane.say(`{{hold:${dialog.command}}} {{bash:${dialog.command}}}`);
+    await until("the request", () => world.model.asked(dialog.command).length);
+    await subject.arm("pause");
+    await sleep(random.below(200));
+    world.model.release(dialog.command);
+    await pane.answer("Do you want to proceed", "Escape", () => (dialog.refusedAt = Date.now()));
+  },
   async "pane closed"({ subject, begin }) {
     await begin();
     await (subject.world.cmux ? subject.pane.do("close") : subject.pane.tmux("kill-pane"));
@@ -109,7 +121,11 @@ export async function endure(subject, random, fault = random.pick(Object.keys(FA
   const begin = async (options) => sleep(delay, await subject.arm(kind, { words, ...options }));
   await FAULTS[fault]({ subject, random, begin });
   await subject.settle();
-  await subject.tend();
+  const means = await subject.tend();
+  assert.ok(
+    means === "nothing" || ["agent killed", "pane closed"].includes(fault),
+    `after ${fault}, the agent needed ${means}`,
+  );
   const cycles = subject.story.cycles.slice(known);
   assert.ok(cycles.length > 0, `a ${kind} was refused`);
   return cycles.map((cycle) =>

@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 
 import { CHECKPOINT, PAUSE } from "../rig/steering.js";
 import { descendants, processes, until } from "../rig/system.js";
-import { check } from "./checker.js";
+import { check, leaks } from "./checker.js";
 
 /** Each kind of cycle, as the arguments that arm it. */
 export const KINDS = {
@@ -20,7 +20,7 @@ export const KINDS = {
 const FLAGS = "--permission-mode manual";
 
 export class Subject {
-  story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [] };
+  story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [], leaks: [] };
   #serial = 0;
 
   static async in(world) {
@@ -90,8 +90,11 @@ export class Subject {
   async settle() {
     const ended = async () => {
       const { cycles } = await this.world.json("status", "--limit", "5");
-      for (const { id, state, reason } of cycles)
-        Object.assign(this.story.cycles.find((cycle) => cycle.id === id) ?? {}, { state, reason });
+      for (const { id, state, reason, ended_at } of cycles) {
+        const told = this.story.cycles.find((cycle) => cycle.id === id);
+        if (told)
+          Object.assign(told, { state, reason, claimedAt: told.claimedAt ?? (ended_at ? Date.now() : undefined) });
+      }
       const open = cycles.filter((cycle) => !cycle.ended_at);
       if (open.some((cycle) => !cycle.watchdog_pid)) await this.world.cli("doctor");
       else if (open.some(({ reason }) => /waiting for the draft|someone typed|was deleted/.test(reason)))
@@ -99,7 +102,11 @@ export class Subject {
       return open.length === 0;
     };
     await until("the cycles to end", ended, { everyMs: 150, seconds: 120 });
-    await until("the watchdogs to exit", async () => (await this.pidsOf("watchdog")).length === 0);
+    await this.#watchdogsExit();
+  }
+
+  #watchdogsExit() {
+    return until("the watchdogs to exit", async () => (await this.pidsOf("watchdog")).length === 0);
   }
 
   async #clearBox() {
@@ -124,6 +131,8 @@ export class Subject {
     assert.equal((await this.pane.status("idle")).sessionId, this.story.session);
     await this.#clearBox();
     await this.world.cli("list");
+    await this.#watchdogsExit();
+    this.story.leaks.push(...leaks(this.world.state, this.story.session));
     return means;
   }
 

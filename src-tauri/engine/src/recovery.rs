@@ -27,7 +27,7 @@ impl Engine {
         let plans: Vec<_> = std::fs::read_dir(self.paths.cycles()).into_iter().flatten().flatten().collect();
         let open = self.journal.open_cycles().await?;
         for id in plans.iter().filter_map(|plan| plan.file_name().into_string().ok()) {
-            if open.iter().all(|cycle| cycle.id != id) {
+            if open.iter().all(|cycle| cycle.id != id) && !self.may_yet_launch(&id).await? {
                 Plan::discard(&self.paths, &id);
             }
         }
@@ -42,6 +42,13 @@ impl Engine {
         }
         self.recover_sweeps().await?;
         Ok(revived)
+    }
+
+    /// A respawn can outlive the journal that knew its cycle, and its launcher needs the plan.
+    async fn may_yet_launch(&self, id: &str) -> Result<bool> {
+        let age = self.paths.cycle(id).metadata().and_then(|folder| folder.modified()).map(|at| at.elapsed());
+        let hold = self.config().unwrap_or_default().limits().hold;
+        Ok(self.journal.cycle(id).await?.is_none() && age.is_ok_and(|age| age.unwrap_or_default() < hold))
     }
 
     /// The cycle's lock, unless a living process has it.

@@ -154,7 +154,7 @@ impl Engine {
             binding: &rehearsal.binding,
         };
         let message = format!("armed a {} of {}{}", request.mode, target.pane.id, request.origin());
-        // The row comes first, because recovery removes any plan that has none.
+        // The row comes first, so that recovery knows whose the plan is.
         self.journal
             .insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
             .await

@@ -1,7 +1,7 @@
 //! Finding the pane that a command is aimed at, and whether a cycle can act on it.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{Activity, TRANSCRIPT_LAG};
 
@@ -63,7 +63,11 @@ pub(crate) fn unsaved(agent: &Live) -> bool {
 
 /// The agent once its last prompt has reached the disk, or has had the time to.
 pub(crate) async fn once_saved(mut agent: Live) -> Option<Live> {
-    while unsaved(&agent) && agent.prompted_at.is_some_and(|at| clock::now().since(at) < TRANSCRIPT_LAG) {
+    let began = Instant::now();
+    while began.elapsed() < TRANSCRIPT_LAG
+        && unsaved(&agent)
+        && agent.prompted_at.is_some_and(|at| clock::now().since(at) < TRANSCRIPT_LAG)
+    {
         tokio::time::sleep(Duration::from_millis(10)).await;
         agent = agent::recognise(&agent.process)?;
     }

@@ -92,7 +92,7 @@ impl Cycle {
     }
 
     pub fn left_agent_down(&self) -> bool {
-        self.state == State::Failed && self.launch.as_ref().is_some_and(|launch| launch.finished.is_some())
+        self.state == State::Failed && matches!(self.progress.step, Step::Stopping | Step::Starting)
     }
 
     pub fn advance(&self) -> Advance {

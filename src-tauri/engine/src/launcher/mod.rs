@@ -66,7 +66,13 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
     let starting = File::open(paths.cycle(id)).and_then(|folder| folder.lock().map(|()| folder));
     if let Some(orphan) = terminal.orphan() {
         drop(starting);
+        tracing::warn!("[{id}] a launcher was killed, and another waits beside agent {}", orphan.pid);
         terminal.outwait(orphan);
+        if let Some(binding) = killed(&Roster(&paths), orphan) {
+            terminal.reset();
+            let command = binding.kind.adapter().resume_command(&binding, None);
+            terminal::offer_resume(&binding.cwd.to_string_lossy(), &shell_words(command));
+        }
         return Ok(());
     }
     let (Ok(starting), Ok(plan)) = (starting, Plan::load(&paths, id)) else {
@@ -98,6 +104,13 @@ async fn explain_rerun(paths: &Paths, id: &str) -> Result<()> {
         terminal::offer_resume(&binding.cwd, &binding.command.unwrap_or(binding.session_id));
     }
     Ok(())
+}
+
+/// What reopens the conversation of an agent that we remember, if it was killed.
+fn killed(roster: &Roster<'_>, agent: ProcessId) -> Option<Binding> {
+    let binding = roster.entries().into_iter().find(|entry| entry.binding.process == Some(agent))?.binding;
+    let Ending::Killed { session_id } = binding.kind.adapter().ending(&binding) else { return None };
+    Some(Binding { process: None, session_id, ..binding })
 }
 
 enum Parting {

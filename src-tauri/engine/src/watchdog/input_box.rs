@@ -31,7 +31,10 @@ impl Typescript {
         let unfinished = (1..self.pieces.len()).contains(&entered);
         let expected = if unfinished { &self.skeleton[..self.ends[entered - 1]] } else { &self.skeleton };
         let (complete, partial) = match scrolled {
-            true => (expected.ends_with(&shown), expected.contains(&shown)),
+            true => (
+                rows.iter().any(|row| !row.trim().is_empty()) && expected.ends_with(&shown),
+                expected.contains(&shown),
+            ),
             false => (expected == shown, !shown.is_empty() && expected.starts_with(&shown)),
         };
         let foreign = |character: char| {
@@ -62,6 +65,7 @@ mod tests {
             (&["three four"], true, 3, Screen::Ours(Typed::Whole)),
             (&["three four"], true, 0, Screen::Ours(Typed::Whole)),
             (&["one two"], true, 0, Screen::Ours(Typed::Behind)),
+            (&[""], true, 3, Screen::Ours(Typed::Behind)),
             (&["three four"], false, 3, Screen::Draft),
             (&["h[tag] one tw"], false, 1, Screen::Draft),
             (&["[tag] one two"], false, 1, Screen::Draft),

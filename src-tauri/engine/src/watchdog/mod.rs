@@ -35,10 +35,6 @@ pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
         let watched = match watch(&engine, id, revived).await {
             // A successor would meet the same file, and be replaced in turn for ever.
             Err(error @ Error::Io { .. }) => engine.retire(id, &error.to_string()).await,
-            Err(Error::JournalReplaced) => {
-                Plan::discard(&engine.paths, id);
-                Err(Error::JournalReplaced)
-            }
             watched => watched,
         };
         // Only the journal is left to have failed. The cycle stays open for recovery.
@@ -75,9 +71,13 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         // With no check of the user's this is instant, and the first look can be the last.
         watchdog.observer.prepare(&cycle).await;
     }
-    while watchdog.step(&engine.known(id).await?).await? {}
-    Plan::discard(&engine.paths, id);
-    Ok(())
+    let ended = watchdog.run(id).await;
+    // With the journal gone, only a respawn that is on its way still needs the plan.
+    let is_void = matches!(ended, Err(Error::JournalReplaced)) && watchdog.machine.progress().respawns == 0;
+    if ended.is_ok() || is_void {
+        Plan::discard(&engine.paths, id);
+    }
+    ended
 }
 
 struct Watchdog<'a> {
@@ -91,6 +91,11 @@ struct Watchdog<'a> {
 }
 
 impl Watchdog<'_> {
+    async fn run(&mut self, id: &str) -> Result<()> {
+        while self.step(&self.engine.known(id).await?).await? {}
+        Ok(())
+    }
+
     /// False once the cycle has ended.
     async fn step(&mut self, cycle: &Cycle) -> Result<bool> {
         if cycle.ended_at.is_some() {

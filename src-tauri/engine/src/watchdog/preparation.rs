@@ -79,9 +79,10 @@ async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), S
         launch.probe().await.map_err(cannot)?;
     }
     if let Some(agent) = plan.binding.process.and_then(ProcessId::process).as_ref().and_then(agent::recognise)
-        && fleet::once_saved(agent).await.is_some_and(|agent| fleet::unsaved(&agent))
+        && let Some(agent) = fleet::once_saved(agent).await
     {
-        return Err(cannot(fleet::NOT_ON_DISK.into()));
+        let unsaved = fleet::unsaved(&agent).then(|| fleet::NOT_ON_DISK.into());
+        unsaved.or_else(|| agent.kind.adapter().unreadable(&agent)).map_or(Ok(()), |why| Err(cannot(why)))?;
     }
     if let Some(why) = plan.binding.open_elsewhere().filter(|_| plan.binding.process.is_none()) {
         return Err(cannot(why));

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use selfcycle_cycle::{Activity, Time};
 use serde::Deserialize;
 
-use super::{flags, versions};
+use super::{flags, transcript, versions};
 use crate::agent::{Binding, Kind, Live};
+use crate::clock;
 use crate::process::{self, Invocation, Process, ProcessId};
 
 const BACKGROUND: &str = "this is a background agent, which no pane holds; restart it with `claude respawn`";
@@ -89,9 +91,8 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
         }
         flags::Role::Interactive | flags::Role::Tool => None,
     };
-    let activity = entry.activity();
-    // After the clock was set back, it can be compared with nothing.
-    let prompted_at = entry.prompted_at(&invocation.env).filter(|at| *at <= crate::clock::now());
+    let (activity, has_stirred) = (entry.activity(), entry.has_stirred());
+    let prompted_at = entry.prompted_at(&invocation.env);
     let binding =
         entry.session_id.filter(|id| is_session_id(id)).zip(entry.cwd).map(|(session_id, cwd)| Binding {
             kind: Kind::Claude,
@@ -103,6 +104,13 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
             env: invocation.env.clone(),
             borrowed_env: false,
         });
+    let is_saved = || binding.as_ref().and_then(transcript::find).is_some();
+    let prompted_at = match prompted_at {
+        // After the clock was set back, it can be compared with nothing.
+        Some(at) if at > clock::now() && is_saved() => None,
+        None if has_stirred && !is_saved() => entry.status_updated_at,
+        known => known,
+    };
     Some(Live {
         kind: Kind::Claude,
         process: process.clone(),
@@ -129,7 +137,7 @@ fn read_of(path: &Path, process: ProcessId) -> Option<Entry> {
 fn read(path: &Path) -> Option<Entry> {
     for _ in 0..20 {
         match serde_json::from_slice(&std::fs::read(path).ok()?) {
-            Err(error) if error.is_eof() => std::thread::sleep(std::time::Duration::from_millis(1)),
+            Err(error) if error.is_eof() => std::thread::sleep(Duration::from_millis(1)),
             parsed => return parsed.ok(),
         }
     }
@@ -143,6 +151,12 @@ impl Entry {
             SAVES_NOTHING.iter().any(|name| env.get(*name).is_some_and(|value| !value.is_empty()))
                 && versions::may_not_date_prompts(self.version.as_deref());
         self.prompted_at.or(self.status_updated_at.filter(|_| may_save_nothing))
+    }
+
+    /// An older version's only sign of having been prompted: a status long after its start.
+    fn has_stirred(&self) -> bool {
+        let after_start = self.status_updated_at.zip(self.started_at).map(|(at, start)| at.since(start));
+        after_start > Some(Duration::from_secs(30)) && versions::may_not_date_prompts(self.version.as_deref())
     }
 
     fn activity(&self) -> Activity {

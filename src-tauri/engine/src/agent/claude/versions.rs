@@ -19,7 +19,7 @@ const DATES_PROMPTS: Version = [2, 1, 358];
 /// An agent has a status within a second of its start, unless a dialog is in the way.
 const STATUS_DUE: Duration = Duration::from_secs(10);
 /// Titles and modes are written before there is any conversation, and stay under this.
-const BARE_TRANSCRIPT: u64 = 8 * 1024;
+const BARE_TRANSCRIPT: usize = 8 * 1024;
 
 fn parse(version: Option<&str>) -> Option<Version> {
     version?.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
@@ -33,15 +33,15 @@ pub fn may_not_date_prompts(version: Option<&str>) -> bool {
 pub fn unreadable(agent: &Live) -> Option<String> {
     let version = agent.version.as_deref();
     let binding = agent.binding.as_ref().filter(|_| parse(version).is_none_or(|it| !TESTED.contains(&it)))?;
-    let overdue = |at: &Time| clock::now().since(*at) >= TRANSCRIPT_LAG;
+    // In a turn, a slow hook may be all that keeps the prompt from the disk.
+    let is_due = |at: &Time| agent.activity == Activity::Idle && clock::now().since(*at) >= TRANSCRIPT_LAG;
     let what = match agent.activity {
         Activity::Starting if clock::now().since(binding.started_at) >= STATUS_DUE => {
             "status, unless it is at a dialog"
         }
-        Activity::Idle if !is_legible(&transcript::find(binding)?, agent.prompted_at.filter(overdue)) => {
-            "transcript"
-        }
-        _ => return None,
+        Activity::Starting => return None,
+        _ if is_legible(&transcript::find(binding)?, agent.prompted_at.filter(is_due)) => return None,
+        _ => "transcript",
     };
     let [oldest, newest] = [TESTED.start(), TESTED.end()].map(|it| it.map(|part| part.to_string()).join("."));
     Some(format!(
@@ -51,13 +51,17 @@ pub fn unreadable(agent: &Live) -> Option<String> {
 }
 
 fn is_legible(transcript: &Path, prompted_at: Option<Time>) -> bool {
+    let mut passed_over = 0;
     let newest = lines::backward(transcript, TAIL, |line| {
+        passed_over += line.len();
         Line::parse(line).filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?.at()
     });
-    let size = transcript.metadata().map_or(0, |file| file.len());
+    let is_bare = passed_over < BARE_TRANSCRIPT;
     match newest {
         Some(at) => prompted_at.is_none_or(|prompted| prompted.since(at) <= TRANSCRIPT_LAG),
         // One enormous line can fill all that we read.
-        None => size > TAIL || (prompted_at.is_none() && size < BARE_TRANSCRIPT),
+        None => {
+            is_bare && (prompted_at.is_none() || transcript.metadata().is_ok_and(|file| file.len() > TAIL))
+        }
     }
 }
