@@ -79,6 +79,13 @@ try {
   for (const name of ["storefront", "docs-site", "infra"]) {
     world.write(`home/project/${name}/.mcp.json`, { mcpServers: { linear: { command: "linear-mcp" } } });
   }
+  const crashing = await world.agent({
+    name: "mobile",
+    cwd: world.mkdir("home/project/mobile"),
+    flags: "--permission-mode manual",
+  });
+  await world.cli("list");
+  await kill((await crashing.agent()).pid);
   for (const [theme, env] of Object.entries({ light: {}, dark: DARK })) {
     const window = await Desktop.window(world, env);
     for (const [suffix, size] of Object.entries(SIZES)) {

@@ -36,6 +36,7 @@ fn run(paths: &Paths) -> Result<()> {
     let Some(state) = mailbox::state_of(paths, &stop.session_id) else { return Ok(()) };
     let verdict = crate::runtime()?.block_on(async {
         let engine = Engine::open(Paths::with_state(state)?, crate::own_program()?).await?;
+        engine.has_its_history()?;
         let verdict = engine.at_stop(&stop).await;
         pause_point::reach(&engine.paths, "hook-decided").await;
         verdict
