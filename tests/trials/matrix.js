@@ -39,7 +39,8 @@ async function stepThrough(subject, kind, target, victim) {
     }
   };
   await until(`${kind} to reach ${target ?? "its end"}`, step, { everyMs: 5 });
-  fs.rmSync(folder, { recursive: true, maxRetries: 5 });
+  // In one move, since the processes are still writing there.
+  fs.renameSync(folder, `${subject.world.path("steps")}-${performance.now()}`);
   const cycle = await arming;
   await subject.settle();
   return { steps: [...steps], killed, cycle, means: await subject.tend() };

@@ -38,6 +38,7 @@ export class Subject {
   /** Gives the agent a launcher as its parent. It has no prompt, so it is no part of the story. */
   async renewLauncher() {
     await this.world.reaches(await this.world.arm("refresh", this.pane), "done");
+    await this.#watchdogsExit();
   }
 
   /** Gives the kind of cycle something to act on. */
