@@ -93,6 +93,17 @@ if (process.platform === "linux") {
     await world.reaches(await afterJump(36_000, "too late"), "failed", /hold expired/);
     await pane.assertUntouched(before);
   });
+
+  scenario("a suspend in the middle of a restart does not fail it", async (world) => {
+    const pane = await world.agent();
+    const [{ env, jump }, pause] = [falseClock(world), world.pauseAt("launcher-begun")];
+    const cycle = await world.arm("refresh", pane, "good morning", { env });
+    await pause.reached();
+    jump(36_000);
+    await world.reaches(cycle, "running", /restarting|to start/);
+    pause.release();
+    await pane.assertDelivered(cycle, "good morning");
+  });
 } else {
   console.error("NOT RUN: the clock's jumps, which need libfaketime");
 }

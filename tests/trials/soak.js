@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { signal, until } from "../rig/system.js";
+import { run, signal, until } from "../rig/system.js";
 import { KINDS } from "./subject.js";
 
 /** The seed fixes the kinds, the faults and their delays. How the processes then race is up to the machine. */
@@ -35,7 +35,10 @@ export function falseClock(world) {
 
 async function frozen(pids, milliseconds, meanwhile = () => {}) {
   // Parents stop first and go on last, so that none sees a child stopped.
-  pids.forEach((pid) => signal(pid, "SIGSTOP"));
+  for (const pid of pids) {
+    signal(pid, "SIGSTOP");
+    await until(`${pid} to stop`, async () => !/^[RSDI]/.test((await run("ps", ["-o", "state=", "-p", pid])).stdout));
+  }
   await sleep(milliseconds);
   meanwhile();
   pids.toReversed().forEach((pid) => signal(pid, "SIGCONT"));
@@ -51,7 +54,11 @@ const killing =
 /** `begin` arms the cycle, and returns it at the moment for the fault. */
 export const FAULTS = {
   none: ({ begin }) => begin(),
-  "watchdog killed": killing("watchdog"),
+  async "watchdog killed"(trial) {
+    await killing("watchdog")(trial);
+    // Its cycle may have ended an instant ago, with its plan still to be removed.
+    await trial.subject.world.cli("doctor");
+  },
   "launcher killed": killing("launcher"),
   "agent killed": killing("agent"),
   async "multiplexer stalled"({ subject, begin, random }) {

@@ -119,9 +119,15 @@ export class Subject {
   async tend() {
     let means = "nothing";
     if (this.closed) {
+      await until("the closed pane's agent to exit", async () => (await this.pidsOf("agent")).length === 0);
       this.pane = await this.world.agent({ flags: `${FLAGS} --resume ${this.story.session}`, prompted: false });
       [this.closed, means] = [false, "a new pane"];
     }
+    // A cycle can end while its launcher is still at work.
+    await until(
+      "the launcher's work",
+      async () => (await this.pidsOf("agent")).length || !(await this.pidsOf("launcher")).length,
+    );
     if ((await this.pidsOf("agent")).length === 0) {
       const revived = async () =>
         (await this.pidsOf("agent")).length ||

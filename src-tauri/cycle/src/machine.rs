@@ -13,6 +13,9 @@ const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
 /// A redraw can hide the box for a frame, and start-up for seconds. Longer needs a person's eyes.
 const UNREADABLE_FOR_PERSON: Duration = Duration::from_secs(5);
 
+/// Looks are under 15 s apart, even at a stalled multiplexer.
+const JUMP: Duration = Duration::from_secs(60);
+
 pub struct Machine {
     pub(crate) spec: Spec,
     pub(crate) progress: Progress,
@@ -55,6 +58,18 @@ impl Machine {
 
     pub fn progress(&self) -> &Progress {
         &self.progress
+    }
+
+    /// Call it with the times of two looks in a row. A suspend, or a clock that was set, makes what we
+    /// remember worthless. It does not count against a restart, which goes on whatever we report.
+    pub fn allow_for_jump(&mut self, last_look: Time, now: Time) {
+        let gap = now.since(last_look);
+        if now < last_look || gap >= JUMP {
+            self.memory = Memory::default();
+            if matches!(self.progress.step, Step::Stopping | Step::Starting | Step::Proving) {
+                self.progress.acted_at = self.progress.acted_at.map(|start| start + gap);
+            }
+        }
     }
 
     /// How many pieces of the text this machine has entered since the box was last empty.

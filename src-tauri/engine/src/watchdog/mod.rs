@@ -105,10 +105,8 @@ impl Watchdog<'_> {
             Some(earlier) => self.observer.observe_again(&earlier, cycle, &self.machine).await?,
             None => self.observer.observe(cycle, &self.machine).await?,
         };
-        if sight.observation.now < std::mem::replace(&mut self.last_look, sight.observation.now) {
-            // The clock was set back, and what the machine remembers would lie in the future.
-            self.machine = Machine::new(cycle.spec.clone(), self.machine.progress().clone());
-        }
+        let now = sight.observation.now;
+        self.machine.allow_for_jump(std::mem::replace(&mut self.last_look, now), now);
         let decision = self.machine.decide(&sight.observation);
         if decision.action == Action::End && sight.agent_pid.is_some() {
             // Before the end is on record, so that whoever sees that finds the new process remembered.
