@@ -20,7 +20,7 @@ onBoth("folder trust is answered by label, for the folder that was in use", asyn
   await pane.assertDelivered(cycle, "at home");
   assert.match(
     (await world.cli("logs", cycle)).stdout,
-    /answering "Trust this folder\? \S+home" with "Yes, I trust this folder": confirming/,
+    /answering "(Trust this folder\?|Accessing workspace:) \S+home" with "Yes, I trust this folder": confirming/,
   );
 });
 

@@ -97,7 +97,8 @@ for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
         const pane = await world.agent();
         const text = "many words ".repeat(70).trim();
         const pause = world.pauseAt(step);
-        const cycle = await world.arm(mode, pane, text);
+        // With nothing to check, an agent that is already at rest is prepared for at once.
+        const cycle = await world.arm(mode, pane, text, ...(step === "before-prepare" ? ["--check", "true"] : []));
         await kill(await pause.reached());
         pause.release();
         assert.equal((await world.cycle(cycle)).watchdog_pid, null);

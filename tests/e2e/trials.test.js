@@ -13,8 +13,8 @@ import { Subject } from "../trials/subject.js";
 onBoth("a slice of the crash matrix breaks no promise", async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
   for (const kind of ["refresh", "send"]) {
-    // At these, all three are there to be killed.
-    const steps = (await stepsOf(subject, kind)).filter((step) => !/wait|after-respawn|launcher/.test(step));
+    // Every cycle passes these, with all three there to be killed.
+    const steps = (await stepsOf(subject, kind)).filter((step) => !/wait|prepare|after-respawn|launcher/.test(step));
     for (const victim of VICTIMS) assert.ok(await crash(subject, kind, random.pick(steps), victim));
   }
   assert.deepEqual(subject.check(), CLEAN);

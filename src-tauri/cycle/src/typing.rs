@@ -88,7 +88,8 @@ impl Machine {
         // It records nothing until it has finished, and a person may well draft meanwhile.
         let compacting = self.progress.leg == Leg::Compact
             && self.progress.enters > 0
-            && agent.activity == Activity::Working;
+            && (agent.activity == Activity::Working
+                || (agent.screen == Screen::Draft && !agent.rested(TRANSCRIPT_LAG) && agent.between_turns()));
         if compacting && !matches!(agent.screen, Screen::Ours(_)) {
             return Decision::running("waiting for the compaction to finish").look_after(look::LATER);
         }

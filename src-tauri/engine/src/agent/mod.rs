@@ -62,6 +62,9 @@ pub trait Adapter: Sync {
     /// Whether a variable shapes the agent, so that it should come back with it.
     fn is_worth_keeping(&self, variable: &str) -> bool;
 
+    /// Whether a box with this many rows on show may have more above them, though nothing says so.
+    fn may_have_scrolled(&self, agent: &Live, rows: usize, screen: &Screen) -> bool;
+
     /// As `--version` prints it.
     fn version_line(&self, version: &str) -> String;
 

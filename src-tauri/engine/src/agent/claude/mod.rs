@@ -52,6 +52,11 @@ impl Adapter for Claude {
         })
     }
 
+    fn may_have_scrolled(&self, agent: &Live, rows: usize, screen: &Screen) -> bool {
+        versions::may_not_mark_scrolling(agent.version.as_deref())
+            && rows >= text::box_rows(screen.rows.len())
+    }
+
     fn version_line(&self, version: &str) -> String {
         format!("{version} (Claude Code)")
     }

@@ -14,7 +14,7 @@ use crate::process::{self, Invocation, Process, ProcessId};
 
 const BACKGROUND: &str = "this is a background agent, which no pane holds; restart it with `claude respawn`";
 
-const SAVES_NOTHING: [&str; 2] = ["CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_CHILD_SESSION"];
+const SAVES_NOTHING: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -147,9 +147,8 @@ fn read(path: &Path) -> Option<Entry> {
 impl Entry {
     fn prompted_at(&self, env: &BTreeMap<String, String>) -> Option<Time> {
         // Where an older version saves nothing, any status may be the end of a turn that a restart would lose.
-        let may_save_nothing =
-            SAVES_NOTHING.iter().any(|name| env.get(*name).is_some_and(|value| !value.is_empty()))
-                && versions::may_not_date_prompts(self.version.as_deref());
+        let may_save_nothing = env.get(SAVES_NOTHING).is_some_and(|value| !value.is_empty())
+            && versions::may_not_date_prompts(self.version.as_deref());
         self.prompted_at.or(self.status_updated_at.filter(|_| may_save_nothing))
     }
 

@@ -54,6 +54,11 @@ pub fn comparable(text: &str) -> String {
     visible.nfc().collect::<String>().trim_end().into()
 }
 
+/// How many rows the box grows to before it scrolls.
+pub fn box_rows(height: usize) -> usize {
+    (height / 2).saturating_sub(5).max(1)
+}
+
 pub fn has_room(text: &str, width: usize, height: usize) -> bool {
     height >= FULL_HEIGHT || (!text.contains('\n') && text.replace('\t', TAB).len() + 8 <= width)
 }
@@ -63,7 +68,7 @@ pub fn pieces(text: &str, width: usize, height: usize, typed: bool) -> Vec<Strin
     // newline. The agent trims it.
     let text = format!("{} ", text.replace('\t', TAB).nfc());
     // Each piece stays in view with the row before it, so that nothing a person types is hidden.
-    let rows = (height / 2).saturating_sub(5 + PIECE_NEWLINES + 1).max(1);
+    let rows = box_rows(height).saturating_sub(PIECE_NEWLINES + 1).max(1);
     let most = (width.saturating_sub(4) * rows * 2 / 3)
         .clamp(16, if typed { TYPED_PIECE_BYTES } else { PIECE_BYTES });
     let (mut pieces, mut rest) = (Vec::new(), text.as_str());

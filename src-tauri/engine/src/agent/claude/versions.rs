@@ -16,6 +16,8 @@ type Version = [u32; 3];
 const TESTED: RangeInclusive<Version> = [2, 1, 285]..=[2, 1, 358];
 /// The first that we know to say when it was last prompted.
 const DATES_PROMPTS: Version = [2, 1, 358];
+/// The first that we know to mark an input box that has scrolled.
+const MARKS_SCROLLING: Version = [2, 1, 331];
 /// An agent has a status within a second of its start, unless a dialog is in the way.
 const STATUS_DUE: Duration = Duration::from_secs(10);
 /// Titles and modes are written before there is any conversation, and stay under this.
@@ -27,6 +29,10 @@ fn parse(version: Option<&str>) -> Option<Version> {
 
 pub fn may_not_date_prompts(version: Option<&str>) -> bool {
     parse(version).is_some_and(|version| version < DATES_PROMPTS)
+}
+
+pub fn may_not_mark_scrolling(version: Option<&str>) -> bool {
+    parse(version).is_some_and(|version| version < MARKS_SCROLLING)
 }
 
 /// A version outside the tested range is used for as long as its files make sense.

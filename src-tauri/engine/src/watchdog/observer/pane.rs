@@ -49,6 +49,7 @@ impl Observer<'_> {
                 Screen::Draft
             }
             View::Text { rows, scrolled } => {
+                let scrolled = scrolled || adapter.may_have_scrolled(&agent, rows.len(), &look.screen);
                 let typescript = self.typescript(cycle, machine.progress(), &look.screen);
                 sight.box_rows = rows;
                 typescript.judge(&sight.box_rows, scrolled, machine.pieces_entered())
