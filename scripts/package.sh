@@ -14,6 +14,10 @@ for shell in bash fish zsh; do
 done
 "$cli" manual | gzip -9n >target/share/selfcycle.1.gz
 
-[ "$(uname)" = Darwin ] && bundles=app,dmg || bundles=deb
-# Or the bundler stops to look for a tray library, which we do not link.
-TAURI_LINUX_AYATANA_APPINDICATOR=1 npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles"
+bundles=app,dmg
+if [ "$(uname)" != Darwin ]; then
+  bundles=deb
+  # We do not link it, but the bundler looks for it in any app with a tray.
+  debian_packages libayatana-appindicator3-dev
+fi
+npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles"

@@ -46,6 +46,7 @@ scenario("an agent that crashes after taking its prompt comes back without it", 
   const pane = await world.agent();
   const cycle = await world.arm("refresh", pane, "{{hold:never}}");
   await world.reaches(cycle, "running", /prompt arrived/);
+  await until("its request", () => world.model.asked(cycle).length);
   const crashed = await pane.agent();
   await kill(crashed.pid);
   await world.reaches(cycle, "unanswered");
