@@ -11,7 +11,7 @@ use crate::state::{Standing, State, announce};
 use crate::{notifications, relaunch, tray, window};
 
 /// How soon we see what sends no event, such as a new title or an upgrade.
-const POLL_FOR_WINDOW: Duration = Duration::from_secs(10);
+const POLL_FOR_WINDOW: Duration = Duration::from_secs(15);
 const POLL_FOR_TRAY: Duration = Duration::from_secs(30);
 
 pub fn start(app: &AppHandle, engine: &'static Engine, duties: Duties<'static>) {
