@@ -56,7 +56,8 @@ everywhere("a pane keeps its id through a refresh, and outlives its agent", asyn
 everywhere("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {
   const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
   // Older agents do not start in a folder with a backslash.
-  const pane = await world.agent({ cwd: world.mkdir(`home/project/${awkward.replace("\\", "")}`) });
+  const folder = process.env.SELFCYCLE_AGENT ? awkward.replace("\\", "") : awkward;
+  const pane = await world.agent({ cwd: world.mkdir(`home/project/${folder}`) });
   world.write("home/.profile", "sleep 600\n");
   const before = await pane.agent();
   world.env.SELFCYCLE_HOME = world.mkdir(awkward);

@@ -16,10 +16,10 @@ async function install(world, folder) {
   fs.symlinkSync(program, world.path("bin/selfcycle"));
 }
 
-async function heldByFirstVersion(world, pane, mode) {
+async function heldByFirstVersion(world, pane) {
   await install(world, "1.0");
   await pane.draft("x");
-  assert.equal(await world.background(mode, "--pane", pane.name, "upgraded").code, 0);
+  assert.equal(await world.background("refresh", "--pane", pane.name, "upgraded").code, 0);
   return world.reaches(await world.nthCycle(), "holding", /draft/);
 }
 
@@ -39,7 +39,7 @@ const UPGRADES = {
 for (const [how, upgrade] of Object.entries(UPGRADES)) {
   (how === "replaced in place" ? onBoth : scenario)(`a refresh ends well when Selfcycle is ${how}`, async (world) => {
     const pane = await world.agent();
-    const [before, cycle] = [await pane.agent(), await heldByFirstVersion(world, pane, "refresh")];
+    const [before, cycle] = [await pane.agent(), await heldByFirstVersion(world, pane)];
     await upgrade(world, cycle);
     await pane.press("BSpace");
     await pane.assertDelivered(cycle.id, "upgraded");
@@ -49,7 +49,7 @@ for (const [how, upgrade] of Object.entries(UPGRADES)) {
 
 scenario("a watchdog goes on when a newer version adds columns to the journal under it", async (world) => {
   const pane = await world.agent();
-  const { id } = await heldByFirstVersion(world, pane, "refresh");
+  const { id } = await heldByFirstVersion(world, pane);
   await sql(
     world,
     ["cycles", "events", "sweeps"].map((table) => `ALTER TABLE ${table} ADD COLUMN novel TEXT;`).join(""),

@@ -46,9 +46,12 @@ impl Engine {
 
     /// A respawn can outlive the journal that knew its cycle, and its launcher needs the plan.
     async fn may_yet_launch(&self, id: &str) -> Result<bool> {
+        if self.journal.cycle(id).await?.is_some() {
+            return Ok(false);
+        }
         let age = self.paths.cycle(id).metadata().and_then(|folder| folder.modified()).map(|at| at.elapsed());
         let hold = self.config().unwrap_or_default().limits().hold;
-        Ok(self.journal.cycle(id).await?.is_none() && age.is_ok_and(|age| age.unwrap_or_default() < hold))
+        Ok(age.is_ok_and(|age| age.unwrap_or_default() < hold))
     }
 
     /// The cycle's lock, unless a living process has it.

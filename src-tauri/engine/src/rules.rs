@@ -54,7 +54,8 @@ impl Engine {
         let due = |rule: &'static str| {
             census.panes.iter().filter(|seen| is_due(rule, rules, seen, &cycles)).collect::<Vec<_>>()
         };
-        for seen in due(LARGE).into_iter().filter(|_| may_restart_one(&cycles)) {
+        let large = if may_restart_one(&cycles) { due(LARGE) } else { Vec::new() };
+        for seen in large {
             if self.arm_by_rule(config, LARGE, seen).await {
                 break;
             }

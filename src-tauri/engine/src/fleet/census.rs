@@ -136,7 +136,7 @@ impl Engine {
 
     async fn find_gone(&self, known: &[Entry], mut scene: Scene<'_>) -> Vec<Gone> {
         // By the scene's own table, which would still show the children and the pane of one that died since.
-        let is_live = |id: ProcessId| scene.table.get(id.pid).is_some_and(|it| it.id == id) || id.is_alive();
+        let is_live = |id: ProcessId| scene.table.has(id) || id.is_alive();
         let dead: Vec<_> = known.iter().filter(|entry| !entry.binding.process.is_some_and(is_live)).collect();
         if dead.is_empty() {
             return Vec::new();

@@ -161,6 +161,10 @@ impl Table {
         self.processes.get(&pid)
     }
 
+    pub fn has(&self, id: ProcessId) -> bool {
+        self.get(id.pid).is_some_and(|process| process.id == id)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Process> {
         self.processes.values()
     }

@@ -62,8 +62,7 @@ impl Scene<'_> {
         if let Ending::Killed { session_id } = ending {
             entry.binding.session_id.clone_from(session_id);
         }
-        let (binding, is_alive) =
-            (&entry.binding, |id: ProcessId| self.table.get(id.pid).is_some_and(|it| it.id == id));
+        let (binding, is_alive) = (&entry.binding, |id: ProcessId| self.table.has(id));
         let cycle = self.cycles.iter().find(|cycle| {
             cycle.binding.session_id == binding.session_id && cycle.spec.armed_at > binding.started_at
         });

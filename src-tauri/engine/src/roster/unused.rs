@@ -78,6 +78,7 @@ mod tests {
             ("❯ Getötet\nme@box:~/api$ ───── a name ─", Crash(Some(0)), true),
             ("zsh: killed     claude\n\napi on main\n❯                 14:02", Crash(None), true),
             ("zsh: killed     claude\n➜  api git:(main) ✗", Crash(None), true),
+            ("zsh: killed     claude\n➜  api", Crash(None), true),
             (resume, Crash(None), true),
             ("Last login: today\nme@mac api %", NewShell, true),
             ("me@mac api % ls\nsrc\nme@mac api %", NewShell, false),
