@@ -182,7 +182,7 @@ async fn follow(engine: &Engine, id: &str, output: Output) -> Result<SweepSummar
     bar.set_style(
         ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar()),
     );
-    let changes = engine.changes();
+    let changes = engine.sweep_changes(id);
     loop {
         let sweep = summary(engine, id).await?;
         if sweep.state.is_final() {

@@ -65,6 +65,8 @@ impl Engine {
                 }
                 Some(Abort::Lost) | None => (false, "too late to abort: it has committed to deliver".into()),
             };
+            Plan::ring(&self.paths, &cycle.id);
+            self.ring_sweep_of(&cycle);
             outcomes.push(Outcome { cycle: cycle.id, ok, message });
         }
         Ok(outcomes)
@@ -76,6 +78,7 @@ impl Engine {
             let ok = cycle.ended_at.is_none() && cycle.progress.can_be_hurried(&cycle.spec);
             if ok {
                 self.journal.proceed(&cycle.id).await?;
+                Plan::ring(&self.paths, &cycle.id);
             }
             let message = match (ok, cycle.progress.by_typing) {
                 (true, false) => "no longer holding; the restart cuts off whatever is running".into(),

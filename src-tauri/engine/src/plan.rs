@@ -1,6 +1,7 @@
 //! The part of a cycle that may hold secrets. It lives in an owner-only file until the cycle ends.
 
 use std::io;
+use std::path::PathBuf;
 
 use selfcycle_cycle::{State, Time};
 use serde::{Deserialize, Serialize};
@@ -11,9 +12,7 @@ use crate::config::ResumeFrom;
 use crate::error::Doing;
 use crate::process::Environment;
 use crate::redact::Redactor;
-use crate::{Paths, Result, files, paths};
-
-const FILE: &str = "plan.json";
+use crate::{Paths, Result, files, paths, wake};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -53,8 +52,18 @@ impl Plan {
         redactor
     }
 
+    /// It is also the watchdog's bell.
+    pub fn file(paths: &Paths, cycle: &str) -> PathBuf {
+        paths.cycle(cycle).join("plan.json")
+    }
+
+    /// Has the watchdog read its cycle's row now.
+    pub fn ring(paths: &Paths, cycle: &str) {
+        wake::ring(&Plan::file(paths, cycle));
+    }
+
     pub fn load(paths: &Paths, cycle: &str) -> Result<Plan> {
-        let path = paths.cycle(cycle).join(FILE);
+        let path = Plan::file(paths, cycle);
         let read = || -> io::Result<Plan> { Ok(serde_json::from_slice(&std::fs::read(&path)?)?) };
         read().doing(|| format!("read {}", path.display()))
     }
@@ -62,7 +71,7 @@ impl Plan {
     pub fn save(&self, paths: &Paths, cycle: &str) -> Result<()> {
         let folder = paths.cycle(cycle);
         paths::create_private(&folder)?;
-        let write = || files::replace(&folder.join(FILE), &serde_json::to_vec(self)?, None);
+        let write = || files::replace(&Plan::file(paths, cycle), &serde_json::to_vec(self)?, None);
         write().doing(|| format!("write the cycle's plan in {}", folder.display()))
     }
 

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 /// Each watched file or folder, and what its changes ring.
@@ -19,11 +19,16 @@ pub struct Wake {
     watcher: Option<RecommendedWatcher>,
 }
 
+/// Wakes whoever watches the file, and leaves its content alone.
+pub(crate) fn ring(file: &Path) {
+    let _ = std::fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
 impl Wake {
-    /// `log` is the text log, which gains a line after each write to the journal.
-    pub(crate) fn new(log: &Path) -> Wake {
+    /// `bell` changes after each write to the journal that matters to the caller.
+    pub(crate) fn new(bell: &Path) -> Wake {
         let mut wake = Wake::for_files();
-        wake.ring_on(log, wake.journal.clone());
+        wake.ring_on(bell, wake.journal.clone());
         wake
     }
 
@@ -31,8 +36,8 @@ impl Wake {
     pub(crate) fn for_files() -> Wake {
         let files = Arc::new(Mutex::new(Bells::new()));
         let wanted = files.clone();
-        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };
+        let on_event = move |event: notify::Result<notify::Event>| {
+            let Ok(event) = event else { return };
             for (file, bell) in wanted.lock().unwrap_or_else(PoisonError::into_inner).iter() {
                 // By name, since macOS reports paths with their symlinks resolved.
                 if event
@@ -43,7 +48,10 @@ impl Wake {
                     bell.notify_one();
                 }
             }
-        });
+        };
+        // Without reads, of which a watched folder sees many.
+        let watcher =
+            RecommendedWatcher::new(on_event, Config::default().with_event_kinds(EventKindMask::CORE));
         Wake { journal: Arc::default(), other: Arc::default(), files, watcher: watcher.ok() }
     }
 

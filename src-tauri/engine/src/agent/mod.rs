@@ -85,6 +85,8 @@ pub trait Adapter: Sync {
     /// Where agents with this environment write their status files.
     fn status_folder(&self, env: &Environment) -> Option<PathBuf>;
 
+    fn status_file(&self, env: &Environment, agent: ProcessId) -> Option<PathBuf>;
+
     /// What one line of the transcript means to us, if anything.
     fn record(&self, line: &[u8]) -> Option<Record>;
 

@@ -83,12 +83,27 @@ pub enum Abort {
     AlreadyOver(State),
 }
 
+fn is_under_way(state: State, progress: &Progress, reason: &str) -> bool {
+    let is_restarting = state == State::Running && progress.step != Step::Proving && reason != ARRIVED;
+    is_restarting || [ARMED, QUEUED].contains(&reason)
+}
+
+impl Advance {
+    /// Whether the rest of the cycle's sweep may have something to do because of it.
+    pub fn concerns_sweep(&self, before: &Cycle) -> bool {
+        let steps_aside = before.is_under_way() && !is_under_way(self.state, &self.progress, &self.reason);
+        steps_aside || (self.state != before.state && self.state != State::Running)
+    }
+}
+
 impl Cycle {
     /// Whether it is acting, or has nothing of its own agent's to wait for.
     pub fn is_under_way(&self) -> bool {
-        let is_restarting =
-            self.state == State::Running && self.progress.step != Step::Proving && self.reason != ARRIVED;
-        is_restarting || [ARMED, QUEUED].contains(&self.reason.as_str())
+        is_under_way(self.state, &self.progress, &self.reason)
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.ended_at.is_none() && !self.admitted && self.reason == QUEUED
     }
 
     pub fn left_agent_down(&self) -> bool {

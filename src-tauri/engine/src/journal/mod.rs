@@ -35,7 +35,7 @@ use sqlx::{Row, Sqlite, SqlitePool, Transaction};
 pub use chains::{Chain, Message, MessageState};
 pub use cycles::{Abort, Advance, Cycle, LaunchRecord, NewCycle};
 pub use events::{Entry, Event, Level, Span};
-pub use sweeps::{Member, Sweep, failed_trial};
+pub use sweeps::{Member, Sweep, failed_trial, free_places};
 
 use crate::Result;
 

@@ -49,6 +49,19 @@ pub fn failed_trial(cycles: &[Cycle]) -> Option<&Cycle> {
         .or_else(|| restarted().find(|cycle| cycle.left_agent_down()))
 }
 
+/// How many places the others of its sweep leave. Until a restart is done, there is one in all.
+pub fn free_places(cycle: &Cycle, cycles: &[Cycle]) -> usize {
+    if failed_trial(cycles).is_some() {
+        return 0;
+    }
+    let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == State::Done);
+    let others =
+        cycles.iter().filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
+    let taken = others.filter(|other| !proven || other.is_under_way()).count();
+    let places = if proven { cycle.spec.limits.at_once } else { 1 };
+    places.saturating_sub(taken)
+}
+
 impl Journal {
     pub async fn insert_sweep(&self, sweep: &Sweep, entry: Entry<'_>) -> Result<()> {
         let mut change = self.begin().await?;
@@ -104,17 +117,12 @@ impl Journal {
         commit(change, None, &[entry]).await
     }
 
-    /// Gives the cycle one of its sweep's places, if there is one. Until a restart is done, there is one in all.
-    pub async fn admit(&self, cycle: &Cycle, at_once: usize) -> Result<bool> {
+    /// Gives the cycle one of its sweep's places, if there is one.
+    pub async fn admit(&self, cycle: &Cycle) -> Result<bool> {
         let Some(id) = &cycle.spec.sweep else { return Ok(true) };
         let mut change = self.begin().await?;
         let (sweep, cycles) = (find(&mut *change, id).await?, cycles_of(&mut *change, id).await?);
-        let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == State::Done);
-        let others =
-            cycles.iter().filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
-        let taken = others.filter(|other| !proven || other.is_under_way());
-        let is_free = taken.count() < if proven { at_once } else { 1 };
-        if !is_free || sweep.is_none_or(|sweep| sweep.aborted) || failed_trial(&cycles).is_some() {
+        if sweep.is_none_or(|sweep| sweep.aborted) || free_places(cycle, &cycles) == 0 {
             return Ok(false);
         }
         sqlx::query("UPDATE cycles SET admitted = 1 WHERE id = ?")

@@ -27,7 +27,8 @@ pub const COMMAND: &str = "launch";
 
 /// A stop takes 20-250 ms, and more while the agent's own exit hooks run.
 const STOP_LIMIT: Duration = Duration::from_secs(15);
-const LOOK_AGAIN: Duration = Duration::from_millis(1);
+const LOOK_SOON: Duration = Duration::from_millis(1);
+const LOOK_LATER: Duration = Duration::from_millis(20);
 /// cmux keeps a screen that it has read for 0.1 s.
 const SHOWN_WITHIN: Duration = Duration::from_millis(500);
 
@@ -198,6 +199,7 @@ impl Launcher<'_> {
             let _ = journal
                 .set_launch(self.id, &self.record, Entry::new(&self.redactor, Level::Info, &message))
                 .await;
+            Plan::ring(&self.paths, self.id);
             // We may now wait for days, and need no connection for that.
             journal.close().await;
         }
@@ -252,7 +254,7 @@ impl Launcher<'_> {
                     old.signal(Signal::KILL);
                     killed = true;
                 }
-                tokio::time::sleep(LOOK_AGAIN).await;
+                tokio::time::sleep((began.elapsed() / 20).clamp(LOOK_SOON, LOOK_LATER)).await;
             }
         }
         let binding = &self.plan.binding;
@@ -324,6 +326,7 @@ impl Launcher<'_> {
                 Entry::new(&self.redactor, Level::Warn, &message).excerpt(&shown),
             )
             .await?;
+        Plan::ring(&self.paths, self.id);
         self.starting.lock().doing(|| "lock the cycle's folder".into())?;
         Ok(Some(again))
     }

@@ -1,5 +1,6 @@
 //! One job on many agents. Each gets a cycle of its own, which a detached sweeper arms in its turn.
 
+mod bells;
 mod choice;
 mod report;
 pub mod sweeper;
@@ -181,6 +182,7 @@ impl Engine {
             .abort_sweep(id, Entry::new(&Redactor::default(), Level::Warn, &format!("sweep {id} is aborted")))
             .await?;
         let late = self.abort_members(id).await?;
+        self.ring_sweep(id);
         let message = match late {
             0 => "aborted; no more agents are touched".into(),
             _ => format!("aborted; {late} had committed and will finish, and no more agents are touched"),

@@ -18,6 +18,8 @@ pub const COMMAND: &str = "sweeper";
 
 /// A watchdog's death writes nothing to the journal, so it has to be looked for.
 const RECOVER_EVERY: Duration = Duration::from_secs(1);
+/// They are armed while the first restart goes alone. Each has a process, so not all of a large fleet.
+const ARMED_AHEAD: usize = 20;
 const CONTINUE: &str =
     "An API error stopped you. Check what your last step completed, then carry on with the task.";
 
@@ -37,12 +39,13 @@ impl Engine {
         let read = std::fs::read(orders_file(&self.paths, id)).ok();
         let orders: Option<Orders> = read.and_then(|text| serde_json::from_slice(&text).ok());
         orders.iter().for_each(|orders| mux::adopt(orders.credentials.clone()));
-        let (changes, mut recovered) = (self.changes(), Instant::now());
+        let (changes, mut recovered) = (self.sweep_changes(id), Instant::now());
         while let Some(mut sweep) = self.journal.sweep(id).await?.filter(|sweep| sweep.ended_at.is_none()) {
             let cycles = self.journal.cycles_of_sweep(id).await?;
             let summary = SweepSummary::new(&sweep, &cycles);
             if summary.ended == sweep.members.len() {
                 self.finish(&sweep, &cycles, orders.as_ref()).await?;
+                break;
             } else if sweep.aborted || journal::failed_trial(&cycles).is_some() {
                 self.abort_members(id).await?;
             } else if let Some(next) = next(&sweep, &summary, &cycles, orders.as_ref()) {
@@ -146,6 +149,7 @@ impl Engine {
         let entry =
             Entry::new(&redactor, level, &format!("{kind} sweep {id}: {reason}")).step(state).notice(true);
         self.journal.advance_sweep(sweep, true, entry).await?;
+        self.ring_sweep(&id);
         let first = sweep.members.iter().find_map(|member| member.pane.as_ref());
         if let (Some((_, pane)), false, true) =
             (first, Role::App.is_taken(&self.paths), orders.is_none_or(|it| it.config.notifies(state)))
@@ -156,12 +160,16 @@ impl Engine {
     }
 }
 
-/// The member to arm now. Only a few wait in line at a time, since each has a process.
+/// The member to arm now.
 fn next(sweep: &Sweep, summary: &SweepSummary, cycles: &[Cycle], orders: Option<&Orders>) -> Option<usize> {
-    let is_in_line = |cycle: &&Cycle| cycle.ended_at.is_none() && cycle.is_under_way();
-    let has_room = sweep.kind.mode() != crate::Mode::Refresh
-        || orders
-            .is_none_or(|orders| cycles.iter().filter(is_in_line).count() <= orders.config.limits().at_once);
+    let in_line = cycles.iter().filter(|cycle| cycle.ended_at.is_none() && cycle.is_under_way()).count();
+    let has_room =
+        orders.map(|orders| orders.config.limits().at_once).is_none_or(|at_once| match sweep.kind {
+            SweepKind::Refresh => in_line < at_once + ARMED_AHEAD,
+            // Arming opens a pane, which an abort would leave empty.
+            SweepKind::Restore => in_line <= at_once,
+            SweepKind::Pause | SweepKind::Resume | SweepKind::Continue => true,
+        });
     let is_last = summary.ended + 1 == sweep.members.len();
     let mut waiting = sweep.members.iter().zip(&summary.panes);
     waiting

@@ -63,13 +63,8 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
         machine: Machine::new(cycle.spec.clone(), cycle.progress.clone()),
         observer: Observer::new(engine, &cycle, plan, revived),
     };
-    let is_fresh_restart = !revived && !cycle.progress.by_typing;
-    if is_fresh_restart
-        && engine.journal.admit(&cycle, cycle.spec.limits.at_once).await?
-        && !cycle.spec.has_check
-    {
-        // With no check of the user's this is instant, and the first look can be the last.
-        watchdog.observer.prepare(&cycle).await;
+    if !revived && !cycle.progress.by_typing {
+        watchdog.observer.take_place(&cycle).await?;
     }
     let ended = watchdog.run(id).await;
     // With the journal gone, only a respawn that is on its way still needs the plan.
@@ -202,6 +197,9 @@ impl Watchdog<'_> {
         let entries = narration::entries(redactor, cycle, &advance, sight, decision);
         let unchanged = advance == cycle.advance() && entries.is_empty();
         let open = unchanged || self.engine.journal.advance(&cycle.id, &advance, &entries).await?;
+        if open && !unchanged {
+            self.engine.tell_sweep(cycle, &advance).await?;
+        }
         Ok(open.then_some(advance.reason))
     }
 

@@ -123,6 +123,10 @@ impl Adapter for Claude {
         registry::folder(env)
     }
 
+    fn status_file(&self, env: &Environment, agent: ProcessId) -> Option<PathBuf> {
+        registry::path(env, agent.pid)
+    }
+
     fn record(&self, line: &[u8]) -> Option<Record> {
         transcript::Line::parse(line)?.record()
     }

@@ -44,7 +44,7 @@ pub fn folder(env: &BTreeMap<String, String>) -> Option<PathBuf> {
     Some(home(env)?.join("sessions"))
 }
 
-fn path(env: &BTreeMap<String, String>, pid: i32) -> Option<PathBuf> {
+pub fn path(env: &BTreeMap<String, String>, pid: i32) -> Option<PathBuf> {
     Some(folder(env)?.join(format!("{pid}.json")))
 }
 

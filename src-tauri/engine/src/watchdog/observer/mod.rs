@@ -74,7 +74,7 @@ impl<'a> Observer<'a> {
             redactor: plan.redactor(),
             prover: Prover::new(&cycle.id, &plan, &cycle.spec, &cycle.progress),
             plan,
-            wake: engine.changes(),
+            wake: Wake::new(&Plan::file(&engine.paths, &cycle.id)),
             turn: None,
             preparation: None,
             typescript: None,

@@ -1,0 +1,36 @@
+//! Waking only those that a change concerns. A sweep has many processes, and writes a lot to the journal.
+
+use super::orders_file;
+use crate::journal::{self, Advance, Cycle};
+use crate::plan::Plan;
+use crate::{Engine, Result, Wake, wake};
+
+impl Engine {
+    /// Wakes when a cycle of the sweep ends or begins to wait, and at the sweep's end.
+    pub fn sweep_changes(&self, id: &str) -> Wake {
+        Wake::new(&orders_file(&self.paths, id))
+    }
+
+    pub(super) fn ring_sweep(&self, id: &str) {
+        wake::ring(&orders_file(&self.paths, id));
+    }
+
+    pub(crate) fn ring_sweep_of(&self, cycle: &Cycle) {
+        cycle.spec.sweep.iter().for_each(|id| self.ring_sweep(id));
+    }
+
+    /// Offers any free place to the next in line. Call it once `advance` is in the journal.
+    pub(crate) async fn tell_sweep(&self, before: &Cycle, advance: &Advance) -> Result<()> {
+        let Some(id) = before.spec.sweep.as_ref().filter(|_| advance.concerns_sweep(before)) else {
+            return Ok(());
+        };
+        let cycles = self.journal.cycles_of_sweep(id).await?;
+        for (ahead, next) in cycles.iter().filter(|cycle| cycle.is_queued()).enumerate() {
+            if ahead < journal::free_places(next, &cycles) {
+                Plan::ring(&self.paths, &next.id);
+            }
+        }
+        self.ring_sweep(id);
+        Ok(())
+    }
+}
