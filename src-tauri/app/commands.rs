@@ -236,8 +236,7 @@ fn standing(state: State<'_>) -> Standing {
 
 #[tauri::command]
 fn relaunch(state: State<'_>) {
-    state.shared().relaunch_asked = true;
-    state.nudge_duties.notify_one();
+    state.ask_relaunch();
 }
 
 #[tauri::command]

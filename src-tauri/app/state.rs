@@ -84,6 +84,11 @@ impl State {
     pub fn shared(&self) -> MutexGuard<'_, Shared> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    pub fn ask_relaunch(&self) {
+        self.shared().relaunch_asked = true;
+        self.nudge_duties.notify_one();
+    }
 }
 
 /// Tells the window, if there is one, that it should ask again.

@@ -12,6 +12,7 @@ mod logs;
 mod manual;
 mod message;
 mod output;
+mod prompt;
 mod relaunch;
 mod screen;
 mod setup;

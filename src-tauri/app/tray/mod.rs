@@ -114,10 +114,7 @@ async fn choose(app: AppHandle, id: String) {
         ("open", _) => window::open(&app, None),
         ("panes", _) => window::open(&app, Some(Destination::Panes)),
         ("settings", _) => window::open(&app, Some(Destination::Settings)),
-        ("relaunch", _) => {
-            state.shared().relaunch_asked = true;
-            state.nudge_duties.notify_one();
-        }
+        ("relaunch", _) => state.ask_relaunch(),
         ("quit", _) => background::quit(&app, engine).await,
         _ => {}
     }

@@ -1,29 +1,20 @@
 //! The commands that arm a cycle.
 
-use std::path::PathBuf;
-use std::time::Duration;
+mod report;
 
 use clap::{Args, ValueEnum};
-use indicatif::ProgressBar;
-use selfcycle_engine::{
-    Armed, Config, CycleSummary, Engine, Mode, Rehearsal, Request, Result, State, SweepKind, SweepRequest,
-    When, prompt,
-};
+use selfcycle_engine::{Config, Engine, Mode, Request, Result, SweepKind, SweepRequest, When};
 use serde_json::json;
 
+use self::report::{arm, rehearsal_text};
 use crate::output::{Exit, Output};
+use crate::prompt::Prompt;
 use crate::sweep;
-
-/// A watchdog's death writes nothing to the journal, so it has to be looked for.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Common {
-    /// The agent's next prompt; put `--` before one that starts with a dash
-    prompt: Option<String>,
-    /// Read the prompt from a file, or from standard input for `-` (up to 100 KB)
-    #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
-    prompt_file: Option<PathBuf>,
+    #[command(flatten)]
+    prompt: Prompt,
     #[command(flatten)]
     target: Target,
 }
@@ -104,8 +95,7 @@ impl Target {
 
 impl Common {
     fn request(self, mode: Mode) -> Result<Request> {
-        let prompt = self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.prompt);
-        Ok(Request { prompt, ..self.target.request(mode) })
+        Ok(Request { prompt: self.prompt.read()?, ..self.target.request(mode) })
     }
 
     pub async fn run(self, mode: Mode, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
@@ -179,79 +169,4 @@ impl Compact {
         arm(engine, config, &Request { focus: self.focus, ..self.common.request(Mode::Compact)? }, output)
             .await
     }
-}
-
-async fn arm(engine: &Engine, config: &Config, request: &Request, output: Output) -> Result<Exit> {
-    let armed = engine.arm(config, request).await?;
-    let mut report = json!(armed);
-    report["armed"] = true.into();
-    // JSON is one document, so with --wait it comes at the end.
-    if !(output.json && request.wait) {
-        output.show(&report, || armed_text(&armed));
-    }
-    if !request.wait {
-        return Ok(Exit::Ok);
-    }
-    let ended = tokio::select! {
-        ended = follow(engine, &armed.cycle, output) => ended?,
-        _ = tokio::signal::ctrl_c() => {
-            eprintln!("\nThe cycle goes on. To cancel it, run `selfcycle abort {}`.", armed.cycle);
-            engine.cycle(&armed.cycle).await?
-        }
-    };
-    (report["state"], report["reason"]) = (json!(ended.state), json!(ended.reason));
-    report["submitted_by"] = json!(ended.submitted_by);
-    report["compaction"] = json!(ended.compaction);
-    output.show(&report, || format!("{}: {}", ended.state, ended.reason));
-    Ok(Exit::ok_if(ended.state == State::Done))
-}
-
-async fn follow(engine: &Engine, id: &str, output: Output) -> Result<CycleSummary> {
-    let spinner = if output.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-    spinner.enable_steady_tick(Duration::from_millis(120));
-    let changes = engine.changes();
-    loop {
-        let cycle = engine.cycle(id).await?;
-        if cycle.state.is_final() {
-            spinner.finish_and_clear();
-            return Ok(cycle);
-        }
-        let step = format!("{}: {}", cycle.state, cycle.reason);
-        if spinner.is_hidden() && !output.json && spinner.message() != step {
-            eprintln!("{step}");
-        }
-        spinner.set_message(step);
-        changes.wait(LOOK_AGAIN).await;
-        if cycle.watchdog_pid.is_none() {
-            tokio::time::sleep(LOOK_AGAIN).await;
-            engine.recover().await?;
-        }
-    }
-}
-
-fn armed_text(armed: &Armed) -> String {
-    let Armed { mode, cycle, pane, waiting_for, own_pane } = armed;
-    let advice = if *own_pane { " End your turn now, and start nothing new." } else { "" };
-    format!("SELFCYCLE_ARMED mode={mode} cycle={cycle} pane={pane}\nWaiting for {waiting_for}.{advice}")
-}
-
-fn rehearsal_text(rehearsal: &Rehearsal) -> String {
-    let Rehearsal { pane, binding, installed, prompt_bytes, waiting_for, .. } = rehearsal;
-    let prompt = if *prompt_bytes == 0 { "none".into() } else { format!("{prompt_bytes} bytes") };
-    let stale = rehearsal.tracked.as_ref().filter(|tracked| tracked.stale).map(|tracked| {
-        format!(
-            "\n  not used      cmux's stale binding to {}",
-            tracked.session_id.as_deref().unwrap_or("nothing")
-        )
-    });
-    format!(
-        "Dry run: {pane} can be refreshed. Nothing was armed.\n  \
-         conversation  {}\n  folder        {}\n  command       {}\n  installed     {}\n  \
-         prompt        {prompt}\n  waits for     {waiting_for}{}",
-        binding.session_id,
-        binding.cwd,
-        binding.command.as_deref().unwrap_or("-"),
-        installed.as_deref().unwrap_or("-"),
-        stale.unwrap_or_default(),
-    )
 }

@@ -1,12 +1,10 @@
-//! The commands that act on many agents.
+//! Starting a sweep, and showing how it goes.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use selfcycle_engine::{
-    Choice, Config, Engine, Error, Result, State, SweepKind, SweepRequest, SweepSummary, Verdict, prompt,
+    Choice, Config, Engine, Error, Result, State, SweepKind, SweepRequest, SweepSummary, Verdict,
 };
 use serde_json::json;
 
@@ -14,128 +12,6 @@ use crate::output::{Exit, Output, local_time, table};
 
 /// A sweeper's death writes nothing to the journal, so it has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
-
-#[derive(Args)]
-pub struct Manner {
-    /// Show what would happen to each agent and why, but arm nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Show progress until the end, and exit 0 only if every agent ended well
-    #[arg(long)]
-    wait: bool,
-}
-
-#[derive(Args)]
-pub struct Many {
-    /// Each agent's next prompt; put `--` before one that starts with a dash
-    prompt: Option<String>,
-    /// Read the prompt from a file, or from standard input for `-` (up to 100 KB)
-    #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
-    prompt_file: Option<PathBuf>,
-    /// Only this pane; may be given several times
-    #[arg(long = "pane", value_name = "ID")]
-    panes: Vec<String>,
-    #[command(flatten)]
-    manner: Manner,
-}
-
-#[derive(Args)]
-pub struct Sweep {
-    #[command(flatten)]
-    many: Many,
-    /// Only the agents that need a restart
-    #[arg(long)]
-    outdated: bool,
-}
-
-#[derive(Args)]
-pub struct Continue {
-    #[command(flatten)]
-    many: Many,
-    /// Every agent that stopped on an API error
-    #[arg(long, required_unless_present = "panes", conflicts_with = "panes")]
-    all: bool,
-}
-
-#[derive(Args)]
-pub struct Restore {
-    /// Only this conversation, by its id or the start of that; may be given several times
-    #[arg(long = "session", value_name = "ID")]
-    sessions: Vec<String>,
-    /// Stop offering to bring them back
-    #[arg(long, conflicts_with_all = ["dry_run", "wait"])]
-    forget: bool,
-    #[command(flatten)]
-    manner: Manner,
-}
-
-fn picked(ids: Vec<String>) -> Option<Vec<String>> {
-    Some(ids).filter(|ids| !ids.is_empty())
-}
-
-impl Many {
-    async fn run(
-        self,
-        request: SweepRequest,
-        engine: &Engine,
-        config: &Config,
-        output: Output,
-    ) -> Result<Exit> {
-        let prompt = self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.prompt);
-        self.manner
-            .run(SweepRequest { prompt, panes: picked(self.panes), ..request }, engine, config, output)
-            .await
-    }
-}
-
-impl Sweep {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let request = SweepRequest { outdated: self.outdated, ..SweepRequest::new(SweepKind::Refresh) };
-        self.many.run(request, engine, config, output).await
-    }
-}
-
-impl Continue {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        self.many.run(SweepRequest::new(SweepKind::Continue), engine, config, output).await
-    }
-}
-
-impl Restore {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let panes = picked(self.sessions);
-        if !self.forget {
-            return self
-                .manner
-                .run(SweepRequest { panes, ..SweepRequest::new(SweepKind::Restore) }, engine, config, output)
-                .await;
-        }
-        let count = engine.forget_lost(panes.as_deref()).await;
-        output.show(&json!({ "forgotten": count }), || {
-            format!("{count} forgotten. Their conversations are still on disk.")
-        });
-        Ok(Exit::Ok)
-    }
-}
-
-impl Manner {
-    async fn run(
-        self,
-        request: SweepRequest,
-        engine: &Engine,
-        config: &Config,
-        output: Output,
-    ) -> Result<Exit> {
-        if !self.dry_run {
-            return start(engine, config, &SweepRequest { wait: self.wait, ..request }, output).await;
-        }
-        let choices = engine.choose(&request).await?;
-        output.show(&json!({ "armed": false, "dry_run": { "panes": choices } }), || {
-            format!("{}Dry run: nothing was armed.", choices_text(&choices, request.kind))
-        });
-        Ok(Exit::Ok)
-    }
-}
 
 pub async fn start(engine: &Engine, config: &Config, request: &SweepRequest, output: Output) -> Result<Exit> {
     let (id, choices) = engine.sweep(config, request).await?;
@@ -201,7 +77,7 @@ async fn follow(engine: &Engine, id: &str, output: Output) -> Result<SweepSummar
     }
 }
 
-fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
+pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
     let rows = choices.iter().map(|Choice { pane, name, verdict, why, .. }| {
         let does =
             if *verdict == Verdict::Goes { kind.to_string() } else { format!("{verdict:?}").to_lowercase() };
