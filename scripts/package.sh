@@ -17,7 +17,17 @@ done
 bundles=app,dmg
 if [ "$(uname)" != Darwin ]; then
   bundles=deb
-  # We do not link it, but the bundler looks for it in any app with a tray.
+  # We do not link it, but the bundler looks for it in any app with a tray, and makes it a dependency.
   debian_packages libayatana-appindicator3-dev
 fi
 npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles"
+
+if [ "$bundles" = deb ]; then
+  for package in "$(built release)"/bundle/deb/*.deb; do
+    unpacked=$(mktemp -d)
+    dpkg-deb --raw-extract "$package" "$unpacked/root"
+    sed -i 's/, libayatana-appindicator3-1//' "$unpacked/root/DEBIAN/control"
+    dpkg-deb --root-owner-group --build "$unpacked/root" "$package"
+    rm -r "$unpacked"
+  done
+fi
