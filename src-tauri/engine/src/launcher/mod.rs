@@ -1,25 +1,29 @@
 //! What a respawn starts in the pane. It brings the agent back, and needs no watchdog to do so.
 
+mod remains;
+mod respawn;
 mod terminal;
 
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use selfcycle_cycle::{Proof, launch};
 
+use self::remains::Remains;
+pub(crate) use self::respawn::command;
+use self::respawn::shell;
 use self::terminal::Terminal;
-use crate::agent::{Binding, Ending, Launch, Prover, Sighting, shell_words};
+use crate::agent::{Binding, Launch, Prover, Sighting};
 use crate::error::Doing;
 use crate::journal::{Cycle, Entry, Journal, LaunchRecord, Level};
 use crate::mux::Address;
 use crate::plan::Plan;
 use crate::process::{ProcessId, own_environment};
 use crate::redact::Redactor;
-use crate::roster::{self, Roster};
 use crate::{Error, Paths, Result, clock, log, message, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
@@ -29,26 +33,8 @@ pub const COMMAND: &str = "launch";
 const STOP_LIMIT: Duration = Duration::from_secs(15);
 const LOOK_SOON: Duration = Duration::from_millis(1);
 const LOOK_LATER: Duration = Duration::from_millis(20);
-/// cmux keeps a screen that it has read for 0.1 s.
+/// A multiplexer takes some milliseconds to draw what we print.
 const SHOWN_WITHIN: Duration = Duration::from_millis(500);
-
-/// What the pane runs. Every path is an argument, so the shell reads none of them as code.
-///
-/// The launcher always exits 0, so another runs only if the last was killed. The trap
-/// keeps an early Ctrl-C from closing the pane, and the shell keeps it open whatever happens.
-pub(crate) fn command(program: &Path, paths: &Paths, id: &str, binding: &Binding) -> Vec<String> {
-    // The shell's own "Killed" would land in the input box of an agent that lives on.
-    let launch = format!(r#"(exec "$0" {COMMAND} "$1" "$2" 2>&3 3>&-)"#);
-    let launches = format!("{{ for _ in 1 2 3 4 5; do {launch} && break; done; }} 3>&2 2>/dev/null");
-    let script = format!(r#"trap : INT QUIT; {launches}; cd -- "$3" 2>/dev/null; exec "$4" -il"#);
-    let text = |path: &Path| path.to_string_lossy().into_owned();
-    let arguments = [text(program), text(&paths.state), id.into(), text(&binding.cwd), text(&shell(binding))];
-    ["/bin/sh".into(), "-c".into(), script].into_iter().chain(arguments).collect()
-}
-
-fn shell(binding: &Binding) -> PathBuf {
-    binding.env.get("SHELL").and_then(|shell| which::which(shell).ok()).unwrap_or_else(|| "/bin/sh".into())
-}
 
 /// Returns when the agent has exited for good. Errors are shown in the pane.
 pub fn main(state: PathBuf, id: &str) {
@@ -69,10 +55,9 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
         drop(starting);
         tracing::warn!("[{id}] a launcher was killed, and another waits beside agent {}", orphan.pid);
         terminal.outwait(orphan);
-        if let Some(binding) = killed(&Roster(&paths), orphan) {
+        if let Some(Remains { binding, mode }) = runtime.block_on(remains::note(&paths, orphan, false)) {
             terminal.reset();
-            let command = binding.kind.adapter().resume_command(&binding, None);
-            terminal::offer_resume(&binding.cwd.to_string_lossy(), &shell_words(command));
+            remains::offer_resume(&binding, mode.as_deref());
         }
         return Ok(());
     }
@@ -89,7 +74,7 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
         record: LaunchRecord::default(),
         starting,
         pane: None,
-        resume_command: None,
+        remains: None,
     };
     let outcome = runtime.block_on(launcher.bring_back());
     if !matches!(outcome, Ok(Parting::Deliberate)) {
@@ -107,13 +92,6 @@ async fn explain_rerun(paths: &Paths, id: &str) -> Result<()> {
     Ok(())
 }
 
-/// What reopens the conversation of an agent that we remember, if it was killed.
-fn killed(roster: &Roster<'_>, agent: ProcessId) -> Option<Binding> {
-    let binding = roster.entries().into_iter().find(|entry| entry.binding.process == Some(agent))?.binding;
-    let Ending::Killed { session_id } = binding.kind.adapter().ending(&binding) else { return None };
-    Some(Binding { process: None, session_id, ..binding })
-}
-
 enum Parting {
     Deliberate,
     Failed,
@@ -129,7 +107,7 @@ struct Launcher<'a> {
     starting: File,
     pane: Option<Address>,
     /// For an agent that has run for long enough to have changed its conversation or its mode.
-    resume_command: Option<Vec<String>>,
+    remains: Option<Remains>,
 }
 
 impl Launcher<'_> {
@@ -144,8 +122,9 @@ impl Launcher<'_> {
             if self.terminal.is_gone() {
                 return Ok(Parting::Deliberate);
             }
-            if status.as_ref().is_ok_and(|status| status.signal().is_some()) {
-                self.note_remains().await;
+            let signalled = status.as_ref().is_ok_and(|status| status.signal().is_some());
+            if let Some(agent) = self.record.agent.filter(|_| signalled) {
+                self.remains = remains::note(&self.paths, agent, true).await.or(self.remains.take());
                 self.terminal.reset();
             }
             let deliberate = status.as_ref().is_ok_and(|status| is_deliberate(*status));
@@ -271,22 +250,6 @@ impl Launcher<'_> {
         prover.catch_up(None, expected).doing(|| "read the transcript".into())
     }
 
-    /// A killed agent's screen is the only true record of its permission mode, and is about to go.
-    async fn note_remains(&mut self) {
-        let (Some(pane), roster) = (&self.pane, Roster(&self.paths)) else { return };
-        let is_it = |entry: &roster::Entry| entry.binding.process == self.record.agent;
-        let Some(entry) = roster.entries().into_iter().find(is_it) else { return };
-        let adapter = entry.binding.kind.adapter();
-        let mode = pane.mux().glance().await.ok().and_then(|look| adapter.remains(&look.screen)?.mode);
-        let session_id = match adapter.ending(&entry.binding) {
-            Ending::Killed { session_id } => session_id,
-            Ending::Exited | Ending::Stopped { .. } => entry.binding.session_id.clone(),
-        };
-        let binding = Binding { process: None, session_id, ..self.plan.binding.clone() };
-        self.resume_command = Some(adapter.resume_command(&binding, mode.as_deref()));
-        roster.save(&roster::Entry { last_mode: mode, ..entry });
-    }
-
     /// Returns once the multiplexer reports the line, and so what the agent printed before it.
     async fn say_and_see(&self, line: &str) {
         terminal::say(line);
@@ -331,11 +294,15 @@ impl Launcher<'_> {
         Ok(Some(again))
     }
 
-    fn show_resume_command(&self) {
-        let binding = &self.plan.binding;
-        let as_launched = || binding.kind.adapter().resume_command(binding, self.record.mode.as_deref());
-        let command = self.resume_command.clone().unwrap_or_else(as_launched);
-        terminal::offer_resume(&binding.cwd.to_string_lossy(), &shell_words(command));
+    fn show_resume_command(self) {
+        match self.remains {
+            // The plan has the flags whole.
+            Some(Remains { binding: Binding { session_id, .. }, mode }) => remains::offer_resume(
+                &Binding { process: None, session_id, ..self.plan.binding },
+                mode.as_deref(),
+            ),
+            None => remains::offer_resume(&self.plan.binding, self.record.mode.as_deref()),
+        }
     }
 }
 
