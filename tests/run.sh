@@ -4,7 +4,7 @@
 #   tests/run.sh                            format, lints, types, unit and property tests, real agents, the window
 #   tests/run.sh FILE...                    only these test files; Node's test options may come first
 #   tests/run.sh --agent VERSION [FILE...]  the real-agent tests, on any npm version of Claude Code
-#   tests/run.sh --matrix [KIND]            the crash matrix
+#   tests/run.sh --matrix [ROUTE]           the crash matrix
 #   tests/run.sh --soak [CYCLES] [SEED]     the soak
 #   tests/run.sh --fuzz [CASES]             the parsers' and the state machine's properties, on a new seed
 #   tests/run.sh --bench [NAME...]          the benchmarks of tests/bench, on a release build

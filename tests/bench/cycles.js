@@ -17,16 +17,9 @@ const MEGABYTE = 1e6;
 const world = await World.create();
 let serial = 0;
 
-/** Every round starts from an agent that has been idle for a second, with nothing else running. */
-function rested(pane) {
-  return until("a second of rest", async () => Date.now() - (await pane.ready()).statusUpdatedAt > 1000, {
-    everyMs: 250,
-  });
-}
-
 /** Milliseconds from starting `command` until it returns, and until its prompt reaches the model. */
 async function timed(pane, command, length = 0) {
-  await rested(pane);
+  await pane.rested(1000);
   const text = `round ${serial++} `.padEnd(length, "lorem ipsum ") + ".";
   const began = performance.now();
   const cycle = await command(text);
@@ -110,7 +103,7 @@ async function transcriptSize() {
   }
   for (let round = 0; round < ROUNDS; round++) {
     for (const { pane, times } of panes) {
-      await rested(pane);
+      await pane.rested(1000);
       const began = performance.now();
       for (const args of [
         ["refresh", "--dry-run"],

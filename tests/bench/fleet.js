@@ -100,8 +100,7 @@ async function bareRespawns(panes, careful) {
 async function sweeping(panes) {
   const sweep = async () => assert.equal((await world.cli("sweep", "--wait")).code, 0);
   const rest = async () => {
-    for (const pane of panes)
-      await until("a rest", async () => Date.now() - (await pane.ready()).statusUpdatedAt > 3000, { everyMs: 500 });
+    for (const pane of panes) await pane.rested(3000);
   };
   const acts = [sweep, () => bareRespawns(panes), () => bareRespawns(panes, true)];
   const [ours, bare, careful] = await race(SWEEP_ROUNDS, acts, rest);

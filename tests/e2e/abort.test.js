@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 
+import { onBoth, scenario } from "../rig/scenario.js";
 import { find, until } from "../rig/system.js";
-import { onBoth, scenario } from "../rig/world.js";
 
 async function abort(world, ...which) {
   const { code, stdout } = await world.cli("abort", ...which);

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { onBoth, scenario } from "../rig/scenario.js";
 import { run, signal, until } from "../rig/system.js";
-import { onBoth, realAgent, scenario } from "../rig/world.js";
+import { agentIsBefore, realAgent } from "../rig/world.js";
 
 async function refreshed(world, pane, text = "again", ...flags) {
   const before = await pane.agent();
@@ -118,9 +119,17 @@ scenario("the agent keeps its own environment and config folder, and not the cal
 });
 
 scenario("an inherited session marker is not passed on", async (world) => {
-  const pane = await world.agent({ prefix: "CLAUDE_CODE_CHILD_SESSION=1 CLAUDECODE=1", prompted: false });
+  const prefix = "CLAUDE_CODE_CHILD_SESSION=1 CLAUDECODE=1";
+  if (agentIsBefore("2.1.358")) {
+    const pane = await world.pane();
+    await pane.shell(`${prefix} claude`);
+    await until("the input box", async () => (await pane.box()) !== undefined);
+    const { code, stdout } = await world.cli("refresh", "--pane", pane.name);
+    assert.equal(code, 3);
+    return assert.match(stdout, /has not said which conversation it is on/);
+  }
   // Only a prompt in an unmarked session is recorded as a human's, which is what this looks for.
-  await refreshed(world, pane);
+  await refreshed(world, await world.agent({ prefix, prompted: false }));
 });
 
 scenario("the program is found afresh on the agent's own PATH", async (world) => {

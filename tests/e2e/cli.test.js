@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
-import { API_KEY, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 scenario("list, status and logs have their documented shapes", async (world) => {
   const pane = await world.agent();
@@ -139,7 +140,6 @@ scenario("secrets reach the agent, and nothing that we store or print", async (w
   await world.reaches(await world.arm("refresh", pane, "--check", "env; exit 1"), "failed", /was told/);
 
   await until("the plans to go", () => fs.readdirSync(`${world.state}/cycles`).length === 0);
-  const files = fs.readdirSync(world.state, { withFileTypes: true }).filter((entry) => entry.isFile());
   const commands = [
     ["list"],
     ["status"],
@@ -149,9 +149,7 @@ scenario("secrets reach the agent, and nothing that we store or print", async (w
     ["refresh", "--pane", "%0", "--dry-run"],
   ];
   const outputs = await Promise.all(commands.map(async (args) => (await world.cli("--json", ...args)).stdout));
-  const everything = [...files.map(({ name }) => world.read(`${world.state}/${name}`)), ...outputs]
-    .join("")
-    .replace(/\\n|[\s|]/g, "");
+  const everything = [...world.stored(), ...outputs].join("").replace(/\\n|[\s|]/g, "");
   assert.match(everything, /\[redacted\]and\[redacted\]and\[redacted\]and\[redacted\]/);
   for (const secret of Object.values(secrets)) assert.ok(!everything.includes(secret), secret);
 });

@@ -4,19 +4,19 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
-import { kill, processes, until } from "../rig/system.js";
-import { inCmux, realAgent, scenario } from "../rig/world.js";
+import { inCmux, scenario } from "../rig/scenario.js";
+import { go, UNTIL_GO } from "../rig/steering.js";
+import { kill, until } from "../rig/system.js";
+import { realAgent } from "../rig/world.js";
 
 const outside = { env: { CMUX_SOCKET_CAPABILITY: undefined } };
 const SETTING = /Settings > Automation > Socket Control Mode to Automation/;
 
 /** Everything that we have stored or would print. */
 async function everythingKept(world) {
-  const files = fs.readdirSync(world.state, { recursive: true }).map((name) => `${world.state}/${name}`);
-  const stored = files.filter((file) => fs.statSync(file).isFile()).map((file) => fs.readFileSync(file, "latin1"));
   const commands = [["list"], ["list", "--json"], ["status", "--json"], ["logs"], ["doctor"]];
   const printed = await Promise.all(commands.map(async (args) => (await world.cli(...args)).stdout));
-  return [...stored, ...printed, JSON.stringify((await world.cmux.state()).notifications)].join("\n");
+  return [...world.stored(), ...printed, JSON.stringify((await world.cmux.state()).notifications)].join("\n");
 }
 
 for (const [how, socket, point] of [
@@ -50,13 +50,13 @@ scenario("the socket of another build is found through its panes, and a dead one
 inCmux("the token reaches a watchdog and its successor, and nothing that we store or print", async (world) => {
   const pane = await world.agent();
   await pane.converse(`{{say:it is ${world.cmux.token}}}`);
-  await pane.say("{{bash:touch asked; until [ -e go ]; do sleep 0.05; done}}");
+  await pane.say(`{{bash:${UNTIL_GO}}}`);
   await pane.status("busy");
   const cycle = await world.arm("refresh", pane, "kept");
   await kill((await world.reaches(cycle, "holding", /turn/)).watchdog_pid);
   await world.cli("doctor", outside);
   await world.reaches(cycle, "holding", /turn/);
-  world.write("home/project/go", "");
+  go(world);
   await pane.assertDelivered(cycle, "kept");
 
   await pane.draft("a draft");
@@ -147,10 +147,7 @@ inCmux(
     assert.match((await send(undefined)).stdout, /asks for a password.*CMUX_SOCKET_PASSWORD/);
     assert.match((await send("wrong")).stdout, /did not accept our password/);
     await pane.assertDelivered((await send(password)).stdout.match(/cycle=(\w+)/)[1], "hi");
-    await until(
-      "the watchdog to exit",
-      async () => !(await processes()).some((p) => p.command.includes(` watchdog ${world.state}`)),
-    );
+    await world.watchdogsExit();
     assert.ok(!(await everythingKept(world)).includes(password));
   },
   [OLD, NEW].map((version) => ({ ...version, mode: "password", password: 'open "sesame" 42' })),
@@ -184,7 +181,7 @@ inCmux("a long list waits out the rate limit on one connection", async (world) =
   assert.deepEqual([panes.filter(({ tracked }) => tracked).length, problems], [20, []]);
   assert.equal((await world.cmux.requests("system.ping")).length, 1);
   const limited = (await world.cmux.requests("surface.list")).filter(({ error }) => error === "rate_limited");
-  assert.ok(limited.length <= 2 * 20, "each refusal was waited out, not hammered at");
+  assert.ok(limited.length > 0 && limited.length <= 2 * 20, "each refusal was waited out, not hammered at");
 });
 
 inCmux(

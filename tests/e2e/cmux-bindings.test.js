@@ -5,11 +5,11 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
+import { inCmux } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
-import { inCmux, realAgent } from "../rig/world.js";
+import { realAgent } from "../rig/world.js";
 
 const BOTH = [OLD, NEW];
-const listed = async (world, pane) => (await world.json("list")).panes.find(({ id }) => id === pane.name);
 
 async function refused(world, pane, pattern, ...args) {
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, ...args);
@@ -92,7 +92,7 @@ inCmux("a live agent with no binding is refreshed, keeps its program and key, an
   await pane.ready();
   await pane.converse("hello");
   const before = await pane.agent();
-  assert.equal((await listed(world, pane)).tracked, null);
+  assert.equal((await world.listed(pane)).tracked, null);
   await pane.assertDelivered(await world.arm("refresh", pane, "again"), "again");
   const after = await pane.assertRestarted(before);
   await pane.bound(before.sessionId);
@@ -104,7 +104,7 @@ inCmux("the live conversation wins over a stale binding, and the difference is s
   const before = await pane.agent();
   const stale = randomUUID();
   await pane.do("set", { binding: { ...(await pane.bound(before.sessionId)), checkpoint_id: stale } });
-  const { binding, tracked } = await listed(world, pane);
+  const { binding, tracked } = await world.listed(pane);
   assert.deepEqual([binding.session_id, tracked.session_id, tracked.stale], [before.sessionId, stale, true]);
   assert.match((await world.cli("list")).stdout, new RegExp(`${stale}, which is stale`));
   const cycle = await world.arm("refresh", pane, "the live one");
@@ -118,7 +118,7 @@ inCmux(
   async (world) => {
     const { pane, before } = await crashed(world, { flags: "--permission-mode acceptEdits --name 'my && name'" });
     assert.match((await world.cli("list")).stdout, new RegExp(`resumable .* ${before.sessionId.slice(0, 8)}`));
-    assert.match((await listed(world, pane)).binding.command, new RegExp(`manual .*--resume ${before.sessionId}$`));
+    assert.match((await world.listed(pane)).binding.command, new RegExp(`manual .*--resume ${before.sessionId}$`));
     assert.match((await world.cli("send", "--pane", pane.name, "hi")).stdout, /`selfcycle refresh` brings/);
     const cycle = await world.arm("refresh", pane, "wake up", { env: { ANTHROPIC_API_KEY: "the caller's" } });
     assert.equal((await pane.assertDelivered(cycle, "wake up")).mode, "default");
@@ -152,10 +152,10 @@ inCmux("a binding of unknown source is not run unasked, and its shell code never
 inCmux("a binding is refused while its surface is in use, or its conversation is open or gone", async (world) => {
   const { pane, before } = await crashed(world);
   await pane.type("\x15sleep 600\r");
-  await until("the job", async () => (await listed(world, pane)).refusal);
+  await until("the job", async () => (await world.listed(pane)).refusal);
   await refused(world, pane, /not at a bare shell \(sleep runs there\).*--when now/);
   await pane.press("C-c");
-  await until("the shell", async () => !(await listed(world, pane)).refusal);
+  await until("the shell", async () => !(await world.listed(pane)).refusal);
 
   const other = await world.agent({ flags: `--resume ${before.sessionId}`, prompted: false });
   const { pid } = await other.agent();
@@ -188,7 +188,7 @@ inCmux("wrong and duplicate ttys, and a stale CMUX_SURFACE_ID, mislead nobody", 
   const pane = await world.agent({ prefix: `CMUX_SURFACE_ID=${shell.id}` });
   const before = await pane.agent();
   await shell.do("set", { tty: (await pane.do("describe")).tty });
-  assert.deepEqual([(await listed(world, shell)).agent, (await listed(world, pane)).agent.pid], [null, before.pid]);
+  assert.deepEqual([(await world.listed(shell)).agent, (await world.listed(pane)).agent.pid], [null, before.pid]);
   await refused(world, shell, /is open in process/);
   assert.equal((await world.cli("send", "--pane", shell.name, "touch typed")).code, 3);
 
@@ -208,7 +208,7 @@ inCmux("an agent in tmux inside cmux belongs to tmux", async (world) => {
   await pane.shell(`CMUX_SURFACE_ID=${surface.id} claude --permission-mode manual --allowedTools Bash`);
   const before = await pane.ready();
   await surface.shows(/manual mode on/);
-  assert.deepEqual([(await listed(world, surface)).agent, (await listed(world, pane)).agent.pid], [null, before.pid]);
+  assert.deepEqual([(await world.listed(surface)).agent, (await world.listed(pane)).agent.pid], [null, before.pid]);
   await pane.say("{{bash:selfcycle refresh 'in tmux' >armed}}");
   const [, cycle] = await until("arming", () => world.read("home/project/armed").match(/cycle=(\w+) pane=tmux:%0/));
   await pane.assertDelivered(cycle, "in tmux");

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 
 import { NEW, OLD } from "../rig/cmux.js";
+import { inCmux } from "../rig/scenario.js";
+import { go, UNTIL_GO } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
-import { inCmux } from "../rig/world.js";
 
 /** With a status line, the footer has no hint that says the box is empty, so only a key can tell. */
 async function suggesting(world, { tellingFooter = false } = {}) {
@@ -65,11 +66,12 @@ inCmux(
   async (world) => {
     const pane = await suggesting(world);
     const before = await pane.agent();
-    const check = "touch checking; until [ -e go ]; do sleep 0.05; done; sleep 1";
+    // Bare text looks the same once accepted, so only time tells that the agent has taken the key.
+    const check = `${UNTIL_GO}; sleep 1`;
     const cycle = await world.arm("refresh", pane, "--check", check);
     await world.reaches(cycle, "running", /running the check/);
     await pane.press("Tab");
-    world.write("home/project/go", "");
+    go(world);
     await world.reaches(cycle, "holding", /waiting for the draft/);
     await pane.assertUntouched(before);
   },
@@ -137,4 +139,12 @@ inCmux("a hold does not have cmux copy its scrollback over and over", async (wor
     return reads.length >= 6 && reads;
   });
   assert.ok(reads.slice(-3).every(({ params }) => !params.lines));
+});
+
+inCmux("no look that a key of ours rests on comes from cmux's cache", async (world) => {
+  const [pane, text] = [await world.agent(), "word ".repeat(900).trim()];
+  await pane.assertDelivered(await world.arm("send", pane, text), text);
+  const isLook = (params) => params.lines;
+  assert.ok((await world.cmux.requests("surface.read_text")).filter(({ params }) => isLook(params)).length > 5);
+  assert.deepEqual((await world.cmux.state()).cachedReads.filter(isLook), []);
 });

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 
 import { NEW, OLD } from "../rig/cmux.js";
+import { inCmux } from "../rig/scenario.js";
 import { find, kill, signal, until } from "../rig/system.js";
-import { inCmux } from "../rig/world.js";
 
 async function heldByATurn(world, mode, text) {
   const pane = await world.agent();

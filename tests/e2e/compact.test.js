@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 
 import { COMPACTION } from "../rig/model.js";
+import { everywhere, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, boundaries } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
-import { API_KEY, everywhere, onBoth, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 const compactions = (world) => world.model.asked(COMPACTION);
 

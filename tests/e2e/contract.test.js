@@ -3,16 +3,14 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { everywhere } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
-import { everywhere } from "../rig/world.js";
-
-const listed = async (world, pane) => (await world.json("list")).panes.find(({ id }) => id === pane.name);
 
 everywhere("a pane is listed with its place, title, agent and binding", async (world) => {
   const pane = await world.agent({ name: "billing" });
   const empty = await world.pane();
   const agent = await pane.agent();
-  const { mux, type, workspace, title, refusal, binding, ...rest } = await listed(world, pane);
+  const { mux, type, workspace, title, refusal, binding, ...rest } = await world.listed(pane);
   assert.deepEqual([mux, type, workspace, refusal], [pane.name.split(":")[0], "terminal", "billing", null]);
   assert.match(title, /Claude Code/);
   assert.deepEqual(rest.agent, {
@@ -29,7 +27,7 @@ everywhere("a pane is listed with its place, title, agent and binding", async (w
     cwd: world.project,
     command: `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`,
   });
-  assert.match((await listed(world, empty)).refusal, /no agent is running/);
+  assert.match((await world.listed(empty)).refusal, /no agent is running/);
 });
 
 everywhere("a cycle touches its own pane, and not the one in focus", async (world) => {
@@ -45,12 +43,12 @@ everywhere("a cycle touches its own pane, and not the one in focus", async (worl
 
 everywhere("a pane keeps its id through a refresh, and outlives its agent", async (world) => {
   const pane = await world.agent();
-  const { key } = await listed(world, pane);
+  const { key } = await world.listed(pane);
   await world.reaches(await world.arm("refresh", pane), "done");
   await pane.say("/exit");
   await pane.shell("echo alive-$((6 * 7))");
   await pane.shows(/alive-42/);
-  assert.equal((await listed(world, pane)).key, key);
+  assert.equal((await world.listed(pane)).key, key);
 });
 
 everywhere("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 
 import { askAboutSummary } from "../doubles/faults.js";
+import { onBoth, scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
-import { onBoth, scenario } from "../rig/world.js";
+import { agentIsBefore } from "../rig/world.js";
 
 function addMcpServer(world) {
   world.write("home/project/.mcp.json", { mcpServers: { demo: { command: "true" } } });
@@ -27,16 +28,18 @@ onBoth("folder trust is answered by label, for the folder that was in use", asyn
 scenario("added folders are accepted again, and one that the person declined stays out", async (world) => {
   const [first, declined, second] = ["first", "declined", "second"].map((name) => world.mkdir(name));
   const pane = await world.pane();
-  await pane.shell(`claude --add-dir ${first} ${declined} ${second}`);
+  const asks = !agentIsBefore("2.1.358");
+  await pane.shell(`claude --add-dir ${first} ${asks ? declined : ""} ${second}`);
   const [yes, no] = ["Yes, add it", "No, start without it"];
   // Declining makes the agent restart itself, and ask again about the rest.
-  for (const [folder, choice] of [
+  const answers = [
     [first, yes],
     [declined, no],
     [second, yes],
     [first, yes],
     [second, yes],
-  ]) {
+  ];
+  for (const [folder, choice] of asks ? answers : []) {
     await pane.shows(`\n ${folder}\n`);
     await pane.answer(choice);
   }

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
+import { onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, signal, until } from "../rig/system.js";
-import { onBoth, scenario } from "../rig/world.js";
 
 async function doctor(world) {
   const { code, stdout } = await world.cli("doctor");

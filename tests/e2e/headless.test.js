@@ -5,8 +5,8 @@ import { once } from "node:events";
 import fs from "node:fs";
 
 import { sql } from "../rig/journal.js";
+import { scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
 
 const DAY_MS = 24 * 3600 * 1000;
 const started = (watch, times = 1) => watch.says(new RegExp(`(?:[^]*?watch has started as pid (\\d+)){${times}}`));

@@ -3,11 +3,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { onBoth, scenario } from "../rig/scenario.js";
+import { go, UNTIL_GO } from "../rig/steering.js";
 import { find, processes, until } from "../rig/system.js";
-import { onBoth, scenario } from "../rig/world.js";
-
-const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done";
-const go = (world) => world.write("home/project/go", "");
 
 /** Arms a refresh, sees it hold with the agent untouched, lifts the hold, and sees it finish. */
 async function holdsFor(world, pane, { state = "holding", reason, lift, note }) {

@@ -5,8 +5,9 @@ import fs from "node:fs";
 
 import { realTmux } from "../doubles/faults.js";
 import { fillLog, sql } from "../rig/journal.js";
+import { scenario } from "../rig/scenario.js";
 import { find, run, until } from "../rig/system.js";
-import { programs, root, scenario } from "../rig/world.js";
+import { programs, root } from "../rig/world.js";
 
 const journal = (world) => `${world.state}/journal.db`;
 const setAside = (world) => fs.readdirSync(world.state).filter((name) => /^journal\.damaged-.*\.db$/.test(name));

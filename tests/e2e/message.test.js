@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { agentRuns, assertResumed, CHECKPOINT, handed, pausesWith, setUp } from "../rig/steering.js";
+import { onBoth, scenario } from "../rig/scenario.js";
+import { agentRuns, assertResumed, CHECKPOINT, go, handed, pausesWith, setUp, UNTIL_GO } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
-import { API_KEY, onBoth, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 const chains = async (world) => (await world.json("chain")).chains;
 const hasEnded = (world) => world.logs(/has ended its chain/);
@@ -38,15 +39,13 @@ onBoth("messages of up to 50 KB come back whole, once, in order, and leave no se
   assert.ok(JSON.stringify(messages).includes(`and goes on:\\n${long.slice(50_000)}`));
   await pane.converse("again");
   assert.deepEqual([handed(world).length, await chains(world), stored(world)], [1, [], []]);
-  for (const file of fs.readdirSync(world.state).filter((name) => name.includes("."))) {
-    assert.ok(!world.read(`${world.state}/${file}`).includes(API_KEY), file);
-  }
+  assert.ok(!world.stored().join().includes(API_KEY));
 });
 
 scenario("of two agents in one folder, each gets only its own, whichever stops first", async (world) => {
   const [first, second] = [await agent(world), await world.agent()];
   const sessions = [(await first.agent()).sessionId, (await second.agent()).sessionId];
-  const holding = agentRuns(world, first, `selfcycle message 'for the first'; until [ -e go ]; do sleep 0.1; done`);
+  const holding = agentRuns(world, first, `selfcycle message 'for the first'; ${UNTIL_GO}`);
   await world.logs(/left itself message/);
   await second.converse("I stop first");
   await agentRuns(world, second, "selfcycle message 'for the second'");
@@ -55,7 +54,7 @@ scenario("of two agents in one folder, each gets only its own, whichever stops f
 
   const orphan = await world.cli("message", "for nobody", { env: { CLAUDE_CODE_SESSION_ID: sessions[0] } });
   assert.deepEqual([orphan.code, /^SELFCYCLE_ABORT .*no agent/.test(orphan.stdout)], [3, true]);
-  world.write("home/project/go", "");
+  go(world);
   await holding;
   await world.logs(/ended its chain[^]*ended its chain/);
   assert.deepEqual(
@@ -162,6 +161,7 @@ scenario("a hook that is killed after its write loses no message", async (world)
   point.release();
   await pane.ready();
   assert.deepEqual(handed(world), []);
+  // A turn that outlasts the lag of the transcript, from which the hook learns that a person spoke.
   await pane.converse("{{slow:2}}");
   await hasEnded(world);
   assert.match(world.model.asked("precious")[0].text, /The person has spoken since/);

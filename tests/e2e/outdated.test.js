@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
-import { API_KEY, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 const outdated = async (world) => (await world.json("list")).panes[0].outdated;
 const server = (word) => ({ command: "sh", args: ["-c", `cat >/dev/null # ${word}`], env: { TOKEN: API_KEY } });

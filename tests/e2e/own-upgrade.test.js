@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { sql } from "../rig/journal.js";
+import { onBoth, scenario } from "../rig/scenario.js";
 import { kill, run, until } from "../rig/system.js";
-import { onBoth, programs, scenario } from "../rig/world.js";
+import { programs } from "../rig/world.js";
 
 /** As a package manager does: a new file under the name, and a link to it on the PATH. */
 async function install(world, folder) {

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 
-import { assertResumed, boundaries, CHECKPOINT, pause, PAUSE, pausesWith } from "../rig/steering.js";
+import { everywhere, onBoth, scenario } from "../rig/scenario.js";
+import { assertResumed, boundaries, CHECKPOINT, go, pause, PAUSE, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, until } from "../rig/system.js";
-import { API_KEY, everywhere, onBoth, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 const states = async (world) => (await world.json("checkpoints")).checkpoints.map(({ state }) => state);
 
@@ -40,13 +41,13 @@ everywhere("a checkpoint survives a compaction and a restart, and is resumed who
 onBoth("a pause joins a running turn, and leaves its command and a background task alone", async (world) => {
   const pane = await world.agent();
   await pane.converse("{{task:echo $$ >task; sleep 600}}");
-  await pane.say("{{bash:touch begun; until [ -e go ]; do sleep 0.1; done; echo whole >finished}}");
+  await pane.say(`{{bash:touch begun; ${UNTIL_GO}; echo whole >finished}}`);
   await until("the command", () => world.read("home/project/task") && pane.status("busy"));
   world.model.rules = [];
   world.model.reply = CHECKPOINT;
   const cycle = await world.arm("pause", pane);
   await world.reaches(cycle, "running", /queued behind/);
-  world.write("home/project/go", "");
+  go(world);
   await world.reaches(cycle, "done", /with a checkpoint/);
   assert.equal(world.read("home/project/finished"), "whole\n");
   assert.ok(await find(Number(world.read("home/project/task"))));
@@ -67,7 +68,7 @@ scenario("a pause holds for a permission question, and sends it no key", async (
   await world.reaches(cycle, "needs_person");
   await pane.answer("No", "Escape");
   await world.reaches(cycle, "done");
-  assert.equal(world.read("home/project/allowed"), "");
+  assert.ok(!world.exists("home/project/allowed"));
   assert.equal((await pane.prompts("Please pause")).length, 1);
 });
 

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { everywhere, onBoth, scenario } from "../rig/scenario.js";
+import { go, UNTIL_GO } from "../rig/steering.js";
 import { descendants, find, processes, until } from "../rig/system.js";
-import { everywhere, onBoth, scenario } from "../rig/world.js";
 
 everywhere("an agent typed into a shell comes back on its conversation, and gets its prompt", async (world) => {
   const pane = await world.agent();
@@ -15,10 +16,7 @@ everywhere("an agent typed into a shell comes back on its conversation, and gets
   await pane.assertDelivered(cycle, "carry on");
   await pane.assertRestarted(before);
   assert.equal(world.model.asked("carry on")[0].session, before.sessionId);
-  await until(
-    "the watchdog to exit",
-    async () => !(await processes()).some((p) => p.command.includes(` watchdog ${world.state}`)),
-  );
+  await world.watchdogsExit();
   assert.deepEqual(fs.readdirSync(`${world.state}/cycles`), []);
 });
 
@@ -192,16 +190,10 @@ onBoth("a check that fails stops nothing, and the agent gets the failure in plac
 
 onBoth("a check is run again if the agent worked while it ran", async (world) => {
   const pane = await world.agent();
-  const cycle = await world.arm(
-    "refresh",
-    pane,
-    "--check",
-    "echo run >>runs; until [ -e go ]; do sleep 0.05; done",
-    "next",
-  );
+  const cycle = await world.arm("refresh", pane, "--check", `echo run >>runs; ${UNTIL_GO}`, "next");
   await until("the check", () => world.read("home/project/runs"));
   await pane.converse("one more edit");
-  world.write("home/project/go", "");
+  go(world);
   await pane.assertDelivered(cycle, "next", { note: /person has spoken since/ });
   assert.equal(world.read("home/project/runs"), "run\nrun\n");
 });

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { scenario } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
+import { agentIsBefore } from "../rig/world.js";
 
 async function refused(world, reason, ...args) {
   const before = await world.json("status");
@@ -128,7 +129,7 @@ scenario("a conversation that begins unsaved during the hold is not stopped", as
   const { cycle, refusal } = await world.json("refresh", "--pane", pane.name);
   await pane.press("Enter");
   // An older agent does not say whether it has been prompted, and is refused at once.
-  if (refusal) assert.match(`${refusal} ${before.version}`, /not on disk.* 2\.1\.(?!358)/);
+  if (agentIsBefore("2.1.358")) assert.match(refusal, /not on disk/);
   else await world.reaches(cycle, "failed", /not on disk.*nothing was stopped/);
   await pane.assertUntouched(before);
 });
@@ -145,4 +146,6 @@ if (process.platform === "linux") {
     const pane = await world.agent({ prefix: "setpriv --no-new-privs" });
     await refused(world, /sandbox of its own/, ...refresh(pane));
   });
+} else {
+  console.error("NOT RUN: an agent in a sandbox of its own, which needs Linux's setpriv");
 }

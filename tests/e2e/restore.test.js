@@ -3,8 +3,9 @@ import fs from "node:fs";
 
 import { beforeResume } from "../doubles/faults.js";
 import { agents, processesOf } from "../rig/fleet.js";
+import { inCmux, onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
-import { API_KEY, inCmux, onBoth, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 const lost = async (world) => (await world.json("list")).lost;
 const modeOf = async (pane) => (await pane.commandLine()).match(/--permission-mode (\w+)/)[1];
@@ -18,9 +19,10 @@ async function crash(world, pane) {
   return before;
 }
 
-async function killServer(world, panes) {
+/** We see the agents first, unless `unseen`. */
+async function killServer(world, panes, { unseen } = {}) {
   const before = await processesOf(panes);
-  await world.cli("list");
+  if (!unseen) await world.cli("list");
   await world.tmux([], "kill-server");
   for (const pid of [panes[0].serverPid, ...before.map(({ pid }) => pid)])
     await until("its end", async () => !(await find(pid)));
@@ -137,10 +139,7 @@ scenario(
     await world.cli("list");
     await exited.say("/exit");
     await exited.shows(/shell\$\n$/);
-    const before = await processesOf([odd, plain, unprompted, byHand]);
-    await world.tmux([], "kill-server");
-    for (const pid of [odd.serverPid, ...before.map(({ pid }) => pid)])
-      await until("its end", async () => !(await find(pid)));
+    const before = await killServer(world, [odd, plain, unprompted, byHand], { unseen: true });
     const kept = fs.readdirSync(`${world.state}/agents`).map((name) => world.read(`${world.state}/agents/${name}`));
     assert.deepEqual([kept.length, [secret, API_KEY].filter((it) => kept.join().includes(it))], [5, []]);
 
@@ -179,6 +178,12 @@ scenario(
     const back = await world.opened(report.panes[0].pane);
     await back.assertRestarted(before[0]);
     assert.deepEqual([report.state, await modeOf(back)], ["failed", "manual"]);
+    assert.deepEqual(await world.json("restore", "--forget", "--session", before[0].sessionId), { forgotten: 0 });
+    const picked = await world.json("restore", "--dry-run", "--session", before[1].sessionId.slice(0, 8));
+    assert.deepEqual(
+      picked.dry_run.panes.map(({ id }) => id),
+      [before[1].sessionId],
+    );
     assert.deepEqual([await world.json("restore", "--forget"), await lost(world)], [{ forgotten: 1 }, []]);
   },
 );

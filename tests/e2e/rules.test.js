@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 
 import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
+import { scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
-import { olderAgent, realAgent, scenario } from "../rig/world.js";
+import { olderAgent, realAgent } from "../rig/world.js";
 
 const history = async (world) =>
   (await world.json("status")).cycles.map(({ pane, rule, state }) => [pane, rule, state]);
@@ -84,7 +85,7 @@ scenario("the rule spends one agent on a broken release, and waits for the next"
   world.install(olderAgent);
   const panes = await agents(world, 3);
   const before = await processesOf(panes);
-  for (const pane of panes) await until("a rest", async () => Date.now() - (await pane.agent()).statusUpdatedAt > 1000);
+  for (const pane of panes) await pane.rested(1000);
   const mend = installBrokenRelease(world);
   await watch(world, "refresh_outdated = true\nidle_secs = 1");
   await world.logs(/it stopped because/);
@@ -104,4 +105,21 @@ scenario("a large agent is refreshed once, and not again until it has worked", a
   assert.deepEqual(await history(world), [[pane.name, "refresh_large", "done"]]);
   await pane.converse("more");
   await world.reaches(await world.nthCycle(2), "done");
+});
+
+scenario("a large agent is left alone after a restart has failed, and the log says so once", async (world) => {
+  const [spent, large] = await agents(world, 2);
+  const before = await large.agent();
+  const mend = installBrokenRelease(world);
+  const failed = await world.arm("refresh", spent);
+  await world.reaches(failed, "failed");
+  mend();
+  await watch(world, "refresh_large = true\nmemory_mb = 50");
+  const told = new RegExp(`refresh_large leaves ${large.name} alone .* cycle ${failed} left its agent down`, "g");
+  await world.logs(told);
+  await anotherLook(world);
+  assert.equal(world.log.match(told).length, 1);
+  await large.assertUntouched(before);
+  await world.reaches(await world.arm("refresh", await world.agent({ prompted: false })), "done");
+  await until("its restart", async () => !(await find(before.pid)));
 });

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { dropEnters } from "../doubles/faults.js";
+import { everywhere, onBoth, scenario } from "../rig/scenario.js";
+import { go, UNTIL_GO } from "../rig/steering.js";
 import { signal, until } from "../rig/system.js";
-import { everywhere, onBoth, scenario } from "../rig/world.js";
 
 const words = (count) => Array.from({ length: count }, (_, index) => `w${index}`).join(" ");
 
@@ -123,12 +124,12 @@ onBoth("a send during a long turn waits, is shown as a wait, and arrives once", 
 
 onBoth("after proceed, a send joins the queue and is proven when the agent takes it up", async (world) => {
   const pane = await world.agent();
-  await pane.say("{{bash:until [ -e go ]; do sleep 0.05; done}}");
+  await pane.say(`{{bash:${UNTIL_GO}}}`);
   await pane.status("busy");
   const cycle = await world.arm("send", pane, "mid-turn");
   await world.cli("proceed", cycle);
   await world.reaches(cycle, "running", /queued/);
-  world.write("home/project/go", "");
+  go(world);
   await world.reaches(cycle, "done");
   assert.deepEqual(
     (await pane.prompts(cycle)).map(({ text }) => text.trim()),

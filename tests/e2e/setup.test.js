@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 
+import { scenario } from "../rig/scenario.js";
 import { agentRuns, handed, setUp } from "../rig/steering.js";
 import { run, until } from "../rig/system.js";
-import { programs, realAgent, scenario } from "../rig/world.js";
+import { programs, realAgent } from "../rig/world.js";
 
 const SKILLS = ["self-refresh", "self-compact", "self-message", "pause-and-resume"];
 const SETTINGS = "home/.claude/settings.json";

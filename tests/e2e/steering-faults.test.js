@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 
 import { COMPACTION } from "../rig/model.js";
+import { inCmux, scenario } from "../rig/scenario.js";
 import { assertResumed, boundaries, pause, pausesWith } from "../rig/steering.js";
 import { kill } from "../rig/system.js";
-import { inCmux, scenario } from "../rig/world.js";
 
 const around = (...acts) => acts.flatMap((act) => [`before-${act}`, `after-${act}`]);
 const TYPING = [...around("type", "commit", "submit"), "before-end"];

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 
 import { agents, armSweep, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
-import { agentRuns, assertResumed, pausesWith } from "../rig/steering.js";
+import { onBoth, scenario } from "../rig/scenario.js";
+import { agentRuns, assertResumed, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, kill, until } from "../rig/system.js";
-import { olderAgent, onBoth, realAgent, scenario } from "../rig/world.js";
+import { olderAgent, realAgent } from "../rig/world.js";
 
 /** When each cycle began its restart, and when it ended. */
 async function restarts(world) {
@@ -24,7 +25,7 @@ scenario("20 agents in mixed states are swept with nothing cut off, and get one 
   await asking.shows(/Do you want to proceed/);
   await busy.say("{{hold:turn}} {{say:finished}}");
   await drafting.draft("half a thought");
-  await tasked.converse("{{task:until [ -e go ]; do sleep 0.1; done; touch done}}");
+  await tasked.converse(`{{task:${UNTIL_GO}; touch done}}`);
   await tasked.status("shell");
   const [held, all] = [
     [asking, busy, drafting, tasked],
@@ -96,6 +97,66 @@ scenario("a broken release costs one agent, which can be revived, and the others
   await panes[at].assertRestarted(before[at]);
 });
 
+scenario("a release that cannot say its version costs no agent, and no prompt goes", async (world) => {
+  const panes = await agents(world, 2);
+  const before = await processesOf(panes);
+  world.script("claude", "exit 1");
+  const { code, stdout } = await world.cli("sweep", "--wait", "never");
+  assert.equal(code, 1);
+  assert.match(stdout, /refused +the installed program does not start[^]*failed: 0 of 2 done, 2 failed/);
+  assert.deepEqual([(await world.json("status")).cycles, world.model.asked("never")], [[], []]);
+  for (const [at, pane] of panes.entries()) await pane.assertUntouched(before[at]);
+});
+
+/** A sweep of two whose first restart waits at `step`, with the cycle and pane of each. */
+async function sweepHeldAt(world, step) {
+  const panes = await agents(world, 2);
+  const pause = world.pauseAt(step);
+  const id = await armSweep(world, "sweep");
+  await pause.reached();
+  await world.logs(/waiting for its turn in the sweep/);
+  const cycles = (await world.json("status")).cycles.map(({ id, pane, reason }) => ({
+    cycle: id,
+    pane: panes.find(({ name }) => name === pane),
+    isQueued: /its turn/.test(reason),
+  }));
+  const [first, queued] = cycles.toSorted((one, other) => one.isQueued - other.isQueued);
+  return { id, pause, first, queued };
+}
+
+scenario("a first restart that backs off from a draft gives its place to another", async (world) => {
+  const { id, pause, first, queued } = await sweepHeldAt(world, "before-respawn");
+  const before = await first.pane.agent();
+  await first.pane.draft("x");
+  pause.release();
+  await world.reaches(queued.cycle, "done");
+  await first.pane.assertUntouched(before);
+  await first.pane.press("BSpace");
+  await sweepSays(world, id, /^done: 2 of 2/);
+});
+
+scenario("proceed on a queued agent restarts it now, and not at some later moment", async (world) => {
+  const { id, pause, queued } = await sweepHeldAt(world, "launcher-begun");
+  const before = await queued.pane.agent();
+  await world.cli("proceed", queued.cycle);
+  await until("its stop", async () => !(await find(before.pid)));
+  pause.release();
+  await sweepSays(world, id, /^done: 2 of 2/);
+});
+
+scenario("an agent that has gone by its turn is not brought back by a sweep", async (world) => {
+  world.exportAtLogin();
+  const [pane] = await agents(world, 1);
+  const pause = world.pauseAt("sweep-before-arm");
+  const id = await armSweep(world, "sweep");
+  await pause.reached();
+  await kill((await pane.agent()).pid);
+  await pane.shows(/shell\$/);
+  pause.release();
+  assert.match((await sweepSays(world, id, /^failed/)).panes[0].reason, /its agent has gone/);
+  assert.deepEqual((await world.json("status")).cycles, []);
+});
+
 scenario("only as many restart at a time as the config says", async (world) => {
   world.configure("[sweep]\nat_once = 2");
   await agents(world, 7);
@@ -118,6 +179,21 @@ scenario("a sweep that is killed halfway, with its watchdogs, is finished by doc
   for (const [at, pane] of panes.entries()) await pane.assertDelivered(sweep.panes[at].cycle, "once");
   assert.equal(world.log.match(/refresh sweep \w+: /g).length, 1);
 });
+
+for (const step of ["sweep-before-arm", "before-queue", "after-queue"]) {
+  scenario(`a sweep whose process is killed at ${step} gives each agent one delivery`, async (world) => {
+    const panes = await agents(world, 2);
+    // The first restart keeps its place until the other has had to queue.
+    const [pause, first] = [step, "launcher-begun"].map((name) => world.pauseAt(name));
+    const id = await armSweep(world, "sweep", "once");
+    if (step === "after-queue") await world.logs(/waiting for its turn/).then(first.release);
+    await kill(await pause.reached());
+    [pause, first].forEach(({ release }) => release());
+    await world.cli("doctor");
+    const sweep = await sweepSays(world, id, /^done: 2 of 2/);
+    for (const [at, pane] of panes.entries()) await pane.assertDelivered(sweep.panes[at].cycle, "once");
+  });
+}
 
 scenario("an abort stops the whole sweep, and a second sweep is refused until then", async (world) => {
   const panes = await agents(world, 3);

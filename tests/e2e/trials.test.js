@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { onBoth, scenario } from "../rig/scenario.js";
 import { kill, signal, until } from "../rig/system.js";
-import { onBoth, scenario } from "../rig/world.js";
 import { CLEAN } from "../trials/checker.js";
 import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
 import { endure, FAULTS, seeded } from "../trials/soak.js";
@@ -22,7 +22,9 @@ onBoth("a slice of the crash matrix breaks no promise", async (world) => {
 
 onBoth("a slice of the soak breaks no promise", async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
-  const runsHere = (fault) => process.platform === "linux" || !["clock jump", "suspend"].includes(fault);
+  const leftOut = process.platform === "linux" ? [] : ["clock jump", "suspend"];
+  leftOut.forEach((fault) => console.error(`NOT RUN: the soak's ${fault}, which needs libfaketime on Linux`));
+  const runsHere = (fault) => !leftOut.includes(fault);
   // Each back end has half of the faults.
   for (const fault of Object.keys(FAULTS).filter((fault, at) => runsHere(fault) && at % 2 === (world.cmux ? 1 : 0))) {
     assert.deepEqual(

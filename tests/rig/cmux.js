@@ -22,7 +22,6 @@ const KEYS = {
   Escape: "\x1b",
   Tab: "\t",
   BTab: "\x1b[Z",
-  Up: "\x1b[A",
   Down: "\x1b[B",
   Left: "\x1b[D",
 };
@@ -44,10 +43,7 @@ export class Cmux {
 
     // An app from the desktop has only these. The rest comes from the user's profile.
     const { HOME, SHELL, LANG, TMPDIR } = world.env;
-    const exports = Object.entries({ ...world.env, CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV: "1", PS1: "shell$ " })
-      .filter(([name]) => name !== "TERM")
-      .map(([name, value]) => `export ${name}=${quote(value)}\n`);
-    world.write("home/.bash_profile", exports.join(""));
+    world.exportAtLogin({ CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV: "1" });
 
     const env = { HOME, SHELL, LANG, TMPDIR };
     this.settings = { ...settings, without, bundle, bin, env, socket: world.path(socket), token: this.token };

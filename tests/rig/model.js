@@ -17,7 +17,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const COMPACTION = "Respond with TEXT ONLY";
 
 export class Model {
-  /** Every turn that reached the model: `{ at, text, model, effort, session, system, messages }`. */
+  /** Every turn that reached the model: `{ at, text, model, effort, session, messages }`. */
   requests = [];
   /** The answer to an unscripted turn. */
   reply = "Understood.";
@@ -73,7 +73,6 @@ export class Model {
       session,
       model: body.model,
       effort: body.output_config?.effort,
-      system: body.system,
       messages: body.messages,
     });
     const added = this.rules.map(([pattern, words]) => {

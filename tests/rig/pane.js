@@ -126,6 +126,12 @@ export class Pane {
     return this.status("idle");
   }
 
+  /** The agent, once it has been idle for this long. */
+  rested(milliseconds) {
+    const hasRested = async () => Date.now() - (await this.ready()).statusUpdatedAt > milliseconds && this.lastSeen;
+    return until("a rest", hasRested, { everyMs: 250 });
+  }
+
   /** The agent's command line, without any prompt. */
   async commandLine() {
     return (await find((await this.status("idle")).pid)).command.split(" -- ")[0];

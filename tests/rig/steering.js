@@ -55,11 +55,13 @@ export function handed(world, session) {
 }
 
 /** Has the agent run a command in a turn of its own, and returns what it printed with its exit code. */
-export async function agentRuns(world, pane, command, more = "") {
+export async function agentRuns(world, pane, command) {
   const file = world.write(`ran/${world.model.requests.length}`, "");
   await pane.ready();
-  await pane.say(
-    `{{bash:sh ${world.write(`${file}.sh`, `{ ${command}\n} >${file} 2>&1; echo "exit $?" >>${file}`)}}}${more}`,
-  );
+  await pane.say(`{{bash:sh ${world.write(`${file}.sh`, `{ ${command}\n} >${file} 2>&1; echo "exit $?" >>${file}`)}}}`);
   return until("the command's end", () => world.read(file).match(/^[^]*exit \d+/)?.[0]);
 }
+
+/** A shell command that runs until `go` is called, in the project's folder. */
+export const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done";
+export const go = (world) => world.write("home/project/go", "");

@@ -42,7 +42,9 @@ export class Tray {
       const { id, enabled } = await this.shows(pattern);
       const click = ["Event", "isvu", String(id), "clicked", "s", "", "0"];
       const clicked = async () => this.desktop.call("call", await this.#name(), ...MENU, ...click);
-      return enabled && (await clicked().catch(() => false)) !== false;
+      // Quit can end the app before it has answered.
+      const arrived = (error) => /disconnected|reset by peer|NoReply/i.test(error.message);
+      return enabled && clicked().then(() => true, arrived);
     });
   }
 

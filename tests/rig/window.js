@@ -12,7 +12,6 @@ export const KEY = {
   enter: "\uE007",
   escape: "\uE00C",
   tab: "\uE004",
-  up: "\uE013",
 };
 
 export class Window {
@@ -121,12 +120,13 @@ export class Window {
     });
   }
 
-  /** Saves a picture, by default in target/screenshots for a person to look at. */
-  async screenshot(name, folder = "target/screenshots") {
+  /** Saves a picture in target/screenshots for a person to look at. */
+  async screenshot(name) {
+    const folder = path.join(root, "target/screenshots");
     await this.evaluateAsync(
       "requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(arguments[0])))",
     );
-    fs.mkdirSync(path.join(root, folder), { recursive: true });
-    fs.writeFileSync(path.join(root, folder, `${name}.png`), await this.#call("GET", "/screenshot"), "base64");
+    fs.mkdirSync(folder, { recursive: true });
+    fs.writeFileSync(path.join(folder, `${name}.png`), await this.#call("GET", "/screenshot"), "base64");
   }
 }

@@ -6,10 +6,9 @@ import { once } from "node:events";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
-import test from "node:test";
 import { fileURLToPath } from "node:url";
 
-import { Cmux, NEW, OLD } from "./cmux.js";
+import { Cmux, NEW } from "./cmux.js";
 import { Model } from "./model.js";
 import { descendants, processes, quote, run, signal, until } from "./system.js";
 import { TmuxPane } from "./tmux.js";
@@ -26,8 +25,15 @@ function agentOf(npmPackage) {
   return createRequire(manifest).resolve(`@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
 }
 
-export const realAgent = agentOf(process.env.SELFCYCLE_AGENT ?? "@anthropic-ai/claude-code");
+const agentPackage = process.env.SELFCYCLE_AGENT ?? "@anthropic-ai/claude-code";
+export const realAgent = agentOf(agentPackage);
 export const olderAgent = agentOf("claude-code-older");
+
+/** For what older agents do otherwise. `version` is the first that is known to do it the new way. */
+export function agentIsBefore(version) {
+  const own = createRequire(import.meta.url)(`${agentPackage}/package.json`).version;
+  return own.localeCompare(version, "en", { numeric: true }) < 0;
+}
 
 const ENDED = ["done", "unanswered", "failed", "aborted"];
 
@@ -122,8 +128,8 @@ export class World {
   }
 
   /** Has the login shell give what the world's terminals have, credentials included. */
-  exportAtLogin() {
-    const exports = Object.entries({ ...this.env, PS1: "shell$ " }).filter(([name]) => name !== "TERM");
+  exportAtLogin(more = {}) {
+    const exports = Object.entries({ ...this.env, ...more, PS1: "shell$ " }).filter(([name]) => name !== "TERM");
     this.write("home/.bash_profile", exports.map(([name, value]) => `export ${name}=${quote(value)}\n`).join(""));
   }
 
@@ -228,6 +234,21 @@ export class World {
     );
   }
 
+  async listed(pane) {
+    return (await this.json("list")).panes.find(({ id }) => id === pane.name);
+  }
+
+  /** The text of every file in the state folder. */
+  stored() {
+    const files = fs.readdirSync(this.state, { recursive: true }).map((name) => path.join(this.state, name));
+    return files.filter((file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile()).map((it) => this.read(it));
+  }
+
+  watchdogsExit() {
+    const isOurs = ({ command }) => command.includes(`selfcycle watchdog ${this.state} `);
+    return until("the watchdogs to exit", async () => !(await processes()).some(isOurs));
+  }
+
   get log() {
     return this.read(path.join(this.state, "selfcycle.log"));
   }
@@ -269,38 +290,4 @@ export class World {
     this.model.stop();
     fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
   }
-}
-
-/** A test with a world of its own. A failure shows the log and every pane. */
-export function scenario(name, body, { cmux } = {}) {
-  test(name, async (context) => {
-    const world = await World.create();
-    try {
-      if (cmux) await world.startCmux(cmux);
-      await body(world, context);
-    } catch (error) {
-      const servers = [world.cmux?.pid, ...world.panes.map((pane) => pane.serverPid)];
-      servers.filter(Boolean).forEach((pid) => signal(pid, "SIGCONT"));
-      console.error(`--- ${name}\n${await world.report()}`);
-      throw error;
-    } finally {
-      await world.destroy();
-    }
-  });
-}
-
-/** A scenario in each of these versions of cmux. */
-export function inCmux(name, body, versions = [NEW]) {
-  for (const cmux of versions) scenario(`${name} [cmux ${cmux.version}]`, body, { cmux });
-}
-
-/** A scenario on both back ends. */
-export function onBoth(name, body, versions) {
-  scenario(`${name} [tmux]`, body);
-  inCmux(name, body, versions);
-}
-
-/** For what differs between the oldest cmux and the newest, such as how text is entered. */
-export function everywhere(name, body) {
-  onBoth(name, body, [OLD, NEW]);
 }

@@ -4,8 +4,16 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { kill, until } from "../rig/system.js";
+import { KINDS } from "./subject.js";
 
 export const VICTIMS = ["watchdog", "launcher", "agent"];
+
+/** Each kind of cycle undisturbed, and the detours that alone lead to some steps. */
+export const ROUTES = {
+  ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, { kind }])),
+  question: { kind: "refresh", atHome: true, only: /select|confirm/ },
+  abort: { kind: "send", abortAt: "before-commit", only: /erase/, ending: "aborted" },
+};
 
 /** Tells apart the steps that a cycle passes more than once: by leg, and a wait by whether the leg has acted. */
 function namer() {
@@ -18,7 +26,7 @@ function namer() {
 }
 
 /** Runs a cycle a step at a time. Returns its steps, and whether there was a `victim` to kill at `target`. */
-async function stepThrough(subject, kind, target, victim) {
+async function stepThrough(subject, { kind, abortAt }, target, victim) {
   await subject.prepareFor(kind);
   const folder = subject.world.mkdir(`${subject.world.state}/steps`);
   const [steps, name, arming] = [new Set(), namer(), subject.arm(kind)];
@@ -28,6 +36,10 @@ async function stepThrough(subject, kind, target, victim) {
       const [point, pid] = file.split(".");
       const named = name(point);
       steps.add(named);
+      if (point === abortAt) {
+        const cycle = await arming;
+        cycle.abortWon = (await subject.world.cli("abort", cycle.id)).code === 0;
+      }
       if (named === target) {
         // Until there is a watchdog, the command stands in its place.
         const pids = point === "armed" && victim === "watchdog" ? [Number(pid)] : await subject.pidsOf(victim);
@@ -46,20 +58,25 @@ async function stepThrough(subject, kind, target, victim) {
   return { steps: [...steps], killed, cycle, means: await subject.tend() };
 }
 
-/** The named steps that an undisturbed cycle of this kind passes. */
-export async function stepsOf(subject, kind) {
-  const { steps, cycle } = await stepThrough(subject, kind);
-  assert.equal(cycle.state, "done", cycle.reason);
-  return steps.filter((step) => !step.includes("after-wait"));
+/** The named steps of a route. */
+export async function stepsOf(subject, name) {
+  const { only = /./, ending = "done" } = ROUTES[name];
+  const { steps, cycle } = await stepThrough(subject, ROUTES[name]);
+  assert.equal(cycle.state, ending, cycle.reason);
+  const own = steps.filter((step) => only.test(step) && !step.includes("after-wait"));
+  assert.ok(own.length > 0, `${name} passed only ${steps}`);
+  return own;
 }
 
-/** Returns how it ended, or nothing if there was no such step or process this time. Only the agent's own death may keep a cycle from `done`. */
-export async function crash(subject, kind, step, victim) {
-  const { killed, cycle, means } = await stepThrough(subject, kind, step, victim);
+/** Returns how it ended, or nothing if there was no such step or process this time. Only the agent's own death may change a route's ending. */
+export async function crash(subject, name, step, victim) {
+  const { kind, ending = "done" } = ROUTES[name];
+  const { killed, cycle, means } = await stepThrough(subject, ROUTES[name], step, victim);
   if (!killed) return undefined;
-  const story = `${kind}, its ${victim} killed at ${step}: ${cycle?.reason}`;
+  const story = `${name}, its ${victim} killed at ${step}: ${cycle?.reason}`;
   if (!cycle) assert.deepEqual([step, victim, means], ["armed", "watchdog", "nothing"], story);
-  else if (victim !== "agent") assert.deepEqual([cycle.state, means], ["done", "nothing"], story);
+  else if (victim !== "agent") assert.deepEqual([cycle.state, means], [ending, "nothing"], story);
+  assert.doesNotMatch(story, /may still be in the input box/);
   if (victim === "launcher" && !kind.startsWith("refresh")) await subject.renewLauncher();
   return `${victim}: ${cycle?.state ?? "never armed"}${means === "nothing" ? "" : `, then ${means}`}`;
 }

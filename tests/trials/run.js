@@ -1,14 +1,14 @@
 // The long runs.
 //
-//   run.js matrix [KIND]          every victim at every step, on both back ends
+//   run.js matrix [ROUTE]         every victim at every step, on both back ends
 //   run.js soak [CYCLES] [SEED]   1,000 cycles unless told otherwise, on a new seed
 
 import { NEW } from "../rig/cmux.js";
 import { World } from "../rig/world.js";
 import { CLEAN } from "./checker.js";
-import { crash, stepsOf, VICTIMS } from "./matrix.js";
+import { crash, ROUTES, stepsOf, VICTIMS } from "./matrix.js";
 import { endure, seeded } from "./soak.js";
-import { KINDS, Subject } from "./subject.js";
+import { Subject } from "./subject.js";
 
 const AT_ONCE = 4;
 /** A soak's conversation is checked and left after this many, so that its transcript stays quick to resume. */
@@ -18,11 +18,11 @@ const tally = {};
 const findings = { ...structuredClone(CLEAN), stuck: [], notDone: [] };
 const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
 
-async function trial(name, inCmux, body) {
+async function trial(name, { inCmux, atHome }, body) {
   const world = await World.create();
   try {
     if (inCmux) await world.startCmux(NEW);
-    const subject = await Subject.in(world);
+    const subject = await Subject.in(world, { atHome });
     await body(subject);
     const found = Object.entries(subject.check()).filter(([, list]) => list.length > 0);
     for (const [kind, list] of found) findings[kind].push(...list.map((line) => `${name}: ${line}`));
@@ -38,18 +38,18 @@ async function trial(name, inCmux, body) {
 }
 
 function matrix(only) {
-  const kinds = Object.keys(KINDS).filter((kind) => !only || kind === only);
-  const cells = kinds.flatMap((kind) =>
-    VICTIMS.flatMap((victim) => [false, true].map((inCmux) => ({ kind, victim, inCmux }))),
+  const routes = Object.keys(ROUTES).filter((route) => !only || route === only);
+  const cells = routes.flatMap((route) =>
+    VICTIMS.flatMap((victim) => [false, true].map((inCmux) => ({ route, victim, inCmux }))),
   );
   return cells.map(
-    ({ kind, victim, inCmux }) =>
+    ({ route, victim, inCmux }) =>
       () =>
-        trial(`${kind}, ${victim}, ${inCmux ? "cmux" : "tmux"}`, inCmux, async (subject) => {
-          for (const step of await stepsOf(subject, kind)) {
-            const ending = await crash(subject, kind, step, victim);
+        trial(`${route}, ${victim}, ${inCmux ? "cmux" : "tmux"}`, { ...ROUTES[route], inCmux }, async (subject) => {
+          for (const step of await stepsOf(subject, route)) {
+            const ending = await crash(subject, route, step, victim);
             if (ending) count(ending);
-            else console.log(`${kind}: no ${victim} to kill at ${step}`);
+            else console.log(`${route}: no ${victim} to kill at ${step}`);
           }
         }),
   );
@@ -60,7 +60,7 @@ function soak(cycles = 1000, seed = Date.now() % 1e6) {
   return Array.from(
     { length: Math.ceil(cycles / CYCLES_EACH) },
     (_, at) => () =>
-      trial(`conversation ${at + 1}`, at % 2 === 1, async (subject) => {
+      trial(`conversation ${at + 1}`, { inCmux: at % 2 === 1 }, async (subject) => {
         const random = seeded(seed * 1000 + at);
         while (subject.story.cycles.length < Math.min(CYCLES_EACH, cycles - at * CYCLES_EACH)) {
           for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
@@ -76,6 +76,7 @@ function soak(cycles = 1000, seed = Date.now() % 1e6) {
 
 const [name, ...args] = process.argv.slice(2);
 const waiting = { matrix, soak }[name](...args);
+if (waiting.length === 0) throw new Error(`give the soak a number, or the matrix one of: ${Object.keys(ROUTES)}`);
 const worker = async () => {
   while (waiting.length > 0) await waiting.shift()();
 };

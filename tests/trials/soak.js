@@ -1,9 +1,9 @@
 // Cycles of every kind, each with a fault at a random moment.
 
 import assert from "node:assert/strict";
-import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { falseClock } from "../doubles/clock.js";
 import { run, signal, until } from "../rig/system.js";
 import { KINDS } from "./subject.js";
 
@@ -14,23 +14,6 @@ export function seeded(seed) {
   for (let warming = 0; warming < 5; warming++) next();
   const below = (limit) => Math.floor(next() * limit);
   return { below, pick: (items) => items[below(items.length)] };
-}
-
-/** The clock of the processes that are started with `env`, and of no other. */
-export function falseClock(world) {
-  const libraries = fs.readdirSync("/usr/lib").map((folder) => `/usr/lib/${folder}/faketime/libfaketimeMT.so.1`);
-  const library = libraries.find(fs.existsSync) ?? assert.fail("libfaketime is missing; tests/run.sh installs it");
-  const file = world.path("clock");
-  const jump = (seconds) => fs.renameSync(world.write("clock.new", `${seconds < 0 ? "" : "+"}${seconds}`), file);
-  jump(0);
-  const env = {
-    LD_PRELOAD: library,
-    FAKETIME_TIMESTAMP_FILE: file,
-    FAKETIME_NO_CACHE: "1",
-    FAKETIME_DONT_FAKE_MONOTONIC: "1",
-    NO_FAKE_STAT: "1",
-  };
-  return { env, jump };
 }
 
 async function frozen(pids, milliseconds, meanwhile = () => {}) {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 
-import { CHECKPOINT, PAUSE } from "../rig/steering.js";
+import { pausesWith } from "../rig/steering.js";
 import { descendants, processes, until } from "../rig/system.js";
 import { check, leaks } from "./checker.js";
 
@@ -23,13 +23,17 @@ export class Subject {
   story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [], leaks: [] };
   #serial = 0;
 
-  static async in(world) {
+  /** `atHome` puts it in the one folder that the agent asks about at every start. */
+  static async in(world, { atHome } = {}) {
     const subject = Object.assign(new Subject(), { world });
     if (!world.cmux) world.exportAtLogin();
-    world.model.rules = [[PAUSE, `{{say:Stopping here.\n\n${CHECKPOINT}}}`]];
+    pausesWith(world);
     // So that the multiplexer outlives a closed pane.
     await world.pane();
-    subject.pane = await world.agent({ flags: `${FLAGS} --session-id ${subject.story.session}`, prompted: false });
+    subject.pane = await world.pane({ cwd: atHome ? world.home : world.project });
+    await subject.pane.shell(`claude ${FLAGS} --session-id ${subject.story.session}`);
+    if (atHome) await subject.pane.answer("Yes, I trust this folder");
+    await subject.pane.ready();
     await subject.pane.converse(subject.story.opening);
     await subject.renewLauncher();
     return subject;
@@ -38,7 +42,7 @@ export class Subject {
   /** Gives the agent a launcher as its parent. It has no prompt, so it is no part of the story. */
   async renewLauncher() {
     await this.world.reaches(await this.world.arm("refresh", this.pane), "done");
-    await this.#watchdogsExit();
+    await this.world.watchdogsExit();
   }
 
   /** Gives the kind of cycle something to act on. */
@@ -103,11 +107,7 @@ export class Subject {
       return open.length === 0;
     };
     await until("the cycles to end", ended, { everyMs: 150, seconds: 120 });
-    await this.#watchdogsExit();
-  }
-
-  #watchdogsExit() {
-    return until("the watchdogs to exit", async () => (await this.pidsOf("watchdog")).length === 0);
+    await this.world.watchdogsExit();
   }
 
   async #clearBox() {
@@ -138,7 +138,7 @@ export class Subject {
     assert.equal((await this.pane.status("idle")).sessionId, this.story.session);
     await this.#clearBox();
     await this.world.cli("list");
-    await this.#watchdogsExit();
+    await this.world.watchdogsExit();
     this.story.leaks.push(...leaks(this.world.state, this.story.session));
     return means;
   }

@@ -3,8 +3,8 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 
 import { app, Desktop } from "../rig/desktop.js";
+import { inCmux } from "../rig/scenario.js";
 import { find, kill, quote, until } from "../rig/system.js";
-import { inCmux } from "../rig/world.js";
 
 const PANE = "[aria-label=Pane]";
 const row = (pane) => `[data-pane='${pane.name}']`;

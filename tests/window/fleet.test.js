@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { agents, processesOf } from "../rig/fleet.js";
+import { scenario } from "../rig/scenario.js";
 import { pausesWith } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
-import { olderAgent, realAgent, scenario } from "../rig/world.js";
+import { olderAgent, realAgent } from "../rig/world.js";
 
 const SWEEP = "[aria-label=Sweep]";
 

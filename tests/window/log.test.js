@@ -3,9 +3,9 @@ import fs from "node:fs";
 
 import { Desktop } from "../rig/desktop.js";
 import { fillLog } from "../rig/journal.js";
+import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
-import { scenario } from "../rig/world.js";
 
 const LOG = "[aria-label=Log]";
 

@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { populate } from "../rig/sample.js";
+import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
-import { API_KEY, scenario } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 const PANE = "[aria-label=Pane]";
 const CYCLE = "[aria-label=Cycle]";

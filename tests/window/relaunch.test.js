@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { app, Desktop } from "../rig/desktop.js";
+import { scenario } from "../rig/scenario.js";
 import { find, until } from "../rig/system.js";
-import { API_KEY, realAgent, scenario } from "../rig/world.js";
+import { API_KEY, realAgent } from "../rig/world.js";
 
 const CONFIG = "selfcycle/config.toml";
 const hold = (seconds) => `[limits]\nhold_secs = ${seconds}\n`;
@@ -151,6 +152,7 @@ scenario("a relaunch waits for an unsaved setting, an unsent prompt and a questi
 scenario("a relaunch that waited for a question lets the answer take effect first", async (world) => {
   const pane = await world.agent();
   const [before, window] = [await pane.agent(), await Desktop.window(world)];
+  // Slow arming is the fault: a relaunch that did not wait for it would come first.
   world.script("claude", `[ "$1" != --version ] || sleep 1; exec -a claude ${realAgent} "$@"`);
   await window.choose("[aria-label='When to refresh']", "now");
   await window.click("[aria-label=Pane] button", "Refresh");

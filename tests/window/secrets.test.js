@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import fs from "node:fs";
 
 import { Desktop } from "../rig/desktop.js";
+import { inCmux } from "../rig/scenario.js";
 import { agentRuns, pausesWith, CHECKPOINT, setUp } from "../rig/steering.js";
 import { until } from "../rig/system.js";
-import { API_KEY, inCmux } from "../rig/world.js";
+import { API_KEY } from "../rig/world.js";
 
 inCmux("no planted secret is in a file of ours, any JSON, a notification, the window or an export", async (world) => {
   const secrets = {
@@ -35,7 +35,8 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   await world.reaches(await world.arm("refresh", pane, "--when", "now", all), "done");
   const failed = await world.arm("refresh", pane, "--check", `env; echo ${all}; exit 1`);
   await world.reaches(failed, "failed", /was told/);
-  const told = [await desktop.notified(/failed/), await desktop.tray.items()];
+  await desktop.notified(/failed/);
+  const told = [desktop.notifications, await desktop.tray.items()];
 
   const pages = [];
   await window.click(".row");
@@ -60,11 +61,8 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   ];
   const printed = [];
   for (const args of commands) printed.push(await world.cli("--json", ...args));
-  const files = fs.readdirSync(world.state, { recursive: true }).map((name) => `${world.state}/${name}`);
   const places = {
-    files: files
-      .filter((file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile())
-      .map((file) => world.read(file)),
+    files: world.stored(),
     printed,
     told,
     pages,

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { COMPACTION } from "../rig/model.js";
+import { scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, handed, pausesWith } from "../rig/steering.js";
-import { scenario } from "../rig/world.js";
 
 scenario("the window pauses, shows the checkpoint, compacts, resumes and refreshes after a pause", async (world) => {
   const pane = await world.agent();

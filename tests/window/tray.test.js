@@ -3,8 +3,8 @@ import { once } from "node:events";
 import fs from "node:fs";
 
 import { Desktop } from "../rig/desktop.js";
+import { scenario } from "../rig/scenario.js";
 import { kill, until } from "../rig/system.js";
-import { scenario } from "../rig/world.js";
 
 async function inTray(world) {
   const desktop = await Desktop.start(world);

@@ -126,7 +126,8 @@ impl Machine {
     }
 
     fn stop_once_prepared(&mut self, seen: &Observation, agent: Option<&AgentView>, when: When) -> Decision {
-        if !seen.admitted {
+        // A place that came later would find other work to cut off than the person meant.
+        if !seen.admitted && !seen.proceed {
             return Decision::new(Action::Queue, State::Holding, QUEUED);
         }
         let checking =

@@ -231,6 +231,8 @@ impl Machine {
         let entered = self.memory.state.replace(decision.state) != Some(decision.state);
         match decision.state {
             State::NeedsPerson | State::Failed | State::Unanswered => entered,
+            // Whatever holds up the sweep tells of itself.
+            State::Holding if decision.action == Action::Queue => false,
             State::Holding if seen.now.since(self.spec.armed_at) >= NOTIFY_HOLD_AFTER => {
                 !std::mem::replace(&mut self.memory.told_of_hold, true)
             }

@@ -156,6 +156,11 @@ impl Progress {
         self.step == Step::Holding && self.respawns == 0 && !self.marked
     }
 
+    /// Whether it has respawned the pane, and has not found since that nothing came of that.
+    pub fn has_restarted(&self) -> bool {
+        self.respawns > 0 && (self.step != Step::Holding || self.by_typing)
+    }
+
     /// Whether there is anything to tell the agent.
     pub fn has_message(&self, spec: &Spec) -> bool {
         let own_words = self.leg != Leg::Prompt || self.resumes;

@@ -54,17 +54,42 @@ impl Engine {
         let due = |rule: &'static str| {
             census.panes.iter().filter(|seen| is_due(rule, rules, seen, &cycles)).collect::<Vec<_>>()
         };
-        let large = if may_restart_one(&cycles) { due(LARGE) } else { Vec::new() };
-        for seen in large {
-            if self.arm_by_rule(config, LARGE, seen).await {
-                break;
-            }
-        }
+        self.refresh_large(config, due(LARGE), &cycles).await;
         self.sweep_outdated(config, due(OUTDATED), &cycles).await?;
         if rules.revive {
             self.revive_crashed(config, census, &cycles).await?;
         }
         Ok(())
+    }
+
+    /// One at a time, and none since a restart left an agent down, so that a broken release costs one.
+    async fn refresh_large(&self, config: &Config, due: Vec<&Seen>, cycles: &[Cycle]) {
+        let is_restarting = |cycle: &Cycle| {
+            let is_open = cycle.spec.mode == Mode::Refresh && cycle.ended_at.is_none();
+            is_open && (cycle.is_under_way() || cycle.progress.has_restarted())
+        };
+        if cycles.iter().any(is_restarting) {
+            return;
+        }
+        let last = cycles.iter().filter(|cycle| cycle.progress.has_restarted()).max_by_key(|it| it.ended_at);
+        for seen in due {
+            match last.filter(|last| last.left_agent_down()) {
+                Some(failed) => self.tell_held_back(seen, failed).await,
+                None if self.arm_by_rule(config, LARGE, seen).await => break,
+                None => {}
+            }
+        }
+    }
+
+    async fn tell_held_back(&self, seen: &Seen, failed: &Cycle) {
+        let entry = seen.agent.as_ref().and_then(|it| self.roster().entry(&it.binding.as_ref()?.session_id));
+        if entry.is_some_and(|entry| self.roster().set(Flag::HeldBack(&entry), true)) {
+            let line = format!(
+                "the rule {LARGE} leaves {} alone until a refresh succeeds, since cycle {} left its agent down",
+                seen.pane.id, failed.id
+            );
+            self.note(Level::Warn, &line).await;
+        }
     }
 
     /// As a sweep, so that a broken release costs one agent.
@@ -149,15 +174,6 @@ impl Engine {
             Request { rule: Some(rule.into()), ..Request::new(Mode::Refresh, Some(seen.pane.id.clone())) };
         self.arm(config, &request).await.is_ok()
     }
-}
-
-/// One at a time, and none since a restart left an agent down, so that a broken release costs one.
-fn may_restart_one(cycles: &[Cycle]) -> bool {
-    let is_restarting =
-        |cycle: &Cycle| cycle.ended_at.is_none() && (cycle.is_under_way() || cycle.progress.respawns > 0);
-    let last = cycles.iter().filter(|cycle| cycle.progress.respawns > 0).max_by_key(|cycle| cycle.ended_at);
-    !cycles.iter().any(|cycle| cycle.spec.mode == Mode::Refresh && is_restarting(cycle))
-        && !last.is_some_and(Cycle::left_agent_down)
 }
 
 fn is_recent(cycle: &Cycle, rule: &str) -> bool {

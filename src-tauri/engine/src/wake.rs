@@ -87,7 +87,11 @@ impl Wake {
 
     /// Stops waking for any file but the journal.
     pub(crate) fn forget(&mut self) {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner).truncate(1);
+        let forgotten = self.files.lock().unwrap_or_else(PoisonError::into_inner).split_off(1);
+        // Agents share their folders, and each one's writes would still rouse the watcher's thread.
+        for folder in forgotten.iter().filter_map(|(file, _)| file.parent()) {
+            self.watcher.iter_mut().for_each(|watcher| _ = watcher.unwatch(folder));
+        }
         // With it goes any ring that is still pending.
         self.other = Arc::default();
     }

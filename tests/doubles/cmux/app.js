@@ -19,6 +19,7 @@ class App {
   requests = [];
   /** Every value that the sidebar has shown. */
   statuses = [];
+  cachedReads = [];
   /** By method: `{ times, act }`, where `act` is `ignore`, `mute`, `linger` or an error code. */
   faults = {};
   events = new EventEmitter();
@@ -108,6 +109,7 @@ const person = {
     workspaces: app.workspaces.map(({ title }) => title),
     sidebar: app.workspaces.flatMap(({ title, sidebar }) => [...sidebar.values()].map((text) => `${title}: ${text}`)),
     statuses: app.statuses,
+    cachedReads: app.cachedReads,
     notifications: app.notifications,
     requests: app.requests,
   }),

@@ -101,11 +101,11 @@ const METHODS = {
   "surface.read_text"(app, params) {
     const surface = terminalFor(app, params);
     if (!surface.terminal) throw new Rejection("internal_error");
-    const cached = Date.now() - surface.read?.at < SCREEN_CACHED_MS && surface.read.lines === params.lines;
-    if (!app.modern || !cached) {
-      surface.read = { at: Date.now(), lines: params.lines, text: surface.terminal.text(params.lines) };
-    }
-    return { ...ids(app, surface), text: surface.read.text, base64: Buffer.from(surface.read.text).toString("base64") };
+    const reads = (surface.reads ??= {});
+    if (app.modern && Date.now() - reads[params.lines]?.at < SCREEN_CACHED_MS) app.cachedReads.push(params);
+    else reads[params.lines] = { at: Date.now(), text: surface.terminal.text(params.lines) };
+    const { text } = reads[params.lines];
+    return { ...ids(app, surface), text, base64: Buffer.from(text).toString("base64") };
   },
   "surface.input_state"(app, params) {
     const surface = surfaceFor(app, params);
@@ -162,7 +162,6 @@ export function sidebar(app, line) {
   const [key, ...value] = words.filter((word) => !word.startsWith("--"));
   const tab = words.findLast((word) => word.startsWith("--tab="))?.slice("--tab=".length);
   const workspace = tab ? app.workspaces.find(({ id }) => id === tab) : app.focused?.workspace;
-  if (command === "ping") return "PONG";
   if (command === "clear_status") workspace?.sidebar.delete(key);
   else if (command === "set_status" && value.length) {
     workspace?.sidebar.set(key, value.join(" "));

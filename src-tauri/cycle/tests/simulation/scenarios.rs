@@ -55,6 +55,15 @@ fn a_hold_notifies_once_after_five_minutes_and_expires_after_eight_hours() {
 }
 
 #[test]
+fn a_long_wait_for_a_place_in_a_sweep_notifies_nobody() {
+    let mut world = armed(Mode::Refresh, &[]);
+    world.queued = true;
+    world.run_for(Duration::from_mins(6));
+    assert_eq!(world.decisions.last().unwrap().1.action, Action::Queue);
+    assert!(world.decisions.iter().all(|(_, decision)| !decision.notify));
+}
+
+#[test]
 fn a_silent_multiplexer_is_given_seven_minutes() {
     let mut world = armed(Mode::Send, &[Fault::StallMultiplexer(i64::MAX / 2)]);
     world.run_to_end(DAY);

@@ -67,6 +67,8 @@ pub struct World {
     pub abort_won: bool,
     /// An empty box shows a suggestion, and the screen does not tell it from a draft.
     pub unstyled: bool,
+    /// Its sweep has no place for it.
+    pub queued: bool,
     pub broken_promises: Vec<&'static str>,
     pub progress: Progress,
     pub state: State,
@@ -120,6 +122,7 @@ impl World {
             decisions: Vec::new(),
             abort_won: false,
             unstyled: false,
+            queued: false,
             broken_promises: Vec::new(),
             machine: Some(Machine::new(spec.clone(), progress.clone())),
             spec,
@@ -275,7 +278,7 @@ impl World {
             gate: self.gate,
             proceed: self.proceed,
             has_turn: true,
-            admitted: true,
+            admitted: !self.queued,
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),
             pane,

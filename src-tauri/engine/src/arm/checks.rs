@@ -32,6 +32,8 @@ pub async fn check(engine: &Engine, config: &Config, request: &Request) -> Resul
         return Err(Error::Refused("its pane has gone".into()));
     } else if target.agent.is_some() && request.restores.is_some() {
         return Err(Error::Refused(format!("another agent has started in pane {}", target.pane.id)));
+    } else if target.agent.is_none() && request.sweep.is_some() && request.restores.is_none() {
+        return Err(Error::Refused("its agent has gone since the sweep began".into()));
     } else if request.wait && target.is_callers {
         let why =
             "--wait would wait for itself, because the cycle waits for this command to end; leave it out";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Fleet, PaneSummary, restartable, survey, usable};
 use crate::agent::{self, Launch, Live};
-use crate::journal::{Entry as LogEntry, Level};
+use crate::journal::{Cycle, Entry as LogEntry, Level};
 use crate::mux::{PaneInfo, Scope, Survey};
 use crate::outdated::{self, Installed};
 use crate::process::{ProcessId, Table};
@@ -84,18 +84,30 @@ impl Engine {
         Census { panes: seen, gone, problems: problems.into_iter().map(|problem| problem.text).collect() }
     }
 
-    /// Remembers the agent of one pane. `just_started` if it has read its configuration moments ago.
-    pub(crate) async fn remember_pane(&self, id: &str, just_started: bool) {
-        let (table, survey) = survey(Scope::Finding(Some(id))).await;
-        for pane in survey.panes.iter().filter(|pane| pane.address.answers_to(id)) {
-            let Some(agent) = agent::in_pane(&table, pane.root) else { continue };
-            let launch = usable(pane, Some(&agent)).and_then(|binding| restartable(pane, binding));
-            let known = agent.binding.as_ref().and_then(|binding| self.roster().entry(&binding.session_id));
-            self.remember(known.as_slice(), pane, &agent, &launch, &table, just_started);
+    /// Remembers the agent that a cycle ends with, in a pane whose first process is `root`.
+    pub(crate) async fn remember_after(&self, cycle: &Cycle, root: Option<i32>) {
+        let (known, restarted) = (self.roster().entry(&cycle.binding.session_id), cycle.launch.is_some());
+        // A sweep begins with a census, so the multiplexer would tell us nothing new.
+        let is_fresh =
+            |entry: &&Entry| restarted && cycle.spec.sweep.is_some() && entry.address == cycle.address;
+        let (table, pane) = match known.as_ref().filter(is_fresh).cloned() {
+            Some(Entry { address, title, workspace, .. }) => {
+                (Table::read(), Some(PaneInfo { title, workspace, ..PaneInfo::new(address, root) }))
+            }
+            None => {
+                let (table, survey) = survey(Scope::Finding(Some(&cycle.address.full_name()))).await;
+                (table, survey.panes.into_iter().find(|pane| pane.address == cycle.address))
+            }
+        };
+        let Some(pane) = pane else { return };
+        if let Some(agent) = agent::in_pane(&table, pane.root) {
+            let launch = usable(&pane, Some(&agent)).and_then(|binding| restartable(&pane, binding));
+            self.remember(known.as_slice(), &pane, &agent, &launch, &table, restarted);
         }
     }
 
-    /// Returns what has changed of the configuration that it read at its start.
+    /// Returns what has changed of the configuration that it read at its start, which if `just_started`
+    /// was moments ago.
     fn remember(
         &self,
         known: &[Entry],
@@ -115,6 +127,7 @@ impl Engine {
                 // A passing obstacle, such as a half-installed program, must not cost us its flags.
                 Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => old.clone(),
                 Some(old) => Entry { startup: old.startup.clone(), doubted: old.doubted.clone(), ..new },
+                None if just_started => new,
                 None => Entry { doubted: binding.kind.adapter().unloaded(binding, table), ..new },
             })
         };

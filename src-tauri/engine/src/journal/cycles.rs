@@ -89,6 +89,11 @@ fn is_under_way(state: State, progress: &Progress, reason: &str) -> bool {
 }
 
 impl Advance {
+    fn gives_up_its_place(&self) -> bool {
+        let Progress { step, marked, .. } = &self.progress;
+        self.state != State::Running && *step == Step::Holding && !marked && !self.progress.has_restarted()
+    }
+
     /// Whether the rest of the cycle's sweep may have something to do because of it.
     pub fn concerns_sweep(&self, before: &Cycle) -> bool {
         let steps_aside = before.is_under_way() && !is_under_way(self.state, &self.progress, &self.reason);
@@ -181,7 +186,7 @@ impl Journal {
         .bind(Json(&to.binding))
         .bind(to.evidence.as_ref().map(Json))
         .bind(to.state.is_final().then(|| clock::now().0))
-        .bind(to.state != State::Running && to.progress.untouched())
+        .bind(to.gives_up_its_place())
         .bind(id)
         .execute(&mut *change)
         .await?;

@@ -40,7 +40,7 @@ pub struct Member {
 
 /// The first restart if it failed, or any that left its agent down. No other may then go.
 pub fn failed_trial(cycles: &[Cycle]) -> Option<&Cycle> {
-    let restarted = || cycles.iter().filter(|cycle| cycle.progress.respawns > 0 && !cycle.spec.revives);
+    let restarted = || cycles.iter().filter(|cycle| cycle.progress.has_restarted() && !cycle.spec.revives);
     let first = restarted()
         .filter(|cycle| cycle.state.is_final() && cycle.state != State::Aborted)
         .min_by_key(|cycle| cycle.ended_at);

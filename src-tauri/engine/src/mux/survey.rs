@@ -29,7 +29,7 @@ pub struct PaneInfo {
 }
 
 impl PaneInfo {
-    pub(super) fn new(address: Address, root: Option<i32>) -> PaneInfo {
+    pub fn new(address: Address, root: Option<i32>) -> PaneInfo {
         PaneInfo {
             id: String::new(),
             address,

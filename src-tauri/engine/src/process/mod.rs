@@ -144,17 +144,22 @@ impl Invocation {
 pub struct Table {
     processes: BTreeMap<i32, Process>,
     children: HashMap<i32, Vec<i32>>,
+    /// By session.
+    in_foreground: HashMap<i32, Vec<i32>>,
 }
 
 impl Table {
     pub fn read() -> Table {
         let listed = system::pids().into_iter().filter_map(system::process);
         let processes: BTreeMap<_, _> = listed.map(|process| (process.id.pid, process)).collect();
-        let mut children = HashMap::<i32, Vec<i32>>::new();
+        let [mut children, mut in_foreground] = <[HashMap<i32, Vec<i32>>; 2]>::default();
         for process in processes.values() {
             children.entry(process.parent).or_default().push(process.id.pid);
+            if process.in_foreground() {
+                in_foreground.entry(process.session).or_default().push(process.id.pid);
+            }
         }
-        Table { processes, children }
+        Table { processes, children, in_foreground }
     }
 
     pub fn get(&self, pid: i32) -> Option<&Process> {
@@ -188,13 +193,9 @@ impl Table {
             found.extend(self.children(parent.id.pid).filter(same));
             next += 1;
             if next == found.len() {
-                let is_orphan = |process: &&Process| {
-                    process.session == pid
-                        && process.in_foreground()
-                        && found.iter().all(|known| known.id != process.id)
-                };
-                let orphan = self.all().find(is_orphan);
-                found.extend(orphan);
+                let mut holders = self.in_foreground.get(&pid).into_iter().flatten();
+                let orphan = holders.find(|holder| found.iter().all(|known| known.id.pid != **holder));
+                found.extend(orphan.and_then(|orphan| self.get(*orphan)));
             }
         }
         found

@@ -81,7 +81,7 @@ impl Scene<'_> {
             return Fate::Unknown;
         }
         let stranded = cycle.filter(|cycle| {
-            cycle.state == State::Failed && cycle.progress.respawns > 0 && cycle.address == entry.address
+            cycle.state == State::Failed && cycle.progress.has_restarted() && cycle.address == entry.address
         });
         let was_root = Some(entry.root) == binding.process;
         let (why, crashed, mode) = match ending {

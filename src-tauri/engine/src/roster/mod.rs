@@ -50,6 +50,8 @@ pub enum Flag<'a> {
     Told(&'a Entry),
     /// And that its rule has stopped reviving it.
     GivenUp(&'a Entry),
+    /// The log has said why a rule leaves this process alone.
+    HeldBack(&'a Entry),
     /// No rule acts on the pane.
     Exempt(&'a Address),
 }
@@ -172,6 +174,7 @@ impl Roster<'_> {
         self.folder().join(match flag {
             Flag::Told(entry) => format!("{}.told", of(entry)),
             Flag::GivenUp(entry) => format!("{}.given-up", of(entry)),
+            Flag::HeldBack(entry) => format!("{}.held-back", of(entry)),
             Flag::Exempt(pane) => format!("{}.exempt", pane.file_name()),
         })
     }
@@ -199,8 +202,13 @@ impl Roster<'_> {
             match is_old(&last_sign) && !entry.binding.process.is_some_and(ProcessId::is_alive) {
                 true => self.forget(&entry),
                 false => kept.extend(
-                    [Flag::Told(&entry), Flag::GivenUp(&entry), Flag::Exempt(&entry.address)]
-                        .map(|flag| self.flag_file(flag)),
+                    [
+                        Flag::Told(&entry),
+                        Flag::GivenUp(&entry),
+                        Flag::HeldBack(&entry),
+                        Flag::Exempt(&entry.address),
+                    ]
+                    .map(|flag| self.flag_file(flag)),
                 ),
             }
         }

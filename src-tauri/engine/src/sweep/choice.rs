@@ -7,7 +7,7 @@ use super::{SweepKind, SweepRequest};
 use crate::fleet::{self, AgentState, Census, Seen};
 use crate::journal::{Cycle, Member};
 use crate::roster::fate::Gone;
-use crate::{Engine, Error, Result};
+use crate::{Engine, Error, Result, outdated};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -111,7 +111,10 @@ fn of_live(seen: &Seen, request: &SweepRequest, open: &[Cycle], drives: bool) ->
     let under_way =
         open.iter().any(|cycle| cycle.address == pane.address && cycle.spec.mode == request.kind.mode());
     let refusal = match request.kind {
-        SweepKind::Refresh => summary.refusal.clone(),
+        SweepKind::Refresh => summary.refusal.clone().or_else(|| {
+            let broken = summary.outdated.iter().find(|why| *why == outdated::BROKEN)?;
+            Some(format!("{broken}; `selfcycle refresh --dry-run` on its pane says why"))
+        }),
         _ => fleet::usable(pane, Some(agent)).err(),
     };
     let name = summary.binding.as_ref().map_or(summary.title.clone(), |binding| binding.folder_name().into());

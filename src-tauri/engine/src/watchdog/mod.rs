@@ -105,7 +105,7 @@ impl Watchdog<'_> {
         let decision = self.machine.decide(&sight.observation);
         if decision.action == Action::End && sight.agent_pid.is_some() {
             // Before the end is on record, so that whoever sees that finds the new process remembered.
-            self.engine.remember_pane(&cycle.address.full_name(), cycle.launch.is_some()).await;
+            self.engine.remember_after(cycle, sight.root).await;
         }
         let Some(reason) = self.journal(cycle, &sight, &decision).await? else { return Ok(false) };
         if decision.action == Action::End {

@@ -14,6 +14,7 @@ mod sockets;
 mod terminals;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -32,7 +33,10 @@ use crate::process::{Environment, Process, Table};
 
 /// Where the terminal will not say its size.
 const USUAL_HEIGHT: usize = 24;
-/// cmux caches its screen text for this long anyway.
+/// cmux answers a read that repeats one of the last 0.1 s from a cache, which would hide a person's key
+/// from the look before our Enter. Its rate limit lets fewer reads than this through in that time.
+const DISTINCT_READS: usize = 16;
+/// Text and styling that were read further apart may be of different screens.
 const SAME_MOMENT: Duration = Duration::from_millis(100);
 /// The tree counts against the rate limit, and a tty changes only with its terminal.
 const TTYS_KEPT_FOR: Duration = Duration::from_secs(2);
@@ -98,11 +102,11 @@ impl Surface {
         let size =
             root.and_then(|root| table.on_terminal_of(root).into_iter().find_map(Process::terminal_size));
         let height = size.map_or(USUAL_HEIGHT, |(_, rows)| rows);
-        let extent = if to_the_end { json!({ "lines": height }) } else { json!({}) };
-        let (mut text, read_at) = (self.text(&extent).await?, Instant::now());
+        let extent = to_the_end.then_some(height);
+        let (mut text, read_at) = (self.text(extent).await?, Instant::now());
         let mut solid_in_box = self.solid_in_box(&server).await;
         if read_at.elapsed() > SAME_MOMENT {
-            (text, solid_in_box) = (self.text(&extent).await?, None);
+            (text, solid_in_box) = (self.text(extent).await?, None);
         }
         let screen =
             Screen::from_plain(text.as_deref().unwrap_or_default(), size.map(|(columns, _)| columns), height);
@@ -116,12 +120,19 @@ impl Surface {
     }
 
     /// `None` for a terminal that has not been started, or is being respawned.
-    async fn text(&self, extent: &Value) -> Result<Option<String>, Fault> {
-        match self.read("surface.read_text", extent.clone()).await {
+    async fn text(&self, last_lines: Option<usize>) -> Result<Option<String>, Fault> {
+        static READS: AtomicUsize = AtomicUsize::new(0);
+        let spare = READS.fetch_add(1, Ordering::Relaxed) % DISTINCT_READS;
+        let extent = last_lines.map_or(json!({}), |lines| json!({ "lines": lines + spare }));
+        let trimmed = |text: &str| {
+            let cut = last_lines.and_then(|lines| text.rmatch_indices('\n').nth(lines.saturating_sub(1)));
+            text[cut.map_or(0, |(at, _)| at + 1)..].to_owned()
+        };
+        match self.read("surface.read_text", extent).await {
             Err(Fault::Rejected(why)) if matches!(&*why.code, "internal_error" | "surface_unavailable") => {
                 Ok(None)
             }
-            read => Ok(read?["text"].as_str().map(String::from)),
+            read => Ok(read?["text"].as_str().map(trimmed)),
         }
     }
 

@@ -45,6 +45,7 @@ pub struct Sight {
     pub box_rows: Vec<String>,
     pub toward: Option<Key>,
     pub sighting: Sighting,
+    pub root: Option<i32>,
     pub agent_pid: Option<i32>,
     pub rebound: Option<BindingSummary>,
 }
@@ -145,6 +146,7 @@ impl<'a> Observer<'a> {
             box_rows: Vec::new(),
             toward: None,
             sighting: cycle.sighting.clone(),
+            root: look.as_ref().ok().and_then(|look| look.root),
             agent_pid: None,
             rebound: None,
         };

@@ -1,0 +1,34 @@
+import { falseClock } from "../doubles/clock.js";
+import { scenario } from "../rig/scenario.js";
+
+if (process.platform === "linux") {
+  scenario("a clock that is set back holds nothing up, and one set far forward expires the hold", async (world) => {
+    const pane = await world.agent();
+    const afterJump = async (seconds, text) => {
+      const { env, jump } = falseClock(world);
+      await pane.draft("x");
+      const cycle = await world.arm("refresh", pane, text, { env });
+      await world.reaches(cycle, "holding", /draft/);
+      jump(seconds);
+      await pane.press("BSpace");
+      return cycle;
+    };
+    await pane.assertDelivered(await afterJump(-3600, "in time"), "in time");
+    const before = await pane.ready();
+    await world.reaches(await afterJump(36_000, "too late"), "failed", /hold expired/);
+    await pane.assertUntouched(before);
+  });
+
+  scenario("a suspend in the middle of a restart does not fail it", async (world) => {
+    const pane = await world.agent();
+    const [{ env, jump }, pause] = [falseClock(world), world.pauseAt("launcher-begun")];
+    const cycle = await world.arm("refresh", pane, "good morning", { env });
+    await pause.reached();
+    jump(36_000);
+    await world.reaches(cycle, "running", /restarting|to start/);
+    pause.release();
+    await pane.assertDelivered(cycle, "good morning");
+  });
+} else {
+  console.error("NOT RUN: the clock's jumps, which need libfaketime");
+}
