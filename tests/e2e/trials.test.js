@@ -20,6 +20,12 @@ onBoth("a slice of the crash matrix breaks no promise", async (world) => {
   assert.deepEqual(subject.check(), CLEAN);
 });
 
+scenario("an agent that is killed at a question of ours is asked again, and answered", async (world) => {
+  const subject = await Subject.in(world, { atHome: true });
+  assert.equal(await crash(subject, "question", "before-select", "agent"), "agent: done");
+  assert.deepEqual(subject.check(), CLEAN);
+});
+
 onBoth("a slice of the soak breaks no promise", async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
   const leftOut = process.platform === "linux" ? [] : ["clock jump", "suspend"];

@@ -66,6 +66,7 @@ pub enum Pane {
 /// An agent that is on the cycle's conversation, or has not yet said which it is on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentView {
+    pub pid: i32,
     pub activity: Activity,
     /// How long `activity` has lasted.
     pub lasted: Duration,

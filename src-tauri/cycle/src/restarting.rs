@@ -25,10 +25,10 @@ const KEY_IGNORED: Duration = Duration::from_secs(5);
 pub const ARRIVED: &str = "waiting to see the new agent stay up";
 const BACK: &str = "the agent is back on its conversation";
 
-/// The question on screen, and whether we have sent a key since it last changed.
+/// The question on screen with the process that asks it, and whether we have sent a key since it last changed.
 #[derive(Debug, Default)]
 pub(crate) struct Answering {
-    shown: Option<(Question, Time)>,
+    shown: Option<(Question, i32, Time)>,
     keyed: bool,
 }
 
@@ -87,7 +87,7 @@ impl Machine {
         };
         match &agent.screen {
             Screen::Question(question) if !agent.suspended && !agent.being_read => {
-                self.answer(seen, question)
+                self.answer(seen, agent.pid, question)
             }
             _ => {
                 self.memory.answering = Answering::default();
@@ -138,12 +138,12 @@ impl Machine {
     }
 
     /// One key at a time, each only after the screen has shown what the last one did.
-    fn answer(&mut self, seen: &Observation, question: &Question) -> Decision {
+    fn answer(&mut self, seen: &Observation, pid: i32, question: &Question) -> Decision {
         let answering = &mut self.memory.answering;
         let shown_for = match &answering.shown {
-            Some((shown, since)) if shown == question => seen.now.since(*since),
+            Some((shown, asker, since)) if (shown, *asker) == (question, pid) => seen.now.since(*since),
             _ => {
-                *answering = Answering { shown: Some((question.clone(), seen.now)), keyed: false };
+                *answering = Answering { shown: Some((question.clone(), pid, seen.now)), keyed: false };
                 Duration::ZERO
             }
         };

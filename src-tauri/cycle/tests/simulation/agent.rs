@@ -164,6 +164,7 @@ impl Agent {
             ),
         };
         AgentView {
+            pid: self.generation as i32,
             activity,
             screen,
             lasted: Duration::from_millis((now - self.status_since).max(0) as u64),

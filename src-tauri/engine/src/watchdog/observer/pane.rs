@@ -92,6 +92,7 @@ impl Observer<'_> {
         let to_type =
             about_to_type.then(|| message::compose(&cycle.id, &self.plan, &cycle.spec, &progress)).flatten();
         Ok(Pane::Agent(AgentView {
+            pid: agent.process.id.pid,
             lasted,
             screen,
             suspended: !agent.process.in_foreground(),
