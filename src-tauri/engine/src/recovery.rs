@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use selfcycle_cycle::State;
 
@@ -15,10 +14,6 @@ use crate::plan::Plan;
 use crate::process::{ProcessId, Table};
 use crate::redact::Redactor;
 use crate::{Engine, Result, Role, agent, detach, lock, watchdog};
-
-/// A process shows as dead some tens of milliseconds before its last thread has closed its files.
-const LETS_GO_WITHIN: Duration = Duration::from_secs(1);
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
 impl Engine {
     /// Returns the ids of the cycles whose watchdog had died.
@@ -56,18 +51,11 @@ impl Engine {
 
     /// The cycle's lock, unless a living process has it.
     async fn take_over(&self, cycle: &Cycle) -> Result<Option<File>> {
-        let began = Instant::now();
-        loop {
-            let lock = lock::owner(&self.paths, &cycle.address, cycle.spec.mode)?;
-            let same = |now: Cycle| now.ended_at.is_none() && now.watchdog == cycle.watchdog;
-            let dying = lock.is_none()
-                && cycle.watchdog.is_some()
-                && self.journal.cycle(&cycle.id).await?.is_some_and(same);
-            if !dying || began.elapsed() >= LETS_GO_WITHIN {
-                return Ok(lock);
-            }
-            tokio::time::sleep(LOOK_AGAIN).await;
-        }
+        let same = |now: Cycle| now.ended_at.is_none() && now.watchdog == cycle.watchdog;
+        let has_died = || async {
+            Ok(cycle.watchdog.is_some() && self.journal.cycle(&cycle.id).await?.is_some_and(same))
+        };
+        lock::take_over(|| lock::owner(&self.paths, &cycle.address, cycle.spec.mode), has_died).await
     }
 
     pub(crate) async fn start_watchdog(&self, id: &str, lock: File, revived: bool) -> Result<()> {

@@ -5,6 +5,7 @@ mod choice;
 mod report;
 pub mod sweeper;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::process::Command;
@@ -155,13 +156,15 @@ impl Engine {
     /// Gives each open sweep a sweeper, and removes the orders of any other.
     pub(crate) async fn recover_sweeps(&self) -> Result<()> {
         let files = std::fs::read_dir(self.paths.state.join("sweeps")).into_iter().flatten().flatten();
-        let mut ids: Vec<_> = files
+        let mut ids: BTreeSet<_> = files
             .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
             .collect();
         ids.extend(self.journal.recent_sweeps(0).await?.into_iter().map(|sweep| sweep.id));
         for id in ids {
             paths::create_private(&self.paths.state.join("sweeps"))?;
-            let Some(lock) = owner(&self.paths, &id)? else { continue };
+            let file = orders_file(&self.paths, &id).with_extension("lock");
+            let has_died = || async { Ok(lock::signer_has_died(&file)) };
+            let Some(lock) = lock::take_over(|| owner(&self.paths, &id), has_died).await? else { continue };
             match self.journal.sweep(&id).await?.filter(|sweep| sweep.ended_at.is_none()) {
                 Some(_) => self.start_sweeper(&id, lock, ", since the last one died").await?,
                 None => discard(&self.paths, &id),

@@ -11,7 +11,7 @@ use crate::journal::{self, Cycle, Entry, Level, Sweep};
 use crate::process::login;
 use crate::redact::Redactor;
 use crate::roster::Flag;
-use crate::{Engine, Error, Paths, Request, Result, Role, clock, detach, fleet, mux, pause_point};
+use crate::{Engine, Error, Paths, Request, Result, Role, clock, detach, fleet, lock, mux, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the sweep's id.
 pub const COMMAND: &str = "sweeper";
@@ -24,7 +24,9 @@ const CONTINUE: &str =
     "An API error stopped you. Check what your last step completed, then carry on with the task.";
 
 pub fn main(state: PathBuf, id: &str) -> Result<()> {
-    let _owner = detach::settle().doing(|| "take over the sweep's lock".into())?;
+    let owner = detach::settle().doing(|| "take over the sweep's lock".into())?;
+    // On a full disk this costs no more than a later recovery.
+    let _ = lock::sign(&owner);
     crate::runtime()?.block_on(async {
         let engine = Engine::open(Paths::with_state(state)?, crate::own_program()?).await?;
         engine
