@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 
-import { agents } from "../rig/fleet.js";
+import { agents, booting } from "../rig/fleet.js";
 import { run, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
 
 const [AGENTS, PANES, AT_ONCE] = [20, 200, 3];
-const [LIST_ROUNDS, SWEEP_ROUNDS] = [31, 7];
+const [LIST_ROUNDS, SWEEP_ROUNDS] = [31, 15];
 
 const world = await World.create();
 
@@ -57,39 +57,14 @@ async function manyPanes(ofTwenty) {
   );
 }
 
-/** Until each new agent says that it is idle. A `careful` one starts only when the old process has gone. */
-async function bareRespawns(panes, careful) {
+/** Until each new agent says that it is idle. */
+async function bareRespawns(panes) {
   const waiting = [...panes];
   const worker = async () => {
     for (let pane; (pane = waiting.shift());) {
-      const { pid, sessionId } = pane.lastSeen;
-      const outwait = [
-        "/bin/sh",
-        "-c",
-        `while grep -qs '^State:.[^Z]' /proc/${pid}/status; do sleep 0.01; done; exec "$@"`,
-        "sh",
-      ];
-      const command = [
-        ...(careful ? outwait : []),
-        `${world.bin}/claude`,
-        "--permission-mode",
-        "manual",
-        "--resume",
-        sessionId,
-      ];
-      const respawn = [
-        "-k",
-        "-e",
-        `PATH=${world.env.PATH}`,
-        "--",
-        ...command,
-        ";",
-        "display",
-        "-p",
-        "-t",
-        pane.id,
-        "#{pane_pid}",
-      ];
+      const command = [`${world.bin}/claude`, "--permission-mode", "manual", "--resume", pane.lastSeen.sessionId];
+      const printPid = ["display", "-p", "-t", pane.id, "#{pane_pid}"];
+      const respawn = ["-k", "-e", `PATH=${world.env.PATH}`, "--", ...command, ";", ...printPid];
       const entry = `home/.claude/sessions/${(await pane.tmux("respawn-pane", ...respawn)).trim()}.json`;
       await until("its start", () => world.read(entry).includes('"idle"'), { everyMs: 10 });
     }
@@ -101,17 +76,16 @@ async function sweeping(panes) {
   const sweep = async () => assert.equal((await world.cli("sweep", "--wait")).code, 0);
   const rest = async () => {
     for (const pane of panes) await pane.rested(3000);
+    await until("the agents to finish starting", () => booting(world).length === 0, { everyMs: 250 });
   };
-  const acts = [sweep, () => bareRespawns(panes), () => bareRespawns(panes, true)];
-  const [ours, bare, careful] = await race(SWEEP_ROUNDS, acts, rest);
+  const [ours, bare] = await race(SWEEP_ROUNDS, [sweep, () => bareRespawns(panes)], rest);
   const ratio = median(ours) / median(bare);
   report("bare respawns of 20, three at a time", spread(bare));
-  report("the same, each after the old agent's exit", spread(careful));
   report("a sweep of 20", `${spread(ours)}, ${ratio.toFixed(2)} times`, "1.3 times", ratio <= 1.3);
 }
 
 try {
-  const panes = await agents(world, AGENTS, { flags: "--permission-mode manual" });
+  const panes = await agents(world, AGENTS, { flags: "--permission-mode manual", prefix: "" });
   const ofTwenty = await listing();
   await sweeping(panes);
   await manyPanes(ofTwenty);

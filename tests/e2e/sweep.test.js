@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { agents, armSweep, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
+import { agents, armSweep, booting, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
 import { onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, kill, until } from "../rig/system.js";
@@ -79,6 +79,23 @@ onBoth("a real upgrade shows as outdated, and a sweep moves only those onto it, 
   assert.deepEqual([await outdated(), world.model.requests.length], [[[], [], [], []], 4]);
   assert.match((await world.cli("sweep", "--outdated")).stdout, /nothing to refresh/);
 });
+
+scenario(
+  "a sweep stops no agent that would take it for a crash at its start, and turn fullscreen off",
+  async (world) => {
+    world.write("home/.claude/settings.json", { tui: "fullscreen" });
+    const [pane] = await agents(world, 1, { prefix: "" });
+    const before = await pane.agent();
+    await until("its mark", () => booting(world).includes(String(before.pid)));
+    const pause = world.pauseAt("before-respawn");
+    const id = await armSweep(world, "sweep");
+    await pause.reached();
+    assert.deepEqual(booting(world), []);
+    pause.release();
+    await sweepSays(world, id, /^done/);
+    await pane.assertRestarted(before);
+  },
+);
 
 scenario("a broken release costs one agent, which can be revived, and the others are untouched", async (world) => {
   world.exportAtLogin();

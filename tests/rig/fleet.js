@@ -5,17 +5,23 @@ import assert from "node:assert/strict";
 import { until } from "./system.js";
 import { realAgent } from "./world.js";
 
+/** With this an agent sets no mark at its start, which a sweep would wait 10 s for. */
+const UNMARKED = "CLAUDE_CODE_NO_FLICKER=1";
+
 /** Agents in folders of their own, named a0, a1 and so on. */
 export async function agents(world, count, options) {
   const panes = [];
   while (panes.length < count) {
     const name = `a${world.panes.length}`;
-    panes.push(await world.agent({ name, cwd: world.mkdir(`home/project/${name}`), ...options }));
+    panes.push(await world.agent({ name, cwd: world.mkdir(`home/project/${name}`), prefix: UNMARKED, ...options }));
   }
   return panes;
 }
 
 export const processesOf = (panes) => Promise.all(panes.map((pane) => pane.agent()));
+
+/** The pids of the agents that have not yet counted their start a success. */
+export const booting = (world) => Object.keys(JSON.parse(world.read("home/.claude.json")).fullscreenBootPending ?? {});
 
 export async function armSweep(world, ...args) {
   const { code, stdout, stderr } = await world.cli(...args);

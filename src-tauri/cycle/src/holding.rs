@@ -80,6 +80,8 @@ impl Machine {
             "waiting for a person to finish scrolling in the pane".into()
         } else if agent.stashed {
             "waiting for the stashed draft to be sent or cleared".into()
+        } else if agent.booting {
+            "waiting for the agent to finish starting".into()
         } else if when == When::TurnEnd {
             return None;
         } else if agent.activity == Activity::Background {

@@ -73,6 +73,8 @@ pub struct AgentView {
     pub screen: Screen,
     /// A draft has been put aside. It survives a prompt, but not a stop.
     pub stashed: bool,
+    /// A sweep that stopped it now could pass for a crash at its start.
+    pub booting: bool,
     /// The pane is too short for our text to be typed and seen.
     pub cramped: bool,
     /// Stopped, or not in the terminal's foreground.

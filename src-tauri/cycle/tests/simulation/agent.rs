@@ -172,6 +172,7 @@ impl Agent {
             being_read: false,
             keys_quiet: None,
             stashed: false,
+            booting: false,
             cramped: false,
             restarted: self.generation != stopped_generation,
             carries_prompt: self.carries_prompt,

@@ -74,6 +74,9 @@ pub trait Adapter: Sync {
     /// Whether the model has replied since this process started.
     fn has_worked(&self, binding: &Binding) -> bool;
 
+    /// Whether it began so lately that a stop, among others, could pass for a crash at its start.
+    fn is_booting(&self, binding: &Binding) -> bool;
+
     /// The parts of a command line that limit what the agent may do.
     fn restraints(&self, args: &[String]) -> Vec<String>;
 

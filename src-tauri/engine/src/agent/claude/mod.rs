@@ -1,5 +1,6 @@
 //! Claude Code. Its files and screens are internal formats, so each is read tolerantly.
 
+mod boot;
 mod choices;
 mod dialog;
 mod ending;
@@ -67,6 +68,10 @@ impl Adapter for Claude {
 
     fn has_worked(&self, binding: &Binding) -> bool {
         transcript::find(binding).is_some_and(|file| choices::replied_since(&file, binding.started_at))
+    }
+
+    fn is_booting(&self, binding: &Binding) -> bool {
+        boot::is_marked(binding)
     }
 
     fn holder(&self, binding: &Binding) -> Option<ProcessId> {

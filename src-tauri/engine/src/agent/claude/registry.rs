@@ -40,6 +40,12 @@ pub fn home(env: &BTreeMap<String, String>) -> Option<PathBuf> {
     moved.or_else(|| Some(set("HOME")?.join(".claude")))
 }
 
+/// The one file that all of a user's agents write.
+pub fn state_file(env: &BTreeMap<String, String>) -> Option<PathBuf> {
+    let is_moved = env.get("CLAUDE_CONFIG_DIR").is_some_and(|folder| !folder.is_empty());
+    Some(if is_moved { home(env)? } else { env.get("HOME")?.into() }.join(".claude.json"))
+}
+
 pub fn folder(env: &BTreeMap<String, String>) -> Option<PathBuf> {
     Some(home(env)?.join("sessions"))
 }

@@ -54,10 +54,7 @@ fn servers(binding: &Binding, settings: &[Arc<Value>]) -> Option<BTreeMap<String
     };
     let mut flags = flags::all(&binding.args);
     shim::restore_flags(&mut flags, &binding.env);
-    let state_file = match binding.env.get("CLAUDE_CONFIG_DIR").filter(|folder| !folder.is_empty()) {
-        Some(_) => registry::home(&binding.env)?.join(".claude.json"),
-        None => Path::new(binding.env.get("HOME")?).join(".claude.json"),
-    };
+    let state_file = registry::state_file(&binding.env)?;
     let state = json(&state_file)?;
     let repository = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
     let project = &state["projects"][repository.to_string_lossy().as_ref()];

@@ -99,6 +99,9 @@ impl Observer<'_> {
             being_read: look.being_read,
             keys_quiet: agent.process.terminal_idle(),
             stashed: reading.stashed,
+            booting: cycle.spec.sweep.is_some()
+                && !restarted
+                && agent.binding.as_ref().is_some_and(|binding| adapter.is_booting(binding)),
             cramped: to_type.is_some_and(|text| !adapter.has_room(&text, &look.screen)),
             restarted,
             carries_prompt: agent.invocation.args.iter().any(|arg| arg.starts_with(&tag)),
