@@ -46,7 +46,8 @@ scenario("added folders are accepted again, and one that the person declined sta
   await pane.ready();
   await pane.converse("hello");
   await pane.assertDelivered(await world.arm("refresh", pane, "with two folders"), "with two folders");
-  assert.match(await pane.commandLine(), /^claude --add-dir=\S+first --add-dir=\S+second --permission-mode/);
+  const folders = asks ? `--add-dir=${first} --add-dir=${second}` : `--add-dir ${first} ${second}`;
+  assert.equal((await pane.commandLine()).split(" --permission-mode")[0], `claude ${folders}`);
 });
 
 scenario("a person at the multiplexer is told that they are needed", async (world) => {
