@@ -71,7 +71,10 @@ scenario('"Make auto mode your default" is left to the person', async (world) =>
   await pane.assertDelivered(refresh, "behind the dialog");
   await pane.shows(/Make auto mode your default/);
 
-  await world.reaches(await world.arm("refresh", pane, "--when", "now"), "done", /left for a person/);
+  // An older agent shows its box for a while first.
+  const named = agentIsBefore("2.1.358") ? /./ : /left for a person/;
+  await world.reaches(await world.arm("refresh", pane, "--when", "now"), "done", named);
+  await pane.shows(/Make auto mode your default/);
 
   const send = await world.arm("send", pane, "after the dialog");
   await world.reaches(send, "needs_person", /Make auto mode your default/);

@@ -175,7 +175,7 @@ onBoth("a stashed draft holds a refresh, and survives a send", async (world) => 
   const pane = await world.agent();
   await pane.draft("put aside");
   await pane.press("C-s");
-  await pane.shows(/draft stashed/);
+  await pane.shows(/(draft|›) stashed/);
   await holdsFor(world, pane, {
     reason: /stashed draft/,
     async lift() {

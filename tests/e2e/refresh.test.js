@@ -113,6 +113,7 @@ onBoth("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
   await pane.status("idle");
   await until("the prompt to return", async () => (await pane.box()) === "{{hold:forever}}");
   await pane.press("C-u");
+  await until("the box to clear", async () => (await pane.box()) === "");
 
   await pane.press("C-z");
   await pane.shows(/suspended. Type `exit`/);

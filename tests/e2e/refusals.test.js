@@ -42,7 +42,7 @@ scenario("a variable alone does not pick the pane", async (world) => {
 scenario("no binding", async (world) => {
   const pane = await world.pane({ cwd: world.mkdir("untrusted") });
   await pane.shell("claude");
-  await pane.shows(/Trust this folder/);
+  await pane.shows(/trust this folder/i);
   await refused(world, /no binding/, ...refresh(pane));
   await pane.shows(/❯ No, exit/);
 });

@@ -1,5 +1,8 @@
 //! Finding the input box on screen, and the permission mode beneath it.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 use selfcycle_cycle::MARK;
 
 use super::flags::MANUAL;
@@ -16,7 +19,12 @@ const QUEUED_HINT: &str = "Press up to edit queued messages";
 const EMPTY_FOOTERS: [&str; 2] = ["? for shortcuts", "← for agents"];
 /// A suggestion has at most a dozen words.
 const LONGEST_HINT: usize = 120;
-const STASHED: &str = "draft stashed";
+const STASHED: [&str; 2] = ["draft stashed", "› stashed"];
+
+/// Older versions put `[...Truncated text #1 +0 lines...]` in place of the middle of a text that passes
+/// 10,000 characters, and send it whole.
+static FOLD_END: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\+\d+\slines\.\.\.\]").expect("a fixed, tested pattern"));
 
 const DIALOG_FOOTERS: [&str; 5] =
     ["enter to confirm", "enter to continue", "esc to cancel", "esc to exit", "esc to close"];
@@ -58,16 +66,27 @@ pub fn read(screen: &Screen) -> Reading {
         return boxless(View::Dialog(title.unwrap_or_default().into()));
     }
     // Hints are right-aligned on the row above the box.
-    let stashed = outside
-        .iter()
-        .rev()
-        .nth(1)
-        .is_some_and(|row| row.text.starts_with("   ") && row.text.contains(STASHED));
-    let content = content.map(|view| match view {
+    let stashed = outside.iter().rev().nth(1).is_some_and(|row| {
+        row.text.starts_with("   ") && STASHED.iter().any(|words| row.text.contains(words))
+    });
+    let content = content.map(past_fold).map(|view| match view {
         View::Text { rows, scrolled: false } if screen.plain => unstyled(rows, below, screen.solid_in_box),
         view => view,
     });
     content.map_or(boxless(View::Unreadable), |view| Reading { view, mode: mode(below), stashed })
+}
+
+/// What stands before a fold is as good as scrolled away.
+fn past_fold(view: View) -> View {
+    let View::Text { rows, .. } = &view else { return view };
+    let text = rows.join("\n");
+    match FOLD_END.find(&text).map(|fold| &text[fold.end()..]) {
+        // The agent keeps 500 characters after its own.
+        Some(rest) if rest.contains(char::is_alphanumeric) => {
+            View::Text { rows: rest.split('\n').map(String::from).collect(), scrolled: true }
+        }
+        _ => view,
+    }
 }
 
 /// What text in the box is, when we cannot see whether it is faint.
@@ -189,12 +208,22 @@ mod tests {
             (RULE, "!\u{a0}", text(&["!"], false)),
             ("─── ↑ 9 more ───", "  a\n  b", text(&["a", "b"], true)),
             (RULE, "\n", text(&["", ""], true)),
+            (RULE, "❯\u{a0}a[...Truncated text #1 +0\n  lines...]b\n  c", text(&["b", "c"], true)),
+            (RULE, "❯\u{a0}[+9 lines...]", text(&["[+9 lines...]"], false)),
             (RULE, "❯ a queued message", View::Unreadable),
             ("no rule", "❯\u{a0}", View::Unreadable),
         ] {
             assert_eq!(boxed(top_rule, content, "").view, expected, "{content:?}");
         }
         assert_eq!(read(&Screen::default()).view, View::Unreadable);
+    }
+
+    #[test]
+    fn a_stash_is_seen_in_the_words_of_each_version_and_not_in_the_conversation() {
+        for (row, stashed) in [("     draft stashed", true), ("     › stashed", true), ("● › stashed", false)]
+        {
+            assert_eq!(boxed(&format!("{row}\n{RULE}"), "❯\u{a0}", "").stashed, stashed, "{row}");
+        }
     }
 
     #[test]

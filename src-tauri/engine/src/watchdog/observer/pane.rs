@@ -59,7 +59,7 @@ impl Observer<'_> {
                 let judged = (!holding).then(|| {
                     self.typescript(cycle, machine.progress(), &look.screen).judge(
                         &rows,
-                        false,
+                        adapter.may_have_scrolled(&agent, rows.len(), &look.screen),
                         machine.pieces_entered(),
                     )
                 });
