@@ -1,6 +1,8 @@
 //! Waiting until acting would cut nothing off.
 
-use crate::time::{IDLE_SETTLE, look};
+use std::time::Duration;
+
+use crate::time::{IDLE_SETTLE, TRANSCRIPT_LAG, look};
 use crate::{
     Action, Activity, AgentView, Decision, Gate, Machine, Notes, Observation, Pane, Preparation, Screen,
     Setback, State, Step, Time, When,
@@ -121,10 +123,16 @@ impl Machine {
 
     /// A draft that has just left the box may be about to start a turn, and `idle` may be a blip.
     fn settling(&self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
-        let since_held = self.memory.last_held.map_or(IDLE_SETTLE, |held| seen.now.since(held));
+        let since_held = self.memory.last_held.map_or(Duration::MAX, |held| seen.now.since(held));
         let calm = if agent.between_turns() { agent.lasted.min(since_held) } else { since_held };
-        let left = IDLE_SETTLE.checked_sub(calm).filter(|left| !left.is_zero())?;
-        Some(Decision::holding("waiting to see the agent stay idle").look_after(left))
+        // Before we join a turn, the transcript must say whether a person's words began it.
+        let unexplained = agent.activity == Activity::Working && !seen.person_spoke;
+        let (needed, reason) = match unexplained {
+            true => (TRANSCRIPT_LAG, "waiting for the transcript to catch up with the agent's turn"),
+            false => (IDLE_SETTLE, "waiting to see the agent stay idle"),
+        };
+        let left = needed.checked_sub(calm).filter(|left| !left.is_zero())?;
+        Some(Decision::holding(reason).look_after(left.min(IDLE_SETTLE)))
     }
 
     fn stop_once_prepared(&mut self, seen: &Observation, agent: Option<&AgentView>, when: When) -> Decision {
