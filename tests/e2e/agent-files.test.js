@@ -22,6 +22,13 @@ scenario("a 50 MB line and a half-written one in the transcript hide no proof", 
   await pane.assertDelivered(await world.arm("refresh", pane, "and again"), "and again");
 });
 
+scenario("a status that has been written over a longer one is read", async (world) => {
+  const pane = await world.agent();
+  const entry = await pane.rested(2000);
+  world.write(`home/.claude/sessions/${entry.pid}.json`, `${JSON.stringify(entry)}g open"}`);
+  assert.equal((await world.json("list")).panes[0].refusal, null);
+});
+
 scenario("a version whose files we cannot read is refused, and one whose files we can is not", async (world) => {
   const pane = await world.agent();
   const before = await pane.rested(2000);

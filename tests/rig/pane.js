@@ -110,7 +110,11 @@ export class Pane {
     const orphans = table.filter(({ parent, tty }) => parent === 1 && tty === terminal);
     for (const { pid } of [{ pid: root }, ...descendants(table, root), ...orphans]) {
       const entry = this.world.read(path.join(this.agentHome, `sessions/${pid}.json`));
-      if (entry.trimEnd().endsWith("}")) return (this.lastSeen = JSON.parse(entry));
+      try {
+        return (this.lastSeen = JSON.parse(entry));
+      } catch {
+        // No entry, or one that is being written.
+      }
     }
   }
 

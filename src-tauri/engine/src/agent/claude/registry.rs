@@ -139,10 +139,11 @@ fn read_of(path: &Path, process: ProcessId) -> Option<Entry> {
     })
 }
 
-/// The agent truncates the file and then writes it, so a read in between is tried again.
+/// The agent writes the file in place. A read that finds it cut short is tried again, and the tail of a
+/// longer entry may follow a new one.
 fn read(path: &Path) -> Option<Entry> {
     for _ in 0..20 {
-        match serde_json::from_slice(&std::fs::read(path).ok()?) {
+        match Entry::deserialize(&mut serde_json::Deserializer::from_slice(&std::fs::read(path).ok()?)) {
             Err(error) if error.is_eof() => std::thread::sleep(Duration::from_millis(1)),
             parsed => return parsed.ok(),
         }
