@@ -20,7 +20,10 @@ impl Setup {
                 (true, true) => "Nothing of ours was installed.",
                 (true, false) => "Already installed; nothing changed.",
                 (false, true) => "Removed.",
-                (false, false) => "Installed. Running agents get the skills and the hook within seconds.",
+                (false, false) => {
+                    "Installed. Running agents get the skills and the hook within seconds, \
+                     or at their next refresh if they are older than 2.1.358."
+                }
             };
             report.changes.iter().cloned().chain(left).chain([verdict.into()]).collect::<Vec<_>>().join("\n")
         });

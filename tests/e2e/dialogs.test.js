@@ -28,25 +28,19 @@ onBoth("folder trust is answered by label, for the folder that was in use", asyn
 scenario("added folders are accepted again, and one that the person declined stays out", async (world) => {
   const [first, declined, second] = ["first", "declined", "second"].map((name) => world.mkdir(name));
   const pane = await world.pane();
-  const asks = !agentIsBefore("2.1.358");
-  await pane.shell(`claude --add-dir ${first} ${asks ? declined : ""} ${second}`);
-  const [yes, no] = ["Yes, add it", "No, start without it"];
+  const mayDecline = !agentIsBefore("2.1.358");
+  await pane.shell(`claude --add-dir ${first} ${mayDecline ? declined : ""} ${second}`);
+  const accepted = agentIsBefore("2.1.331") ? [] : [first, second].map((folder) => [folder, "Yes, add it"]);
   // Declining makes the agent restart itself, and ask again about the rest.
-  const answers = [
-    [first, yes],
-    [declined, no],
-    [second, yes],
-    [first, yes],
-    [second, yes],
-  ];
-  for (const [folder, choice] of asks ? answers : []) {
+  const beforeItsRestart = mayDecline ? accepted.toSpliced(1, 0, [declined, "No, start without it"]) : [];
+  for (const [folder, choice] of [...beforeItsRestart, ...accepted]) {
     await pane.shows(`\n ${folder}\n`);
     await pane.answer(choice);
   }
   await pane.ready();
   await pane.converse("hello");
   await pane.assertDelivered(await world.arm("refresh", pane, "with two folders"), "with two folders");
-  const folders = asks ? `--add-dir=${first} --add-dir=${second}` : `--add-dir ${first} ${second}`;
+  const folders = mayDecline ? `--add-dir=${first} --add-dir=${second}` : `--add-dir ${first} ${second}`;
   assert.equal((await pane.commandLine()).split(" --permission-mode")[0], `claude ${folders}`);
 });
 

@@ -107,13 +107,11 @@ onBoth("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
   const agent = await pane.ready();
   if (!world.cmux) assert.equal(await pane.format("pane_current_command"), "claude");
 
-  await pane.say("{{hold:forever}}");
-  await until("the turn", () => world.model.asked("forever").length);
+  await pane.say("{{bash:echo yes >~/began; sleep 600}}");
+  await until("the tool", () => world.read("home/began"));
   await pane.press("C-c");
+  await pane.shows(/Interrupted/);
   await pane.status("idle");
-  await until("the prompt to return", async () => (await pane.box()) === "{{hold:forever}}");
-  await pane.press("C-u");
-  await until("the box to clear", async () => (await pane.box()) === "");
 
   await pane.press("C-z");
   await pane.shows(/suspended. Type `exit`/);

@@ -5,7 +5,7 @@ import path from "node:path";
 import { scenario } from "../rig/scenario.js";
 import { agentRuns, handed, setUp } from "../rig/steering.js";
 import { run, until } from "../rig/system.js";
-import { programs, realAgent } from "../rig/world.js";
+import { agentIsBefore, programs, realAgent } from "../rig/world.js";
 
 const SKILLS = ["self-refresh", "self-compact", "self-message", "pause-and-resume"];
 const SETTINGS = "home/.claude/settings.json";
@@ -22,6 +22,8 @@ scenario("a running agent gets the four skills and the hook, and needs no selfcy
   fs.rmSync(world.path("bin/selfcycle"));
   const pane = await world.agent();
   await setUp(world);
+  // An older agent loads a new plugin only at its start.
+  if (agentIsBefore("2.1.358")) await world.reaches(await world.arm("refresh", pane), "done");
   await until("the skills", async () => {
     await pane.converse("which skills?");
     return SKILLS.every((name) => lastRequest(world).includes(`selfcycle:${name}`));
@@ -45,7 +47,7 @@ scenario("a running agent gets the four skills and the hook, and needs no selfcy
 
 scenario("a second setup changes nothing, and --remove leaves the user's settings as they were", async (world) => {
   const theirs = {
-    model: "opus",
+    cleanupPeriodDays: 90,
     env: { A: "b" },
     hooks: { Stop: [{ hooks: [{ type: "command", command: "true" }] }] },
   };
