@@ -1,6 +1,8 @@
 //! Everything that the window may ask for. It can run no program and name no file.
 
+use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 
 use selfcycle_engine::{
     Armed, Chain, CheckpointSummary, Choice, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet,
@@ -10,6 +12,7 @@ use serde::Serialize;
 use tauri::ipc::Invoke;
 use tauri::{AppHandle, Manager, WebviewWindow};
 use tauri_plugin_shell::ShellExt;
+use tauri_plugin_shell::process::CommandEvent;
 use ts_rs::TS;
 
 use crate::state::Standing;
@@ -124,7 +127,7 @@ async fn sweep(state: State<'_>, request: SweepRequest) -> Reply<Option<String>>
 
 #[tauri::command]
 async fn forget_lost(state: State<'_>, sessions: Vec<String>) -> Reply<()> {
-    state.engine()?.forget_lost(Some(&sessions)).await;
+    state.engine()?.forget_lost(Some(&sessions)).await?;
     state.nudge_fleet.notify_one();
     Ok(())
 }
@@ -182,7 +185,9 @@ async fn export_log(app: AppHandle, pane: Option<String>, level: Level, text: St
     let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
     let name = now.strftime("selfcycle-%Y-%m-%d-%H%M%S%.3f.log").to_string();
     let path = folder.unwrap_or_default().join(name);
-    let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(printed.as_bytes()));
+    // It has drafts and screens, as the journal does.
+    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    let written = file.and_then(|mut file| file.write_all(printed.as_bytes()));
     written.map_err(|source| Error::Io { doing: format!("write {}", path.display()), source })?;
     Ok(path.display().to_string())
 }
@@ -200,11 +205,21 @@ async fn run_cli(app: &AppHandle, args: &[String]) -> Reply<String> {
         source: std::io::Error::other(why),
     };
     let command = app.shell().command(&program).args(args).envs(selfcycle_engine::credentials());
-    let output = command.set_raw_out(true).output().await.map_err(|error| failed(error.to_string()))?;
-    match output.stdout.is_empty() {
-        true => Err(failed(String::from_utf8_lossy(&output.stderr).trim().into()).into()),
-        false => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+    // The plugin's own `output` would add a line break after each chunk.
+    let (mut events, _child) =
+        command.set_raw_out(true).spawn().map_err(|error| failed(error.to_string()))?;
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    while let Some(event) = events.recv().await {
+        match event {
+            CommandEvent::Stdout(chunk) => stdout.extend(chunk),
+            CommandEvent::Stderr(chunk) => stderr.extend(chunk),
+            _ => {}
+        }
     }
+    if stdout.is_empty() {
+        return Err(failed(String::from_utf8_lossy(&stderr).trim().into()).into());
+    }
+    Ok(String::from_utf8_lossy(&stdout).into_owned())
 }
 
 #[derive(Serialize, TS)]

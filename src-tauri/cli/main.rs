@@ -16,6 +16,7 @@ mod prompt;
 mod relaunch;
 mod screen;
 mod setup;
+mod slips;
 mod status;
 mod supervise;
 mod sweep;
@@ -164,6 +165,9 @@ fn main() -> ExitCode {
 }
 
 async fn run(command: Command, output: Output) -> Result<Exit> {
+    if command.arms() {
+        slips::check(&std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect::<Vec<_>>())?;
+    }
     let paths = Paths::discover()?;
     let config = match command {
         // A broken config must not stand between a person and these.

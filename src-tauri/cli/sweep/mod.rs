@@ -103,7 +103,7 @@ impl Restore {
                 .run(SweepRequest { panes, ..SweepRequest::new(SweepKind::Restore) }, engine, config, output)
                 .await;
         }
-        let count = engine.forget_lost(panes.as_deref()).await;
+        let count = engine.forget_lost(panes.as_deref()).await?;
         output.show(&json!({ "forgotten": count }), || {
             format!("{count} forgotten. Their conversations are still on disk.")
         });

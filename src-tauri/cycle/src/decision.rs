@@ -48,6 +48,8 @@ pub enum Action {
     /// Start the last checks before a stop, in place of any earlier run.
     Prepare,
     Respawn,
+    /// Stop the new agent, which has more power than the old one had.
+    Stop,
     /// Move the selection one step toward the wanted label.
     Select,
     /// Confirm the wanted label, which is selected.

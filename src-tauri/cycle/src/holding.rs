@@ -196,7 +196,7 @@ impl Machine {
             return Decision::running(reason).look_after(look::FOR_ECHO);
         }
         self.memory.last_held = Some(seen.now);
-        Decision::running("the agent came back without its prompt, which will be typed")
+        Decision::running("the agent is back, and its prompt will be typed")
     }
 }
 

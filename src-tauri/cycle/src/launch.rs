@@ -36,3 +36,8 @@ pub fn relaunches(spec: &Spec, state: State, proof: &Proof, exit: Exit) -> bool 
         && exit.ran_for < spec.limits.box_wait;
     starting_up && !exit.deliberate && exit.starts < MAX_STARTS
 }
+
+/// `how` follows "came back".
+pub fn stopped_for_widening(how: &str) -> String {
+    format!("the agent came back {how}, so it was stopped")
+}

@@ -25,6 +25,8 @@ pub struct Observation {
     pub compaction: Option<Compaction>,
     /// The conversation has a checkpoint to resume from. After a pause, it is still the same one.
     pub checkpoint: bool,
+    /// Our text had tabs, and the transcript has spaces for them.
+    pub tabs_expanded: bool,
 }
 
 /// Abort and the commit to deliver both move this off `Open`, so only one of them can.
@@ -85,7 +87,9 @@ pub struct AgentView {
     pub keys_quiet: Option<Duration>,
     /// Another process than the one that the cycle set out to stop.
     pub restarted: bool,
-    /// It was started with this cycle's prompt as an argument.
+    /// How it has more power than the agent that it replaces, as words that can follow "came back".
+    pub widened: Option<String>,
+    /// It was started with this cycle's prompt.
     pub carries_prompt: bool,
     /// Commands that the agent runs, and a stop would kill.
     pub tasks: Vec<String>,

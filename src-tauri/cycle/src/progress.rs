@@ -34,6 +34,8 @@ pub struct Progress {
     /// Our mark may be in the input box.
     pub marked: bool,
     pub submitter: Option<Submitter>,
+    /// How the new agent had more power than the old one, once we have set out to stop it.
+    pub widened: Option<String>,
 }
 
 /// What the agent is being given.

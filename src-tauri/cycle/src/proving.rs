@@ -47,7 +47,8 @@ impl Machine {
         let dialog = seen.agent().and_then(|agent| agent.dialog());
         let left =
             dialog.map(|dialog| format!("; a dialog is left for a person: {dialog}")).unwrap_or_default();
-        Decision::end(State::Done, format!("{}{by}{left}", self.achievement(seen)))
+        let tabs = if seen.tabs_expanded { "; typing turned its tabs into spaces" } else { "" };
+        Decision::end(State::Done, format!("{}{tabs}{by}{left}", self.achievement(seen)))
     }
 
     fn unanswered(&self, error: Option<&str>) -> Decision {

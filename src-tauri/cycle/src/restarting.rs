@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::launch::stopped_for_widening;
 use crate::time::{IDLE_SETTLE, PROMPT_LOST, look};
 use crate::{
     Action, Activity, AgentView, Decision, Gate, LauncherView, Machine, Observation, Pane, Question, Screen,
@@ -23,6 +24,7 @@ const KEY_IGNORED: Duration = Duration::from_secs(5);
 
 /// The reason of a cycle whose restart has only to prove lasting.
 pub const ARRIVED: &str = "waiting to see the new agent stay up";
+const SHOWS_COMMAND: &str = "the pane shows the command that resumes it";
 const BACK: &str = "the agent is back on its conversation";
 
 /// The question on screen with the process that asks it, and whether we have sent a key since it last changed.
@@ -74,10 +76,13 @@ impl Machine {
     }
 
     pub(crate) fn await_agent(&mut self, seen: &Observation) -> Decision {
+        if let Some(how) = self.progress.widened.clone().filter(|_| seen.agent().is_none()) {
+            return self.give_up(seen, format!("{}; {SHOWS_COMMAND}", stopped_for_widening(&how)));
+        }
         let agent = match (&seen.pane, &seen.launcher) {
             (Pane::Agent(agent), _) if agent.restarted => agent,
             (Pane::Vacant { .. }, LauncherView::Finished(why)) => {
-                return self.give_up(seen, format!("{why}; the pane shows the command that resumes it"));
+                return self.give_up(seen, format!("{why}; {SHOWS_COMMAND}"));
             }
             (Pane::Vacant { .. } | Pane::Agent(_), _) => {
                 let waiting = Decision::running("waiting for the agent to start");
@@ -85,6 +90,10 @@ impl Machine {
             }
             _ => return self.without_agent(seen, State::Running),
         };
+        // Until it has a status, it is the launcher's to stop, and to start again without its wrapper.
+        if let Some(how) = agent.widened.as_ref().filter(|_| agent.activity != Activity::Starting) {
+            return self.reject_widened(seen, agent, how);
+        }
         match &agent.screen {
             Screen::Question(question) if !agent.suspended && !agent.being_read => {
                 self.answer(seen, agent.pid, question)
@@ -94,6 +103,16 @@ impl Machine {
                 self.greet(seen, agent)
             }
         }
+    }
+
+    fn reject_widened(&mut self, seen: &Observation, agent: &AgentView, how: &str) -> Decision {
+        // A person who started it by hand, or has taken it up since, may have meant it so.
+        let has_draft = agent.screen == Screen::Draft;
+        if seen.launcher != LauncherView::Working || seen.person_spoke || has_draft {
+            return self.give_up(seen, format!("the agent came back {how}, so the prompt was not sent"));
+        }
+        self.progress.widened = Some(how.into());
+        Decision::act(Action::Stop, format!("stopping the agent, which came back {how}"))
     }
 
     fn greet(&mut self, seen: &Observation, agent: &AgentView) -> Decision {

@@ -7,3 +7,8 @@ pub fn now() -> Time {
 pub fn of(timestamp: jiff::Timestamp) -> Time {
     Time(timestamp.as_millisecond())
 }
+
+/// When the file was last written.
+pub fn modified(path: &std::path::Path) -> Option<Time> {
+    Some(of(path.metadata().ok()?.modified().ok()?.try_into().ok()?))
+}

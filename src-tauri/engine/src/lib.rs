@@ -46,7 +46,7 @@ pub mod watchdog;
 
 use std::path::PathBuf;
 
-pub use agent::BindingSummary;
+pub use agent::{BindingSummary, shell_words};
 pub use arm::{Armed, Rehearsal, Request};
 pub use chain::{Left, hook};
 pub use checkpoint::{CheckpointState, CheckpointSummary};

@@ -7,9 +7,6 @@ use crate::plan::Plan;
 /// Marks a prompt as ours.
 pub const TAG_START: &str = "[selfcycle ";
 
-/// Linux allows one argument less than this. A longer text is typed.
-pub const LONGEST_ARGUMENT: usize = 128 * 1024;
-
 /// Keeps notes short, however many jobs there were.
 const MOST_KILLED_NAMED: usize = 20;
 

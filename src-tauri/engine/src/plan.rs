@@ -43,12 +43,19 @@ pub struct Plan {
     /// The states whose notifications the person has switched off.
     #[serde(default)]
     pub silenced: Vec<State>,
+    /// Secrets of the caller's own that its words have. A later watchdog does not have the caller's environment.
+    #[serde(default)]
+    pub secrets: Vec<String>,
+    /// The cycle's watchdog knows of prompts on standard input. One that did not would type a second copy.
+    #[serde(default)]
+    pub allows_pipe: bool,
 }
 
 impl Plan {
     pub fn redactor(&self) -> Redactor {
         let mut redactor = self.binding.redactor();
         redactor.learn(&self.credentials, &[]);
+        self.secrets.iter().for_each(|secret| redactor.know(secret));
         redactor
     }
 

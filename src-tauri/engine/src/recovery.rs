@@ -74,11 +74,13 @@ impl Engine {
     /// Ends a cycle that no watchdog can run.
     pub(crate) async fn retire(&self, id: &str, why: &str) -> Result<()> {
         if let Some(cycle) = self.journal.cycle(id).await? {
-            let (mut redactor, look) = (Redactor::default(), cycle.address.mux().look().await.ok());
-            // The plan may be what is missing, so the secrets are learnt from the agent itself.
-            if let Some(agent) = look.as_ref().and_then(|look| agent::in_pane(&Table::read(), look.root)) {
-                redactor.learn(&agent.invocation.env, &agent.invocation.args);
-            }
+            let look = cycle.address.mux().look().await.ok();
+            let agent = look.as_ref().and_then(|look| agent::in_pane(&Table::read(), look.root));
+            // The plan may be what is missing, and then the secrets are learnt from the agent itself.
+            let redactor = match Plan::load(&self.paths, id) {
+                Ok(plan) => plan.redactor(),
+                Err(_) => agent.map(|agent| agent.redactor()).unwrap_or_default(),
+            };
             let excerpt = look.map(|look| look.screen.excerpt()).unwrap_or_default();
             let end = Advance { state: State::Failed, reason: redactor.redact(why), ..cycle.advance() };
             self.journal

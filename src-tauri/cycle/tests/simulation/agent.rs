@@ -40,6 +40,8 @@ pub enum Record {
 pub struct Agent {
     pub generation: u32,
     pub carries_prompt: bool,
+    /// It has more power than the agent that it replaced.
+    pub widened: bool,
     pub in_box: Vec<Token>,
     pub dialog: bool,
     pub background: bool,
@@ -175,6 +177,7 @@ impl Agent {
             booting: false,
             cramped: false,
             restarted: self.generation != stopped_generation,
+            widened: self.widened.then(|| "as root".into()),
             carries_prompt: self.carries_prompt,
             tasks: Vec::new(),
             jobs: Vec::new(),

@@ -64,6 +64,8 @@ fn faults() -> impl Strategy<Value = Fault> {
         KillLauncher,
         KillAgent,
         AgentDiesAtStart,
+        Wrap { widens: false },
+        Wrap { widens: true },
         LoseRespawn,
         DropEnter,
         ApiError,
@@ -74,7 +76,7 @@ fn faults() -> impl Strategy<Value = Fault> {
         PersonResumesByHand,
     ];
     prop_oneof![
-        26 => select(simple.to_vec()),
+        30 => select(simple.to_vec()),
         8 => crashes(),
         1 => Just(ClosePane),
         2 => (100..15_000i64).prop_map(StallAgent),
@@ -144,8 +146,9 @@ proptest! {
 
     /// Without this, a machine that gave up at every chance would pass the test above.
     #[test]
-    fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), unstyled in prop::bool::weighted(0.3), schedule in schedule(crashes())) {
-        let world = play(spec, unstyled, &schedule[..schedule.len().min(2)]);
+    fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), unstyled in prop::bool::weighted(0.3), wrapped: bool, schedule in schedule(crashes())) {
+        let wrapper = wrapped.then_some((0, Fault::Wrap { widens: false }));
+        let world = play(spec, unstyled, &wrapper.into_iter().chain(schedule.into_iter().take(2)).collect::<Vec<_>>());
         prop_assert_eq!(world.state, State::Done, "{:#?}", world.decisions);
         for leg in [Leg::Compact, Leg::Pause, Leg::Prompt] {
             prop_assert_eq!(deliveries(&world.transcript, leg).count(), usize::from(legs(&world.spec).contains(&leg)));

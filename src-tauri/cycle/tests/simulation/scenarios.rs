@@ -165,3 +165,19 @@ fn the_mark_is_taken_back_after_an_abort_a_crash_or_a_stall() {
         assert_eq!(world.agent.unwrap().in_box, [Token::Theirs], "{fault:?}");
     }
 }
+
+#[test]
+fn an_agent_that_comes_back_with_more_power_is_stopped_and_gets_no_prompt() {
+    for crash in [None, Some(Moment::BeforeAct), Some(Moment::AfterAct)] {
+        let mut world = armed(Mode::Refresh, &[Fault::Wrap { widens: true }]);
+        world.run_for(Duration::from_millis(400));
+        crash.into_iter().for_each(|moment| world.inflict(Fault::KillWatchdog(moment)));
+        world.run_to_end(DAY);
+        assert!(
+            reason(&world).starts_with("the agent came back as root, so it was stopped"),
+            "{}",
+            reason(&world)
+        );
+        assert_eq!((world.state, world.agent.is_some(), world.transcript.len()), (State::Failed, false, 0));
+    }
+}

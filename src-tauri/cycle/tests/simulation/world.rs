@@ -25,6 +25,10 @@ pub enum Fault {
     KillLauncher,
     KillAgent,
     AgentDiesAtStart,
+    /// The agent is started through a wrapper, which takes no prompt, and may give it more power.
+    Wrap {
+        widens: bool,
+    },
     LoseRespawn,
     DropEnter,
     ApiError,
@@ -89,6 +93,7 @@ pub struct World {
     dead_starts: u8,
     lost_respawns: u8,
     check_fails: bool,
+    wrapper_widens: Option<bool>,
 }
 
 pub fn spec(mode: Mode, when: When, has_prompt: bool) -> Spec {
@@ -143,6 +148,7 @@ impl World {
             dead_starts: 0,
             lost_respawns: 0,
             check_fails: false,
+            wrapper_widens: None,
         }
     }
 
@@ -212,6 +218,7 @@ impl World {
             }
             (Fault::KillAgent, agent) => *agent = None,
             (Fault::AgentDiesAtStart, _) => self.dead_starts += 1,
+            (Fault::Wrap { widens }, _) => self.wrapper_widens = Some(widens),
             (Fault::LoseRespawn, _) => self.lost_respawns += 1,
             (Fault::FailCheck, _) => self.check_fails = true,
             (Fault::StallMultiplexer(span), _) => self.multiplexer_stalled_until = now + span,
@@ -286,6 +293,7 @@ impl World {
             person_spoke: false,
             compaction: None,
             checkpoint: true,
+            tabs_expanded: false,
         }
     }
 
@@ -306,6 +314,9 @@ impl World {
         if self.decisions.last().is_none_or(|(_, last)| *last != decision) || is_news {
             self.decisions.push((self.now - ARMED_AT, decision.clone()));
         }
+        if decision.state == State::Done && self.agent.as_ref().is_some_and(|agent| agent.widened) {
+            self.broken_promises.push("an agent with more power counted as done");
+        }
         if doom == Some(Moment::BeforeAct) {
             return;
         }
@@ -323,6 +334,11 @@ impl World {
             Action::Prepare => return self.preparation = Preparation::Running { since: Time(self.now) },
             Action::Commit => return self.commit(),
             Action::Respawn => return self.respawn(),
+            Action::Stop => {
+                self.stop_agent();
+                self.launcher = None;
+                return self.launcher_view = LauncherView::Finished("the agent was stopped".into());
+            }
             Action::Type(piece) => Input::Text(Token::Ours(self.progress.leg, piece)),
             Action::Submit | Action::Confirm | Action::Select => Input::Enter { by_person: false },
             Action::Erase => Input::Erase,
@@ -331,6 +347,9 @@ impl World {
         };
         match &mut self.agent {
             None => self.broken_promises.push("a key reached a shell"),
+            Some(agent) if agent.widened => {
+                self.broken_promises.push("a key reached an agent with more power")
+            }
             Some(agent) if agent.dialog || agent.suspended => {
                 self.broken_promises.push("a key reached a dialog or a shell")
             }
@@ -393,10 +412,11 @@ impl World {
                 Some(Launcher::Starting(now + TICK))
             }
             Launcher::Starting(due) if now >= due => {
-                let open = !self.state.is_final();
+                let open = !self.state.is_final() && self.wrapper_widens.is_none();
                 self.start_agent(
                     open && launch::carries_prompt(&self.spec, &self.progress, self.gate, &proof, Time(now)),
                 );
+                self.agent.iter_mut().for_each(|agent| agent.widened = self.wrapper_widens == Some(true));
                 if self.dead_starts > 0 {
                     self.dead_starts -= 1;
                     self.agent = None;

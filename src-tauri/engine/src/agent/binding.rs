@@ -1,5 +1,6 @@
 //! What reopens a conversation, and the command that does so.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -9,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Kind;
-use crate::process::{Environment, ProcessId};
-use crate::redact::Redactor;
+use crate::process::{Environment, Limits, Privileges, ProcessId};
+use crate::redact::{self, Redactor};
 
 /// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -29,6 +30,14 @@ pub struct Binding {
     /// `env` is the login shell's and not the agent's own, so it lacks what a pane sets.
     #[serde(default)]
     pub borrowed_env: bool,
+    /// The names of all the variables that a remembered agent had.
+    #[serde(default)]
+    pub own_variables: Option<BTreeSet<String>>,
+    /// `None` if we never saw the process.
+    #[serde(default)]
+    pub privileges: Option<Privileges>,
+    #[serde(default)]
+    pub limits: Limits,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -47,6 +56,7 @@ pub struct Launch {
     pub args: Vec<String>,
     pub env: Environment,
     pub cwd: PathBuf,
+    pub limits: Limits,
 }
 
 impl BindingSummary {
@@ -57,6 +67,37 @@ impl BindingSummary {
 }
 
 impl Binding {
+    /// Of a conversation alone, with nothing known of its process.
+    pub fn new(kind: Kind, session_id: String, cwd: PathBuf) -> Binding {
+        Binding {
+            kind,
+            process: None,
+            started_at: Time::default(),
+            session_id,
+            cwd,
+            args: Vec::new(),
+            env: Environment::new(),
+            borrowed_env: false,
+            own_variables: None,
+            privileges: None,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Fails if a process with these privileges would start the agent with more than it had.
+    pub fn check_starter(&self, starter: Option<Privileges>) -> Result<(), String> {
+        match starter.zip(self.privileges.as_ref()).and_then(|(new, old)| new.beyond(old)) {
+            Some(gain) => Err(format!("the agent would come back {gain}; restart it by hand")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the variable would let the agent in somewhere, and is one that it is known not to have had.
+    pub fn is_new_access(&self, variable: &str) -> bool {
+        let gives_access = redact::names_a_secret(variable) || variable == "SSH_AUTH_SOCK";
+        gives_access && self.own_variables.as_ref().is_some_and(|names| !names.contains(variable))
+    }
+
     pub fn transcript(&self) -> Option<PathBuf> {
         self.kind.adapter().transcript(self)
     }
@@ -67,7 +108,7 @@ impl Binding {
     }
 
     pub fn bare_launch(&self) -> Result<Launch, String> {
-        self.kind.adapter().launch(self, None, None)
+        self.kind.adapter().launch(self, None)
     }
 
     pub fn is_open(&self) -> bool {
@@ -81,17 +122,18 @@ impl Binding {
     }
 
     pub fn redactor(&self) -> Redactor {
-        let mut redactor = Redactor::default();
-        redactor.learn(&self.env, &self.args);
-        redactor
+        self.kind.redactor(&self.env, &self.args)
     }
 
     pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
-        let redactor = self.redactor();
+        self.summary_by(launch, &self.redactor())
+    }
+
+    pub fn summary_by(&self, launch: Option<&Launch>, redactor: &Redactor) -> BindingSummary {
         BindingSummary {
             session_id: self.session_id.clone(),
             cwd: redactor.redact(&self.cwd.to_string_lossy()),
-            command: launch.map(|launch| shown_command(&launch.args, &redactor)),
+            command: launch.map(|launch| shown_command(&launch.args, redactor)),
         }
     }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use selfcycle_cycle::{Activity, Time};
 
 use super::{Binding, Kind, Launch};
-use crate::process::{Invocation, Process, Table, login};
+use crate::process::{Invocation, Privileges, Process, Table, login};
+use crate::redact::Redactor;
 
 /// An agent's process, as it is now.
 #[derive(Clone, Debug)]
@@ -63,6 +64,24 @@ impl Live {
             Some(version) => Ok(self.kind.adapter().version_line(version)),
             None => launch.probe().await,
         }
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        self.kind.redactor(&self.invocation.env, &self.invocation.args)
+    }
+
+    /// How the system lets it do more than the `old` agent, as words that can follow "came back".
+    pub fn gained_privileges(&self, old: &Binding) -> Option<String> {
+        let gain = Privileges::of(self.process.id.pid)?.beyond(old.privileges.as_ref()?);
+        // A process that is exiting has left its namespaces.
+        gain.filter(|_| self.process.id.is_alive())
+    }
+
+    /// How its flags let it do more than those of the launch, likewise.
+    pub fn widened_by_flags(&self, launch: &Launch) -> Option<String> {
+        let widening = self.kind.adapter().widened_by_flags(&launch.args, &self.invocation.args);
+        // A process that is exiting has no arguments.
+        widening.filter(|_| self.process.id.is_alive())
     }
 
     /// The API error that it is sitting idle on.

@@ -12,6 +12,7 @@ mod record;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -27,6 +28,7 @@ pub use record::{Record, Reply, lacks, records_from};
 use crate::config::ResumeFrom;
 use crate::mux::{Screen, Stroke, Tracked};
 use crate::process::{Environment, Invocation, Process, ProcessId, Table};
+use crate::redact::Redactor;
 
 pub trait Adapter: Sync {
     /// The agent that this process is, if it is one of this kind.
@@ -80,6 +82,9 @@ pub trait Adapter: Sync {
     /// The parts of a command line that limit what the agent may do.
     fn restraints(&self, args: &[String]) -> Vec<String>;
 
+    /// The configuration, outside its environment and flags, in which the agent may have secrets.
+    fn secret_sources(&self, env: &Environment, args: &[String]) -> Vec<Arc<serde_json::Value>>;
+
     /// How a process that has gone ended.
     fn ending(&self, binding: &Binding) -> Ending;
 
@@ -94,8 +99,8 @@ pub trait Adapter: Sync {
     fn record(&self, line: &[u8]) -> Option<Record>;
 
     /// How to reopen the conversation, or why that cannot be done faithfully.
-    /// With no `mode`, the last recorded permission mode is used.
-    fn launch(&self, binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String>;
+    /// With no `mode` it has the last one on record, which is fit to show and not to start.
+    fn launch(&self, binding: &Binding, mode: Option<&str>) -> Result<Launch, String>;
 
     /// Adapts a launch to the pane that it is about to start in, once it has that pane's variables.
     fn settle(&self, launch: &mut Launch, binding: &Binding);
@@ -105,6 +110,13 @@ pub trait Adapter: Sync {
 
     /// The permission mode to come back in, once the old process is dead. Never a wider one.
     fn mode_after_stop(&self, binding: &Binding, sighting: &Sighting) -> String;
+
+    /// Whether the `new` permission mode may allow something that the `old` one did not.
+    fn is_wider_mode(&self, new: &str, old: &str) -> bool;
+
+    /// How an agent with the `actual` arguments may do more than one with the `planned` ones, as words
+    /// that can follow "came back".
+    fn widened_by_flags(&self, planned: &[String], actual: &[String]) -> Option<String>;
 
     fn read_screen(&self, screen: &Screen) -> Reading;
 
@@ -154,6 +166,18 @@ impl Kind {
     pub(crate) fn is_credential(self, variable: &str) -> bool {
         self.adapter().is_worth_keeping(variable)
             && (crate::redact::names_a_secret(variable) || variable.ends_with("HEADERS"))
+    }
+
+    /// A redactor that knows the secrets of an agent with this environment and these arguments.
+    pub(crate) fn redactor(self, env: &Environment, args: &[String]) -> Redactor {
+        let mut redactor = Redactor::default();
+        self.teach(&mut redactor, env, args);
+        redactor
+    }
+
+    pub(crate) fn teach(self, redactor: &mut Redactor, env: &Environment, args: &[String]) {
+        redactor.learn(env, args);
+        self.adapter().secret_sources(env, args).iter().for_each(|source| redactor.learn_json(source));
     }
 
     const ALL: [Kind; 1] = [Kind::Claude];

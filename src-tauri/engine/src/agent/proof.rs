@@ -38,6 +38,7 @@ struct Findings {
     armed_at: Time,
     proof: Proof,
     person_spoke: bool,
+    tabs_expanded: bool,
     prompt: Option<String>,
     reply: Option<String>,
     compaction: Option<Compaction>,
@@ -73,6 +74,10 @@ impl Prover {
 
     pub fn person_spoke(&self) -> bool {
         self.findings.person_spoke
+    }
+
+    pub fn tabs_expanded(&self) -> bool {
+        self.findings.tabs_expanded
     }
 
     pub fn evidence(&self, redactor: &Redactor) -> Option<Evidence> {
@@ -120,6 +125,7 @@ impl Findings {
             armed_at,
             proof: Proof::Absent,
             person_spoke: false,
+            tabs_expanded: false,
             prompt: None,
             reply: None,
             compaction: None,
@@ -147,7 +153,10 @@ impl Findings {
             (_, Record::Prompt { text, .. }) if awaited && text.contains(&self.tag) => {
                 self.prompt = Some(text.clone());
                 let comparable = |text: &str| self.adapter.comparable(text);
-                match expected().is_some_and(|whole| comparable(&text).contains(&comparable(&whole))) {
+                let expected = expected();
+                self.tabs_expanded =
+                    expected.as_ref().is_some_and(|whole| whole.contains('\t') && !text.contains('\t'));
+                match expected.is_some_and(|whole| comparable(&text).contains(&comparable(&whole))) {
                     true => Proof::Arrived { error: None },
                     false => Proof::Altered,
                 }

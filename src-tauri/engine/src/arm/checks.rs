@@ -90,7 +90,12 @@ pub async fn check(engine: &Engine, config: &Config, request: &Request) -> Resul
             .then(|| Ledger::read(&binding, checkpoint::GLANCE).resting_on().cloned())
             .flatten(),
     };
+    let words = [&prompt, &focus, &request.check].into_iter().flatten();
+    let mut secrets: Vec<_> = words.flat_map(|text| Redactor::default().known_in(text)).collect();
+    secrets.extend(request.secrets.iter().cloned());
     let plan = Plan {
+        secrets,
+        allows_pipe: true,
         cursor,
         binding,
         mode,

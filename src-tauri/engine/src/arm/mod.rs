@@ -51,6 +51,9 @@ pub struct Request {
     /// A new tmux server gives an old pane's id to another.
     #[serde(skip)]
     pub only_at: Option<Address>,
+    /// Secrets in the prompt that only its author's environment showed to be secrets.
+    #[serde(skip)]
+    pub secrets: Vec<String>,
 }
 
 impl Request {
@@ -69,6 +72,7 @@ impl Request {
             rule: None,
             restores: None,
             only_at: None,
+            secrets: Vec::new(),
         }
     }
 

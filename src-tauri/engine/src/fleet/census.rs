@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use super::{Fleet, PaneSummary, restartable, survey, usable};
-use crate::agent::{self, Launch, Live};
+use crate::agent::{self, Binding, Launch, Live};
 use crate::journal::{Cycle, Entry as LogEntry, Level};
 use crate::mux::{PaneInfo, Scope, Survey};
 use crate::outdated::{self, Installed};
@@ -12,7 +12,7 @@ use crate::process::{ProcessId, Table};
 use crate::redact::Redactor;
 use crate::roster::fate::{Fate, Gone, Scene};
 use crate::roster::{Entry, Flag, Roster};
-use crate::{Engine, State};
+use crate::{Engine, Error, State};
 
 /// Enough to hold the last restart of each agent of a large fleet.
 const CYCLES_CONSULTED: u32 = 500;
@@ -39,6 +39,27 @@ impl Census {
             lost: self.gone.iter().map(|gone| super::LostSummary::new(gone, id_of(gone))).collect(),
             problems: self.problems.clone(),
         }
+    }
+
+    /// Fails for an id that begins no conversation of a lost agent, or of one that is back already.
+    pub fn require_sessions(&self, ids: &[String]) -> crate::Result<()> {
+        let lost = self.gone.iter().map(|gone| &gone.entry.binding);
+        let live = self.panes.iter().filter_map(|seen| seen.agent.as_ref()?.binding.as_ref());
+        let sessions: Vec<_> = lost.chain(live).map(|binding| &binding.session_id).collect();
+        let is_known =
+            |id: &&String| !id.is_empty() && sessions.iter().any(|session| session.starts_with(*id));
+        let Some(id) = ids.iter().find(|id| !is_known(id)) else { return Ok(()) };
+        let command = |gone: &Gone| {
+            let lost = gone.entry.binding.summary(None);
+            format!("`selfcycle restore --session {}` for {}", lost.session_id, lost.folder_name())
+        };
+        let commands: Vec<_> = self.gone.iter().map(command).collect();
+        let advice = if commands.is_empty() {
+            "none is lost".into()
+        } else {
+            format!("use {}", commands.join(", or "))
+        };
+        Err(Error::Refused(format!("no lost agent has the conversation {id:?}; {advice}")))
     }
 
     /// The files in which the agents report their state.
@@ -125,7 +146,10 @@ impl Engine {
             let new = Entry::new(pane, binding, launch.as_ref(), table)?;
             Some(match before {
                 // A passing obstacle, such as a half-installed program, must not cost us its flags.
-                Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => old.clone(),
+                Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => Entry {
+                    binding: Binding { privileges: new.binding.privileges, ..old.binding.clone() },
+                    ..old.clone()
+                },
                 Some(old) => Entry { startup: old.startup.clone(), doubted: old.doubted.clone(), ..new },
                 None if just_started => new,
                 None => Entry { doubted: binding.kind.adapter().unloaded(binding, table), ..new },

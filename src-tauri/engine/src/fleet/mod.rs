@@ -141,33 +141,29 @@ impl Engine {
     }
 
     /// Stops offering to bring back the lost agents, or those of these conversations. Returns how many.
-    pub async fn forget_lost(&self, sessions: Option<&[String]>) -> usize {
+    pub async fn forget_lost(&self, sessions: Option<&[String]>) -> Result<usize> {
         let is_picked = |gone: &&Gone| {
             sessions.is_none_or(|ids| ids.iter().any(|id| gone.entry.binding.session_id.starts_with(id)))
         };
-        let forgotten = self
-            .census()
-            .await
-            .gone
-            .iter()
-            .filter(is_picked)
-            .map(|gone| self.roster().forget(&gone.entry))
-            .count();
+        let census = self.census().await;
+        census.require_sessions(sessions.unwrap_or_default())?;
+        let forgotten =
+            census.gone.iter().filter(is_picked).map(|gone| self.roster().forget(&gone.entry)).count();
         self.note(crate::Level::Info, &format!("{forgotten} lost agent(s) will not be brought back")).await;
-        forgotten
+        Ok(forgotten)
     }
 
     /// The pane's text as it is now, redacted.
     pub async fn screen(&self, pane: Option<&str>) -> Result<String> {
         let Target { pane, agent, .. } = find(pane).await?;
         let look = pane.address.mux().glance().await.map_err(|error| Error::Refused(error.to_string()))?;
-        let mut redactor = Redactor::default();
+        let mut redactor = agent.as_ref().map(Live::redactor).unwrap_or_default();
         redactor.learn(&mux::credentials(), &[]);
         let shell = Table::read()
             .on_terminal_of(pane.root.unwrap_or_default())
             .into_iter()
             .find_map(|it| it.invocation());
-        for Invocation { env, args } in agent.map(|agent| agent.invocation).iter().chain(&shell) {
+        if let Some(Invocation { env, args }) = &shell {
             redactor.learn(env, args);
         }
         let rows: Vec<_> = look.screen.rows.iter().map(|row| row.text.trim_end()).collect();
@@ -192,14 +188,12 @@ impl PaneSummary {
         outdated: Vec<String>,
         gone: Option<&Gone>,
     ) -> PaneSummary {
-        let mut redactor = Redactor::default();
-        if let Some(agent) = agent {
-            redactor.learn(&agent.invocation.env, &agent.invocation.args);
-        }
+        let redactor = agent.map(Live::redactor).unwrap_or_default();
         let (binding, refusal) = match (agent, gone) {
-            (Some(agent), _) => {
-                (agent.binding.as_ref().map(|bound| bound.summary(launch.as_ref().ok())), launch.err())
-            }
+            (Some(agent), _) => (
+                agent.binding.as_ref().map(|bound| bound.summary_by(launch.as_ref().ok(), &redactor)),
+                launch.err(),
+            ),
             (None, Some(gone)) => (Some(LostSummary::new(gone, None).binding), gone.obstacle()),
             (None, None) => revival::preview(table, pane),
         };

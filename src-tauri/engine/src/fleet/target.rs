@@ -1,13 +1,12 @@
 //! Finding the pane that a command is aimed at, and whether a cycle can act on it.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{Activity, TRANSCRIPT_LAG};
 
 use crate::agent::{self, Binding, Launch, Live};
 use crate::mux::{self, MuxKind, PaneInfo, Problem, Scope, Survey};
-use crate::process::{self, Table};
+use crate::process::{Privileges, Table};
 use crate::{Error, Result, clock};
 
 pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
@@ -54,8 +53,7 @@ pub(crate) fn usable<'a>(pane: &PaneInfo, agent: Option<&'a Live>) -> Result<&'a
 /// Whether the agent has taken a prompt since its transcript was last written.
 pub(crate) fn unsaved(agent: &Live) -> bool {
     let written =
-        |path: &Path| jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok().map(clock::of);
-    let written = agent.binding.as_ref().and_then(Binding::transcript).and_then(|path| written(&path));
+        agent.binding.as_ref().and_then(Binding::transcript).and_then(|path| clock::modified(&path));
     agent
         .prompted_at
         .is_some_and(|prompted| written.is_none_or(|written| prompted.since(written) > TRANSCRIPT_LAG))
@@ -79,12 +77,7 @@ pub(crate) fn restartable(pane: &PaneInfo, binding: &Binding) -> Result<Launch, 
     if let Some(why) = &pane.cannot_respawn {
         return Err(why.clone());
     }
-    if binding.process.zip(pane.root).is_some_and(|(agent, root)| process::confined_apart(agent.pid, root)) {
-        return Err(
-            "the agent runs in a sandbox of its own, and would come back outside it; restart it by hand"
-                .into(),
-        );
-    }
+    binding.check_starter(Privileges::after_respawn(pane.root))?;
     binding.bare_launch()
 }
 

@@ -71,6 +71,14 @@ pub struct LaunchRecord {
     pub mode: Option<String>,
     /// Why the launcher will start no more agents.
     pub finished: Option<String>,
+    /// The agent is started without the prompt, which the watchdog is to type.
+    pub leaves_prompt: bool,
+}
+
+impl LaunchRecord {
+    pub fn may_have_given_prompt(&self) -> bool {
+        !self.leaves_prompt && self.finished.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

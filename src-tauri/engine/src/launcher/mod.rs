@@ -1,18 +1,21 @@
 //! What a respawn starts in the pane. It brings the agent back, and needs no watchdog to do so.
 
+mod comparison;
+mod prompt_pipe;
 mod remains;
 mod respawn;
 mod terminal;
 
 use std::fs::File;
+use std::io::PipeReader;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
 use selfcycle_cycle::{Proof, launch};
 
+use self::comparison::Widened;
 use self::remains::Remains;
 pub(crate) use self::respawn::command;
 use self::respawn::shell;
@@ -22,17 +25,13 @@ use crate::error::Doing;
 use crate::journal::{Cycle, Entry, Journal, LaunchRecord, Level};
 use crate::mux::Address;
 use crate::plan::Plan;
-use crate::process::{ProcessId, own_environment};
+use crate::process::{Privileges, ProcessId, STOP_LIMIT, login, own_environment};
 use crate::redact::Redactor;
 use crate::{Error, Paths, Result, clock, log, message, pause_point};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "launch";
 
-/// A stop takes 20-250 ms, and more while the agent's own exit hooks run.
-const STOP_LIMIT: Duration = Duration::from_secs(15);
-const LOOK_SOON: Duration = Duration::from_millis(1);
-const LOOK_LATER: Duration = Duration::from_millis(20);
 /// A multiplexer takes some milliseconds to draw what we print.
 const SHOWN_WITHIN: Duration = Duration::from_millis(500);
 
@@ -64,6 +63,9 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
     let (Ok(starting), Ok(plan)) = (starting, Plan::load(&paths, id)) else {
         return runtime.block_on(explain_rerun(&paths, id));
     };
+    if plan.binding.borrowed_env {
+        login::pin(&plan.binding.env);
+    }
     let redactor = plan.redactor();
     let mut launcher = Launcher {
         paths,
@@ -75,6 +77,7 @@ fn run(state: PathBuf, id: &str) -> Result<()> {
         starting,
         pane: None,
         remains: None,
+        unwrapped: None,
     };
     let outcome = runtime.block_on(launcher.bring_back());
     if !matches!(outcome, Ok(Parting::Deliberate)) {
@@ -108,6 +111,8 @@ struct Launcher<'a> {
     pane: Option<Address>,
     /// For an agent that has run for long enough to have changed its conversation or its mode.
     remains: Option<Remains>,
+    /// The agent's own program, once its wrapper has been seen to widen its permissions.
+    unwrapped: Option<PathBuf>,
 }
 
 impl Launcher<'_> {
@@ -115,7 +120,17 @@ impl Launcher<'_> {
         loop {
             let began = Instant::now();
             let status = match self.start().await {
-                Ok(agent) => self.terminal.attend(agent, &shell(&self.plan.binding), &self.plan.binding.cwd),
+                Ok((child, launch)) => {
+                    match comparison::find_widening(child, &self.plan.binding, &launch).await {
+                        None => self.attend(child),
+                        Some(widened) => {
+                            if self.stop_widened(child, widened).await? {
+                                continue;
+                            }
+                            return Ok(Parting::Failed);
+                        }
+                    }
+                }
                 Err(error) => Err(error),
             };
             // Another respawn has taken the pane, and what follows is its business.
@@ -142,58 +157,59 @@ impl Launcher<'_> {
         }
     }
 
+    fn attend(&self, child: ProcessId) -> Result<ExitStatus> {
+        self.terminal.attend(child, &shell(&self.plan.binding), &self.plan.binding.cwd)
+    }
+
     /// Starts the agent, with its prompt if the journal allows, and without it if the journal fails.
-    async fn start(&mut self) -> Result<ProcessId> {
+    async fn start(&mut self) -> Result<(ProcessId, Launch)> {
         self.record.starts += 1;
-        let journal = Journal::open(&self.paths.journal()).await;
-        let committed = match &journal {
-            Ok(journal) => self.commit(journal).await,
-            Err(error) => Err(Error::Launch(error.to_string())),
+        let id = self.id;
+        let give_up_prompt =
+            |error: &Error| tracing::error!("[{id}] starting the agent with no prompt: {error}");
+        let journal = Journal::open(&self.paths.journal()).await.inspect_err(give_up_prompt).ok();
+        let cycle = match &journal {
+            Some(journal) => self.begin(journal).await.inspect_err(give_up_prompt).ok(),
+            None => None,
         };
-        let (cycle, prompt) = match committed {
-            Ok((cycle, prompt)) => (Some(cycle), prompt),
-            Err(error) => {
-                tracing::error!("[{}] starting the agent with no prompt: {error}", self.id);
-                self.see_off(&Sighting::default()).await;
-                (None, None)
-            }
-        };
+        if cycle.is_none() {
+            self.see_off(&Sighting::default()).await;
+        }
         self.pane = cycle.as_ref().map(|cycle| cycle.address.clone());
-        let binding = &self.plan.binding;
-        let planned = binding.kind.adapter().launch(binding, self.record.mode.as_deref(), prompt.as_deref());
-        let mut launch = planned.map_err(Error::Launch)?;
-        move_in(&mut launch, binding, cycle.as_ref());
-        let agent = self.terminal.start(&launch).doing(|| format!("start {}", launch.program.display()))?;
-        self.record.agent = Some(agent);
+        let launch = self.plan_launch(cycle.as_ref()).map_err(Error::Launch)?;
+        let prompt = match (&journal, &cycle) {
+            (Some(journal), Some(cycle)) => {
+                self.commit(journal, cycle, &launch).await.inspect_err(give_up_prompt).unwrap_or_default()
+            }
+            _ => None,
+        };
+        let with = if prompt.is_some() { "with" } else { "without" };
+        self.record.leaves_prompt = prompt.is_none();
+        let child =
+            self.terminal.start(&launch, prompt).doing(|| format!("start {}", launch.program.display()))?;
+        self.record.agent = Some(child);
         pause_point::reach(&self.paths, "launcher-started").await;
-        if let Ok(journal) = journal {
-            launch.args.truncate(launch.args.len() - if prompt.is_some() { 2 } else { 0 });
-            let message = format!(
-                "started the agent as pid {}, {} its prompt: {}",
-                agent.pid,
-                if prompt.is_some() { "with" } else { "without" },
-                binding.summary(Some(&launch)).command.unwrap_or_default(),
-            );
+        if let Some(journal) = journal {
+            let command =
+                self.plan.binding.summary_by(Some(&launch), &self.redactor).command.unwrap_or_default();
+            let message = format!("started the agent as pid {}, {with} its prompt: {command}", child.pid);
             // The agent is running, and a failure to say so must not stop us from attending to it.
-            let _ = journal
-                .set_launch(self.id, &self.record, Entry::new(&self.redactor, Level::Info, &message))
-                .await;
-            Plan::ring(&self.paths, self.id);
+            let _ =
+                journal.set_launch(id, &self.record, Entry::new(&self.redactor, Level::Info, &message)).await;
+            Plan::ring(&self.paths, id);
             // We may now wait for days, and need no connection for that.
             journal.close().await;
         }
         let _ = self.starting.unlock();
-        Ok(agent)
+        Ok((child, launch))
     }
 
-    /// Sees every earlier agent dead, then races any abort. Returns the prompt if it is to go.
-    async fn commit(&mut self, journal: &Journal) -> Result<(Cycle, Option<String>)> {
-        let id = self.id;
-        let missing = || Error::Launch(format!("the journal has no cycle {id}"));
+    /// Reports to the journal, and sees every earlier agent dead.
+    async fn begin(&mut self, journal: &Journal) -> Result<Cycle> {
         pause_point::reach(&self.paths, "launcher-begun").await;
-        let cycle = journal.cycle(self.id).await?.ok_or_else(missing)?;
+        let cycle = journal.cycle(self.id).await?.ok_or_else(|| self.missing_cycle())?;
         if self.record.starts == 1 {
-            let earlier = cycle.launch.unwrap_or_default();
+            let earlier = cycle.launch.clone().unwrap_or_default();
             self.record = LaunchRecord { starts: earlier.starts + 1, finished: None, ..earlier };
             let message = format!("the launcher is pid {}", std::process::id());
             journal
@@ -205,36 +221,78 @@ impl Launcher<'_> {
                 format!("the old agent had not stopped after {} s, and was killed", STOP_LIMIT.as_secs());
             journal.log(Some(self.id), Entry::new(&self.redactor, Level::Warn, &message)).await?;
         }
+        Ok(cycle)
+    }
+
+    fn missing_cycle(&self) -> Error {
+        Error::Launch(format!("the journal has no cycle {}", self.id))
+    }
+
+    fn plan_launch(&self, cycle: Option<&Cycle>) -> Result<Launch, String> {
+        let binding = &self.plan.binding;
+        binding.check_starter(Privileges::own())?;
+        let mut launch = binding.kind.adapter().launch(binding, self.record.mode.as_deref())?;
+        if std::fs::read_dir(&launch.cwd).is_err_and(|error| error.raw_os_error() == Some(libc::EPERM)) {
+            return Err(format!(
+                "a privacy setting keeps this pane out of {}; allow that folder for the app that started the multiplexer",
+                launch.cwd.display()
+            ));
+        }
+        if let Some(program) = &self.unwrapped {
+            launch.program.clone_from(program);
+        }
+        move_in(&mut launch, binding, cycle);
+        Ok(launch)
+    }
+
+    /// Races any abort. Returns the prompt, if the agent is to start with it.
+    async fn commit(
+        &mut self,
+        journal: &Journal,
+        cycle: &Cycle,
+        launch: &Launch,
+    ) -> Result<Option<PipeReader>> {
+        let prompt = message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress);
+        let may_pipe = self.plan.allows_pipe && !cycle.progress.by_typing;
+        let pipe = prompt.filter(|_| may_pipe).and_then(|prompt| prompt_pipe::holding(&prompt, launch));
+        // On record before the start, so that the watchdog knows even if we die right after it.
+        self.record.leaves_prompt = pipe.is_none();
         pause_point::reach(&self.paths, "launcher-before-commit").await;
-        let cycle = journal.commit_to_deliver(self.id, Some(&self.record)).await?.ok_or_else(missing)?;
+        let cycle = journal.commit_to_deliver(self.id, Some(&self.record)).await?;
+        let cycle = cycle.ok_or_else(|| self.missing_cycle())?;
         pause_point::reach(&self.paths, "launcher-after-commit").await;
+        let proof = self.proof(&cycle)?;
         let carried = cycle.ended_at.is_none()
-            && launch::carries_prompt(
-                &cycle.spec,
-                &cycle.progress,
-                cycle.gate,
-                &self.proof(&cycle)?,
-                clock::now(),
-            );
-        let prompt = message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress)
-            .filter(|prompt| carried && prompt.len() < message::LONGEST_ARGUMENT);
-        Ok((cycle, prompt))
+            && launch::carries_prompt(&cycle.spec, &cycle.progress, cycle.gate, &proof, clock::now());
+        Ok(pipe.filter(|_| carried))
+    }
+
+    /// Stops an agent that has more power than the old one had. True if it gets another try, without its wrapper.
+    async fn stop_widened(&mut self, child: ProcessId, widened: Widened) -> Result<bool> {
+        // Together, since a wrapper may wait for its agent, or start another.
+        tokio::join!(child.stop(), widened.agent.stop());
+        self.attend(child)?;
+        let tries_again = self.unwrapped.is_none() && widened.unwrapped.is_some();
+        self.unwrapped = widened.unwrapped;
+        let message = if tries_again {
+            format!("its wrapper started the agent {}, so it is started again without that", widened.how)
+        } else {
+            launch::stopped_for_widening(&widened.how)
+        };
+        terminal::say(&message);
+        self.record.finished = (!tries_again).then(|| self.redactor.redact(&message));
+        let journal = Journal::open(&self.paths.journal()).await?;
+        journal.set_launch(self.id, &self.record, Entry::new(&self.redactor, Level::Warn, &message)).await?;
+        Plan::ring(&self.paths, self.id);
+        self.starting.lock().doing(|| "lock the cycle's folder".into())?;
+        Ok(tries_again)
     }
 
     /// Two agents on one conversation would fork it. True if one had to be killed.
     async fn see_off(&mut self, sighting: &Sighting) -> bool {
         let mut killed = false;
         for old in self.plan.binding.process.into_iter().chain(self.record.agent) {
-            old.signal(Signal::TERM);
-            old.signal(Signal::CONT);
-            let began = Instant::now();
-            while old.is_alive() {
-                if began.elapsed() >= STOP_LIMIT {
-                    old.signal(Signal::KILL);
-                    killed = true;
-                }
-                tokio::time::sleep((began.elapsed() / 20).clamp(LOOK_SOON, LOOK_LATER)).await;
-            }
+            killed |= old.stop().await;
         }
         let binding = &self.plan.binding;
         let known = self.plan.mode.clone().filter(|_| binding.process.is_none());
@@ -316,7 +374,10 @@ fn is_deliberate(status: ExitStatus) -> bool {
 fn move_in(launch: &mut Launch, binding: &Binding, cycle: Option<&Cycle>) {
     let given = own_environment();
     if binding.borrowed_env {
-        let harmless = given.clone().into_iter().filter(|(name, _)| !binding.kind.is_credential(name));
+        let harmless = given
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| !binding.kind.is_credential(name) && !binding.is_new_access(name));
         launch.env = harmless.chain(std::mem::take(&mut launch.env)).collect();
     }
     if let Some(cycle) = cycle {

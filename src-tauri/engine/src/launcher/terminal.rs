@@ -3,14 +3,14 @@
 //! The agent gets a foreground process group of its own. Then Ctrl-C reaches it alone, the
 //! multiplexer names the window after it, and Ctrl-Z has a parent to come back to.
 
-use std::io::{self, Write};
+use std::io::{self, PipeReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use rustix::stdio::stdin;
+use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 
 use crate::Result;
@@ -60,9 +60,16 @@ impl Terminal {
         let _ = writeln!(io::stdout(), "{RESET}\x1b[999B");
     }
 
-    pub fn start(&self, launch: &Launch) -> io::Result<ProcessId> {
+    /// With a `prompt` as its standard input, the agent opens the terminal by itself.
+    pub fn start(&self, launch: &Launch, prompt: Option<PipeReader>) -> io::Result<ProcessId> {
         let mut command = launch.command(&launch.program);
         command.arg0(&launch.args[0]).args(&launch.args[1..]);
+        if let Some(prompt) = prompt {
+            command.stdin(prompt);
+        }
+        let limits = launch.limits.clone();
+        // SAFETY: `apply` makes only async-signal-safe calls and does not allocate.
+        unsafe { command.pre_exec(move || limits.apply()) };
         let pid = self.spawn_in_foreground(command)?.as_raw_pid();
         // One that has already exited has no start time, and is only ever waited for.
         Ok(ProcessId::of(pid).unwrap_or(ProcessId { pid, start: 0 }))
@@ -94,7 +101,7 @@ impl Terminal {
 
     fn spawn_in_foreground(&self, mut command: Command) -> io::Result<Pid> {
         let take_terminal = || {
-            termios::tcsetpgrp(stdin(), process::getpid())?;
+            termios::tcsetpgrp(stdout(), process::getpid())?;
             set_keyboard_signals(libc::SIG_DFL);
             Ok(())
         };

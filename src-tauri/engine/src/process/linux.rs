@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -5,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use selfcycle_cycle::Time;
 
-use super::{Invocation, Process, ProcessId};
+use super::limits::RESOURCES;
+use super::{Invocation, Limits, Privileges, Process, ProcessId};
 
 pub fn pids() -> Vec<i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -44,8 +46,7 @@ fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
 }
 
 pub fn resident_bytes(pid: i32) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    Some(status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    Some(u64::from(Status::of(pid)?.numbers("VmRSS").next()?) * 1024)
 }
 
 pub fn discards_output(pid: i32) -> bool {
@@ -65,17 +66,73 @@ pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool
     ticks.is_none_or(|ticks| ticks == id.start.to_string())
 }
 
-/// Whether `pid` runs in a container or sandbox that `outer` is not in.
-pub fn confined_apart(pid: i32, outer: i32) -> bool {
-    confinement(pid).zip(confinement(outer)).is_some_and(|(inner, outer)| inner != outer)
+pub fn user(pid: i32) -> Option<u32> {
+    Status::of(pid)?.numbers("Uid").nth(1)
 }
 
-/// Its namespaces, and the flag that Landlock and seccomp sandboxes have to set.
-fn confinement(pid: i32) -> Option<(Vec<PathBuf>, bool)> {
-    let namespaces =
-        ["mnt", "net", "user"].iter().map(|kind| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok());
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    Some((namespaces.collect::<Option<_>>()?, status.contains("NoNewPrivs:\t1")))
+pub fn privileges(pid: i32) -> Option<Privileges> {
+    let status = Status::of(pid)?;
+    let number = |name: &str| status.numbers(name).next().unwrap_or(0);
+    let bits = |name: &str| status.field(name).and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    let label = fs::read_to_string(format!("/proc/{pid}/attr/current")).unwrap_or_default();
+    let label = label.trim_end_matches(['\n', '\0']);
+    Some(Privileges {
+        user: status.numbers("Uid").nth(1)?,
+        groups: Some(status.numbers("Gid").chain(status.numbers("Groups")).collect()),
+        no_new_privileges: number("NoNewPrivs") == 1,
+        // Before Linux 5.9 there is no count, only whether there are any.
+        seccomp_filters: number("Seccomp_filters").max(number("Seccomp").min(1)),
+        capabilities: bits("CapEff")?,
+        capability_bound: bits("CapBnd")?,
+        security_profile: (!label.is_empty() && !label.contains("unconfined")).then(|| label.into()),
+        namespaces: namespaces(pid),
+    })
+}
+
+/// Empty for a process that we may not inspect.
+fn namespaces(pid: i32) -> BTreeMap<String, String> {
+    let kinds = ["cgroup", "ipc", "mnt", "net", "pid", "user", "uts"];
+    let files = kinds.iter().map(|kind| (format!("{kind} namespace"), format!("/proc/{pid}/ns/{kind}")));
+    let files = files.chain([("root folder".into(), format!("/proc/{pid}/root"))]);
+    let id = |file: String| fs::metadata(file).ok().map(|file| format!("{}:{}", file.dev(), file.ino()));
+    files.filter_map(|(name, file)| Some((name, id(file)?))).collect()
+}
+
+pub fn limits(pid: i32) -> Limits {
+    let umask = Status::of(pid).and_then(|status| u32::from_str_radix(status.field("Umask")?, 8).ok());
+    let finite = |limit: u64| (limit != libc::RLIM64_INFINITY).then_some(limit);
+    let resources = RESOURCES.iter().filter_map(|(name, resource)| {
+        let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: with no new limit, the call only fills in `limit`.
+        let result = unsafe { libc::prlimit64(pid, *resource as _, std::ptr::null(), &mut limit) };
+        (result == 0).then(|| (name.to_string(), (finite(limit.rlim_cur), finite(limit.rlim_max))))
+    });
+    Limits { umask, nice: None, resources: resources.collect() }
+}
+
+/// The text of `/proc/<pid>/status`.
+struct Status(String);
+
+impl Status {
+    fn of(pid: i32) -> Option<Status> {
+        let bytes = fs::read(format!("/proc/{pid}/status")).ok()?;
+        Some(Status(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
+    }
+
+    fn numbers(&self, name: &str) -> impl Iterator<Item = u32> {
+        self.field(name).unwrap_or_default().split_whitespace().filter_map(|number| number.parse().ok())
+    }
+}
+
+/// The file's own path if that is still there. After an upgrade, `/proc` still leads to the removed file.
+pub fn program(pid: i32) -> Option<PathBuf> {
+    let link = PathBuf::from(format!("/proc/{pid}/exe"));
+    let path = fs::read_link(&link).ok()?;
+    Some(if path.exists() { path } else { link })
 }
 
 /// Whether the process is running this very file, which the kernel lets nobody write to meanwhile.

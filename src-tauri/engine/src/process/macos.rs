@@ -1,10 +1,12 @@
-use std::ffi::c_int;
+use std::ffi::{OsString, c_int};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::ptr;
 
 use selfcycle_cycle::Time;
 
-use super::{Invocation, Process, ProcessId};
+use super::{Invocation, Limits, Privileges, Process, ProcessId};
 
 pub fn pids() -> Vec<i32> {
     // SAFETY: with no buffer, the call only counts.
@@ -100,15 +102,37 @@ pub fn start_matches(id: ProcessId, _ticks: Option<&str>, written: Time) -> bool
     written.0 >= (id.start / 1000) as i64
 }
 
-/// Whether `pid` runs under a sandbox profile, and `outer` under none.
-pub fn confined_apart(pid: i32, outer: i32) -> bool {
+pub fn user(pid: i32) -> Option<u32> {
+    Some(info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO)?.pbsi_uid)
+}
+
+/// macOS says whether a process is under a sandbox profile, but not under which.
+pub fn privileges(pid: i32) -> Option<Privileges> {
     unsafe extern "C" {
         /// In libSystem but in no public header. Browsers depend on it.
         fn sandbox_check(pid: libc::pid_t, operation: *const libc::c_char, filter: c_int, ...) -> c_int;
     }
+    let user = user(pid)?;
     // SAFETY: with no operation and no filter, the call reads no further argument.
-    let confined = |pid| unsafe { sandbox_check(pid, ptr::null(), 0) } == 1;
-    confined(pid) && !confined(outer)
+    let is_sandboxed = unsafe { sandbox_check(pid, ptr::null(), 0) } == 1;
+    Some(Privileges {
+        user,
+        security_profile: is_sandboxed.then(|| "sandbox".into()),
+        ..Privileges::default()
+    })
+}
+
+/// macOS shows no process another's umask or resource limits.
+pub fn limits(_: i32) -> Limits {
+    Limits::default()
+}
+
+pub fn program(pid: i32) -> Option<PathBuf> {
+    let mut path = vec![0u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+    // SAFETY: the size passed is the buffer's own.
+    let length = unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), path.len() as u32) };
+    path.truncate(usize::try_from(length).ok().filter(|length| *length > 0)?);
+    Some(OsString::from_vec(path).into())
 }
 
 /// Never certain here, since a program's file can be overwritten while it runs.

@@ -7,19 +7,26 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
+mod limits;
 pub mod login;
+mod privileges;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
-pub use system::{confined_apart, discards_output, is_running, resident_bytes, start_matches};
+pub use limits::Limits;
+pub use privileges::Privileges;
+pub use system::{discards_output, is_running, resident_bytes, start_matches};
 
 pub type Environment = BTreeMap<String, String>;
+
+/// A stop takes 20-250 ms, and more while an agent's own exit hooks run.
+pub const STOP_LIMIT: Duration = Duration::from_secs(15);
 
 const SHELLS: [&str; 12] =
     ["sh", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh"];
@@ -74,6 +81,29 @@ impl ProcessId {
         self.process().is_some()
     }
 
+    /// The file that it is running.
+    pub fn program(self) -> Option<PathBuf> {
+        system::program(self.pid).filter(|_| self.is_alive())
+    }
+
+    /// Asks the process to exit, and returns once it has. True if it had to be killed.
+    pub async fn stop(self) -> bool {
+        const LOOK_SOON: Duration = Duration::from_millis(1);
+        const LOOK_LATER: Duration = Duration::from_millis(20);
+        self.signal(Signal::TERM);
+        self.signal(Signal::CONT);
+        let began = Instant::now();
+        let mut killed = false;
+        while self.is_alive() {
+            if began.elapsed() >= STOP_LIMIT {
+                self.signal(Signal::KILL);
+                killed = true;
+            }
+            tokio::time::sleep((began.elapsed() / 20).clamp(LOOK_SOON, LOOK_LATER)).await;
+        }
+        killed
+    }
+
     /// Does nothing if the process has gone.
     pub fn signal(self, signal: Signal) {
         if let Some(pid) = Pid::from_raw(self.pid).filter(|_| self.is_alive()) {
@@ -91,6 +121,11 @@ impl Process {
             return Some(Invocation { env: Environment::new(), ..invocation });
         }
         Some(invocation)
+    }
+
+    /// Whether it runs as the same user as we do.
+    pub fn is_ours(&self) -> bool {
+        system::user(self.id.pid) == Some(rustix::process::geteuid().as_raw())
     }
 
     fn terminal(&self) -> Option<PathBuf> {

@@ -1,6 +1,7 @@
 //! The agents that we have seen, so that one can be brought back when it has gone.
 //!
-//! A file for each conversation, readable by its owner only. It holds flags, and no credentials.
+//! A file for each conversation, readable by its owner only. It holds the flags exactly, but for the
+//! credentials in inline JSON, and only those variables whose values are known to be harmless.
 
 pub mod fate;
 mod unused;
@@ -15,10 +16,11 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Binding, Launch, Startup};
 use crate::error::Doing;
 use crate::mux::{Address, PaneInfo};
-use crate::process::{Environment, ProcessId, Table};
-use crate::{Paths, Result, files, paths};
+use crate::process::{Environment, Privileges, ProcessId, Table};
+use crate::{Paths, Result, files, paths, redact};
 
 const WIDENED: &str = "its flags have a secret in a permission rule or a hook, which we neither keep nor drop; resume it by hand";
+const MASKED: &str = "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -68,17 +70,24 @@ impl Entry {
     ) -> Option<Entry> {
         let (adapter, redactor, root) = (live.kind.adapter(), live.redactor(), table.get(pane.root?)?);
         let mut env = launch.map_or(&live.env, |launch| &launch.env).clone();
+        let own_variables = Some(env.keys().cloned().collect());
         env.retain(|name, _| adapter.is_worth_keeping(name));
         let is_secret =
-            |name: &str, value: &str| live.kind.is_credential(name) || redactor.redact(value) != value;
+            |name: &str, value: &str| live.kind.is_credential(name) || !redact::is_harmless(name, value);
         let credentials =
             env.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.clone()).collect();
         env.retain(|name, value| !is_secret(name, value));
         let raw = launch.map(|launch| launch.args.as_slice()).unwrap_or_default();
-        let args: Vec<_> = raw.iter().map(|arg| redactor.without_secrets(arg)).collect();
+        let args: Vec<_> = raw.iter().map(|arg| redact::without_credentials(arg)).collect();
         let widened = (adapter.restraints(raw) != adapter.restraints(&args)).then(|| WIDENED.into());
         Some(Entry {
-            binding: Binding { args, env, ..live.clone() },
+            binding: Binding {
+                args,
+                env,
+                own_variables,
+                privileges: lasting_privileges(live),
+                ..live.clone()
+            },
             obstacle: launch.err().map(|why| redactor.redact(why)).or(widened),
             credentials,
             address: pane.address.clone(),
@@ -99,17 +108,32 @@ impl Entry {
         (process, session_id, cwd, &self.address, &self.workspace)
             == (&live.process, &live.session_id, &live.cwd, &pane.address, &pane.workspace)
             && self.obstacle.is_none()
+            && self.binding.privileges == lasting_privileges(live)
+            && self.binding.limits == live.limits
     }
 
     /// The binding to bring it back with, given the login shell's environment.
     pub fn binding_with(&self, mut login: Environment) -> Result<Binding, String> {
         self.obstacle.clone().map_or(Ok(()), Err)?;
+        let was_redacted = self.binding.own_variables.is_none();
+        if was_redacted && self.binding.args.iter().any(|arg| arg.contains(redact::MASK)) {
+            return Err(MASKED.into());
+        }
+        // A multiplexer that has gone is started again by us, or by a person like us.
+        let server = self.host.filter(|host| host.is_alive());
+        self.binding
+            .check_starter(server.map_or_else(Privileges::own, |server| Privileges::given_by(server.pid)))?;
+        login.retain(|name, _| !self.binding.is_new_access(name));
         // A key that it did not have could go to a gateway that it was never meant for.
         login.retain(|name, _| !self.binding.kind.is_credential(name) || self.credentials.contains(name));
         login.extend(self.binding.env.clone());
         let binding = Binding { process: None, env: login, borrowed_env: true, ..self.binding.clone() };
         binding.open_elsewhere().map_or(Ok(binding), Err)
     }
+}
+
+fn lasting_privileges(live: &Binding) -> Option<Privileges> {
+    Some(live.privileges.clone()?.apart_from(&Privileges::own()?))
 }
 
 impl Roster<'_> {

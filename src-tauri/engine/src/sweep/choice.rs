@@ -61,6 +61,7 @@ impl Engine {
         let is_picked =
             |answers: &dyn Fn(&str) -> bool| request.panes.is_none() || picks.iter().any(|id| answers(id));
         if request.kind == SweepKind::Restore {
+            census.require_sessions(picks)?;
             let picked = census
                 .gone
                 .iter()

@@ -83,6 +83,9 @@ struct Orders {
     prompt: Option<String>,
     config: Config,
     credentials: Environment,
+    /// Those of the caller's own that the prompt has.
+    #[serde(default)]
+    secrets: Vec<String>,
 }
 
 fn orders_file(paths: &Paths, id: &str) -> std::path::PathBuf {
@@ -122,7 +125,8 @@ impl Engine {
         paths::create_private(&self.paths.state.join("sweeps"))?;
         let lock =
             owner(&self.paths, &id)?.ok_or_else(|| Error::Refused("that id is taken; try again".into()))?;
-        let orders = Orders { prompt, config: config.clone(), credentials: mux::credentials() };
+        let secrets = Redactor::default().known_in(prompt.as_deref().unwrap_or_default());
+        let orders = Orders { prompt, config: config.clone(), credentials: mux::credentials(), secrets };
         let write = || files::replace(&file, &serde_json::to_vec(&orders)?, None);
         write().doing(|| format!("write {}", file.display()))?;
 

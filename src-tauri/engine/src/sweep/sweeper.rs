@@ -102,6 +102,7 @@ impl Engine {
             rule: sweep.rule.clone(),
             restores: restores.then(|| member.session_id.clone()),
             only_at: address.clone(),
+            secrets: orders.secrets.clone(),
             ..Request::new(sweep.kind.mode(), address.map(|address| address.full_name()))
         };
         if sweep.kind == SweepKind::Continue

@@ -9,7 +9,7 @@ mod status;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selfcycle_cycle::{Action, Decision, Gate, MARK, Machine, Pane, State, Time, When};
+use selfcycle_cycle::{ARRIVED, Action, Decision, Gate, MARK, Machine, Pane, QUEUED, State, Time, When};
 
 use self::observer::{Observer, Sight};
 use self::status::Status;
@@ -103,7 +103,7 @@ impl Watchdog<'_> {
         let now = sight.observation.now;
         self.machine.allow_for_jump(std::mem::replace(&mut self.last_look, now), now);
         let decision = self.machine.decide(&sight.observation);
-        if decision.action == Action::End && sight.agent_pid.is_some() {
+        if decision.action == Action::End && sight.agent.is_some() {
             // Before the end is on record, so that whoever sees that finds the new process remembered.
             self.engine.remember_after(cycle, sight.root).await;
         }
@@ -165,7 +165,7 @@ impl Watchdog<'_> {
         let rests_on_sight = match action {
             Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
             Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => true,
-            Action::Mark | Action::Unmark => true,
+            Action::Mark | Action::Unmark | Action::Stop => true,
             Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => false,
         };
         if !rests_on_sight || clock::now().since(sight.observation.now) < FRESH_FOR {
@@ -182,11 +182,14 @@ impl Watchdog<'_> {
     /// has ended under us.
     async fn journal(&self, cycle: &Cycle, sight: &Sight, decision: &Decision) -> Result<Option<String>> {
         let redactor = &self.observer.redactor;
+        // A sweep goes by these two sentences, which a variable's value must not change.
+        let is_known_to_be_clean = [&cycle.reason, ARRIVED, QUEUED].contains(&decision.reason.as_str());
         let advance = Advance {
             state: decision.state,
-            reason: match decision.reason == cycle.reason {
-                true => cycle.reason.clone(),
-                false => redactor.redact(&decision.reason),
+            reason: if is_known_to_be_clean {
+                decision.reason.clone()
+            } else {
+                redactor.redact(&decision.reason)
             },
             progress: self.machine.progress().clone(),
             sighting: sight.sighting.clone(),
@@ -225,6 +228,12 @@ impl Watchdog<'_> {
             Action::Respawn => {
                 let binding = &self.observer.plan.binding;
                 mux.respawn(&launcher::command(&self.engine.program(), paths, &cycle.id, binding)).await
+            }
+            Action::Stop => {
+                if let Some(agent) = sight.agent {
+                    agent.stop().await;
+                }
+                Ok(())
             }
             Action::Select => mux.press(sight.toward.unwrap_or(Key::Down), 1).await,
             Action::Confirm | Action::Submit => mux.press(Key::Enter, 1).await,

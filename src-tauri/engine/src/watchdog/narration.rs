@@ -59,7 +59,7 @@ pub fn entries<'a>(
             && !(before.spec.sweep.is_some() && after.state.is_final())
             && !matches!(after.state, State::Holding | State::Running | State::Aborted);
         let told = entry(level, &message)
-            .seen(&seen(&sight.observation, sight.agent_pid))
+            .seen(&seen(&sight.observation, sight.agent.map(|agent| agent.pid)))
             .step(after.state)
             .notice(news);
         let shows_pane = level != Level::Info || decision.action == Action::Confirm;
@@ -78,6 +78,7 @@ pub fn name(action: Action) -> &'static str {
         Action::Queue => "queue",
         Action::Prepare => "prepare",
         Action::Respawn => "respawn",
+        Action::Stop => "stop",
         Action::Select => "select",
         Action::Confirm => "confirm",
         Action::Mark => "mark",

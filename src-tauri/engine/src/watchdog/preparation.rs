@@ -15,14 +15,20 @@ use tokio::task::AbortHandle;
 
 use crate::agent::{self, Launch};
 use crate::plan::Plan;
-use crate::process::{self, ProcessId};
+use crate::process::{self, Privileges, ProcessId};
 use crate::{clock, fleet};
 
 /// Arming has just run the program. Only a cycle that has held since needs to run it again.
 const PROBE_HOLDS_FOR: Duration = Duration::from_secs(2);
 
 /// How much of a failed check's output the agent is sent, from the end.
-const OUTPUT_BYTES: u64 = 4000;
+const OUTPUT_BYTES: usize = 4000;
+
+/// How much is redacted before that cut is made. What marks a secret as one can be far above its last line.
+const REDACTED_BYTES: u64 = 64 * 1024;
+
+/// The check reaches the shell in a variable, since every user can read a process's arguments.
+const CHECK_VARIABLE: &str = "SELFCYCLE_CHECK";
 
 /// One run. Dropping it stops the user's check.
 pub struct Run {
@@ -32,11 +38,18 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(plan: Plan, own_program: PathBuf, folder: PathBuf, bell: Arc<Notify>) -> Run {
+    /// `root` is the pane's first process, once a look has shown it.
+    pub fn start(
+        plan: Plan,
+        root: Option<i32>,
+        own_program: PathBuf,
+        folder: PathBuf,
+        bell: Arc<Notify>,
+    ) -> Run {
         let verdict = Arc::new(OnceLock::new());
         let report = verdict.clone();
         let task = tokio::spawn(async move {
-            let _ = report.set(prepare(&plan, &own_program, &folder).await);
+            let _ = report.set(prepare(&plan, root, &own_program, &folder).await);
             bell.notify_one();
         });
         Run { since: clock::now(), verdict, task: task.abort_handle() }
@@ -56,9 +69,11 @@ impl Drop for Run {
     }
 }
 
-async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), Setback> {
+async fn prepare(plan: &Plan, root: Option<i32>, own_program: &Path, folder: &Path) -> Result<(), Setback> {
     let redact = |text: &str| plan.redactor().redact(text);
     let cannot = |why: String| Setback::CannotRestart(redact(&why));
+    // The agent may have been replaced since the arming, by one with less power than its multiplexer gives.
+    plan.binding.check_starter(Privileges::after_respawn(root)).map_err(cannot)?;
     let mut launch = plan.binding.bare_launch().map_err(cannot)?;
     if let Some(check) = &plan.check {
         let failed = |how: String, output: &str| Setback::CheckFailed {
@@ -67,7 +82,9 @@ async fn prepare(plan: &Plan, own_program: &Path, folder: &Path) -> Result<(), S
         };
         match run_check(check, &launch, folder).await {
             Ok((status, _)) if status.success() => {}
-            Ok((status, output)) => return Err(failed(status.to_string(), redact(&output).trim())),
+            Ok((status, output)) => {
+                return Err(failed(status.to_string(), last_bytes(redact(&output).trim())));
+            }
             Err(error) => return Err(failed(error.to_string(), "")),
         }
         // The check may have built or installed the program.
@@ -100,7 +117,8 @@ async fn run_check(
     // A file and not a pipe, which a server that the check leaves running would hold open.
     let mut output = tempfile::tempfile_in(folder)?;
     let mut command = launch.command("/bin/sh");
-    command.args(["-c", check]).process_group(0).stdin(Stdio::null());
+    command.env(CHECK_VARIABLE, check).arg("-c").arg(format!(r#"eval "${CHECK_VARIABLE}""#));
+    command.process_group(0).stdin(Stdio::null());
     command.stdout(output.try_clone()?).stderr(output.try_clone()?);
     let mut child = tokio::process::Command::from(command).spawn()?;
     let mut unfinished = Group(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
@@ -110,13 +128,17 @@ async fn run_check(
 }
 
 fn tail(file: &mut File) -> io::Result<String> {
-    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_BYTES)))?;
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(REDACTED_BYTES)))?;
     let mut bytes = Vec::new();
-    file.take(OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    file.take(REDACTED_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
     // The cut may have split a secret, which redaction would then not know.
     Ok(if start == 0 { &text } else { text.trim_start_matches(|character: char| !character.is_whitespace()) }
         .into())
+}
+
+fn last_bytes(text: &str) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES))..]
 }
 
 /// Kills a process group when dropped.

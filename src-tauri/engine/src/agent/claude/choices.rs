@@ -5,7 +5,6 @@ use std::path::Path;
 use memchr::memmem;
 use selfcycle_cycle::Time;
 
-use super::flags::MANUAL;
 use super::transcript::Line;
 use crate::agent::lines;
 
@@ -91,12 +90,6 @@ pub fn model_changed(asked: &str, used: &str) -> bool {
     }
 }
 
-/// The last recorded permission mode, as the flag spells it.
-pub fn mode(transcript: &Path) -> Option<String> {
-    let mode = last_with(transcript, "\"permissionMode\"", |line| line.permission_mode)?;
-    Some(if mode == "default" { MANUAL.into() } else { mode })
-}
-
 pub fn context_tokens(transcript: &Path) -> Option<u64> {
     // In `input_tokens` and in `postTokens`.
     last_with(transcript, "okens\"", |line| line.context_tokens())
@@ -118,7 +111,7 @@ pub fn name(transcript: &Path) -> Option<String> {
     last_with(transcript, "\"customTitle\"", |line| line.custom_title)
 }
 
-fn last_with<T>(transcript: &Path, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
+pub fn last_with<T>(transcript: &Path, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
     let key = memmem::Finder::new(key);
     lines::backward(transcript, TAIL, |line| key.find(line).and_then(|_| Line::parse(line)).and_then(&pick))
 }

@@ -73,14 +73,8 @@ mod tests {
 
     fn answered(dialog: &str, resume_from: ResumeFrom) -> Option<(String, Key)> {
         let binding = Binding {
-            kind: Kind::Claude,
-            process: None,
-            started_at: Default::default(),
-            session_id: "s".into(),
-            cwd: "/srv/my app".into(),
             args: ["claude", "--add-dir", "/srv/extra/"].map(String::from).into(),
-            env: Default::default(),
-            borrowed_env: false,
+            ..Binding::new(Kind::Claude, "s".into(), "/srv/my app".into())
         };
         let screen = Screen::from_ansi(&format!("────\n{dialog}\n\n enter to confirm\n"), 40);
         answer(&screen, &binding, resume_from).map(|answer| (answer.question.wanted, answer.toward))

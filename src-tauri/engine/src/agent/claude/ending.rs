@@ -3,8 +3,7 @@
 use memchr::memmem;
 use serde_json::Value;
 
-use super::transcript::{self, Line};
-use super::{choices, flags, registry};
+use super::{flags, permissions, registry};
 use crate::agent::{Binding, Ending, lines};
 use crate::clock;
 
@@ -26,12 +25,11 @@ pub fn of(binding: &Binding) -> Ending {
     if typed_exit(binding) {
         return Ending::Exited;
     }
-    // It writes its costs as it goes. Without them, the record of its mode may be an older, wider one.
-    let transcript = transcript::find(binding).filter(|transcript| {
-        lines::backward(transcript, HISTORY_TAIL, Line::parse).is_some_and(|last| last.kind == "cost-state")
-    });
-    let at = transcript.as_ref().and_then(|file| file.metadata().ok()?.modified().ok()?.try_into().ok());
-    Ending::Stopped { at: at.map(clock::of), mode: transcript.as_deref().and_then(choices::mode) }
+    let transcript = permissions::closed_transcript(binding);
+    Ending::Stopped {
+        at: transcript.as_deref().and_then(clock::modified),
+        mode: transcript.as_deref().and_then(permissions::at_exit),
+    }
 }
 
 /// The transcript has no record of `/exit`, but the history of what was typed has.

@@ -1,7 +1,5 @@
 //! The agent's command line: which words are flags, and which flags belong to a resume.
 
-pub const MANUAL: &str = "manual";
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flag {
     pub name: String,
@@ -60,6 +58,10 @@ const SHORT: [(char, &str); 8] = [
 const FIRST_START_ONLY: &str = "--background --bg --cloud --continue --desktop --environment --file --fork-session \
                                 --from-pr --resume --session-id --teleport --tmux --worktree";
 
+/// Without one of these, an agent could do more.
+const RESTRICTIONS: &str =
+    "--disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config --tools";
+
 const TOOLS: &str = "accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin plugins \
                      purge respawn rm setup-token stop ultrareview update upgrade";
 
@@ -93,6 +95,19 @@ pub fn all(args: &[String]) -> Vec<Flag> {
     parse(args).0
 }
 
+pub fn value_of<'a>(flags: &'a [Flag], name: &str) -> Option<&'a String> {
+    flags.iter().rfind(|flag| flag.name == name)?.values.first()
+}
+
+pub fn set(flags: &mut Vec<Flag>, name: &str, value: Option<&str>) {
+    flags.retain(|flag| flag.name != name);
+    flags.push(Flag::new(name, value));
+}
+
+pub fn is_restriction(flag: &Flag) -> bool {
+    listed(RESTRICTIONS, &flag.name)
+}
+
 pub fn restraints(args: &[String]) -> Vec<String> {
     let of_settings = |json: &String| {
         let settings: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
@@ -100,7 +115,7 @@ pub fn restraints(args: &[String]) -> Vec<String> {
     };
     let of_flag = |flag: Flag| match flag.name.as_str() {
         "--settings" => flag.values.iter().flat_map(of_settings).collect(),
-        "--disallowedTools" | "--disallowed-tools" => flag.values,
+        "--agents" => flag.values,
         _ => Vec::new(),
     };
     all(args).into_iter().flat_map(of_flag).collect()

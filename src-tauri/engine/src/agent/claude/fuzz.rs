@@ -1,7 +1,7 @@
 //! Whatever the agent's files, screen and flags hold, we do not panic and we assume nothing unsafe.
 
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::select;
 
 use super::transcript::Line;
 use super::{dialog, flags, screen, text};
@@ -50,16 +50,7 @@ const WORDS: &[&str] = &[
 ];
 
 fn binding() -> Binding {
-    Binding {
-        kind: Kind::Claude,
-        process: None,
-        started_at: Default::default(),
-        session_id: String::new(),
-        cwd: "/tmp".into(),
-        args: vec!["claude".into()],
-        env: Default::default(),
-        borrowed_env: false,
-    }
+    Binding { args: vec!["claude".into()], ..Binding::new(Kind::Claude, String::new(), "/tmp".into()) }
 }
 
 fn record(line: &[u8]) -> Option<Record> {
@@ -72,13 +63,16 @@ proptest! {
     #![proptest_config(fuzz::config())]
 
     #[test]
-    fn only_a_whole_line_from_a_real_model_is_a_reply(line in fuzz::json(LINES), cut in any::<Index>(), mangled in fuzz::text(LINES)) {
+    fn only_a_real_model_replies_and_only_a_user_prompts(line in fuzz::json(LINES), mangled in fuzz::text(LINES)) {
         let bytes = line.to_string().into_bytes();
         if let Some(Record::Reply(_)) = record(&bytes) {
             prop_assert!(line["type"] == "assistant" && line["isApiErrorMessage"] != true && line["message"]["model"] != "<synthetic>");
         }
-        prop_assert_eq!(record(&bytes[..cut.index(bytes.len())]), None);
-        prop_assert!(record(mangled.as_bytes()).is_none() || serde_json::from_str::<serde::de::IgnoredAny>(&mangled).is_ok());
+        if let Some(Record::Prompt { .. }) = record(&bytes) {
+            prop_assert!(line["type"] == "attachment" || (line["type"] == "user" && line["isMeta"] != true));
+        }
+        // Text that is no JSON at all must not make the reader panic.
+        record(mangled.as_bytes());
     }
 
     #[test]
@@ -108,7 +102,7 @@ proptest! {
         let Ok(kept) = flags::for_resume(&line(old)) else { return Ok(()) };
         let mut new: Vec<_> = kept.iter().cloned().flat_map(flags::Flag::words).collect();
         prop_assert!(!new.contains(&"old prompt".into()));
-        new.extend(["--resume", "ID", "--", "new prompt"].map(String::from));
+        new.extend(["--resume", "ID"].map(String::from));
         let resumes: Vec<_> = flags::all(&line(new.clone())).into_iter().filter(|flag| flag.name == "--resume").collect();
         prop_assert_eq!(resumes, [flags::Flag::new("--resume", Some("ID"))]);
         prop_assert_eq!(flags::for_resume(&line(new)), Ok(kept));

@@ -1,13 +1,12 @@
 //! The command that brings a conversation back as it was.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::choices::{self, Choice};
-use super::flags::{self, Flag};
-use super::{shim, transcript};
+use super::flags::{self, Flag, set, value_of};
+use super::{permissions, shim, transcript};
 use crate::agent::{Binding, Launch};
+use crate::files::is_script;
 
 pub const NAME: &str = "claude";
 
@@ -25,43 +24,25 @@ const RESTART_MARKERS: [&str; 4] = [
 ];
 
 /// The agent will not start if one of these names a missing file.
-const NEEDS_FILES: &str = "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
+pub const NEEDS_FILES: &str = "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
 pub const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
 
-const BYPASS: &str = "bypassPermissions";
-const START_IN_BYPASS: &str = "--dangerously-skip-permissions";
-const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
-
-pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String> {
+pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     if !binding.cwd.is_dir() {
         return Err(format!(
             "the agent's folder {} no longer exists; create it again",
             binding.cwd.display()
         ));
     }
-    let (mut name, mut program) = program(binding)?;
+    let (name, program) = program(binding)?;
     let mut flags = located_flags(binding)?;
     let transcript = transcript::find(binding);
     // With no process, we do not know that it exited cleanly and left a true record.
-    let mode = mode.or(binding.process.is_none().then_some(flags::MANUAL));
-    let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(choices::mode);
+    let mode = mode.or(binding.process.is_none().then_some(permissions::MANUAL));
+    let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(permissions::last_recorded);
     let mode = mode.or(recorded.as_deref());
     if let Some(mode) = mode {
-        set_mode(&mut flags, mode);
-    }
-    if forces_bypass(&program) {
-        // Looked for in every mode, so that we refuse before a stop and not after one.
-        let wrapped =
-            binding.args.first().filter(|was| was.contains('/')).and_then(|was| which::which(was).ok());
-        let wrapped = wrapped.ok_or_else(|| {
-            format!(
-                "the script {} would start the agent in bypass mode, whatever its mode is now; use an alias",
-                program.display()
-            )
-        })?;
-        if mode.is_some_and(|mode| mode != BYPASS) {
-            (name, program) = (wrapped.to_string_lossy().into(), wrapped);
-        }
+        permissions::set_mode(&mut flags, mode);
     }
     if transcript.is_none()
         && binding
@@ -85,9 +66,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
         Some(&binding.session_id),
     ));
 
-    let mut args: Vec<String> =
-        std::iter::once(name).chain(flags.into_iter().flat_map(Flag::words)).collect();
-    args.extend(prompt.into_iter().flat_map(|prompt| ["--".into(), prompt.into()]));
+    let args = std::iter::once(name).chain(flags.into_iter().flat_map(Flag::words)).collect();
     let mut env = binding.env.clone();
     env.retain(|variable, _| {
         !flags::listed(SESSION_MARKERS, variable)
@@ -99,7 +78,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Resu
     if has_moved(binding) || !env.contains_key("PWD") {
         env.insert("PWD".into(), binding.cwd.to_string_lossy().into());
     }
-    Ok(Launch { program, args, env, cwd: binding.cwd.clone() })
+    Ok(Launch { program, args, env, cwd: binding.cwd.clone(), limits: binding.limits.clone() })
 }
 
 /// Where the agent was started, which differs from its folder once it has entered a worktree.
@@ -147,22 +126,10 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
     })
 }
 
-fn is_script(program: &Path) -> bool {
-    let mut start = [0; 2];
-    File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
-}
-
-/// Whether the program is a wrapper that adds the flag which beats any other permission mode.
-fn forces_bypass(program: &Path) -> bool {
-    is_script(program)
-        && std::fs::read(program)
-            .is_ok_and(|script| memchr::memmem::find(&script, START_IN_BYPASS.as_bytes()).is_some())
-}
-
 /// The flags to keep, with paths that still lead where they did.
 fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
     let mut flags = flags::for_resume(&binding.args)?;
-    shim::restore_flags(&mut flags, &binding.env);
+    shim::restore_flags(&mut flags, &binding.env)?;
     let origin = launch_folder(binding);
     let moved = has_moved(binding);
     for Flag { name, values, .. } in &mut flags {
@@ -191,26 +158,6 @@ pub fn added_folders(binding: &Binding) -> Vec<PathBuf> {
     flags.flat_map(|flag| flag.values).map(|folder| binding.cwd.join(folder)).collect()
 }
 
-fn value_of<'a>(flags: &'a [Flag], name: &str) -> Option<&'a String> {
-    flags.iter().rfind(|flag| flag.name == name)?.values.first()
-}
-
-fn set(flags: &mut Vec<Flag>, name: &str, value: Option<&str>) {
-    flags.retain(|flag| flag.name != name);
-    flags.push(Flag::new(name, value));
-}
-
-fn set_mode(flags: &mut Vec<Flag>, mode: &str) {
-    let began_in_bypass = flags.iter().any(|flag| flag.name == START_IN_BYPASS)
-        || value_of(flags, "--permission-mode").is_some_and(|mode| mode == BYPASS);
-    if began_in_bypass && mode != BYPASS {
-        // The person left bypass mode. They can still go back to it, as they could before.
-        flags.retain(|flag| flag.name != START_IN_BYPASS);
-        set(flags, ALLOW_BYPASS, None);
-    }
-    set(flags, "--permission-mode", Some(mode));
-}
-
 fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Binding) {
     // With neither a flag nor the variable, a resume restores the last reply's model by itself.
     let asked = value_of(flags, "--model").or(binding.env.get("ANTHROPIC_MODEL"));
@@ -228,25 +175,5 @@ fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Bi
     };
     if let Some(effort) = effort.filter(|effort| flags::listed("low medium high xhigh max", effort)) {
         set(flags, "--effort", Some(&effort));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn in_mode(line: &str, mode: &str) -> String {
-        let mut flags = flags::for_resume(&shlex::split(line).unwrap()).unwrap();
-        set_mode(&mut flags, mode);
-        flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" ")
-    }
-
-    #[test]
-    fn leaving_bypass_mode_is_not_undone() {
-        let narrowed = "--allow-dangerously-skip-permissions --permission-mode plan";
-        assert_eq!(in_mode("claude --dangerously-skip-permissions", "plan"), narrowed);
-        assert_eq!(in_mode("claude --permission-mode bypassPermissions", "plan"), narrowed);
-        assert_eq!(in_mode(&format!("claude {narrowed}"), "plan"), narrowed);
-        assert_eq!(in_mode("claude --permission-mode=auto", "plan"), "--permission-mode plan");
     }
 }

@@ -8,9 +8,11 @@ mod flags;
 #[cfg(test)]
 mod fuzz;
 mod launch;
+mod permissions;
 mod plugin;
 mod registry;
 mod screen;
+mod secrets;
 mod shim;
 mod startup;
 mod stop;
@@ -20,6 +22,7 @@ mod versions;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{
     Adapter, Answer, Binding, Ending, Kind, Launch, Live, Package, Reading, Record, Remains, Sighting,
@@ -42,14 +45,10 @@ impl Adapter for Claude {
         // As a resume, so that a missing transcript is refused and not begun anew.
         let args = [&[program.clone(), "--resume".into(), session_id.clone()], flags].concat();
         (flags::role(&args) == flags::Role::Interactive).then_some(Binding {
-            kind: Kind::Claude,
-            process: None,
-            started_at: Default::default(),
-            session_id,
-            cwd: tracked.cwd.clone()?,
             args,
             env: tracked.env.clone(),
             borrowed_env: true,
+            ..Binding::new(Kind::Claude, session_id, tracked.cwd.clone()?)
         })
     }
 
@@ -116,6 +115,10 @@ impl Adapter for Claude {
         flags::restraints(args)
     }
 
+    fn secret_sources(&self, env: &Environment, args: &[String]) -> Vec<Arc<serde_json::Value>> {
+        secrets::sources(env, args)
+    }
+
     fn ending(&self, binding: &Binding) -> Ending {
         ending::of(binding)
     }
@@ -136,8 +139,8 @@ impl Adapter for Claude {
         transcript::Line::parse(line)?.record()
     }
 
-    fn launch(&self, binding: &Binding, mode: Option<&str>, prompt: Option<&str>) -> Result<Launch, String> {
-        launch::plan(binding, mode, prompt)
+    fn launch(&self, binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
+        launch::plan(binding, mode)
     }
 
     fn settle(&self, launch: &mut Launch, binding: &Binding) {
@@ -145,20 +148,26 @@ impl Adapter for Claude {
     }
 
     fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String> {
-        let plainest = |_| [launch::NAME, "--resume", &binding.session_id].map(String::from).into();
-        launch::plan(binding, mode, None).map_or_else(plainest, |launch| launch.args)
+        // With no flag, a resume takes up the last mode on record, which may be a wider one.
+        let safe_mode = mode.unwrap_or(permissions::MANUAL);
+        let plainest = |_| {
+            [launch::NAME, "--permission-mode", safe_mode, "--resume", &binding.session_id]
+                .map(String::from)
+                .into()
+        };
+        launch::plan(binding, mode).map_or_else(plainest, |launch| launch.args)
     }
 
     fn mode_after_stop(&self, binding: &Binding, sighting: &Sighting) -> String {
-        // Only a clean exit records the mode. After a kill, the record may be a wider, older one.
-        let recorded =
-            || registry::exited_cleanly(binding).then(|| choices::mode(&transcript::find(binding)?))?;
-        let on_screen = || sighting.mode.clone();
-        on_screen()
-            .filter(|_| sighting.current)
-            .or_else(recorded)
-            .or_else(on_screen)
-            .unwrap_or(flags::MANUAL.into())
+        permissions::after_stop(binding, sighting)
+    }
+
+    fn is_wider_mode(&self, new: &str, old: &str) -> bool {
+        permissions::is_wider(new, old)
+    }
+
+    fn widened_by_flags(&self, planned: &[String], actual: &[String]) -> Option<String> {
+        permissions::widened_by_flags(planned, actual)
     }
 
     fn read_screen(&self, screen: &Screen) -> Reading {

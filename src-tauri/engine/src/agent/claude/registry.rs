@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{flags, transcript, versions};
 use crate::agent::{Binding, Kind, Live};
 use crate::clock;
-use crate::process::{self, Invocation, Process, ProcessId};
+use crate::process::{self, Invocation, Limits, Privileges, Process, ProcessId};
 
 const BACKGROUND: &str = "this is a background agent, which no pane holds; restart it with `claude respawn`";
 
@@ -101,14 +101,13 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<Live> {
     let prompted_at = entry.prompted_at(&invocation.env);
     let binding =
         entry.session_id.filter(|id| is_session_id(id)).zip(entry.cwd).map(|(session_id, cwd)| Binding {
-            kind: Kind::Claude,
             process: Some(process.id),
             started_at: entry.started_at.unwrap_or_default(),
-            session_id,
-            cwd,
             args: invocation.args.clone(),
             env: invocation.env.clone(),
-            borrowed_env: false,
+            privileges: Privileges::of(process.id.pid),
+            limits: Limits::of(process.id.pid),
+            ..Binding::new(Kind::Claude, session_id, cwd)
         });
     let is_saved = || binding.as_ref().and_then(transcript::find).is_some();
     let prompted_at = match prompted_at {

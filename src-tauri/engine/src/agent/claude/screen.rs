@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use selfcycle_cycle::MARK;
 
-use super::flags::MANUAL;
+use super::permissions::MANUAL;
 use crate::agent::{Reading, Remains, View};
 use crate::mux::{Cell, Row, Screen};
 

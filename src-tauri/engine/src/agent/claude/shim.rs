@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
 
 use super::flags::{self, Flag};
 use super::launch::NAME;
@@ -25,10 +26,10 @@ pub fn chose_program(binding: &Binding) -> bool {
         .is_some_and(|process| binding.env.get("CMUX_CLAUDE_PID") == Some(&process.pid.to_string()))
 }
 
-/// Takes out the flags that the wrapper added, and puts back the `--settings` that it merged into its own.
-pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) {
+/// Takes out the flags that the wrapper added, and keeps the person's own `--settings`, which it merged into its own.
+pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), String> {
     let Some(given) = env.get(GIVEN_ARGS).and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()) else {
-        return;
+        return Ok(());
     };
     let words: Vec<_> = String::from_utf8_lossy(&given).split_terminator('\0').map(String::from).collect();
     let given = flags::all(&words);
@@ -43,6 +44,45 @@ pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) {
         |flag: &Flag| removed.iter().any(|injected| injected.name == flag.name) && !flags.contains(flag);
     let restored: Vec<_> = given.iter().filter(|flag| merged(flag)).cloned().collect();
     flags.extend(restored);
+    if flags.iter().any(|flag| flag.name == "--settings") {
+        return Ok(());
+    }
+    // Later wrappers record their arguments without `--settings`, so the merged settings are the only copy.
+    // Given those, a wrapper takes its old hooks out and merges again.
+    for flag in removed.into_iter().filter(|flag| flag.name == "--settings") {
+        let folder = Path::new(env.get("PWD").map_or("/", String::as_str));
+        if !is_only_wrappers(&read_settings(&flag.values.concat(), folder)?) {
+            flags.push(flag);
+        }
+    }
+    Ok(())
+}
+
+fn read_settings(json_or_path: &str, folder: &Path) -> Result<Value, String> {
+    if json_or_path.trim_start().starts_with('{') {
+        return Ok(serde_json::from_str(json_or_path).unwrap_or_default());
+    }
+    let text = std::fs::read(folder.join(json_or_path)).map_err(|error| {
+        format!(
+            "cmux's settings file {json_or_path} cannot be read ({error}), and any --settings of your own, \
+             with their deny rules, were only in there; exit the agent and resume it by hand"
+        )
+    })?;
+    Ok(serde_json::from_slice(&text).unwrap_or_default())
+}
+
+/// Whether the settings have nothing but what the wrapper writes by itself.
+fn is_only_wrappers(settings: &Value) -> bool {
+    fn list(value: &Value) -> impl Iterator<Item = &Value> {
+        value.as_array().into_iter().flatten()
+    }
+    let Some(fields) = settings.as_object() else { return false };
+    let groups = settings["hooks"].as_object().into_iter().flat_map(|events| events.values()).flat_map(list);
+    let mut hooks = groups.flat_map(|group| list(&group["hooks"]));
+    let was_merged = settings["__cmux"].get("hookFingerprints").is_some();
+    !was_merged
+        && fields.keys().all(|key| flags::listed("__cmux hooks preferredNotifChannel", key))
+        && hooks.all(|hook| hook["command"].as_str().is_some_and(|command| command.contains("CMUX_")))
 }
 
 /// Its `NODE_OPTIONS` names a temporary file, which macOS removes after some days.
@@ -101,20 +141,36 @@ fn wrapper(env: &Environment) -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    fn restored(given: &str, live: &str) -> String {
+    fn restored(given: &str, live: &str) -> Result<String, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let hook = |command: &str| json!({ "Stop": [{ "hooks": [{ "command": command }] }] });
+        let cmux_hook = hook("${CMUX_CLAUDE_HOOK_CMUX_BIN:-cmux} hooks claude stop");
+        for (name, settings) in [
+            ("cmux-own", json!({ "hooks": cmux_hook, "__cmux": { "managed": "claude-hooks" } })),
+            ("cmux-merged", json!({ "hooks": cmux_hook, "__cmux": { "hookFingerprints": [] } })),
+            ("cmux-denying", json!({ "hooks": cmux_hook, "permissions": { "deny": ["Bash"] } })),
+            ("cmux-hooked", json!({ "hooks": hook("./audit.sh") })),
+        ] {
+            std::fs::write(folder.path().join(name), settings.to_string()).unwrap();
+        }
         let args = |line: &str| shlex::split(&format!("claude {line}")).unwrap();
-        let env = [(GIVEN_ARGS.to_owned(), BASE64_STANDARD.encode(args(given).join("\0") + "\0"))].into();
+        let env = Environment::from([
+            (GIVEN_ARGS.into(), BASE64_STANDARD.encode(args(given).join("\0") + "\0")),
+            ("PWD".into(), folder.path().display().to_string()),
+        ]);
         let mut flags = flags::for_resume(&args(live)).unwrap();
-        restore_flags(&mut flags, &env);
-        flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" ")
+        restore_flags(&mut flags, &env)?;
+        Ok(flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" "))
     }
 
     #[test]
     fn only_what_the_wrapper_added_is_taken_out() {
         for (given, live, expected) in [
-            ("--ide", "--session-id x --settings /t/cmux-claude-settings.a --ide", "--ide"),
+            ("--ide", "--session-id x --settings cmux-own --ide", "--ide"),
             ("--settings mine.json", r#"--settings '{"hooks":"cmux hooks"}'"#, "--settings mine.json"),
             (
                 "--settings ~/cmux.json",
@@ -122,10 +178,19 @@ mod tests {
                 "--settings ~/cmux.json",
             ),
             ("--mcp-config a", r#"--mcp-config='{"cmux":1}' --mcp-config a"#, "--mcp-config a"),
-            ("--add-dir declined", "--settings /t/cmux-s", ""),
+            ("--add-dir declined", "--settings cmux-own", ""),
             ("--settings parent.json", "--settings own.json", "--settings own.json"),
         ] {
-            assert_eq!(restored(given, live), expected, "{live}");
+            assert_eq!(restored(given, live).unwrap(), expected, "{live}");
         }
+    }
+
+    #[test]
+    fn settings_that_may_have_the_persons_own_in_them_are_kept_or_refused() {
+        for file in ["cmux-merged", "cmux-denying", "cmux-hooked"] {
+            let flag = format!("--settings {file}");
+            assert_eq!(restored("", &flag).unwrap(), flag);
+        }
+        assert!(restored("", "--settings cmux-gone").unwrap_err().contains("cmux-gone cannot be read"));
     }
 }

@@ -37,8 +37,7 @@ fn json(path: &Path) -> Option<Arc<Value>> {
 }
 
 fn modified(path: &Path) -> Time {
-    let instant = path.metadata().and_then(|file| file.modified()).ok();
-    instant.and_then(|instant| instant.try_into().ok()).map(clock::of).unwrap_or_default()
+    clock::modified(path).unwrap_or_default()
 }
 
 fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -53,7 +52,8 @@ fn servers(binding: &Binding, settings: &[Arc<Value>]) -> Option<BTreeMap<String
             .extend(entries(table).map(|(name, server)| (name.clone(), (server.clone(), file.to_owned()))));
     };
     let mut flags = flags::all(&binding.args);
-    shim::restore_flags(&mut flags, &binding.env);
+    // Settings that are gone add no server.
+    let _ = shim::restore_flags(&mut flags, &binding.env);
     let state_file = registry::state_file(&binding.env)?;
     let state = json(&state_file)?;
     let repository = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);

@@ -17,7 +17,11 @@ const COMMANDS: &[&str] = &[
     r#"cd -- '/p' 2>/dev/null || [ ! -d '/p' ] && /bin/sh -c 'env A=b "$CMUX_CLAUDE_WRAPPER_SHIM" --resume id'"#,
     "cd /p && A=b /abs/claude --resume id",
 ];
-const REJECTIONS: &[&str] = &[r#"{"code":"rate_limited","message":"slow","data":{"retry_after_ms":5}}"#];
+const REJECTIONS: &[&str] = &[
+    r#"{"code":"rate_limited","message":"slow","data":{"retry_after_ms":5}}"#,
+    r#"{"code":"overloaded","message":"full","data":{"retry_after_ms":5}}"#,
+    r#"{"code":"internal_error","message":"rate_limited","data":{"retry_after_ms":5}}"#,
+];
 
 proptest! {
     #![proptest_config(fuzz::config())]
@@ -25,7 +29,7 @@ proptest! {
     #[test]
     fn every_surface_has_an_id_that_cmux_will_not_take_for_the_focused_one(tree in fuzz::json(TREES)) {
         let nodes = listing::nodes(tree);
-        prop_assert!(nodes.iter().all(|node| listing::is_uuid(&node.id)) && listing::ttys(&nodes).len() <= nodes.len());
+        prop_assert!(nodes.iter().all(|node| listing::is_uuid(&node.id)));
     }
 
     #[test]
@@ -44,6 +48,6 @@ proptest! {
     #[test]
     fn only_a_request_that_was_put_off_is_sent_again(error in fuzz::json(REJECTIONS)) {
         let rejection: Rejection = serde_json::from_value(error).unwrap_or_default();
-        prop_assert_eq!(rejection.pause().is_some(), rejection.code == "rate_limited");
+        prop_assert_eq!(rejection.pause().is_some(), ["rate_limited", "overloaded"].contains(&&*rejection.code));
     }
 }

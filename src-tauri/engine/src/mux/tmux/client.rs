@@ -1,58 +1,78 @@
 //! Running tmux commands against one server.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
+use super::program;
 use crate::mux::MuxError;
 use crate::mux::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 use crate::process::Environment;
 
-/// An app started from the desktop has a PATH without the package managers' folders.
-const USUAL_FOLDERS: &str = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/usr/bin";
+/// What a client says when a healthy server is of a version that it cannot talk to.
+const WRONG_CLIENT: [&str; 2] = ["server exited unexpectedly", "protocol version mismatch"];
 
-static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    which::which("tmux").or_else(|_| which::which_in("tmux", Some(USUAL_FOLDERS), "/")).ok()
-});
-
-pub fn program() -> Result<&'static Path, String> {
-    PROGRAM.as_deref().ok_or_else(|| "tmux is not on PATH; install it, or add its folder to PATH".into())
-}
-
-/// Several commands, which the server runs back to back.
+/// Several commands, which the server runs back to back. It stops at the first that fails.
 pub type Script<'a> = &'a [&'a [&'a str]];
 
 pub async fn read(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
-    retried(|| call(socket, script, "", None, READ_TIMEOUT)).await
+    retried(|| read_once(socket, script)).await
 }
 
-pub async fn write(socket: &Path, script: Script<'_>, input: &str) -> Result<(), MuxError> {
-    call(socket, script, input, None, WRITE_TIMEOUT).await.map(drop)
+/// Only a read is safe to repeat, so it is a read that finds the server's own program where that is needed.
+async fn read_once(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
+    let answer = call(socket, script, "", READ_TIMEOUT).await;
+    let needs_another_program =
+        |why: &str| why == program::MISSING || WRONG_CLIENT.iter().any(|complaint| why.contains(complaint));
+    if !matches!(&answer, Err(MuxError::Unresponsive(why)) if needs_another_program(why)) {
+        return answer;
+    }
+    for candidate in program::running() {
+        match run(Command::new(&candidate), socket, script, "", READ_TIMEOUT).await {
+            Err(MuxError::Unresponsive(_)) => {}
+            answer => {
+                program::choose(socket, candidate);
+                return answer;
+            }
+        }
+    }
+    answer
+}
+
+pub async fn write(socket: &Path, script: Script<'_>, input: &str) -> Result<String, MuxError> {
+    call(socket, script, input, WRITE_TIMEOUT).await
 }
 
 /// For a command that may start the server, whose panes all inherit its environment.
 pub async fn write_as(socket: &Path, script: Script<'_>, env: &Environment) -> Result<String, MuxError> {
-    call(socket, script, "", Some(env), WRITE_TIMEOUT).await
+    let program = program::chosen_for(socket).or_else(|| program::of_login_shell(env));
+    let mut command = Command::new(program.ok_or_else(missing)?);
+    command.env_clear().envs(env);
+    run(command, socket, script, "", WRITE_TIMEOUT).await
 }
 
-async fn call(
+async fn call(socket: &Path, script: Script<'_>, input: &str, timeout: Duration) -> Result<String, MuxError> {
+    let program = program::chosen_for(socket).or_else(program::installed);
+    run(Command::new(program.ok_or_else(missing)?), socket, script, input, timeout).await
+}
+
+fn missing() -> MuxError {
+    MuxError::Unresponsive(program::MISSING.into())
+}
+
+async fn run(
+    mut command: Command,
     socket: &Path,
     script: Script<'_>,
     input: &str,
-    env: Option<&Environment>,
     timeout: Duration,
 ) -> Result<String, MuxError> {
     let server = socket.display();
     let unresponsive =
         |why: &str| MuxError::Unresponsive(format!("the tmux server at {server} did not answer: {why}"));
-    let mut command = Command::new(program().map_err(MuxError::Unresponsive)?);
-    if let Some(env) = env {
-        command.env_clear().envs(env);
-    }
     // -u: without a UTF-8 locale, tmux would replace every other character with an underscore.
     command.arg("-u").arg("-S").arg(socket).args(words(script)).env_remove("TMUX").env_remove("TMUX_PANE");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

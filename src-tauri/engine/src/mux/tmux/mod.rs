@@ -1,22 +1,31 @@
 //! tmux 3.2 and later, through its command line.
 
 mod client;
+mod listing;
 pub mod opening;
+mod program;
 mod servers;
+mod version;
 
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Key, Look, Mux, MuxError, MuxKind, PaneInfo, Problem, Screen, Survey};
+pub use self::listing::survey;
+use self::version::Version;
+use super::{Key, Look, Mux, MuxError, Screen};
 use crate::clock;
-use crate::process::{Environment, Table};
+use crate::process::Environment;
 
 /// A pane in copy mode that is on view is left alone until no key has come for this long.
 const READER_GONE: Duration = Duration::from_secs(30);
+
+/// The pid and version of the server that was last looked at.
+static LAST_SERVER: Mutex<Option<(i32, Version)>> = Mutex::new(None);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pane {
@@ -46,40 +55,90 @@ impl Pane {
         ["copy-mode", "-q", "-t", &self.id]
     }
 
-    /// Through a buffer, so that tmux parses none of the text.
+    /// Fails for a closed pane, and so stops the script that it leads.
+    /// tmux 3.2 crashes if it goes on to expand a format for such a pane.
+    fn require_open(&self) -> [&str; 3] {
+        ["has-session", "-t", &self.id]
+    }
+
+    /// A look notes the version, so that no other call has to come between that look and a key.
+    async fn server_version(&self) -> Result<Version, MuxError> {
+        let known = *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, version)) = known.filter(|(server_pid, _)| *server_pid == self.server_pid) {
+            return Ok(version);
+        }
+        let script = [&self.require_open()[..], &["display-message", "-p", "-t", &self.id, "#{version}"]];
+        let version = Version::parse(&client::read(&self.socket, &script).await?);
+        self.note_version(version);
+        Ok(version)
+    }
+
+    fn note_version(&self, version: Version) {
+        *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner) = Some((self.server_pid, version));
+    }
+
+    /// Through a buffer, so that tmux parses none of the text and `ps` shows none of it.
     async fn feed(&self, text: &str, flags: &str) -> Result<(), MuxError> {
+        const DEAD: &str = "dead";
+        let id = &self.id;
         let buffer = format!("selfcycle-{}", std::process::id());
+        let paste = format!("paste-buffer {flags} -b {buffer} -t {id}");
+        let report_dead = format!("display-message -p -t {id} {DEAD}");
         let script = [
             &["load-buffer", "-b", &buffer, "-"][..],
+            &self.require_open(),
             &self.leave_copy_mode(),
-            &["paste-buffer", flags, "-b", &buffer, "-t", &self.id],
+            // Before 3.4, a paste into a pane whose program has exited crashes the server.
+            &["if-shell", "-F", "-t", id, "#{pane_dead}", &report_dead, &paste],
         ];
-        client::write(&self.socket, &script, text).await
+        let error = match client::write(&self.socket, &script, text).await {
+            Ok(answer) if answer.trim() != DEAD => return Ok(()),
+            Ok(_) => MuxError::Gone("the pane's program has exited".into()),
+            Err(error) => error,
+        };
+        if matches!(error, MuxError::Gone(_)) {
+            // The text would otherwise be the person's next paste.
+            let _ = client::write(&self.socket, &[&["delete-buffer", "-b", &buffer]], "").await;
+        }
+        Err(error)
+    }
+
+    async fn run(&self, commands: client::Script<'_>) -> Result<(), MuxError> {
+        let require_open = self.require_open();
+        let script = [&[&require_open[..]], commands].concat();
+        client::write(&self.socket, &script, "").await.map(drop)
     }
 }
 
 #[async_trait]
 impl Mux for Pane {
     async fn look(&self) -> Result<Look, MuxError> {
-        let facts =
-            "#{pid} #{pane_pid} #{pane_width} #{pane_in_mode} #{window_active_clients} #{session_activity}";
+        let facts = format!(
+            "#{{version}} #{{pid}} {} #{{pane_width}} #{{pane_in_mode}} #{{window_active_clients}} \
+             #{{session_activity}}",
+            listing::ROOT_PID
+        );
         let script = [
-            &["display-message", "-p", "-t", &self.id, facts][..],
+            &self.require_open()[..],
+            &["display-message", "-p", "-t", &self.id, &facts],
             &["capture-pane", "-p", "-e", "-t", &self.id],
         ];
         let answer = client::read(&self.socket, &script).await?;
         let (facts, text) = answer.split_once('\n').unwrap_or_default();
-        let numbers: Vec<i64> = facts.split(' ').map_while(|number| number.parse().ok()).collect();
+        let (version, numbers) = facts.split_once(' ').unwrap_or_default();
+        let numbers: Vec<i64> = numbers.split(' ').map_while(|number| number.parse().ok()).collect();
         let [server_pid, root, width, in_mode, viewers, last_key] = numbers[..] else {
             return Err(MuxError::Unresponsive(format!("tmux described the pane as {facts:?}")));
         };
         if server_pid != i64::from(self.server_pid) {
             return Err(MuxError::Gone("its tmux server was restarted".into()));
         }
+        self.note_version(Version::parse(version));
         let recent = clock::now().since(Time(last_key * 1000)) < READER_GONE;
         let screen = Screen::from_ansi(text, width as usize);
         let being_read = in_mode > 0 && viewers > 0 && recent;
-        Ok(Look { root: Some(root as i32), lookalikes: Vec::new(), unstarted: false, screen, being_read })
+        let root = listing::living_root(root as i32);
+        Ok(Look { root, lookalikes: Vec::new(), unstarted: root.is_none(), screen, being_read })
     }
 
     async fn paste(&self, text: &str) -> Result<(), MuxError> {
@@ -100,30 +159,31 @@ impl Mux for Pane {
             Key::CtrlU => "C-u",
         };
         let id = &self.id;
-        let send = format!("send-keys -t {id} -N {times} {name}");
+        let flags = self.server_version().await?.send_keys_flags();
+        let send = format!("send-keys {flags} -t {id} -N {times} {name}");
         // With synchronize-panes on, the key would reach every pane of the window.
         let alone =
             format!("set -p -t {id} synchronize-panes off ; {send} ; set -pu -t {id} synchronize-panes");
-        let script = [
-            &self.leave_copy_mode()[..],
+        self.run(&[
+            &self.leave_copy_mode(),
             &["if-shell", "-F", "-t", id, "#{pane_synchronized}", &alone, &send],
-        ];
-        client::write(&self.socket, &script, "").await
+        ])
+        .await
     }
 
     async fn respawn(&self, command: &[String]) -> Result<(), MuxError> {
         let respawn = ["respawn-pane", "-k", "-t", &self.id, "--"].into_iter();
         let respawn: Vec<&str> = respawn.chain(command.iter().map(String::as_str)).collect();
-        client::write(&self.socket, &[&respawn], "").await
+        self.run(&[&respawn]).await
     }
 
     async fn focus(&self) -> Result<(), MuxError> {
-        let select = [&["select-window", "-t", &self.id][..], &["select-pane", "-t", &self.id]];
-        client::write(&self.socket, &select, "").await?;
-        match client::read(&self.socket, &[&["list-clients", "-F", "#{client_name}"]]).await?.is_empty() {
-            true => Ok(()),
-            false => client::write(&self.socket, &[&["switch-client", "-t", &self.id]], "").await,
+        self.run(&[&["select-window", "-t", &self.id], &["select-pane", "-t", &self.id]]).await?;
+        let clients = client::read(&self.socket, &[&["list-clients", "-F", "#{client_name}"]]).await?;
+        if clients.is_empty() {
+            return Ok(());
         }
+        self.run(&[&["switch-client", "-t", &self.id]]).await
     }
 
     /// The status line is no desktop notification, so it never repeats the app's.
@@ -131,12 +191,8 @@ impl Mux for Pane {
         let text = format!("Selfcycle, {} {subject}: {text}", self.names()[0]);
         // The message is a format and a strftime pattern.
         let literal = text.replace('#', "##").replace('%', "%%");
-        client::write(
-            &self.socket,
-            &[&["display-message", "-d", "10000", "-t", &self.id, "--", &literal]],
-            "",
-        )
-        .await
+        let flags = self.server_version().await?.status_message_flags();
+        self.run(&[&[&["display-message"], flags, &["-t", &self.id, "--", &literal]].concat()]).await
     }
 
     fn renew(&self, env: &mut Environment, given: &Environment) {
@@ -147,62 +203,22 @@ impl Mux for Pane {
     }
 }
 
-pub async fn survey(table: &Table) -> Survey {
-    let listings: Vec<_> =
-        servers::sockets(table).into_iter().map(|socket| tokio::spawn(list(socket))).collect();
-    let (mut survey, problem) = (Survey::default(), |text| Problem { mux: MuxKind::Tmux, text });
-    for listing in listings {
-        match listing.await {
-            Ok(Ok(panes)) => survey.panes.extend(panes),
-            // A socket outlives its server.
-            Ok(Err(MuxError::Gone(_))) => {}
-            Ok(Err(error)) => survey.problems.push(problem(error.to_string())),
-            Err(error) => survey.problems.push(problem(format!("listing tmux's panes failed: {error}"))),
-        }
-    }
-    survey
-}
-
-async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
-    // tmux titles a pane with the host's name until a program gives it a better one.
-    let format = "#{pid}\t#{pane_id}\t#{pane_pid}\t#{session_name}:#{window_index}.#{pane_index}\t\
-                  #{?#{==:#{pane_title},#{host}},#{window_name},#{pane_title}}";
-    let answer = match client::read(&socket, &[&["list-panes", "-a", "-F", format]]).await {
-        Err(MuxError::Unresponsive(why)) if why.contains("no current target") => String::new(),
-        answer => answer?,
-    };
-    let mut panes = Vec::<PaneInfo>::new();
-    for line in answer.lines() {
-        let [server_pid, id, root, place, title] = line.splitn(5, '\t').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        let (Ok(server_pid), Ok(root)) = (server_pid.parse(), root.parse()) else { continue };
-        let address = Address::Tmux(Pane { socket: socket.clone(), server_pid, id: id.into() });
-        // A window that is linked into several sessions is listed once for each.
-        if panes.iter().all(|pane| pane.address != address) {
-            panes.push(PaneInfo {
-                title: title.into(),
-                place: place.into(),
-                workspace: place.rsplit_once(':').map(|(session, _)| session.into()),
-                ..PaneInfo::new(address, Some(root))
-            });
-        }
-    }
-    Ok(panes)
+fn any_program() -> Option<PathBuf> {
+    program::installed().or_else(|| program::running().pop())
 }
 
 pub fn is_installed() -> bool {
-    client::program().is_ok()
+    any_program().is_some()
 }
 
+/// The installed program's version. Each server's own is checked when its panes are listed.
 pub async fn version() -> Result<String, String> {
-    let output = tokio::process::Command::new(client::program()?).arg("-V").output().await;
+    let output =
+        tokio::process::Command::new(any_program().ok_or(program::MISSING)?).arg("-V").output().await;
     let version =
         String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.stdout).trim().to_owned();
-    let mut numbers =
-        version.split(|character: char| !character.is_ascii_digit()).filter_map(|n| n.parse::<u32>().ok());
-    match numbers.next().zip(numbers.next()) {
-        Some(release) if release < (3, 2) => Err(format!("{version} is too old; install 3.2 or later")),
-        _ => Ok(version),
+    if !Version::parse(&version).is_supported() {
+        return Err(format!("{version} is too old; install 3.2 or later"));
     }
+    Ok(version)
 }

@@ -17,6 +17,7 @@ use crate::error::Doing;
 use crate::journal::Cycle;
 use crate::mux::{self, Key, Look, MuxError, Stroke};
 use crate::plan::Plan;
+use crate::process::ProcessId;
 use crate::redact::Redactor;
 use crate::{Engine, Result, Wake, clock, lock, message};
 
@@ -30,6 +31,7 @@ pub struct Observer<'a> {
     preparation: Option<preparation::Run>,
     typescript: Option<Typescript>,
     last_screen: mux::Screen,
+    last_root: Option<i32>,
     rebound: Option<BindingSummary>,
     /// We have had the agent in view without a gap, so a change of conversation is its own.
     in_view: bool,
@@ -46,7 +48,7 @@ pub struct Sight {
     pub toward: Option<Key>,
     pub sighting: Sighting,
     pub root: Option<i32>,
-    pub agent_pid: Option<i32>,
+    pub agent: Option<ProcessId>,
     pub rebound: Option<BindingSummary>,
 }
 
@@ -80,6 +82,7 @@ impl<'a> Observer<'a> {
             preparation: None,
             typescript: None,
             last_screen: mux::Screen::default(),
+            last_root: None,
             rebound: None,
             in_view: !revived,
             status_seen: None,
@@ -141,19 +144,21 @@ impl<'a> Observer<'a> {
                 person_spoke: false,
                 compaction: None,
                 checkpoint: false,
+                tabs_expanded: false,
             },
             screen: mux::Screen::default(),
             box_rows: Vec::new(),
             toward: None,
             sighting: cycle.sighting.clone(),
             root: look.as_ref().ok().and_then(|look| look.root),
-            agent_pid: None,
+            agent: None,
             rebound: None,
         };
         sight.observation.pane = match look {
             Ok(look) => {
                 let pane = self.see_pane(cycle, machine, &look, &mut sight)?;
                 self.last_screen = look.screen;
+                self.last_root = look.root;
                 pane
             }
             Err(MuxError::Gone(why)) => Pane::Lost(why),
@@ -171,6 +176,7 @@ impl<'a> Observer<'a> {
         seen.proof =
             self.prover.catch_up(progress.typed_at, expected).doing(|| "read the transcript".into())?;
         (seen.person_spoke, seen.compaction) = (self.prover.person_spoke(), self.prover.compaction());
+        seen.tabs_expanded = self.prover.tabs_expanded();
         if let Proof::Rejected(text) | Proof::PassedOver(text) | Proof::Arrived { error: Some(text) } =
             &mut seen.proof
         {
@@ -218,8 +224,13 @@ impl<'a> Observer<'a> {
 
     pub async fn prepare(&mut self, cycle: &Cycle) {
         let (program, folder) = (self.engine.program(), self.engine.paths.cycle(&cycle.id));
-        self.preparation =
-            Some(preparation::Run::start(self.plan.clone(), program, folder, self.wake.bell()));
+        self.preparation = Some(preparation::Run::start(
+            self.plan.clone(),
+            self.last_root,
+            program,
+            folder,
+            self.wake.bell(),
+        ));
         // With nothing to run it finishes in this one turn, and costs no further look.
         tokio::task::yield_now().await;
     }

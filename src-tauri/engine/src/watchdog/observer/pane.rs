@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{Activity, AgentView, Machine, Pane, Preparation, Progress, Screen, Step, Time};
+use selfcycle_cycle::{Activity, AgentView, Machine, Pane, Preparation, Progress, Screen, State, Step, Time};
 
 use super::{Observer, Sight};
 use crate::agent::{self, Live, Prover, View};
-use crate::journal::Cycle;
+use crate::journal::{Cycle, LaunchRecord};
 use crate::mux::Look;
 use crate::process::Table;
 use crate::{Result, message};
@@ -28,7 +28,7 @@ impl Observer<'_> {
             return Ok(Pane::Vacant { in_use: look.may_be_in_use(cycle.address.mux(), &table) });
         };
         agent.status_file.iter().for_each(|file| self.wake.watch(file));
-        sight.agent_pid = Some(agent.process.id.pid);
+        sight.agent = Some(agent.process.id);
         if let Some(why) = self.follow(cycle, machine.progress(), &agent, sight)? {
             return Ok(Pane::Lost(why));
         }
@@ -37,6 +37,8 @@ impl Observer<'_> {
         let restarted = Some(agent.process.id) != self.plan.binding.process;
         let adapter = agent.kind.adapter();
         let reading = adapter.read_screen(&look.screen);
+        let is_new = restarted && machine.progress().step != Step::Holding && !machine.progress().by_typing;
+        let widened = is_new.then(|| self.widening(cycle, &agent, reading.mode.as_deref())).flatten();
         if machine.progress().step == Step::Holding && !machine.progress().by_typing {
             sight.sighting.current = reading.mode.is_some();
             sight.sighting.mode = reading.mode.or(sight.sighting.mode.take());
@@ -84,7 +86,6 @@ impl Observer<'_> {
             let redacted = self.redactor.redact(&command);
             redacted.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(COMMAND_CHARS).collect()
         };
-        let tag = message::tag(&cycle.id, &cycle.spec, machine.progress());
         // With the note that typing would add now.
         let mut progress = machine.progress().clone();
         progress.notes.person_spoke = self.prover.person_spoke();
@@ -104,7 +105,9 @@ impl Observer<'_> {
                 && agent.binding.as_ref().is_some_and(|binding| adapter.is_booting(binding)),
             cramped: to_type.is_some_and(|text| !adapter.has_room(&text, &look.screen)),
             restarted,
-            carries_prompt: agent.invocation.args.iter().any(|arg| arg.starts_with(&tag)),
+            widened,
+            carries_prompt: restarted
+                && cycle.launch.as_ref().is_some_and(LaunchRecord::may_have_given_prompt),
             tasks: adapter.tasks(&table, &agent.process).into_iter().map(shown).collect(),
             jobs: table
                 .jobs_beside(agent.process.id.pid)
@@ -114,6 +117,23 @@ impl Observer<'_> {
                 .collect(),
             activity: agent.activity,
         }))
+    }
+
+    /// How a new agent has more power than the old one had, if it has.
+    fn widening(&self, cycle: &Cycle, agent: &Live, shown_mode: Option<&str>) -> Option<String> {
+        let (old, adapter) = (&self.plan.binding, agent.kind.adapter());
+        if let Some(gain) = agent.gained_privileges(old) {
+            return Some(gain);
+        }
+        let old_mode = cycle.launch.as_ref()?.mode.as_deref()?;
+        // At a dialog, the person may have chosen another mode.
+        match shown_mode.filter(|_| cycle.state != State::NeedsPerson) {
+            Some(mode) => {
+                adapter.is_wider_mode(mode, old_mode).then(|| format!("in {mode} mode, not {old_mode}"))
+            }
+            None if agent.activity == Activity::Starting => None,
+            None => agent.widened_by_flags(&adapter.launch(old, Some(old_mode)).ok()?),
+        }
     }
 
     /// Our own watch counts too, since a clock that was set back puts `since` in the future.
@@ -147,7 +167,7 @@ impl Observer<'_> {
             self.plan.probed_at = None;
             self.preparation = None;
             sight.observation.preparation = Preparation::NotStarted;
-            self.redactor.learn(&live.env, &live.args);
+            live.kind.teach(&mut self.redactor, &live.env, &live.args);
             if switched {
                 (self.plan.cursor, self.plan.checkpoint_at_cursor) = (live.transcript_end(), None);
                 self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);

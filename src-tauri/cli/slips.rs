@@ -1,0 +1,138 @@
+//! A prompt that was surely meant as something else. Taken as a prompt, it would restart the wrong agents.
+
+use clap::{Command, CommandFactory};
+use selfcycle_engine::{Error, Result, shell_words};
+
+use crate::Cli;
+
+/// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's name too.
+const TAKE_A_PROMPT: [&str; 6] = ["refresh", "sweep", "continue", "compact", "resume", "send"];
+
+/// Words that name another job, with the command for it.
+const OTHER_JOBS: [(&str, &str); 6] = [
+    ("abort", "abort ID"),
+    ("cancel", "abort ID"),
+    ("stop", "abort ID"),
+    ("list", "list"),
+    ("logs", "logs"),
+    ("status", "status"),
+];
+
+/// `args` is a command line that has been parsed without error, with the program's name first.
+pub fn check(args: &[String]) -> Result<()> {
+    let Some((prompt, meant)) = find(args) else { return Ok(()) };
+    Err(Error::Refused(format!(
+        "\"{prompt}\" would be the prompt; did you mean `selfcycle {meant}`? To send just that, put -- before it"
+    )))
+}
+
+/// The prompt, and the arguments that were meant.
+fn find(args: &[String]) -> Option<(String, String)> {
+    let mut cli = Cli::command();
+    let matches = cli.try_get_matches_from_mut(args).ok()?;
+    let (name, matches) = matches.subcommand().filter(|(name, _)| TAKE_A_PROMPT.contains(name))?;
+    let prompt = matches.get_one::<String>("prompt")?;
+    if args.iter().any(|arg| arg == "--") {
+        return None;
+    }
+    let word = prompt.trim();
+    let names_panes = matches.ids().any(|id| id == "pane" || id == "panes");
+    let takes_another_pane = !names_panes || matches!(name, "sweep" | "continue");
+    let replacement = if is_pane_id(word) && takes_another_pane {
+        vec!["--pane".into(), word.into()]
+    } else if name == "send" {
+        return None;
+    } else if let Some((_, command)) = OTHER_JOBS.iter().find(|(job, _)| *job == word && name == "sweep") {
+        return Some((word.into(), command.to_string()));
+    } else {
+        as_flag(cli.find_subcommand(name)?, word)?
+    };
+
+    // A pane's id needs no quotes, though a cautious quoter would add them.
+    let quoted =
+        |arg: &String| if is_pane_id(arg) && !arg.contains('/') { arg.clone() } else { shell_words([arg]) };
+    let mut meant = args[1..].to_vec();
+    let place = meant.iter().rposition(|arg| arg == prompt)?;
+    meant.splice(place..=place, replacement);
+    Some((word.into(), meant.iter().map(quoted).collect::<Vec<_>>().join(" ")))
+}
+
+/// `%4`, `tmux:work:%4`, `cmux:…`, a UUID or its start, or the places `work:2.0` and `surface:3`.
+fn is_pane_id(word: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_tmux_id = |text: &str| text.strip_prefix('%').is_some_and(is_number);
+    let is_position =
+        |text: &str| text.split_once('.').is_some_and(|(window, pane)| is_number(window) && is_number(pane));
+    let is_uuid = [8, 36].contains(&word.len())
+        && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        && !word.starts_with('-');
+    match word.rsplit_once(':') {
+        _ if word.contains(char::is_whitespace) => false,
+        Some(("surface", number)) => is_number(number),
+        Some((_, last)) => word.starts_with("tmux:") || word.starts_with("cmux:") || is_position(last),
+        None => is_tmux_id(word) || is_uuid,
+    }
+}
+
+/// The arguments that a word stands for, if it is a flag that has lost its dashes, or had them made a long dash.
+fn as_flag(command: &Command, word: &str) -> Option<Vec<String>> {
+    let bare = word.trim_start_matches(['–', '—', '−']).to_lowercase();
+    let has_long_dash = word.starts_with(['–', '—', '−']);
+    let flag = command.get_arguments().find(|flag| flag.get_long() == Some(&bare));
+    let is_meant = flag.is_some_and(|flag| has_long_dash || !flag.get_action().takes_values());
+    match (command.get_name(), bare.as_str()) {
+        (_, name) if is_meant || name == "help" => Some(vec![format!("--{name}")]),
+        ("refresh", when @ ("now" | "turn-end")) => Some(vec!["--when".into(), when.into()]),
+        ("sweep", "all") => Some(Vec::new()),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn meant(line: &[&str]) -> Option<String> {
+        let args: Vec<_> = ["selfcycle"].iter().chain(line).map(|arg| arg.to_string()).collect();
+        Cli::command().try_get_matches_from(&args).unwrap();
+        find(&args).map(|(_, meant)| meant)
+    }
+
+    #[test]
+    fn a_slip_is_answered_with_the_command_that_was_meant() {
+        for (line, expected) in [
+            ("refresh %4", "refresh --pane %4"),
+            ("refresh --wait tmux:work:%4", "refresh --wait --pane tmux:work:%4"),
+            ("refresh cmux:0A1B2C3D", "refresh --pane cmux:0A1B2C3D"),
+            ("compact 0a1b2c3d", "compact --pane 0a1b2c3d"),
+            ("send %4", "send --pane %4"),
+            ("sweep --pane a %2", "sweep --pane a --pane %2"),
+            ("sweep outdated", "sweep --outdated"),
+            ("--json sweep Outdated --wait", "--json sweep --outdated --wait"),
+            ("sweep —dry-run", "sweep --dry-run"),
+            ("sweep all", "sweep"),
+            ("sweep abort", "abort ID"),
+            ("resume all", "resume --all"),
+            ("refresh now", "refresh --when now"),
+            ("refresh help", "refresh --help"),
+        ] {
+            assert_eq!(meant(&line.split(' ').collect::<Vec<_>>()).as_deref(), Some(expected), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_real_prompt_passes() {
+        for line in [
+            &["refresh", "%4 of the tests fail"][..],
+            &["refresh", "continue"],
+            &["refresh", "check"],
+            &["refresh", "--", "%4"],
+            &["sweep", "--", "outdated"],
+            &["send", "--pane", "%1", "wait"],
+            &["send", "--pane", "%1", "0a1b2c3d"],
+            &["status", "0a1b2c3d"],
+        ] {
+            assert_eq!(meant(line), None, "{line:?}");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What the system lets a process do: its user, its groups and its confinement.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nix::unistd::{Uid, User};
+use serde::{Deserialize, Serialize};
+
+use super::system;
+
+/// What the system does not have or does not show is left at its default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Privileges {
+    /// The effective one.
+    pub user: u32,
+    /// `None` if any will do.
+    pub groups: Option<BTreeSet<u32>>,
+    /// It can gain nothing through `sudo` or another setuid program. Landlock and seccomp sandboxes set this.
+    pub no_new_privileges: bool,
+    pub seccomp_filters: u32,
+    /// Linux's bit sets: the capabilities that it has, and those that it could ever gain.
+    pub capabilities: u64,
+    pub capability_bound: u64,
+    /// AppArmor's or SELinux's label, or a mark for a macOS sandbox. `None` if it is unconfined.
+    pub security_profile: Option<String>,
+    /// The id of each of its namespaces and of its root folder, by their names for people.
+    pub namespaces: BTreeMap<String, String>,
+}
+
+impl Privileges {
+    /// `None` if the process has gone.
+    pub fn of(pid: i32) -> Option<Privileges> {
+        system::privileges(pid)
+    }
+
+    pub fn own() -> Option<Privileges> {
+        Privileges::of(std::process::id() as i32)
+    }
+
+    /// Those that a multiplexer's server passes on to whatever it starts in a pane.
+    pub fn given_by(server: i32) -> Option<Privileges> {
+        let mut privileges = Privileges::of(server)?;
+        if privileges.namespaces.is_empty() {
+            // The server does not let us see them. The launcher compares its own before it starts anything.
+            privileges.namespaces = Privileges::own()?.namespaces;
+        }
+        Some(privileges)
+    }
+
+    /// Those that a respawn would give, in the pane whose first process is `root`.
+    /// That process may be the confined agent itself, so its own say nothing.
+    pub fn after_respawn(root: Option<i32>) -> Option<Privileges> {
+        Privileges::given_by(system::process(root?)?.parent)
+    }
+
+    /// How these go beyond `old`, as words that can follow "came back". `None` if they do not.
+    pub fn beyond(&self, old: &Privileges) -> Option<String> {
+        if self.user != old.user {
+            return Some(format!("as the user {}, not {}", user_name(self.user), user_name(old.user)));
+        }
+        // Root needs no group for anything.
+        if old.user != 0
+            && let (Some(groups), Some(old_groups)) = (&self.groups, &old.groups)
+            && let Some(group) = groups.difference(old_groups).next()
+        {
+            return Some(format!("in the group {group}, which it was not in"));
+        }
+        let other_namespaces =
+            old.namespaces.iter().filter(|(name, id)| self.namespaces.get(*name) != Some(id));
+        let mut lost: Vec<_> = other_namespaces.map(|(name, _)| name.as_str()).collect();
+        let gains_capabilities =
+            self.capabilities & !old.capabilities != 0 || self.capability_bound & !old.capability_bound != 0;
+        let leaves_profile = old.security_profile.is_some() && self.security_profile != old.security_profile;
+        for (is_lost, restriction) in [
+            (old.no_new_privileges && !self.no_new_privileges, "no new privileges"),
+            (self.seccomp_filters < old.seccomp_filters, "seccomp filter"),
+            (gains_capabilities, "dropped capabilities"),
+            (leaves_profile, "security profile"),
+        ] {
+            if is_lost {
+                lost.push(restriction);
+            }
+        }
+        (!lost.is_empty()).then(|| format!("outside a sandbox of its own ({})", lost.join(", ")))
+    }
+
+    /// What still binds the process on a later day. A reboot renews the namespaces' ids, and may bring the user
+    /// new groups and the kernel new capabilities. So those count only where they set it apart from `ordinary`.
+    pub fn apart_from(mut self, ordinary: &Privileges) -> Privileges {
+        self.namespaces.retain(|name, id| ordinary.namespaces.get(name) != Some(id));
+        self.groups.take_if(|groups| ordinary.groups.as_ref().is_none_or(|usual| usual.is_subset(groups)));
+        self.capabilities |= !ordinary.capabilities;
+        self.capability_bound |= !ordinary.capability_bound;
+        self
+    }
+}
+
+fn user_name(user: u32) -> String {
+    User::from_uid(Uid::from_raw(user)).ok().flatten().map_or(user.to_string(), |account| account.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn confined() -> Privileges {
+        Privileges {
+            user: 4242,
+            groups: Some([10, 20].into()),
+            no_new_privileges: true,
+            seccomp_filters: 1,
+            capabilities: 0b01,
+            capability_bound: 0b11,
+            security_profile: Some("agent (enforce)".into()),
+            namespaces: [("net namespace".into(), "1".into())].into(),
+        }
+    }
+
+    #[test]
+    fn each_way_of_gaining_power_is_named() {
+        for (new, expected) in [
+            (Privileges { user: 0, ..confined() }, "as the user root, not 4242"),
+            (Privileges { groups: Some([10, 30].into()), ..confined() }, "in the group 30"),
+            (Privileges { no_new_privileges: false, ..confined() }, "(no new privileges)"),
+            (Privileges { seccomp_filters: 0, ..confined() }, "(seccomp filter)"),
+            (Privileges { capabilities: 0b10, ..confined() }, "(dropped capabilities)"),
+            (Privileges { capability_bound: 0b111, ..confined() }, "(dropped capabilities)"),
+            (Privileges { security_profile: None, ..confined() }, "(security profile)"),
+            (Privileges { namespaces: BTreeMap::new(), ..confined() }, "(net namespace)"),
+        ] {
+            let gain = new.beyond(&confined()).unwrap_or_default();
+            assert!(gain.contains(expected), "{gain:?} should have {expected:?}");
+        }
+    }
+
+    #[test]
+    fn a_reboot_is_no_gain_and_leaving_a_namespace_of_its_own_still_is() {
+        let rebooted = Privileges {
+            groups: Some([10, 20, 30].into()),
+            capability_bound: 0b111,
+            namespaces: [("net namespace".into(), "2".into())].into(),
+            ..confined()
+        };
+        assert_eq!(rebooted.beyond(&confined().apart_from(&confined())), None);
+        assert!(rebooted.beyond(&confined().apart_from(&rebooted)).is_some());
+    }
+
+    #[test]
+    fn the_same_or_less_is_no_gain() {
+        assert_eq!(confined().beyond(&confined()), None);
+        let free = Privileges {
+            user: 4242,
+            groups: Some([10, 20, 30].into()),
+            capabilities: 0b111,
+            capability_bound: 0b111,
+            ..Privileges::default()
+        };
+        assert_eq!(confined().beyond(&free), None);
+    }
+}

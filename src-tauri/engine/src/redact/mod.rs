@@ -1,0 +1,269 @@
+//! Keeping secrets out of everything that we show or journal. What is launched never passes through here.
+
+mod inline_json;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+pub use self::inline_json::without_credentials;
+use self::variables::SHORTEST_SECRET;
+pub use self::variables::names_a_secret;
+
+pub const MASK: &str = "[redacted]";
+
+/// This many bytes of a known token are masked wherever they stand, since a cut may have taken the rest.
+const FRAGMENT: usize = 10;
+
+/// Fields of an agent's configuration that name its own things.
+const HARMLESS_FIELDS: [&str; 5] =
+    ["$schema", "enabledPlugins", "extraKnownMarketplaces", "model", "permissions"];
+
+/// Masks the values that it was taught, and anything shaped like a secret.
+#[derive(Clone, Debug)]
+pub struct Redactor {
+    /// Without whitespace, so that they are found when a screen wraps them too.
+    known: BTreeSet<String>,
+    /// Values that are only letters and whose names say nothing. They are masked only as whole words.
+    known_words: BTreeSet<String>,
+    fragments: HashSet<[u8; FRAGMENT]>,
+}
+
+impl Default for Redactor {
+    /// Knows the secrets of our own environment, which is that of whoever ran the command.
+    fn default() -> Redactor {
+        static OWN: LazyLock<Redactor> = LazyLock::new(|| {
+            let mut redactor = Redactor::untaught();
+            redactor.learn(&crate::process::own_environment(), &[]);
+            redactor
+        });
+        OWN.clone()
+    }
+}
+
+/// Whether the variable's value is known to be no secret, and so may be stored.
+pub fn is_harmless(name: &str, value: &str) -> bool {
+    variables::is_harmless(name, value) && shapes::tokens(value).next().is_none()
+}
+
+impl Redactor {
+    fn untaught() -> Redactor {
+        Redactor { known: BTreeSet::new(), known_words: BTreeSet::new(), fragments: HashSet::new() }
+    }
+
+    /// Learns the secrets in a process's environment and arguments.
+    pub fn learn(&mut self, env: &BTreeMap<String, String>, args: &[String]) {
+        let folder = env.get("PWD").map_or("", String::as_str);
+        for (name, value) in env {
+            if let Some(Ok(given)) = name.ends_with("_ARGV_B64").then(|| BASE64_STANDARD.decode(value)) {
+                // A wrapper's record of the flags that it has rewritten.
+                let given: Vec<_> = String::from_utf8_lossy(&given).split('\0').map(String::from).collect();
+                self.know_exactly(value);
+                self.learn(&BTreeMap::new(), &given);
+            } else if names_a_secret(name) || !folder.split('/').any(|part| part == value) {
+                // A variable that only repeats the project's name must not hide the project's folder.
+                self.learn_variable(name, value);
+            }
+        }
+        for arg in args {
+            if let Some((flag, json)) = inline_json::split(arg) {
+                self.know_exactly(&arg[flag.len()..]);
+                self.learn_json(&json);
+            } else if arg.starts_with('-') {
+                self.learn_shapes(arg);
+            }
+        }
+    }
+
+    /// Learns the secrets in an agent's settings or MCP servers, or in the text of another file that it reads.
+    pub fn learn_json(&mut self, json: &Value) {
+        self.learn_field("", "", json);
+    }
+
+    /// The known secrets that `text` has, for a process that lacks our environment to be taught.
+    pub fn known_in(&self, text: &str) -> Vec<String> {
+        let squeezed = squeeze(text);
+        self.known
+            .iter()
+            .chain(&self.known_words)
+            .filter(|secret| squeezed.contains(*secret))
+            .cloned()
+            .collect()
+    }
+
+    pub fn know(&mut self, secret: &str) {
+        self.know_exactly(secret);
+        // Prose and URLs share their parts with ordinary text. Only their random parts give anything away.
+        if secret.contains("://") || secret.trim().contains(char::is_whitespace) {
+            self.learn_random_words(secret);
+        } else {
+            self.know_fragments(secret.trim());
+        }
+    }
+
+    fn know_exactly(&mut self, secret: &str) {
+        self.known.extend(Some(squeeze(secret)).filter(|secret| secret.len() >= SHORTEST_SECRET));
+    }
+
+    fn know_fragments(&mut self, token: &str) {
+        self.fragments.extend(token.as_bytes().array_windows::<FRAGMENT>());
+    }
+
+    fn learn_variable(&mut self, name: &str, value: &str) {
+        if variables::is_harmless(name, value) {
+            if value.contains("://") {
+                self.learn_shapes(value);
+            }
+        } else if name.ends_with("HEADERS") {
+            let values = value.split(['\n', ',']).filter_map(|header| header.split_once([':', '=']));
+            values.for_each(|(_, value)| self.learn_header(value));
+        } else if names_a_secret(name) || shapes::looks_random(value) {
+            self.know(value);
+        } else if value.bytes().all(|byte| byte.is_ascii_alphabetic()) && value.len() < 2 * FRAGMENT {
+            self.known_words.insert(value.into());
+        } else {
+            self.know_exactly(value);
+            self.learn_shapes(value);
+        }
+    }
+
+    fn learn_header(&mut self, value: &str) {
+        self.know(value);
+        // Without its scheme, as in `Bearer TOKEN`.
+        self.know(value.split_whitespace().last().unwrap_or_default());
+    }
+
+    /// `name` is the field that holds `value`, and `table` the field that holds `name`.
+    fn learn_field(&mut self, table: &str, name: &str, value: &Value) {
+        match value {
+            Value::String(text) if table == "headers" => self.learn_header(text),
+            Value::String(text) if table == "env" || name == "url" || names_a_secret(name) => {
+                self.learn_variable(name, text);
+            }
+            Value::String(text) if name == "args" => {
+                let (flag, value) = text.split_once('=').unwrap_or(("", text));
+                if !value.starts_with('-') {
+                    self.learn_variable(flag, value);
+                }
+            }
+            Value::String(text) => self.learn_random_words(text),
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    let is_secret = index > 0 && inline_json::is_secret_flag(&items[index - 1]);
+                    self.learn_field(table, if is_secret { "secret" } else { name }, item);
+                }
+            }
+            Value::Object(fields) => {
+                for (field_name, field) in fields {
+                    if HARMLESS_FIELDS.contains(&field_name.as_str()) {
+                        self.learn_shapes(&field.to_string());
+                    } else {
+                        self.learn_field(name, field_name, field);
+                    }
+                }
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    fn learn_shapes(&mut self, text: &str) {
+        for range in shapes::tokens(text) {
+            self.know_exactly(&text[range.clone()]);
+            text[range].split_whitespace().for_each(|token| self.know_fragments(token));
+        }
+    }
+
+    fn learn_random_words(&mut self, text: &str) {
+        self.learn_shapes(text);
+        let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"-_+".contains(character);
+        let not_paths = text.split_whitespace().filter(|word| !variables::is_harmless("", word));
+        for word in
+            not_paths.flat_map(|word| word.split(is_separator)).filter(|word| shapes::looks_random(word))
+        {
+            self.know_exactly(word);
+            self.know_fragments(word);
+        }
+    }
+
+    /// The text without secrets, and without anything that a terminal would act on.
+    /// Cut a text only after this, since a cut can take away what marks a secret as one.
+    pub fn redact(&self, text: &str) -> String {
+        // First, since a colour code can stand in the middle of a secret.
+        let text = without_escapes(text);
+        let mut secrets = shapes::secrets(&text);
+        secrets.extend(self.find_known(&text));
+        secrets.sort_by_key(|range| range.start);
+        let mut redacted = String::new();
+        let mut done = None;
+        for range in secrets {
+            if done.is_none_or(|done| range.start > done) {
+                redacted.extend([&text[done.unwrap_or(0)..text.floor_char_boundary(range.start)], MASK]);
+            }
+            done = done.max(Some(text.ceil_char_boundary(range.end)));
+        }
+        redacted + &text[done.unwrap_or(0)..]
+    }
+
+    fn find_known(&self, text: &str) -> Vec<Range<usize>> {
+        let mut squeezed = String::new();
+        let mut origins = Vec::new();
+        for (at, character) in text.char_indices().filter(|(_, character)| !is_layout(*character)) {
+            squeezed.push(character);
+            origins.extend(at..at + character.len_utf8());
+        }
+        let in_text = |at: usize, length: usize| origins[at]..origins[at + length - 1] + 1;
+        let places_of = |secrets: &BTreeSet<String>| -> Vec<Range<usize>> {
+            let found = secrets.iter().flat_map(|secret| squeezed.match_indices(secret.as_str()));
+            found.map(|(at, secret)| in_text(at, secret.len())).collect()
+        };
+        let is_whole_word = |range: &Range<usize>| {
+            !text[..range.start].ends_with(char::is_alphabetic)
+                && !text[range.end..].starts_with(char::is_alphabetic)
+        };
+        let windows = squeezed.as_bytes().array_windows::<FRAGMENT>().enumerate();
+        let fragments = windows.filter(|(_, window)| self.fragments.contains(*window));
+
+        let mut found = places_of(&self.known);
+        found.extend(places_of(&self.known_words).into_iter().filter(is_whole_word));
+        found.extend(fragments.map(|(at, _)| in_text(at, FRAGMENT)));
+        found
+    }
+}
+
+/// What a screen may put in the middle of a word that it wraps.
+fn is_layout(character: char) -> bool {
+    character.is_whitespace() || character == '│'
+}
+
+fn squeeze(text: &str) -> String {
+    text.replace(is_layout, "")
+}
+
+fn without_escapes(text: &str) -> String {
+    struct Printable(String);
+
+    impl vte::Perform for Printable {
+        fn print(&mut self, character: char) {
+            self.0.extend(Some(character).filter(|character| !character.is_control()));
+        }
+
+        fn execute(&mut self, byte: u8) {
+            self.0.extend(matches!(byte, b'\n' | b'\t').then_some(char::from(byte)));
+        }
+    }
+
+    let mut printable = Printable(String::new());
+    // A line at a time, so that a sequence which never ends cannot swallow the rest.
+    for line in text.split_inclusive('\n') {
+        vte::Parser::new().advance(&mut printable, line.trim_end_matches('\n').as_bytes());
+        printable.0.extend(line.ends_with('\n').then_some('\n'));
+    }
+    printable.0
+}

@@ -1,0 +1,98 @@
+//! Whether a variable's value may be a secret. It may, unless its name or its form shows otherwise.
+
+use std::path::Path;
+
+/// Shorter values are settings such as `true`, and masking them would riddle the log.
+pub const SHORTEST_SECRET: usize = 6;
+
+pub const SECRET_WORDS: &str = "key|token|secret|passw|passphrase|credential|authorization|cookie|capability";
+
+/// What systems, shells, terminals and agents set.
+const HARMLESS_NAMES: &str = "_ BROWSER COLORFGBG COLORTERM COMMAND_MODE DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION \
+    DISPLAY EDITOR GDMSESSION GIT_EDITOR HOME HOSTNAME INFOPATH LANG LANGUAGE LESS LOGNAME LSCOLORS LS_COLORS MANPATH \
+    NODE_ENV NODE_OPTIONS OLDPWD PAGER PATH PS1 PS2 PWD SHELL SSH_CLIENT SSH_CONNECTION TMPDIR TZ USER USERNAME \
+    VIRTUAL_ENV VIRTUAL_ENV_PROMPT VISUAL WAYLAND_DISPLAY";
+const HARMLESS_PREFIXES: &str =
+    "__CF CARGO_PKG_ CLAUDE_CODE_ CMUX_ CONDA_ GDK_ GHOSTTY_ GTK_ LC_ QT_ SELFCYCLE_ TERM TMUX XDG_ XPC_";
+const HARMLESS_SUFFIXES: &str =
+    "_BASE_URL _BETAS _DIR _FILE _HOME _LEVEL _MODE _MODEL _PATH _PROFILE _PROJECT_ID _REGION _SOCK _VERSION";
+
+/// Values of settings. Some are words of our own messages too.
+const HARMLESS_VALUES: &str = "always claude default development disabled enabled linux-gnu localhost manual medium \
+                               normal production release selfcycle stable staging verbose warning";
+
+/// Longer numbers may be PINs or account numbers.
+const LONGEST_HARMLESS_NUMBER: usize = 7;
+
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let by_word = name.split(['_', '-']).any(|word| matches!(word, "pass" | "pat" | "auth" | "dsn"));
+    let points_elsewhere =
+        ["_sock", "_file", "_path", "_dir", "_tokens"].iter().any(|end| name.ends_with(end));
+    (by_word || SECRET_WORDS.split('|').any(|word| name.contains(word))) && !points_elsewhere
+}
+
+pub fn is_harmless(name: &str, value: &str) -> bool {
+    if value.len() < SHORTEST_SECRET {
+        return true;
+    }
+    !names_a_secret(name) && (has_harmless_name(name) || has_harmless_form(value))
+}
+
+fn has_harmless_name(name: &str) -> bool {
+    HARMLESS_NAMES.split_whitespace().any(|harmless| name == harmless)
+        || HARMLESS_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix))
+        || HARMLESS_SUFFIXES.split_whitespace().any(|suffix| name.ends_with(suffix))
+}
+
+fn has_harmless_form(value: &str) -> bool {
+    let is_common_word = HARMLESS_VALUES.split_whitespace().any(|word| value.eq_ignore_ascii_case(word));
+    is_common_word || is_number(value) || is_bare_url(value) || value.split(':').all(is_path)
+}
+
+/// Or a version, or an IP address.
+fn is_number(value: &str) -> bool {
+    let is_short_number =
+        |part: &str| part.len() <= LONGEST_HARMLESS_NUMBER && part.bytes().all(|byte| byte.is_ascii_digit());
+    value.split(['.', ':']).all(is_short_number)
+}
+
+/// With no user, path or query, any of which may let its holder in.
+fn is_bare_url(value: &str) -> bool {
+    value
+        .split_once("://")
+        .is_some_and(|(_, rest)| !rest.trim_end_matches('/').contains(['@', '/', '?', ' ']))
+}
+
+/// Base64 can begin with a slash too, so the first folder has to exist.
+fn is_path(value: &str) -> bool {
+    let first_folder: Option<&Path> = value.match_indices('/').nth(1).map(|(at, _)| value[..at].as_ref());
+    value.is_empty() || (value.starts_with('/') && first_folder.unwrap_or(value.as_ref()).exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_harmless_only_for_a_reason() {
+        for (name, value, harmless) in [
+            ("STRIPE", "quince77", false),
+            ("GREETING", "swordfish", false),
+            ("PIN", "83920174", false),
+            ("HOOK", "https://hooks.example/services/T01", false),
+            ("BLOB", "/k3JxQ/9aZp", false),
+            ("CLAUDE_CODE_OAUTH_TOKEN", "quince77", false),
+            ("POSTGRES_PASSWORD", "default", false),
+            ("DEBUG", "true", true),
+            ("APP_ENV", "production", true),
+            ("MAX_THINKING_TOKENS", "128000", true),
+            ("PROXY", "http://proxy.example:3128/", true),
+            ("PYTHONPATH", "/usr/lib/python:/usr/nowhere", true),
+            ("ANTHROPIC_MODEL", "claude-opus-5", true),
+            ("TERM_PROGRAM", "ghostty", true),
+        ] {
+            assert_eq!(is_harmless(name, value), harmless, "{name}={value}");
+        }
+    }
+}
