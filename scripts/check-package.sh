@@ -20,6 +20,7 @@ cp "$(node -p process.execPath)" "$root/usr/local/bin/node"
 mkdir "$root/tests"
 
 # The mounts are in a namespace of their own, so they are gone before the folder is removed.
+# shellcheck disable=SC2016 # The inner shell expands these.
 unshare --mount sh -ec '
   mount --bind "$0" "$0"
   mount --rbind /dev "$0/dev"

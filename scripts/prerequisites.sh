@@ -50,7 +50,7 @@ need_sandbox() {
   npm_packages tests
   # The cmux double's terminals. Built against this Node's own headers, so that nothing is downloaded.
   [ -e tests/node_modules/node-pty/build/Release/pty.node ] || (
-    cd tests
+    cd tests || exit
     prefix=$(node -p 'path.resolve(process.execPath, "../..")')
     [ ! -e "$prefix/include/node/node_api.h" ] || export npm_config_nodedir=$prefix
     npm explore node-pty -- node-gyp rebuild --silent >/dev/null
@@ -58,8 +58,17 @@ need_sandbox() {
 }
 
 need_tests() {
-  [ "$(uname)" = Darwin ] || debian_packages dunst fish libfaketime systemd webkit2gtk-driver xdotool xvfb zsh
+  if [ "$(uname)" = Darwin ]; then
+    command -v fish >/dev/null || brew install fish
+    command -v shellcheck >/dev/null || brew install shellcheck
+  else
+    debian_packages fish libfaketime shellcheck zsh
+  fi
   { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
+}
+
+need_desktop() {
+  [ "$(uname)" = Darwin ] || debian_packages dunst systemd webkit2gtk-driver xdotool xvfb
 }
 
 # The folder in which Cargo puts the programs of a profile.

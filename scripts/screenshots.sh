@@ -6,6 +6,6 @@ cd "$(dirname "$0")/.."
 
 need_app
 need_sandbox
-need_tests
+need_desktop
 cargo build --locked --features pause-points
 exec tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built debug)" node tests/rig/screenshots.js

@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
-# Installs what is missing, then runs every check and test.
+# Installs what is missing, then runs the checks and tests.
 #
 #   tests/run.sh                            format, lints, types, unit and property tests, real agents, the window
+#   tests/run.sh --quick                    the unit tests and a few real agents, for the inner loop
+#   tests/run.sh --full [FILE...]           for a release: also the repeats in cmux, the giants, and other tmux versions
 #   tests/run.sh FILE...                    only these test files; Node's test options may come first
 #   tests/run.sh --agent VERSION [FILE...]  the real-agent tests, on any npm version of Claude Code
+#   tests/run.sh --tmux VERSION [FILE...]   the tests of tmux, on a version from conda-forge or on a program's path
 #   tests/run.sh --matrix [ROUTE]           the crash matrix
 #   tests/run.sh --soak [CYCLES] [SEED]     the soak
 #   tests/run.sh --fuzz [CASES]             the parsers' and the state machine's properties, on a new seed
@@ -12,24 +15,60 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/prerequisites.sh
 
-need_app
-need_sandbox
-need_tests
-
 cargo_flags=(--locked --features pause-points)
+# The trials' seed. It changes with each commit, and a failure can still be repeated.
+seed=${SELFCYCLE_SEED:-$((16#$(git rev-parse --short=6 HEAD 2>/dev/null || echo 1) % 1000000))}
+suite=usual
+oldest_tmux=3.2a
+
+# Only the window's tests need the app, and with it Tauri and the desktop's packages.
+prepare() {
+  need_cli
+  need_sandbox
+  need_tests
+  if [ "$1" = app ]; then
+    need_app
+    need_desktop
+  else
+    cargo_flags+=(--no-default-features)
+  fi
+}
+
+# Ends a step that hangs. macOS has no `timeout`.
+within_minutes() {
+  perl -e 'alarm 60 * shift; exec @ARGV or die "$ARGV[0]: $!\n"' "$@"
+}
 
 sandboxed() {
   cargo build "${cargo_flags[@]}"
-  tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built debug)" "$@"
+  tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built debug)" SELFCYCLE_SUITE="$suite" SELFCYCLE_SEED="$seed" "$@"
 }
-node_test=(node --test --test-concurrency=2 --test-reporter=spec)
+
+# Files, and before them any variables for the sandbox or options for Node.
+node_tests() {
+  local variables=()
+  while [[ $1 == *=* && $1 != -* ]]; do
+    variables+=("$1")
+    shift
+  done
+  if [[ $1 == -* ]]; then
+    sandboxed ${variables[@]+"${variables[@]}"} node --test --test-concurrency=4 --test-reporter=spec "$@"
+  else
+    sandboxed ${variables[@]+"${variables[@]}"} node tests/rig/runner.js "$@"
+  fi
+}
+
+chosen_files() {
+  if [[ $* == *window/* ]]; then prepare app; else prepare cli; fi
+  node_tests "$@"
+}
 
 benchmarks() {
   local name missed=0
   [ $# != 0 ] || set -- cycles fleet app
   cargo build --release --locked
   for name; do
-    tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" node "tests/bench/$name.js" || missed=1
+    tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" SELFCYCLE_ON_DISK=1 node "tests/bench/$name.js" || missed=1
   done
   return $missed
 }
@@ -39,33 +78,82 @@ on_agent() {
   npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error "@anthropic-ai/claude-code@$1"
   shift
   [ $# != 0 ] || set -- tests/e2e/*.test.js
-  sandboxed SELFCYCLE_AGENT="$folder/node_modules/@anthropic-ai/claude-code" "${node_test[@]}" "$@"
+  node_tests SELFCYCLE_AGENT="$folder/node_modules/@anthropic-ai/claude-code" "$@"
+}
+
+# Prints the path of that version of tmux, or of the `newest`.
+tmux_program() {
+  local folder=$PWD/target/tmux/$1 package=tmux=$1
+  [[ $1 != */* ]] || { echo "$1" && return; }
+  [ "$1" != newest ] || package=tmux
+  if [ ! -x "$folder/bin/tmux" ]; then
+    command -v micromamba >/dev/null || fail "other versions of tmux come from conda-forge; install micromamba"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$package" >&2 || exit
+  fi
+  echo "$folder/bin/tmux"
+}
+
+on_tmux() {
+  local program oldest
+  program=$(tmux_program "${1:?name a version of tmux, newest, or the path of a tmux}")
+  oldest=$(tmux_program $oldest_tmux)
+  shift
+  [ $# != 0 ] || set -- tests/e2e/{contract,tmux,restore,send}.test.js
+  echo "On $("$program" -V):"
+  SELFCYCLE_TMUX=$program node_tests SELFCYCLE_NO_CMUX=1 SELFCYCLE_OLDEST_TMUX="$oldest" "$@"
+}
+
+quick() {
+  PROPTEST_CASES=500 PROPTEST_RNG_SEED=$seed within_minutes 10 cargo test --quiet --workspace "${cargo_flags[@]}"
+  npm_packages ui
+  (cd ui && within_minutes 5 npm run --silent test)
+  node_tests SELFCYCLE_NO_CMUX=1 tests/e2e/{contract,cli,refresh}.test.js
+}
+
+checks() {
+  local generated
+  cargo fmt --all --check
+  shellcheck --external-sources .ci/run run.sh scripts/*.sh tests/run.sh tests/rig/*.sh
+  cargo clippy --workspace --all-targets "${cargo_flags[@]}" -- -D warnings
+  # What `run.sh --headless` and an installation without the app build.
+  cargo build "${cargo_flags[@]}" --no-default-features
+
+  generated=$(mktemp -d)
+  TS_RS_EXPORT_DIR=$generated within_minutes 20 cargo test --workspace "${cargo_flags[@]}"
+  diff -r "$generated" ui/src/bindings || fail "the UI's types are out of date; run \`cargo test\` and commit them"
+  rm -r "$generated"
+  (cd ui && npm run --silent lint && npm run --silent check && within_minutes 5 npm run --silent test)
 }
 
 everything() {
-  local generated files=(tests/e2e/*.test.js)
-  cargo fmt --all --check
-  cargo clippy --workspace --all-targets "${cargo_flags[@]}" -- -D warnings
+  prepare app
+  checks
+  node_tests tests/e2e/*.test.js tests/window/*.test.js
+}
 
-  generated=$(mktemp -d)
-  TS_RS_EXPORT_DIR=$generated cargo test --workspace "${cargo_flags[@]}"
-  diff -r "$generated" ui/src/bindings || fail "the UI's types are out of date; run \`cargo test\` and commit them"
-  rm -r "$generated"
-  (cd ui && npm run --silent lint && npm run --silent check)
-
-  if [ "$(uname)" = Darwin ]; then
-    echo "NOT RUN: tests/window, because macOS has no WebDriver for an app's web view" >&2
+full() {
+  suite=full
+  if [ $# != 0 ]; then
+    chosen_files "$@"
   else
-    files+=(tests/window/*.test.js)
+    everything
+    on_tmux $oldest_tmux
+    on_tmux newest
   fi
-  sandboxed "${node_test[@]}" "${files[@]}"
 }
 
 case "${1:-}" in
+  --bench) prepare app ;;
+  --quick | --agent | --tmux | --matrix | --soak | --fuzz) prepare cli ;;
+esac
+case "${1:-}" in
   "") everything ;;
+  --quick) quick ;;
+  --full) full "${@:2}" ;;
   --bench) benchmarks "${@:2}" ;;
   --agent) on_agent "${@:2}" ;;
+  --tmux) on_tmux "${@:2}" ;;
   --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;
   --fuzz) PROPTEST_CASES=${2:-200000} cargo test --workspace "${cargo_flags[@]}" ;;
-  *) sandboxed "${node_test[@]}" "$@" ;;
+  *) chosen_files "$@" ;;
 esac

@@ -63,7 +63,7 @@ onBoth("flags survive, and a mode chosen since beats the one it was launched wit
   );
 });
 
-onBoth("an agent that left bypass mode does not return to it", async (world) => {
+onBoth.always("an agent that left bypass mode does not return to it", async (world) => {
   world.write("home/.claude/settings.json", { skipDangerousModePermissionPrompt: true });
   const pane = await world.agent({ prefix: "IS_SANDBOX=1", flags: "--dangerously-skip-permissions" });
   assert.equal((await refreshed(world, pane, "one")).mode, "bypassPermissions");

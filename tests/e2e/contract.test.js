@@ -6,7 +6,7 @@ import fs from "node:fs";
 import { everywhere } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
 
-everywhere("a pane is listed with its place, title, agent and binding", async (world) => {
+everywhere.always("a pane is listed with its place, title, agent and binding", async (world) => {
   const pane = await world.agent({ name: "billing" });
   const empty = await world.pane();
   const agent = await pane.agent();
@@ -30,7 +30,7 @@ everywhere("a pane is listed with its place, title, agent and binding", async (w
   assert.match((await world.listed(empty)).refusal, /no agent is running/);
 });
 
-everywhere("a cycle touches its own pane, and not the one in focus", async (world) => {
+everywhere.always("a cycle touches its own pane, and not the one in focus", async (world) => {
   const [bystander, pane] = [await world.agent(), await world.agent()];
   await bystander.draft("not yours");
   const [watching, before] = [await bystander.agent(), await pane.agent()];
@@ -41,7 +41,7 @@ everywhere("a cycle touches its own pane, and not the one in focus", async (worl
   assert.equal(await bystander.box(), "not yours");
 });
 
-everywhere("a pane keeps its id through a refresh, and outlives its agent", async (world) => {
+everywhere.always("a pane keeps its id through a refresh, and outlives its agent", async (world) => {
   const pane = await world.agent();
   const { key } = await world.listed(pane);
   await world.reaches(await world.arm("refresh", pane), "done");
@@ -51,7 +51,7 @@ everywhere("a pane keeps its id through a refresh, and outlives its agent", asyn
   assert.equal((await world.listed(pane)).key, key);
 });
 
-everywhere("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {
+everywhere.always("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {
   const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
   // Older agents do not start in a folder with a backslash.
   const folder = process.env.SELFCYCLE_AGENT ? awkward.replace("\\", "") : awkward;
@@ -64,14 +64,14 @@ everywhere("no path is read as code on its way through a respawn, and no profile
   assert.ok(![world.home, before.cwd].some((folder) => fs.existsSync(`${folder}/pwned`)));
 });
 
-everywhere("the agent comes back with its own PATH and variables", async (world) => {
+everywhere.always("the agent comes back with its own PATH and variables", async (world) => {
   const pane = await world.agent({ prefix: "FLAVOUR=quince PATH=$PATH:/my/tools" });
   await world.reaches(await world.arm("refresh", pane), "done");
   await pane.converse("{{bash:echo $FLAVOUR $PATH >seen}}");
   assert.match(world.read("home/project/seen"), new RegExp(`^quince .*${world.bin}.*:/my/tools`));
 });
 
-everywhere("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
+everywhere.always("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
   const pane = await world.agent();
   assert.equal(
     (await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase().slice(0, 8))).dry_run.pane,
@@ -82,7 +82,7 @@ everywhere("a pane answers to its multiplexer's own id, and an unknown id is ref
   assert.match(unknown.stdout, /^SELFCYCLE_ABORT there is no pane/);
 });
 
-everywhere("focus brings a pane into view", async (world) => {
+everywhere.always("focus brings a pane into view", async (world) => {
   const [first, second] = [await world.pane(), await world.pane()];
   if (!world.cmux) await world.tmux([], "move-window", "-d", "-s", second.id, "-t", "s0:");
   const inView = async () =>
@@ -93,7 +93,7 @@ everywhere("focus brings a pane into view", async (world) => {
   }
 });
 
-everywhere("a pane that is closed ends its cycle", async (world) => {
+everywhere.always("a pane that is closed ends its cycle", async (world) => {
   const [pane] = [await world.agent(), await world.pane()];
   await pane.say("{{hold:forever}}");
   await pane.status("busy");
@@ -104,7 +104,7 @@ everywhere("a pane that is closed ends its cycle", async (world) => {
   if (world.cmux) await until("the sidebar to clear", async () => !(await world.cmux.state()).sidebar.length);
 });
 
-everywhere("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
+everywhere.always("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
   const pane = await world.agent();
   await pane.say("{{hold:turn}}");
   await pane.status("busy");

@@ -23,14 +23,14 @@ async function orphaned(world, pane) {
   return cycle;
 }
 
-onBoth("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
+onBoth.always("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
   const pane = await world.agent();
   dieAtStartUp(world, 2);
   await pane.assertDelivered(await world.arm("refresh", pane, "third time"), "third time");
   assert.equal(world.read("starts").length, 3);
 });
 
-onBoth("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
+onBoth.always("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   dieAtStartUp(world, 3);

@@ -58,7 +58,7 @@ scenario("a refresh holds for a subagent, and for the turn that its result start
   assert.match(fs.readFileSync(await pane.transcript(), "utf8"), /<status>completed<\/status>/);
 });
 
-onBoth("a refresh holds for a draft", async (world) => {
+onBoth.always("a refresh holds for a draft", async (world) => {
   const pane = await world.agent();
   await pane.draft("half a thought");
   await holdsFor(world, pane, { reason: /draft/, lift: () => pane.press("Enter"), note: /person has spoken since/ });
@@ -105,7 +105,7 @@ scenario("a refresh holds for a background task, and a send does not", async (wo
   assert.ok(fs.existsSync(`${world.project}/finished`));
 });
 
-onBoth("a refresh holds for another job in the pane", async (world) => {
+onBoth.always("a refresh holds for another job in the pane", async (world) => {
   const pane = await world.agent({ prefix: `sh -c '${UNTIL_GO}' &` });
   await holdsFor(world, pane, { reason: /another job.*until \[ -e go/, lift: () => go(world) });
 });

@@ -5,7 +5,7 @@ import { everywhere, onBoth, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { descendants, find, processes, until } from "../rig/system.js";
 
-everywhere("an agent typed into a shell comes back on its conversation, and gets its prompt", async (world) => {
+everywhere.always("an agent typed into a shell comes back on its conversation, and gets its prompt", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--wait", "carry on");
@@ -20,7 +20,7 @@ everywhere("an agent typed into a shell comes back on its conversation, and gets
   assert.deepEqual(fs.readdirSync(`${world.state}/cycles`), []);
 });
 
-onBoth("an agent that is the pane's own command never gets its launch prompt again", async (world) => {
+onBoth.always("an agent that is the pane's own command never gets its launch prompt again", async (world) => {
   const pane = await world.pane({ command: "exec claude 'the first task' --verbose" });
   await until("the first reply", async () => (await pane.prompts("first task"))[0]?.answered);
   const lines = [];
@@ -50,7 +50,7 @@ everywhere("an agent refreshes itself from its own Bash tool, twice running", as
   assert.equal((await pane.prompts("[selfcycle")).length, 2);
 });
 
-onBoth("a 100 KB prompt with newlines, quotes and Unicode arrives exactly", async (world) => {
+onBoth.always("a 100 KB prompt with newlines, quotes and Unicode arrives exactly", async (world) => {
   const pane = await world.agent();
   const line = `- "double" 'single' \`back\` $(touch pwned) #{pane_id} %H \\n;\tnaïve e\u0301 日本語 👩‍👩‍👧 שלום\n\n`;
   let text = line.repeat(Math.floor(102_400 / Buffer.byteLength(line)));
@@ -101,7 +101,7 @@ scenario("panes of every server are listed, and colliding ids are qualified", as
   await named.assertUntouched(two);
 });
 
-onBoth("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
+onBoth.always("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
   const pane = await world.agent();
   await pane.assertDelivered(await world.arm("refresh", pane, "back"), "back");
   const agent = await pane.ready();

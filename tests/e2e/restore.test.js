@@ -35,7 +35,7 @@ async function restored(world) {
   return Promise.all(report.panes.map(({ pane }) => world.opened(pane)));
 }
 
-onBoth("a crashed agent is offered, and comes back in its pane, in the mode that its screen showed", async (world) => {
+onBoth.always("a crashed agent is offered, and comes back in its pane, in the mode that its screen showed", async (world) => {
   if (!world.cmux) world.exportAtLogin();
   const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
   const before = await crash(world, pane);

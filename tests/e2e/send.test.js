@@ -8,7 +8,7 @@ import { signal, until } from "../rig/system.js";
 
 const words = (count) => Array.from({ length: count }, (_, index) => `w${index}`).join(" ");
 
-everywhere("several lines and long text arrive as one unwrapped message, by our own Enter", async (world) => {
+everywhere.always("several lines and long text arrive as one unwrapped message, by our own Enter", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const text = `one\n\n\n\n  two; "2" 'é' 日本語 👩‍👩‍👧 ❤️\n${words(1200)}\n${"same\n".repeat(40)}end`;
@@ -18,7 +18,7 @@ everywhere("several lines and long text arrive as one unwrapped message, by our 
   assert.equal((await world.cycle(cycle)).submitted_by, "selfcycle");
 });
 
-everywhere("text that the box would act on stays text", async (world) => {
+everywhere.always("text that the box would act on stays text", async (world) => {
   const pane = await world.agent({ size: [30, 20] });
   const image = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
   const file = world.write("home/project/a.png", Buffer.from(image, "base64"));
@@ -37,7 +37,7 @@ everywhere("text that the box would act on stays text", async (world) => {
   assert.ok(!fs.existsSync(`${world.project}/ran`));
 });
 
-everywhere("control characters never act as keys", async (world) => {
+everywhere.always("control characters never act as keys", async (world) => {
   const pane = await world.agent();
   const cycle = await world.arm("send", pane, "a\x03\x03b\x04\x1a\x15\x7f\x1b[201~\x1b[Zc\rd\r\ne\tf\u200b");
   assert.equal((await pane.assertDelivered(cycle, "ab[201~[Zc\nd\ne    f")).mode, "default");
@@ -60,7 +60,7 @@ everywhere("a send works in vim's normal mode and the classic renderer", async (
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
 
-onBoth("a dropped Enter is pressed again, and nothing is retyped", async (world) => {
+onBoth.always("a dropped Enter is pressed again, and nothing is retyped", async (world) => {
   const pane = await world.agent();
   const enters = await dropEnters(world, 2);
   const cycle = await world.arm("send", pane, "insist");
@@ -137,7 +137,7 @@ onBoth("after proceed, a send joins the queue and is proven when the agent takes
   );
 });
 
-onBoth("a draft is neither sent nor lost, even after proceed", async (world) => {
+onBoth.always("a draft is neither sent nor lost, even after proceed", async (world) => {
   const pane = await world.agent();
   await pane.draft("half a sen");
   const cycle = await world.arm("send", pane, "automatic");
@@ -184,7 +184,7 @@ onBoth("a part of the prompt that a person sends is a failure, and is not follow
   assert.equal((await pane.prompts(cycle)).length, 1);
 });
 
-everywhere("a ghost suggestion is no draft, and is never sent", async (world) => {
+everywhere.always("a ghost suggestion is no draft, and is never sent", async (world) => {
   const pane = await world.agent({ prefix: "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=1" });
   for (const mode of ["send", "refresh"]) {
     await pane.converse(`before the ${mode}`);
@@ -217,7 +217,7 @@ scenario("a person who is scrolling is waited for", async (world) => {
   await pane.assertDelivered(cycle, "later");
 });
 
-onBoth("no key reaches a permission question", async (world) => {
+onBoth.always("no key reaches a permission question", async (world) => {
   const pane = await world.agent({ flags: "--permission-mode manual" });
   await pane.say("{{bash:touch allowed}}");
   await pane.shows(/Do you want to proceed/);

@@ -10,7 +10,7 @@ import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
 import { endure, FAULTS, seeded } from "../trials/soak.js";
 import { Subject } from "../trials/subject.js";
 
-onBoth("a slice of the crash matrix breaks no promise", async (world) => {
+onBoth.always("a slice of the crash matrix breaks no promise", async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
   for (const kind of ["refresh", "send"]) {
     // Every cycle passes these, with all three there to be killed.
@@ -26,7 +26,7 @@ scenario("an agent that is killed at a question of ours is asked again, and answ
   assert.deepEqual(subject.check(), CLEAN);
 });
 
-onBoth("a slice of the soak breaks no promise", async (world) => {
+onBoth.always("a slice of the soak breaks no promise", async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
   const leftOut = process.platform === "linux" ? [] : ["clock jump", "suspend"];
   leftOut.forEach((fault) => console.error(`NOT RUN: the soak's ${fault}, which needs libfaketime on Linux`));

@@ -31,13 +31,15 @@ export async function armSweep(world, ...args) {
 
 /** Waits for the sweep's summary to match. */
 export function sweepSays(world, id, pattern) {
+  const hasNews = world.followLog();
   const says = async () => {
+    if (!hasNews()) return false;
     const [sweep] = (await world.json("status", id)).sweeps;
     const summary = `${sweep.state}: ${sweep.reason}`;
     assert.ok(pattern.test(summary) || !sweep.ended_at, `expected ${pattern}, got ${JSON.stringify(sweep)}`);
     return pattern.test(summary) && sweep;
   };
-  return until(`sweep ${id} to say ${pattern}`, says, { everyMs: 200, seconds: 120 });
+  return until(`sweep ${id} to say ${pattern}`, says, { seconds: 120 });
 }
 
 /** A release that says its version, and then will not start. */

@@ -4,8 +4,10 @@
 # usage: sandbox.sh [NAME=VALUE...] COMMAND...
 #
 # The environment is built from nothing, around a scratch folder that is removed afterwards.
-# Linux adds process, network and mount namespaces wherever the system allows them.
+# Linux adds process, network and mount namespaces, and nothing is run where the system forbids them.
 # macOS adds a profile that allows loopback only.
+#
+# SELFCYCLE_TMUX names a tmux other than the one on the PATH.
 set -euo pipefail
 self=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
 
@@ -17,6 +19,8 @@ if [ "${1:-}" = --in-namespaces ]; then
     mkdir -p "$folder" && chmod 700 "$folder"
     mount -t tmpfs -o mode=700 none "$folder"
   done
+  # No test cuts the power, so only a benchmark needs its writes to reach a disk.
+  [ -n "${SELFCYCLE_ON_DISK:-}" ] || mount -t tmpfs -o mode=755 none "$SELFCYCLE_SANDBOX/w"
   # A disk that a test can fill.
   mkdir "$SELFCYCLE_SANDBOX/small"
   mount -t tmpfs -o size=2m none "$SELFCYCLE_SANDBOX/small"
@@ -29,13 +33,14 @@ fi
 # Short, because a socket's path may have about 100 bytes.
 scratch=$(cd "$(mktemp -d /tmp/sc.XXXXXX)" && pwd -P)
 trap 'rm -rf "$scratch"' EXIT
-mkdir "$scratch/home" "$scratch/tools"
+mkdir "$scratch/home" "$scratch/tools" "$scratch/w"
 
 # Links and not folders, so that no `claude` that sits beside these is on the PATH.
 for tool in node tmux git; do
   found=$(command -v "$tool") || { echo "sandbox: $tool is missing; run tests/run.sh to install it" >&2; exit 1; }
   # A version manager's shim needs the user's home, so ask Node for its real file.
   [ "$tool" != node ] || found=$(node -p process.execPath)
+  [ "$tool" != tmux ] || found=${SELFCYCLE_TMUX:-$found}
   ln -s "$found" "$scratch/tools/$tool"
 done
 
@@ -57,9 +62,9 @@ fi
 
 namespaces=(unshare --net --pid --fork --kill-child --mount-proc)
 [ "$(id -u)" = 0 ] || namespaces+=(--map-current-user --keep-caps)
-if "${namespaces[@]}" true 2>/dev/null; then
-  env -i "${variables[@]}" LANG=C.UTF-8 "${namespaces[@]}" "$self" --in-namespaces "$@"
-else
-  echo "sandbox: this system allows no namespaces; isolating by environment and scratch folders only" >&2
-  env -i "${variables[@]}" LANG=C.UTF-8 "$@"
+if ! refusal=$("${namespaces[@]}" true 2>&1); then
+  echo "sandbox: nothing was run, because without namespaces the network would stay open ($refusal)." >&2
+  echo "sandbox: on Ubuntu, allow them with: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0" >&2
+  exit 1
 fi
+env -i "${variables[@]}" LANG=C.UTF-8 "${namespaces[@]}" "$self" --in-namespaces "$@"

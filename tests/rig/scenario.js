@@ -1,41 +1,69 @@
 // Registering tests, each with a world of its own.
 
 import test from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { NEW, OLD } from "./cmux.js";
 import { signal } from "./system.js";
 import { World } from "./world.js";
 
+export const isFull = process.env.SELFCYCLE_SUITE === "full";
+
+/** The reason to skip a test that needs Linux, or false. */
+export const needsLinux = (what) => process.platform !== "linux" && `${what} needs Linux`;
+
+/** The slowest test of the usual suite takes about 40 s on two busy cores. */
+const TIME_LIMIT_SECONDS = isFull ? 600 : 240;
+
 /** A failure shows the log and every pane. */
-export function scenario(name, body, { cmux } = {}) {
-  test(name, async () => {
+export function scenario(name, body, { cmux, skip } = {}) {
+  test(name, { skip }, async () => {
     const world = await World.create();
-    try {
+    const timer = new AbortController();
+    const outOfTime = sleep(TIME_LIMIT_SECONDS * 1000, undefined, timer).then(() => {
+      throw new Error(`the test was still running after ${TIME_LIMIT_SECONDS} s`);
+    });
+    const play = async () => {
       if (cmux) await world.startCmux(cmux);
       await body(world);
+    };
+    try {
+      await Promise.race([play(), outOfTime]);
     } catch (error) {
       const servers = [world.cmux?.pid, ...world.panes.map((pane) => pane.serverPid)];
       servers.filter(Boolean).forEach((pid) => signal(pid, "SIGCONT"));
       console.error(`--- ${name}\n${await world.report()}`);
       throw error;
     } finally {
+      timer.abort();
       await world.destroy();
     }
   });
 }
 
+/** A scenario that only `--full` runs. */
+export function fullOnly(name, body, options) {
+  if (isFull) scenario(name, body, options);
+}
+
 /** A scenario in each of these versions of cmux. */
 export function inCmux(name, body, versions = [NEW]) {
+  if (process.env.SELFCYCLE_NO_CMUX) return;
   for (const cmux of versions) scenario(`${name} [cmux ${cmux.version}]`, body, { cmux });
 }
 
-/** A scenario on both back ends. */
-export function onBoth(name, body, versions) {
-  scenario(`${name} [tmux]`, body);
-  inCmux(name, body, versions);
+/** A scenario in tmux, and in `usual` versions of cmux. `--full` runs it in `all` of them. */
+function inTmuxAndCmux(usual, all) {
+  return (name, body) => {
+    scenario(`${name} [tmux]`, body);
+    inCmux(name, body, isFull ? all : usual);
+  };
 }
 
-/** For what differs between the oldest cmux and the newest, such as how text is entered. */
-export function everywhere(name, body) {
-  onBoth(name, body, [OLD, NEW]);
-}
+/** For what does not depend on the multiplexer. Only `--full` repeats it in cmux. */
+export const onBoth = inTmuxAndCmux([], [NEW]);
+onBoth.always = inTmuxAndCmux([NEW], [NEW]);
+
+/** Likewise, for what may differ between the oldest cmux and the newest, such as how text is entered. */
+export const everywhere = inTmuxAndCmux([], [OLD, NEW]);
+everywhere.always = inTmuxAndCmux([OLD, NEW], [OLD, NEW]);

@@ -1,13 +1,19 @@
 // Running programs, reading the process table, and waiting for conditions.
 
 import { execFile } from "node:child_process";
+import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Resolves with `{ code, stdout, stderr }`, whatever the exit code. */
+/** Above the longest wait of any command that a test runs. */
+const CHILD_LIMIT_MS = 150_000;
+
+/** Resolves with `{ code, stdout, stderr }`, whatever the exit code. A program that overruns its time is an error. */
 export function run(program, args, { input = "", ...options } = {}) {
+  const limits = { maxBuffer: 1 << 26, timeout: CHILD_LIMIT_MS, killSignal: "SIGKILL" };
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, { maxBuffer: 1 << 26, ...options }, (error, stdout, stderr) => {
+    const child = execFile(program, args, { ...limits, ...options }, (error, stdout, stderr) => {
       if (typeof error?.code === "string") reject(error);
+      else if (error?.killed) reject(new Error(`${program} ${args[0]} ran out of time:\n${stdout}${stderr}`));
       else resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr });
     });
     child.stdin.on("error", () => {}).end(input);
@@ -27,6 +33,36 @@ export async function until(what, probe, { seconds = 60, everyMs = 40 } = {}) {
 
 /** Every living process: `{ pid, parent, state, kilobytes, tty, command }`. */
 export async function processes() {
+  const all = process.platform === "linux" ? fs.readdirSync("/proc").flatMap(readProcess) : await askPs();
+  return all.filter(({ state }) => !state.startsWith("Z"));
+}
+
+/** Waiting looks at the table many times a second, and starting `ps` each time would take most of a core. */
+function readProcess(pid) {
+  const read = (file) => {
+    try {
+      return fs.readFileSync(`/proc/${pid}/${file}`, "utf8");
+    } catch {
+      return "";
+    }
+  };
+  const stat = /^\d+$/.test(pid) && read("stat");
+  if (!stat) return [];
+  const fields = stat.slice(stat.lastIndexOf(") ") + 2).split(" ");
+  let command;
+  return {
+    pid: +pid,
+    parent: +fields[1],
+    state: fields[0],
+    kilobytes: fields[21] * 4,
+    tty: fields[4],
+    get command() {
+      return (command ??= read("cmdline").replace(/\0$/, "").replace(/[\0\n]/g, " "));
+    },
+  };
+}
+
+async function askPs() {
   const { stdout } = await run("ps", ["-axww", "-o", "pid=,ppid=,state=,rss=,tty=,command="]);
   return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(\S+) +(.*)$/gm)]
     .map(([, pid, parent, state, rss, tty, command]) => ({
@@ -36,8 +72,7 @@ export async function processes() {
       kilobytes: +rss,
       tty,
       command,
-    }))
-    .filter(({ state }) => !state.startsWith("Z"));
+    }));
 }
 
 export async function find(pid) {

@@ -52,7 +52,7 @@ export class World {
   }
 
   #furnish() {
-    this.folder = fs.mkdtempSync(path.join(sandbox, "w"));
+    this.folder = fs.mkdtempSync(`${sandbox}/w/`);
     this.home = this.mkdir("home");
     this.project = this.mkdir("home/project");
     this.bin = this.mkdir("bin");
@@ -201,6 +201,7 @@ export class World {
   /** Starts the CLI. Its process has `output` so far, `says(pattern)`, and a promise of its exit `code`. */
   background(...args) {
     const child = spawn(path.join(this.bin, "selfcycle"), args, { cwd: this.home, env: this.env });
+    this.cleanups.push(() => child.kill("SIGKILL"));
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (child.output += chunk));
     const says = (pattern) => until(`${args[0]} to say ${pattern}`, () => child.output.match(pattern));
     return Object.assign(child, { output: "", says, code: once(child, "close").then(([code]) => code) });
@@ -221,16 +222,30 @@ export class World {
     return (await this.json("status", id)).cycles[0];
   }
 
+  /** A function that says whether the journal is worth reading again. The log gains a line with each change. */
+  followLog() {
+    let last = {};
+    return () => {
+      const size = fs.statSync(`${this.env.SELFCYCLE_HOME}/state/selfcycle.log`, { throwIfNoEntry: false })?.size;
+      const waited = Date.now() - (last.at ?? 0);
+      if (waited < (size === last.size ? 1000 : 100)) return false;
+      last = { size, at: Date.now() };
+      return true;
+    };
+  }
+
   /** Waits for the cycle to be in `state` for `reason`, and fails if it ends in any other way. */
   reaches(id, state, reason = /./) {
+    const hasNews = this.followLog();
     return until(
       `cycle ${id} to be ${state} (${reason})`,
       async () => {
+        if (!hasNews()) return undefined;
         const cycle = await this.cycle(id);
         if (cycle.state === state && reason.test(cycle.reason)) return cycle;
         assert.ok(!ENDED.includes(cycle.state), `expected ${state} (${reason}), got ${cycle.state}: ${cycle.reason}`);
       },
-      { everyMs: 100, seconds: 90 },
+      { everyMs: 20, seconds: 90 },
     );
   }
 
@@ -259,7 +274,8 @@ export class World {
 
   /** Waits until there are `count` cycles, and returns the id of that one. */
   nthCycle(count = 1) {
-    return until(`cycle number ${count}`, async () => (await this.json("status")).cycles.at(-count)?.id);
+    const hasNews = this.followLog();
+    return until(`cycle number ${count}`, async () => hasNews() && (await this.json("status")).cycles.at(-count)?.id);
   }
 
   /** Makes the next process that gets to this step of a cycle wait there. */
