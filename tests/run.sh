@@ -98,7 +98,7 @@ on_tmux() {
   program=$(tmux_program "${1:?name a version of tmux, newest, or the path of a tmux}")
   oldest=$(tmux_program $oldest_tmux)
   shift
-  [ $# != 0 ] || set -- tests/e2e/{contract,tmux,restore,send}.test.js
+  [ $# != 0 ] || set -- tests/e2e/{contract,tmux,restore,send,send-holds}.test.js
   echo "On $("$program" -V):"
   SELFCYCLE_TMUX=$program node_tests SELFCYCLE_NO_CMUX=1 SELFCYCLE_OLDEST_TMUX="$oldest" "$@"
 }

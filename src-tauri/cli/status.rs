@@ -28,12 +28,19 @@ struct Shown {
     log: Vec<Event>,
 }
 
+impl Shown {
+    async fn new(engine: &Engine, cycle: CycleSummary, lines: u32) -> Result<Shown> {
+        let log = engine.events(&Span { cycle: Some(&cycle.id), ..Span::default() }, lines).await?;
+        Ok(Shown { cycle, log })
+    }
+}
+
 impl Status {
     pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
         if let Some(sweep) = engine.sweep_summary(self.cycle.as_deref().unwrap_or_default()).await? {
             let mut cycles = Vec::new();
             for id in sweep.panes.iter().filter_map(|pane| pane.cycle.as_ref()).rev() {
-                cycles.push(engine.cycle(id).await?);
+                cycles.push(Shown::new(engine, engine.cycle(id).await?, RECENT_LINES).await?);
             }
             output.show(&json!({ "cycles": cycles, "sweeps": [sweep] }), || sweep::text(&sweep));
             return Ok(Exit::Ok);
@@ -51,10 +58,7 @@ impl Status {
         };
         let mut shown = Vec::new();
         for cycle in cycles {
-            shown.push(Shown {
-                log: engine.events(&Span { cycle: Some(&cycle.id), ..Span::default() }, lines).await?,
-                cycle,
-            });
+            shown.push(Shown::new(engine, cycle, lines).await?);
         }
         output.show(&json!({ "cycles": shown, "sweeps": sweeps }), || {
             let cycles = shown.iter().map(|shown| text(shown, self.cycle.is_some()));

@@ -31,7 +31,7 @@ export async function dropEnters(world, times) {
 }
 
 /** The question that Claude Code puts to subscribers who resume a large, old conversation. */
-export function askAboutSummary(world, { keepsPrompt = true } = {}) {
+export function askAboutSummary(world) {
   beforeResume(
     world,
     String.raw`
@@ -50,7 +50,6 @@ while :; do
   [ "$key" = '[B' ] && at=$(((at + 1) % 3)) || at=$(((at + 2) % 3))
 done
 printf '\e[2J\e[H'
-echo "$at" >${world.path("chosen")}
-${keepsPrompt ? "" : 'set -- "${@:1:$#-2}"'}`,
+echo "$at" >${world.path("chosen")}`,
   );
 }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { onBoth, scenario } from "../rig/scenario.js";
+import { inTurn, onBoth, scenario } from "../rig/scenario.js";
 import { find, until } from "../rig/system.js";
 
 async function abort(world, ...which) {
@@ -59,44 +59,46 @@ scenario("an abort during the check stops the check, and nothing else", async (w
   await pane.assertUntouched(before);
 });
 
-for (const step of ["before-respawn", "launcher-begun", "launcher-before-commit"]) {
-  onBoth(`an abort at ${step} wins: the agent comes back with no prompt`, async (world) => {
+onBoth(
+  "an abort at any step of a restart before the commit wins: the agent comes back with no prompt",
+  async (world) => {
     const pane = await world.agent();
-    const before = await pane.agent();
-    const pause = world.pauseAt(step);
-    const cycle = await world.arm("refresh", pane, "never");
-    await pause.reached();
-    await abort(world, cycle);
-    pause.release();
-    await world.reaches(cycle, "aborted");
-    await pane.assertRestarted(before);
-    await pane.converse("a later turn");
-    await pane.assertNotDelivered(cycle);
-  });
-}
+    await inTurn(["before-respawn", "launcher-begun", "launcher-before-commit"], async (step) => {
+      const before = await pane.ready();
+      const pause = world.pauseAt(step);
+      const cycle = await world.arm("refresh", pane, "never");
+      await pause.reached();
+      await abort(world, cycle);
+      pause.release();
+      await world.reaches(cycle, "aborted");
+      await pane.assertRestarted(before);
+      await pane.converse(`a turn after ${step}`);
+      await pane.assertNotDelivered(cycle);
+    });
+  },
+);
 
-for (const step of ["after-type", "before-commit"]) {
-  onBoth(`an abort at ${step} wins: our text leaves the box`, async (world) => {
-    const pane = await world.agent();
+onBoth.always("an abort while we type wins: our text leaves the box", async (world) => {
+  const pane = await world.agent();
+  await inTurn(["after-type", "before-commit"], async (step) => {
     const pause = world.pauseAt(step);
     const cycle = await world.arm("send", pane, "a long line of many words\n\n".repeat(30) + "word ".repeat(400));
     await pause.reached();
     await abort(world, cycle);
     pause.release();
     await world.reaches(cycle, "aborted", /not sent$/);
-    await pane.converse("only mine");
-    assert.equal((await pane.prompts("only mine"))[0].text, "only mine");
+    const mine = `only mine at ${step}`;
+    await pane.converse(mine);
+    assert.equal((await pane.prompts(mine))[0].text, mine);
     await pane.assertNotDelivered(cycle);
   });
-}
+});
 
-for (const [mode, step] of [
-  ["refresh", "launcher-after-commit"],
-  ["send", "after-commit"],
-]) {
-  scenario(`an abort of a ${mode} after the commit loses, and says so`, async (world) => {
-    const pane = await world.agent();
-    const pause = world.pauseAt(step);
+scenario("an abort of a refresh or a send after the commit loses, and says so", async (world) => {
+  const pane = await world.agent();
+  const steps = { refresh: "launcher-after-commit", send: "after-commit" };
+  await inTurn(Object.keys(steps), async (mode) => {
+    const pause = world.pauseAt(steps[mode]);
     const cycle = await world.arm(mode, pane, "all the same");
     await pause.reached();
     const lost = await world.cli("abort", cycle);
@@ -107,7 +109,7 @@ for (const [mode, step] of [
     const late = await world.cli("abort", cycle);
     assert.deepEqual([late.code, late.stdout], [1, `${cycle}: too late to abort: it has ended as done\n`]);
   });
-}
+});
 
 scenario("an abort while the box is hidden takes our text out once it is back", async (world) => {
   const pane = await world.agent();

@@ -7,7 +7,7 @@ import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
-scenario("list, status and logs have their documented shapes", async (world) => {
+scenario("list, status and logs tell of the agent and its cycles", async (world) => {
   const pane = await world.agent();
   const agent = await pane.agent();
   const [listed] = (await world.json("list")).panes;
@@ -71,13 +71,18 @@ scenario(
       .match(/(?<=^ {2})[a-z]+(?= {2})/gm)
       .filter((name) => name !== "help");
     assert.ok(commands.includes("refresh"));
-    for (const args of [["manual"], ...["bash", "zsh", "fish"].map((shell) => ["completions", shell])]) {
-      const { stdout } = await world.cli(...args);
-      assert.deepEqual(
-        commands.filter((name) => !stdout.includes(name)),
-        [],
-      );
-      assert.doesNotMatch(stdout, /sweeper/);
+    const internal = ["watchdog", "launch", "sweeper", "stop-hook"];
+    /** How each names a command, as opposed to using its word in a sentence. */
+    const entries = {
+      manual: (name) => `.SS ${name}\n`,
+      "completions bash": (name) => `selfcycle,${name})`,
+      "completions zsh": (name) => `\n'${name}:`,
+      "completions fish": (name) => `-a "${name}" `,
+    };
+    for (const [command, entry] of Object.entries(entries)) {
+      const { stdout } = await world.cli(...command.split(" "));
+      const named = [...commands, ...internal].filter((name) => stdout.includes(entry(name)));
+      assert.deepEqual(named, commands, command);
     }
   },
 );

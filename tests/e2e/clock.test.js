@@ -1,8 +1,11 @@
 import { falseClock } from "../doubles/clock.js";
-import { scenario } from "../rig/scenario.js";
+import { needsLinux, scenario } from "../rig/scenario.js";
 
-if (process.platform === "linux") {
-  scenario("a clock that is set back holds nothing up, and one set far forward expires the hold", async (world) => {
+const onLinux = { skip: needsLinux("libfaketime") };
+
+scenario(
+  "a clock that is set back holds nothing up, and one set far forward expires the hold",
+  async (world) => {
     const pane = await world.agent();
     const afterJump = async (seconds, text) => {
       const { env, jump } = falseClock(world);
@@ -17,9 +20,13 @@ if (process.platform === "linux") {
     const before = await pane.ready();
     await world.reaches(await afterJump(36_000, "too late"), "failed", /hold expired/);
     await pane.assertUntouched(before);
-  });
+  },
+  onLinux,
+);
 
-  scenario("a suspend in the middle of a restart does not fail it", async (world) => {
+scenario(
+  "a suspend in the middle of a restart does not fail it",
+  async (world) => {
     const pane = await world.agent();
     const [{ env, jump }, pause] = [falseClock(world), world.pauseAt("launcher-begun")];
     const cycle = await world.arm("refresh", pane, "good morning", { env });
@@ -28,7 +35,6 @@ if (process.platform === "linux") {
     await world.reaches(cycle, "running", /restarting|to start/);
     pause.release();
     await pane.assertDelivered(cycle, "good morning");
-  });
-} else {
-  console.error("NOT RUN: the clock's jumps, which need libfaketime");
-}
+  },
+  onLinux,
+);

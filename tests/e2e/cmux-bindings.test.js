@@ -55,6 +55,25 @@ inCmux(
   BOTH,
 );
 
+/** As macOS does after some days. */
+function removeTemporaryFiles(world, { except } = {}) {
+  for (const name of fs.readdirSync(world.env.TMPDIR)) {
+    if (name.startsWith("cmux-") && !except?.test(name)) world.remove(`${world.env.TMPDIR}/${name}`);
+  }
+}
+
+inCmux(
+  "an agent with no settings of its own is still refreshed once cmux's temporary files have gone",
+  async (world) => {
+    const pane = await world.agent();
+    await world.cli("list");
+    for (const text of ["one", "two"]) {
+      removeTemporaryFiles(world);
+      await pane.assertDelivered(await world.arm("refresh", pane, text), text);
+    }
+  },
+);
+
 inCmux(
   "the relaunch goes through the shim once, with the user's settings, and the binding returns",
   async (world) => {
@@ -66,16 +85,14 @@ inCmux(
     });
     const before = await pane.agent();
     for (const text of ["one", "two"]) {
-      // macOS removes temporary files after some days.
-      for (const name of fs.readdirSync(world.env.TMPDIR).filter((name) => name.startsWith("cmux-"))) {
-        fs.rmSync(`${world.env.TMPDIR}/${name}`, { recursive: true });
-      }
+      removeTemporaryFiles(world, { except: /claude-settings/ });
       await pane.assertDelivered(await world.arm("refresh", pane, text), text);
       await pane.assertRestarted(before);
       const { launch_command } = await pane.bound(before.sessionId);
+      const recorded = world.cmux.settings.version === OLD.version ? [settings, "--settings"] : [];
       assert.deepEqual(
         launch_command.arguments.slice(1).sort(),
-        [settings, "--allowedTools", "--permission-mode", "--settings", "Bash", "manual"].sort(),
+        [...recorded, "--allowedTools", "--permission-mode", "Bash", "manual"].sort(),
       );
     }
     assert.equal((await pane.commandLine()).match(/--settings|--session-id/g).length, 1);
@@ -197,7 +214,7 @@ inCmux("wrong and duplicate ttys, and a stale CMUX_SURFACE_ID, mislead nobody", 
     world.read("home/project/armed").match(`cycle=(\\w+) pane=${pane.name}`),
   );
   await pane.assertDelivered(cycle, "the right one");
-  assert.deepEqual(await world.cmux.input(), []);
+  assert.deepEqual([...new Set((await world.cmux.input()).map(({ params }) => params.surface_id))], [pane.id]);
   assert.equal((await pane.bound(before.sessionId)).source, "agent-hook");
 });
 

@@ -40,20 +40,28 @@ inCmux("a socket that goes while we type costs no word, and doubles none", async
   await pane.assertDelivered(cycle, text);
 });
 
-inCmux("a socket that goes just after the respawn costs nothing, and the sidebar is cleared later", async (world) => {
-  const pane = await world.agent();
-  const before = await pane.agent();
-  const pause = world.pauseAt("launcher-before-commit");
-  const cycle = await world.arm("refresh", pane, "regardless");
-  await pause.reached();
-  await until("the status", async () => (await world.cmux.state()).sidebar.length);
-  await world.cmux.do("unplug");
-  pause.release();
-  await pane.assertDelivered(cycle, "regardless");
-  await pane.assertRestarted(before);
-  await world.cmux.do("listen");
-  await sidebarClears(world);
-});
+inCmux(
+  "a socket that goes after the respawn, and again after Enter, costs nothing, and the sidebar is cleared later",
+  async (world) => {
+    const pane = await world.agent();
+    const before = await pane.agent();
+    const pause = world.pauseAt("launcher-before-commit");
+    const cycle = await world.arm("refresh", pane, "regardless");
+    await pause.reached();
+    await until("the status", async () => (await world.cmux.state()).sidebar.length);
+    await world.cmux.do("unplug");
+    pause.release();
+    await pane.assertRestarted(before);
+    const submitted = world.pauseAt("after-submit");
+    await world.cmux.do("listen");
+    await submitted.reached();
+    await world.cmux.do("unplug");
+    submitted.release();
+    await pane.assertDelivered(cycle, "regardless");
+    await world.cmux.do("listen");
+    await sidebarClears(world);
+  },
+);
 
 inCmux("a respawn that times out but happened is not repeated", async (world) => {
   const pane = await world.agent();

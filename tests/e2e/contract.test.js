@@ -51,18 +51,21 @@ everywhere.always("a pane keeps its id through a refresh, and outlives its agent
   assert.equal((await world.listed(pane)).key, key);
 });
 
-everywhere.always("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {
-  const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
-  // Older agents do not start in a folder with a backslash.
-  const folder = process.env.SELFCYCLE_AGENT ? awkward.replace("\\", "") : awkward;
-  const pane = await world.agent({ cwd: world.mkdir(`home/project/${folder}`) });
-  world.write("home/.profile", "sleep 600\n");
-  const before = await pane.agent();
-  world.env.SELFCYCLE_HOME = world.mkdir(awkward);
-  await pane.assertDelivered(await world.arm("refresh", pane, "safe"), "safe");
-  await pane.assertRestarted(before);
-  assert.ok(![world.home, before.cwd].some((folder) => fs.existsSync(`${folder}/pwned`)));
-});
+everywhere.always(
+  "no path is read as code on its way through a respawn, and no profile can block one",
+  async (world) => {
+    const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
+    // Older agents do not start in a folder with a backslash.
+    const folder = process.env.SELFCYCLE_AGENT ? awkward.replace("\\", "") : awkward;
+    const pane = await world.agent({ cwd: world.mkdir(`home/project/${folder}`) });
+    world.write("home/.profile", "sleep 600\n");
+    const before = await pane.agent();
+    world.env.SELFCYCLE_HOME = world.mkdir(awkward);
+    await pane.assertDelivered(await world.arm("refresh", pane, "safe"), "safe");
+    await pane.assertRestarted(before);
+    assert.ok(![world.home, before.cwd].some((folder) => fs.existsSync(`${folder}/pwned`)));
+  },
+);
 
 everywhere.always("the agent comes back with its own PATH and variables", async (world) => {
   const pane = await world.agent({ prefix: "FLAVOUR=quince PATH=$PATH:/my/tools" });

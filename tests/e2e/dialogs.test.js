@@ -44,17 +44,6 @@ scenario("added folders are accepted again, and one that the person declined sta
   assert.equal((await pane.commandLine()).split(" --permission-mode")[0], `claude ${folders}`);
 });
 
-scenario("a person at the multiplexer is told that they are needed", async (world) => {
-  const pane = await world.agent({ flags: "--permission-mode manual" });
-  const viewer = await world.pane({ server: ["-L", "viewer"], command: "TMUX= exec tmux attach", size: [160, 36] });
-  await viewer.shows(/Understood/);
-  await pane.say("{{bash:touch allowed}}");
-  await pane.status("waiting");
-  pane.name = "tmux:default:%0";
-  await world.arm("refresh", pane);
-  await viewer.shows(/Selfcycle, tmux:%0 refresh needs_person: waiting for a person/);
-});
-
 scenario('"Make auto mode your default" is left to the person', async (world) => {
   const pane = await world.agent({ flags: "" });
   const settings = { permissions: { defaultMode: "default" } };
@@ -104,16 +93,16 @@ scenario("an agent that a person ends at a dialog is not started again", async (
   await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
 });
 
-for (const [config, chosen, keepsPrompt] of [
-  ["", "1", true],
-  ['[refresh]\nresume_from = "summary"', "0", false],
+for (const [config, chosen] of [
+  ["", "1"],
+  ['[refresh]\nresume_from = "summary"', "0"],
 ]) {
   scenario(
     `"Resume from summary" gets the configured answer (${config.slice(10) || "default"}), then the prompt`,
     async (world) => {
       world.configure(config);
       const pane = await world.agent();
-      askAboutSummary(world, { keepsPrompt });
+      askAboutSummary(world);
       const cycle = await world.arm("refresh", pane, "resumed");
       await pane.assertDelivered(cycle, "resumed");
       assert.equal(world.read("chosen").trim(), chosen);

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
-import { onBoth, scenario } from "../rig/scenario.js";
-import { find, kill, signal, until } from "../rig/system.js";
+import { inTurn, needsLinux, onBoth, scenario } from "../rig/scenario.js";
+import { find, kill, processes, signal, until } from "../rig/system.js";
 
 async function doctor(world) {
   const { code, stdout } = await world.cli("doctor");
@@ -60,10 +60,13 @@ scenario("an old agent that outlasts the respawn is dead before the new one star
   world.write("home/.claude/settings.json", { hooks: { SessionEnd: [{ hooks: [hook] }] } });
   const pane = await world.agent();
   const before = await pane.agent();
-  beforeResume(world, `ps -o state= -p ${before.pid} | grep -v Z >${world.path("overlap")}`);
+  beforeResume(
+    world,
+    `ps -o state= -p ${before.pid} | grep -v Z >${world.path("overlap")}; echo "probed" >>${world.path("overlap")}`,
+  );
   await pane.assertDelivered(await world.arm("refresh", pane, "alone"), "alone");
   assert.ok(fs.existsSync(world.path("farewell")));
-  assert.equal(world.read("overlap"), "");
+  assert.equal(world.read("overlap"), "probed\n");
 });
 
 scenario("a respawn that did not happen is made again", async (world) => {
@@ -91,41 +94,40 @@ const WATCHDOG_STEPS = {
   send: ["before-type", "after-type", "before-commit", "before-submit", "after-submit"],
 };
 for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
-  for (const step of steps) {
-    scenario(
-      `a ${mode} whose watchdog is killed at ${step} is finished by doctor, with one delivery`,
-      async (world) => {
-        const pane = await world.agent();
-        const text = "many words ".repeat(70).trim();
-        const pause = world.pauseAt(step);
-        // With nothing to check, an agent that is already at rest is prepared for at once.
-        const cycle = await world.arm(mode, pane, text, ...(step === "before-prepare" ? ["--check", "true"] : []));
-        await kill(await pause.reached());
-        pause.release();
-        assert.equal((await world.cycle(cycle)).watchdog_pid, null);
-        assert.match(await doctor(world), new RegExp(`${cycle} .*done`));
-        await pane.assertDelivered(cycle, text);
-      },
-    );
-  }
-}
-
-for (const step of ["launcher-begun", "launcher-before-commit", "launcher-after-commit", "launcher-started"]) {
-  onBoth(`a launcher killed at ${step} costs neither the agent nor the prompt`, async (world) => {
+  scenario(`a ${mode} whose watchdog is killed at any step is finished by doctor, with one delivery`, async (world) => {
     const pane = await world.agent();
-    const before = await pane.agent();
-    const pause = world.pauseAt(step);
-    const cycle = await world.arm("refresh", pane, "survivor");
-    const launcher = await pause.reached();
-    signal(launcher, "SIGKILL");
-    pause.release();
-    await pane.assertDelivered(cycle, "survivor");
-    await pane.converse("and it still takes keys");
-    assert.equal(await find(before.pid), undefined);
-    await pane.say("/exit");
-    await pane.shows(/shell\$/);
+    const text = "many words ".repeat(70).trim();
+    await inTurn(steps, async (step) => {
+      await pane.ready();
+      const pause = world.pauseAt(step);
+      // With nothing to check, an agent that is already at rest is prepared for at once.
+      const cycle = await world.arm(mode, pane, text, ...(step === "before-prepare" ? ["--check", "true"] : []));
+      await kill(await pause.reached());
+      pause.release();
+      assert.equal((await world.cycle(cycle)).watchdog_pid, null);
+      assert.match(await doctor(world), new RegExp(`${cycle} .*done`));
+      await pane.assertDelivered(cycle, text);
+    });
   });
 }
+
+const LAUNCHER_STEPS = ["launcher-begun", "launcher-before-commit", "launcher-after-commit", "launcher-started"];
+
+onBoth.always("a launcher killed at any step costs neither the agent nor the prompt", async (world) => {
+  const pane = await world.agent();
+  await inTurn(LAUNCHER_STEPS, async (step) => {
+    const before = await pane.ready();
+    const pause = world.pauseAt(step);
+    const cycle = await world.arm("refresh", pane, "survivor");
+    signal(await pause.reached(), "SIGKILL");
+    pause.release();
+    await pane.assertDelivered(cycle, "survivor");
+    await pane.converse(`it still takes keys after ${step}`);
+    assert.equal(await find(before.pid), undefined);
+  });
+  await pane.say("/exit");
+  await pane.shows(/shell\$/);
+});
 
 onBoth("an agent whose launcher was killed is still its pane's, and can refresh itself", async (world) => {
   const pane = await world.agent();
@@ -211,10 +213,23 @@ scenario("an agent that exits cleanly during start-up leaves the resume command 
   await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
 });
 
-scenario("an agent that hangs at start-up is a failure that warns against resending", async (world) => {
+scenario("a wrapper that hangs at start-up is a failure that shows the pane", async (world) => {
   const pane = await world.agent();
   beforeResume(world, "echo 'waiting for a vault'; sleep 900");
   const cycle = await world.arm("refresh", pane, "held", { env: { SELFCYCLE_BOX_WAIT_SECS: "3" } });
-  await world.reaches(cycle, "failed", /box_wait_secs.*do not resend/);
+  await world.reaches(cycle, "failed", /box_wait_secs\)$/);
   assert.match((await world.cli("logs", cycle)).stdout, /\| waiting for a vault/);
 });
+
+scenario(
+  "an agent that hangs at start-up with its prompt is a failure that warns against resending",
+  async (world) => {
+    const pane = await world.agent();
+    const pause = world.pauseAt("launcher-started");
+    const cycle = await world.arm("refresh", pane, "held", { env: { SELFCYCLE_BOX_WAIT_SECS: "3" } });
+    const launcher = await pause.reached();
+    signal((await processes()).find(({ parent }) => parent === launcher).pid, "SIGSTOP");
+    await world.reaches(cycle, "failed", /box_wait_secs.*do not resend/);
+  },
+  { skip: needsLinux("a prompt on standard input") },
+);

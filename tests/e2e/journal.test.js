@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { realTmux } from "../doubles/faults.js";
-import { fillLog, sql } from "../rig/journal.js";
-import { scenario } from "../rig/scenario.js";
+import { fillLog, sameFields, sql } from "../rig/journal.js";
+import { needsLinux, scenario } from "../rig/scenario.js";
 import { find, run, until } from "../rig/system.js";
 import { programs, root } from "../rig/world.js";
 
@@ -30,33 +30,29 @@ function overwrite(file, from, length) {
   fs.closeSync(descriptor);
 }
 
-if (process.platform === "linux") {
-  scenario(
-    "a full disk refuses a cycle, stops one that holds, and lets it finish once there is room",
-    async (world) => {
-      const small = `${process.env.SELFCYCLE_SANDBOX}/small`;
-      assert.ok(fs.existsSync(small), "this needs the sandbox's namespaces");
-      world.state = `${(world.env.SELFCYCLE_HOME = small)}/state`;
-      const pane = await world.agent();
-      const fill = () => assert.throws(() => fs.writeFileSync(`${small}/filler`, Buffer.alloc(3e6)), /ENOSPC/);
-      await world.cli("status");
-      fill();
-      await assertRefused(pane, await world.cli("refresh", "--pane", pane.name), /disk is full.*free some space/);
+scenario(
+  "a full disk refuses a cycle, stops one that holds, and lets it finish once there is room",
+  async (world) => {
+    const small = `${process.env.SELFCYCLE_SANDBOX}/small`;
+    world.state = `${(world.env.SELFCYCLE_HOME = small)}/state`;
+    const pane = await world.agent();
+    const fill = () => assert.throws(() => fs.writeFileSync(`${small}/filler`, Buffer.alloc(3e6)), /ENOSPC/);
+    await world.cli("status");
+    fill();
+    await assertRefused(pane, await world.cli("refresh", "--pane", pane.name), /disk is full.*free some space/);
 
-      fs.rmSync(`${small}/filler`);
-      const [before, { id, watchdog_pid }] = [await pane.agent(), await held(world, pane, "at last")];
-      fill();
-      await pane.press("BSpace");
-      await until("the watchdog to give up", async () => !(await find(watchdog_pid)));
-      await pane.assertUntouched(before);
-      fs.rmSync(`${small}/filler`);
-      await world.cli("doctor");
-      await pane.assertDelivered(id, "at last");
-    },
-  );
-} else {
-  console.error("NOT RUN: the full disk, which is a mount in the Linux sandbox");
-}
+    fs.rmSync(`${small}/filler`);
+    const [before, { id, watchdog_pid }] = [await pane.agent(), await held(world, pane, "at last")];
+    fill();
+    await pane.press("BSpace");
+    await until("the watchdog to give up", async () => !(await find(watchdog_pid)));
+    await pane.assertUntouched(before);
+    fs.rmSync(`${small}/filler`);
+    await world.cli("doctor");
+    await pane.assertDelivered(id, "at last");
+  },
+  { skip: needsLinux("a small disk") },
+);
 
 scenario("a folder or a journal that cannot be written is named", async (world) => {
   const pane = await world.agent();
@@ -159,13 +155,6 @@ scenario("a journal from a newer version is refused, and left as it is", async (
   assert.equal((await world.cli("doctor")).code, 1);
   assert.deepEqual([fs.readFileSync(journal(world)), setAside(world)], [before, []]);
 });
-
-/** Later versions may add fields. */
-function sameFields(value, model) {
-  if (typeof model !== "object" || !model || !value) return value;
-  if (Array.isArray(value)) return value.map((item, at) => sameFields(item, model[at]));
-  return Object.fromEntries(Object.keys(model).map((name) => [name, sameFields(value[name], model[name])]));
-}
 
 scenario("each released version's journal opens whole", async (world) => {
   const fixtures = fs.readdirSync(`${root}/tests/fixtures`).filter((name) => name.endsWith(".db"));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { onBoth, scenario } from "../rig/scenario.js";
+import { isFull, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, CHECKPOINT, go, handed, pausesWith, setUp, UNTIL_GO } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -63,25 +63,32 @@ scenario("of two agents in one folder, each gets only its own, whichever stops f
   );
 });
 
+/** The default, or else a limit that is still beyond the eight in a row that Claude Code allows by itself. */
+const LIMIT = isFull ? 200 : 12;
+
 scenario(
-  "a chain runs to 200, tells the agent and the person of the limit, and keeps the next message",
+  `a chain runs to ${LIMIT}, tells the agent and the person of the limit, and keeps the next message`,
   async (world) => {
+    if (!isFull) world.configure(`[messages]\nmax_depth = ${LIMIT}`);
     const pane = await agent(world);
     chainsOn(world);
     await agentRuns(world, pane, "selfcycle message 'step 1'");
     await until("the limit", () => /which is the limit/.test(world.log), { seconds: 600, everyMs: 500 });
-    await pane.shows(/200 messages from itself in a row/);
+    await pane.shows(`${LIMIT} messages from itself in a row`);
     await pane.ready();
     assert.deepEqual(
       handed(world),
-      Array.from({ length: 200 }, (_, index) => `step ${index + 1}`),
+      Array.from({ length: LIMIT }, (_, index) => `step ${index + 1}`),
     );
-    assert.match(JSON.stringify(world.model.requests.at(-1).messages.slice(-3)), /reached the limit of 200/);
+    assert.match(
+      JSON.stringify(world.model.requests.at(-1).messages.slice(-3)),
+      new RegExp(`reached the limit of ${LIMIT}`),
+    );
 
     world.model.rules = [];
     await pane.converse("I am back");
     await hasEnded(world);
-    assert.deepEqual(handed(world).slice(199), ["step 200", "step 201"]);
+    assert.deepEqual(handed(world).slice(LIMIT - 1), [`step ${LIMIT}`, `step ${LIMIT + 1}`]);
   },
 );
 

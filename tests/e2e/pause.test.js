@@ -153,7 +153,7 @@ scenario(
   },
 );
 
-scenario("a checkpoint too long for an argument is typed after the restart", async (world) => {
+scenario("the largest prompt and a long checkpoint arrive together after the restart", async (world) => {
   const pane = await world.agent({ size: [200, 60] });
   pausesWith(world, `{{say:${CHECKPOINT}\n${"more facts ".repeat(3000)}the end}}`);
   const cycle = await world.arm("refresh", pane, "--checkpoint", "word ".repeat(20_000));

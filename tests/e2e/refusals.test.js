@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { scenario } from "../rig/scenario.js";
+import { inTurn, needsLinux, scenario } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
 import { agentIsBefore } from "../rig/world.js";
 
@@ -28,15 +28,44 @@ scenario("no agent, and no such pane", async (world) => {
   assert.match(listed.refusal, /no agent/);
 });
 
-scenario("a variable alone does not pick the pane", async (world) => {
+/** These leave the agent as it was, so one agent serves them all. */
+const OF_A_HEALTHY_AGENT = {
+  async "a variable alone does not pick the pane"(world, pane) {
+    const env = {
+      TMUX_PANE: pane.id,
+      TMUX: `${await pane.format("socket_path")},1,0`,
+      CLAUDE_PID: `${pane.lastSeen.pid}`,
+    };
+    await refused(world, /--pane/, "refresh", "hi", { env });
+    assert.equal((await world.cli("refresh", "hi")).code, 2);
+  },
+  async "an unresponsive multiplexer"(world, pane) {
+    const before = await pane.agent();
+    signal(pane.serverPid, "SIGSTOP");
+    await refused(world, /unresponsive.*4 tries/, ...refresh(pane));
+    signal(pane.serverPid, "SIGCONT");
+    await pane.assertUntouched(before);
+  },
+  async "a prompt that is too large"(world, pane) {
+    await refused(world, /too large.*100 KB/, "refresh", "--pane", pane.name, "x".repeat(102_401));
+    await refused(world, /too large/, "send", "--pane", pane.name, "--prompt-file", "/dev/zero");
+  },
+  async "--wait where the caller would wait for itself"(world, pane) {
+    await pane.converse("{{bash:selfcycle refresh --wait hi >answer; echo $? >>answer}}");
+    assert.match(world.read("home/project/answer"), /^SELFCYCLE_ABORT --wait would wait for itself.*\n3\n$/);
+  },
+  async "a second refresh on a pane, from a race or from another home"(world, pane) {
+    await pane.draft("x");
+    const results = await Promise.all(Array.from({ length: 8 }, () => world.cli(...refresh(pane))));
+    assert.deepEqual(results.map(({ code }) => code).sort(), [0, 3, 3, 3, 3, 3, 3, 3]);
+    await refused(world, /already armed .* `selfcycle abort \w+`/, ...refresh(pane), "--dry-run");
+    await refused(world, /another SELFCYCLE_HOME/, ...refresh(pane), { env: { SELFCYCLE_HOME: world.path("other") } });
+  },
+};
+
+scenario("commands that are refused though the agent is healthy", async (world) => {
   const pane = await world.agent();
-  const env = {
-    TMUX_PANE: pane.id,
-    TMUX: `${await pane.format("socket_path")},1,0`,
-    CLAUDE_PID: `${pane.lastSeen.pid}`,
-  };
-  await refused(world, /--pane/, "refresh", "hi", { env });
-  assert.equal((await world.cli("refresh", "hi")).code, 2);
+  await inTurn(Object.keys(OF_A_HEALTHY_AGENT), (name) => OF_A_HEALTHY_AGENT[name](world, pane));
 });
 
 scenario("no binding", async (world) => {
@@ -57,15 +86,6 @@ scenario("a background agent, whether it is shown in a pane or calls us itself",
   await pane.shell(attach);
   await until("the viewer", async () => (await pane.box()) !== undefined);
   await refused(world, /background agent/, ...refresh(pane));
-});
-
-scenario("an unresponsive multiplexer", async (world) => {
-  const pane = await world.agent();
-  const before = await pane.agent();
-  signal(pane.serverPid, "SIGSTOP");
-  await refused(world, /unresponsive.*4 tries/, ...refresh(pane));
-  signal(pane.serverPid, "SIGCONT");
-  await pane.assertUntouched(before);
 });
 
 scenario("a program that is missing or does not start, and a folder or file that is gone", async (world) => {
@@ -101,27 +121,6 @@ scenario("a conversation that is not on disk", async (world) => {
   await refused(world, /not on disk/, ...refresh(pane));
 });
 
-scenario("a second refresh on a pane, from a race or from another home", async (world) => {
-  const pane = await world.agent();
-  await pane.draft("x");
-  const results = await Promise.all(Array.from({ length: 8 }, () => world.cli(...refresh(pane))));
-  assert.deepEqual(results.map(({ code }) => code).sort(), [0, 3, 3, 3, 3, 3, 3, 3]);
-  await refused(world, /already armed .* `selfcycle abort \w+`/, ...refresh(pane), "--dry-run");
-  await refused(world, /another SELFCYCLE_HOME/, ...refresh(pane), { env: { SELFCYCLE_HOME: world.path("other") } });
-});
-
-scenario("a prompt that is too large", async (world) => {
-  const pane = await world.agent();
-  await refused(world, /too large.*100 KB/, "refresh", "--pane", pane.name, "x".repeat(102_401));
-  await refused(world, /too large/, "send", "--pane", pane.name, "--prompt-file", "/dev/zero");
-});
-
-scenario("--wait where the caller would wait for itself", async (world) => {
-  const pane = await world.agent();
-  await pane.converse("{{bash:selfcycle refresh --wait hi >answer; echo $? >>answer}}");
-  assert.match(world.read("home/project/answer"), /^SELFCYCLE_ABORT --wait would wait for itself.*\n3\n$/);
-});
-
 scenario("a conversation that begins unsaved during the hold is not stopped", async (world) => {
   const pane = await world.agent({ prefix: "CLAUDE_CODE_SKIP_PROMPT_HISTORY=1", prompted: false });
   const before = await pane.agent();
@@ -141,11 +140,11 @@ scenario("a resumed conversation whose transcript was removed", async (world) =>
   await refused(world, /not on disk/, ...refresh(pane));
 });
 
-if (process.platform === "linux") {
-  scenario("an agent in a sandbox of its own", async (world) => {
+scenario(
+  "an agent in a sandbox of its own",
+  async (world) => {
     const pane = await world.agent({ prefix: "setpriv --no-new-privs" });
     await refused(world, /sandbox of its own/, ...refresh(pane));
-  });
-} else {
-  console.error("NOT RUN: an agent in a sandbox of its own, which needs Linux's setpriv");
-}
+  },
+  { skip: needsLinux("setpriv") },
+);

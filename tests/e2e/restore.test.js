@@ -3,53 +3,31 @@ import fs from "node:fs";
 
 import { beforeResume } from "../doubles/faults.js";
 import { agents, processesOf } from "../rig/fleet.js";
+import { crash, killServer, lost, restored } from "../rig/lost.js";
 import { inCmux, onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
-const lost = async (world) => (await world.json("list")).lost;
 const modeOf = async (pane) => (await pane.commandLine()).match(/--permission-mode (\w+)/)[1];
 
-/** Kills the agent, once we have seen it. */
-async function crash(world, pane) {
-  const before = await pane.ready();
-  await world.cli("list");
-  await kill(before.pid);
-  await until("the crash to show", async () => (await lost(world)).some((it) => it.pane === pane.name));
-  return before;
-}
+onBoth.always(
+  "a crashed agent is offered, and comes back in its pane, in the mode that its screen showed",
+  async (world) => {
+    if (!world.cmux) world.exportAtLogin();
+    const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
+    const before = await crash(world, pane);
+    assert.match((await world.cli("list")).stdout, / lost [^]*crashed or was killed; `selfcycle refresh --pane/);
+    await pane.assertDelivered(await world.arm("refresh", pane, "welcome back"), "welcome back");
+    const second = await pane.assertRestarted(before);
+    assert.match(await pane.commandLine(), /--allowedTools Bash --permission-mode acceptEdits/);
 
-/** We see the agents first, unless `unseen`. */
-async function killServer(world, panes, { unseen } = {}) {
-  const before = await processesOf(panes);
-  if (!unseen) await world.cli("list");
-  await world.tmux([], "kill-server");
-  for (const pid of [panes[0].serverPid, ...before.map(({ pid }) => pid)])
-    await until("its end", async () => !(await find(pid)));
-  return before;
-}
-
-async function restored(world) {
-  const report = await world.json("restore", "--wait");
-  assert.equal(report.state, "done", JSON.stringify(report));
-  return Promise.all(report.panes.map(({ pane }) => world.opened(pane)));
-}
-
-onBoth.always("a crashed agent is offered, and comes back in its pane, in the mode that its screen showed", async (world) => {
-  if (!world.cmux) world.exportAtLogin();
-  const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
-  const before = await crash(world, pane);
-  assert.match((await world.cli("list")).stdout, / lost [^]*crashed or was killed; `selfcycle refresh --pane/);
-  await pane.assertDelivered(await world.arm("refresh", pane, "welcome back"), "welcome back");
-  const second = await pane.assertRestarted(before);
-  assert.match(await pane.commandLine(), /--allowedTools Bash --permission-mode acceptEdits/);
-
-  await crash(world, pane);
-  await world.reaches(await world.arm("refresh", pane), "done");
-  await pane.assertRestarted(second);
-  assert.equal(await modeOf(pane), "acceptEdits");
-  assert.deepEqual([await lost(world), world.log.match(/can be brought back/g).length], [[], 2]);
-});
+    await crash(world, pane);
+    await world.reaches(await world.arm("refresh", pane), "done");
+    await pane.assertRestarted(second);
+    assert.equal(await modeOf(pane), "acceptEdits");
+    assert.deepEqual([await lost(world), world.log.match(/can be brought back/g).length], [[], 2]);
+  },
+);
 
 scenario("an exit, a closed pane and a new agent in the old one's place are no loss", async (world) => {
   const [exited, interrupted, closed, replaced] = await agents(world, 4);

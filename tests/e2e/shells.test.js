@@ -22,7 +22,7 @@ for (const [shell, furnish] of Object.entries(STARTUP)) {
   scenario(
     `with ${shell}, in an awkward folder: a refresh, a revival, and the command that resumes by hand`,
     async (world) => {
-      world.env.SHELL = ["/bin", "/usr/bin", "/opt/homebrew/bin"]
+      world.env.SHELL = ["/bin", "/usr/bin", "/opt/homebrew/bin", "/usr/local/bin"]
         .map((folder) => `${folder}/${shell}`)
         .find(fs.existsSync);
       assert.ok(world.env.SHELL, `${shell} is missing; tests/run.sh installs it`);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { COMPACTION } from "../rig/model.js";
-import { inCmux, scenario } from "../rig/scenario.js";
+import { inCmux, inTurn, isFull, scenario } from "../rig/scenario.js";
 import { assertResumed, boundaries, pause, pausesWith } from "../rig/steering.js";
 import { kill } from "../rig/system.js";
 
@@ -72,11 +72,11 @@ for (const [kind, run] of Object.entries(CYCLES)) {
   const through = (steps) => async (world) => {
     const pane = await world.agent();
     pausesWith(world);
-    for (const step of steps) {
+    await inTurn(steps, async (step) => {
       await pane.ready();
-      await run(world, pane, step).catch((error) => assert.fail(`killed at ${step}: ${error.stack}`));
-    }
+      await run(world, pane, step);
+    });
   };
   scenario(`${kind} ends done, with nothing twice, whichever step its watchdog is killed at`, through(STEPS[kind]));
-  inCmux(`${kind} survives its watchdog's death around Enter`, through(around("submit")));
+  if (isFull) inCmux(`${kind} survives its watchdog's death around Enter`, through(around("submit")));
 }

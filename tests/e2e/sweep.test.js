@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 
 import { agents, armSweep, booting, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
-import { onBoth, scenario } from "../rig/scenario.js";
+import { isFull, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
@@ -18,9 +18,11 @@ async function restarts(world) {
 
 const sweeperOf = async (world) => Number([...(await world.logs(/[^]*the sweeper of \w+ is pid (\d+)/))][1]);
 
-scenario("20 agents in mixed states are swept with nothing cut off, and get one delivery each", async (world) => {
+const MANY = isFull ? 20 : 7;
+
+scenario(`${MANY} agents in mixed states are swept with nothing cut off, and get one delivery each`, async (world) => {
   const [asking] = await agents(world, 1, { flags: "--permission-mode manual" });
-  const [busy, drafting, tasked, ...idle] = await agents(world, 19);
+  const [busy, drafting, tasked, ...idle] = await agents(world, MANY - 1);
   await asking.say("{{bash:touch allowed}}");
   await asking.shows(/Do you want to proceed/);
   await busy.say("{{hold:turn}} {{say:finished}}");
@@ -36,13 +38,13 @@ scenario("20 agents in mixed states are swept with nothing cut off, and get one 
   assert.match(plan, /a0 +refresh .*a person[^]*a1 .*turn ends[^]*a3 .*background task[^]*nothing was armed/);
 
   const id = await armSweep(world, "sweep", "carry on");
-  await sweepSays(world, id, /^running: 16 of 20 done, 1 waiting for a person/);
+  await sweepSays(world, id, new RegExp(`^running: ${idle.length} of ${MANY} done, 1 waiting for a person`));
   for (const [at, pane] of held.entries()) await pane.assertUntouched(before[at]);
   await asking.answer("Yes");
   world.model.release("turn");
   await drafting.press("Enter");
   world.write("home/project/a3/go", "");
-  const sweep = await sweepSays(world, id, /^done: 20 of 20 done$/);
+  const sweep = await sweepSays(world, id, new RegExp(`^done: ${MANY} of ${MANY} done$`));
   for (const [at, pane] of all.entries()) {
     const { cycle } = sweep.panes.find((member) => member.pane === pane.name);
     await pane.assertDelivered(cycle, "carry on", { note: pane === drafting ? /has spoken since/ : undefined });

@@ -3,15 +3,32 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { onBoth, scenario } from "../rig/scenario.js";
+import { needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { kill, signal, until } from "../rig/system.js";
 import { CLEAN } from "../trials/checker.js";
 import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
 import { endure, FAULTS, seeded } from "../trials/soak.js";
 import { Subject } from "../trials/subject.js";
 
-onBoth.always("a slice of the crash matrix breaks no promise", async (world) => {
-  const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
+/** From the commit, so that each commit tries other kills. `SELFCYCLE_SEED=N tests/run.sh` repeats a run. */
+const SEED = Number(process.env.SELFCYCLE_SEED ?? 1);
+
+/** These move Selfcycle's clock. */
+const CLOCK_FAULTS = ["clock jump", "suspend"];
+
+async function endureAll(world, faults) {
+  const [subject, random] = [await Subject.in(world), seeded(SEED)];
+  for (const fault of faults) {
+    assert.deepEqual(
+      (await endure(subject, random, fault)).filter((cycle) => cycle.unexpected),
+      [],
+    );
+  }
+  assert.deepEqual(subject.check(), CLEAN);
+}
+
+onBoth.always(`a slice of the crash matrix breaks no promise, with seed ${SEED}`, async (world) => {
+  const [subject, random] = [await Subject.in(world), seeded(SEED + (world.cmux ? 1 : 0))];
   for (const kind of ["refresh", "send"]) {
     // Every cycle passes these, with all three there to be killed.
     const steps = (await stepsOf(subject, kind)).filter((step) => !/wait|prepare|after-respawn|launcher/.test(step));
@@ -26,19 +43,14 @@ scenario("an agent that is killed at a question of ours is asked again, and answ
   assert.deepEqual(subject.check(), CLEAN);
 });
 
-onBoth.always("a slice of the soak breaks no promise", async (world) => {
-  const [subject, random] = [await Subject.in(world), seeded(world.cmux ? 1 : 2)];
-  const leftOut = process.platform === "linux" ? [] : ["clock jump", "suspend"];
-  leftOut.forEach((fault) => console.error(`NOT RUN: the soak's ${fault}, which needs libfaketime on Linux`));
-  const runsHere = (fault) => !leftOut.includes(fault);
+onBoth.always(`a slice of the soak breaks no promise, with seed ${SEED}`, (world) => {
   // Each back end has half of the faults.
-  for (const fault of Object.keys(FAULTS).filter((fault, at) => runsHere(fault) && at % 2 === (world.cmux ? 1 : 0))) {
-    assert.deepEqual(
-      (await endure(subject, random, fault)).filter((cycle) => cycle.unexpected),
-      [],
-    );
-  }
-  assert.deepEqual(subject.check(), CLEAN);
+  const isOwn = (fault, at) => !CLOCK_FAULTS.includes(fault) && at % 2 === (world.cmux ? 1 : 0);
+  return endureAll(world, Object.keys(FAULTS).filter(isOwn));
+});
+
+scenario(`nor do the soak's faults of the clock, with seed ${SEED}`, (world) => endureAll(world, CLOCK_FAULTS), {
+  skip: needsLinux("libfaketime"),
 });
 
 scenario("the checker catches each broken promise that is planted", async (world) => {

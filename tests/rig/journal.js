@@ -20,3 +20,10 @@ export function fillLog(world, lines) {
        'waiting for the prompt to reach the transcript, line ' || n || ' of ${lines}' FROM counted`,
   );
 }
+
+/** The value with only those fields that `model` has, since later versions may add some. */
+export function sameFields(value, model) {
+  if (typeof model !== "object" || !model || !value) return value;
+  if (Array.isArray(value)) return value.map((item, at) => sameFields(item, model[at]));
+  return Object.fromEntries(Object.keys(model).map((name) => [name, sameFields(value[name], model[name])]));
+}

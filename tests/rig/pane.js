@@ -136,9 +136,8 @@ export class Pane {
     return until("a rest", hasRested, { everyMs: 250 });
   }
 
-  /** The agent's command line, without any prompt. */
   async commandLine() {
-    return (await find((await this.status("idle")).pid)).command.split(" -- ")[0];
+    return (await find((await this.status("idle")).pid)).command;
   }
 
   /** The file of the conversation that was last seen live here. */

@@ -67,3 +67,10 @@ onBoth.always = inTmuxAndCmux([NEW], [NEW]);
 /** Likewise, for what may differ between the oldest cmux and the newest, such as how text is entered. */
 export const everywhere = inTmuxAndCmux([], [OLD, NEW]);
 everywhere.always = inTmuxAndCmux([OLD, NEW], [OLD, NEW]);
+
+/** Takes one world through several cases, which saves starting an agent for each. A failure names its case. */
+export async function inTurn(cases, body) {
+  for (const name of cases) {
+    await body(name).catch((cause) => Promise.reject(new Error(`at ${name}: ${cause.message}`, { cause })));
+  }
+}

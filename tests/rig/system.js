@@ -57,22 +57,25 @@ function readProcess(pid) {
     kilobytes: fields[21] * 4,
     tty: fields[4],
     get command() {
-      return (command ??= read("cmdline").replace(/\0$/, "").replace(/[\0\n]/g, " "));
+      return (command ??= read("cmdline")
+        .replace(/\0$/, "")
+        .replace(/[\0\n]/g, " "));
     },
   };
 }
 
 async function askPs() {
   const { stdout } = await run("ps", ["-axww", "-o", "pid=,ppid=,state=,rss=,tty=,command="]);
-  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(\S+) +(.*)$/gm)]
-    .map(([, pid, parent, state, rss, tty, command]) => ({
+  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(\S+) +(.*)$/gm)].map(
+    ([, pid, parent, state, rss, tty, command]) => ({
       pid: +pid,
       parent: +parent,
       state,
       kilobytes: +rss,
       tty,
       command,
-    }));
+    }),
+  );
 }
 
 export async function find(pid) {

@@ -147,9 +147,14 @@ export class World {
   }
 
   /** Runs the real tmux, even where a test has put a double on the PATH. */
-  async tmux(server, ...args) {
+  tmux(server, ...args) {
+    return this.#tmuxUnder([], server, ...args);
+  }
+
+  async #tmuxUnder(prefix, server, ...args) {
     const env = { ...this.env, PATH: process.env.PATH };
-    const result = await run(path.join(sandbox, "tools/tmux"), ["-u", ...server, ...args], { env });
+    const [program, ...words] = [...prefix, path.join(sandbox, "tools/tmux"), "-u", ...server, ...args];
+    const result = await run(program, words, { env });
     assert.equal(result.code, 0, `tmux ${args.join(" ")}: ${result.stderr}`);
     return result.stdout;
   }
@@ -166,12 +171,37 @@ export class World {
     return this.cmux && !inTmux ? this.cmux.open(options) : this.#tmuxPane(options);
   }
 
-  async #tmuxPane({ command = "exec bash", cwd = this.project, server = [], size = [100, 36], name }) {
+  async #tmuxPane({
+    command = "exec bash",
+    cwd = this.project,
+    server = [],
+    serverPrefix = [],
+    size = [100, 36],
+    name,
+  }) {
     const [width, height] = size.map(String);
     const session = ["-s", name ?? `s${this.panes.length}`, "-x", width, "-y", height, "-c", cwd];
     const start = ["new-session", "-d", "-P", "-F", "#{pane_id} #{pid}", ...session];
     const script = `export PATH='${this.env.PATH}'; ${command}`;
-    const [id, pid] = (await this.tmux(server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script)).trim().split(" ");
+    const opened = await this.#tmuxUnder(serverPrefix, server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script);
+    const [id, pid] = opened.trim().split(" ");
+    // tmux 3.2 ignores the size of a new session.
+    await this.tmux(
+      server,
+      "resize-window",
+      "-t",
+      id,
+      "-x",
+      width,
+      "-y",
+      height,
+      ";",
+      "set",
+      "-wu",
+      "-t",
+      id,
+      "window-size",
+    );
     this.#servers.add(Number(pid));
     const pane = new TmuxPane(this, server, id, Number(pid));
     this.panes.push(pane);
@@ -235,7 +265,7 @@ export class World {
   }
 
   /** Waits for the cycle to be in `state` for `reason`, and fails if it ends in any other way. */
-  reaches(id, state, reason = /./) {
+  reaches(id, state, reason = /./, seconds = 90) {
     const hasNews = this.followLog();
     return until(
       `cycle ${id} to be ${state} (${reason})`,
@@ -245,7 +275,7 @@ export class World {
         if (cycle.state === state && reason.test(cycle.reason)) return cycle;
         assert.ok(!ENDED.includes(cycle.state), `expected ${state} (${reason}), got ${cycle.state}: ${cycle.reason}`);
       },
-      { everyMs: 20, seconds: 90 },
+      { everyMs: 20, seconds },
     );
   }
 
@@ -304,6 +334,13 @@ export class World {
       return ours.length === 0;
     });
     this.model.stop();
-    fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+    // The hook of an agent whose pane was closed is nobody's descendant, and may still be writing.
+    const remove = () => fs.promises.rm(this.folder, { recursive: true, force: true });
+    await until("the world's folder to go", () =>
+      remove().then(
+        () => true,
+        () => false,
+      ),
+    );
   }
 }

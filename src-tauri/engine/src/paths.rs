@@ -21,8 +21,7 @@ impl Paths {
     pub fn discover() -> Result<Paths> {
         let base =
             BaseDirs::new().ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
-        let [locks, chains] =
-            ["locks", "chains"].map(|name| base.home_dir().join(".local/state/selfcycle").join(name));
+        let [locks, chains] = ["locks", "chains"].map(|name| shared_folder(base.home_dir(), name));
         let (config_folder, state) = match std::env::var_os("SELFCYCLE_HOME").filter(|home| !home.is_empty())
         {
             Some(home) => {
@@ -72,6 +71,11 @@ impl Paths {
     pub(crate) fn create(&self) -> Result<()> {
         create_private(&self.cycles())
     }
+}
+
+/// A folder that all of a user's Selfcycles share, whatever their `SELFCYCLE_HOME`.
+pub(crate) fn shared_folder(home: &Path, name: &str) -> PathBuf {
+    home.join(".local/state/selfcycle").join(name)
 }
 
 pub(crate) fn create_private(folder: &Path) -> Result<()> {

@@ -2,12 +2,18 @@
 
 import fs from "node:fs";
 
-const hook = (event) => [
-  { hooks: [{ type: "command", command: `"\${CMUX_CLAUDE_HOOK_CMUX_BIN:-cmux}" hook ${event}` }] },
-];
+const hookFor = (event) => ({
+  hooks: [{ type: "command", command: `"\${CMUX_CLAUDE_HOOK_CMUX_BIN:-cmux}" hook ${event}` }],
+});
 const theirs = process.argv.slice(2).map((given) => JSON.parse(given.startsWith("{") ? given : fs.readFileSync(given)));
 const settings = Object.assign({}, ...theirs);
-for (const event of [process.env.CMUX_BINDS_AT, "SessionEnd"]) {
-  settings.hooks = { ...settings.hooks, [event]: [...hook(event), ...(settings.hooks?.[event] ?? [])] };
+const events = [process.env.CMUX_BINDS_AT, "SessionEnd"];
+// Given settings that it has merged before, the wrapper takes its old hooks out.
+const oldHooks = settings.__cmux?.hookFingerprints ?? [];
+for (const event of events) {
+  const kept = (settings.hooks?.[event] ?? []).filter((group) => !oldHooks.includes(JSON.stringify(group)));
+  settings.hooks = { ...settings.hooks, [event]: [hookFor(event), ...kept] };
 }
+settings.__cmux = { managed: "claude-hooks" };
+if (theirs.length > 0) settings.__cmux.hookFingerprints = events.map((event) => JSON.stringify(hookFor(event)));
 console.log(JSON.stringify(settings));

@@ -14,6 +14,7 @@ mod registry;
 mod screen;
 mod secrets;
 mod shim;
+mod shim_settings;
 mod startup;
 mod stop;
 mod text;

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
 
 use super::flags::{self, Flag};
 use super::launch::NAME;
+use super::shim_settings;
 use crate::agent::{Binding, Launch};
 use crate::process::Environment;
 
@@ -50,39 +50,11 @@ pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), Str
     // Later wrappers record their arguments without `--settings`, so the merged settings are the only copy.
     // Given those, a wrapper takes its old hooks out and merges again.
     for flag in removed.into_iter().filter(|flag| flag.name == "--settings") {
-        let folder = Path::new(env.get("PWD").map_or("/", String::as_str));
-        if !is_only_wrappers(&read_settings(&flag.values.concat(), folder)?) {
+        if shim_settings::may_have_own_keys(&flag.values.concat(), env)? {
             flags.push(flag);
         }
     }
     Ok(())
-}
-
-fn read_settings(json_or_path: &str, folder: &Path) -> Result<Value, String> {
-    if json_or_path.trim_start().starts_with('{') {
-        return Ok(serde_json::from_str(json_or_path).unwrap_or_default());
-    }
-    let text = std::fs::read(folder.join(json_or_path)).map_err(|error| {
-        format!(
-            "cmux's settings file {json_or_path} cannot be read ({error}), and any --settings of your own, \
-             with their deny rules, were only in there; exit the agent and resume it by hand"
-        )
-    })?;
-    Ok(serde_json::from_slice(&text).unwrap_or_default())
-}
-
-/// Whether the settings have nothing but what the wrapper writes by itself.
-fn is_only_wrappers(settings: &Value) -> bool {
-    fn list(value: &Value) -> impl Iterator<Item = &Value> {
-        value.as_array().into_iter().flatten()
-    }
-    let Some(fields) = settings.as_object() else { return false };
-    let groups = settings["hooks"].as_object().into_iter().flat_map(|events| events.values()).flat_map(list);
-    let mut hooks = groups.flat_map(|group| list(&group["hooks"]));
-    let was_merged = settings["__cmux"].get("hookFingerprints").is_some();
-    !was_merged
-        && fields.keys().all(|key| flags::listed("__cmux hooks preferredNotifChannel", key))
-        && hooks.all(|hook| hook["command"].as_str().is_some_and(|command| command.contains("CMUX_")))
 }
 
 /// Its `NODE_OPTIONS` names a temporary file, which macOS removes after some days.

@@ -1,0 +1,85 @@
+// What each release printed and stored, as tests/releases/record.js recorded it from that release's own program.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import test from "node:test";
+import { isDeepStrictEqual } from "node:util";
+
+import { repliesInCmux, repliesInTmux } from "../releases/replies.js";
+import { FLAGS, loadHome } from "../releases/state.js";
+import { sameFields } from "../rig/journal.js";
+import { inCmux, scenario } from "../rig/scenario.js";
+import { root } from "../rig/world.js";
+
+const RELEASES = fs.readdirSync(`${root}/tests/fixtures/releases`).map((name) => ({
+  name,
+  folder: `${root}/tests/fixtures/releases/${name}`,
+}));
+
+const recorded = ({ folder }, file) => JSON.parse(fs.readFileSync(`${folder}/${file}`));
+
+/** What `expected` has and `actual` lacks. A later version may add fields, and items to a list. */
+function missing(actual, expected, place = "") {
+  if (Array.isArray(expected) && Array.isArray(actual)) {
+    const nearest = (item) =>
+      actual.map((other) => missing(other, item, `${place}[]`)).sort((a, b) => a.length - b.length);
+    return expected.flatMap((item) => nearest(item)[0] ?? [`${place} is empty`]);
+  }
+  if (expected?.constructor === Object && actual?.constructor === Object) {
+    return Object.entries(expected).flatMap(([name, value]) => missing(actual[name], value, `${place}/${name}`));
+  }
+  return isDeepStrictEqual(actual, expected)
+    ? []
+    : [`${place} is ${JSON.stringify(actual)}, was ${JSON.stringify(expected)}`];
+}
+
+function assertKeeps(replies, file) {
+  for (const release of RELEASES) assert.deepEqual(missing(replies, recorded(release, file)), [], release.name);
+}
+
+scenario("each --json reply has the fields, words and exit code that it was released with", async (world) => {
+  assertKeeps(await repliesInTmux(world), "replies-tmux.json");
+});
+
+inCmux("so has each reply that tells of cmux", async (world) => {
+  assertKeeps(await repliesInCmux(world), "replies-cmux.json");
+});
+
+test("each JSON field that the manual shows is in a recorded reply", () => {
+  const [, notation] = fs.readFileSync(`${root}/docs/commands.md`, "utf8").match(/## JSON[^]*?```([^]*?)```/);
+  const fields = [...new Set(notation.match(/(?<=[{,]\s*")[a-z_]+(?=")/g))];
+  assert.ok(fields.length > 50);
+  const replies = JSON.stringify(
+    RELEASES.map((release) => ["tmux", "cmux"].map((mux) => recorded(release, `replies-${mux}.json`))),
+  );
+  assert.deepEqual(
+    fields.filter((field) => !replies.includes(`"${field}":`)),
+    [],
+  );
+});
+
+for (const release of RELEASES) {
+  scenario(`the state folder that ${release.name} wrote opens whole, and its lost agent comes back`, async (world) => {
+    loadHome(world, `${release.folder}/home`);
+    const readings = recorded(release, "readings.json");
+    for (const [command, expected] of Object.entries(readings)) {
+      assert.deepEqual(sameFields(await world.json(command), expected), expected, command);
+    }
+
+    // Their panes have gone, and their limits may have passed. Either verdict needs the plan to have been read.
+    await world.cli("doctor");
+    const open = readings.status.cycles.filter(({ ended_at }) => !ended_at);
+    assert.equal(open.length, 2);
+    for (const { id } of open) await world.reaches(id, "failed", /no longer hosts|hold expired/);
+
+    const { lost } = await world.json("list");
+    const { session_id } = lost.find(({ binding }) => binding.command.includes(FLAGS)).binding;
+    world.exportAtLogin();
+    const report = await world.json("restore", "--wait", "--session", session_id);
+    assert.equal(report.state, "done", JSON.stringify(report));
+    const pane = await world.opened(report.panes[0].pane);
+    assert.match(await pane.commandLine(), new RegExp(`${FLAGS} --permission-mode manual --session-id ${session_id}`));
+    const { workspace, exempt } = await world.listed(pane);
+    assert.deepEqual([workspace, exempt], ["kept", true]);
+  });
+}
