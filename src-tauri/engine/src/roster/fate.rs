@@ -93,7 +93,9 @@ impl Scene<'_> {
             ),
             Ending::Exited => return Fate::Over,
             Ending::Stopped { mode, .. } if !host_lives => {
-                ("ended with its multiplexer", false, mode.clone())
+                // A resumed process that was killed leaves its predecessor's exit as the last thing on record.
+                let is_own_exit = binding.transcript_end() > entry.transcript_bytes;
+                ("ended with its multiplexer", false, mode.clone().filter(|_| is_own_exit))
             }
             Ending::Killed { .. } if !host_lives => ("ended with its multiplexer", false, None),
             // A terminal that went too was closed, respawned or hibernated.

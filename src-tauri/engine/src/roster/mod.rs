@@ -43,6 +43,9 @@ pub struct Entry {
     pub last_mode: Option<String>,
     /// When it ended, if we have seen its multiplexer live on.
     pub missed_at: Option<Time>,
+    /// The length of its transcript at a moment when it was alive.
+    #[serde(default)]
+    pub transcript_bytes: u64,
 }
 
 /// A fact about a conversation or a pane, kept as an empty file so that one process alone sets it.
@@ -99,6 +102,7 @@ impl Entry {
             doubted: Vec::new(),
             last_mode: None,
             missed_at: None,
+            transcript_bytes: live.transcript_end(),
         })
     }
 

@@ -1,12 +1,11 @@
 //! Permission modes: which one an agent has, and which of two is the wider.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::flags::{self, Flag};
 use super::transcript::{self, Line};
 use super::{choices, registry};
 use crate::agent::{Binding, Sighting, lines};
-use crate::clock;
 
 pub const MANUAL: &str = "manual";
 const BYPASS: &str = "bypassPermissions";
@@ -36,13 +35,11 @@ pub fn last_recorded(transcript: &Path) -> Option<String> {
     choices::last_with(transcript, "\"permissionMode\"", |line| Some(as_flag(&line.permission_mode?).into()))
 }
 
-/// The transcript, if the last thing in it is this process's clean exit.
-pub fn closed_transcript(binding: &Binding) -> Option<std::path::PathBuf> {
+/// The transcript, if the last thing in it is a clean exit. The agent writes its costs only then.
+pub fn closed_transcript(binding: &Binding) -> Option<PathBuf> {
     let transcript = transcript::find(binding)?;
-    // A process that was resumed and then killed may have written nothing after its predecessor's exit.
-    let is_own = clock::modified(&transcript)? > binding.started_at;
     let last = lines::backward(&transcript, choices::TAIL, Line::parse)?;
-    (is_own && last.kind == "cost-state").then_some(transcript)
+    (last.kind == "cost-state").then_some(transcript)
 }
 
 /// The mode at a clean exit. The agent then writes a `permission-mode` record, unless the last such record
