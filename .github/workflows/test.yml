@@ -4,12 +4,14 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "0 3 * * *"
 
 permissions:
   contents: read
 
 concurrency:
-  group: test-${{ github.ref }}
+  group: test-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -19,7 +21,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, macos-15]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 45
+    timeout-minutes: ${{ github.event_name == 'schedule' && 90 || 45 }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -30,7 +32,10 @@ jobs:
       - name: Let the sandbox have its namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: tests/run.sh
+      - name: Install micromamba, for other versions of tmux
+        if: github.event_name == 'schedule' && runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
+      - run: tests/run.sh ${{ github.event_name == 'schedule' && runner.os == 'Linux' && '--full' || '' }}
       - name: Keep the window's screenshots
         if: always() && runner.os == 'Linux'
         uses: actions/upload-artifact@v4

@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
-import { inTurn, needsLinux, onBoth, scenario } from "../rig/scenario.js";
+import { inTurn, onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, processes, signal, until } from "../rig/system.js";
+import { pipesPrompts } from "../rig/world.js";
 
 async function doctor(world) {
   const { code, stdout } = await world.cli("doctor");
@@ -231,5 +232,5 @@ scenario(
     signal((await processes()).find(({ parent }) => parent === launcher).pid, "SIGSTOP");
     await world.reaches(cycle, "failed", /box_wait_secs.*do not resend/);
   },
-  { skip: needsLinux("a prompt on standard input") },
+  { skip: !pipesPrompts && "here a prompt is typed" },
 );

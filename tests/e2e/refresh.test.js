@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { everywhere, onBoth, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { descendants, find, processes, until } from "../rig/system.js";
+import { pipesPrompts } from "../rig/world.js";
 
 everywhere.always("an agent typed into a shell comes back on its conversation, and gets its prompt", async (world) => {
   const pane = await world.agent();
@@ -58,7 +59,7 @@ onBoth("a 100 KB prompt with newlines, quotes and Unicode arrives whole", async 
   const cycle = await world.arm("refresh", pane, "--prompt-file", "-", { input: text });
   // cmux lets us look at the box ten times a second, and each paste has two line breaks at most.
   await world.reaches(cycle, "done", /./, 400);
-  const isTyped = world.cmux || process.platform !== "linux";
+  const isTyped = world.cmux || !pipesPrompts;
   await pane.assertDelivered(cycle, isTyped ? text.replaceAll("\t", "    ").normalize() : text);
   assert.ok(!fs.existsSync(`${world.project}/pwned`));
 });

@@ -35,6 +35,9 @@ export function agentIsBefore(version) {
   return own.localeCompare(version, "en", { numeric: true }) < 0;
 }
 
+/** Whether a refresh gives an unwrapped agent its prompt on standard input. Otherwise the prompt is typed. */
+export const pipesPrompts = process.platform === "linux" && !agentIsBefore("2.1.358");
+
 const ENDED = ["done", "unanswered", "failed", "aborted"];
 
 export class World {

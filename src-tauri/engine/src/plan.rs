@@ -46,7 +46,8 @@ pub struct Plan {
     /// Secrets of the caller's own that its words have. A later watchdog does not have the caller's environment.
     #[serde(default)]
     pub secrets: Vec<String>,
-    /// The cycle's watchdog knows of prompts on standard input. One that did not would type a second copy.
+    /// The prompt may go on standard input. Never in a plan from a release whose watchdog does not know of
+    /// that route, and would type a second copy.
     #[serde(default)]
     pub allows_pipe: bool,
 }

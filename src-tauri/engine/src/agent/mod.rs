@@ -70,6 +70,9 @@ pub trait Adapter: Sync {
     /// As `--version` prints it.
     fn version_line(&self, version: &str) -> String;
 
+    /// Whether this version works as usual after it has had its first prompt on standard input.
+    fn takes_piped_prompt(&self, version: &str) -> bool;
+
     /// Why its files are beyond us, if they are.
     fn unreadable(&self, agent: &Live) -> Option<String>;
 

@@ -63,6 +63,7 @@ pub async fn check(engine: &Engine, config: &Config, request: &Request) -> Resul
     let (installed, summary) = tokio::join!(biased; probe, async { binding.summary(launch.as_ref().ok()) });
     let installed = installed.map_err(refuse)?;
     let agent = target.agent.as_ref();
+    let version = installed.clone().or_else(|| agent?.version.clone());
     let rehearsal = Rehearsal {
         mode: request.mode,
         pane: target.pane.id.clone(),
@@ -95,7 +96,7 @@ pub async fn check(engine: &Engine, config: &Config, request: &Request) -> Resul
     secrets.extend(request.secrets.iter().cloned());
     let plan = Plan {
         secrets,
-        allows_pipe: true,
+        allows_pipe: version.is_some_and(|version| binding.kind.adapter().takes_piped_prompt(&version)),
         cursor,
         binding,
         mode,

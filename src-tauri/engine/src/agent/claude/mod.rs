@@ -62,6 +62,10 @@ impl Adapter for Claude {
         format!("{version} (Claude Code)")
     }
 
+    fn takes_piped_prompt(&self, version: &str) -> bool {
+        versions::takes_piped_prompt(version)
+    }
+
     fn unreadable(&self, agent: &Live) -> Option<String> {
         versions::unreadable(agent)
     }

@@ -18,6 +18,8 @@ const TESTED: RangeInclusive<Version> = [2, 1, 285]..=[2, 1, 358];
 const DATES_PROMPTS: Version = [2, 1, 358];
 /// The first that we know to mark an input box that has scrolled.
 const MARKS_SCROLLING: Version = [2, 1, 331];
+/// The first that we know to give its editor the terminal, after a prompt on standard input.
+const TAKES_PIPED_PROMPT: Version = [2, 1, 358];
 /// An agent has a status within a second of its start, unless a dialog is in the way.
 const STATUS_DUE: Duration = Duration::from_secs(10);
 /// Titles and modes are written before there is any conversation, and stay under this.
@@ -33,6 +35,10 @@ pub fn may_not_date_prompts(version: Option<&str>) -> bool {
 
 pub fn may_not_mark_scrolling(version: Option<&str>) -> bool {
     parse(version).is_some_and(|version| version < MARKS_SCROLLING)
+}
+
+pub fn takes_piped_prompt(version_line: &str) -> bool {
+    parse(version_line.split_whitespace().next()).is_some_and(|version| version >= TAKES_PIPED_PROMPT)
 }
 
 /// A version outside the tested range is used for as long as its files make sense.
