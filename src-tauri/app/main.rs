@@ -4,6 +4,8 @@ mod background;
 mod commands;
 mod notifications;
 mod relaunch;
+#[cfg(test)]
+mod samples;
 mod state;
 mod tray;
 mod window;

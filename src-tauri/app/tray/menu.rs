@@ -152,3 +152,146 @@ fn short(text: &str) -> String {
     let line = words.collect::<Vec<_>>().join(" ");
     line.char_indices().nth(TITLE_CHARS).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
 }
+
+#[cfg(test)]
+mod tests {
+    use AgentState::{Busy, Idle, Waiting};
+
+    use super::*;
+    use crate::samples::{cycle, pane};
+
+    fn shared(panes: Vec<PaneSummary>, open_cycles: Vec<CycleSummary>) -> Shared {
+        Shared {
+            fleet: Some(Fleet { panes, lost: vec![], problems: vec![] }),
+            open_cycles,
+            ..Shared::default()
+        }
+    }
+
+    /// Each item as `label -> what a click does`, without the four that end every menu.
+    fn items(shared: &Shared) -> Vec<String> {
+        let written = contents(shared).1.into_iter().filter_map(|line| match line {
+            Line::Item(label, Some(id)) => Some(format!("{} -> {id}", label.trim())),
+            Line::Item(label, None) => Some(label.trim().into()),
+            Line::Separator => None,
+        });
+        let mut items: Vec<_> = written.collect();
+        let last =
+            ["Open Selfcycle -> open", "Settings… -> settings", "Relaunch -> relaunch", "Quit -> quit"];
+        assert_eq!(items.split_off(items.len() - last.len()), last);
+        items
+    }
+
+    #[test]
+    fn the_icon_shows_the_most_pressing_state() {
+        let mood = |state, cycles| contents(&shared(vec![pane("a", Idle), pane("b", state)], cycles)).0;
+        assert_eq!(mood(Idle, vec![]), Mood::Idle);
+        assert_eq!(mood(Busy, vec![]), Mood::Working);
+        assert_eq!(mood(Waiting, vec![]), Mood::NeedsYou);
+        assert_eq!(mood(Idle, vec![cycle("b", CycleState::Holding)]), Mood::Working);
+        assert_eq!(mood(Busy, vec![cycle("b", CycleState::NeedsPerson)]), Mood::NeedsYou);
+    }
+
+    #[test]
+    fn a_pane_with_no_agent_is_left_out() {
+        let shell = PaneSummary { agent: None, refusal: Some("no agent".into()), ..pane("shell", Idle) };
+        assert_eq!(items(&shared(vec![shell], vec![])), ["No agents"]);
+    }
+
+    #[test]
+    fn only_agents_that_need_a_person_move_to_the_top() {
+        let lost = PaneSummary { agent: None, lost: Some("crashed".into()), ..pane("d", Idle) };
+        assert_eq!(
+            items(&shared(vec![pane("a", Idle), pane("b", Busy), pane("c", Waiting), lost], vec![])),
+            [
+                "2 need you, 1 working, 1 idle",
+                "Pause all (2) -> sweep pause",
+                "Refresh c · Task · needs you -> refresh tmux:c",
+                "Revive d · Task · lost -> refresh tmux:d",
+                "Refresh a · Task · idle -> refresh tmux:a",
+                "Refresh b · Task · working -> refresh tmux:b",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_refresh_can_be_aborted_until_it_commits_even_in_an_unlisted_pane() {
+        let committed = CycleSummary { can_abort: false, ..cycle("b", CycleState::Running) };
+        let cycles = vec![cycle("a", CycleState::Holding), committed, cycle("hidden", CycleState::Holding)];
+        let restarting = PaneSummary { agent: None, binding: None, ..pane("b", Idle) };
+        assert_eq!(
+            items(&shared(vec![pane("a", Idle), restarting], cycles)),
+            [
+                "3 working",
+                "a · Task · idle",
+                "Abort the refresh of a -> abort cycle-a",
+                "b · Task · restarting",
+                "Abort the refresh of b",
+                "Abort the refresh of hidden -> abort cycle-hidden",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_sweep_is_offered_if_it_has_agents_and_is_not_running() {
+        let outdated = PaneSummary { outdated: vec!["2.0 is installed".into()], ..pane("a", Idle) };
+        let mut paused = pane("b", Idle);
+        paused.agent.as_mut().unwrap().paused = true;
+        let mut shared = shared(vec![outdated, paused], vec![]);
+        assert_eq!(
+            items(&shared),
+            [
+                "2 idle",
+                "Refresh all outdated (1) -> sweep refresh",
+                "Resume all (1) -> sweep resume",
+                "Refresh a · Task · idle · outdated -> refresh tmux:a",
+                "Refresh b · Task · paused -> refresh tmux:b",
+            ]
+        );
+
+        shared.open_sweeps.push(SweepSummary {
+            id: "s1".into(),
+            kind: SweepKind::Refresh,
+            rule: None,
+            state: CycleState::Running,
+            reason: String::new(),
+            stopped_by: None,
+            ended: 0,
+            done: 0,
+            panes: vec![],
+            armed_at: 0,
+            ended_at: None,
+        });
+        assert_eq!(
+            items(&shared)[1..3],
+            ["Abort the refresh sweep (0 of 0) -> abort s1", "Resume all (1) -> sweep resume"]
+        );
+    }
+
+    #[test]
+    fn a_problem_leads_to_the_page_that_explains_it() {
+        let refused = PaneSummary { refusal: Some("it has no conversation".into()), ..pane("a", Idle) };
+        let mut shared = shared(vec![refused], vec![]);
+        shared.fleet.as_mut().unwrap().problems.push("cmux refuses us".into());
+        shared.standing.config_problem = Some("line 2".into());
+        shared.standing.relaunch_problem = Some("it does not start".into());
+        assert_eq!(contents(&shared).0, Mood::NeedsYou);
+        assert_eq!(
+            items(&shared),
+            [
+                "1 idle",
+                "The config has a mistake… -> settings",
+                "The app could not relaunch… -> settings",
+                "Some panes are out of reach… -> panes",
+                "a · Task · idle · cannot be refreshed… -> panes",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_title_is_one_short_line_without_its_spinner() {
+        assert_eq!(short("✳ Fix\n the  checkout"), "Fix the checkout");
+        assert_eq!(short(&"é".repeat(32)), "é".repeat(32));
+        assert_eq!(short(&"é".repeat(33)), "é".repeat(32) + "…");
+    }
+}
