@@ -8,6 +8,7 @@ export default ts.config(
   { ignores: ["ui/dist"] },
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["ui/tests/**"], languageOptions: { globals: globals.browser } },
   {
     files: ["ui/src/**/*.{ts,svelte}"],
     extends: [ts.configs.strictTypeChecked],

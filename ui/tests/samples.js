@@ -1,0 +1,87 @@
+// Replies of the app, in the shapes of src/bindings. Those with the same folder belong together.
+
+const binding = (folder) => ({ session_id: `session-${folder}`, cwd: `/home/me/${folder}`, command: null });
+
+export function pane(folder, { agent, ...rest } = {}) {
+  const idle = { kind: "claude", pid: 100, version: "2.1.0", state: "idle", context_tokens: 21_300 };
+  return {
+    id: `tmux:${folder}`,
+    key: `key-${folder}`,
+    mux: "tmux",
+    type: "terminal",
+    title: "Task",
+    place: "demo:1",
+    workspace: "demo",
+    agent: agent === null ? null : { ...idle, paused: false, stopped_on: null, ...agent },
+    binding: binding(folder),
+    tracked: null,
+    refusal: null,
+    outdated: [],
+    lost: null,
+    exempt: false,
+    ...rest,
+  };
+}
+
+export function shell(name, rest) {
+  return pane(name, { agent: null, binding: null, title: name, refusal: "no agent is running", ...rest });
+}
+
+export function fleet(...panes) {
+  return { panes, lost: [], problems: [] };
+}
+
+export function cycle(folder, state, rest) {
+  return {
+    id: `cycle-${folder}`,
+    mode: "refresh",
+    pane: `tmux:${folder}`,
+    pane_key: `key-${folder}`,
+    state,
+    reason: "the reason",
+    watchdog_pid: null,
+    binding: binding(folder),
+    prompt: null,
+    proof: null,
+    compaction: null,
+    submitted_by: null,
+    sweep: null,
+    rule: null,
+    can_abort: state === "holding",
+    can_proceed: state === "holding",
+    armed_at: 1000,
+    ended_at: ["holding", "running", "needs_person"].includes(state) ? null : 2000,
+    ...rest,
+  };
+}
+
+export function event(id, rest) {
+  const nothing = { cycle: null, pane_key: null, state: null, seen: null, excerpt: null };
+  return { id, at: id * 1000, level: "info", message: `line ${id}`, ...nothing, ...rest };
+}
+
+/** A log of so many plain lines. */
+export const lines = (count) => Array.from({ length: count }, (_, index) => event(index + 1));
+
+export const standing = { config_problem: null, relaunch_waits_for: null, relaunch_problem: null, home: "/home/me" };
+
+export const settings = {
+  path: "/home/me/config.toml",
+  values: {
+    limits: { hold_secs: 60, box_wait_secs: 30, deadline_secs: 600 },
+    refresh: { default_prompt: "Carry on.", resume_from: "full" },
+    messages: { max_depth: 5 },
+    sweep: { at_once: 3 },
+    rules: {
+      refresh_outdated: false,
+      idle_secs: 300,
+      refresh_large: false,
+      memory_mb: 2000,
+      revive: false,
+      revive_limit: 3,
+    },
+    notifications: { done: true, failed: true, needs_you: true },
+    app: { start_at_login: false },
+    history: { keep_days: 30 },
+  },
+};
