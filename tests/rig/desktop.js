@@ -15,16 +15,38 @@ import { programs } from "./world.js";
 export const app = path.join(programs, "selfcycle-app");
 export const DARK = { GTK_THEME: "Adwaita:dark" };
 
+/** For a helper that answers at once, such as `busctl`. */
+const COMMAND_LIMIT_MS = 60_000;
+/** For a server or the app, should nothing else end it. No test or benchmark takes this long. */
+const LIFETIME_MS = 30 * 60_000;
+
+function soon(emitter, event) {
+  return once(emitter, event, { signal: AbortSignal.timeout(COMMAND_LIMIT_MS) });
+}
+
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
+  await soon(server, "listening");
   const { port } = server.address();
-  await once(server.close(), "close");
+  await soon(server.close(), "close");
   return port;
 }
 
-async function firstLine(child) {
-  return (await once(child.stdout, "data")).toString().trim();
+const hasEnded = (child) => child.exitCode !== null || child.signalCode !== null;
+
+/** Waits for a child's end, and returns its exit code or the signal that killed it. */
+export async function exitOf(child, options) {
+  await until(`${child.spawnfile} to end`, () => hasEnded(child), options);
+  return child.exitCode ?? child.signalCode;
+}
+
+function firstLine(child) {
+  let output = "";
+  child.stdout.on("data", (chunk) => (output += chunk));
+  return until(`the first line of ${child.spawnfile}`, () => {
+    assert.ok(!hasEnded(child), `${child.spawnfile} ended as it started`);
+    return output.match(/^(.+)\n/)?.[1];
+  });
 }
 
 export class Desktop {
@@ -70,15 +92,25 @@ export class Desktop {
   }
 
   async #start(program, args, stdout = "ignore", env = {}) {
-    const child = spawn(program, args, { env: { ...this.env, ...env }, stdio: ["ignore", stdout, "ignore"] });
-    await once(child, "spawn");
+    const child = spawn(program, args, {
+      env: { ...this.env, ...env },
+      stdio: ["ignore", stdout, "ignore"],
+      timeout: LIFETIME_MS,
+      killSignal: "SIGKILL",
+    });
+    await soon(child, "spawn");
     this.#children.unshift(child);
     return child;
   }
 
+  /** Runs a short command on this desktop. */
+  run(program, ...args) {
+    return run(program, args, { env: this.env, timeout: COMMAND_LIMIT_MS });
+  }
+
   /** Calls a method on the session bus, and returns its results. */
   async call(...args) {
-    const { code, stdout, stderr } = await run("busctl", ["--user", "--json=short", "--", ...args], { env: this.env });
+    const { code, stdout, stderr } = await this.run("busctl", "--user", "--json=short", "--", ...args);
     assert.equal(code, 0, stderr);
     return stdout && JSON.parse(stdout).data;
   }
@@ -126,8 +158,16 @@ export class Desktop {
     return (await this.processes()).filter(({ command }) => /^\S*selfcycle-app( --\w+)?$/.test(command));
   }
 
+  /** A process that the app has just forked looks like a second app for a moment, so this waits. */
+  onlyApp() {
+    return until("exactly one app", async () => {
+      const apps = await this.apps();
+      return apps.length === 1 && apps[0].pid;
+    });
+  }
+
   async hasWindow() {
-    const { stdout } = await run("xdotool", ["search", "--onlyvisible", "--name", "^Selfcycle$"], { env: this.env });
+    const { stdout } = await this.run("xdotool", "search", "--onlyvisible", "--name", "^Selfcycle$");
     return stdout.trim();
   }
 
@@ -146,7 +186,7 @@ export class Desktop {
 
   /** Clicks the body of the one notification on screen. */
   async clickNotification() {
-    const dunst = async (...args) => (await run("dunstctl", args, { env: this.env })).stdout.trim();
+    const dunst = async (...args) => (await this.run("dunstctl", ...args)).stdout.trim();
     await until("a notification on screen", async () => (await dunst("count", "displayed")) === "1");
     await dunst("action", "0");
     await dunst("close-all");
@@ -154,11 +194,11 @@ export class Desktop {
 
   async #stop() {
     const table = await processes();
-    const started = this.#children.filter((child) => child.exitCode === null && !child.signalCode);
+    const started = this.#children.filter((child) => !hasEnded(child));
     const [display] = started.slice(-1);
     const roots = [...started.slice(0, -1), ...(this.env.DBUS_SESSION_BUS_ADDRESS ? await this.processes() : [])];
     roots.flatMap((root) => [root, ...descendants(table, root.pid)]).forEach(({ pid }) => signal(pid, "SIGKILL"));
     // Given the chance, it frees its display's number.
-    if (display?.kill()) await once(display, "exit");
+    if (display?.kill()) await exitOf(display, { seconds: 10 }).catch(() => display.kill("SIGKILL"));
   }
 }

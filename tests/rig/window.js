@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 
-import { run, until } from "./system.js";
+import { until } from "./system.js";
 import { root } from "./world.js";
 
 export const KEY = {
@@ -53,10 +53,10 @@ export class Window {
     return this.evaluate("return document.querySelector(arguments[0])?.value", selector);
   }
 
-  async shows(selector, pattern) {
+  async shows(selector, pattern, options) {
     let text;
     const showing = async () => (text = await this.text(selector)).match(pattern);
-    return until(`${selector} to show ${pattern}`, showing).catch((error) => {
+    return until(`${selector} to show ${pattern}`, showing, options).catch((error) => {
       throw new Error(`${error.message}; it shows:\n${text}`);
     });
   }
@@ -70,7 +70,15 @@ export class Window {
   }
 
   async click(selector, label) {
-    await this.#call("POST", `${await this.#find(selector, label)}/click`, {});
+    await until(`a click on ${selector}`, async () => {
+      try {
+        await this.#call("POST", `${await this.#find(selector, label)}/click`, {});
+        return true;
+      } catch (error) {
+        // The page drew the element anew after we found it, so nothing was clicked.
+        if (!/stale element/.test(error.message)) throw error;
+      }
+    });
   }
 
   async type(selector, text) {
@@ -103,7 +111,7 @@ export class Window {
   }
 
   async #outside(command, ...args) {
-    await run("xdotool", [command, await this.desktop.hasWindow(), ...args], { env: this.desktop.env });
+    await this.desktop.run("xdotool", command, await this.desktop.hasWindow(), ...args);
   }
 
   async resize(width, height) {
