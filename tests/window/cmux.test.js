@@ -3,54 +3,63 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 
 import { app, Desktop } from "../rig/desktop.js";
-import { inCmux } from "../rig/scenario.js";
 import { find, kill, quote, until } from "../rig/system.js";
+import { fullOnlyInCmux, inCmux } from "./scenario.js";
 
 const PANE = "[aria-label=Pane]";
+/** The app looks again by itself 15 s after each look. */
+const SOONER_THAN_POLL_MS = 12_000;
 const row = (pane) => `[data-pane='${pane.name}']`;
 const fromFinder = { env: { CMUX_SOCKET_CAPABILITY: undefined } };
 
-inCmux("surfaces stand beside tmux's panes, with their bindings, and can be focused or brought back", async (world) => {
-  const agent = (name, options) => world.agent({ name, cwd: world.mkdir(`home/project/${name}`), ...options });
-  const [stale, crashed] = [await agent("storefront"), await agent("billing")];
-  const browser = await world.pane({ type: "browser", title: "Pull request", beside: stale.id });
-  const inTmux = await agent("docs-site", { inTmux: true });
-  const [before, other] = [await crashed.agent(), randomUUID()];
-  await stale.do("set", { binding: { ...(await stale.binding()), checkpoint_id: other } });
-  await kill(before.pid);
-  await crashed.do("set", { binding: { ...(await crashed.binding()), source: "cli" } });
+fullOnlyInCmux(
+  "surfaces stand beside tmux's panes, with their bindings, and can be focused or brought back",
+  async (world) => {
+    const agent = (name, options) => world.agent({ name, cwd: world.mkdir(`home/project/${name}`), ...options });
+    const [stale, crashed] = [await agent("storefront"), await agent("billing")];
+    const browser = await world.pane({ type: "browser", title: "Pull request", beside: stale.id });
+    const inTmux = await agent("docs-site", { inTmux: true });
+    const [before, other] = [await crashed.agent(), randomUUID()];
+    await stale.do("set", { binding: { ...(await stale.binding()), checkpoint_id: other } });
+    await kill(before.pid);
+    await crashed.do("set", { binding: { ...(await crashed.binding()), source: "cli" } });
 
-  const window = await Desktop.window(world);
-  await window.shows(row(inTmux), /docs-site\s+Idle/);
-  await window.shows(row(browser), /Pull request\s+Browser/);
-  await window.click(`${row(stale)} .row`);
-  await window.shows(PANE, new RegExp(`Stale: it is to ${other}`));
-  await window.screenshot("cmux-stale");
+    const window = await Desktop.window(world);
+    await window.shows(row(inTmux), /docs-site\s+Idle/);
+    await window.shows(row(browser), /Pull request\s+Browser/);
+    await window.click(`${row(stale)} .row`);
+    await window.shows(PANE, new RegExp(`Stale: it is to ${other}`));
+    await window.screenshot("cmux-stale");
 
-  await window.click(`${row(crashed)} .row`);
-  await window.shows(PANE, /did not come from the agent's own hook/);
-  await window.screenshot("cmux-untrusted");
-  await window.click("button", "Go to pane");
-  await until("the focus", async () => (await world.cmux.state()).focused === crashed.id);
-  await window.click("button", "Trust it and refresh");
-  await world.reaches(await world.nthCycle(), "done");
-  await crashed.assertRestarted(before);
+    await window.click(`${row(crashed)} .row`);
+    await window.shows(PANE, /did not come from the agent's own hook/);
+    await window.screenshot("cmux-untrusted");
+    await window.click("button", "Go to pane");
+    await until("the focus", async () => (await world.cmux.state()).focused === crashed.id);
+    await window.click("button", "Trust it and refresh");
+    await world.reaches(await world.nthCycle(), "done");
+    await crashed.assertRestarted(before);
 
-  await kill((await crashed.agent()).pid);
-  await window.shows(row(crashed), /Lost/);
-  await world.cli("restore", "--forget");
-  await window.shows(row(crashed), /Resumable/);
-  await window.screenshot("cmux-resumable");
-});
+    await kill((await crashed.agent()).pid);
+    await window.shows(row(crashed), /Lost/);
+    await world.cli("restore", "--forget");
+    await window.shows(row(crashed), /Resumable/);
+    await window.screenshot("cmux-resumable");
+  },
+);
 
 inCmux("the app follows cmux's events, and shows a new surface", async (world) => {
   const window = await Desktop.window(world);
   await window.shows("main", /No panes yet/);
   await until("the subscription", async () => (await world.cmux.requests("events.stream")).length);
+  // A poll could show this one. Either way the app has just looked, so its next poll is 15 s away.
   await window.shows(row(await world.pane({ cold: true })), /No agent/);
+  const deadline = Date.now() + SOONER_THAN_POLL_MS;
+  const second = await world.pane({ cold: true });
+  await window.shows(row(second), /No agent/, { seconds: (deadline - Date.now()) / 1000 });
 });
 
-inCmux("an app from the desktop explains its refusal, and a launch from a pane lets it in", async (world) => {
+fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from a pane lets it in", async (world) => {
   const pane = await world.agent({ flags: "--permission-mode manual" });
   const shell = await world.pane();
   const window = await Desktop.window(world, fromFinder.env);
@@ -72,7 +81,7 @@ inCmux("an app from the desktop explains its refusal, and a launch from a pane l
   assert.deepEqual((await world.cmux.state()).notifications, []);
 });
 
-inCmux("the app is let in by itself once the setting is changed", async (world) => {
+fullOnlyInCmux("the app is let in by itself once the setting is changed", async (world) => {
   await world.pane({ name: "let-in", cold: true });
   const window = await Desktop.window(world, fromFinder.env);
   await window.shows("[role=alert]", /cmux admits only/);

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { agents, processesOf } from "../rig/fleet.js";
-import { scenario } from "../rig/scenario.js";
 import { pausesWith } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
+import { fullOnly } from "./scenario.js";
 
 const SWEEP = "[aria-label=Sweep]";
 
@@ -16,7 +16,7 @@ async function outdatedAgents(world, count) {
   return [panes, await processesOf(panes)];
 }
 
-scenario("the tray refreshes all outdated with one notification, then pauses and resumes all", async (world) => {
+fullOnly("the tray refreshes all outdated with one notification, then pauses and resumes all", async (world) => {
   const [panes, before] = await outdatedAgents(world, 3);
   const desktop = await Desktop.start(world);
   await desktop.launch({ args: ["--background"] });
@@ -38,7 +38,7 @@ scenario("the tray refreshes all outdated with one notification, then pauses and
   );
 });
 
-scenario("the window sweeps the picked panes, shows its progress, and aborts it", async (world) => {
+fullOnly("the window sweeps the picked panes, shows its progress, and aborts it", async (world) => {
   const [[leftOut, idle, drafting], before] = await outdatedAgents(world, 3);
   await drafting.draft("x");
   const window = await Desktop.window(world);
@@ -57,7 +57,7 @@ scenario("the window sweeps the picked panes, shows its progress, and aborts it"
   await drafting.assertUntouched(before[2]);
 });
 
-scenario(
+fullOnly(
   "a crash is notified and revived from the tray, and lost agents are restored from the window",
   async (world) => {
     world.exportAtLogin();
@@ -80,7 +80,7 @@ scenario(
   },
 );
 
-scenario("with the app and watch both running, a rule fires once", async (world) => {
+fullOnly("with the app and watch both running, a rule fires once", async (world) => {
   world.exportAtLogin();
   world.configure("[rules]\nrevive = true\nrefresh_outdated = true\nidle_secs = 1");
   const panes = await agents(world, 3);

@@ -3,13 +3,30 @@ import fs from "node:fs";
 
 import { Desktop } from "../rig/desktop.js";
 import { fillLog } from "../rig/journal.js";
-import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
+import { fullOnly, scenario } from "./scenario.js";
 
 const LOG = "[aria-label=Log]";
 
-scenario("the log is live, filters by pane, level and text, and copies and exports what matches", async (world) => {
+scenario("a long export is what `selfcycle logs` prints, and only its owner can read it", async (world) => {
+  await fillLog(world, 2000);
+  const window = await Desktop.window(world);
+  await window.open("Log");
+  await window.shows(LOG, /line 2000 of 2000/);
+  await window.click("button", "Export");
+  const [, file] = await window.shows("footer", /Saved to (\S+)/);
+
+  const printed = Buffer.from((await world.cli("logs", "--limit", "10000")).stdout);
+  assert.ok(printed.length > 100_000);
+  const exported = fs.readFileSync(file);
+  assert.deepEqual(
+    { mode: (fs.statSync(file).mode & 0o777).toString(8), bytes: exported.length, same: exported.equals(printed) },
+    { mode: "600", bytes: printed.length, same: true },
+  );
+});
+
+fullOnly("the log is live, filters by pane, level and text, and copies and exports what matches", async (world) => {
   const agent = (name) => world.agent({ cwd: world.mkdir(`home/project/${name}`) });
   const [calm, hasty] = [await agent("calm"), await agent("hasty")];
   const window = await Desktop.window(world);
@@ -45,7 +62,7 @@ scenario("the log is live, filters by pane, level and text, and copies and expor
   assert.deepEqual(headings(await until("the paste", () => window.value("textarea"))), both);
 });
 
-scenario("scrolling up pauses the log, and it follows again when asked", async (world) => {
+fullOnly("scrolling up pauses the log, and it follows again when asked", async (world) => {
   await fillLog(world, 5000);
   const window = await Desktop.window(world);
   await window.open("Log");

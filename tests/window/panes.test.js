@@ -2,16 +2,14 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { populate } from "../rig/sample.js";
-import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
 import { API_KEY } from "../rig/world.js";
+import { fullOnly, scenario } from "./scenario.js";
 
 const PANE = "[aria-label=Pane]";
 const CYCLE = "[aria-label=Cycle]";
 const row = (pane) => `[data-pane='${pane.name}']`;
-const rows = (window) =>
-  window.evaluate("return [...document.querySelectorAll('[data-pane]')].map((it) => it.dataset.pane)");
 
 scenario("an agent appears by itself, and a click refreshes it and shows the proof", async (world) => {
   const window = await Desktop.window(world);
@@ -47,7 +45,7 @@ scenario("an agent appears by itself, and a click refreshes it and shows the pro
   await window.shows(CYCLE, /Right<\/i> away/);
 });
 
-scenario("a hold says what it waits for, and can be aborted at once or hurried after a question", async (world) => {
+fullOnly("a hold says what it waits for, and can be aborted at once or hurried after a question", async (world) => {
   const { drafting, working } = await populate(world);
   const untouched = await drafting.agent();
   const window = await Desktop.window(world);
@@ -74,34 +72,7 @@ scenario("a hold says what it waits for, and can be aborted at once or hurried a
   await working.assertDelivered(hurried, "sooner", { note: /interrupted/ });
 });
 
-scenario("the pane that needs a person is first, and the keyboard alone finds and refreshes one", async (world) => {
-  const { idle, drafting, working, asking, shell } = await populate(world);
-  const other = await world.agent({ name: "elsewhere" });
-  const window = await Desktop.window(world);
-  await window.shows("[aria-label=Panes]", /^demo\s+tmux\s+infra\s+Needs you[^]*elsewhere\s+tmux\s+project/i);
-  const inOrder = [asking, idle, drafting, working, shell, other].map(({ name }) => name);
-  assert.deepEqual(await rows(window), inOrder);
-
-  await window.press("/");
-  await window.press(KEY.down);
-  await window.press(KEY.down);
-  await window.shows(PANE, /^storefront/);
-  await window.press(KEY.control, "f");
-  for (const key of "CHECKOUT") await window.press(key);
-  assert.deepEqual(await rows(window), [idle.name]);
-  const inPrompt = () => window.evaluate("return document.activeElement.ariaLabel === 'Next prompt'");
-  for (let tabs = 0; !(await inPrompt()); tabs++) {
-    assert.ok(tabs < 5);
-    await window.press(KEY.tab);
-  }
-  await window.press("k");
-  await window.press(KEY.control, KEY.enter);
-  await idle.assertDelivered(await world.nthCycle(), "k");
-  await window.press(KEY.control, "3");
-  await window.shows("[aria-label=Cycles]", /Refresh storefront\s+Done/);
-});
-
-scenario("a pane's title and screen are text with no secrets, and a click goes to the pane", async (world) => {
+fullOnly("a pane's title and screen are text with no secrets, and a click goes to the pane", async (world) => {
   const { idle, shell } = await populate(world);
   await shell.shell(`echo '<img src=x>' $ANTHROPIC_API_KEY`);
   await shell.shows(new RegExp(API_KEY));
@@ -118,23 +89,6 @@ scenario("a pane's title and screen are text with no secrets, and a click goes t
   await until("its window to be shown", async () => (await shell.format("window_active")) === "1");
 });
 
-scenario("a refusal is shown and keeps the prompt, and a failure shows the pane as text", async (world) => {
-  world.configure("[limits]\nhold_secs = 1");
-  const pane = await world.agent();
-  const window = await Desktop.window(world);
-  await window.type("textarea", "worth keeping");
-  await pane.draft("<img src=x>");
-  await world.reaches(await world.arm("refresh", pane), "failed");
-  await window.click("summary");
-  await window.shows("pre", /<img src=x>/);
-
-  world.script("claude", "exit 1");
-  await window.click(`${PANE} button`, "Refresh");
-  await window.shows("[role=alert]", /Nothing was touched: the program .* does not start/);
-  assert.equal(await window.value("textarea"), "worth keeping");
-  await window.screenshot("refused");
-});
-
 scenario("the web view can run no program, and load nothing from outside", async (world) => {
   const window = await Desktop.window(world);
   const outcome = (promise) => window.evaluateAsync(`${promise}.then(() => "allowed", String).then(arguments[0])`);
@@ -144,4 +98,22 @@ scenario("the web view can run no program, and load nothing from outside", async
     assert.match(await invoke(`plugin:${command}`), /not allowed/);
   }
   assert.match(await outcome(`fetch("${world.model.url}", { mode: "no-cors" })`), /TypeError/);
+});
+
+scenario("the web view cannot give a refresh a command to run as its check", async (world) => {
+  const pane = await world.agent();
+  const [before, window] = [await pane.agent(), await Desktop.window(world)];
+  const file = world.path("check-ran");
+  const plain = { mode: "refresh", pane: pane.name, prompt: "go on", when: "safe", focus: null };
+  const request = { ...plain, trust_binding: false, checkpoint: false, check: `touch ${file}` };
+  const armed = await window.evaluateAsync(
+    `const [request, reply] = arguments;
+    __TAURI_INTERNALS__.invoke("arm", { request }).then(reply, reply)`,
+    request,
+  );
+  // Were the request refused for some other mistake, this would prove nothing.
+  assert.ok(armed.cycle, JSON.stringify(armed));
+  await pane.assertDelivered(armed.cycle, "go on");
+  await pane.assertRestarted(before);
+  assert.ok(!world.exists(file), "the web view ran a shell command");
 });

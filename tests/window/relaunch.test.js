@@ -2,52 +2,56 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { app, Desktop } from "../rig/desktop.js";
-import { scenario } from "../rig/scenario.js";
+import { isFull } from "../rig/scenario.js";
 import { find, until } from "../rig/system.js";
 import { API_KEY, realAgent } from "../rig/world.js";
+import { fullOnly, scenario } from "./scenario.js";
 
 const CONFIG = "selfcycle/config.toml";
+const CHANGES = isFull ? 20 : 3;
 const hold = (seconds) => `[limits]\nhold_secs = ${seconds}\n`;
 const relaunches = (world) => world.log.match(/is relaunching/g)?.length ?? 0;
 
 async function assertOnlyApp(desktop, pid) {
-  await until("one app", async () => (await desktop.apps()).length === 1);
-  assert.equal((await desktop.apps())[0].pid, pid);
+  assert.equal(await desktop.onlyApp(), pid);
   await until("one tray icon", async () => (await desktop.tray.names()).length === 1);
 }
 
-scenario("20 changes in a row leave one app, and a cycle in flight ends done and is notified once", async (world) => {
-  const pane = await world.agent();
-  const desktop = await Desktop.start(world);
-  let { pid } = await desktop.launch({ args: ["--background"] });
-  await pane.say("{{hold:turn}}");
-  await pane.status("busy");
-  const cycle = await world.arm("refresh", pane, "through it all");
-  const file = world.path(CONFIG);
-  const saves = [
-    (text) => fs.writeFileSync(file, text),
-    (text) => fs.renameSync(world.write("selfcycle/config.toml~", text), file),
-    (text) => world.configure(text),
-  ];
-  for (let change = 1; change <= 20; change++) {
-    if (change === 10) world.model.release("turn");
-    saves[change % saves.length](hold(1000 + change));
-    pid = await desktop.successor(pid);
-  }
-  await pane.assertDelivered(cycle, "through it all");
-  await assertOnlyApp(desktop, pid);
-  assert.equal(relaunches(world), 20);
-  assert.ok(!(await desktop.hasWindow()));
+scenario(
+  `${CHANGES} changes in a row leave one app, and a cycle in flight is done and notified once`,
+  async (world) => {
+    const pane = await world.agent();
+    const desktop = await Desktop.start(world);
+    let { pid } = await desktop.launch({ args: ["--background"] });
+    await pane.say("{{hold:turn}}");
+    await pane.status("busy");
+    const cycle = await world.arm("refresh", pane, "through it all");
+    const file = world.path(CONFIG);
+    const saves = [
+      (text) => fs.writeFileSync(file, text),
+      (text) => fs.renameSync(world.write("selfcycle/config.toml~", text), file),
+      (text) => world.configure(text),
+    ];
+    for (let change = 1; change <= CHANGES; change++) {
+      if (change === Math.ceil(CHANGES / 2)) world.model.release("turn");
+      saves[change % saves.length](hold(1000 + change));
+      pid = await desktop.successor(pid);
+    }
+    await pane.assertDelivered(cycle, "through it all");
+    await assertOnlyApp(desktop, pid);
+    assert.equal(relaunches(world), CHANGES);
+    assert.ok(!(await desktop.hasWindow()));
 
-  await desktop.notified(/refresh done/);
-  assert.deepEqual(await world.json("relaunch"), { asked: ["app"] });
-  await desktop.successor(pid);
-  await world.arm("send", pane, "last");
-  await desktop.notified(/send done/);
-  assert.equal(desktop.notifications.length, 2);
-});
+    await desktop.notified(/refresh done/);
+    assert.deepEqual(await world.json("relaunch"), { asked: ["app"] });
+    await desktop.successor(pid);
+    await world.arm("send", pane, "last");
+    await desktop.notified(/send done/);
+    assert.equal(desktop.notifications.length, 2);
+  },
+);
 
-scenario("changes that outrun the relaunches leave one app, on the last of them", async (world) => {
+fullOnly("changes that outrun the relaunches leave one app, on the last of them", async (world) => {
   const desktop = await Desktop.start(world);
   await desktop.launch();
   for (let change = 1; change <= 20; change++) {
@@ -56,15 +60,15 @@ scenario("changes that outrun the relaunches leave one app, on the last of them"
   }
   world.configure("[app]\nstart_at_login = true");
   await until("the last change", () => world.read("home/.config/autostart/Selfcycle.desktop"));
-  await until("one app", async () => (await desktop.apps()).length === 1);
+  await desktop.onlyApp();
   await until("its window", () => desktop.hasWindow());
 });
 
-scenario("a broken config leaves the app on its old values, and the same values cause nothing", async (world) => {
+fullOnly("a broken config leaves the app on its old values, and the same values cause nothing", async (world) => {
   world.configure(hold(1));
   const pane = await world.agent();
   const window = await Desktop.window(world);
-  const [{ pid }] = await window.desktop.apps();
+  const pid = await window.desktop.onlyApp();
   world.configure("[limits]\nhold_secs = '8h'");
   await window.shows("[role=alert]", /keeps the settings[^]*line 2[^]*whole number of seconds/);
   await window.screenshot("broken-config");
@@ -82,10 +86,10 @@ scenario("a broken config leaves the app on its old values, and the same values 
   await assertOnlyApp(window.desktop, await window.desktop.successor(pid));
 });
 
-scenario("an app that starts on a broken config says so, and relaunches once it is mended", async (world) => {
+fullOnly("an app that starts on a broken config says so, and relaunches once it is mended", async (world) => {
   world.configure(`key = "${API_KEY}"`);
   const window = await Desktop.window(world);
-  const [{ pid }] = await window.desktop.apps();
+  const pid = await window.desktop.onlyApp();
   await window.shows("[role=alert]", /line 1[^]*key = "\[redacted\]"[^]*unknown field `key`/);
   world.configure(hold(5));
   await window.desktop.successor(pid);
@@ -96,7 +100,7 @@ scenario("the form keeps comments and links, and the window returns as it was", 
   fs.symlinkSync(real, world.path(CONFIG));
   let window = await Desktop.window(world);
   const { desktop } = window;
-  const [{ pid }] = await desktop.apps();
+  const pid = await desktop.onlyApp();
   await window.resize(900, 640);
   await window.open("Settings");
   await window.click("button", "Check installation");
@@ -119,11 +123,11 @@ scenario("the form keeps comments and links, and the window returns as it was", 
   await assertOnlyApp(desktop, third);
 });
 
-scenario("a relaunch waits for an unsaved setting, an unsent prompt and a question, and says so", async (world) => {
+fullOnly("a relaunch waits for an unsaved setting, an unsent prompt and a question, and says so", async (world) => {
   const pane = await world.agent();
   await pane.draft("x");
   const window = await Desktop.window(world);
-  const [{ pid }] = await window.desktop.apps();
+  const pid = await window.desktop.onlyApp();
   const waitsFor = (what) => window.shows(".banner[role=status]", new RegExp(`will relaunch.*${what}`));
   await window.type("textarea", "half a");
   await window.open("Settings");
@@ -149,7 +153,7 @@ scenario("a relaunch waits for an unsaved setting, an unsent prompt and a questi
   await until("the prompt", async () => (await reopened.value("textarea")) === "half a");
 });
 
-scenario("a relaunch that waited for a question lets the answer take effect first", async (world) => {
+fullOnly("a relaunch that waited for a question lets the answer take effect first", async (world) => {
   const pane = await world.agent();
   const [before, window] = [await pane.agent(), await Desktop.window(world)];
   // Slow arming is the fault: a relaunch that did not wait for it would come first.
@@ -164,7 +168,7 @@ scenario("a relaunch that waited for a question lets the answer take effect firs
   await pane.assertRestarted(before);
 });
 
-scenario("a relaunch runs the program that is on disk now, unless that does not start", async (world) => {
+fullOnly("a relaunch runs the program that is on disk now, unless that does not start", async (world) => {
   const program = world.path("bin/selfcycle-app");
   const install = () => {
     fs.rmSync(program, { force: true });

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
-import { inCmux } from "../rig/scenario.js";
 import { agentRuns, pausesWith, CHECKPOINT, setUp } from "../rig/steering.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
+import { inCmux } from "./scenario.js";
 
 inCmux("no planted secret is in a file of ours, any JSON, a notification, the window or an export", async (world) => {
   const secrets = {
@@ -32,19 +32,41 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   await world.cli("sweep", "--wait", all);
   await pane.ready();
   await pane.draft(all);
-  await world.reaches(await world.arm("refresh", pane, "--when", "now", all), "done");
+  const forced = await world.arm("refresh", pane, "--when", "now", all);
+  await world.reaches(forced, "done");
   const failed = await world.arm("refresh", pane, "--check", `env; echo ${all}; exit 1`);
   await world.reaches(failed, "failed", /was told/);
   await desktop.notified(/failed/);
   const told = [desktop.notifications, await desktop.tray.items()];
 
-  const pages = [];
+  // A page that is still empty has no secret either, so each is read once it shows its data.
+  const pages = {};
+  const read = async (name, selector, data, { quotesSecrets = true } = {}) => {
+    const { input: text } = await window.shows(selector, data);
+    pages[`${name} in the window`] = await window.evaluate("return document.body.innerHTML");
+    if (quotesSecrets) assert.match(text, /\[redacted\]/, name);
+  };
   await window.click(".row");
-  await window.shows("main", /\[redacted\]/);
-  for (const page of ["Panes", "Fleet", "Cycles", "Log"]) {
-    await window.open(page);
-    pages.push(await window.evaluate("return document.body.innerHTML"));
+  await read("Panes", "[aria-label=Pane]", /--settings/);
+  const tabs = { Cycle: /Failed[^]*was told/, Screen: / and /, Checkpoints: /Do not repeat/, Messages: /Delivered/ };
+  for (const [tab, data] of Object.entries(tabs)) {
+    await window.click(`[aria-label="Pane's details"] button`, tab);
+    await read(tab, `[aria-label=${tab}]`, data);
   }
+  await window.open("Fleet");
+  await read("Fleet", "[aria-label=Sweep]", /1 of 1 done/, { quotesSecrets: false });
+  await window.open("Cycles");
+  await window.click(`[data-cycle='${forced}'] button`);
+  await read("Cycles", "[aria-label=Cycle]", new RegExp(`Done[^]*${forced}`));
+  await window.open("Log");
+  await window.shows("footer", /^\d+ lines\s+Following/);
+  pages["the end of the log"] = await window.evaluate("return document.body.innerHTML");
+  await window.type("[type=search]", "discards this draft");
+  await window.shows("footer", /^1 line/);
+  await window.click("[role=option]");
+  await read("Log", "[aria-label='Picked line']", /discards this draft/);
+  await window.replace("[type=search]", "");
+  await window.shows("footer", /^\d+ lines/);
   await window.click("button", "Export");
   const [, exported] = await window.shows("footer", /Saved to (\S+)/);
 
@@ -65,7 +87,7 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
     files: world.stored(),
     printed,
     told,
-    pages,
+    ...pages,
     exported: world.read(exported),
     sidebar: (await world.cmux.state()).statuses,
   };
@@ -76,6 +98,6 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
       [],
       place,
     );
-    if (place !== "sidebar") assert.match(text, /\[redacted\]/, place);
+    if (place !== "sidebar" && !(place in pages)) assert.match(text, /\[redacted\]/, place);
   }
 });

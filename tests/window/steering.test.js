@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { COMPACTION } from "../rig/model.js";
-import { scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, handed, pausesWith } from "../rig/steering.js";
+import { fullOnly } from "./scenario.js";
 
-scenario("the window pauses, shows the checkpoint, compacts, resumes and refreshes after a pause", async (world) => {
+fullOnly("the window pauses, shows the checkpoint, compacts, resumes and refreshes after a pause", async (world) => {
   const pane = await world.agent();
   const window = await Desktop.window(world);
   pausesWith(world);
@@ -33,7 +33,7 @@ scenario("the window pauses, shows the checkpoint, compacts, resumes and refresh
   await pane.assertRestarted(before);
 });
 
-scenario(
+fullOnly(
   "one click installs the plugin, and a chain shows its depth, notifies at its limit and can be stopped",
   async (world) => {
     world.configure("[messages]\nmax_depth = 2");

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import fs from "node:fs";
 
-import { Desktop } from "../rig/desktop.js";
-import { scenario } from "../rig/scenario.js";
+import { Desktop, exitOf } from "../rig/desktop.js";
 import { kill, until } from "../rig/system.js";
+import { fullOnly, scenario } from "./scenario.js";
 
 async function inTray(world) {
   const desktop = await Desktop.start(world);
@@ -33,7 +32,7 @@ scenario(
   },
 );
 
-scenario(
+fullOnly(
   "the icon shows idle, working and needs-you, and a running cycle can be aborted from the menu",
   async (world) => {
     const pane = await world.agent({ flags: "--permission-mode manual" });
@@ -57,7 +56,7 @@ scenario(
   },
 );
 
-scenario("a refusal from the tray is a notification, whose words stay text", async (world) => {
+fullOnly("a refusal from the tray is a notification, whose words stay text", async (world) => {
   await world.agent({ cwd: world.mkdir("home/project/<b>a&b") });
   const desktop = await inTray(world);
   await desktop.tray.shows(/^Refresh <b>a&b/);
@@ -66,7 +65,7 @@ scenario("a refusal from the tray is a notification, whose words stay text", asy
   assert.match((await desktop.notified(/^Not refreshed$/)).body, /does not start[^]*&lt;i&gt;broken/);
 });
 
-scenario("a burst is one notification, and each kind can be switched off", async (world) => {
+fullOnly("a burst is one notification, and each kind can be switched off", async (world) => {
   world.configure("[notifications]\nfailed = false");
   const panes = [await world.agent(), await world.agent(), await world.agent()];
   const desktop = await inTray(world);
@@ -92,7 +91,7 @@ scenario("closing the window leaves the tray, and a second launch, the icon or t
   await desktop.tray.click(/^Settings/);
   await window.shows("main", /Start at login/);
   const ways = [
-    async () => assert.deepEqual(await once(await desktop.spawn(), "exit"), [0, null]),
+    async () => assert.equal(await exitOf(await desktop.spawn()), 0),
     () => desktop.tray.clickIcon(),
     () => desktop.tray.click(/^Open Selfcycle$/),
   ];
@@ -101,13 +100,12 @@ scenario("closing the window leaves the tray, and a second launch, the icon or t
     await open();
     await until("the window", () => desktop.hasWindow());
   }
-  assert.equal((await desktop.apps()).length, 1);
-  const ended = once(app, "exit");
+  assert.equal(await desktop.onlyApp(), app.pid);
   await desktop.tray.click(/^Quit$/);
-  assert.deepEqual(await ended, [0, null]);
+  assert.equal(await exitOf(app), 0);
 });
 
-scenario("start at login follows its setting", async (world) => {
+fullOnly("start at login follows its setting", async (world) => {
   world.configure("[app]\nstart_at_login = true");
   await inTray(world);
   const entry = world.path("home/.config/autostart/Selfcycle.desktop");
@@ -116,15 +114,15 @@ scenario("start at login follows its setting", async (world) => {
   await until("the entry to go", () => !fs.existsSync(entry));
 });
 
-for (const name of ["SIGINT", "SIGTERM"]) {
-  scenario(`the app replaces a dead watchdog, and ${name} ends it with 0 and spares the cycle`, async (world) => {
+for (const [name, register] of Object.entries({ SIGINT: fullOnly, SIGTERM: scenario })) {
+  register(`the app replaces a dead watchdog, and ${name} ends it with 0 and spares the cycle`, async (world) => {
     const pane = await world.agent();
     await pane.draft("x");
     const [cycle, { app }] = [await world.arm("refresh", pane, "outlived"), await inTray(world)];
     await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
     await world.logs(/watchdog had died/);
     app.kill(name);
-    assert.deepEqual(await once(app, "exit"), [0, null]);
+    assert.equal(await exitOf(app), 0);
     assert.match(world.log, new RegExp(`the app is ending on ${name}`));
     await pane.press("BSpace");
     await pane.assertDelivered(cycle, "outlived");
