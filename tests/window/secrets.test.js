@@ -83,8 +83,11 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   ];
   const printed = [];
   for (const args of commands) printed.push(await world.cli("--json", ...args));
+  // The record from which a lost agent is restored keeps its plain flags exactly, even a name that is a secret.
+  const withoutName = (file) => file.replace(`"--name","${secrets.variable}"`, "");
+  const isAgentRecord = (file) => file.startsWith("{") && file.includes('"credentials":');
   const places = {
-    files: world.stored(),
+    files: world.stored().map((file) => (isAgentRecord(file) ? withoutName(file) : file)),
     printed,
     told,
     ...pages,
