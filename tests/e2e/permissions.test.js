@@ -115,7 +115,10 @@ scenario("an earlier process's exit in bypass mode does not speak for one that w
 
 for (const [style, start] of Object.entries({ "becomes the agent": "", "waits for the agent": "(" })) {
   onBoth(`a wrapper that ${style} cannot force its own mode on it`, async (world) => {
-    world.script("claude", `${start}FROM_WRAPPER=kept exec -a claude ${realAgent} "$@" --permission-mode acceptEdits${start && "); true"}`);
+    world.script(
+      "claude",
+      `${start}FROM_WRAPPER=kept exec -a claude ${realAgent} "$@" --permission-mode acceptEdits${start && "); true"}`,
+    );
     const pane = await world.agent({ flags: "" });
     await switchMode(pane, /plan mode/);
     await world.reaches(await world.arm("refresh", pane), "done");
