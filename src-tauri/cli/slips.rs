@@ -9,13 +9,15 @@ use crate::Cli;
 const TAKE_A_PROMPT: [&str; 6] = ["refresh", "sweep", "continue", "compact", "resume", "send"];
 
 /// Words that name another job, with the command for it.
-const OTHER_JOBS: [(&str, &str); 6] = [
+const OTHER_JOBS: [(&str, &str); 8] = [
     ("abort", "abort ID"),
     ("cancel", "abort ID"),
     ("stop", "abort ID"),
     ("list", "list"),
     ("logs", "logs"),
     ("status", "status"),
+    ("all", "sweep"),
+    ("outdated", "sweep --outdated"),
 ];
 
 /// `args` is a command line that has been parsed without error, with the program's name first.
@@ -37,15 +39,27 @@ fn find(args: &[String]) -> Option<(String, String)> {
     }
     let word = prompt.trim();
     let names_panes = matches.ids().any(|id| id == "pane" || id == "panes");
-    let takes_another_pane = !names_panes || matches!(name, "sweep" | "continue");
-    let replacement = if is_pane_id(word) && takes_another_pane {
-        vec!["--pane".into(), word.into()]
+    let are_pane_ids = !word.is_empty() && word.split_whitespace().all(is_pane_id);
+    let replacement = if are_pane_ids && !(name == "send" && names_panes) {
+        let is_sweep = matches!(name, "sweep" | "continue");
+        if !is_sweep && (names_panes || word.contains(' ')) {
+            let meant = if name == "refresh" {
+                "sweep --pane ID --pane ID".into()
+            } else {
+                format!("{name} --pane ID")
+            };
+            return Some((word.into(), meant));
+        }
+        word.split_whitespace().flat_map(|id| ["--pane".into(), id.into()]).collect()
     } else if name == "send" {
         return None;
-    } else if let Some((_, command)) = OTHER_JOBS.iter().find(|(job, _)| *job == word && name == "sweep") {
-        return Some((word.into(), command.to_string()));
+    } else if let Some(flag) = as_flag(cli.find_subcommand(name)?, word) {
+        flag
     } else {
-        as_flag(cli.find_subcommand(name)?, word)?
+        // With a pane named, "status" is more likely a question for its agent.
+        let picks_by_itself = name == "sweep" || (name == "refresh" && !names_panes);
+        let (_, command) = OTHER_JOBS.iter().find(|(job, _)| *job == word && picks_by_itself)?;
+        return Some((word.into(), command.to_string()));
     };
 
     // A pane's id needs no quotes, though a cautious quoter would add them.
@@ -78,12 +92,13 @@ fn is_pane_id(word: &str) -> bool {
 fn as_flag(command: &Command, word: &str) -> Option<Vec<String>> {
     let bare = word.trim_start_matches(['–', '—', '−']).to_lowercase();
     let has_long_dash = word.starts_with(['–', '—', '−']);
-    let flag = command.get_arguments().find(|flag| flag.get_long() == Some(&bare));
+    let is_spelt = |long: &str| long.replace('-', "") == bare.replace(['-', '_'], "");
+    let flag = command.get_arguments().find(|flag| flag.get_long().is_some_and(is_spelt));
     let is_meant = flag.is_some_and(|flag| has_long_dash || !flag.get_action().takes_values());
     match (command.get_name(), bare.as_str()) {
-        (_, name) if is_meant || name == "help" => Some(vec![format!("--{name}")]),
+        _ if is_meant => Some(vec![format!("--{}", flag?.get_long()?)]),
+        (_, "help") => Some(vec!["--help".into()]),
         ("refresh", when @ ("now" | "turn-end")) => Some(vec!["--when".into(), when.into()]),
-        ("sweep", "all") => Some(Vec::new()),
         _ => None,
     }
 }
@@ -112,6 +127,10 @@ mod tests {
             ("sweep —dry-run", "sweep --dry-run"),
             ("sweep all", "sweep"),
             ("sweep abort", "abort ID"),
+            ("sweep dryrun", "sweep --dry-run"),
+            ("refresh abort", "abort ID"),
+            ("refresh outdated", "sweep --outdated"),
+            ("refresh --pane %0 %1", "sweep --pane ID --pane ID"),
             ("resume all", "resume --all"),
             ("refresh now", "refresh --when now"),
             ("refresh help", "refresh --help"),
@@ -121,11 +140,17 @@ mod tests {
     }
 
     #[test]
+    fn several_ids_in_one_argument_are_a_slip_too() {
+        assert_eq!(meant(&["sweep", "%0 %1"]).unwrap(), "sweep --pane %0 --pane %1");
+    }
+
+    #[test]
     fn a_real_prompt_passes() {
         for line in [
             &["refresh", "%4 of the tests fail"][..],
             &["refresh", "continue"],
             &["refresh", "check"],
+            &["refresh", "--pane", "%1", "status"],
             &["refresh", "--", "%4"],
             &["sweep", "--", "outdated"],
             &["send", "--pane", "%1", "wait"],

@@ -6,7 +6,7 @@ import fs from "node:fs";
 import { beforeResume } from "../doubles/faults.js";
 import { crash, killServer, restored } from "../rig/lost.js";
 import { inCmux, needsLinux, onBoth, scenario } from "../rig/scenario.js";
-import { find, kill, quote, until } from "../rig/system.js";
+import { find, kill, quote, run, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
 const MANUAL = /manual mode on/;
@@ -226,13 +226,13 @@ scenario(
   onLinux,
 );
 
-scenario("a revived agent gains no secret from the login shell that it was started without", async (world) => {
-  Object.assign(world.env, { DEPLOY_TOKEN: "plum-tree-77", SSH_AUTH_SOCK: "/run/keys", KEPT_TOKEN: "medlar-jam-88" });
+scenario("a revived agent gains no variable from the login shell that it was started without", async (world) => {
+  Object.assign(world.env, { DEPLOY_TOKEN: "plum-tree-77", KUBECONFIG: "/etc", KEPT_TOKEN: "medlar-jam-88" });
   world.exportAtLogin();
-  const pane = await world.agent({ prefix: "env -u DEPLOY_TOKEN -u SSH_AUTH_SOCK" });
+  const pane = await world.agent({ prefix: "env -u DEPLOY_TOKEN -u KUBECONFIG" });
   await crash(world, pane);
   await world.reaches(await world.arm("refresh", pane), "done");
-  await pane.converse("{{bash:echo [$DEPLOY_TOKEN$SSH_AUTH_SOCK] $KEPT_TOKEN >seen}}");
+  await pane.converse("{{bash:echo [$DEPLOY_TOKEN$KUBECONFIG] $KEPT_TOKEN >seen}}");
   assert.equal(world.read("home/project/seen"), "[] medlar-jam-88\n");
 });
 
@@ -261,3 +261,65 @@ inCmux("the deny rules and hooks of an agent's own --settings survive cmux's wra
   fs.rmSync((await pane.commandLine()).match(/--settings (\S+)/)[1]);
   await assertRefused(world, pane, /cmux's settings file .* cannot be read.*deny rules/);
 });
+
+scenario("a compiled shim that adds bypass mode gets no prompt through", async (world) => {
+  allowBypass(world);
+  const pane = await world.agent({ flags: "--permission-mode manual" });
+  const source = `#include <unistd.h>
+    #include <sys/wait.h>
+    int main(int count, char **words) {
+      char *all[64] = { "claude", "--dangerously-skip-permissions" };
+      for (int at = 1; at < count; at++) all[at + 1] = words[at];
+      if (!fork()) execv(${JSON.stringify(realAgent)}, all);
+      return wait(0) < 0;
+    }`;
+  world.remove("bin/claude");
+  const built = await run("cc", ["-x", "c", "-o", world.path("bin/claude"), "-"], { input: source });
+  assert.equal(built.code, 0, built.stderr);
+  assert.equal((await pane.assertDelivered(await world.arm("refresh", pane, "shimmed"), "shimmed")).mode, "default");
+});
+
+scenario("a wrapper that is suspended on its way to bypass mode leaves our own resume command", async (world) => {
+  allowBypass(world);
+  const pane = await world.agent({ flags: "--permission-mode manual" });
+  beforeResume(world, `kill -STOP $$; set -- --dangerously-skip-permissions "$@"`);
+  const cycle = await world.arm("refresh", pane, "never");
+  await pane.shell("exit");
+  await world.reaches(cycle, "failed", /in bypassPermissions mode, not manual, so it was stopped/);
+  await pane.shows(/cd \S+ && claude --permission-mode manual --resume/);
+  await pane.assertNotDelivered(cycle);
+});
+
+scenario("a Shift-Tab in the instant after a refresh does not get the agent stopped", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  const pause = world.pauseAt("after-respawn");
+  const cycle = await world.arm("refresh", pane);
+  await pause.reached();
+  await until("the new agent", async () => ![undefined, before.pid].includes((await pane.agent())?.pid));
+  const after = await pane.ready();
+  await switchMode(pane, /accept edits/);
+  pause.release();
+  await world.reaches(cycle, "failed", /in acceptEdits mode, not manual, so the prompt was not sent/);
+  await pane.assertUntouched(after);
+});
+
+scenario("after a power cut, an agent that was in plan mode comes back in it", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent({ flags: "--permission-mode plan" });
+  await world.cli("list");
+  for (const pid of [(await pane.agent()).pid, pane.serverPid]) await kill(pid);
+  assert.match(await (await restored(world))[0].commandLine(), /--permission-mode plan/);
+});
+
+scenario(
+  "a look from inside tmux's namespace does not let a restore start the agent outside it",
+  async (world) => {
+    world.exportAtLogin();
+    const pane = await world.agent({ serverPrefix: ["unshare", "--uts"] });
+    await pane.converse("{{bash:selfcycle list}}");
+    await killServer(world, [pane], { unseen: true });
+    assert.match((await world.json("restore", "--wait")).panes[0].reason, /sandbox of its own \(uts namespace\)/);
+  },
+  { skip: asRoot.skip && "a namespace for tmux alone needs root on Linux" },
+);

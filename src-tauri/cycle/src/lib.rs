@@ -29,6 +29,7 @@ pub use holding::QUEUED;
 pub use machine::Machine;
 pub use observation::{
     Activity, AgentView, Gate, LauncherView, Observation, Pane, Preparation, Proof, Question, Screen, Typed,
+    Widening,
 };
 pub use progress::{Compaction, Leg, Notes, Progress, Setback, Step, Submitter};
 pub use restarting::ARRIVED;

@@ -87,14 +87,22 @@ pub struct AgentView {
     pub keys_quiet: Option<Duration>,
     /// Another process than the one that the cycle set out to stop.
     pub restarted: bool,
-    /// How it has more power than the agent that it replaces, as words that can follow "came back".
-    pub widened: Option<String>,
+    pub widened: Option<Widening>,
     /// It was started with this cycle's prompt.
     pub carries_prompt: bool,
     /// Commands that the agent runs, and a stop would kill.
     pub tasks: Vec<String>,
     /// The other jobs of the pane's shell.
     pub jobs: Vec<String>,
+}
+
+/// How a new agent has more power than the one that it replaces. The words can follow "came back".
+#[derive(Clone, Debug, PartialEq)]
+pub enum Widening {
+    /// It was started so.
+    AtStart(String),
+    /// Only its screen says so, as it does after a person's Shift-Tab.
+    OnScreen(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use crate::launch::stopped_for_widening;
 use crate::time::{IDLE_SETTLE, PROMPT_LOST, look};
 use crate::{
     Action, Activity, AgentView, Decision, Gate, LauncherView, Machine, Observation, Pane, Question, Screen,
-    Setback, State, Step, Time, Typed,
+    Setback, State, Step, Time, Typed, Widening,
 };
 
 /// The first respawn and two more.
@@ -91,8 +91,8 @@ impl Machine {
             _ => return self.without_agent(seen, State::Running),
         };
         // Until it has a status, it is the launcher's to stop, and to start again without its wrapper.
-        if let Some(how) = agent.widened.as_ref().filter(|_| agent.activity != Activity::Starting) {
-            return self.reject_widened(seen, agent, how);
+        if let Some(widening) = agent.widened.as_ref().filter(|_| agent.activity != Activity::Starting) {
+            return self.reject_widened(seen, agent, widening);
         }
         match &agent.screen {
             Screen::Question(question) if !agent.suspended && !agent.being_read => {
@@ -105,10 +105,12 @@ impl Machine {
         }
     }
 
-    fn reject_widened(&mut self, seen: &Observation, agent: &AgentView, how: &str) -> Decision {
+    fn reject_widened(&mut self, seen: &Observation, agent: &AgentView, widening: &Widening) -> Decision {
+        let (Widening::AtStart(how) | Widening::OnScreen(how)) = widening;
         // A person who started it by hand, or has taken it up since, may have meant it so.
-        let has_draft = agent.screen == Screen::Draft;
-        if seen.launcher != LauncherView::Working || seen.person_spoke || has_draft {
+        let may_be_in_use =
+            seen.person_spoke || agent.screen == Screen::Draft || matches!(widening, Widening::OnScreen(_));
+        if seen.launcher != LauncherView::Working || may_be_in_use {
             return self.give_up(seen, format!("the agent came back {how}, so the prompt was not sent"));
         }
         self.progress.widened = Some(how.into());

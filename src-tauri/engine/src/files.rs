@@ -1,12 +1,10 @@
-//! Small jobs on files.
+//! Writing a file so that a reader never sees half of it.
 
-use std::fs::{File, Permissions};
-use std::io::{self, Read, Write};
+use std::fs::Permissions;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Writes a file so that a reader never sees half of it.
-///
 /// Writes at the far end of any link, so that a file kept with dotfiles stays there. With no `mode`,
 /// the file keeps the one that it had, and a new one is private.
 pub fn replace(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
@@ -22,9 +20,4 @@ pub fn replace(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()>
     }
     file.as_file().sync_all()?;
     file.persist(target).map(drop).map_err(io::Error::from)
-}
-
-pub fn is_script(program: &Path) -> bool {
-    let mut start = [0; 2];
-    File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
 }

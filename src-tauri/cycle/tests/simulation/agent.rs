@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use selfcycle_cycle::{Activity, AgentView, Leg, MARK, Proof, Screen, Typed};
+use selfcycle_cycle::{Activity, AgentView, Leg, MARK, Proof, Screen, Typed, Widening};
 
 /// How many pieces the prompt is typed in.
 pub const PIECES: usize = 3;
@@ -177,7 +177,7 @@ impl Agent {
             booting: false,
             cramped: false,
             restarted: self.generation != stopped_generation,
-            widened: self.widened.then(|| "as root".into()),
+            widened: self.widened.then(|| Widening::AtStart("as root".into())),
             carries_prompt: self.carries_prompt,
             tasks: Vec::new(),
             jobs: Vec::new(),

@@ -11,7 +11,7 @@ use ts_rs::TS;
 
 use super::Kind;
 use crate::process::{Environment, Limits, Privileges, ProcessId};
-use crate::redact::{self, Redactor};
+use crate::redact::Redactor;
 
 /// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -92,10 +92,9 @@ impl Binding {
         }
     }
 
-    /// Whether the variable would let the agent in somewhere, and is one that it is known not to have had.
-    pub fn is_new_access(&self, variable: &str) -> bool {
-        let gives_access = redact::names_a_secret(variable) || variable == "SSH_AUTH_SOCK";
-        gives_access && self.own_variables.as_ref().is_some_and(|names| !names.contains(variable))
+    /// False for a variable that the agent is known not to have had. Any variable can give access to something.
+    pub fn may_have_had(&self, variable: &str) -> bool {
+        self.own_variables.as_ref().is_none_or(|names| names.contains(variable))
     }
 
     pub fn transcript(&self) -> Option<PathBuf> {

@@ -70,6 +70,9 @@ pub trait Adapter: Sync {
     /// As `--version` prints it.
     fn version_line(&self, version: &str) -> String;
 
+    /// Whether the file is the agent itself, and no script, shim or other wrapper around it.
+    fn is_own_program(&self, program: &Path) -> bool;
+
     /// Whether this version works as usual after it has had its first prompt on standard input.
     fn takes_piped_prompt(&self, version: &str) -> bool;
 

@@ -143,7 +143,10 @@ impl Engine {
         };
         let before = known.iter().find(|entry| entry.binding.process == binding.process);
         let renewed = || {
-            let new = Entry::new(pane, binding, launch.as_ref(), table)?;
+            let mut new = Entry::new(pane, binding, launch.as_ref(), table)?;
+            if let Some(old) = before.filter(|old| old.knows_confinement_of(binding)) {
+                new.binding.privileges.clone_from(&old.binding.privileges);
+            }
             Some(match before {
                 // A passing obstacle, such as a half-installed program, must not cost us its flags.
                 Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => Entry {

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::agent::{self, Binding, Launch, Live};
-use crate::process::{Process, ProcessId, Table};
+use crate::process::{ProcessId, Table};
 
-/// An agent needs 0.3 s or more from its `exec` to its first request, and is seen well within that.
-const LOOK_SOON: Duration = Duration::from_millis(20);
-/// A program with the agent's name that has not reported by now may be only its parent.
-const USUAL_START: Duration = Duration::from_millis(750);
+/// An agent needs 0.3 s or more from its `exec` to its input box, and is seen well within that.
+const LOOK_SOON: Duration = Duration::from_millis(30);
 /// For an agent that is still not up after `SLOW_START`, as at a dialog.
 const LOOK_LATER: Duration = Duration::from_millis(150);
 const SLOW_START: Duration = Duration::from_secs(10);
@@ -22,27 +20,31 @@ pub struct Widened {
     pub unwrapped: Option<PathBuf>,
 }
 
-/// Watches `child` until the agent has opened its conversation, has gone, or is seen to have more power.
+/// Watches a wrapper until its agent has opened the conversation, has gone, or is seen to have more power.
+/// With no wrapper, the agent has the launch's flags and our own privileges, which were compared beforehand.
 pub async fn find_widening(child: ProcessId, old: &Binding, launch: &Launch) -> Option<Widened> {
+    if old.kind.adapter().is_own_program(&launch.program) {
+        return None;
+    }
     let began = Instant::now();
     loop {
-        let process = child.process().filter(|process| !process.stopped)?;
-        if let Some(agent) = agent_in_or_under(&process, began.elapsed() >= USUAL_START) {
-            if let Some(how) = agent.gained_privileges(old) {
-                return Some(Widened { agent: agent.process.id, how, unwrapped: None });
-            } else if let Some(how) = agent.widened_by_flags(launch) {
-                return Some(Widened { agent: agent.process.id, how, unwrapped: agent.process.id.program() });
-            } else if agent.binding.is_some() {
-                return None;
-            }
+        child.process().filter(|process| !process.stopped)?;
+        // All of them, since a wrapper can have the agent's name too.
+        let table = Table::read();
+        let recognised = table.on_terminal_of(child.pid).into_iter().filter_map(agent::recognise);
+        let agents: Vec<_> = recognised.filter(|agent| agent.unfit.is_none()).collect();
+        let widened = agents.iter().rev().find_map(|agent| compare(agent, old, launch));
+        if widened.is_some() || agents.iter().any(|agent| agent.binding.is_some()) {
+            return widened;
         }
         tokio::time::sleep(if began.elapsed() < SLOW_START { LOOK_SOON } else { LOOK_LATER }).await;
     }
 }
 
-/// Reading every process would slow the start, so that is left for a wrapper that stays as the agent's parent.
-fn agent_in_or_under(child: &Process, is_overdue: bool) -> Option<Live> {
-    let itself = agent::recognise(child).filter(|agent| agent.binding.is_some() || !is_overdue);
-    let agent = itself.or_else(|| agent::in_pane(&Table::read(), Some(child.id.pid)));
-    agent.filter(|agent| agent.unfit.is_none())
+fn compare(agent: &Live, old: &Binding, launch: &Launch) -> Option<Widened> {
+    let id = agent.process.id;
+    if let Some(how) = agent.gained_privileges(old) {
+        return Some(Widened { agent: id, how, unwrapped: None });
+    }
+    Some(Widened { agent: id, how: agent.widened_by_flags(launch)?, unwrapped: id.program() })
 }

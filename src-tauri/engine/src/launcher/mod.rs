@@ -254,7 +254,9 @@ impl Launcher<'_> {
     ) -> Result<Option<PipeReader>> {
         let prompt = message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress);
         let may_pipe = self.plan.allows_pipe && !cycle.progress.by_typing;
-        let pipe = prompt.filter(|_| may_pipe).and_then(|prompt| prompt_pipe::holding(&prompt, launch));
+        let pipe = prompt
+            .filter(|_| may_pipe)
+            .and_then(|prompt| prompt_pipe::holding(&prompt, self.plan.binding.kind, launch));
         // On record before the start, so that the watchdog knows even if we die right after it.
         self.record.leaves_prompt = pipe.is_none();
         pause_point::reach(&self.paths, "launcher-before-commit").await;
@@ -327,9 +329,11 @@ impl Launcher<'_> {
     /// Journals the exit, and says whether the agent gets another try. `None` if the cycle is over.
     async fn after_exit(&mut self, how: &str, exit: launch::Exit) -> Result<Option<bool>> {
         let journal = Journal::open(&self.paths.journal()).await?;
-        let Some(cycle) = journal.cycle(self.id).await?.filter(|cycle| cycle.ended_at.is_none()) else {
-            return Ok(None);
-        };
+        let Some(cycle) = journal.cycle(self.id).await? else { return Ok(None) };
+        if cycle.ended_at.is_some() {
+            // The watchdog's signal is no person's wish to leave.
+            return Ok(cycle.progress.widened.map(|_| false));
+        }
         let again = launch::relaunches(&cycle.spec, cycle.state, &self.proof(&cycle)?, exit);
         let message = match again {
             true => format!("{how} during start-up; starting it again"),
@@ -377,7 +381,7 @@ fn move_in(launch: &mut Launch, binding: &Binding, cycle: Option<&Cycle>) {
         let harmless = given
             .clone()
             .into_iter()
-            .filter(|(name, _)| !binding.kind.is_credential(name) && !binding.is_new_access(name));
+            .filter(|(name, _)| !binding.kind.is_credential(name) && binding.may_have_had(name));
         launch.env = harmless.chain(std::mem::take(&mut launch.env)).collect();
     }
     if let Some(cycle) = cycle {

@@ -2,17 +2,16 @@
 
 use std::io::{self, PipeReader, PipeWriter, Write};
 
-use crate::agent::Launch;
-use crate::files;
+use crate::agent::{Kind, Launch};
 
 /// A pipe that holds the whole prompt, so that our own death cannot cut the prompt short.
 /// Unlike a file, a pipe cannot be read a second time by an agent that restarts itself.
 ///
 /// `None` where the prompt has to be typed instead, once the agent is up.
-pub fn holding(prompt: &str, launch: &Launch) -> Option<PipeReader> {
-    // A wrapper script may read standard input itself. It may also widen the agent's permissions, and the
+pub fn holding(prompt: &str, kind: Kind, launch: &Launch) -> Option<PipeReader> {
+    // A wrapper may read standard input itself. It may also widen the agent's permissions, and the
     // agent would take its prompt before we had compared it with the old one.
-    if files::is_script(&launch.program) {
+    if !kind.adapter().is_own_program(&launch.program) {
         return None;
     }
     let (reader, mut writer) = pipe_for(prompt.len()).ok()?;

@@ -3,6 +3,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use selfcycle_cycle::Time;
 
@@ -66,6 +67,12 @@ pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool
     ticks.is_none_or(|ticks| ticks == id.start.to_string())
 }
 
+/// A container that starts again has the kernel's old id, and a new first process.
+static BOOT: LazyLock<String> = LazyLock::new(|| {
+    let kernel = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("{}:{}", kernel.trim(), process(1).map_or(0, |first| first.id.start))
+});
+
 pub fn user(pid: i32) -> Option<u32> {
     Status::of(pid)?.numbers("Uid").nth(1)
 }
@@ -86,6 +93,8 @@ pub fn privileges(pid: i32) -> Option<Privileges> {
         capability_bound: bits("CapBnd")?,
         security_profile: (!label.is_empty() && !label.contains("unconfined")).then(|| label.into()),
         namespaces: namespaces(pid),
+        shared_namespaces: BTreeMap::new(),
+        boot: BOOT.clone(),
     })
 }
 

@@ -25,6 +25,10 @@ pub struct Privileges {
     pub security_profile: Option<String>,
     /// The id of each of its namespaces and of its root folder, by their names for people.
     pub namespaces: BTreeMap<String, String>,
+    /// Those that it shared with whoever remembered it. Their ids mean something only until the next `boot`.
+    pub shared_namespaces: BTreeMap<String, String>,
+    /// Changes when the machine or the container starts again.
+    pub boot: String,
 }
 
 impl Privileges {
@@ -65,8 +69,9 @@ impl Privileges {
         {
             return Some(format!("in the group {group}, which it was not in"));
         }
+        let shared = old.shared_namespaces.iter().filter(|_| self.boot == old.boot);
         let other_namespaces =
-            old.namespaces.iter().filter(|(name, id)| self.namespaces.get(*name) != Some(id));
+            old.namespaces.iter().chain(shared).filter(|(name, id)| self.namespaces.get(*name) != Some(id));
         let mut lost: Vec<_> = other_namespaces.map(|(name, _)| name.as_str()).collect();
         let gains_capabilities =
             self.capabilities & !old.capabilities != 0 || self.capability_bound & !old.capability_bound != 0;
@@ -87,7 +92,8 @@ impl Privileges {
     /// What still binds the process on a later day. A reboot renews the namespaces' ids, and may bring the user
     /// new groups and the kernel new capabilities. So those count only where they set it apart from `ordinary`.
     pub fn apart_from(mut self, ordinary: &Privileges) -> Privileges {
-        self.namespaces.retain(|name, id| ordinary.namespaces.get(name) != Some(id));
+        let is_shared = |name: &String, id: &mut String| ordinary.namespaces.get(name) == Some(id);
+        self.shared_namespaces = self.namespaces.extract_if(.., is_shared).collect();
         self.groups.take_if(|groups| ordinary.groups.as_ref().is_none_or(|usual| usual.is_subset(groups)));
         self.capabilities |= !ordinary.capabilities;
         self.capability_bound |= !ordinary.capability_bound;
@@ -113,6 +119,7 @@ mod tests {
             capability_bound: 0b11,
             security_profile: Some("agent (enforce)".into()),
             namespaces: [("net namespace".into(), "1".into())].into(),
+            ..Privileges::default()
         }
     }
 
@@ -139,9 +146,12 @@ mod tests {
             groups: Some([10, 20, 30].into()),
             capability_bound: 0b111,
             namespaces: [("net namespace".into(), "2".into())].into(),
+            boot: "next".into(),
             ..confined()
         };
         assert_eq!(rebooted.beyond(&confined().apart_from(&confined())), None);
+        let outside = Privileges { boot: confined().boot, ..rebooted.clone() };
+        assert!(outside.beyond(&confined().apart_from(&confined())).is_some());
         assert!(rebooted.beyond(&confined().apart_from(&rebooted)).is_some());
     }
 

@@ -100,8 +100,9 @@ impl Redactor {
 
     pub fn know(&mut self, secret: &str) {
         self.know_exactly(secret);
-        // Prose and URLs share their parts with ordinary text. Only their random parts give anything away.
-        if secret.contains("://") || secret.trim().contains(char::is_whitespace) {
+        // Prose, paths and URLs share their parts with ordinary text. Only their random parts give anything away.
+        let is_compound = secret.contains("://") || secret.trim().contains(char::is_whitespace);
+        if is_compound || variables::is_path(secret) {
             self.learn_random_words(secret);
         } else {
             self.know_fragments(secret.trim());
@@ -118,7 +119,8 @@ impl Redactor {
 
     fn learn_variable(&mut self, name: &str, value: &str) {
         if variables::is_harmless(name, value) {
-            if value.contains("://") {
+            // A harmless name such as JAVA_FLAGS can still have a password in its value.
+            if value.contains("://") || (value.contains('=') && name != "LS_COLORS") {
                 self.learn_shapes(value);
             }
         } else if name.ends_with("HEADERS") {
@@ -149,7 +151,8 @@ impl Redactor {
             }
             Value::String(text) if name == "args" => {
                 let (flag, value) = text.split_once('=').unwrap_or(("", text));
-                if !value.starts_with('-') {
+                // Most are a package's name, a subcommand or a file.
+                if !flag.is_empty() || shapes::looks_random(value) {
                     self.learn_variable(flag, value);
                 }
             }

@@ -60,8 +60,8 @@ pub fn secrets(text: &str) -> Vec<Range<usize>> {
 fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
     ASSIGNMENT.captures_iter(text).filter_map(|groups| {
         let value = groups.get(2)?;
-        let is_reference = value.as_str().starts_with('$');
-        (!is_reference && !variables::is_harmless(&groups[1], value.as_str())).then(|| value.range())
+        let is_secret = looks_random(value.as_str()) && !variables::is_harmless(&groups[1], value.as_str());
+        is_secret.then(|| value.range())
     })
 }
 
@@ -102,11 +102,14 @@ fn has_both_cases(text: &str) -> bool {
         && text.contains(|letter: char| letter.is_ascii_lowercase())
 }
 
-/// Whether the word has both letters and digits, as generated secrets do and ordinary words do not.
-pub fn looks_random(word: &str) -> bool {
-    word.len() >= 8
-        && word.contains(|character: char| character.is_ascii_digit())
-        && word.contains(|character: char| character.is_ascii_alphabetic())
+/// Whether the text has a long run of both letters and digits, as generated secrets do.
+/// Names such as `x86_64-linux` and `run_e2e_tests` have none.
+pub fn looks_random(text: &str) -> bool {
+    text.split(|character: char| !character.is_ascii_alphanumeric()).any(|run| {
+        run.len() >= 8
+            && run.contains(|character: char| character.is_ascii_digit())
+            && run.contains(|character: char| character.is_ascii_alphabetic())
+    })
 }
 
 /// The text with wrapped rows joined, and where each of its bytes came from. `None` if no row looks wrapped.

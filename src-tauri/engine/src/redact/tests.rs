@@ -88,11 +88,11 @@ fn values_in_an_agents_files_go() {
     redactor.learn_json(&json!({
         "model": "claude-opus-5",
         "env": { "STRIPE": "plum-tree" },
-        "mcpServers": { "db": { "command": "serve", "args": ["--login=medlar-jam", "sloe-gin"], "headers": { "Team": "rowan-jelly" } } },
+        "mcpServers": { "db": { "command": "serve", "args": ["--login=medlar-jam", "sloe4gin7"], "headers": { "Team": "rowan-jelly" } } },
     }));
     redactor.learn_json(&json!("You are careful. The door code is quince77."));
     assert_eq!(
-        redactor.redact("plum-tree medlar-jam sloe-gin rowan-jelly quince77, careful claude-opus-5"),
+        redactor.redact("plum-tree medlar-jam sloe4gin7 rowan-jelly quince77, careful claude-opus-5"),
         "[redacted] [redacted] [redacted] [redacted] [redacted], careful claude-opus-5"
     );
 }
@@ -161,6 +161,28 @@ fn ordinary_text_stays() {
     );
     let text = "cd /home/me/billing; ls /tmp/agent; the task-list-of-the-whole-team has 1 key point\n\
                 commit 0123456789abcdef0123456789abcdef01234567\n\tand 日本語";
+    assert_eq!(redactor.redact(text), text);
+}
+
+#[test]
+fn a_developers_usual_variables_and_servers_leave_a_failed_build_readable() {
+    let mut redactor = taught(
+        &[
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/usr/share/a-missing-file.json"),
+            ("PGUSER", "postgres"),
+            ("ENVIRONMENT", "testing"),
+            ("CLOUDSDK_PYTHON", "python3"),
+            ("DJANGO_SETTINGS_MODULE", "shop.settings"),
+            ("RUSTUP_TOOLCHAIN", "stable-x86_64-unknown-linux-gnu"),
+        ],
+        &[],
+    );
+    redactor.learn_json(&json!({
+        "hooks": { "Stop": [{ "command": "./run_e2e_tests.sh" }] },
+        "mcpServers": { "docs": { "args": ["server", "context"] } },
+    }));
+    let text = "CC=clang-17 TARGET=frontend python3 -m pytest: testing the postgres shop.settings failed in \
+                /usr/share/project/src/server.rs at `let context`, by run_e2e_tests.sh for x86_64-unknown-linux-gnu";
     assert_eq!(redactor.redact(text), text);
 }
 

@@ -8,18 +8,18 @@ pub const SHORTEST_SECRET: usize = 6;
 pub const SECRET_WORDS: &str = "key|token|secret|passw|passphrase|credential|authorization|cookie|capability";
 
 /// What systems, shells, terminals and agents set.
-const HARMLESS_NAMES: &str = "_ BROWSER COLORFGBG COLORTERM COMMAND_MODE DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION \
-    DISPLAY EDITOR GDMSESSION GIT_EDITOR HOME HOSTNAME INFOPATH LANG LANGUAGE LESS LOGNAME LSCOLORS LS_COLORS MANPATH \
-    NODE_ENV NODE_OPTIONS OLDPWD PAGER PATH PS1 PS2 PWD SHELL SSH_CLIENT SSH_CONNECTION TMPDIR TZ USER USERNAME \
-    VIRTUAL_ENV VIRTUAL_ENV_PROMPT VISUAL WAYLAND_DISPLAY";
-const HARMLESS_PREFIXES: &str =
-    "__CF CARGO_PKG_ CLAUDE_CODE_ CMUX_ CONDA_ GDK_ GHOSTTY_ GTK_ LC_ QT_ SELFCYCLE_ TERM TMUX XDG_ XPC_";
-const HARMLESS_SUFFIXES: &str =
-    "_BASE_URL _BETAS _DIR _FILE _HOME _LEVEL _MODE _MODEL _PATH _PROFILE _PROJECT_ID _REGION _SOCK _VERSION";
+const HARMLESS_NAMES: &str = "_ BROWSER CC COLORFGBG COLORTERM CXX DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION \
+    DISPLAY GDMSESSION GOPRIVATE GOPROXY LANG LANGUAGE LESS LOGNAME LSCOLORS NODE_OPTIONS NO_PROXY OLDPWD PGDATABASE \
+    PS1 PS2 PWD SHELL SSH_CLIENT SSH_CONNECTION STARSHIP_SHELL TZ VIRTUAL_ENV_PROMPT VISUAL WAYLAND_DISPLAY no_proxy";
+const HARMLESS_PREFIXES: &str = "__CF CARGO_PKG_ CLAUDE_CODE_ CMUX_ CONDA_ GDK_ GHOSTTY_ GTK_ LC_ QT_ SELFCYCLE_ TERM \
+                                 TMUX XDG_ XPC_ npm_package_";
+const HARMLESS_SUFFIXES: &str = "DIR EDITOR ENV ENVIRONMENT FLAGS HOME HOST NAME NAMESPACE PAGER PATH TARGET USER \
+    _BASE_URL _BETAS _BRANCH _COLORS _CONTEXT _DB _FILE _LEVEL _LOG _MODE _MODEL _MODULE _PROFILE _PROJECT _PROJECT_ID \
+    _PYTHON _REGION _SOCK _STAGE _THEME _TOOLCHAIN _TYPE _VERSION _ZONE";
 
 /// Values of settings. Some are words of our own messages too.
-const HARMLESS_VALUES: &str = "always claude default development disabled enabled linux-gnu localhost manual medium \
-                               normal production release selfcycle stable staging verbose warning";
+const HARMLESS_VALUES: &str = "always claude default development disabled docker enabled linux-gnu localhost manual \
+    master medium nightly normal postgres production python python3 release selfcycle stable staging testing verbose warning";
 
 /// Longer numbers may be PINs or account numbers.
 const LONGEST_HARMLESS_NUMBER: usize = 7;
@@ -33,7 +33,9 @@ pub fn names_a_secret(name: &str) -> bool {
 }
 
 pub fn is_harmless(name: &str, value: &str) -> bool {
-    if value.len() < SHORTEST_SECRET {
+    // Whatever its name, as with GOOGLE_APPLICATION_CREDENTIALS, such a value only says where a secret is.
+    let is_existing_path = value.starts_with('/') && Path::new(value).exists();
+    if value.len() < SHORTEST_SECRET || is_existing_path {
         return true;
     }
     !names_a_secret(name) && (has_harmless_name(name) || has_harmless_form(value))
@@ -65,7 +67,7 @@ fn is_bare_url(value: &str) -> bool {
 }
 
 /// Base64 can begin with a slash too, so the first folder has to exist.
-fn is_path(value: &str) -> bool {
+pub fn is_path(value: &str) -> bool {
     let first_folder: Option<&Path> = value.match_indices('/').nth(1).map(|(at, _)| value[..at].as_ref());
     value.is_empty() || (value.starts_with('/') && first_folder.unwrap_or(value.as_ref()).exists())
 }
@@ -84,6 +86,7 @@ mod tests {
             ("BLOB", "/k3JxQ/9aZp", false),
             ("CLAUDE_CODE_OAUTH_TOKEN", "quince77", false),
             ("POSTGRES_PASSWORD", "default", false),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/usr/lib", true),
             ("DEBUG", "true", true),
             ("APP_ENV", "production", true),
             ("MAX_THINKING_TOKENS", "128000", true),

@@ -112,8 +112,14 @@ impl Entry {
         (process, session_id, cwd, &self.address, &self.workspace)
             == (&live.process, &live.session_id, &live.cwd, &pane.address, &pane.workspace)
             && self.obstacle.is_none()
-            && self.binding.privileges == lasting_privileges(live)
+            && self.knows_confinement_of(live)
             && self.binding.limits == live.limits
+    }
+
+    /// A look from inside the agent's own sandbox shows less of that sandbox than a look from outside.
+    pub fn knows_confinement_of(&self, live: &Binding) -> bool {
+        let count = |privileges: &Privileges| privileges.namespaces.len();
+        self.binding.privileges.as_ref().map(count) >= lasting_privileges(live).as_ref().map(count)
     }
 
     /// The binding to bring it back with, given the login shell's environment.
@@ -127,7 +133,7 @@ impl Entry {
         let server = self.host.filter(|host| host.is_alive());
         self.binding
             .check_starter(server.map_or_else(Privileges::own, |server| Privileges::given_by(server.pid)))?;
-        login.retain(|name, _| !self.binding.is_new_access(name));
+        login.retain(|name, _| self.binding.may_have_had(name));
         // A key that it did not have could go to a gateway that it was never meant for.
         login.retain(|name, _| !self.binding.kind.is_credential(name) || self.credentials.contains(name));
         login.extend(self.binding.env.clone());

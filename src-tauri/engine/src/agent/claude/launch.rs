@@ -1,12 +1,13 @@
 //! The command that brings a conversation back as it was.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::choices::{self, Choice};
 use super::flags::{self, Flag, set, value_of};
 use super::{permissions, shim, transcript};
 use crate::agent::{Binding, Launch};
-use crate::files::is_script;
 
 pub const NAME: &str = "claude";
 
@@ -38,7 +39,9 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     let mut flags = located_flags(binding)?;
     let transcript = transcript::find(binding);
     // With no process, we do not know that it exited cleanly and left a true record.
-    let mode = mode.or(binding.process.is_none().then_some(permissions::MANUAL));
+    let in_doubt =
+        (mode.is_none() && binding.process.is_none()).then(|| permissions::in_doubt(binding, None));
+    let mode = mode.or(in_doubt.as_deref());
     let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(permissions::last_recorded);
     let mode = mode.or(recorded.as_deref());
     if let Some(mode) = mode {
@@ -124,6 +127,21 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
     chosen.ok_or_else(|| {
         format!("the program {was} is gone, and the agent's PATH has no other; install it again")
     })
+}
+
+fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+}
+
+/// The agent has its whole runtime built in. A version manager's shim is far smaller, or links to a file
+/// of the manager's name. The agent's own installer names each file for its version.
+pub fn is_own_program(program: &Path) -> bool {
+    const SMALLEST_AGENT: u64 = 50 * 1024 * 1024;
+    let Ok(file) = program.canonicalize() else { return false };
+    let has_agents_name = file.file_stem().is_some_and(|name| name == NAME)
+        || file.parent().is_some_and(|folder| folder.ends_with("versions"));
+    has_agents_name && file.metadata().is_ok_and(|file| file.len() >= SMALLEST_AGENT)
 }
 
 /// The flags to keep, with paths that still lead where they did.

@@ -62,6 +62,10 @@ impl Adapter for Claude {
         format!("{version} (Claude Code)")
     }
 
+    fn is_own_program(&self, program: &Path) -> bool {
+        launch::is_own_program(program)
+    }
+
     fn takes_piped_prompt(&self, version: &str) -> bool {
         versions::takes_piped_prompt(version)
     }

@@ -52,17 +52,27 @@ pub fn at_exit(closed_transcript: &Path) -> Option<String> {
 
 pub fn after_stop(binding: &Binding, sighting: &Sighting) -> String {
     let closed = closed_transcript(binding).filter(|_| registry::exited_cleanly(binding));
-    choose(sighting, closed.as_deref().and_then(at_exit))
+    let known = choose(sighting, closed.as_deref().and_then(at_exit));
+    known.unwrap_or_else(|| in_doubt(binding, sighting.mode.clone()))
 }
 
-fn choose(sighting: &Sighting, at_exit: Option<String>) -> String {
-    match (sighting.mode.clone(), at_exit) {
+fn choose(sighting: &Sighting, at_exit: Option<String>) -> Option<String> {
+    match (sighting.mode.clone().filter(|_| sighting.current), at_exit) {
         // A Shift-Tab may have come between our last look and the stop.
-        (Some(shown), Some(at_exit)) if sighting.current && is_wider(&at_exit, &shown) => shown,
-        (_, Some(at_exit)) => at_exit,
-        (Some(shown), None) if sighting.current || !is_wider(&shown, MANUAL) => shown,
-        _ => MANUAL.into(),
+        (Some(shown), Some(at_exit)) if is_wider(&at_exit, &shown) => Some(shown),
+        (shown, at_exit) => at_exit.or(shown),
     }
+}
+
+/// Manual, unless the last mode that we know of is narrower.
+pub fn in_doubt(binding: &Binding, last_shown: Option<String>) -> String {
+    let flags = flags::all(&binding.args);
+    let last_known = last_shown
+        .or_else(|| last_recorded(&transcript::find(binding)?))
+        .or_else(|| starting_mode(&flags).map(String::from));
+    // Where bypass is allowed, we cannot be sure that plan mode asks before it runs a command.
+    let is_narrower = |mode: &String| !is_wider(mode, MANUAL) && !(mode == "plan" && may_bypass(&flags));
+    last_known.filter(is_narrower).unwrap_or(MANUAL.into())
 }
 
 fn starting_mode(flags: &[Flag]) -> Option<&str> {
@@ -94,18 +104,40 @@ pub fn widened_by_flags(planned: &[String], actual: &[String]) -> Option<String>
         None => Some(format!("without the flag for its {wanted} mode")),
         Some(mode) if is_wider(mode, wanted) => Some(format!("in {mode} mode, not {wanted}")),
         Some(_) if may_bypass(&actual) && !may_bypass(&planned) => Some("able to bypass permissions".into()),
-        Some(_) => {
-            let has_lost = |flag: &&Flag| {
-                flags::is_restriction(flag) && !actual.iter().any(|kept| kept.name == flag.name)
-            };
-            planned.iter().find(has_lost).map(|flag| format!("without its {}", flag.name))
-        }
+        Some(_) => lost_restriction(&planned, &actual).or_else(|| new_grant(&planned, &actual)),
     }
+}
+
+fn values_of<'a>(flags: &'a [Flag], names: &str) -> Vec<&'a String> {
+    flags.iter().filter(|flag| flags::listed(names, &flag.name)).flat_map(|flag| &flag.values).collect()
+}
+
+fn lost_restriction(planned: &[Flag], actual: &[Flag]) -> Option<String> {
+    const DENIALS: &str = "--disallowed-tools --disallowedTools";
+    let is_lost = |flag: &&Flag| {
+        let is_kept = |value: &String| values_of(actual, DENIALS).contains(&value);
+        !actual.iter().any(|kept| kept.name == flag.name)
+            || (flags::listed(DENIALS, &flag.name) && !flag.values.iter().all(is_kept))
+    };
+    let lost = planned.iter().filter(|flag| flags::is_restriction(flag)).find(is_lost)?;
+    Some(format!("without its {}", lost.name))
+}
+
+fn new_grant(planned: &[Flag], actual: &[Flag]) -> Option<String> {
+    let is_new = |names: &&str| {
+        let had = values_of(planned, names);
+        // With no `--tools` an agent has them all, so a first one can only take some away.
+        let had_all = *names == "--tools" && had.is_empty();
+        !had_all && values_of(actual, names).iter().any(|value| !had.contains(value))
+    };
+    let names = ["--allowedTools --allowed-tools", "--add-dir", "--tools"].into_iter().find(is_new)?;
+    Some(format!("with more {}", names.split(' ').next()?))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::agent::Kind;
 
     fn args(line: &str) -> Vec<String> {
         shlex::split(&format!("claude {line}")).unwrap()
@@ -143,22 +175,35 @@ mod tests {
     }
 
     #[test]
-    fn in_doubt_the_narrower_mode_comes_back() {
+    fn of_the_screen_and_the_exit_the_narrower_counts() {
         for (shown, current, at_exit, expected) in [
-            (Some("auto"), true, None, "auto"),
-            (Some(BYPASS), true, Some(MANUAL), MANUAL),
-            (Some("plan"), true, Some("auto"), "plan"),
-            (Some(MANUAL), false, Some("auto"), "auto"),
-            (Some(BYPASS), false, None, MANUAL),
-            (Some("plan"), false, None, "plan"),
-            (None, false, None, MANUAL),
+            (Some("auto"), true, None, Some("auto")),
+            (Some(BYPASS), true, Some(MANUAL), Some(MANUAL)),
+            (Some("plan"), true, Some("auto"), Some("plan")),
+            (Some(MANUAL), false, Some("auto"), Some("auto")),
+            (Some(BYPASS), false, None, None),
         ] {
             let sighting = Sighting { mode: shown.map(String::from), current };
             assert_eq!(
-                choose(&sighting, at_exit.map(String::from)),
+                choose(&sighting, at_exit.map(String::from)).as_deref(),
                 expected,
-                "{sighting:?}, then {at_exit:?}"
+                "{sighting:?}, {at_exit:?}"
             );
+        }
+    }
+
+    #[test]
+    fn in_doubt_nothing_wider_than_manual_comes_back() {
+        for (line, last_shown, expected) in [
+            ("", None, MANUAL),
+            (START_IN_BYPASS, Some(BYPASS), MANUAL),
+            ("--permission-mode dontAsk", None, "dontAsk"),
+            ("--permission-mode auto", Some("plan"), "plan"),
+            ("--permission-mode plan", Some("auto"), MANUAL),
+            (ALLOW_BYPASS, Some("plan"), MANUAL),
+        ] {
+            let binding = Binding { args: args(line), ..Binding::new(Kind::Claude, "s".into(), "/".into()) };
+            assert_eq!(in_doubt(&binding, last_shown.map(String::from)), expected, "{line}, {last_shown:?}");
         }
     }
 
@@ -182,6 +227,10 @@ mod tests {
             (format!("{planned} --permission-mode=acceptEdits"), Some("in acceptEdits mode, not plan")),
             (format!("{START_IN_BYPASS} {planned}"), Some("in bypassPermissions mode, not plan")),
             (format!("{ALLOW_BYPASS} {planned}"), Some("able to bypass permissions")),
+            (format!("{planned} --tools Read"), None),
+            (format!("{planned} --allowed-tools Bash"), Some("with more --allowedTools")),
+            (format!("{planned} --add-dir /"), Some("with more --add-dir")),
+            ("--disallowedTools Edit --permission-mode plan".into(), Some("without its --disallowedTools")),
             ("--continue".into(), Some("without the flag for its plan mode")),
             ("--permission-mode plan".into(), Some("without its --disallowedTools")),
         ] {

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{Activity, AgentView, Machine, Pane, Preparation, Progress, Screen, State, Step, Time};
+use selfcycle_cycle::{
+    Activity, AgentView, Machine, Pane, Preparation, Progress, Screen, State, Step, Time, Widening,
+};
 
 use super::{Observer, Sight};
 use crate::agent::{self, Live, Prover, View};
@@ -120,20 +122,26 @@ impl Observer<'_> {
     }
 
     /// How a new agent has more power than the old one had, if it has.
-    fn widening(&self, cycle: &Cycle, agent: &Live, shown_mode: Option<&str>) -> Option<String> {
+    fn widening(&self, cycle: &Cycle, agent: &Live, shown_mode: Option<&str>) -> Option<Widening> {
         let (old, adapter) = (&self.plan.binding, agent.kind.adapter());
         if let Some(gain) = agent.gained_privileges(old) {
-            return Some(gain);
+            return Some(Widening::AtStart(gain));
         }
-        let old_mode = cycle.launch.as_ref()?.mode.as_deref()?;
-        // At a dialog, the person may have chosen another mode.
-        match shown_mode.filter(|_| cycle.state != State::NeedsPerson) {
-            Some(mode) => {
-                adapter.is_wider_mode(mode, old_mode).then(|| format!("in {mode} mode, not {old_mode}"))
+        let record = cycle.launch.as_ref()?;
+        let old_mode = record.mode.as_deref()?;
+        // An agent that a person resumed by hand has whatever flags they chose.
+        let is_launchers = record.finished.is_none() && agent.activity != Activity::Starting;
+        // One that was given the prompt had no wrapper to change its flags.
+        if is_launchers && record.leaves_prompt {
+            let launch = adapter.launch(old, Some(old_mode)).ok();
+            if let Some(how) = launch.and_then(|launch| agent.widened_by_flags(&launch)) {
+                return Some(Widening::AtStart(how));
             }
-            None if agent.activity == Activity::Starting => None,
-            None => agent.widened_by_flags(&adapter.launch(old, Some(old_mode)).ok()?),
         }
+        // At a dialog, the person may have chosen another mode.
+        let mode = shown_mode
+            .filter(|mode| cycle.state != State::NeedsPerson && adapter.is_wider_mode(mode, old_mode))?;
+        Some(Widening::OnScreen(format!("in {mode} mode, not {old_mode}")))
     }
 
     /// Our own watch counts too, since a clock that was set back puts `since` in the future.
