@@ -54,6 +54,7 @@ pub enum Preparation {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time, and it is nearly always an agent")]
 pub enum Pane {
     Unreachable(String),
     /// Closed, or taken by another conversation. Says which.
