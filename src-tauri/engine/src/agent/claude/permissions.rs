@@ -71,8 +71,8 @@ pub fn in_doubt(binding: &Binding, last_shown: Option<String>) -> String {
         .or_else(|| last_recorded(&transcript::find(binding)?))
         .or_else(|| starting_mode(&flags).map(String::from));
     // Where bypass is allowed, we cannot be sure that plan mode asks before it runs a command.
-    let is_narrower = |mode: &String| !is_wider(mode, MANUAL) && !(mode == "plan" && may_bypass(&flags));
-    last_known.filter(is_narrower).unwrap_or(MANUAL.into())
+    let may_be_wider = |mode: &str| is_wider(mode, MANUAL) || (mode == "plan" && may_bypass(&flags));
+    last_known.filter(|mode| !may_be_wider(mode)).unwrap_or(MANUAL.into())
 }
 
 fn starting_mode(flags: &[Flag]) -> Option<&str> {
