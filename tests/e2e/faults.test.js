@@ -146,13 +146,17 @@ onBoth("an agent whose launcher was killed is still its pane's, and can refresh 
   await pane.shows(new RegExp(`cd \\S+ && claude .*--resume ${before.sessionId}`));
 });
 
-onBoth("a restart needs no watchdog to finish", async (world) => {
+onBoth("a restart needs no watchdog to bring the agent back, nor to pipe it its prompt", async (world) => {
   const pane = await world.agent();
+  const before = await pane.agent();
   const pause = world.pauseAt("after-respawn");
   const cycle = await world.arm("refresh", pane, "unattended");
   await kill(await pause.reached());
-  await until("the reply", async () => (await pane.prompts(cycle))[0]?.answered);
   pause.release();
+  await until("the old agent's end", async () => !(await find(before.pid)));
+  await pane.assertRestarted(before);
+  if (world.cmux || !pipesPrompts) await doctor(world);
+  await until("the reply", async () => (await pane.prompts(cycle))[0]?.answered);
   // Arming recovers too, so the orphan does not count as a second refresh.
   await pane.assertDelivered(await world.arm("refresh", pane, "the next"), "the next");
   await pane.assertDelivered(cycle, "unattended");
