@@ -43,7 +43,8 @@ pub struct Plan {
     /// The states whose notifications the person has switched off.
     #[serde(default)]
     pub silenced: Vec<State>,
-    /// Secrets of the caller's own that its words have. A later watchdog does not have the caller's environment.
+    /// Secrets from the caller's environment that appear in the prompt, the focus or the check.
+    /// A later watchdog does not have that environment.
     #[serde(default)]
     pub secrets: Vec<String>,
     /// The prompt may go on standard input. Never in a plan from a release whose watchdog does not know of

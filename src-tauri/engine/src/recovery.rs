@@ -75,11 +75,13 @@ impl Engine {
     pub(crate) async fn retire(&self, id: &str, why: &str) -> Result<()> {
         if let Some(cycle) = self.journal.cycle(id).await? {
             let look = cycle.address.mux().look().await.ok();
-            let agent = look.as_ref().and_then(|look| agent::in_pane(&Table::read(), look.root));
             // The plan may be what is missing, and then the secrets are learnt from the agent itself.
             let redactor = match Plan::load(&self.paths, id) {
                 Ok(plan) => plan.redactor(),
-                Err(_) => agent.map(|agent| agent.redactor()).unwrap_or_default(),
+                Err(_) => {
+                    let agent = look.as_ref().and_then(|look| agent::in_pane(&Table::read(), look.root));
+                    agent.map(|agent| agent.redactor()).unwrap_or_default()
+                }
             };
             let excerpt = look.map(|look| look.screen.excerpt()).unwrap_or_default();
             let end = Advance { state: State::Failed, reason: redactor.redact(why), ..cycle.advance() };

@@ -125,10 +125,10 @@ impl Binding {
     }
 
     pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
-        self.summary_by(launch, &self.redactor())
+        self.summary_with_redactor(launch, &self.redactor())
     }
 
-    pub fn summary_by(&self, launch: Option<&Launch>, redactor: &Redactor) -> BindingSummary {
+    pub fn summary_with_redactor(&self, launch: Option<&Launch>, redactor: &Redactor) -> BindingSummary {
         BindingSummary {
             session_id: self.session_id.clone(),
             cwd: redactor.redact(&self.cwd.to_string_lossy()),

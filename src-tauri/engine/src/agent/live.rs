@@ -77,7 +77,7 @@ impl Live {
         gain.filter(|_| self.process.id.is_alive())
     }
 
-    /// How its flags let it do more than those of the launch, likewise.
+    /// How the agent's flags allow more than the launch's flags, as words that can follow "came back".
     pub fn widened_by_flags(&self, launch: &Launch) -> Option<String> {
         let widening = self.kind.adapter().widened_by_flags(&launch.args, &self.invocation.args);
         // A process that is exiting has no arguments.

@@ -105,7 +105,7 @@ pub trait Adapter: Sync {
     fn record(&self, line: &[u8]) -> Option<Record>;
 
     /// How to reopen the conversation, or why that cannot be done faithfully.
-    /// With no `mode` it has the last one on record, which is fit to show and not to start.
+    /// With no `mode`, the launch has the last recorded mode. Show such a launch, but never start it.
     fn launch(&self, binding: &Binding, mode: Option<&str>) -> Result<Launch, String>;
 
     /// Adapts a launch to the pane that it is about to start in, once it has that pane's variables.

@@ -191,7 +191,10 @@ impl PaneSummary {
         let redactor = agent.map(Live::redactor).unwrap_or_default();
         let (binding, refusal) = match (agent, gone) {
             (Some(agent), _) => (
-                agent.binding.as_ref().map(|bound| bound.summary_by(launch.as_ref().ok(), &redactor)),
+                agent
+                    .binding
+                    .as_ref()
+                    .map(|bound| bound.summary_with_redactor(launch.as_ref().ok(), &redactor)),
                 launch.err(),
             ),
             (None, Some(gone)) => (Some(LostSummary::new(gone, None).binding), gone.obstacle()),

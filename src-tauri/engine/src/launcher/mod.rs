@@ -190,8 +190,12 @@ impl Launcher<'_> {
         self.record.agent = Some(child);
         pause_point::reach(&self.paths, "launcher-started").await;
         if let Some(journal) = journal {
-            let command =
-                self.plan.binding.summary_by(Some(&launch), &self.redactor).command.unwrap_or_default();
+            let command = self
+                .plan
+                .binding
+                .summary_with_redactor(Some(&launch), &self.redactor)
+                .command
+                .unwrap_or_default();
             let message = format!("started the agent as pid {}, {with} its prompt: {command}", child.pid);
             // The agent is running, and a failure to say so must not stop us from attending to it.
             let _ =
@@ -256,7 +260,7 @@ impl Launcher<'_> {
         let may_pipe = self.plan.allows_pipe && !cycle.progress.by_typing;
         let pipe = prompt
             .filter(|_| may_pipe)
-            .and_then(|prompt| prompt_pipe::holding(&prompt, self.plan.binding.kind, launch));
+            .and_then(|prompt| prompt_pipe::containing(&prompt, self.plan.binding.kind, launch));
         // On record before the start, so that the watchdog knows even if we die right after it.
         self.record.leaves_prompt = pipe.is_none();
         pause_point::reach(&self.paths, "launcher-before-commit").await;

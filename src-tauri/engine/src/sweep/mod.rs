@@ -83,7 +83,7 @@ struct Orders {
     prompt: Option<String>,
     config: Config,
     credentials: Environment,
-    /// Those of the caller's own that the prompt has.
+    /// Secrets from the caller's environment that appear in the prompt.
     #[serde(default)]
     secrets: Vec<String>,
 }

@@ -15,13 +15,13 @@ const NOTES_KEPT_FOR: Duration = Duration::from_hours(24 * 180);
 /// Fails if that cannot be known any more.
 pub fn may_have_own_keys(json_or_path: &str, env: &Environment) -> Result<bool, String> {
     if json_or_path.trim_start().starts_with('{') {
-        return Ok(!is_only_wrappers(json_or_path.as_bytes()));
+        return Ok(!has_only_wrapper_settings(json_or_path.as_bytes()));
     }
     let file = Path::new(env.get("PWD").map_or("/", String::as_str)).join(json_or_path);
     let note = note_for(&file, env);
     match std::fs::read(&file) {
-        Ok(text) if is_only_wrappers(&text) => {
-            note.iter().for_each(|note| leave(note));
+        Ok(text) if has_only_wrapper_settings(&text) => {
+            note.iter().for_each(|note| write_note(note));
             Ok(false)
         }
         Ok(_) => Ok(true),
@@ -34,7 +34,7 @@ pub fn may_have_own_keys(json_or_path: &str, env: &Environment) -> Result<bool, 
 }
 
 /// Whether the settings have nothing but what the wrapper writes by itself.
-fn is_only_wrappers(json: &[u8]) -> bool {
+fn has_only_wrapper_settings(json: &[u8]) -> bool {
     fn list(value: &Value) -> impl Iterator<Item = &Value> {
         value.as_array().into_iter().flatten()
     }
@@ -55,7 +55,7 @@ fn note_for(file: &Path, env: &Environment) -> Option<PathBuf> {
 }
 
 /// A note that cannot be written costs only a refusal, some days later.
-fn leave(note: &Path) {
+fn write_note(note: &Path) {
     let Some(folder) = note.parent().filter(|_| !note.exists()) else { return };
     for old in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let age = old.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
