@@ -241,7 +241,7 @@ fn settings(state: State<'_>) -> Reply<Settings> {
 
 #[tauri::command]
 async fn save_settings(state: State<'_>, edits: Vec<ConfigEdit>) -> Reply<()> {
-    Ok(Config::edit(&state.engine()?.paths().config, &edits)?)
+    Ok(Config::edit(&state.engine()?.paths().config, &edits).map_err(Error::from)?)
 }
 
 #[tauri::command]

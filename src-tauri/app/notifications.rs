@@ -8,7 +8,9 @@ use tauri::AppHandle;
 use tauri_plugin_notification::NotificationExt;
 
 use crate::state::State;
-use crate::window::{self, Destination};
+use crate::window::{
+    Destination, {self},
+};
 
 /// Cycles that were armed together end within this of one another, and are one burst.
 const BURST_GAP: Duration = Duration::from_secs(1);

@@ -1,6 +1,8 @@
 //! Replacing this process with a new one, which carries on where it left off.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;

@@ -1,6 +1,8 @@
 //! What every command prints, and how it exits.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use selfcycle_engine::{Error, Event};
 use serde::Serialize;

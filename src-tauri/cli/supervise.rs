@@ -1,5 +1,7 @@
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use clap::Args;
 use selfcycle_engine::{Result, supervisor};

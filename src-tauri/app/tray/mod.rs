@@ -12,7 +12,9 @@ use tauri::{AppHandle, include_image};
 
 use self::menu::{Line, Mood, contents};
 use crate::state::State;
-use crate::window::{self, Destination};
+use crate::window::{
+    Destination, {self},
+};
 use crate::{background, notifications};
 
 const ID: &str = "selfcycle";

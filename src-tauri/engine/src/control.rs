@@ -1,12 +1,12 @@
 //! Aborting a cycle, and ending its hold.
 
 use selfcycle_cycle::State;
+use selfcycle_store::journal::{Abort, Cycle};
+use selfcycle_store::plan::Plan;
+use selfcycle_system::process::ProcessId;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::journal::{Abort, Cycle};
-use crate::plan::Plan;
-use crate::process::ProcessId;
 use crate::{Engine, Error, Result, fleet};
 
 const TAKING_BACK: &str = "aborted; we will not send the prompt, and take our text out of the input box. \

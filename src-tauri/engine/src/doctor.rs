@@ -4,11 +4,12 @@ use std::env::consts;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::State;
+use selfcycle_mux as mux;
+use selfcycle_system::process::login;
+use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 
-use crate::process::login;
-use crate::redact::Redactor;
-use crate::{CycleSummary, Engine, Result, SetupState, mux};
+use crate::{CycleSummary, Engine, Result, SetupState};
 
 /// How long to watch a revived cycle run before reporting it as it stands.
 const WATCH_FOR: Duration = Duration::from_secs(30);

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use selfcycle_store::journal::Level;
+use selfcycle_system::Doing;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Notify;
 
-use crate::error::Doing;
-use crate::journal::Level;
 use crate::{Ask, Config, Engine, Result, Seat, Wake};
 
 /// A watchdog's death writes nothing to the journal, so it has to be looked for.

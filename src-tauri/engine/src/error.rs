@@ -4,8 +4,6 @@ use std::path::PathBuf;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::journal::file::explain;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,12 +18,8 @@ pub enum Error {
     Launch(String),
     #[error("bad config: {0}")]
     Config(String),
-    #[error("cannot open the journal at {}: {}", path.display(), explain(source))]
-    OpenJournal { path: PathBuf, source: sqlx::Error },
-    #[error("the journal failed: {}", explain(.0))]
-    Journal(#[from] sqlx::Error),
-    #[error("the journal has been set aside or removed; run the command again")]
-    JournalReplaced,
+    #[error(transparent)]
+    Store(#[from] selfcycle_store::Error),
     /// Says where the old one is.
     #[error("{0}")]
     JournalRenewed(String),
@@ -54,13 +48,13 @@ impl From<Error> for Failure {
     }
 }
 
-pub(crate) trait Doing<T> {
-    /// Names the activity that failed, to follow "cannot".
-    fn doing(self, activity: impl FnOnce() -> String) -> Result<T>;
-}
-
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
-    fn doing(self, activity: impl FnOnce() -> String) -> Result<T> {
-        self.map_err(|source| Error::Io { doing: activity(), source: source.into() })
+impl From<selfcycle_system::Error> for Error {
+    fn from(error: selfcycle_system::Error) -> Error {
+        match error {
+            selfcycle_system::Error::BadInput(why) => Error::Usage(why),
+            selfcycle_system::Error::PromptTooLarge => Error::Refused(error.to_string()),
+            selfcycle_system::Error::Config(why) => Error::Config(why),
+            selfcycle_system::Error::Io { doing, source } => Error::Io { doing, source },
+        }
     }
 }

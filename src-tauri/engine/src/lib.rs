@@ -3,36 +3,20 @@
 //! [`Engine`] is the way in for both. [`watchdog`] and [`launcher`] are the bodies of the two
 //! processes that a cycle starts, and [`sweeper`] that of a sweep's. They share nothing with their caller but the journal.
 
-mod agent;
 mod arm;
 mod chain;
-mod checkpoint;
-mod clock;
-mod config;
+mod checkpoints;
 mod control;
-mod detach;
 mod doctor;
 mod duties;
 mod error;
-mod files;
 mod fleet;
-#[cfg(test)]
-mod fuzz;
-mod journal;
 pub mod launcher;
-mod lock;
-mod log;
 mod lookout;
 mod message;
-mod mux;
 mod outdated;
-mod paths;
-mod pause_point;
-mod plan;
-mod process;
-pub mod prompt;
+mod proof;
 mod recovery;
-mod redact;
 mod revival;
 mod roster;
 mod rules;
@@ -41,35 +25,37 @@ mod setup;
 mod status;
 pub mod supervisor;
 mod sweep;
-mod wake;
 pub mod watchdog;
 
 use std::path::PathBuf;
 
-pub use agent::{BindingSummary, shell_words};
+use selfcycle_store::journal::Journal;
+use selfcycle_system::{Doing, log};
+
 pub use arm::{Armed, Rehearsal, Request};
 pub use chain::{Left, hook};
-pub use checkpoint::{CheckpointState, CheckpointSummary};
-pub use config::{Config, ConfigEdit};
+pub use checkpoints::CheckpointSummary;
 pub use control::{Outcome, Selection};
 pub use doctor::{Check, Report};
 pub use duties::{ConfigNews, Duties, Happening};
 pub use error::{Error, Failure, Result};
 pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
-pub use journal::{Chain, Event, Level, Message, MessageState, Span};
 pub use lookout::Lookout;
-pub use mux::{MuxKind, credentials};
-pub use paths::Paths;
 pub use revival::TrackedSummary;
 pub use seat::{Ask, Role, Seat};
+pub use selfcycle_agent::BindingSummary;
+pub use selfcycle_agent::checkpoint::CheckpointState;
 pub use selfcycle_cycle::{Mode, State, When};
+pub use selfcycle_mux::{MuxKind, credentials};
+pub use selfcycle_store::journal::{Chain, Event, Level, Message, MessageState, Span, SweepKind};
+pub use selfcycle_system::config::{Config, ConfigEdit};
+pub use selfcycle_system::paths::Paths;
+pub use selfcycle_system::prompt;
+pub use selfcycle_system::shell::shell_words;
+pub use selfcycle_system::wake::Wake;
 pub use setup::{SetupReport, SetupState};
 pub use status::CycleSummary;
-pub use sweep::{Choice, SweepKind, SweepRequest, SweepSummary, Verdict, sweeper};
-pub use wake::Wake;
-
-use error::Doing;
-use journal::Journal;
+pub use sweep::{Choice, SweepRequest, SweepSummary, Verdict, sweeper};
 
 pub struct Engine {
     paths: Paths,
@@ -104,7 +90,7 @@ impl Engine {
 
     /// The config as it is saved now.
     pub fn config(&self) -> Result<Config> {
-        Config::load(&self.paths.config)
+        Ok(Config::load(&self.paths.config)?)
     }
 
     /// Wakes whenever any process writes to the journal.
@@ -115,10 +101,13 @@ impl Engine {
 
 /// One thread is all that a command, a watchdog or a launcher needs.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().doing(|| "start the runtime".into())
+    Ok(tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .doing(|| "start the runtime".into())?)
 }
 
 /// The file that this process was started from.
 pub fn own_program() -> Result<PathBuf> {
-    std::env::current_exe().doing(|| "find our own program".into())
+    Ok(std::env::current_exe().doing(|| "find our own program".into())?)
 }

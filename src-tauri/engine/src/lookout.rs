@@ -2,9 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use selfcycle_agent as agent;
+use selfcycle_mux as mux;
+use selfcycle_system::process::ProcessId;
+
 use crate::fleet::Census;
-use crate::process::ProcessId;
-use crate::{Config, Engine, Fleet, Wake, agent, mux};
+use crate::{Config, Engine, Fleet, Wake};
 
 /// Twenty agents that all change state at once are then read once.
 const GATHER: Duration = Duration::from_millis(50);

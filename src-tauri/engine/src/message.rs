@@ -1,17 +1,14 @@
 //! The exact text that a cycle gives the agent.
 
+use selfcycle_agent::tag::TAG_START;
 use selfcycle_cycle::{Leg, Progress, Setback, Spec};
-
-use crate::plan::Plan;
-
-/// Marks a prompt as ours.
-pub const TAG_START: &str = "[selfcycle ";
+use selfcycle_store::plan::Plan;
 
 /// Keeps notes short, however many jobs there were.
 const MOST_KILLED_NAMED: usize = 20;
 
-const PAUSE: &str = include_str!("../texts/pause.md");
-const RESUME: &str = include_str!("../texts/resume.md");
+const PAUSE: &str = include_str!("../../agent/texts/pause.md");
+const RESUME: &str = include_str!("../../agent/texts/resume.md");
 
 /// What the proof looks for. A cycle's two prompts each have their own.
 pub fn tag(cycle: &str, spec: &Spec, progress: &Progress) -> String {
@@ -20,10 +17,6 @@ pub fn tag(cycle: &str, spec: &Spec, progress: &Progress) -> String {
 
 pub fn chain_tag(message: &str) -> String {
     format!("{TAG_START}message {message}]")
-}
-
-pub fn untagged(prompt: &str) -> &str {
-    prompt.strip_prefix(TAG_START).and_then(|rest| rest.split_once(']')).map_or(prompt, |(_, text)| text)
 }
 
 /// Depends only on what is stored, so a watchdog, its successor and the launcher all agree.

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::agent::{Binding, Launch, Live, Startup};
-use crate::process::{self, Table};
-use crate::roster::Entry;
+use selfcycle_agent::{Binding, Launch, Live, Startup};
+use selfcycle_system::process::{self, Table};
+
+use crate::roster::RememberedAgent;
 
 pub const BROKEN: &str = "the installed program does not start";
 
@@ -67,7 +68,7 @@ async fn version(launch: &Launch) -> Option<Result<String, String>> {
 }
 
 /// Compares the configuration with what the agent has, and notes in `entry` what it has taken up since.
-pub fn configuration(entry: &mut Entry, binding: &Binding, table: &Table) -> Vec<String> {
+pub fn configuration(entry: &mut RememberedAgent, binding: &Binding, table: &Table) -> Vec<String> {
     let adapter = binding.kind.adapter();
     let Some(now) = adapter.startup(binding) else { return Vec::new() };
     let had = entry.startup.get_or_insert_with(|| now.clone());

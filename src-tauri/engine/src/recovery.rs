@@ -6,14 +6,16 @@
 use std::fs::File;
 use std::process::Command;
 
+use selfcycle_agent as agent;
 use selfcycle_cycle::State;
+use selfcycle_store::journal::{Advance, Cycle, Level, NewEvent};
+use selfcycle_store::pane_locks;
+use selfcycle_store::plan::Plan;
+use selfcycle_system::process::{ProcessId, Table};
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, detach, lock};
 
-use crate::error::Doing;
-use crate::journal::{Advance, Cycle, Entry, Level};
-use crate::plan::Plan;
-use crate::process::{ProcessId, Table};
-use crate::redact::Redactor;
-use crate::{Engine, Result, Role, agent, detach, lock, watchdog};
+use crate::{Engine, Result, Role, watchdog};
 
 impl Engine {
     /// Returns the ids of the cycles whose watchdog had died.
@@ -55,7 +57,7 @@ impl Engine {
         let has_died = || async {
             Ok(cycle.watchdog.is_some() && self.journal.cycle(&cycle.id).await?.is_some_and(same))
         };
-        lock::take_over(|| lock::owner(&self.paths, &cycle.address, cycle.spec.mode), has_died).await
+        lock::take_over(|| pane_locks::owner(&self.paths, &cycle.address, cycle.spec.mode), has_died).await
     }
 
     pub(crate) async fn start_watchdog(&self, id: &str, lock: File, revived: bool) -> Result<()> {
@@ -66,9 +68,10 @@ impl Engine {
             true => (Level::Warn, format!("the watchdog had died; pid {pid} takes over")),
             false => (Level::Info, format!("the watchdog is pid {pid}")),
         };
-        self.journal
-            .set_watchdog(id, ProcessId::of(pid), Entry::new(&Redactor::default(), level, &message))
-            .await
+        Ok(self
+            .journal
+            .set_watchdog(id, ProcessId::of(pid), NewEvent::new(&Redactor::default(), level, &message))
+            .await?)
     }
 
     /// Ends a cycle that no watchdog can run.
@@ -89,7 +92,7 @@ impl Engine {
                 .advance(
                     id,
                     &end,
-                    &[Entry::new(&redactor, Level::Error, why)
+                    &[NewEvent::new(&redactor, Level::Error, why)
                         .excerpt(&excerpt)
                         .step(end.state)
                         .notice(true)],

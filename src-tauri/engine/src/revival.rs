@@ -1,14 +1,15 @@
 //! Bringing a conversation back into a pane that has no agent.
 
+use selfcycle_agent as agent;
+use selfcycle_agent::{Binding, BindingSummary, Live};
 use selfcycle_cycle::When;
+use selfcycle_mux::{PaneInfo, Tracked};
+use selfcycle_system::process::{Environment, Process, Table, login};
+use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agent::{self, Binding, BindingSummary, Live};
-use crate::mux::{PaneInfo, Tracked};
-use crate::process::{Environment, Process, Table, login};
-use crate::redact::Redactor;
-use crate::roster::Entry;
+use crate::roster::RememberedAgent;
 use crate::{Engine, Request};
 
 /// What the multiplexer would resume in a pane.
@@ -72,7 +73,7 @@ pub(crate) async fn remembered(
     pane: &PaneInfo,
     request: &Request,
 ) -> Result<Option<(Binding, Option<String>)>, String> {
-    let is_meant = |entry: &Entry| {
+    let is_meant = |entry: &RememberedAgent| {
         request
             .restores
             .as_ref()

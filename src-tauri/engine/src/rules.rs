@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use selfcycle_cycle::{Activity, Mode};
+use selfcycle_store::journal::{Cycle, Level, NewEvent, SweepKind};
+use selfcycle_system::config::RulesTable;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{clock, lock, process};
 
-use crate::config::RulesTable;
-use crate::fleet::{Census, Seen};
-use crate::journal::{Cycle, Entry, Level};
-use crate::redact::Redactor;
+use crate::fleet::{self, Census, Seen};
 use crate::roster::Flag;
-use crate::sweep::{SweepKind, SweepRequest, SweptPane};
-use crate::{Config, Engine, Error, Request, Result, State, clock, fleet, lock, outdated, process};
+use crate::sweep::{SweepRequest, SweptPane};
+use crate::{Config, Engine, Error, Request, Result, State, outdated};
 
 /// As the config and the history name them.
 const OUTDATED: &str = "refresh_outdated";
@@ -162,7 +163,10 @@ impl Engine {
                 format!("the rule {REVIVE} leaves {} down: {why}", binding.summary(None).folder_name());
             let redactor = Redactor::default();
             self.journal
-                .log(None, Entry::new(&redactor, Level::Error, &line).step(State::NeedsPerson).notice(true))
+                .log(
+                    None,
+                    NewEvent::new(&redactor, Level::Error, &line).step(State::NeedsPerson).notice(true),
+                )
                 .await?;
         }
         Ok(())

@@ -8,15 +8,16 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use selfcycle_mux as mux;
+use selfcycle_system::process::Environment;
+use selfcycle_system::{Doing, detach, lock};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::error::Doing;
-use crate::process::Environment;
-use crate::{Engine, Error, Paths, Result, detach, lock, mux};
+use crate::{Engine, Error, Paths, Result};
 
 /// An app that is starting or relaunching takes under a second to listen.
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
@@ -41,7 +42,7 @@ impl Role {
     }
 
     fn lock(self, paths: &Paths) -> Result<Option<File>> {
-        lock::seat(paths, &self.file("lock"))
+        Ok(lock::seat(paths, &self.file("lock"))?)
     }
 
     /// For an instant this holds the lock itself, which a starting process waits out.
@@ -87,7 +88,9 @@ impl Engine {
             match call(&self.paths, role, Ask::Show).await {
                 Err(_) if began.elapsed() < ANSWERS_WITHIN => tokio::time::sleep(LOOK_AGAIN).await,
                 called => {
-                    return called.map(|()| None).doing(|| format!("reach {role}, which is running already"));
+                    return Ok(called
+                        .map(|()| None)
+                        .doing(|| format!("reach {role}, which is running already"))?);
                 }
             }
         }
@@ -119,7 +122,7 @@ impl Engine {
             let began = Instant::now();
             while let Err(error) = call(&self.paths, *role, Ask::Relaunch).await {
                 if began.elapsed() >= ANSWERS_WITHIN {
-                    return Err(error).doing(|| format!("reach {role}"));
+                    return Ok(Err(error).doing(|| format!("reach {role}"))?);
                 }
                 tokio::time::sleep(LOOK_AGAIN).await;
             }

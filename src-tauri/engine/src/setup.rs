@@ -4,18 +4,16 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use selfcycle_agent::{Adapter, Kind, OwnFile, Package, find_program, script};
+use selfcycle_system::process::{Environment, login, own_environment};
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::shell::shell_words;
+use selfcycle_system::{Doing, files};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agent::{Adapter, Kind, OwnFile, Package, shell_words};
-use crate::error::Doing;
-use crate::process::{Environment, login, own_environment};
-use crate::redact::Redactor;
-use crate::{Engine, Error, Level, Result, files};
+use crate::{Engine, Error, Level, Result};
 
-/// Every file of ours says this, and no other is overwritten or removed.
-pub(crate) const MARK: &str =
-    "Written by `selfcycle setup`, which replaces this file unless you delete this line.";
 const MARK_START: &str = "Written by `selfcycle setup`";
 /// One call takes 0.2-0.3 s.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -47,7 +45,11 @@ enum Found {
     NotOurs,
 }
 
-impl OwnFile {
+trait OnDisk {
+    fn found(&self) -> Found;
+    fn is_due(&self) -> bool;
+}
+impl OnDisk for OwnFile {
     fn found(&self) -> Found {
         match std::fs::read_to_string(&self.path) {
             _ if self.path.symlink_metadata().is_err() => Found::Nothing,
@@ -60,15 +62,6 @@ impl OwnFile {
     fn is_due(&self) -> bool {
         matches!(self.found(), Found::Nothing | Found::Ours)
     }
-}
-
-pub(crate) fn script(body: &str) -> String {
-    format!("#!/bin/sh\n# {MARK}\n{body}\n")
-}
-
-/// Sets `$s`. PATH comes first, as for the agent's own commands, so that all are one version after an upgrade.
-pub(crate) fn find_program(program: &Path) -> String {
-    format!("s=selfcycle\ncommand -v $s >/dev/null || s={}", shell_words([program.to_string_lossy()]))
 }
 
 struct Installer {
@@ -205,7 +198,7 @@ impl Installer {
         let mut redactor = Redactor::default();
         redactor.learn(&self.env, &[]);
         let why = redactor.redact(why.trim().lines().last().unwrap_or("it failed"));
-        Err(std::io::Error::other(format!("{why}; mend that, and try again")))
-            .doing(|| format!("run `{shown}`"))
+        Ok(Err(std::io::Error::other(format!("{why}; mend that, and try again")))
+            .doing(|| format!("run `{shown}`"))?)
     }
 }

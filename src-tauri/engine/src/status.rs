@@ -1,13 +1,14 @@
 //! Reading the journal for people and programs.
 
+use selfcycle_agent::{BindingSummary, Evidence};
 use selfcycle_cycle::{Compaction, Gate, Mode, State, Submitter, Time};
+use selfcycle_store::journal::{Cycle, Event, Level, NewEvent, Span};
+use selfcycle_system::clock;
+use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agent::{BindingSummary, Evidence};
-use crate::journal::{Cycle, Entry, Event, Level, Span};
-use crate::redact::Redactor;
-use crate::{Config, Engine, Error, Result, clock};
+use crate::{Config, Engine, Error, Result};
 
 const PROMPT_PREVIEW: usize = 200;
 
@@ -95,7 +96,7 @@ impl Engine {
 
     /// The last `most` events of the span, oldest first.
     pub async fn events(&self, span: &Span<'_>, most: u32) -> Result<Vec<Event>> {
-        self.journal.events(span, most).await
+        Ok(self.journal.events(span, most).await?)
     }
 
     /// The id of the newest event, or 0.
@@ -105,7 +106,8 @@ impl Engine {
 
     /// Logs a line that belongs to no cycle. If the journal fails, the text log still gets it.
     pub async fn note(&self, level: Level, message: &str) {
-        if let Err(error) = self.journal.log(None, Entry::new(&Redactor::default(), level, message)).await {
+        if let Err(error) = self.journal.log(None, NewEvent::new(&Redactor::default(), level, message)).await
+        {
             tracing::error!("{message} ({error})");
         }
     }

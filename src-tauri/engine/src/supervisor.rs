@@ -7,12 +7,12 @@ use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use selfcycle_system::Doing;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::Result;
-use crate::error::Doing;
 
 /// The exit code that asks to be run again.
 pub const RERUN: u8 = 255;

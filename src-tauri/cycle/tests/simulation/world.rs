@@ -7,7 +7,9 @@ use selfcycle_cycle::{
     Progress, Setback, Spec, State, Time, When, launch,
 };
 
-use crate::agent::{self, Agent, Input, Record, Token};
+use crate::agent::{
+    Agent, Input, Record, Token, {self},
+};
 
 const ARMED_AT: i64 = 1_000_000;
 const TICK: i64 = 10;

@@ -1,15 +1,17 @@
 //! Every check that can be made before a cycle is armed, and the plan that they lead to.
 
+use selfcycle_agent::checkpoint::{self, Ledger};
+use selfcycle_agent::{Binding, Live};
 use selfcycle_cycle::{Activity, Mode, State, When};
+use selfcycle_mux as mux;
+use selfcycle_store::plan::Plan;
+use selfcycle_system::clock;
+use selfcycle_system::redact::Redactor;
 
 use super::{Rehearsal, Request};
-use crate::agent::{Binding, Live};
-use crate::checkpoint::Ledger;
 use crate::fleet::{self, AgentState, Target};
-use crate::plan::Plan;
-use crate::redact::Redactor;
 use crate::revival::{self, TrackedSummary};
-use crate::{Config, Engine, Error, Result, checkpoint, clock, mux, prompt};
+use crate::{Config, Engine, Error, Result, prompt};
 
 pub struct Checked {
     pub target: Target,
@@ -23,7 +25,7 @@ pub async fn check(engine: &Engine, config: &Config, request: &Request) -> Resul
     let one_line = |focus: &str| prompt::clean(focus).split_whitespace().collect::<Vec<_>>().join(" ");
     let focus = request.focus.as_deref().map(one_line).filter(|focus| !focus.is_empty());
     if prompt.iter().chain(&focus).any(|text| text.len() > prompt::MAX_BYTES) {
-        return Err(prompt::too_large());
+        return Err(selfcycle_system::Error::PromptTooLarge.into());
     } else if prompt.is_none() && request.mode == Mode::Send {
         return Err(Error::Usage("there is nothing to send; give a prompt".into()));
     }
@@ -85,7 +87,7 @@ pub async fn check(engine: &Engine, config: &Config, request: &Request) -> Resul
     // First, so that nothing can happen to a checkpoint unseen between the two reads.
     let cursor = binding.transcript_end();
     let checkpoint = match request.mode {
-        Mode::Resume => Some(checkpoint::to_resume(&binding, &target.pane.id)?),
+        Mode::Resume => Some(crate::checkpoints::to_resume(&binding, &target.pane.id)?),
         _ => request
             .pauses()
             .then(|| Ledger::read(&binding, checkpoint::GLANCE).resting_on().cloned())

@@ -5,17 +5,19 @@ mod checks;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::BindingSummary;
 use selfcycle_cycle::{Gate, Mode, Spec, State, When};
+use selfcycle_mux::Address;
+use selfcycle_store::journal::{Level, NewCycle, NewEvent};
+use selfcycle_store::pane_locks;
+use selfcycle_system::{clock, pause_point};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use self::checks::{Checked, check};
-use crate::agent::BindingSummary;
 use crate::fleet::Target;
-use crate::journal::{Entry, Level, NewCycle};
-use crate::mux::Address;
 use crate::revival::TrackedSummary;
-use crate::{Config, Engine, Error, Result, clock, lock, pause_point};
+use crate::{Config, Engine, Error, Result};
 
 /// How long a cycle that is all but over gets to let go of the pane. Its last step is to see the
 /// reply in the transcript, at most 0.5 s after the agent has acted on it.
@@ -160,13 +162,13 @@ impl Engine {
         let message = format!("armed a {} of {}{}", request.mode, target.pane.id, request.origin());
         // The row comes first, so that recovery knows whose the plan is.
         self.journal
-            .insert(cycle, Entry::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
+            .insert(cycle, NewEvent::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
             .await
             .map_err(|error| Error::Refused(error.to_string()))?;
         pause_point::reach(&self.paths, "armed").await;
         let started = match plan.save(&self.paths, &id) {
             Ok(()) => self.start_watchdog(&id, lock, false).await,
-            Err(error) => Err(error),
+            Err(error) => Err(error.into()),
         };
         if let Err(error) = started {
             self.retire(&id, &format!("it could not be armed: {error}")).await?;
@@ -180,7 +182,7 @@ impl Engine {
     async fn claim(&self, target: &Target, mode: Mode, revived: &[String]) -> Result<File> {
         let (address, began) = (&target.pane.address, Instant::now());
         loop {
-            let lock = lock::owner(&self.paths, address, mode)?;
+            let lock = pane_locks::owner(&self.paths, address, mode)?;
             let open = self.journal.open_cycles().await?;
             let holder = open.iter().find(|cycle| cycle.address == *address && cycle.spec.mode == mode);
             let ending = holder.is_none_or(|cycle| cycle.gate != Gate::Open || revived.contains(&cycle.id));

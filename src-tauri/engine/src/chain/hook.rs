@@ -3,18 +3,21 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use selfcycle_agent as agent;
+use selfcycle_agent::checkpoint::{self, Ledger};
+use selfcycle_agent::tag::TAG_START;
+use selfcycle_agent::{HOOK_COMMAND, HookAnswer, Kind, Record, Stop};
 use selfcycle_cycle::{Leg, TRANSCRIPT_LAG, Time};
+use selfcycle_store::journal::{Chain, Level, Message, MessageState, NewEvent};
+use selfcycle_store::mailbox;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock, log, pause_point};
 
-use super::mailbox::{self, Mailbox};
-use crate::agent::{self, Kind, Record, Stop, Verdict};
-use crate::checkpoint::Ledger;
-use crate::error::Doing;
-use crate::journal::{Chain, Entry, Level, Message, MessageState};
-use crate::redact::Redactor;
-use crate::{Engine, Paths, Result, State, checkpoint, clock, log, message, pause_point};
+use super::mailbox::Mailbox;
+use crate::{Engine, Paths, Result, State, message};
 
 /// The hidden subcommand that calls [`main`]. Installed plugins name it, so it never changes.
-pub const COMMAND: &str = "stop-hook";
+pub const COMMAND: &str = HOOK_COMMAND;
 
 /// A fault of ours is logged, and lets the agent stop as it would have.
 pub fn main() {
@@ -42,20 +45,20 @@ fn run(paths: &Paths) -> Result<()> {
         verdict
     })?;
     let said = verdict.map_or(Ok(()), |verdict| writeln!(io::stdout(), "{}", adapter.answer_stop(&verdict)));
-    said.doing(|| "answer the agent".into())
+    Ok(said.doing(|| "answer the agent".into())?)
 }
 
 /// One stop's changes to a chain, which are written together.
 struct Change<'a> {
     chain: Chain,
     messages: Vec<Message>,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<NewEvent<'a>>,
     redactor: &'a Redactor,
 }
 
 impl<'a> Change<'a> {
-    fn entry(&self, level: Level, predicate: &str) -> Entry<'a> {
-        Entry::new(self.redactor, level, &format!("{} {predicate}", self.chain.folder))
+    fn entry(&self, level: Level, predicate: &str) -> NewEvent<'a> {
+        NewEvent::new(self.redactor, level, &format!("{} {predicate}", self.chain.folder))
     }
 
     /// A hook that died after its write never gave the message to the agent.
@@ -76,7 +79,7 @@ impl<'a> Change<'a> {
         self.entries.extend(lost.then(|| self.entry(Level::Warn, &format!("never got message {id}"))));
     }
 
-    fn take_next(&mut self, stop: &Stop, pausing: bool, mailbox: &Mailbox) -> Option<Verdict> {
+    fn take_next(&mut self, stop: &Stop, pausing: bool, mailbox: &Mailbox) -> Option<HookAnswer> {
         let depth = if stop.continued { self.chain.depth } else { 0 };
         (self.chain.depth, self.chain.stopped_at) = (0, None);
         let at = self.messages.iter().position(|message| message.state == MessageState::Waiting)?;
@@ -91,7 +94,7 @@ impl<'a> Change<'a> {
                  Message {id} is kept, and is handed over at the end of its next turn."
             );
             self.entries.push(self.entry(Level::Warn, &why).step(State::NeedsPerson).notice(true));
-            return Some(Verdict::TellPerson(format!("Selfcycle: this agent {why}")));
+            return Some(HookAnswer::TellPerson(format!("Selfcycle: this agent {why}")));
         }
         let read = mailbox.read(&id);
         let message = &mut self.messages[at];
@@ -117,20 +120,21 @@ impl<'a> Change<'a> {
             "{}{caveat} Carry on from this message, which you left yourself:",
             message::chain_tag(&id)
         );
-        Some(Verdict::Continue { heading, text })
+        Some(HookAnswer::Continue { heading, text })
     }
 }
 
 fn person_spoke_since(transcript: &Path, time: Time) -> bool {
     let mut spoke = false;
     agent::records_from(Kind::Claude, transcript, "", checkpoint::GLANCE, |record| {
-        spoke |= matches!(record, Record::Prompt { text, at } if at > Some(time) && !text.starts_with(message::TAG_START));
+        spoke |=
+            matches!(record, Record::Prompt { text, at } if at > Some(time) && !text.starts_with(TAG_START));
     });
     spoke
 }
 
 impl Engine {
-    async fn at_stop(&self, stop: &Stop) -> Result<Option<Verdict>> {
+    async fn at_stop(&self, stop: &Stop) -> Result<Option<HookAnswer>> {
         let (session, redactor) = (&stop.session_id, &Redactor::default());
         let mailbox = Mailbox::open(&self.paths, session)?;
         let is_open =
@@ -154,7 +158,7 @@ impl Engine {
         let Change { chain, messages, mut entries, .. } = change;
         let over = !messages.iter().any(is_open);
         let ended = format!("{} has ended its chain of messages", chain.folder);
-        entries.extend((over && !messages.is_empty()).then(|| Entry::new(redactor, Level::Info, &ended)));
+        entries.extend((over && !messages.is_empty()).then(|| NewEvent::new(redactor, Level::Info, &ended)));
         self.journal.save_chain(&chain, over, &messages, &entries).await?;
         messages.iter().filter(|message| !is_open(message)).for_each(|message| mailbox.discard(&message.id));
         if over {

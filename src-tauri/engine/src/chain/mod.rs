@@ -1,17 +1,17 @@
 //! Messages that an agent leaves itself. Those that follow one another are a chain.
 
 pub mod hook;
-mod mailbox;
 
 use std::time::Duration;
 
 use selfcycle_cycle::Time;
+use selfcycle_store::journal::{Chain, Level, Message, MessageState, NewEvent};
+use selfcycle_store::mailbox::{self, Mailbox};
+use selfcycle_system::clock;
+use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 
-use self::mailbox::Mailbox;
-use crate::journal::{Chain, Entry, Level, Message, MessageState};
-use crate::redact::Redactor;
-use crate::{Config, Engine, Error, Result, clock, fleet, prompt};
+use crate::{Config, Engine, Error, Result, fleet, prompt};
 
 const MAX_BYTES: usize = 50 * 1024;
 /// Claude Code takes only eight in a row with no tool call between them, and drops the ninth.
@@ -85,7 +85,8 @@ impl Engine {
             cursor: None,
         };
         mailbox.put(&self.paths, &id, &text)?;
-        let entry = Entry::new(&redactor, Level::Info, &format!("{} left itself message {id}", chain.folder));
+        let entry =
+            NewEvent::new(&redactor, Level::Info, &format!("{} left itself message {id}", chain.folder));
         self.journal
             .save_chain(&chain, false, &[message], &[entry])
             .await
@@ -105,12 +106,12 @@ impl Engine {
     }
 
     pub async fn chains(&self) -> Result<Vec<Chain>> {
-        self.journal.chains().await
+        Ok(self.journal.chains().await?)
     }
 
     /// The conversation's latest, oldest first.
     pub async fn messages(&self, session: &str) -> Result<Vec<Message>> {
-        self.journal.messages(session, RECENT).await
+        Ok(self.journal.messages(session, RECENT).await?)
     }
 
     /// Drops what waits, and refuses more until the turn has ended. The turn itself goes on.
@@ -128,7 +129,7 @@ impl Engine {
         );
         let chain = Chain { stopped_at: Some(clock::now().0), ..chain };
         self.journal
-            .save_chain(&chain, false, &dropped, &[Entry::new(&redactor, Level::Warn, &line)])
+            .save_chain(&chain, false, &dropped, &[NewEvent::new(&redactor, Level::Warn, &line)])
             .await?;
         dropped.iter().for_each(|message| mailbox.discard(&message.id));
         Ok(())

@@ -3,15 +3,17 @@
 
 use std::path::PathBuf;
 
+use selfcycle_agent as agent;
+use selfcycle_agent::{Binding, Launch, Live};
+use selfcycle_mux::{PaneInfo, Scope, Survey};
+use selfcycle_store::journal::{Cycle, Level, NewEvent};
+use selfcycle_system::process::{ProcessId, Table};
+use selfcycle_system::redact::Redactor;
+
 use super::{Fleet, PaneSummary, restartable, survey, usable};
-use crate::agent::{self, Binding, Launch, Live};
-use crate::journal::{Cycle, Entry as LogEntry, Level};
-use crate::mux::{PaneInfo, Scope, Survey};
 use crate::outdated::{self, Installed};
-use crate::process::{ProcessId, Table};
-use crate::redact::Redactor;
 use crate::roster::fate::{Fate, Gone, Scene};
-use crate::roster::{Entry, Flag, Roster};
+use crate::roster::{Flag, RememberedAgent, Roster};
 use crate::{Engine, Error, State};
 
 /// Enough to hold the last restart of each agent of a large fleet.
@@ -109,10 +111,11 @@ impl Engine {
     pub(crate) async fn remember_after(&self, cycle: &Cycle, root: Option<i32>) {
         let (known, restarted) = (self.roster().entry(&cycle.binding.session_id), cycle.launch.is_some());
         // A sweep begins with a census, so the multiplexer would tell us nothing new.
-        let is_fresh =
-            |entry: &&Entry| restarted && cycle.spec.sweep.is_some() && entry.address == cycle.address;
+        let is_fresh = |entry: &&RememberedAgent| {
+            restarted && cycle.spec.sweep.is_some() && entry.address == cycle.address
+        };
         let (table, pane) = match known.as_ref().filter(is_fresh).cloned() {
-            Some(Entry { address, title, workspace, .. }) => {
+            Some(RememberedAgent { address, title, workspace, .. }) => {
                 (Table::read(), Some(PaneInfo { title, workspace, ..PaneInfo::new(address, root) }))
             }
             None => {
@@ -131,7 +134,7 @@ impl Engine {
     /// was moments ago.
     fn remember(
         &self,
-        known: &[Entry],
+        known: &[RememberedAgent],
         pane: &PaneInfo,
         agent: &Live,
         launch: &Result<Launch, String>,
@@ -143,19 +146,23 @@ impl Engine {
         };
         let before = known.iter().find(|entry| entry.binding.process == binding.process);
         let renewed = || {
-            let mut new = Entry::new(pane, binding, launch.as_ref(), table)?;
+            let mut new = RememberedAgent::new(pane, binding, launch.as_ref(), table)?;
             if let Some(old) = before.filter(|old| old.knows_confinement_of(binding)) {
                 new.binding.privileges.clone_from(&old.binding.privileges);
             }
             Some(match before {
                 // A passing obstacle, such as a half-installed program, must not cost us its flags.
-                Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => Entry {
-                    binding: Binding { privileges: new.binding.privileges, ..old.binding.clone() },
-                    ..old.clone()
-                },
-                Some(old) => Entry { startup: old.startup.clone(), doubted: old.doubted.clone(), ..new },
+                Some(old) if launch.is_err() && old.binding.session_id == binding.session_id => {
+                    RememberedAgent {
+                        binding: Binding { privileges: new.binding.privileges, ..old.binding.clone() },
+                        ..old.clone()
+                    }
+                }
+                Some(old) => {
+                    RememberedAgent { startup: old.startup.clone(), doubted: old.doubted.clone(), ..new }
+                }
                 None if just_started => new,
-                None => Entry { doubted: binding.kind.adapter().unloaded(binding, table), ..new },
+                None => RememberedAgent { doubted: binding.kind.adapter().unloaded(binding, table), ..new },
             })
         };
         let Some(mut entry) = before.filter(|entry| entry.is_of(pane, binding)).cloned().or_else(renewed)
@@ -174,7 +181,7 @@ impl Engine {
         changes
     }
 
-    async fn find_gone(&self, known: &[Entry], mut scene: Scene<'_>) -> Vec<Gone> {
+    async fn find_gone(&self, known: &[RememberedAgent], mut scene: Scene<'_>) -> Vec<Gone> {
         // By the scene's own table, which would still show the children and the pane of one that died since.
         let is_live = |id: ProcessId| scene.table.has(id) || id.is_alive();
         let dead: Vec<_> = known.iter().filter(|entry| !entry.binding.process.is_some_and(is_live)).collect();
@@ -215,7 +222,7 @@ impl Engine {
             let redactor = Redactor::default();
             let _ = self
                 .journal
-                .log(None, LogEntry::new(&redactor, Level::Warn, &line).step(State::Failed).notice(true))
+                .log(None, NewEvent::new(&redactor, Level::Warn, &line).step(State::Failed).notice(true))
                 .await;
         }
     }

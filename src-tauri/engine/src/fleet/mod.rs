@@ -3,23 +3,26 @@
 mod census;
 mod target;
 
+use selfcycle_agent as agent;
+use selfcycle_agent::checkpoint::{self, Ledger};
+use selfcycle_agent::{BindingSummary, Kind, Launch, Live};
 use selfcycle_cycle::Activity;
+use selfcycle_mux as mux;
+use selfcycle_mux::{MuxKind, PaneInfo};
+use selfcycle_system::process::{Invocation, Table};
+use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 use ts_rs::TS;
 
-pub(crate) use self::census::{Census, Seen};
 use self::target::survey;
-pub(crate) use self::target::{
-    NOT_ON_DISK, Target, calling_agent, conversations, find, once_saved, restartable, unsaved, usable,
-};
-use crate::agent::{self, BindingSummary, Kind, Launch, Live};
-use crate::checkpoint::{self, Ledger};
-use crate::mux::{self, MuxKind, PaneInfo};
-use crate::process::{Invocation, Table};
-use crate::redact::Redactor;
 use crate::revival::{self, TrackedSummary};
 use crate::roster::fate::Gone;
 use crate::{Engine, Error, Result};
+
+pub(crate) use self::census::{Census, Seen};
+pub(crate) use self::target::{
+    NOT_ON_DISK, Target, calling_agent, conversations, find, once_saved, restartable, unsaved, usable,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]

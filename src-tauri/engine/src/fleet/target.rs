@@ -2,12 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use selfcycle_agent as agent;
+use selfcycle_agent::{Binding, Launch, Live};
 use selfcycle_cycle::{Activity, TRANSCRIPT_LAG};
+use selfcycle_mux as mux;
+use selfcycle_mux::{MuxKind, PaneInfo, Problem, Scope, Survey};
+use selfcycle_system::clock;
+use selfcycle_system::process::{Privileges, Table};
 
-use crate::agent::{self, Binding, Launch, Live};
-use crate::mux::{self, MuxKind, PaneInfo, Problem, Scope, Survey};
-use crate::process::{Privileges, Table};
-use crate::{Error, Result, clock};
+use crate::{Error, Result};
 
 pub(crate) const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
                                       could be proven; turn the agent's transcript saving back on";

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::agent::{self, Binding, Launch, Live};
-use crate::process::{ProcessId, Table};
+use selfcycle_agent as agent;
+use selfcycle_agent::{Binding, Launch, Live};
+use selfcycle_system::process::{ProcessId, Table};
 
 /// An agent needs 0.3 s or more from its `exec` to its input box, and is seen well within that.
 const LOOK_SOON: Duration = Duration::from_millis(30);

@@ -13,21 +13,23 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::{Binding, Launch, Sighting};
 use selfcycle_cycle::{Proof, launch};
+use selfcycle_mux::Address;
+use selfcycle_store::journal::{Cycle, Journal, LaunchRecord, Level, NewEvent};
+use selfcycle_store::plan::Plan;
+use selfcycle_system::process::{Privileges, ProcessId, STOP_LIMIT, login, own_environment};
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock, log, pause_point};
 
 use self::comparison::Widened;
 use self::remains::Remains;
-pub(crate) use self::respawn::command;
 use self::respawn::shell;
 use self::terminal::Terminal;
-use crate::agent::{Binding, Launch, Prover, Sighting};
-use crate::error::Doing;
-use crate::journal::{Cycle, Entry, Journal, LaunchRecord, Level};
-use crate::mux::Address;
-use crate::plan::Plan;
-use crate::process::{Privileges, ProcessId, STOP_LIMIT, login, own_environment};
-use crate::redact::Redactor;
-use crate::{Error, Paths, Result, clock, log, message, pause_point};
+use crate::proof::Prover;
+use crate::{Error, Paths, Result, message};
+
+pub(crate) use self::respawn::command;
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "launch";
@@ -167,7 +169,8 @@ impl Launcher<'_> {
         let id = self.id;
         let give_up_prompt =
             |error: &Error| tracing::error!("[{id}] starting the agent with no prompt: {error}");
-        let journal = Journal::open(&self.paths.journal()).await.inspect_err(give_up_prompt).ok();
+        let journal =
+            Journal::open(&self.paths.journal()).await.map_err(Error::from).inspect_err(give_up_prompt).ok();
         let cycle = match &journal {
             Some(journal) => self.begin(journal).await.inspect_err(give_up_prompt).ok(),
             None => None,
@@ -198,8 +201,9 @@ impl Launcher<'_> {
                 .unwrap_or_default();
             let message = format!("started the agent as pid {}, {with} its prompt: {command}", child.pid);
             // The agent is running, and a failure to say so must not stop us from attending to it.
-            let _ =
-                journal.set_launch(id, &self.record, Entry::new(&self.redactor, Level::Info, &message)).await;
+            let _ = journal
+                .set_launch(id, &self.record, NewEvent::new(&self.redactor, Level::Info, &message))
+                .await;
             Plan::ring(&self.paths, id);
             // We may now wait for days, and need no connection for that.
             journal.close().await;
@@ -217,13 +221,13 @@ impl Launcher<'_> {
             self.record = LaunchRecord { starts: earlier.starts + 1, finished: None, ..earlier };
             let message = format!("the launcher is pid {}", std::process::id());
             journal
-                .set_launch(self.id, &self.record, Entry::new(&self.redactor, Level::Info, &message))
+                .set_launch(self.id, &self.record, NewEvent::new(&self.redactor, Level::Info, &message))
                 .await?;
         }
         if self.see_off(&cycle.sighting).await {
             let message =
                 format!("the old agent had not stopped after {} s, and was killed", STOP_LIMIT.as_secs());
-            journal.log(Some(self.id), Entry::new(&self.redactor, Level::Warn, &message)).await?;
+            journal.log(Some(self.id), NewEvent::new(&self.redactor, Level::Warn, &message)).await?;
         }
         Ok(cycle)
     }
@@ -288,7 +292,9 @@ impl Launcher<'_> {
         terminal::say(&message);
         self.record.finished = (!tries_again).then(|| self.redactor.redact(&message));
         let journal = Journal::open(&self.paths.journal()).await?;
-        journal.set_launch(self.id, &self.record, Entry::new(&self.redactor, Level::Warn, &message)).await?;
+        journal
+            .set_launch(self.id, &self.record, NewEvent::new(&self.redactor, Level::Warn, &message))
+            .await?;
         Plan::ring(&self.paths, self.id);
         self.starting.lock().doing(|| "lock the cycle's folder".into())?;
         Ok(tries_again)
@@ -311,7 +317,7 @@ impl Launcher<'_> {
     fn proof(&self, cycle: &Cycle) -> Result<Proof> {
         let mut prover = Prover::new(self.id, &self.plan, &cycle.spec, &cycle.progress);
         let expected = || message::compose(self.id, &self.plan, &cycle.spec, &cycle.progress);
-        prover.catch_up(None, expected).doing(|| "read the transcript".into())
+        Ok(prover.catch_up(None, expected).doing(|| "read the transcript".into())?)
     }
 
     /// Returns once the multiplexer reports the line, and so what the agent printed before it.
@@ -352,7 +358,7 @@ impl Launcher<'_> {
             .set_launch(
                 self.id,
                 &self.record,
-                Entry::new(&self.redactor, Level::Warn, &message).excerpt(&shown),
+                NewEvent::new(&self.redactor, Level::Warn, &message).excerpt(&shown),
             )
             .await?;
         Plan::ring(&self.paths, self.id);

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader, PipeWriter, Write};
 
-use crate::agent::{Kind, Launch};
+use selfcycle_agent::{Kind, Launch};
 
 /// A pipe that holds the whole prompt, so that our own death cannot cut the prompt short.
 /// Unlike a file, a pipe cannot be read a second time by an agent that restarts itself.

@@ -1,10 +1,12 @@
 //! What an agent that we remember leaves in its pane when it is killed.
 
+use selfcycle_agent::{Binding, Ending};
+use selfcycle_system::process::ProcessId;
+use selfcycle_system::shell::shell_words;
+
 use super::terminal;
 use crate::Paths;
-use crate::agent::{Binding, Ending, shell_words};
-use crate::process::ProcessId;
-use crate::roster::{Entry, Roster};
+use crate::roster::{RememberedAgent, Roster};
 
 pub struct Remains {
     /// As remembered, on the conversation that it had last.
@@ -23,7 +25,7 @@ pub async fn note(paths: &Paths, agent: ProcessId, signalled: bool) -> Option<Re
         Ending::Exited | Ending::Stopped { .. } => signalled.then(|| entry.binding.session_id.clone())?,
     };
     let mode = entry.address.mux().glance().await.ok().and_then(|look| adapter.remains(&look.screen)?.mode);
-    roster.revise(&entry, &Entry { last_mode: mode.clone(), ..entry.clone() });
+    roster.revise(&entry, &RememberedAgent { last_mode: mode.clone(), ..entry.clone() });
     Some(Remains { binding: Binding { process: None, session_id, ..entry.binding }, mode })
 }
 

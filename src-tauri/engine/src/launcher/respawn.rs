@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use selfcycle_agent::Binding;
+
 use super::COMMAND;
 use crate::Paths;
-use crate::agent::Binding;
 
 /// Every path is an argument, so the shell reads none of them as code.
 ///

@@ -12,11 +12,12 @@ use std::time::Duration;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
+use selfcycle_agent::Launch;
+use selfcycle_system::Doing;
+use selfcycle_system::process::ProcessId;
+use selfcycle_system::shell::shell_words;
 
 use crate::Result;
-use crate::agent::{Launch, shell_words};
-use crate::error::Doing;
-use crate::process::ProcessId;
 
 const KEYBOARD_SIGNALS: [i32; 5] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use selfcycle_agent::{Ending, Live};
 use selfcycle_cycle::{State, Time};
+use selfcycle_mux::{MuxKind, PaneInfo};
+use selfcycle_store::journal::Cycle;
+use selfcycle_system::clock;
+use selfcycle_system::process::{ProcessId, Table};
 
-use super::Entry;
+use super::RememberedAgent;
 use super::unused::{Since, shows_one_prompt};
-use crate::agent::{Ending, Live};
-use crate::clock;
-use crate::journal::Cycle;
-use crate::mux::{MuxKind, PaneInfo};
-use crate::process::{ProcessId, Table};
 
 /// At a shutdown, an agent can end this long before its multiplexer does.
 const END_TOGETHER: Duration = Duration::from_secs(30);
@@ -22,13 +22,13 @@ pub enum Fate {
     /// A person, or its multiplexer, meant it to end.
     Over,
     /// The same, unless its multiplexer is about to follow.
-    Leaving(Box<Entry>),
+    Leaving(Box<RememberedAgent>),
     Gone(Box<Gone>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gone {
-    pub entry: Entry,
+    pub entry: RememberedAgent,
     /// As the end of a sentence about the agent.
     pub why: &'static str,
     /// It did not go down with its multiplexer.
@@ -57,7 +57,7 @@ pub struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    pub async fn fate(&self, mut entry: Entry) -> Fate {
+    pub async fn fate(&self, mut entry: RememberedAgent) -> Fate {
         let ending = &entry.binding.kind.adapter().ending(&entry.binding);
         if let Ending::Killed { session_id } = ending {
             entry.binding.session_id.clone_from(session_id);
@@ -129,10 +129,10 @@ impl Scene<'_> {
     }
 }
 
-fn leaving(entry: Entry, ended_at: Option<Time>) -> Fate {
+fn leaving(entry: RememberedAgent, ended_at: Option<Time>) -> Fate {
     let missed_at = entry.missed_at.or(ended_at).unwrap_or_else(clock::now);
     match clock::now().since(missed_at) < END_TOGETHER {
-        true => Fate::Leaving(Box::new(Entry { missed_at: Some(missed_at), ..entry })),
+        true => Fate::Leaving(Box::new(RememberedAgent { missed_at: Some(missed_at), ..entry })),
         false => Fate::Over,
     }
 }

@@ -10,20 +10,20 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use selfcycle_agent::{Binding, Launch, Startup};
 use selfcycle_cycle::Time;
+use selfcycle_mux::{Address, PaneInfo};
+use selfcycle_system::process::{Environment, Privileges, ProcessId, Table};
+use selfcycle_system::{Doing, files, paths, redact};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Binding, Launch, Startup};
-use crate::error::Doing;
-use crate::mux::{Address, PaneInfo};
-use crate::process::{Environment, Privileges, ProcessId, Table};
-use crate::{Paths, Result, files, paths, redact};
+use crate::{Paths, Result};
 
 const WIDENED: &str = "its flags have a secret in a permission rule or a hook, which we neither keep nor drop; resume it by hand";
 const MASKED: &str = "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct RememberedAgent {
     pub binding: Binding,
     /// Why it could not come back as it was.
     pub obstacle: Option<String>,
@@ -52,25 +52,25 @@ pub struct Entry {
 #[derive(Clone, Copy)]
 pub enum Flag<'a> {
     /// The person has been told that this process crashed.
-    Told(&'a Entry),
+    Told(&'a RememberedAgent),
     /// And that its rule has stopped reviving it.
-    GivenUp(&'a Entry),
+    GivenUp(&'a RememberedAgent),
     /// The log has said why a rule leaves this process alone.
-    HeldBack(&'a Entry),
+    HeldBack(&'a RememberedAgent),
     /// No rule acts on the pane.
     Exempt(&'a Address),
 }
 
 pub struct Roster<'a>(pub &'a Paths);
 
-impl Entry {
+impl RememberedAgent {
     /// `launch` is how the agent would be restarted now.
     pub fn new(
         pane: &PaneInfo,
         live: &Binding,
         launch: Result<&Launch, &String>,
         table: &Table,
-    ) -> Option<Entry> {
+    ) -> Option<RememberedAgent> {
         let (adapter, redactor, root) = (live.kind.adapter(), live.redactor(), table.get(pane.root?)?);
         let mut env = launch.map_or(&live.env, |launch| &launch.env).clone();
         let own_variables = Some(env.keys().cloned().collect());
@@ -83,7 +83,7 @@ impl Entry {
         let raw = launch.map(|launch| launch.args.as_slice()).unwrap_or_default();
         let args: Vec<_> = raw.iter().map(|arg| redact::without_credentials(arg)).collect();
         let widened = (adapter.restraints(raw) != adapter.restraints(&args)).then(|| WIDENED.into());
-        Some(Entry {
+        Some(RememberedAgent {
             binding: Binding {
                 args,
                 env,
@@ -159,7 +159,7 @@ impl Roster<'_> {
         std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|file| file.path())
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<RememberedAgent> {
         let sessions = self
             .files()
             .filter_map(|file| Some(file.file_name()?.to_str()?.strip_suffix(".json")?.to_owned()));
@@ -168,12 +168,12 @@ impl Roster<'_> {
         entries
     }
 
-    pub fn entry(&self, session: &str) -> Option<Entry> {
+    pub fn entry(&self, session: &str) -> Option<RememberedAgent> {
         serde_json::from_slice(&std::fs::read(self.file(session)).ok()?).ok()
     }
 
     /// A failure costs only the memory, so it must not stop a list or a cycle.
-    pub fn save(&self, entry: &Entry) {
+    pub fn save(&self, entry: &RememberedAgent) {
         let file = self.file(&entry.binding.session_id);
         let write = || files::replace(&file, &serde_json::to_vec(entry)?, None);
         if let Err(error) = paths::create_private(&self.folder())
@@ -184,11 +184,11 @@ impl Roster<'_> {
     }
 
     /// Another process may have seen the agent's successor since we read its entry.
-    fn still_has(&self, entry: &Entry) -> bool {
+    fn still_has(&self, entry: &RememberedAgent) -> bool {
         self.entry(&entry.binding.session_id).is_some_and(|now| now.binding.process == entry.binding.process)
     }
 
-    pub fn revise(&self, old: &Entry, new: &Entry) {
+    pub fn revise(&self, old: &RememberedAgent, new: &RememberedAgent) {
         if old != new && self.still_has(old) {
             self.save(new);
             if old.binding.session_id != new.binding.session_id {
@@ -197,14 +197,15 @@ impl Roster<'_> {
         }
     }
 
-    pub fn forget(&self, entry: &Entry) {
+    pub fn forget(&self, entry: &RememberedAgent) {
         if self.still_has(entry) {
             let _ = std::fs::remove_file(self.file(&entry.binding.session_id));
         }
     }
 
     fn flag_file(&self, flag: Flag<'_>) -> PathBuf {
-        let of = |entry: &Entry| format!("{}-{}", entry.binding.session_id, entry.binding.started_at.0);
+        let of =
+            |entry: &RememberedAgent| format!("{}-{}", entry.binding.session_id, entry.binding.started_at.0);
         self.folder().join(match flag {
             Flag::Told(entry) => format!("{}.told", of(entry)),
             Flag::GivenUp(entry) => format!("{}.given-up", of(entry)),

@@ -5,8 +5,7 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-
-use crate::mux::Screen;
+use selfcycle_mux::Screen;
 
 /// What shells say of a job that a signal ended.
 static NOTICE: LazyLock<Regex> = LazyLock::new(|| {

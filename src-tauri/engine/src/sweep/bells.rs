@@ -1,9 +1,11 @@
 //! Waking only those that a change concerns. A sweep has many processes, and writes a lot to the journal.
 
+use selfcycle_store::journal::{self, Advance, Cycle};
+use selfcycle_store::plan::Plan;
+use selfcycle_system::wake;
+
 use super::orders_file;
-use crate::journal::{self, Advance, Cycle};
-use crate::plan::Plan;
-use crate::{Engine, Result, Wake, wake};
+use crate::{Engine, Result, Wake};
 
 impl Engine {
     /// Wakes when a cycle of the sweep ends or begins to wait, and at the sweep's end.

@@ -1,11 +1,11 @@
 //! Which agents a sweep acts on, and why.
 
+use selfcycle_store::journal::{Cycle, Member, SweepKind};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{SweepKind, SweepRequest};
+use super::SweepRequest;
 use crate::fleet::{self, AgentState, Census, Seen};
-use crate::journal::{Cycle, Member};
 use crate::roster::fate::Gone;
 use crate::{Engine, Error, Result, outdated};
 

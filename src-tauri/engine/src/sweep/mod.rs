@@ -11,49 +11,19 @@ use std::fs::File;
 use std::process::Command;
 
 use selfcycle_cycle::Mode;
+use selfcycle_mux as mux;
+use selfcycle_store::journal::{Level, NewEvent, Sweep, SweepKind};
+use selfcycle_system::process::Environment;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock, detach, files, lock, paths};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use crate::control::Outcome;
+use crate::{Config, Engine, Error, Paths, Result, Selection, prompt};
+
 pub use self::choice::{Choice, Verdict};
 pub use self::report::{SweepSummary, SweptPane};
-use crate::control::Outcome;
-use crate::error::Doing;
-use crate::journal::{Entry, Level, Sweep};
-use crate::process::Environment;
-use crate::redact::Redactor;
-use crate::{
-    Config, Engine, Error, Paths, Result, Selection, clock, detach, files, lock, mux, paths, prompt,
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "snake_case")]
-#[ts(export)]
-pub enum SweepKind {
-    Refresh,
-    Pause,
-    Resume,
-    /// Prompts the agents that stopped on an API error.
-    Continue,
-    /// Brings back the agents that have gone.
-    Restore,
-}
-
-impl SweepKind {
-    fn mode(self) -> Mode {
-        match self {
-            SweepKind::Refresh | SweepKind::Restore => Mode::Refresh,
-            SweepKind::Pause => Mode::Pause,
-            SweepKind::Resume => Mode::Resume,
-            SweepKind::Continue => Mode::Send,
-        }
-    }
-}
-
-impl fmt::Display for SweepKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 #[derive(Clone, Debug, Deserialize, TS)]
 #[ts(export)]
@@ -92,7 +62,7 @@ fn orders_file(paths: &Paths, id: &str) -> std::path::PathBuf {
     paths.state.join("sweeps").join(format!("{id}.json"))
 }
 
-fn owner(paths: &Paths, id: &str) -> Result<Option<File>> {
+fn owner(paths: &Paths, id: &str) -> selfcycle_system::Result<Option<File>> {
     lock::seat(paths, &format!("sweeps/{id}.lock"))
 }
 
@@ -109,7 +79,7 @@ impl Engine {
     ) -> Result<(Option<String>, Vec<Choice>)> {
         let prompt = request.prompt.as_deref().map(prompt::clean).filter(|prompt| !prompt.is_empty());
         if prompt.as_ref().is_some_and(|prompt| prompt.len() > prompt::MAX_BYTES) {
-            return Err(prompt::too_large());
+            return Err(selfcycle_system::Error::PromptTooLarge.into());
         }
         self.recover().await?;
         let choices = self.choose(request).await?;
@@ -143,7 +113,7 @@ impl Engine {
             ended_at: None,
         };
         let inserted =
-            self.journal.insert_sweep(&sweep, Entry::new(&Redactor::default(), Level::Info, &line)).await;
+            self.journal.insert_sweep(&sweep, NewEvent::new(&Redactor::default(), Level::Info, &line)).await;
         inserted.inspect_err(|_| discard(&self.paths, &id))?;
         self.start_sweeper(&id, lock, "").await?;
         Ok((Some(id), choices))
@@ -167,7 +137,7 @@ impl Engine {
         for id in ids {
             paths::create_private(&self.paths.state.join("sweeps"))?;
             let file = orders_file(&self.paths, &id).with_extension("lock");
-            let has_died = || async { Ok(lock::signer_has_died(&file)) };
+            let has_died = || async { Ok::<_, Error>(lock::signer_has_died(&file)) };
             let Some(lock) = lock::take_over(|| owner(&self.paths, &id), has_died).await? else { continue };
             match self.journal.sweep(&id).await?.filter(|sweep| sweep.ended_at.is_none()) {
                 Some(_) => self.start_sweeper(&id, lock, ", since the last one died").await?,
@@ -186,7 +156,10 @@ impl Engine {
             return Ok(Some(vec![Outcome { cycle: id.into(), ok: sweep.aborted, message: message.into() }]));
         }
         self.journal
-            .abort_sweep(id, Entry::new(&Redactor::default(), Level::Warn, &format!("sweep {id} is aborted")))
+            .abort_sweep(
+                id,
+                NewEvent::new(&Redactor::default(), Level::Warn, &format!("sweep {id} is aborted")),
+            )
             .await?;
         let late = self.abort_members(id).await?;
         self.ring_sweep(id);

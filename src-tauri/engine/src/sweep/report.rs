@@ -1,11 +1,10 @@
 //! A sweep as people and programs see it. It is all derived from its cycles.
 
 use selfcycle_cycle::State;
+use selfcycle_store::journal::{self, Cycle, Member, Sweep, SweepKind};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::SweepKind;
-use crate::journal::{self, Cycle, Member, Sweep};
 use crate::{Engine, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -41,10 +40,8 @@ pub struct SweptPane {
     pub reason: String,
 }
 
-impl Member {
-    pub(super) fn cycle<'a>(&self, cycles: &'a [Cycle]) -> Option<&'a Cycle> {
-        cycles.iter().find(|cycle| self.pane.as_ref().is_some_and(|(_, address)| cycle.address == *address))
-    }
+fn cycle_of<'a>(member: &Member, cycles: &'a [Cycle]) -> Option<&'a Cycle> {
+    cycles.iter().find(|cycle| member.pane.as_ref().is_some_and(|(_, address)| cycle.address == *address))
 }
 
 impl SweepSummary {
@@ -55,7 +52,7 @@ impl SweepSummary {
         let panes: Vec<_> = sweep
             .members
             .iter()
-            .map(|member| SweptPane::new(member, member.cycle(cycles), called_off))
+            .map(|member| SweptPane::new(member, cycle_of(member, cycles), called_off))
             .collect();
         let count = |states: &[State]| {
             panes.iter().filter(|pane| pane.state.is_some_and(|it| states.contains(&it))).count()

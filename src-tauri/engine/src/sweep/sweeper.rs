@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::State;
+use selfcycle_mux as mux;
+use selfcycle_store::journal::{self, Cycle, Level, NewEvent, Sweep, SweepKind};
+use selfcycle_system::process::login;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock, detach, lock, pause_point};
 
-use super::{Orders, SweepKind, SweepSummary, discard, orders_file};
-use crate::error::Doing;
-use crate::journal::{self, Cycle, Entry, Level, Sweep};
-use crate::process::login;
-use crate::redact::Redactor;
+use super::{Orders, SweepSummary, discard, orders_file};
 use crate::roster::Flag;
-use crate::{Engine, Error, Paths, Request, Result, Role, clock, detach, fleet, lock, mux, pause_point};
+use crate::{Engine, Error, Paths, Request, Result, Role, fleet};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the sweep's id.
 pub const COMMAND: &str = "sweeper";
@@ -72,14 +73,17 @@ impl Engine {
             None => Some(("the sweep has expired, or lost its orders".into(), false)),
             Some(orders) => match self.arm_member(sweep, at, orders).await {
                 Ok(needless) => needless.map(|why| (why.into(), true)),
-                Err(error @ Error::Journal(_)) => return Err(error),
+                Err(error @ Error::Store(_)) => return Err(error),
                 Err(error) => Some((Redactor::default().redact(&error.to_string()), false)),
             },
         };
         let Some((why, well)) = passed_over else { return Ok(()) };
         let line = format!("sweep {} passes over {}: {why}", sweep.id, sweep.members[at].name);
         sweep.members[at].passed_over = Some((why, well));
-        self.journal.advance_sweep(sweep, false, Entry::new(&Redactor::default(), Level::Warn, &line)).await
+        Ok(self
+            .journal
+            .advance_sweep(sweep, false, NewEvent::new(&Redactor::default(), Level::Warn, &line))
+            .await?)
     }
 
     /// `Some` with the reason, if the agent no longer needs its cycle.
@@ -138,10 +142,11 @@ impl Engine {
         self.roster().set(Flag::Exempt(&address), self.roster().has(Flag::Exempt(&entry.address)));
         let line = format!("sweep {} has opened {} for {}", sweep.id, address.short_name(), member.name);
         member.pane = Some((address.short_name(), address));
-        self.journal
-            .advance_sweep(sweep, false, Entry::new(&Redactor::default(), Level::Info, &line))
+        Ok(self
+            .journal
+            .advance_sweep(sweep, false, NewEvent::new(&Redactor::default(), Level::Info, &line))
             .await
-            .map(|()| None)
+            .map(|()| None)?)
     }
 
     async fn finish(&self, sweep: &Sweep, cycles: &[Cycle], orders: Option<&Orders>) -> Result<()> {
@@ -150,7 +155,7 @@ impl Engine {
         let (level, redactor) =
             (if state == State::Done { Level::Info } else { Level::Warn }, Redactor::default());
         let entry =
-            Entry::new(&redactor, level, &format!("{kind} sweep {id}: {reason}")).step(state).notice(true);
+            NewEvent::new(&redactor, level, &format!("{kind} sweep {id}: {reason}")).step(state).notice(true);
         self.journal.advance_sweep(sweep, true, entry).await?;
         self.ring_sweep(&id);
         let first = sweep.members.iter().find_map(|member| member.pane.as_ref());

@@ -10,15 +10,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use selfcycle_cycle::{ARRIVED, Action, Decision, Gate, MARK, Machine, Pane, QUEUED, State, Time, When};
+use selfcycle_mux as mux;
+use selfcycle_mux::{Key, MuxError};
+use selfcycle_store::journal::{Advance, Cycle, Level, NewEvent};
+use selfcycle_store::plan::Plan;
+use selfcycle_system::process::login;
+use selfcycle_system::{Doing, clock, detach, pause_point};
 
 use self::observer::{Observer, Sight};
 use self::status::Status;
-use crate::error::Doing;
-use crate::journal::{Advance, Cycle, Entry, Level};
-use crate::mux::{Key, MuxError};
-use crate::plan::Plan;
-use crate::process::login;
-use crate::{Engine, Error, Paths, Result, Role, clock, detach, launcher, mux, pause_point};
+use crate::{Engine, Error, Paths, Result, Role, launcher};
 
 /// The hidden subcommand that calls [`main`], with the state folder and the cycle's id.
 pub const COMMAND: &str = "watchdog";
@@ -68,7 +69,8 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
     }
     let ended = watchdog.run(id).await;
     // With the journal gone, only a respawn that is on its way still needs the plan.
-    let is_void = matches!(ended, Err(Error::JournalReplaced)) && watchdog.machine.progress().respawns == 0;
+    let is_void = matches!(ended, Err(Error::Store(selfcycle_store::Error::JournalReplaced)))
+        && watchdog.machine.progress().respawns == 0;
     if ended.is_ok() || is_void {
         Plan::discard(&engine.paths, id);
     }
@@ -119,7 +121,7 @@ impl Watchdog<'_> {
             let message = format!("the pane changed before we could {name}, so we did not");
             self.engine
                 .journal
-                .log(Some(&cycle.id), Entry::new(&self.observer.redactor, Level::Info, &message))
+                .log(Some(&cycle.id), NewEvent::new(&self.observer.redactor, Level::Info, &message))
                 .await?;
             // An intent that was journalled and never carried out is what a crash leaves too.
             self.machine = Machine::new(cycle.spec.clone(), self.machine.progress().clone());
@@ -137,7 +139,7 @@ impl Watchdog<'_> {
             let message = format!("the multiplexer did not confirm our {name}: {error}");
             self.engine
                 .journal
-                .log(Some(&cycle.id), Entry::new(&self.observer.redactor, Level::Warn, &message))
+                .log(Some(&cycle.id), NewEvent::new(&self.observer.redactor, Level::Warn, &message))
                 .await?;
         }
         if decision.action == Action::Respawn {

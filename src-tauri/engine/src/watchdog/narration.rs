@@ -3,10 +3,10 @@
 use selfcycle_cycle::{
     Action, Activity, Decision, LauncherView, Observation, Pane, Proof, Screen, Setback, State, When,
 };
+use selfcycle_store::journal::{Advance, Cycle, Level, NewEvent};
+use selfcycle_system::redact::Redactor;
 
 use super::observer::Sight;
-use crate::journal::{Advance, Cycle, Entry, Level};
-use crate::redact::Redactor;
 
 /// The events for going from `before` to `after`. None if the decision only repeats the last.
 pub fn entries<'a>(
@@ -15,8 +15,8 @@ pub fn entries<'a>(
     after: &Advance,
     sight: &Sight,
     decision: &Decision,
-) -> Vec<Entry<'a>> {
-    let entry = |level, message: &str| Entry::new(redactor, level, message);
+) -> Vec<NewEvent<'a>> {
+    let entry = |level, message: &str| NewEvent::new(redactor, level, message);
     let mut entries = Vec::new();
     if after.binding.session_id != before.binding.session_id {
         entries.push(entry(

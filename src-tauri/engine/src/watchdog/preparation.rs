@@ -9,14 +9,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
+use selfcycle_agent as agent;
+use selfcycle_agent::Launch;
 use selfcycle_cycle::{Preparation, Setback, Time};
+use selfcycle_store::plan::Plan;
+use selfcycle_system::clock;
+use selfcycle_system::process::{self, Privileges, ProcessId};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use crate::agent::{self, Launch};
-use crate::plan::Plan;
-use crate::process::{self, Privileges, ProcessId};
-use crate::{clock, fleet};
+use crate::fleet;
 
 /// Arming has just run the program. Only a cycle that has held since needs to run it again.
 const PROBE_HOLDS_FOR: Duration = Duration::from_secs(2);

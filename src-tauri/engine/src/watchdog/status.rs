@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::State;
-
-use crate::journal::Cycle;
+use selfcycle_store::journal::Cycle;
 
 const TRY_AGAIN: Duration = Duration::from_secs(1);
 

@@ -6,20 +6,23 @@ mod waiting;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::{BindingSummary, Evidence, Sighting};
 use selfcycle_cycle::{
     LauncherView, Leg, Machine, Observation, Pane, Preparation, Progress, Proof, Screen, Step, Time, Typed,
 };
+use selfcycle_mux as mux;
+use selfcycle_mux::{Key, Look, MuxError, Stroke};
+use selfcycle_store::journal::Cycle;
+use selfcycle_store::pane_locks;
+use selfcycle_store::plan::Plan;
+use selfcycle_system::process::ProcessId;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock};
 
 use super::input_box::Typescript;
 use super::preparation;
-use crate::agent::{BindingSummary, Evidence, Prover, Sighting};
-use crate::error::Doing;
-use crate::journal::Cycle;
-use crate::mux::{self, Key, Look, MuxError, Stroke};
-use crate::plan::Plan;
-use crate::process::ProcessId;
-use crate::redact::Redactor;
-use crate::{Engine, Result, Wake, clock, lock, message};
+use crate::proof::Prover;
+use crate::{Engine, Result, Wake, message};
 
 pub struct Observer<'a> {
     engine: &'a Engine,
@@ -117,7 +120,7 @@ impl<'a> Observer<'a> {
         machine: &Machine,
     ) -> Result<Sight> {
         if self.turn.is_none() {
-            self.turn = lock::turn(&self.engine.paths, &cycle.address)?;
+            self.turn = pane_locks::turn(&self.engine.paths, &cycle.address)?;
         }
         if machine.progress().by_typing || machine.progress().step != Step::Holding {
             self.preparation = None;

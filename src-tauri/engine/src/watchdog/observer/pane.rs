@@ -2,15 +2,18 @@
 
 use std::time::{Duration, Instant};
 
+use selfcycle_agent as agent;
+use selfcycle_agent::tag::TAG_START;
+use selfcycle_agent::{Live, View};
 use selfcycle_cycle::{
     Activity, AgentView, Machine, Pane, Preparation, Progress, Screen, State, Step, Time, Widening,
 };
+use selfcycle_mux::Look;
+use selfcycle_store::journal::{Cycle, LaunchRecord};
+use selfcycle_system::process::Table;
 
 use super::{Observer, Sight};
-use crate::agent::{self, Live, Prover, View};
-use crate::journal::{Cycle, LaunchRecord};
-use crate::mux::Look;
-use crate::process::Table;
+use crate::proof::Prover;
 use crate::{Result, message};
 
 /// How much of a task's or a job's command line is shown.
@@ -70,7 +73,7 @@ impl Observer<'_> {
                 sight.box_rows = rows;
                 match judged {
                     Some(ours @ Screen::Ours(_)) => ours,
-                    _ if text.contains(message::TAG_START.trim_end()) => Screen::Draft,
+                    _ if text.contains(TAG_START.trim_end()) => Screen::Draft,
                     _ => Screen::Unsure(text),
                 }
             }

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use selfcycle_agent as agent;
 use selfcycle_cycle::{Activity, Gate, LauncherView};
+use selfcycle_store::journal::Cycle;
 
 use super::{Observer, launcher_view};
-use crate::journal::Cycle;
-use crate::{Result, agent};
+use crate::Result;
 
 /// An agent reports 0.2-0.7 s after a respawn. One that has not may be at a dialog.
 const START_UP: Duration = Duration::from_millis(750);

@@ -1,0 +1,175 @@
+//! What reopens a conversation, and the command that does so.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use selfcycle_cycle::Time;
+use selfcycle_system::process::{Environment, Limits, Privileges, ProcessId};
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::shell::shell_words;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::Kind;
+
+/// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What reopens a conversation. Holds secrets: show or store its [`BindingSummary`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub kind: Kind,
+    /// `None` if it comes from a multiplexer's record.
+    pub process: Option<ProcessId>,
+    pub started_at: Time,
+    pub session_id: String,
+    pub cwd: PathBuf,
+    pub args: Vec<String>,
+    pub env: Environment,
+    /// `env` is the login shell's and not the agent's own, so it lacks what a pane sets.
+    #[serde(default)]
+    pub borrowed_env: bool,
+    /// The names of all the variables that a remembered agent had.
+    #[serde(default)]
+    pub own_variables: Option<BTreeSet<String>>,
+    /// `None` if we never saw the process.
+    #[serde(default)]
+    pub privileges: Option<Privileges>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct BindingSummary {
+    pub session_id: String,
+    pub cwd: String,
+    /// The command that resumes the conversation, or null if we cannot write it.
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub program: PathBuf,
+    /// With the program's name first.
+    pub args: Vec<String>,
+    pub env: Environment,
+    pub cwd: PathBuf,
+    pub limits: Limits,
+}
+
+impl BindingSummary {
+    /// What tells one agent from another best.
+    pub fn folder_name(&self) -> &str {
+        self.cwd.rsplit('/').find(|name| !name.is_empty()).unwrap_or(&self.cwd)
+    }
+}
+
+impl Binding {
+    /// Of a conversation alone, with nothing known of its process.
+    pub fn new(kind: Kind, session_id: String, cwd: PathBuf) -> Binding {
+        Binding {
+            kind,
+            process: None,
+            started_at: Time::default(),
+            session_id,
+            cwd,
+            args: Vec::new(),
+            env: Environment::new(),
+            borrowed_env: false,
+            own_variables: None,
+            privileges: None,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Fails if a process with these privileges would start the agent with more than it had.
+    pub fn check_starter(&self, starter: Option<Privileges>) -> Result<(), String> {
+        match starter.zip(self.privileges.as_ref()).and_then(|(new, old)| new.beyond(old)) {
+            Some(gain) => Err(format!("the agent would come back {gain}; restart it by hand")),
+            None => Ok(()),
+        }
+    }
+
+    /// False for a variable that the agent is known not to have had. Any variable can give access to something.
+    pub fn may_have_had(&self, variable: &str) -> bool {
+        self.own_variables.as_ref().is_none_or(|names| names.contains(variable))
+    }
+
+    pub fn transcript(&self) -> Option<PathBuf> {
+        self.kind.adapter().transcript(self)
+    }
+
+    /// Where the next record will be written.
+    pub fn transcript_end(&self) -> u64 {
+        self.transcript().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len())
+    }
+
+    pub fn bare_launch(&self) -> Result<Launch, String> {
+        self.kind.adapter().launch(self, None)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.kind.adapter().holder(self).is_some()
+    }
+
+    /// Two agents on one conversation would fork it.
+    pub fn open_elsewhere(&self) -> Option<String> {
+        let holder = self.kind.adapter().holder(self).filter(|holder| Some(*holder) != self.process)?;
+        Some(format!("conversation {} is open in process {}; refresh it there", self.session_id, holder.pid))
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        self.kind.redactor(&self.env, &self.args)
+    }
+
+    pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
+        self.summary_with_redactor(launch, &self.redactor())
+    }
+
+    pub fn summary_with_redactor(&self, launch: Option<&Launch>, redactor: &Redactor) -> BindingSummary {
+        BindingSummary {
+            session_id: self.session_id.clone(),
+            cwd: redactor.redact(&self.cwd.to_string_lossy()),
+            command: launch.map(|launch| shown_command(&launch.args, redactor)),
+        }
+    }
+}
+
+impl Launch {
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.cwd);
+        command
+    }
+
+    /// Runs the program as far as printing its version, which it returns.
+    pub async fn probe(&self) -> Result<String, String> {
+        let mut command = tokio::process::Command::from(self.command(&self.program));
+        let run = command.arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
+        let why = match tokio::time::timeout(PROBE_TIMEOUT, run).await {
+            Ok(Ok(output)) if output.status.success() => return Ok(first_line(&output.stdout)),
+            Ok(Ok(output)) => {
+                format!("`--version` gave {} {}", output.status, first_line(&output.stderr)).trim_end().into()
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("`--version` did not finish in {} s", PROBE_TIMEOUT.as_secs()),
+        };
+        Err(format!("the program {} does not start ({why}); mend or reinstall it", self.program.display()))
+    }
+}
+
+pub fn shown_command(args: &[String], redactor: &Redactor) -> String {
+    // Inline JSON is where people put credentials, under names that we cannot foresee.
+    let shown = |arg: &String| match arg.find('{').filter(|_| arg.trim_end().ends_with('}')) {
+        Some(start) => redactor.redact(&format!("{}{{…}}", &arg[..start])),
+        None => redactor.redact(arg),
+    };
+    redactor.redact(&shell_words(args.iter().map(shown)))
+}
+
+fn first_line(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim().lines().next().unwrap_or_default().chars().take(300).collect()
+}

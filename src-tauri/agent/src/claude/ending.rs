@@ -1,0 +1,46 @@
+//! What a process that has gone left behind: how it ended, and what brings it back.
+
+use memchr::memmem;
+use selfcycle_system::clock;
+use serde_json::Value;
+
+use super::{flags, permissions, registry};
+use crate::{Binding, Ending, lines};
+
+/// The last prompts of every conversation, of which we want one.
+const HISTORY_TAIL: u64 = 1024 * 1024;
+
+const KEPT_PREFIXES: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "MAX_"];
+const KEPT_NAMES: &str = "AWS_PROFILE AWS_REGION CLOUD_ML_REGION CMUX_CUSTOM_CLAUDE_PATH HOME PATH PWD SELFCYCLE_HOME \
+                          SELF_MSG_MAX_DEPTH SHELL VIRTUAL_ENV _";
+
+pub fn is_worth_keeping(variable: &str) -> bool {
+    flags::listed(KEPT_NAMES, variable) || KEPT_PREFIXES.iter().any(|prefix| variable.starts_with(prefix))
+}
+
+pub fn of(binding: &Binding) -> Ending {
+    if let Some(session_id) = registry::left_behind(binding) {
+        return Ending::Killed { session_id };
+    }
+    if typed_exit(binding) {
+        return Ending::Exited;
+    }
+    let transcript = permissions::closed_transcript(binding);
+    Ending::Stopped {
+        at: transcript.as_deref().and_then(clock::modified),
+        mode: transcript.as_deref().and_then(permissions::at_exit),
+    }
+}
+
+/// The transcript has no record of `/exit`, but the history of what was typed has.
+fn typed_exit(binding: &Binding) -> bool {
+    let history = registry::home(&binding.env).unwrap_or_default().join("history.jsonl");
+    let last = lines::backward(&history, HISTORY_TAIL, |line| {
+        memmem::find(line, binding.session_id.as_bytes())?;
+        serde_json::from_slice::<Value>(line).ok().filter(|entry| entry["sessionId"] == *binding.session_id)
+    });
+    last.is_some_and(|entry| {
+        let typed = entry["display"].as_str().unwrap_or_default().trim().trim_start_matches('/');
+        flags::listed("exit quit", typed) && entry["timestamp"].as_i64() > Some(binding.started_at.0)
+    })
+}

@@ -1,0 +1,272 @@
+//! The agent's command line: which words are flags, and which flags belong to a resume.
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flag {
+    pub name: String,
+    pub values: Vec<String>,
+    /// Written as `--name=value`.
+    joined: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Switch,
+    One,
+    Optional,
+    Many,
+}
+
+const SHAPES: [(Shape, &str); 4] = [
+    (
+        Shape::Switch,
+        "--allow-dangerously-skip-permissions --ax-screen-reader --background --bare --bg --brief --chrome \
+         --continue --dangerously-skip-permissions --desktop --disable-slash-commands \
+         --exclude-dynamic-system-prompt-sections --fork-session --help --ide --mcp-debug --no-chrome \
+         --no-session-persistence --print --restricted --safe-mode --strict-mcp-config --tmux --verbose --version",
+    ),
+    (
+        Shape::One,
+        "--agent --agents --append-system-prompt --append-system-prompt-file --autocompact --debug-file --effort \
+         --environment --fallback-model --input-format --json-schema --max-budget-usd --model --name \
+         --output-format --permission-mode --permission-prompts --plugin-dir --plugin-url \
+         --remote-control-session-name-prefix --session-id --setting-sources --settings --system-prompt \
+         --system-prompt-file --system-prompt-snapshot --teammate-mode",
+    ),
+    (
+        Shape::Optional,
+        "--cloud --debug --from-pr --prompt-suggestions --remote-control --resume --teleport --worktree",
+    ),
+    (
+        Shape::Many,
+        "--add-dir --allowed-tools --allowedTools --betas --disallowed-tools --disallowedTools --file --mcp-config \
+         --tools",
+    ),
+];
+
+const SHORT: [(char, &str); 8] = [
+    ('c', "--continue"),
+    ('d', "--debug"),
+    ('h', "--help"),
+    ('n', "--name"),
+    ('p', "--print"),
+    ('r', "--resume"),
+    ('v', "--version"),
+    ('w', "--worktree"),
+];
+
+/// These choose or create a conversation, so they applied to the first start only.
+const FIRST_START_ONLY: &str = "--background --bg --cloud --continue --desktop --environment --file --fork-session \
+                                --from-pr --resume --session-id --teleport --tmux --worktree";
+
+/// Without one of these, an agent could do more.
+const RESTRICTIONS: &str =
+    "--disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config --tools";
+
+const TOOLS: &str = "accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin plugins \
+                     purge respawn rm setup-token stop ultrareview update upgrade";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Interactive,
+    Print,
+    /// Shows background agents.
+    Viewer,
+    /// A subcommand that holds no conversation.
+    Tool,
+}
+
+pub fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|entry| entry == word)
+}
+
+pub fn role(args: &[String]) -> Role {
+    let flags = all(args);
+    let has = |name: &str| flags.iter().any(|flag| flag.name == name);
+    match args.get(1).map(String::as_str) {
+        Some("attach" | "agents") => Role::Viewer,
+        Some(first) if listed(TOOLS, first) => Role::Tool,
+        _ if has("--version") || has("--help") => Role::Tool,
+        _ if has("--print") => Role::Print,
+        _ => Role::Interactive,
+    }
+}
+
+pub fn all(args: &[String]) -> Vec<Flag> {
+    parse(args).0
+}
+
+pub fn value_of<'a>(flags: &'a [Flag], name: &str) -> Option<&'a String> {
+    flags.iter().rfind(|flag| flag.name == name)?.values.first()
+}
+
+pub fn set(flags: &mut Vec<Flag>, name: &str, value: Option<&str>) {
+    flags.retain(|flag| flag.name != name);
+    flags.push(Flag::new(name, value));
+}
+
+pub fn is_restriction(flag: &Flag) -> bool {
+    listed(RESTRICTIONS, &flag.name)
+}
+
+pub fn restraints(args: &[String]) -> Vec<String> {
+    let of_settings = |json: &String| {
+        let settings: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+        ["permissions", "hooks", "sandbox"].map(|key| settings[key].to_string())
+    };
+    let of_flag = |flag: Flag| match flag.name.as_str() {
+        "--settings" => flag.values.iter().flat_map(of_settings).collect(),
+        "--agents" => flag.values,
+        _ => Vec::new(),
+    };
+    all(args).into_iter().flat_map(of_flag).collect()
+}
+
+/// The flags to start again with, each once. The old prompt is not among them.
+pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
+    let (flags, uncertain) = parse(args);
+    if let Some(name) = uncertain {
+        return Err(format!(
+            "the flag {name} is unknown to us, and the word after it could be its value or a prompt; \
+             start the agent with {name}=VALUE, or with -- before its prompt"
+        ));
+    }
+    // A wrapper script adds its flags again at every start. The last copy is the one that counts.
+    let last_copies = flags.iter().enumerate().filter(|(at, flag)| !flags[at + 1..].contains(flag));
+    Ok(last_copies
+        .map(|(_, flag)| flag.clone())
+        .filter(|flag| !listed(FIRST_START_ONLY, &flag.name))
+        .collect())
+}
+
+/// The flags after the program's name, and the first one whose shape is not certain.
+fn parse(args: &[String]) -> (Vec<Flag>, Option<String>) {
+    let is_value = |word: &&String| !word.starts_with('-') || *word == "-";
+    let (mut flags, mut uncertain) = (Vec::new(), None);
+    let mut words = args.iter().skip(1).peekable();
+    while let Some(word) = words.next().filter(|word| *word != "--") {
+        if is_value(&word) {
+            continue;
+        }
+        let mut named = split(word);
+        let Some(flag) = named.last_mut() else { continue };
+        match shape(&flag.name) {
+            _ if flag.joined => {}
+            Some(Shape::Switch) => {}
+            Some(Shape::One) => flag.values.extend(words.next().cloned()),
+            Some(Shape::Optional) => flag.values.extend(words.next_if(is_value).cloned()),
+            Some(Shape::Many) => {
+                flag.values.extend(words.next().cloned());
+                flag.values.extend(std::iter::from_fn(|| words.next_if(is_value)).cloned());
+            }
+            None if words.peek().is_some_and(is_value) => _ = uncertain.get_or_insert(flag.name.clone()),
+            None => {}
+        }
+        flags.extend(named);
+    }
+    (flags, uncertain)
+}
+
+/// The flags in one word, by their long names: `--a=b`, `-c`, or a cluster such as `-cnName`.
+fn split(word: &str) -> Vec<Flag> {
+    if word.starts_with("--") {
+        return vec![
+            word.split_once('=')
+                .map_or_else(|| Flag::new(word, None), |(name, value)| Flag::joined(name, value)),
+        ];
+    }
+    let mut flags = Vec::new();
+    for (at, letter) in word.char_indices().skip(1) {
+        let Some((_, name)) = SHORT.iter().find(|(short, _)| *short == letter) else {
+            flags.push(Flag::new(&format!("-{}", &word[at..]), None));
+            break;
+        };
+        let rest = &word[at + 1..];
+        if shape(name) != Some(Shape::Switch) && !rest.is_empty() {
+            flags.push(Flag::joined(name, rest));
+            break;
+        }
+        flags.push(Flag::new(name, None));
+    }
+    flags
+}
+
+fn shape(name: &str) -> Option<Shape> {
+    SHAPES.iter().find(|(_, names)| listed(names, name)).map(|(shape, _)| *shape)
+}
+
+impl Flag {
+    pub fn new(name: &str, value: Option<&str>) -> Flag {
+        Flag { name: name.into(), values: value.map(String::from).into_iter().collect(), joined: false }
+    }
+
+    fn joined(name: &str, value: &str) -> Flag {
+        Flag { joined: true, ..Flag::new(name, Some(value)) }
+    }
+
+    pub fn words(self) -> Vec<String> {
+        match self.joined {
+            true => vec![format!("{}={}", self.name, self.values.concat())],
+            false => std::iter::once(self.name).chain(self.values).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use selfcycle_system::shell::shell_words;
+
+    use super::*;
+
+    fn args(line: &str) -> Vec<String> {
+        shlex::split(&format!("claude {line}")).unwrap()
+    }
+
+    fn resumed(line: &str) -> Result<String, String> {
+        for_resume(&args(line))
+            .map(|flags| selfcycle_system::shell::shell_words(flags.into_iter().flat_map(Flag::words)))
+    }
+
+    #[test]
+    fn flags_stay_and_prompts_and_conversation_pickers_go() {
+        for (line, expected) in [
+            ("'fix it' --verbose", "--verbose"),
+            ("--verbose 'fix it'", "--verbose"),
+            ("--model opus 'fix it'", "--model opus"),
+            ("--add-dir a b -- --verbose", "--add-dir a b"),
+            ("--add-dir=a 'fix it'", "'--add-dir=a'"),
+            ("--tools '' -c", "--tools ''"),
+            ("--append-system-prompt --resume --ide", "--append-system-prompt --resume --ide"),
+            ("-r abc --fork-session --session-id=x -w tree --tmux=classic --file a b --ide", "--ide"),
+            ("-cnBob -d api", "'--name=Bob' --debug api"),
+            (
+                "--ide --plugin-dir a --ide --plugin-dir b --plugin-dir a",
+                "--ide --plugin-dir b --plugin-dir a",
+            ),
+            ("--new=1 'fix it'", "'--new=1'"),
+            ("--new --newer -- 'fix it'", "--new --newer"),
+        ] {
+            assert_eq!(resumed(line).unwrap(), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_flag_before_a_bare_word_is_named_and_its_value_is_not() {
+        let error = resumed("--ide --new hunter2").unwrap_err();
+        assert!(error.contains("--new") && !error.contains("hunter2"), "{error}");
+        assert!(resumed("-z word").unwrap_err().contains("-z"));
+    }
+
+    #[test]
+    fn only_a_conversation_in_the_terminal_is_interactive() {
+        for (line, expected) in [
+            ("'mcp is broken'", Role::Interactive),
+            ("-- -p", Role::Interactive),
+            ("-p hi", Role::Print),
+            ("attach 1f", Role::Viewer),
+            ("mcp serve", Role::Tool),
+            ("--version", Role::Tool),
+        ] {
+            assert_eq!(role(&args(line)), expected, "{line}");
+        }
+    }
+}

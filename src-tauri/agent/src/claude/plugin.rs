@@ -1,0 +1,128 @@
+//! Our plugin's files, and having Claude Code itself install and remove it.
+//!
+//! It comes from a marketplace of its own, because running agents load such a plugin at once.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use selfcycle_system::files;
+use selfcycle_system::process::Environment;
+use selfcycle_system::shell::shell_words;
+use serde_json::{Value, json};
+
+use super::registry;
+use crate::{HOOK_COMMAND, MARK, OwnFile, Package, find_program, script};
+
+pub const ID: &str = "selfcycle@selfcycle";
+const NAME: &str = "selfcycle";
+const FOLDER: &str = "selfcycle";
+const STOP: &str = "plugin/hooks/stop.sh";
+/// The journal's own limit on waiting for a lock is 30 s.
+const HOOK_TIMEOUT_SECS: u32 = 45;
+
+macro_rules! texts {
+    ($folder:literal: $($name:literal),+) => {
+        [$(($name, include_str!(concat!("../../", $folder, "/", $name, ".md")))),+]
+    };
+}
+
+const SKILLS: [(&str, &str); 4] =
+    texts!("texts/skills": "self-refresh", "self-compact", "self-message", "pause-and-resume");
+/// What a skill includes by `{{name}}`.
+const SHARED: [(&str, &str); 4] = texts!("texts": "continuation", "cycle-results", "pause", "resume");
+
+/// Null if the file is missing or broken.
+pub fn settings(file: &Path) -> Value {
+    std::fs::read(file).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default()
+}
+
+pub fn has_hook(home: &Path) -> bool {
+    home.join(FOLDER).join(STOP).exists()
+}
+
+pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package> {
+    let home = registry::home(env)?;
+    let (folder, settings) = (home.join(FOLDER), settings(&home.join("settings.json")));
+    let market = &settings["extraKnownMarketplaces"][NAME];
+    let (is_known, enabled) =
+        (market["source"]["path"].as_str() == folder.to_str(), &settings["enabledPlugins"][ID]);
+    let call = |wanted: bool, words: &[&str]| {
+        wanted.then(|| ["plugin"].iter().chain(words).map(|word| word.to_string()).collect())
+    };
+    let is_installed = is_known && *enabled == true;
+    Some(Package {
+        program: super::launch::NAME,
+        files: contents(program, log)
+            .into_iter()
+            .map(|file| OwnFile { path: folder.join(file.path), ..file })
+            .collect(),
+        scripts_folder: home.join("skills/self-cycle"),
+        install: [
+            call(!is_known, &["marketplace", "add", &folder.to_string_lossy()]),
+            call(!is_installed, &["install", ID]),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+        // Older versions run a copy, which they renew when its version changes.
+        update: call(is_installed, &["update", ID]).into_iter().collect(),
+        remove: [
+            call(!enabled.is_null(), &["uninstall", ID]),
+            call(is_known, &["marketplace", "remove", NAME]),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+    })
+}
+
+fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
+    let file = |path: &str, text: String| OwnFile { path: PathBuf::from(path), text };
+    let pretty = |value: Value| format!("{value:#}\n");
+    let [quoted, log] = [program, log].map(|path| shell_words([path.to_string_lossy()]));
+    let stop = format!(
+        "{}\n\"$s\" {} || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}\nexit 0",
+        find_program(program),
+        HOOK_COMMAND
+    );
+    // The model is shown this with every message, so it is short. Sourcing saves a process.
+    let command = r#"command . "${CLAUDE_PLUGIN_ROOT}/hooks/stop.sh" || true"#;
+    let hook = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECS });
+    let mut files = vec![
+        file(
+            "plugin/hooks/hooks.json",
+            pretty(json!({ "description": MARK, "hooks": { "Stop": [{ "hooks": [hook] }] } })),
+        ),
+        file(STOP, script(&stop)),
+        file("plugin/bin/selfcycle", script(&format!("exec {quoted} \"$@\""))),
+    ];
+    for (name, skill) in SKILLS {
+        let whole = SHARED.iter().fold(skill.to_owned(), |skill, (name, text)| {
+            skill.replace(&format!("{{{{{name}}}}}"), text.trim_end())
+        });
+        files.push(file(&format!("plugin/skills/{name}/SKILL.md"), format!("{whole}\n<!-- {MARK} -->\n")));
+    }
+    let mut hasher = DefaultHasher::new();
+    files.iter().for_each(|file| file.text.hash(&mut hasher));
+    let version = format!("{}-h{:08x}", env!("CARGO_PKG_VERSION"), hasher.finish() as u32);
+    let (description, owner) =
+        (format!("Refresh, compact, message and pause yourself. {MARK}"), json!({ "name": "Selfcycle" }));
+    let manifest = json!({ "name": NAME, "version": version, "description": description, "author": owner });
+    let market = json!({ "name": NAME, "description": MARK, "owner": owner, "plugins": [{ "name": NAME, "source": "./plugin" }] });
+    files.push(file("plugin/.claude-plugin/plugin.json", pretty(manifest)));
+    files.push(file(".claude-plugin/marketplace.json", pretty(market)));
+    files
+}
+
+/// Removes the two empty tables that Claude Code leaves in the settings once we are gone.
+pub fn tidy(env: &Environment) -> std::io::Result<()> {
+    let file = registry::home(env).unwrap_or_default().join("settings.json");
+    let written = std::fs::read_to_string(&file)?;
+    // It has just written the file in this layout.
+    let tidied = ["enabledPlugins", "extraKnownMarketplaces"].iter().fold(written.clone(), |text, key| {
+        let line = format!("\n  \"{key}\": {{}}");
+        text.replacen(&format!("{line},"), "", 1).replacen(&format!(",{line}"), "", 1).replacen(&line, "", 1)
+    });
+    let sound = tidied != written && serde_json::from_str::<Value>(&tidied).is_ok();
+    if sound { files::replace(&file, tidied.as_bytes(), None) } else { Ok(()) }
+}

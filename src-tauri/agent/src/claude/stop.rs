@@ -1,0 +1,93 @@
+//! The Stop hook's input and output, and whether an agent would run ours.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{flags, plugin, registry};
+use crate::{Binding, HookAnswer, Stop};
+
+/// In UTF-16 units. A longer reason loses its middle.
+const LONGEST_REASON: usize = 50_000;
+
+#[derive(Deserialize)]
+struct Input {
+    session_id: String,
+    transcript_path: Option<PathBuf>,
+    stop_hook_active: Option<bool>,
+    last_assistant_message: Option<String>,
+}
+
+pub fn read(input: &[u8]) -> io::Result<Stop> {
+    let input: Input = serde_json::from_slice(input)?;
+    if !registry::is_session_id(&input.session_id) {
+        return Err(io::Error::other("it names no conversation"));
+    }
+    Ok(Stop {
+        session_id: input.session_id,
+        transcript: input.transcript_path.unwrap_or_default(),
+        // Were the field to go, a chain must still meet its limit.
+        continued: input.stop_hook_active.unwrap_or(true),
+        last_reply: input.last_assistant_message.unwrap_or_default(),
+    })
+}
+
+pub fn answer(verdict: &HookAnswer) -> String {
+    match verdict {
+        HookAnswer::Continue { heading, text } => continuation(heading, text).to_string(),
+        HookAnswer::TellPerson(text) => json!({ "systemMessage": text }).to_string(),
+    }
+}
+
+/// What does not fit in the reason goes in a second field, which takes 9,000 more.
+fn continuation(heading: &str, text: &str) -> Value {
+    let whole = format!("{heading}\n{text}");
+    if whole.encode_utf16().count() <= LONGEST_REASON {
+        return json!({ "decision": "block", "reason": whole });
+    }
+    let mut units = 0;
+    let end = text.char_indices().find(|(_, character)| {
+        units += character.len_utf16();
+        units > LONGEST_REASON
+    });
+    let (start, rest) = text.split_at(end.map_or(text.len(), |(at, _)| at));
+    let rest = if rest.is_empty() { String::new() } else { format!(", and goes on:\n{rest}") };
+    let more = json!({ "hookEventName": "Stop", "additionalContext": format!("{heading} it is the Stop hook's feedback{rest}") });
+    json!({ "decision": "block", "reason": start, "hookSpecificOutput": more })
+}
+
+pub fn obstacle(binding: &Binding) -> Option<String> {
+    let flags = flags::all(&binding.args);
+    let values =
+        |name: &'static str| flags.iter().filter(move |flag| flag.name == name).flat_map(|flag| &flag.values);
+    if let Some(flag) = flags.iter().find(|flag| flags::listed("--bare --restricted --safe-mode", &flag.name))
+    {
+        return Some(format!(
+            "this agent runs with {}, so it has no Stop hook; start it without that",
+            flag.name
+        ));
+    }
+    let sources = values("--setting-sources").next_back();
+    let files = [
+        ("user", registry::home(&binding.env).unwrap_or_default().join("settings.json")),
+        ("project", binding.cwd.join(".claude/settings.json")),
+        ("local", binding.cwd.join(".claude/settings.local.json")),
+    ];
+    let files = files.iter().filter(|(source, _)| sources.is_none_or(|sources| sources.contains(source)));
+    let given = values("--settings").map(|given| {
+        serde_json::from_str(given).unwrap_or_else(|_| plugin::settings(&binding.cwd.join(given)))
+    });
+    // Later ones win.
+    let layers: Vec<Value> = files.map(|(_, file)| plugin::settings(file)).chain(given).collect();
+    let setting = |pointer: &str| layers.iter().rev().find_map(|layer| layer.pointer(pointer)?.as_bool());
+    let is_there = registry::home(&binding.env).is_some_and(|home| plugin::has_hook(&home));
+    if setting(&format!("/enabledPlugins/{}", plugin::ID)) != Some(true) || !is_there {
+        return Some(
+            "our Stop hook is not installed for this agent; ask the user to run `selfcycle setup`".into(),
+        );
+    }
+    let off = setting("/disableAllHooks") == Some(true);
+    off.then(|| "this agent's settings have disableAllHooks, so our Stop hook does not run; ask the user to remove that".into())
+}

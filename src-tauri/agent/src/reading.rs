@@ -1,0 +1,43 @@
+//! What an agent's screen tells us.
+
+use selfcycle_cycle::Question;
+use selfcycle_mux::Key;
+use serde::{Deserialize, Serialize};
+
+/// The permission mode as the screen showed it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sighting {
+    pub mode: Option<String>,
+    /// It was on screen at the last look, and not only at some earlier one.
+    pub current: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub view: View,
+    pub mode: Option<String>,
+    /// The person has put a draft aside, and the agent keeps it in memory only.
+    pub stashed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum View {
+    EmptyBox,
+    /// `scrolled` if the text starts above the rows shown.
+    Text {
+        rows: Vec<String>,
+        scrolled: bool,
+    },
+    /// Text that the screen does not tell from a suggestion in an empty box.
+    MaybeHint(Vec<String>),
+    Dialog(String),
+    Unreadable,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub question: Question,
+    /// Moves the selection toward the wanted label.
+    pub toward: Key,
+}

@@ -1,0 +1,8 @@
+//! The tag that starts each prompt of ours, by which it is found in a transcript.
+
+/// Marks a prompt as ours.
+pub const TAG_START: &str = "[selfcycle ";
+
+pub fn untagged(prompt: &str) -> &str {
+    prompt.strip_prefix(TAG_START).and_then(|rest| rest.split_once(']')).map_or(prompt, |(_, text)| text)
+}

@@ -1,0 +1,296 @@
+//! `config.toml`.
+
+mod form;
+mod numbers;
+
+use std::io::ErrorKind;
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+use selfcycle_cycle::{Limits, State};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+pub use self::form::ConfigEdit;
+use self::numbers::{COUNT_EXPECTED, Count, Days, SECONDS_EXPECTED, Seconds};
+use crate::redact::Redactor;
+use crate::{Error, Result, prompt};
+
+const MAX_BYTES: usize = 1024 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+#[ts(export)]
+pub struct Config {
+    limits: LimitsTable,
+    pub refresh: RefreshTable,
+    messages: MessagesTable,
+    sweep: SweepTable,
+    pub rules: RulesTable,
+    notifications: NotificationsTable,
+    pub app: AppTable,
+    history: HistoryTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct SweepTable {
+    #[ts(as = "u32")]
+    at_once: Count,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+pub struct RulesTable {
+    pub refresh_outdated: bool,
+    #[ts(as = "u32")]
+    idle_secs: Seconds,
+    pub refresh_large: bool,
+    #[ts(as = "u32")]
+    memory_mb: Count,
+    pub revive: bool,
+    #[ts(as = "u32")]
+    revive_limit: Count,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct MessagesTable {
+    #[ts(as = "u32")]
+    max_depth: Count,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct NotificationsTable {
+    done: bool,
+    failed: bool,
+    needs_you: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+pub struct AppTable {
+    pub start_at_login: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct HistoryTable {
+    #[ts(as = "u32")]
+    keep_days: Days,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+struct LimitsTable {
+    #[ts(as = "u32")]
+    hold_secs: Seconds,
+    #[ts(as = "u32")]
+    box_wait_secs: Seconds,
+    #[ts(as = "u32")]
+    deadline_secs: Seconds,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+pub struct RefreshTable {
+    /// Sent when a refresh with no prompt interrupts a turn.
+    pub default_prompt: String,
+    pub resume_from: ResumeFrom,
+}
+
+/// Our answer when the agent offers to resume a large conversation from a summary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum ResumeFrom {
+    #[default]
+    Full,
+    Summary,
+}
+
+impl Default for SweepTable {
+    fn default() -> SweepTable {
+        SweepTable { at_once: Count(3) }
+    }
+}
+
+impl Default for RulesTable {
+    fn default() -> RulesTable {
+        RulesTable {
+            refresh_outdated: false,
+            idle_secs: Seconds(10 * 60),
+            refresh_large: false,
+            memory_mb: Count(4096),
+            revive: false,
+            revive_limit: Count(3),
+        }
+    }
+}
+
+impl RulesTable {
+    pub fn any_is_on(&self) -> bool {
+        self.refresh_outdated || self.refresh_large || self.revive
+    }
+
+    pub fn idle(&self) -> Duration {
+        Duration::from_secs(self.idle_secs.0.into())
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        u64::from(self.memory_mb.0) * 1024 * 1024
+    }
+
+    pub fn revive_limit(&self) -> usize {
+        self.revive_limit.0 as usize
+    }
+}
+
+impl Default for MessagesTable {
+    fn default() -> MessagesTable {
+        MessagesTable { max_depth: Count(200) }
+    }
+}
+
+impl Default for NotificationsTable {
+    fn default() -> NotificationsTable {
+        NotificationsTable { done: true, failed: true, needs_you: true }
+    }
+}
+
+impl Default for HistoryTable {
+    fn default() -> HistoryTable {
+        HistoryTable { keep_days: Days(30) }
+    }
+}
+
+impl Default for LimitsTable {
+    fn default() -> LimitsTable {
+        LimitsTable {
+            hold_secs: Seconds(8 * 60 * 60),
+            box_wait_secs: Seconds(7 * 60),
+            deadline_secs: Seconds(30 * 60),
+        }
+    }
+}
+
+impl Default for RefreshTable {
+    fn default() -> RefreshTable {
+        RefreshTable {
+            default_prompt: "Check what your last step completed, then carry on with the task.".into(),
+            resume_from: ResumeFrom::default(),
+        }
+    }
+}
+
+/// `why` may quote a line of the file.
+fn mistake(path: &Path, why: &str) -> Error {
+    Error::Config(format!("{}: {}", path.display(), Redactor::default().redact(why)))
+}
+
+impl Config {
+    /// Reads the file, then the variables that override it.
+    pub fn load(path: &Path) -> Result<Config> {
+        let mut config = Config::saved(path)?;
+        for (name, key, expected) in [
+            ("SELFCYCLE_BOX_WAIT_SECS", &mut config.limits.box_wait_secs.0, SECONDS_EXPECTED),
+            ("SELF_MSG_MAX_DEPTH", &mut config.messages.max_depth.0, COUNT_EXPECTED),
+        ] {
+            let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else { continue };
+            let count = value.to_string_lossy().trim().parse::<NonZeroU32>();
+            *key = count.map_err(|_| Error::Config(format!("{name} is {value:?}: {expected}")))?.get();
+        }
+        Ok(config)
+    }
+
+    /// The file alone.
+    pub fn saved(path: &Path) -> Result<Config> {
+        Config::parse(&Config::text(path)?).map_err(|why| mistake(path, &why))
+    }
+
+    fn text(path: &Path) -> Result<String> {
+        match std::fs::File::open(path).and_then(|file| prompt::read_text(file, MAX_BYTES)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => {
+                Err(mistake(path, "it links to a file that is not there; restore that, or remove the link"))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+            read => read.map_err(|error| mistake(path, &error.to_string())),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Config, String> {
+        let config: Config = toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+        match config.refresh.default_prompt.len() {
+            0..=prompt::MAX_BYTES => Ok(config),
+            _ => Err(format!("refresh.default_prompt is over {}; shorten it", prompt::LIMIT)),
+        }
+    }
+
+    pub fn limits(&self) -> Limits {
+        let LimitsTable { hold_secs, box_wait_secs, deadline_secs } = self.limits;
+        let span = |Seconds(count)| Duration::from_secs(u64::from(count));
+        Limits {
+            hold: span(hold_secs),
+            box_wait: span(box_wait_secs),
+            deadline: span(deadline_secs),
+            at_once: self.sweep.at_once.0 as usize,
+        }
+    }
+
+    pub fn max_depth(&self) -> u32 {
+        self.messages.max_depth.0
+    }
+
+    pub fn history_kept(&self) -> Duration {
+        Duration::from_hours(24 * u64::from(self.history.keep_days.0))
+    }
+
+    /// Whether the person wants to hear of a cycle in this state. A long hold needs them too.
+    pub fn notifies(&self, state: State) -> bool {
+        match state {
+            State::Done => self.notifications.done,
+            State::Failed | State::Unanswered => self.notifications.failed,
+            State::NeedsPerson | State::Holding => self.notifications.needs_you,
+            State::Running | State::Aborted => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_file_means_the_defaults() {
+        let limits = Config::parse("").unwrap().limits();
+        assert_eq!(
+            [limits.hold, limits.box_wait, limits.deadline].map(|limit| limit.as_secs()),
+            [28800, 420, 1800]
+        );
+    }
+
+    #[test]
+    fn one_key_leaves_the_others_alone() {
+        let config =
+            Config::parse("[limits]\r\nhold_secs = 5\r\n[refresh]\r\nresume_from = 'summary'").unwrap();
+        assert_eq!((config.limits().hold.as_secs(), config.limits().box_wait.as_secs()), (5, 420));
+        assert_eq!(config.refresh.resume_from, ResumeFrom::Summary);
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_cause() {
+        for (text, cause) in [
+            ("[limits]\nhold_sec = 5", "unknown field `hold_sec`"),
+            ("[limits]\nhold_secs = \"8h\"", "whole number of seconds"),
+            ("[limits]\nhold_secs = 0", "1 or more"),
+            ("[limits]\nhold_secs = -1", "1 or more"),
+            ("[history]\nkeep_days = 0", "whole number of days"),
+            ("[notifications]\ndone = \"yes\"", "expected a boolean"),
+            ("[refresh]\nresume_from = \"all\"", "`full` or `summary`"),
+        ] {
+            let error = Config::parse(text).unwrap_err();
+            assert!(error.contains("line 2") && error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What every layer needs from the operating system. It knows no agent and no multiplexer.
+
+pub mod clock;
+pub mod config;
+pub mod detach;
+mod error;
+pub mod files;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
+pub mod lock;
+pub mod log;
+pub mod paths;
+pub mod pause_point;
+pub mod process;
+pub mod prompt;
+pub mod redact;
+pub mod shell;
+pub mod wake;
+
+pub use error::{Doing, Error, Result};

@@ -1,0 +1,52 @@
+//! The text log: a copy of the journal's events, and the bell that tells followers of them.
+
+use std::fs::File;
+use std::io::{
+    Write, {self},
+};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+/// A log this large becomes the one older file, `.1`.
+const ROTATE_AT: u64 = 5 * 1024 * 1024;
+
+/// Opens the file for each line, because macOS reports a change only when a file is closed.
+pub fn write_to(path: PathBuf) {
+    let writer = move || -> Box<dyn Write> {
+        match open(&path) {
+            Ok(file) => Box::new(file),
+            Err(_) => Box::new(io::stderr()),
+        }
+    };
+    // A second call in one process keeps the first file.
+    let _ = tracing_subscriber::fmt().with_target(false).with_writer(writer).try_init();
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let append = || File::options().append(true).create(true).mode(0o600).open(path);
+    let file = append()?;
+    let opened = file.metadata()?;
+    if opened.len() < ROTATE_AT || file.try_lock().is_err() {
+        return Ok(file);
+    }
+    // Another process may have rotated it since we opened it.
+    if path.metadata().is_ok_and(|now| now.ino() == opened.ino()) {
+        std::fs::rename(path, path.with_added_extension("1"))?;
+    }
+    append()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_log_replaces_the_older_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let (log, older) = (folder.path().join("a.log"), folder.path().join("a.log.1"));
+        std::fs::write(&older, "oldest").unwrap();
+        open(&log).unwrap().set_len(ROTATE_AT).unwrap();
+        open(&log).unwrap().write_all(b"new").unwrap();
+        assert_eq!([log, older].map(|file| file.metadata().unwrap().len()), [3, ROTATE_AT]);
+    }
+}

@@ -1,0 +1,146 @@
+//! Finding secrets that nobody has told us of, by how they look.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use unicode_width::UnicodeWidthStr;
+
+use super::variables::{
+    SECRET_WORDS, SHORTEST_SECRET, {self},
+};
+
+/// A row this close to the widest may have been wrapped. An input box is a few columns narrower than its rules.
+const WRAP_MARGIN: usize = 8;
+
+/// A row of a PEM file has 64 characters, and one of OpenSSH's 70.
+const SHORTEST_KEY_ROW: usize = 60;
+
+/// What stands before a row's text on a screen, or in a quotation.
+const GUTTER: [char; 6] = [' ', '\t', '\u{a0}', '│', '|', '⎿'];
+
+/// The first group of each is the secret.
+static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    [
+        r"\b((?:sk|rk)[-_][A-Za-z0-9_-]{16,}|(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}|(?:xox[a-z]|glpat)-[A-Za-z0-9_-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,})".into(),
+        r"(?:[Bb]earer|Basic) +([A-Za-z0-9._~+/=-]{12,})".into(),
+        r"://[^\s:/@]*:([^\s@/]+)@".into(),
+        format!(r#"(?i)(?:{SECRET_WORDS})[a-z_-]*(?:=|["']: *)["']?([^\s"',;&}}]{{{SHORTEST_SECRET},}})"#),
+        r#"(?i)--[a-z-]*(?:api-key|token|secret|password)\s+["']?([^\s"'-][^\s"']{5,})"#.into(),
+        format!(r#"\bX-[A-Za-z-]+: *([^\s"']{{{SHORTEST_SECRET},}})"#),
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|$)".into(),
+    ]
+    .iter()
+    .map(|pattern: &String| Regex::new(pattern).expect("the patterns are fixed and tested"))
+    .collect()
+});
+
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\b([A-Z][A-Z0-9_]+)=["']?([^\s"';&]+)"#).expect("the pattern is fixed and tested")
+});
+
+/// Where the text has something shaped like a token, a password or a private key.
+pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let found = PATTERNS.iter().flat_map(move |pattern| pattern.captures_iter(text));
+    found.filter_map(|groups| groups.get(1)).map(|secret| secret.range())
+}
+
+/// As [`tokens`], for a text that a screen may have wrapped or cut, and that may set variables.
+pub fn secrets(text: &str) -> Vec<Range<usize>> {
+    let on_one_row = |text: &str| tokens(text).chain(assigned_values(text)).collect::<Vec<_>>();
+    let mut found = on_one_row(text);
+    found.extend(key_rows(text));
+    if let Some((unwrapped, origins)) = unwrap_rows(text, &found) {
+        found.extend(
+            on_one_row(&unwrapped).iter().map(|range| origins[range.start]..origins[range.end - 1] + 1),
+        );
+    }
+    found
+}
+
+fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
+    ASSIGNMENT.captures_iter(text).filter_map(|groups| {
+        let value = groups.get(2)?;
+        let is_secret = looks_random(value.as_str()) && !variables::is_harmless(&groups[1], value.as_str());
+        is_secret.then(|| value.range())
+    })
+}
+
+/// Each row's place in the text, without its gutter and its trailing blanks.
+fn rows(text: &str) -> Vec<Range<usize>> {
+    let mut start = 0;
+    let locate = |row: &str| {
+        let end = start + row.trim_end().len();
+        let content = end - row.trim_end().trim_start_matches(GUTTER).len()..end;
+        start += row.len();
+        content
+    };
+    text.split_inclusive('\n').map(locate).collect()
+}
+
+/// The body of a private key whose first line is out of sight.
+fn key_rows(text: &str) -> Vec<Range<usize>> {
+    let is_base64 =
+        |row: &str| row.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let rows = rows(text);
+    let mut found = Vec::new();
+    let mut leads_to_end = false;
+    for (index, range) in rows.iter().enumerate().rev() {
+        let row = &text[range.clone()];
+        let is_end = row.starts_with("-----END ") && row.contains("PRIVATE KEY");
+        leads_to_end = is_end || (leads_to_end && is_base64(row));
+        let is_full_row = |row: &str| row.len() >= SHORTEST_KEY_ROW && is_base64(row) && has_both_cases(row);
+        let follows_full_row = index > 0 && is_full_row(&text[rows[index - 1].clone()]) && is_base64(row);
+        if !is_end && !row.is_empty() && (leads_to_end || is_full_row(row) || follows_full_row) {
+            found.push(range.clone());
+        }
+    }
+    found
+}
+
+fn has_both_cases(text: &str) -> bool {
+    text.contains(|letter: char| letter.is_ascii_uppercase())
+        && text.contains(|letter: char| letter.is_ascii_lowercase())
+}
+
+/// Whether the text has a long run of both letters and digits, as generated secrets do.
+/// Names such as `x86_64-linux` and `run_e2e_tests` have none.
+pub fn looks_random(text: &str) -> bool {
+    text.split(|character: char| !character.is_ascii_alphanumeric()).any(|run| {
+        run.len() >= 8
+            && run.contains(|character: char| character.is_ascii_digit())
+            && run.contains(|character: char| character.is_ascii_alphabetic())
+    })
+}
+
+/// The text with wrapped rows joined, and where each of its bytes came from. `None` if no row looks wrapped.
+/// A row that begins with one of the `secrets` is no continuation of the row before.
+fn unwrap_rows(text: &str, secrets: &[Range<usize>]) -> Option<(String, Vec<usize>)> {
+    let widths: Vec<_> = text.split_inclusive('\n').map(|row| row.trim_end().width()).collect();
+    let widest = *widths.iter().max()?;
+    let rows = rows(text);
+    let secret_starts: HashSet<_> = secrets.iter().map(|secret| secret.start).collect();
+    let mut unwrapped = String::new();
+    let mut origins = Vec::new();
+    let mut has_joined = false;
+    for (index, range) in rows.iter().enumerate() {
+        unwrapped.push_str(&text[range.clone()]);
+        origins.extend(range.clone());
+        let next_word =
+            rows.get(index + 1).and_then(|next| text[next.clone()].split(' ').next()).unwrap_or_default();
+        let starts_assignment = ASSIGNMENT.find(next_word).is_some_and(|found| found.start() == 0);
+        let starts_secret = rows.get(index + 1).is_some_and(|next| secret_starts.contains(&next.start));
+        let is_full = widths[index] + WRAP_MARGIN >= widest;
+        let goes_on = next_word.starts_with(|first: char| first.is_ascii_graphic())
+            && !starts_assignment
+            && !starts_secret;
+        if goes_on && (is_full || looks_random(next_word)) {
+            has_joined = true;
+        } else {
+            unwrapped.push('\n');
+            origins.push(range.end);
+        }
+    }
+    has_joined.then_some((unwrapped, origins))
+}
