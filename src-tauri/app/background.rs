@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use selfcycle_engine::{Ask, ConfigNews, Duties, Engine, Happening, Level, Lookout};
+use selfcycle_engine::{
+    ConfigNews, Engine, FleetWatcher, Happening, IpcRequest, Level, Maintenance,
+};
 use tauri::AppHandle;
 use tauri::async_runtime::spawn;
 use tauri_plugin_autostart::ManagerExt;
 
-use crate::state::{Standing, State, announce};
+use crate::state::{AppStatus, State, announce};
 use crate::{notifications, relaunch, tray, window};
 
 /// How soon we see what sends no event, such as a new title or an upgrade.
 const POLL_FOR_WINDOW: Duration = Duration::from_secs(15);
 const POLL_FOR_TRAY: Duration = Duration::from_secs(30);
 
-pub fn start(app: &AppHandle, engine: &'static Engine, duties: Duties<'static>) {
+pub fn start(app: &AppHandle, engine: &'static Engine, duties: Maintenance<'static>) {
     spawn(follow_fleet(app.clone(), engine));
     spawn(notifications::follow(app.clone(), engine));
     spawn(do_duties(app.clone(), engine, duties));
@@ -22,7 +24,7 @@ pub fn start(app: &AppHandle, engine: &'static Engine, duties: Duties<'static>) 
 
 async fn follow_fleet(app: AppHandle, engine: &Engine) {
     let state = State::of(&app);
-    let mut lookout = Lookout::new(engine, state.config.clone());
+    let mut lookout = FleetWatcher::new(engine, state.config.clone());
     loop {
         let fleet = Some(lookout.list().await);
         if std::mem::replace(&mut state.shared().fleet, fleet.clone()) != fleet {
@@ -37,20 +39,31 @@ async fn follow_fleet(app: AppHandle, engine: &Engine) {
     }
 }
 
-async fn do_duties(app: AppHandle, engine: &Engine, mut duties: Duties<'_>) {
+async fn do_duties(app: AppHandle, engine: &Engine, mut duties: Maintenance<'_>) {
     let state = State::of(&app);
-    duties.note(Level::Info, &format!("has started as pid {}", std::process::id())).await;
+    duties
+        .note(
+            Level::Info,
+            &format!("has started as pid {}", std::process::id()),
+        )
+        .await;
     // The defaults that stand in for a broken file are not the person's wish.
     if let (true, Err(error)) = (engine.config().is_ok(), start_at_login(&app)) {
-        duties.note(Level::Warn, &format!("could not change whether it starts at login: {error}")).await;
+        duties
+            .note(
+                Level::Warn,
+                &format!("could not change whether it starts at login: {error}"),
+            )
+            .await;
     }
-    let (mut config, mut happening, mut relaunch_problem) = (ConfigNews::Same, Happening::Journal, None);
+    let (mut config, mut happening, mut relaunch_problem) =
+        (ConfigNews::Same, Happening::Journal, None);
     loop {
         match happening {
             Happening::Journal => read_journal(&app, engine).await,
             Happening::Config(news) => (config, relaunch_problem) = (news, None),
-            Happening::Asked(Ask::Relaunch) => state.shared().relaunch_asked = true,
-            Happening::Asked(Ask::Show) => window::open(&app, None),
+            Happening::Asked(IpcRequest::Relaunch) => state.shared().relaunch_asked = true,
+            Happening::Asked(IpcRequest::Show) => window::open(&app, None),
             Happening::Ended => return quit(&app, engine).await,
         }
         let (asked, occupied) = {
@@ -59,20 +72,37 @@ async fn do_duties(app: AppHandle, engine: &Engine, mut duties: Duties<'_>) {
         };
         let wanted = asked || config == ConfigNews::Changed;
         if wanted && occupied.is_none() && duties.may_relaunch().await {
-            let why = if asked { "it was asked to" } else { "its config changed" };
+            let why = if asked {
+                "it was asked to"
+            } else {
+                "its config changed"
+            };
             let Err(error) = relaunch::now(&app, engine, &mut duties, why).await else {
                 return quit(&app, engine).await;
             };
-            duties.note(Level::Error, &format!("cannot relaunch, and stays as it is: {error}")).await;
+            duties
+                .note(
+                    Level::Error,
+                    &format!("cannot relaunch, and stays as it is: {error}"),
+                )
+                .await;
             relaunch_problem = Some(error.to_string());
         }
         if wanted && occupied.is_none() {
             // It could not, and the log says why. Trying again takes a new wish.
             state.shared().relaunch_asked = false;
-            config = if config == ConfigNews::Changed { ConfigNews::Same } else { config };
+            config = if config == ConfigNews::Changed {
+                ConfigNews::Same
+            } else {
+                config
+            };
         }
-        let config_problem = if let ConfigNews::Broken(why) = &config { Some(why.clone()) } else { None };
-        let standing = Standing {
+        let config_problem = if let ConfigNews::Broken(why) = &config {
+            Some(why.clone())
+        } else {
+            None
+        };
+        let standing = AppStatus {
             config_problem,
             relaunch_waits_for: occupied.filter(|_| wanted),
             relaunch_problem: relaunch_problem.clone(),
@@ -92,20 +122,29 @@ async fn read_journal(app: &AppHandle, engine: &Engine) {
     let state = State::of(app);
     announce(app, "journal");
     state.nudge_notifications.notify_one();
-    let (Ok(open), Ok(sweeps)) = (engine.cycles(None, 0).await, engine.sweeps(0).await) else { return };
+    let (Ok(open), Ok(sweeps)) = (engine.cycles(None, 0).await, engine.sweeps(0).await) else {
+        return;
+    };
     let before = std::mem::replace(&mut state.shared().open_cycles, open.clone());
     if open.len() < before.len() {
         state.nudge_fleet.notify_one();
     }
-    if std::mem::replace(&mut state.shared().open_sweeps, sweeps.clone()) != sweeps || open != before {
+    if std::mem::replace(&mut state.shared().open_sweeps, sweeps.clone()) != sweeps
+        || open != before
+    {
         tray::update(app);
     }
 }
 
-async fn set_standing(app: &AppHandle, duties: &Duties<'_>, standing: Standing) {
+async fn set_standing(app: &AppHandle, duties: &Maintenance<'_>, standing: AppStatus) {
     let before = std::mem::replace(&mut State::of(app).shared().standing, standing.clone());
     if let (None, Some(what)) = (&before.relaunch_waits_for, &standing.relaunch_waits_for) {
-        duties.note(Level::Info, &format!("will relaunch, and is waiting for {what}")).await;
+        duties
+            .note(
+                Level::Info,
+                &format!("will relaunch, and is waiting for {what}"),
+            )
+            .await;
     }
     if standing != before {
         announce(app, "standing");

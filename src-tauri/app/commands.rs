@@ -5,8 +5,9 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 
 use selfcycle_engine::{
-    Armed, Chain, CheckpointSummary, Choice, Config, ConfigEdit, CycleSummary, Error, Event, Failure, Fleet,
-    Level, Message, Outcome, Request, Selection, SetupReport, SetupState, Span, SweepRequest, SweepSummary,
+    Armed, Chain, CheckpointSummary, Choice, Config, ConfigEdit, CycleSummary, Error, Event,
+    Failure, Fleet, Level, Message, Outcome, Request, Selection, SetupReport, SetupState, Span,
+    SweepRequest, SweepSummary,
 };
 use serde::Serialize;
 use tauri::ipc::Invoke;
@@ -15,7 +16,7 @@ use tauri_plugin_shell::ShellExt;
 use tauri_plugin_shell::process::CommandEvent;
 use ts_rs::TS;
 
-use crate::state::Standing;
+use crate::state::AppStatus;
 use crate::window::Destination;
 
 const CYCLES_SHOWN: u32 = 300;
@@ -76,7 +77,10 @@ async fn focus(state: State<'_>, pane: String) -> Reply<String> {
 
 #[tauri::command]
 async fn cycles(state: State<'_>, pane: Option<String>) -> Reply<Vec<CycleSummary>> {
-    Ok(state.engine()?.cycles(pane.as_deref(), CYCLES_SHOWN).await?)
+    Ok(state
+        .engine()?
+        .cycles(pane.as_deref(), CYCLES_SHOWN)
+        .await?)
 }
 
 #[tauri::command]
@@ -92,7 +96,18 @@ async fn events(
     before: Option<i64>,
     most: u32,
 ) -> Reply<Vec<Event>> {
-    Ok(state.engine()?.events(&Span { cycle: cycle.as_deref(), after, before, notices: false }, most).await?)
+    Ok(state
+        .engine()?
+        .events(
+            &Span {
+                cycle: cycle.as_deref(),
+                after,
+                before,
+                notices: false,
+            },
+            most,
+        )
+        .await?)
 }
 
 #[tauri::command]
@@ -167,12 +182,21 @@ async fn setup_state(state: State<'_>) -> Reply<SetupState> {
 #[tauri::command]
 async fn setup(state: State<'_>, remove: bool) -> Reply<SetupReport> {
     let engine = state.engine()?;
-    Ok(if remove { engine.remove_setup().await } else { engine.setup().await }?)
+    Ok(if remove {
+        engine.remove_setup().await
+    } else {
+        engine.setup().await
+    }?)
 }
 
 /// Saves what `selfcycle logs` prints for the same filter, and returns where.
 #[tauri::command]
-async fn export_log(app: AppHandle, pane: Option<String>, level: Level, text: String) -> Reply<String> {
+async fn export_log(
+    app: AppHandle,
+    pane: Option<String>,
+    level: Level,
+    text: String,
+) -> Reply<String> {
     let mut args = vec![
         "logs".into(),
         format!("--limit={}", u32::MAX),
@@ -181,14 +205,28 @@ async fn export_log(app: AppHandle, pane: Option<String>, level: Level, text: St
     ];
     args.extend(pane.map(|pane| format!("--pane={pane}")));
     let printed = run_cli(&app, &args).await?;
-    let folder = app.path().download_dir().ok().filter(|folder| folder.is_dir()).or_else(std::env::home_dir);
+    let folder = app
+        .path()
+        .download_dir()
+        .ok()
+        .filter(|folder| folder.is_dir())
+        .or_else(std::env::home_dir);
     let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
-    let name = now.strftime("selfcycle-%Y-%m-%d-%H%M%S%.3f.log").to_string();
+    let name = now
+        .strftime("selfcycle-%Y-%m-%d-%H%M%S%.3f.log")
+        .to_string();
     let path = folder.unwrap_or_default().join(name);
     // It has drafts and screens, as the journal does.
-    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&path);
     let written = file.and_then(|mut file| file.write_all(printed.as_bytes()));
-    written.map_err(|source| Error::Io { doing: format!("write {}", path.display()), source })?;
+    written.map_err(|source| Error::Io {
+        doing: format!("write {}", path.display()),
+        source,
+    })?;
     Ok(path.display().to_string())
 }
 
@@ -204,10 +242,16 @@ async fn run_cli(app: &AppHandle, args: &[String]) -> Reply<String> {
         doing: format!("run {}", program.display()),
         source: std::io::Error::other(why),
     };
-    let command = app.shell().command(&program).args(args).envs(selfcycle_engine::credentials());
+    let command = app
+        .shell()
+        .command(&program)
+        .args(args)
+        .envs(selfcycle_engine::credentials());
     // The plugin's own `output` would add a line break after each chunk.
-    let (mut events, _child) =
-        command.set_raw_out(true).spawn().map_err(|error| failed(error.to_string()))?;
+    let (mut events, _child) = command
+        .set_raw_out(true)
+        .spawn()
+        .map_err(|error| failed(error.to_string()))?;
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     while let Some(event) = events.recv().await {
         match event {
@@ -245,7 +289,7 @@ async fn save_settings(state: State<'_>, edits: Vec<ConfigEdit>) -> Reply<()> {
 }
 
 #[tauri::command]
-fn standing(state: State<'_>) -> Standing {
+fn standing(state: State<'_>) -> AppStatus {
     state.shared().standing.clone()
 }
 

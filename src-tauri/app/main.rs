@@ -13,7 +13,7 @@ mod window;
 use std::process::ExitCode;
 
 use clap::Parser;
-use selfcycle_engine::{Config, Duties, Engine, Paths, Result, Role};
+use selfcycle_engine::{Config, Engine, Maintenance, Paths, Result, Role};
 use tauri::async_runtime::block_on;
 use tauri::{Manager, RunEvent};
 
@@ -40,11 +40,15 @@ struct Args {
 fn main() -> ExitCode {
     let args = Args::parse();
     let ended = if args.trial {
-        block_on(open_engine()).map(drop).map_err(|error| error.to_string())
+        block_on(open_engine())
+            .map(drop)
+            .map_err(|error| error.to_string())
     } else if let Some(started) = block_on(start(&args)).transpose() {
         run(started).map_err(|error| error.to_string())
     } else {
-        println!("Selfcycle is already running, and now has this terminal's access to cmux, if any.");
+        println!(
+            "Selfcycle is already running, and now has this terminal's access to cmux, if any."
+        );
         Ok(())
     };
     ended
@@ -53,13 +57,17 @@ fn main() -> ExitCode {
 }
 
 async fn open_engine() -> Result<Engine> {
-    Engine::open(Paths::discover()?, selfcycle_engine::own_program()?.with_file_name("selfcycle")).await
+    Engine::open(
+        Paths::discover()?,
+        selfcycle_engine::own_program()?.with_file_name("selfcycle"),
+    )
+    .await
 }
 
 struct Started {
     engine: &'static Engine,
     config: Config,
-    duties: Duties<'static>,
+    duties: Maintenance<'static>,
     handover: Handover,
 }
 
@@ -77,26 +85,44 @@ async fn start(args: &Args) -> Result<Option<Started>> {
         None => Handover::fresh(engine, !args.background).await?,
     };
     // A new journal begins with the news of the old one.
-    if engine.has_its_history().is_err() || handover.notified > engine.last_event().await? {
+    if engine.ensure_journal_intact().is_err() || handover.notified > engine.last_event().await? {
         handover.notified = 0;
     }
     // The duties report a broken file, and relaunch us once it is mended.
     let config = engine.config().unwrap_or_default();
-    Ok(Some(Started { engine, duties: Duties::new(engine, seat, config.clone())?, config, handover }))
+    Ok(Some(Started {
+        engine,
+        duties: Maintenance::new(engine, seat, config.clone())?,
+        config,
+        handover,
+    }))
 }
 
 fn run(started: Result<Started>) -> tauri::Result<()> {
     let has_tray = started.is_ok();
     let app = tauri::Builder::default()
-        .plugin(tauri_plugin_autostart::Builder::new().arg(BACKGROUND).build())
+        .plugin(
+            tauri_plugin_autostart::Builder::new()
+                .arg(BACKGROUND)
+                .build(),
+        )
         .plugin(tauri_plugin_notification::init())
         .plugin(tauri_plugin_shell::init())
-        .plugin(tauri_plugin_window_state::Builder::new().with_state_flags(window::KEPT).build())
+        .plugin(
+            tauri_plugin_window_state::Builder::new()
+                .with_state_flags(window::KEPT)
+                .build(),
+        )
         .on_window_event(window::on_event)
         .invoke_handler(commands::handler())
         .setup(|app| {
             match started {
-                Ok(Started { engine, config, duties, handover }) => {
+                Ok(Started {
+                    engine,
+                    config,
+                    duties,
+                    handover,
+                }) => {
                     let window_open = handover.window_open;
                     app.manage(State::new(Ok(engine), config, duties.nudge(), handover));
                     tray::create(app.handle())?;
@@ -119,7 +145,9 @@ fn run(started: Result<Started>) -> tauri::Result<()> {
         .build(tauri::generate_context!())?;
     app.run(move |_app, event| match event {
         // With no code, it was only the last window that closed.
-        RunEvent::ExitRequested { code: None, api, .. } if has_tray => api.prevent_exit(),
+        RunEvent::ExitRequested {
+            code: None, api, ..
+        } if has_tray => api.prevent_exit(),
         #[cfg(target_os = "macos")]
         RunEvent::Reopen { .. } => window::open(_app, None),
         _ => {}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use selfcycle_engine::{Config, CycleSummary, Engine, Event, Result, Span, State as CycleState};
+use selfcycle_engine::{Config, CycleState, CycleSummary, Engine, Event, Result, Span};
 use tauri::AppHandle;
 use tauri_plugin_notification::NotificationExt;
 
@@ -35,11 +35,20 @@ struct Notice {
 pub async fn follow(app: AppHandle, engine: &Engine) {
     let (state, handle) = (State::of(&app), app.clone());
     let _ = app.notification().on_action(move |action| {
-        let extra = |name| action.notification()?.extra().get(name)?.as_str().map(String::from);
+        let extra = |name| {
+            action
+                .notification()?
+                .extra()
+                .get(name)?
+                .as_str()
+                .map(String::from)
+        };
         let destination = match extra(PAGE).as_deref() {
             Some("fleet") => Destination::Fleet,
             Some(_) => Destination::Panes,
-            None => Destination::Cycles { cycle: extra(CYCLE) },
+            None => Destination::Cycles {
+                cycle: extra(CYCLE),
+            },
         };
         if action.action_id() == "tap" {
             window::open(&handle, Some(destination));
@@ -61,7 +70,11 @@ pub async fn flush(app: &AppHandle, engine: &Engine) {
 }
 
 fn news(after: i64) -> Span<'static> {
-    Span { after, notices: true, ..Span::default() }
+    Span {
+        after,
+        notices: true,
+        ..Span::default()
+    }
 }
 
 async fn notify_burst(app: &AppHandle, engine: &Engine) -> Result<()> {
@@ -80,7 +93,8 @@ async fn wait_out_burst<Count: Future<Output = Result<usize>>>(
     longest: Duration,
 ) -> Result<usize> {
     let (began, mut count) = (Instant::now(), 0);
-    while std::mem::replace(&mut count, count_events().await?) != count && began.elapsed() < longest {
+    while std::mem::replace(&mut count, count_events().await?) != count && began.elapsed() < longest
+    {
         tokio::time::sleep(gap).await;
     }
     Ok(count)
@@ -96,7 +110,13 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
     let mut cycles = Vec::new();
     for (id, noticed) in noticed_states(events, &state.config) {
         // A question that has been answered meanwhile is no news.
-        cycles.extend(engine.cycle(&id).await.ok().filter(|cycle| cycle.state == noticed));
+        cycles.extend(
+            engine
+                .cycle(&id)
+                .await
+                .ok()
+                .filter(|cycle| cycle.state == noticed),
+        );
     }
     let of_cycles = cycles_notice(cycles);
     of_cycles.iter().for_each(|notice| show(app, notice));
@@ -108,17 +128,32 @@ async fn notify_news(app: &AppHandle, engine: &Engine) -> Result<()> {
 
 /// One notice for all events of no cycle, whose messages say all that there is to say.
 fn general_notice(events: &[Event], config: &Config) -> Option<Notice> {
-    let wanted = |event: &&Event| event.cycle.is_none() && event.state.is_some_and(|it| config.notifies(it));
-    let lines: Vec<_> = events.iter().filter(wanted).map(|event| event.message.clone()).collect();
-    let page = if lines.iter().any(|line| line.contains(" sweep ")) { "fleet" } else { "panes" };
+    let wanted =
+        |event: &&Event| event.cycle.is_none() && event.state.is_some_and(|it| config.notifies(it));
+    let lines: Vec<_> = events
+        .iter()
+        .filter(wanted)
+        .map(|event| event.message.clone())
+        .collect();
+    let page = if lines.iter().any(|line| line.contains(" sweep ")) {
+        "fleet"
+    } else {
+        "panes"
+    };
     let opens = (PAGE, page.into());
-    (!lines.is_empty()).then(|| Notice { title: "Selfcycle".into(), body: abridged(lines), opens })
+    (!lines.is_empty()).then(|| Notice {
+        title: "Selfcycle".into(),
+        body: abridged(lines),
+        opens,
+    })
 }
 
 /// The last state of each cycle, by its id, unless that kind of news is switched off.
 fn noticed_states(events: Vec<Event>, config: &Config) -> BTreeMap<String, CycleState> {
-    let mut latest: BTreeMap<_, _> =
-        events.into_iter().filter_map(|event| event.cycle.zip(event.state)).collect();
+    let mut latest: BTreeMap<_, _> = events
+        .into_iter()
+        .filter_map(|event| event.cycle.zip(event.state))
+        .collect();
     latest.retain(|_, state| config.notifies(*state));
     latest
 }
@@ -146,13 +181,26 @@ fn verdict(state: CycleState) -> &'static str {
 }
 
 fn headline(cycle: &CycleSummary) -> String {
-    format!("{}: {} {}", cycle.binding.folder_name(), cycle.mode, verdict(cycle.state))
+    format!(
+        "{}: {} {}",
+        cycle.binding.folder_name(),
+        cycle.mode,
+        verdict(cycle.state)
+    )
 }
 
 fn summary(mut cycles: Vec<CycleSummary>) -> Notice {
-    cycles.sort_by_key(|cycle| (cycle.state == CycleState::Done, verdict(cycle.state), cycle.armed_at));
+    cycles.sort_by_key(|cycle| {
+        (
+            cycle.state == CycleState::Done,
+            verdict(cycle.state),
+            cycle.armed_at,
+        )
+    });
     let groups = cycles.chunk_by(|one, other| one.state == other.state);
-    let counts: Vec<_> = groups.map(|group| format!("{} {}", group.len(), verdict(group[0].state))).collect();
+    let counts: Vec<_> = groups
+        .map(|group| format!("{} {}", group.len(), verdict(group[0].state)))
+        .collect();
     Notice {
         title: format!("{} cycles: {}", cycles.len(), counts.join(", ")),
         body: abridged(cycles.iter().map(headline).collect()),
@@ -169,19 +217,41 @@ fn abridged(mut lines: Vec<String>) -> String {
 
 /// For what is about no one cycle, such as the answer to a click in the tray.
 pub fn tell(app: &AppHandle, title: &str, body: &str) {
-    show(app, &Notice { title: title.into(), body: body.into(), opens: (PAGE, "panes".into()) });
+    show(
+        app,
+        &Notice {
+            title: title.into(),
+            body: body.into(),
+            opens: (PAGE, "panes".into()),
+        },
+    );
 }
 
 /// Linux's notification servers read the body as markup.
 fn escaped(body: &str) -> String {
     match cfg!(target_os = "linux") {
-        true => body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        true => body
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;"),
         false => body.into(),
     }
 }
 
-fn show(app: &AppHandle, Notice { title, body, opens: (name, value) }: &Notice) {
-    let notification = app.notification().builder().title(title).body(escaped(body)).extra(*name, value);
+fn show(
+    app: &AppHandle,
+    Notice {
+        title,
+        body,
+        opens: (name, value),
+    }: &Notice,
+) {
+    let notification = app
+        .notification()
+        .builder()
+        .title(title)
+        .body(escaped(body))
+        .extra(*name, value);
     if let Err(error) = notification.show() {
         tracing::error!("a notification could not be shown: {error}");
     }
@@ -212,7 +282,11 @@ mod tests {
     }
 
     fn notice(title: &str, body: &str, (name, value): (&'static str, &str)) -> Option<Notice> {
-        Some(Notice { title: title.into(), body: body.into(), opens: (name, value.into()) })
+        Some(Notice {
+            title: title.into(),
+            body: body.into(),
+            opens: (name, value.into()),
+        })
     }
 
     /// A config with these kinds of notification switched off.
@@ -224,8 +298,15 @@ mod tests {
     /// The count at which the wait ends, if each look finds the next of `counts`.
     async fn burst(counts: &[usize], longest: Duration) -> usize {
         let counts = RefCell::new(counts.iter());
-        let look = || async { Ok(*counts.borrow_mut().next().expect("it looked once too often")) };
-        wait_out_burst(look, Duration::from_millis(1), longest).await.unwrap()
+        let look = || async {
+            Ok(*counts
+                .borrow_mut()
+                .next()
+                .expect("it looked once too often"))
+        };
+        wait_out_burst(look, Duration::from_millis(1), longest)
+            .await
+            .unwrap()
     }
 
     #[tokio::test]
@@ -244,14 +325,22 @@ mod tests {
         assert_eq!(cycles_notice(vec![]), None);
         assert_eq!(
             cycles_notice(vec![cycle("shop", NeedsPerson)]),
-            notice("shop: refresh needs you", "the reason", (CYCLE, "cycle-shop"))
+            notice(
+                "shop: refresh needs you",
+                "the reason",
+                (CYCLE, "cycle-shop")
+            )
         );
     }
 
     #[test]
     fn several_cycles_are_one_notice_that_opens_the_one_in_trouble() {
         assert_eq!(
-            cycles_notice(vec![cycle("shop", Done), cycle("docs", Failed), cycle("infra", Done)]),
+            cycles_notice(vec![
+                cycle("shop", Done),
+                cycle("docs", Failed),
+                cycle("infra", Done)
+            ]),
             notice(
                 "3 cycles: 1 failed, 2 done",
                 "docs: refresh failed\nshop: refresh done\ninfra: refresh done",
@@ -262,7 +351,11 @@ mod tests {
 
     #[test]
     fn a_long_summary_counts_the_cycles_that_it_does_not_name() {
-        let body = |count| cycles_notice(vec![cycle("shop", Done); count]).unwrap().body;
+        let body = |count| {
+            cycles_notice(vec![cycle("shop", Done); count])
+                .unwrap()
+                .body
+        };
         let six = ["shop: refresh done"; 6].join("\n");
         assert_eq!(body(6), six);
         assert_eq!(body(8), format!("{six}\nand 2 more"));
@@ -273,9 +366,13 @@ mod tests {
         let states = [Done, Failed, Unanswered, NeedsPerson, Holding, Aborted];
         let told = |kinds| {
             let config = without(kinds);
-            let events =
-                states.iter().enumerate().map(|(id, state)| event(Some(&id.to_string()), *state, ""));
-            noticed_states(events.collect(), &config).into_values().collect::<Vec<_>>()
+            let events = states
+                .iter()
+                .enumerate()
+                .map(|(id, state)| event(Some(&id.to_string()), *state, ""));
+            noticed_states(events.collect(), &config)
+                .into_values()
+                .collect::<Vec<_>>()
         };
         assert_eq!(told(&[]), [Done, Failed, Unanswered, NeedsPerson, Holding]);
         assert_eq!(told(&["done"]), [Failed, Unanswered, NeedsPerson, Holding]);
@@ -285,18 +382,30 @@ mod tests {
 
     #[test]
     fn only_the_last_state_of_a_cycle_counts() {
-        let events = vec![event(Some("a"), NeedsPerson, ""), event(Some("a"), Done, "")];
-        assert_eq!(noticed_states(events.clone(), &without(&[])), [("a".into(), Done)].into());
+        let events = vec![
+            event(Some("a"), NeedsPerson, ""),
+            event(Some("a"), Done, ""),
+        ];
+        assert_eq!(
+            noticed_states(events.clone(), &without(&[])),
+            [("a".into(), Done)].into()
+        );
         assert_eq!(noticed_states(events, &without(&["done"])), BTreeMap::new());
     }
 
     #[test]
     fn news_of_no_cycle_is_one_notice_that_opens_its_page() {
         let sweep = "refresh sweep s1: 3 of 3 done";
-        let events =
-            [event(None, Failed, "shop crashed"), event(Some("a"), Done, "done"), event(None, Done, sweep)];
+        let events = [
+            event(None, Failed, "shop crashed"),
+            event(Some("a"), Done, "done"),
+            event(None, Done, sweep),
+        ];
         let both = format!("shop crashed\n{sweep}");
-        assert_eq!(general_notice(&events, &without(&[])), notice("Selfcycle", &both, (PAGE, "fleet")));
+        assert_eq!(
+            general_notice(&events, &without(&[])),
+            notice("Selfcycle", &both, (PAGE, "fleet"))
+        );
         assert_eq!(
             general_notice(&events, &without(&["done"])),
             notice("Selfcycle", "shop crashed", (PAGE, "panes"))
@@ -307,7 +416,11 @@ mod tests {
     #[test]
     fn a_body_stays_text() {
         let body = "<i>R&amp;D</i>";
-        let shown = if cfg!(target_os = "linux") { "&lt;i&gt;R&amp;amp;D&lt;/i&gt;" } else { body };
+        let shown = if cfg!(target_os = "linux") {
+            "&lt;i&gt;R&amp;amp;D&lt;/i&gt;"
+        } else {
+            body
+        };
         assert_eq!(escaped(body), shown);
     }
 }

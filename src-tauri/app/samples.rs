@@ -1,11 +1,16 @@
 //! Panes and cycles for the unit tests. Those with the same folder belong together.
 
 use selfcycle_engine::{
-    AgentState, AgentSummary, BindingSummary, CycleSummary, Mode, MuxKind, PaneSummary, State,
+    AgentState, AgentSummary, BindingSummary, CycleMode, CycleState, CycleSummary, MuxKind,
+    PaneSummary,
 };
 
 fn binding(folder: &str) -> BindingSummary {
-    BindingSummary { session_id: format!("session-{folder}"), cwd: format!("/code/{folder}"), command: None }
+    BindingSummary {
+        session_id: format!("session-{folder}"),
+        cwd: format!("/code/{folder}"),
+        command: None,
+    }
 }
 
 pub fn pane(folder: &str, state: AgentState) -> PaneSummary {
@@ -36,10 +41,10 @@ pub fn pane(folder: &str, state: AgentState) -> PaneSummary {
     }
 }
 
-pub fn cycle(folder: &str, state: State) -> CycleSummary {
+pub fn cycle(folder: &str, state: CycleState) -> CycleSummary {
     CycleSummary {
         id: format!("cycle-{folder}"),
-        mode: Mode::Refresh,
+        mode: CycleMode::Refresh,
         pane: format!("tmux:{folder}"),
         pane_key: format!("key-{folder}"),
         state,

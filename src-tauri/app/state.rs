@@ -33,7 +33,7 @@ pub struct Shared {
     pub fleet: Option<Fleet>,
     pub open_cycles: Vec<CycleSummary>,
     pub open_sweeps: Vec<SweepSummary>,
-    pub standing: Standing,
+    pub standing: AppStatus,
     /// The window's own record of what it shows, which outlasts it.
     pub view: Option<String>,
     /// What the person is in the middle of, which a relaunch would cut into.
@@ -45,7 +45,7 @@ pub struct Shared {
 /// What the app has to say of itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(export)]
-pub struct Standing {
+pub struct AppStatus {
     pub config_problem: Option<String>,
     /// What a relaunch is waiting for.
     pub relaunch_waits_for: Option<String>,
@@ -64,7 +64,10 @@ impl State {
         State {
             engine,
             config,
-            shared: Mutex::new(Shared { view: handover.view, ..Shared::default() }),
+            shared: Mutex::new(Shared {
+                view: handover.view,
+                ..Shared::default()
+            }),
             notified: handover.notified.into(),
             acting: Default::default(),
             nudge_duties,

@@ -8,7 +8,9 @@ use ts_rs::TS;
 use crate::state::{State, announce};
 
 const LABEL: &str = "main";
-pub const KEPT: StateFlags = StateFlags::SIZE.union(StateFlags::POSITION).union(StateFlags::MAXIMIZED);
+pub const KEPT: StateFlags = StateFlags::SIZE
+    .union(StateFlags::POSITION)
+    .union(StateFlags::MAXIMIZED);
 
 /// What a click outside the window asks it to show.
 #[derive(Clone, Debug, Serialize, TS)]
@@ -26,7 +28,11 @@ pub fn is_open(app: &AppHandle) -> bool {
 }
 
 pub fn restore(app: &AppHandle, was_open: bool) {
-    if was_open { open(app, None) } else { show_in_dock(app, false) }
+    if was_open {
+        open(app, None)
+    } else {
+        show_in_dock(app, false)
+    }
 }
 
 pub fn open(app: &AppHandle, destination: Option<Destination>) {
@@ -54,7 +60,9 @@ pub fn open(app: &AppHandle, destination: Option<Destination>) {
 }
 
 pub fn on_event(window: &Window, event: &WindowEvent) {
-    let Some(state) = window.try_state::<State>() else { return };
+    let Some(state) = window.try_state::<State>() else {
+        return;
+    };
     match event {
         WindowEvent::Focused(true) => state.nudge_fleet.notify_one(),
         WindowEvent::Destroyed => {

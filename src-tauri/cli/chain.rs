@@ -34,7 +34,11 @@ impl Chain {
         }
         let mut shown = Vec::new();
         for (pane, chain) in engine.chains_of(self.pane.as_deref()).await? {
-            shown.push(Shown { pane, messages: engine.messages(&chain.session_id).await?, chain });
+            shown.push(Shown {
+                pane,
+                messages: engine.messages(&chain.session_id).await?,
+                chain,
+            });
         }
         output.show(&json!({ "chains": shown }), || match &shown[..] {
             [] => "No chain of messages is under way.".into(),
@@ -44,14 +48,40 @@ impl Chain {
     }
 }
 
-fn text(Shown { pane, chain, messages }: &Shown) -> String {
-    let selfcycle_engine::Chain { folder, depth, max_depth, waiting, stopped_at, .. } = chain;
-    let stopped = if stopped_at.is_some() { "; stopped" } else { "" };
+fn text(
+    Shown {
+        pane,
+        chain,
+        messages,
+    }: &Shown,
+) -> String {
+    let selfcycle_engine::Chain {
+        folder,
+        depth,
+        max_depth,
+        waiting,
+        stopped_at,
+        ..
+    } = chain;
+    let stopped = if stopped_at.is_some() {
+        "; stopped"
+    } else {
+        ""
+    };
     let lines = messages.iter().map(|message| {
-        let start: String =
-            message.text.lines().next().unwrap_or_default().chars().take(PREVIEW_CHARS).collect();
+        let start: String = message
+            .text
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(PREVIEW_CHARS)
+            .collect();
         let state = format!("{:?}", message.state).to_lowercase();
-        format!("\n  {} {state:9}  {start}", local_time(message.left_at, "%H:%M:%S"))
+        format!(
+            "\n  {} {state:9}  {start}",
+            local_time(message.left_at, "%H:%M:%S")
+        )
     });
     format!(
         "{pane}  {folder}  {depth} of at most {max_depth} in a row, {waiting} waiting{stopped}{}",

@@ -17,7 +17,11 @@ pub struct Which {
 
 impl From<Which> for Selection {
     fn from(which: Which) -> Selection {
-        which.cycle.map(Selection::Cycle).or(which.pane.map(Selection::Pane)).unwrap_or(Selection::Own)
+        which
+            .cycle
+            .map(Selection::Cycle)
+            .or(which.pane.map(Selection::Pane))
+            .unwrap_or(Selection::Own)
     }
 }
 

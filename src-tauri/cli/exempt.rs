@@ -17,10 +17,13 @@ pub struct Exempt {
 impl Exempt {
     pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
         let pane = engine.exempt(self.pane.as_deref(), !self.remove).await?;
-        output.show(&json!({ "pane": pane, "exempt": !self.remove }), || match self.remove {
-            true => format!("The rules act on {pane} again."),
-            false => format!("No rule acts on {pane}."),
-        });
+        output.show(
+            &json!({ "pane": pane, "exempt": !self.remove }),
+            || match self.remove {
+                true => format!("The rules act on {pane} again."),
+                false => format!("No rule acts on {pane}."),
+            },
+        );
         Ok(Exit::Ok)
     }
 }

@@ -9,7 +9,16 @@ pub async fn run(engine: &Engine, output: Output) -> Exit {
 }
 
 fn text(fleet: &Fleet) -> String {
-    let headings = ["PANE", "WHERE", "STATE", "VERSION", "CONTEXT", "CONVERSATION", "FOLDER", "TITLE"];
+    let headings = [
+        "PANE",
+        "WHERE",
+        "STATE",
+        "VERSION",
+        "CONTEXT",
+        "CONVERSATION",
+        "FOLDER",
+        "TITLE",
+    ];
     let mut lines = match fleet.panes.is_empty() {
         true if fleet.problems.is_empty() => {
             vec!["No panes. Start cmux or tmux, and run `claude` in it.".into()]
@@ -19,18 +28,36 @@ fn text(fleet: &Fleet) -> String {
     };
     lines.extend(fleet.panes.iter().flat_map(|pane| remarks(fleet, pane)));
     lines.extend(fleet.lost.iter().map(|lost| {
-        let how = lost.pane.as_ref().map_or("restore".into(), |pane| format!("refresh --pane {pane}"));
-        format!("The agent in {} {}; `selfcycle {how}` brings it back", lost.binding.cwd, lost.why)
+        let how = lost
+            .pane
+            .as_ref()
+            .map_or("restore".into(), |pane| format!("refresh --pane {pane}"));
+        format!(
+            "The agent in {} {}; `selfcycle {how}` brings it back",
+            lost.binding.cwd, lost.why
+        )
     }));
-    lines.extend(fleet.problems.iter().map(|problem| format!("Some panes may be missing: {problem}")));
+    lines.extend(
+        fleet
+            .problems
+            .iter()
+            .map(|problem| format!("Some panes may be missing: {problem}")),
+    );
     lines.join("\n")
 }
 
 fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
-    let PaneSummary { id, agent, tracked, refusal, .. } = pane;
+    let PaneSummary {
+        id,
+        agent,
+        tracked,
+        refusal,
+        ..
+    } = pane;
     // A problem of the whole multiplexer is said once, below.
-    let refusal =
-        refusal.iter().filter(|why| (agent.is_some() || tracked.is_some()) && !fleet.problems.contains(why));
+    let refusal = refusal
+        .iter()
+        .filter(|why| (agent.is_some() || tracked.is_some()) && !fleet.problems.contains(why));
     let tracked = tracked.iter().filter_map(|tracked| match agent {
         Some(_) if tracked.stale => Some(format!(
             "{id}: cmux's binding is to conversation {}, which is stale; a refresh keeps the live one",
@@ -39,11 +66,14 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
         Some(_) => None,
         None => Some(format!("{id}: cmux's binding starts it with: {}", tracked.command)),
     });
-    let outdated =
-        (!pane.outdated.is_empty()).then(|| format!("{id} is outdated: {}", pane.outdated.join("; ")));
-    let error =
-        agent.iter().filter_map(|agent| Some(format!("{id} stopped on: {}", agent.stopped_on.as_ref()?)));
-    let exempt = pane.exempt.then(|| format!("{id} is exempt from the rules"));
+    let outdated = (!pane.outdated.is_empty())
+        .then(|| format!("{id} is outdated: {}", pane.outdated.join("; ")));
+    let error = agent
+        .iter()
+        .filter_map(|agent| Some(format!("{id} stopped on: {}", agent.stopped_on.as_ref()?)));
+    let exempt = pane
+        .exempt
+        .then(|| format!("{id} is exempt from the rules"));
     tracked
         .chain(outdated)
         .chain(error)
@@ -54,7 +84,12 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
 
 fn one_line(text: &str) -> String {
     const LONGEST: usize = 60;
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST).collect()
+    text.split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(LONGEST)
+        .collect()
 }
 
 fn row(pane: &PaneSummary) -> [String; 8] {
@@ -75,7 +110,10 @@ fn row(pane: &PaneSummary) -> [String; 8] {
         agent
             .and_then(|agent| agent.context_tokens)
             .map_or("-".into(), |used| format!("{}k", used.div_ceil(1000))),
-        or_dash(binding.map(|binding| &binding.session_id)).chars().take(8).collect(),
+        or_dash(binding.map(|binding| &binding.session_id))
+            .chars()
+            .take(8)
+            .collect(),
         or_dash(binding.map(|binding| &binding.cwd)),
         one_line(&pane.title),
     ]

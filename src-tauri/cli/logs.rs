@@ -47,9 +47,16 @@ impl Logs {
                 Some(id) => engine.cycle(id).await?.state.is_final(),
                 None => false,
             };
-            let span = Span { cycle: self.cycle.as_deref(), after, ..Span::default() };
-            let filtered = self.pane.is_some() || self.grep.is_some() || self.level != LevelArg::Info;
-            let read = engine.events(&span, if filtered { u32::MAX } else { most }).await?;
+            let span = Span {
+                cycle: self.cycle.as_deref(),
+                after,
+                ..Span::default()
+            };
+            let filtered =
+                self.pane.is_some() || self.grep.is_some() || self.level != LevelArg::Info;
+            let read = engine
+                .events(&span, if filtered { u32::MAX } else { most })
+                .await?;
             after = read.last().map_or(after, |last| last.id);
             let mut events = self.matching(engine, read).await?;
             events.drain(..events.len().saturating_sub(most as usize));
@@ -60,7 +67,11 @@ impl Logs {
                 });
                 return Ok(Exit::Ok);
             };
-            if !events.iter().all(|event| output.show(event, || text(event))) || ended {
+            if !events
+                .iter()
+                .all(|event| output.show(event, || text(event)))
+                || ended
+            {
                 return Ok(Exit::Ok);
             }
             most = u32::MAX;
@@ -70,15 +81,28 @@ impl Logs {
 
     async fn matching(&self, engine: &Engine, mut events: Vec<Event>) -> Result<Vec<Event>> {
         if let Some(pane) = &self.pane {
-            let keys: HashSet<_> =
-                engine.cycles(Some(pane), u32::MAX).await?.into_iter().map(|cycle| cycle.pane_key).collect();
-            events.retain(|event| event.pane_key.as_ref().is_some_and(|key| keys.contains(key)));
+            let keys: HashSet<_> = engine
+                .cycles(Some(pane), u32::MAX)
+                .await?
+                .into_iter()
+                .map(|cycle| cycle.pane_key)
+                .collect();
+            events.retain(|event| {
+                event
+                    .pane_key
+                    .as_ref()
+                    .is_some_and(|key| keys.contains(key))
+            });
         }
         if let Some(wanted) = self.grep.as_ref().map(|text| text.to_lowercase()) {
             events.retain(|event| {
-                let texts =
-                    [&event.cycle, &event.seen, &event.excerpt].into_iter().flatten().chain([&event.message]);
-                texts.into_iter().any(|text| text.to_lowercase().contains(&wanted))
+                let texts = [&event.cycle, &event.seen, &event.excerpt]
+                    .into_iter()
+                    .flatten()
+                    .chain([&event.message]);
+                texts
+                    .into_iter()
+                    .any(|text| text.to_lowercase().contains(&wanted))
             });
         }
         let least = [Level::Info, Level::Warn, Level::Error][self.level as usize];
@@ -89,5 +113,8 @@ impl Logs {
 
 pub fn text(event: &Event) -> String {
     let time = local_time(event.at, "%Y-%m-%d %H:%M:%S%.3f");
-    event_lines(event, &format!("{time} {:8}", event.cycle.as_deref().unwrap_or("-")))
+    event_lines(
+        event,
+        &format!("{time} {:8}", event.cycle.as_deref().unwrap_or("-")),
+    )
 }

@@ -26,7 +26,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use selfcycle_engine::{Config, Engine, Error, Mode, Paths, Result, hook, launcher, sweeper, watchdog};
+use selfcycle_engine::{
+    Config, CycleMode, Engine, Error, Paths, Result, hook, launcher, sweeper, watchdog,
+};
 
 use crate::output::{Exit, Output};
 
@@ -132,16 +134,20 @@ impl Command {
 fn main() -> ExitCode {
     let Cli { json, command } = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
-            Output { json: true }
-                .show(&serde_json::json!({ "error": error.to_string().trim_end() }), String::new);
+            Output { json: true }.show(
+                &serde_json::json!({ "error": error.to_string().trim_end() }),
+                String::new,
+            );
         }
         error.exit()
     });
     let output = Output { json };
     let ended = match command {
-        Command::Watchdog { state, cycle, revived } => {
-            watchdog::main(state, &cycle, revived).map(|()| Exit::Ok)
-        }
+        Command::Watchdog {
+            state,
+            cycle,
+            revived,
+        } => watchdog::main(state, &cycle, revived).map(|()| Exit::Ok),
         Command::Launch { state, cycle } => {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)
@@ -151,22 +157,33 @@ fn main() -> ExitCode {
             hook::main();
             Ok(Exit::Ok)
         }
-        Command::Completions(completions) => Ok(output.document(&completions.script(Cli::command()))),
+        Command::Completions(completions) => {
+            Ok(output.document(&completions.script(Cli::command())))
+        }
         Command::Manual => manual::page(Cli::command())
             .map(|page| output.document(&page))
-            .map_err(|source| Error::Io { doing: "write the manual page".into(), source }),
+            .map_err(|source| Error::Io {
+                doing: "write the manual page".into(),
+                source,
+            }),
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),
         },
-        command => selfcycle_engine::runtime().and_then(|runtime| runtime.block_on(run(command, output))),
+        command => {
+            selfcycle_engine::runtime().and_then(|runtime| runtime.block_on(run(command, output)))
+        }
     };
     ExitCode::from(ended.unwrap_or_else(|error| output.error(&error)) as u8)
 }
 
 async fn run(command: Command, output: Output) -> Result<Exit> {
     if command.arms() {
-        slips::check(&std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect::<Vec<_>>())?;
+        slips::check(
+            &std::env::args_os()
+                .map(|arg| arg.to_string_lossy().into_owned())
+                .collect::<Vec<_>>(),
+        )?;
     }
     let paths = Paths::discover()?;
     let config = match command {
@@ -178,7 +195,11 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
     let reports_renewal = matches!(command, Command::Doctor(_) | Command::Watch);
     let opened = Engine::open(paths, program).await;
     let engine = match opened.and_then(|engine| {
-        if reports_renewal { Ok(engine) } else { engine.has_its_history().map(|()| engine) }
+        if reports_renewal {
+            Ok(engine)
+        } else {
+            engine.ensure_journal_intact().map(|()| engine)
+        }
     }) {
         Err(error) if command.arms() => Err(Error::Refused(error.to_string())),
         opened => opened,
@@ -186,7 +207,7 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
     match command {
         Command::List => Ok(list::run(&engine, output).await),
         Command::Refresh(refresh) => refresh.run(&engine, &config, output).await,
-        Command::Send(send) => send.run(Mode::Send, &engine, &config, output).await,
+        Command::Send(send) => send.run(CycleMode::Send, &engine, &config, output).await,
         Command::Compact(compact) => compact.run(&engine, &config, output).await,
         Command::Pause(pause) => pause.run(&engine, &config, output).await,
         Command::Resume(resume) => resume.run(&engine, &config, output).await,
@@ -201,7 +222,10 @@ async fn run(command: Command, output: Output) -> Result<Exit> {
         Command::Status(status) => status.run(&engine, output).await,
         Command::Logs(logs) => logs.run(&engine, output).await,
         Command::Abort(which) => Ok(control::report(&engine.abort(&which.into()).await?, output)),
-        Command::Proceed(which) => Ok(control::report(&engine.proceed(&which.into()).await?, output)),
+        Command::Proceed(which) => Ok(control::report(
+            &engine.proceed(&which.into()).await?,
+            output,
+        )),
         Command::Doctor(doctor) => doctor.run(&engine, output).await,
         Command::Focus(focus) => focus.run(&engine, output).await,
         Command::Screen(screen) => screen.run(&engine, output).await,

@@ -10,7 +10,10 @@ pub struct Completions {
 
 /// Without the subcommands that only Selfcycle itself runs.
 fn public(all: Command) -> Command {
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let shown = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .cloned();
     Command::new("selfcycle")
         .version(env!("CARGO_PKG_VERSION"))
         .about(all.get_about().cloned().unwrap_or_default())
@@ -43,8 +46,17 @@ pub fn page(all: Command) -> io::Result<Vec<u8>> {
         man.render_description_section(&mut part)?;
         man.render_options_section(&mut part)?;
         let part = String::from_utf8_lossy(&part);
-        let body = part.lines().map(|line| if line.starts_with(".SH") { ".PP" } else { line });
-        page.extend(format!(".SS {}\n{}\n", command.get_name(), body.collect::<Vec<_>>().join("\n")).bytes());
+        let body = part
+            .lines()
+            .map(|line| if line.starts_with(".SH") { ".PP" } else { line });
+        page.extend(
+            format!(
+                ".SS {}\n{}\n",
+                command.get_name(),
+                body.collect::<Vec<_>>().join("\n")
+            )
+            .bytes(),
+        );
     }
     page.extend(format!(".SH \"EXIT STATUS\"\n{}\n", crate::output::EXIT_CODES).bytes());
     Ok(page)

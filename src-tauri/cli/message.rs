@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use selfcycle_engine::{Config, Engine, Left, Result, prompt};
+use selfcycle_engine::{Config, Engine, Result, StoredMessage, prompt};
 
 use crate::output::{Exit, Output};
 
@@ -17,9 +17,21 @@ pub struct Message {
 
 impl Message {
     pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let text = self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.text);
-        let left = engine.leave_message(config, &text.unwrap_or_default()).await?;
-        let Left { message, depth, max_depth, over_limit } = &left;
+        let text = self
+            .prompt_file
+            .as_deref()
+            .map(prompt::read)
+            .transpose()?
+            .or(self.text);
+        let left = engine
+            .leave_message(config, &text.unwrap_or_default())
+            .await?;
+        let StoredMessage {
+            message,
+            depth,
+            max_depth,
+            over_limit,
+        } = &left;
         output.show(&left, || match over_limit {
             false => format!("Message {message} is stored, as {depth} of at most {max_depth} in a row. End your turn to get it."),
             true => format!(

@@ -33,7 +33,11 @@ pub struct Output {
 impl Output {
     /// Prints the result in whichever form was asked for. False if nobody is reading any more.
     pub fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> bool {
-        let shown = if self.json { json!(value).to_string() } else { text() };
+        let shown = if self.json {
+            json!(value).to_string()
+        } else {
+            text()
+        };
         writeln!(io::stdout(), "{shown}").is_ok()
     }
 
@@ -53,27 +57,50 @@ impl Output {
             self.show(&json!({ "error": reason }), String::new);
         }
         let _ = writeln!(io::stderr(), "selfcycle: {reason}");
-        if matches!(error, Error::Usage(_) | Error::Config(_)) { Exit::Usage } else { Exit::Otherwise }
+        if matches!(error, Error::Usage(_) | Error::Config(_)) {
+            Exit::Usage
+        } else {
+            Exit::Otherwise
+        }
     }
 }
 
-pub fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING);
     table.set_header(headings).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
 
 pub fn local_time(milliseconds: i64, format: &str) -> String {
     let instant = jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default();
-    instant.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+    instant
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime(format)
+        .to_string()
 }
 
 /// The event on one line, followed by what was seen and the excerpt.
 pub fn event_lines(event: &Event, heading: &str) -> String {
-    let seen = event.seen.iter().map(|seen| format!("\n      seen: {seen}"));
-    let excerpt =
-        event.excerpt.iter().flat_map(|excerpt| excerpt.lines()).map(|row| format!("\n      | {row}"));
-    format!("{heading} {:5} {}{}", event.level, event.message, seen.chain(excerpt).collect::<String>())
+    let seen = event
+        .seen
+        .iter()
+        .map(|seen| format!("\n      seen: {seen}"));
+    let excerpt = event
+        .excerpt
+        .iter()
+        .flat_map(|excerpt| excerpt.lines())
+        .map(|row| format!("\n      | {row}"));
+    format!(
+        "{heading} {:5} {}{}",
+        event.level,
+        event.message,
+        seen.chain(excerpt).collect::<String>()
+    )
 }

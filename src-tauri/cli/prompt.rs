@@ -17,6 +17,11 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn read(self) -> Result<Option<String>> {
-        Ok(self.prompt_file.as_deref().map(prompt::read).transpose()?.or(self.prompt))
+        Ok(self
+            .prompt_file
+            .as_deref()
+            .map(prompt::read)
+            .transpose()?
+            .or(self.prompt))
     }
 }

@@ -12,10 +12,16 @@ pub struct Setup {
 
 impl Setup {
     pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        let report = if self.remove { engine.remove_setup().await } else { engine.setup().await }?;
+        let report = if self.remove {
+            engine.remove_setup().await
+        } else {
+            engine.setup().await
+        }?;
         output.show(&report, || {
-            let left =
-                report.not_ours.iter().map(|file| format!("left {}, which is not ours", file.display()));
+            let left = report
+                .not_ours
+                .iter()
+                .map(|file| format!("left {}, which is not ours", file.display()));
             let verdict = match (report.changes.is_empty(), self.remove) {
                 (true, true) => "Nothing of ours was installed.",
                 (true, false) => "Already installed; nothing changed.",
@@ -25,7 +31,14 @@ impl Setup {
                      or at their next refresh if they are older than 2.1.358."
                 }
             };
-            report.changes.iter().cloned().chain(left).chain([verdict.into()]).collect::<Vec<_>>().join("\n")
+            report
+                .changes
+                .iter()
+                .cloned()
+                .chain(left)
+                .chain([verdict.into()])
+                .collect::<Vec<_>>()
+                .join("\n")
         });
         Ok(Exit::Ok)
     }

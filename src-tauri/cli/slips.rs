@@ -22,7 +22,9 @@ const OTHER_JOBS: [(&str, &str); 8] = [
 
 /// `args` is a command line that has been parsed without error, with the program's name first.
 pub fn check(args: &[String]) -> Result<()> {
-    let Some((prompt, meant)) = find(args) else { return Ok(()) };
+    let Some((prompt, meant)) = find(args) else {
+        return Ok(());
+    };
     Err(Error::Refused(format!(
         "\"{prompt}\" would be the prompt; did you mean `selfcycle {meant}`? To send just that, put -- before it"
     )))
@@ -32,7 +34,9 @@ pub fn check(args: &[String]) -> Result<()> {
 fn find(args: &[String]) -> Option<(String, String)> {
     let mut cli = Cli::command();
     let matches = cli.try_get_matches_from_mut(args).ok()?;
-    let (name, matches) = matches.subcommand().filter(|(name, _)| TAKE_A_PROMPT.contains(name))?;
+    let (name, matches) = matches
+        .subcommand()
+        .filter(|(name, _)| TAKE_A_PROMPT.contains(name))?;
     let prompt = matches.get_one::<String>("prompt")?;
     if args.iter().any(|arg| arg == "--") {
         return None;
@@ -50,7 +54,9 @@ fn find(args: &[String]) -> Option<(String, String)> {
             };
             return Some((word.into(), meant));
         }
-        word.split_whitespace().flat_map(|id| ["--pane".into(), id.into()]).collect()
+        word.split_whitespace()
+            .flat_map(|id| ["--pane".into(), id.into()])
+            .collect()
     } else if name == "send" {
         return None;
     } else if let Some(flag) = as_flag(cli.find_subcommand(name)?, word) {
@@ -58,32 +64,48 @@ fn find(args: &[String]) -> Option<(String, String)> {
     } else {
         // With a pane named, "status" is more likely a question for its agent.
         let picks_by_itself = name == "sweep" || (name == "refresh" && !names_panes);
-        let (_, command) = OTHER_JOBS.iter().find(|(job, _)| *job == word && picks_by_itself)?;
+        let (_, command) = OTHER_JOBS
+            .iter()
+            .find(|(job, _)| *job == word && picks_by_itself)?;
         return Some((word.into(), command.to_string()));
     };
 
     // A pane's id needs no quotes, though a cautious quoter would add them.
-    let quoted =
-        |arg: &String| if is_pane_id(arg) && !arg.contains('/') { arg.clone() } else { shell_words([arg]) };
+    let quoted = |arg: &String| {
+        if is_pane_id(arg) && !arg.contains('/') {
+            arg.clone()
+        } else {
+            shell_words([arg])
+        }
+    };
     let mut meant = args[1..].to_vec();
     let place = meant.iter().rposition(|arg| arg == prompt)?;
     meant.splice(place..=place, replacement);
-    Some((word.into(), meant.iter().map(quoted).collect::<Vec<_>>().join(" ")))
+    Some((
+        word.into(),
+        meant.iter().map(quoted).collect::<Vec<_>>().join(" "),
+    ))
 }
 
 /// `%4`, `tmux:work:%4`, `cmux:…`, a UUID or its start, or the places `work:2.0` and `surface:3`.
 fn is_pane_id(word: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_tmux_id = |text: &str| text.strip_prefix('%').is_some_and(is_number);
-    let is_position =
-        |text: &str| text.split_once('.').is_some_and(|(window, pane)| is_number(window) && is_number(pane));
+    let is_position = |text: &str| {
+        text.split_once('.')
+            .is_some_and(|(window, pane)| is_number(window) && is_number(pane))
+    };
     let is_uuid = [8, 36].contains(&word.len())
-        && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
         && !word.starts_with('-');
     match word.rsplit_once(':') {
         _ if word.contains(char::is_whitespace) => false,
         Some(("surface", number)) => is_number(number),
-        Some((_, last)) => word.starts_with("tmux:") || word.starts_with("cmux:") || is_position(last),
+        Some((_, last)) => {
+            word.starts_with("tmux:") || word.starts_with("cmux:") || is_position(last)
+        }
         None => is_tmux_id(word) || is_uuid,
     }
 }
@@ -93,7 +115,9 @@ fn as_flag(command: &Command, word: &str) -> Option<Vec<String>> {
     let bare = word.trim_start_matches(['–', '—', '−']).to_lowercase();
     let has_long_dash = word.starts_with(['–', '—', '−']);
     let is_spelt = |long: &str| long.replace('-', "") == bare.replace(['-', '_'], "");
-    let flag = command.get_arguments().find(|flag| flag.get_long().is_some_and(is_spelt));
+    let flag = command
+        .get_arguments()
+        .find(|flag| flag.get_long().is_some_and(is_spelt));
     let is_meant = flag.is_some_and(|flag| has_long_dash || !flag.get_action().takes_values());
     match (command.get_name(), bare.as_str()) {
         _ if is_meant => Some(vec![format!("--{}", flag?.get_long()?)]),
@@ -108,7 +132,11 @@ mod tests {
     use super::*;
 
     fn meant(line: &[&str]) -> Option<String> {
-        let args: Vec<_> = ["selfcycle"].iter().chain(line).map(|arg| arg.to_string()).collect();
+        let args: Vec<_> = ["selfcycle"]
+            .iter()
+            .chain(line)
+            .map(|arg| arg.to_string())
+            .collect();
         Cli::command().try_get_matches_from(&args).unwrap();
         find(&args).map(|(_, meant)| meant)
     }
@@ -117,13 +145,19 @@ mod tests {
     fn a_slip_is_answered_with_the_command_that_was_meant() {
         for (line, expected) in [
             ("refresh %4", "refresh --pane %4"),
-            ("refresh --wait tmux:work:%4", "refresh --wait --pane tmux:work:%4"),
+            (
+                "refresh --wait tmux:work:%4",
+                "refresh --wait --pane tmux:work:%4",
+            ),
             ("refresh cmux:0A1B2C3D", "refresh --pane cmux:0A1B2C3D"),
             ("compact 0a1b2c3d", "compact --pane 0a1b2c3d"),
             ("send %4", "send --pane %4"),
             ("sweep --pane a %2", "sweep --pane a --pane %2"),
             ("sweep outdated", "sweep --outdated"),
-            ("--json sweep Outdated --wait", "--json sweep --outdated --wait"),
+            (
+                "--json sweep Outdated --wait",
+                "--json sweep --outdated --wait",
+            ),
             ("sweep —dry-run", "sweep --dry-run"),
             ("sweep all", "sweep"),
             ("sweep abort", "abort ID"),
@@ -135,13 +169,20 @@ mod tests {
             ("refresh now", "refresh --when now"),
             ("refresh help", "refresh --help"),
         ] {
-            assert_eq!(meant(&line.split(' ').collect::<Vec<_>>()).as_deref(), Some(expected), "{line}");
+            assert_eq!(
+                meant(&line.split(' ').collect::<Vec<_>>()).as_deref(),
+                Some(expected),
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn several_ids_in_one_argument_are_a_slip_too() {
-        assert_eq!(meant(&["sweep", "%0 %1"]).unwrap(), "sweep --pane %0 --pane %1");
+        assert_eq!(
+            meant(&["sweep", "%0 %1"]).unwrap(),
+            "sweep --pane %0 --pane %1"
+        );
     }
 
     #[test]

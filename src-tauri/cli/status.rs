@@ -30,31 +30,54 @@ struct Shown {
 
 impl Shown {
     async fn new(engine: &Engine, cycle: CycleSummary, lines: u32) -> Result<Shown> {
-        let log = engine.events(&Span { cycle: Some(&cycle.id), ..Span::default() }, lines).await?;
+        let log = engine
+            .events(
+                &Span {
+                    cycle: Some(&cycle.id),
+                    ..Span::default()
+                },
+                lines,
+            )
+            .await?;
         Ok(Shown { cycle, log })
     }
 }
 
 impl Status {
     pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        if let Some(sweep) = engine.sweep_summary(self.cycle.as_deref().unwrap_or_default()).await? {
+        if let Some(sweep) = engine
+            .sweep_summary(self.cycle.as_deref().unwrap_or_default())
+            .await?
+        {
             let mut cycles = Vec::new();
-            for id in sweep.panes.iter().filter_map(|pane| pane.cycle.as_ref()).rev() {
+            for id in sweep
+                .panes
+                .iter()
+                .filter_map(|pane| pane.cycle.as_ref())
+                .rev()
+            {
                 cycles.push(Shown::new(engine, engine.cycle(id).await?, RECENT_LINES).await?);
             }
-            output.show(&json!({ "cycles": cycles, "sweeps": [sweep] }), || sweep::text(&sweep));
+            output.show(&json!({ "cycles": cycles, "sweeps": [sweep] }), || {
+                sweep::text(&sweep)
+            });
             return Ok(Exit::Ok);
         }
         let is_of_all = self.cycle.is_none() && self.pane.is_none();
         let sweeps = if is_of_all {
-            engine.sweeps(if output.json { RECENT_SWEEPS } else { 1 }).await?
+            engine
+                .sweeps(if output.json { RECENT_SWEEPS } else { 1 })
+                .await?
         } else {
             Vec::new()
         };
         let limit = self.limit.unwrap_or(if output.json { 1000 } else { 10 });
         let (cycles, lines) = match &self.cycle {
             Some(id) => (vec![engine.cycle(id).await?], u32::MAX),
-            None => (engine.cycles(self.pane.as_deref(), limit).await?, RECENT_LINES),
+            None => (
+                engine.cycles(self.pane.as_deref(), limit).await?,
+                RECENT_LINES,
+            ),
         };
         let mut shown = Vec::new();
         for cycle in cycles {
@@ -62,7 +85,13 @@ impl Status {
         }
         output.show(&json!({ "cycles": shown, "sweeps": sweeps }), || {
             let cycles = shown.iter().map(|shown| text(shown, self.cycle.is_some()));
-            match sweeps.iter().map(sweep::heading).chain(cycles).collect::<Vec<_>>().join("\n\n") {
+            match sweeps
+                .iter()
+                .map(sweep::heading)
+                .chain(cycles)
+                .collect::<Vec<_>>()
+                .join("\n\n")
+            {
                 text if text.is_empty() => {
                     "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into()
                 }
@@ -74,9 +103,23 @@ impl Status {
 }
 
 pub fn heading(cycle: &CycleSummary) -> String {
-    let CycleSummary { id, mode, pane, state, reason, .. } = cycle;
-    let by = cycle.rule.as_ref().map(|rule| format!(" (rule {rule})")).unwrap_or_default();
-    format!("{id}  {}  {mode} {pane}{by}  {state}: {reason}", local_time(cycle.armed_at, "%b %d %H:%M"))
+    let CycleSummary {
+        id,
+        mode,
+        pane,
+        state,
+        reason,
+        ..
+    } = cycle;
+    let by = cycle
+        .rule
+        .as_ref()
+        .map(|rule| format!(" (rule {rule})"))
+        .unwrap_or_default();
+    format!(
+        "{id}  {}  {mode} {pane}{by}  {state}: {reason}",
+        local_time(cycle.armed_at, "%b %d %H:%M")
+    )
 }
 
 fn text(Shown { cycle, log }: &Shown, in_full: bool) -> String {
@@ -86,11 +129,24 @@ fn text(Shown { cycle, log }: &Shown, in_full: bool) -> String {
     }
     lines.extend(log.iter().map(|event| {
         let time = local_time(event.at, "  %H:%M:%S");
-        if in_full { event_lines(event, &time) } else { format!("{time} {}", event.message) }
+        if in_full {
+            event_lines(event, &time)
+        } else {
+            format!("{time} {}", event.message)
+        }
     }));
-    lines.extend(cycle.prompt.iter().filter(|_| in_full).map(|prompt| format!("Prompt:\n{prompt}")));
     lines.extend(
-        cycle.proof.iter().filter_map(|proof| Some(format!("The reply began:\n{}", proof.reply.as_ref()?))),
+        cycle
+            .prompt
+            .iter()
+            .filter(|_| in_full)
+            .map(|prompt| format!("Prompt:\n{prompt}")),
+    );
+    lines.extend(
+        cycle
+            .proof
+            .iter()
+            .filter_map(|proof| Some(format!("The reply began:\n{}", proof.reply.as_ref()?))),
     );
     lines.join("\n")
 }

@@ -4,11 +4,11 @@ import type { Chain } from "./bindings/Chain";
 import type { CycleSummary } from "./bindings/CycleSummary";
 import type { Failure } from "./bindings/Failure";
 import type { Fleet } from "./bindings/Fleet";
-import type { Mode } from "./bindings/Mode";
+import type { CycleMode } from "./bindings/CycleMode";
 import type { Outcome } from "./bindings/Outcome";
 import type { PaneSummary } from "./bindings/PaneSummary";
 import type { Request } from "./bindings/Request";
-import type { Standing } from "./bindings/Standing";
+import type { AppStatus } from "./bindings/AppStatus";
 import type { When } from "./bindings/When";
 import { asFailure, engine, follow } from "./engine";
 import { go, SWEEP_PROMPT, view } from "./view.svelte";
@@ -26,7 +26,7 @@ class Board {
   fleet = $state.raw<Fleet | null>(null);
   cycles = $state.raw<CycleSummary[]>([]);
   chains = $state.raw<Chain[]>([]);
-  standing = $state.raw<Standing>();
+  standing = $state.raw<AppStatus>();
   /** What went wrong with the last thing that the person asked for. */
   failure = $state.raw<Failure>();
   /** Why the window cannot keep itself current. */
@@ -63,7 +63,7 @@ class Board {
     return () => stops.forEach((stop) => stop());
   }
 
-  openCycle(pane: PaneSummary, mode?: Mode): CycleSummary | undefined {
+  openCycle(pane: PaneSummary, mode?: CycleMode): CycleSummary | undefined {
     return this.openCycles.find((cycle) => cycle.pane_key === pane.key && (!mode || cycle.mode === mode));
   }
 
@@ -98,7 +98,7 @@ class Board {
     return this.openCycle(pane, "refresh") ? "a refresh is under way" : (pane.refusal ?? undefined);
   }
 
-  async arm(pane: PaneSummary, mode: Mode, options: Partial<Request> = {}): Promise<void> {
+  async arm(pane: PaneSummary, mode: CycleMode, options: Partial<Request> = {}): Promise<void> {
     const loss = lossOf(pane, options.when ?? "safe");
     const title = `Restart ${this.name(pane)} without waiting?`;
     const question = loss === undefined ? undefined : { title, detail: loss, action: "Restart" };

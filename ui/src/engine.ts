@@ -20,7 +20,7 @@ import type { Request } from "./bindings/Request";
 import type { Settings } from "./bindings/Settings";
 import type { SetupReport } from "./bindings/SetupReport";
 import type { SetupState } from "./bindings/SetupState";
-import type { Standing } from "./bindings/Standing";
+import type { AppStatus } from "./bindings/AppStatus";
 import type { SweepRequest } from "./bindings/SweepRequest";
 import type { SweepSummary } from "./bindings/SweepSummary";
 
@@ -57,7 +57,7 @@ export const engine = {
   settings: () => invoke<Settings>("settings"),
   saveSettings: (edits: ConfigEdit[]) => invoke<null>("save_settings", { edits }),
   doctor: () => invoke<string>("doctor"),
-  standing: () => invoke<Standing>("standing"),
+  standing: () => invoke<AppStatus>("standing"),
   relaunch: () => invoke<null>("relaunch"),
   recall: () => invoke<string | null>("recall"),
   remember: (view: string, occupied: string | null) => invoke<null>("remember", { view, occupied }),

@@ -3,7 +3,7 @@
 import type { AgentState } from "./bindings/AgentState";
 import type { Chain } from "./bindings/Chain";
 import type { PaneSummary } from "./bindings/PaneSummary";
-import type { State } from "./bindings/State";
+import type { CycleState } from "./bindings/CycleState";
 
 export type Tone = "good" | "active" | "attention" | "bad" | "quiet";
 
@@ -21,7 +21,7 @@ const AGENT: Record<AgentState, Status> = {
   suspended: { label: "Suspended", tone: "quiet" },
 };
 
-export const CYCLE: Record<State, Status> = {
+export const CYCLE: Record<CycleState, Status> = {
   holding: { label: "Holding", tone: "active" },
   running: { label: "Running", tone: "active" },
   needs_person: { label: "Needs you", tone: "attention" },

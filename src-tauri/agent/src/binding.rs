@@ -12,7 +12,7 @@ use selfcycle_system::shell::shell_words;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::Kind;
+use super::AgentKind;
 
 /// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -20,7 +20,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 /// What reopens a conversation. Holds secrets: show or store its [`BindingSummary`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
-    pub kind: Kind,
+    pub kind: AgentKind,
     /// `None` if it comes from a multiplexer's record.
     pub process: Option<ProcessId>,
     pub started_at: Time,
@@ -63,13 +63,16 @@ pub struct Launch {
 impl BindingSummary {
     /// What tells one agent from another best.
     pub fn folder_name(&self) -> &str {
-        self.cwd.rsplit('/').find(|name| !name.is_empty()).unwrap_or(&self.cwd)
+        self.cwd
+            .rsplit('/')
+            .find(|name| !name.is_empty())
+            .unwrap_or(&self.cwd)
     }
 }
 
 impl Binding {
     /// Of a conversation alone, with nothing known of its process.
-    pub fn new(kind: Kind, session_id: String, cwd: PathBuf) -> Binding {
+    pub fn new(kind: AgentKind, session_id: String, cwd: PathBuf) -> Binding {
         Binding {
             kind,
             process: None,
@@ -87,15 +90,22 @@ impl Binding {
 
     /// Fails if a process with these privileges would start the agent with more than it had.
     pub fn check_starter(&self, starter: Option<Privileges>) -> Result<(), String> {
-        match starter.zip(self.privileges.as_ref()).and_then(|(new, old)| new.beyond(old)) {
-            Some(gain) => Err(format!("the agent would come back {gain}; restart it by hand")),
+        match starter
+            .zip(self.privileges.as_ref())
+            .and_then(|(new, old)| new.beyond(old))
+        {
+            Some(gain) => Err(format!(
+                "the agent would come back {gain}; restart it by hand"
+            )),
             None => Ok(()),
         }
     }
 
     /// False for a variable that the agent is known not to have had. Any variable can give access to something.
     pub fn may_have_had(&self, variable: &str) -> bool {
-        self.own_variables.as_ref().is_none_or(|names| names.contains(variable))
+        self.own_variables
+            .as_ref()
+            .is_none_or(|names| names.contains(variable))
     }
 
     pub fn transcript(&self) -> Option<PathBuf> {
@@ -104,7 +114,9 @@ impl Binding {
 
     /// Where the next record will be written.
     pub fn transcript_end(&self) -> u64 {
-        self.transcript().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len())
+        self.transcript()
+            .and_then(|path| path.metadata().ok())
+            .map_or(0, |file| file.len())
     }
 
     pub fn bare_launch(&self) -> Result<Launch, String> {
@@ -117,8 +129,15 @@ impl Binding {
 
     /// Two agents on one conversation would fork it.
     pub fn open_elsewhere(&self) -> Option<String> {
-        let holder = self.kind.adapter().holder(self).filter(|holder| Some(*holder) != self.process)?;
-        Some(format!("conversation {} is open in process {}; refresh it there", self.session_id, holder.pid))
+        let holder = self
+            .kind
+            .adapter()
+            .holder(self)
+            .filter(|holder| Some(*holder) != self.process)?;
+        Some(format!(
+            "conversation {} is open in process {}; refresh it there",
+            self.session_id, holder.pid
+        ))
     }
 
     pub fn redactor(&self) -> Redactor {
@@ -129,7 +148,11 @@ impl Binding {
         self.summary_with_redactor(launch, &self.redactor())
     }
 
-    pub fn summary_with_redactor(&self, launch: Option<&Launch>, redactor: &Redactor) -> BindingSummary {
+    pub fn summary_with_redactor(
+        &self,
+        launch: Option<&Launch>,
+        redactor: &Redactor,
+    ) -> BindingSummary {
         BindingSummary {
             session_id: self.session_id.clone(),
             cwd: redactor.redact(&self.cwd.to_string_lossy()),
@@ -148,16 +171,30 @@ impl Launch {
     /// Runs the program as far as printing its version, which it returns.
     pub async fn probe(&self) -> Result<String, String> {
         let mut command = tokio::process::Command::from(self.command(&self.program));
-        let run = command.arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
+        let run = command
+            .arg("--version")
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .output();
         let why = match tokio::time::timeout(PROBE_TIMEOUT, run).await {
             Ok(Ok(output)) if output.status.success() => return Ok(first_line(&output.stdout)),
-            Ok(Ok(output)) => {
-                format!("`--version` gave {} {}", output.status, first_line(&output.stderr)).trim_end().into()
-            }
+            Ok(Ok(output)) => format!(
+                "`--version` gave {} {}",
+                output.status,
+                first_line(&output.stderr)
+            )
+            .trim_end()
+            .into(),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("`--version` did not finish in {} s", PROBE_TIMEOUT.as_secs()),
+            Err(_) => format!(
+                "`--version` did not finish in {} s",
+                PROBE_TIMEOUT.as_secs()
+            ),
         };
-        Err(format!("the program {} does not start ({why}); mend or reinstall it", self.program.display()))
+        Err(format!(
+            "the program {} does not start ({why}); mend or reinstall it",
+            self.program.display()
+        ))
     }
 }
 
@@ -171,5 +208,12 @@ pub fn shown_command(args: &[String], redactor: &Redactor) -> String {
 }
 
 fn first_line(output: &[u8]) -> String {
-    String::from_utf8_lossy(output).trim().lines().next().unwrap_or_default().chars().take(300).collect()
+    String::from_utf8_lossy(output)
+        .trim()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .take(300)
+        .collect()
 }

@@ -38,15 +38,19 @@ pub struct Package {
 }
 
 /// Every file of ours says this, and no other is overwritten or removed.
-pub const MARK: &str = "Written by `selfcycle setup`, which replaces this file unless you delete this line.";
+pub const OWNERSHIP_NOTICE: &str =
+    "Written by `selfcycle setup`, which replaces this file unless you delete this line.";
 
 pub fn script(body: &str) -> String {
-    format!("#!/bin/sh\n# {MARK}\n{body}\n")
+    format!("#!/bin/sh\n# {OWNERSHIP_NOTICE}\n{body}\n")
 }
 
 /// Sets `$s`. PATH comes first, as for the agent's own commands, so that all are one version after an upgrade.
 pub fn find_program(program: &Path) -> String {
-    format!("s=selfcycle\ncommand -v $s >/dev/null || s={}", shell_words([program.to_string_lossy()]))
+    format!(
+        "s=selfcycle\ncommand -v $s >/dev/null || s={}",
+        shell_words([program.to_string_lossy()])
+    )
 }
 
 /// The hidden subcommand that the hook runs. Installed plugins name it, so it never changes.

@@ -17,30 +17,32 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use binding::{Binding, BindingSummary, Launch, shown_command};
-pub use extension::{HOOK_COMMAND, HookAnswer, MARK, OwnFile, Package, Stop, find_program, script};
-pub use life::{Ending, Remains, Setting, Startup};
-pub use live::{Live, in_pane, recognise};
-pub use reading::{Answer, Reading, Sighting, View};
+pub use extension::{
+    HOOK_COMMAND, HookAnswer, OWNERSHIP_NOTICE, OwnFile, Package, Stop, find_program, script,
+};
+pub use life::{CrashScreen, Ending, Setting, Startup};
+pub use live::{LiveAgent, in_pane, recognise};
+pub use reading::{Answer, Reading, SeenPermissionMode, View};
 pub use record::{Evidence, Record, Reply, lacks, records_from};
-use selfcycle_mux::{Screen, Stroke, Tracked};
+use selfcycle_mux::{ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
-use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, Table};
+use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
 use selfcycle_system::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub trait Adapter: Sync {
     /// The agent that this process is, if it is one of this kind.
-    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<Live>;
+    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent>;
 
     /// The binding that a multiplexer's record amounts to, if the record is of this kind of agent.
-    fn bind(&self, tracked: &Tracked) -> Option<Binding>;
+    fn bind(&self, tracked: &ResumeBinding) -> Option<Binding>;
 
     /// A process that has the conversation open.
     fn holder(&self, binding: &Binding) -> Option<ProcessId>;
 
     /// The commands that it is running, in the foreground or background.
-    fn tasks(&self, table: &Table, agent: &Process) -> Vec<String>;
+    fn tasks(&self, table: &ProcessTable, agent: &Process) -> Vec<String>;
 
     /// `None` until the first message has been saved.
     fn transcript(&self, binding: &Binding) -> Option<PathBuf>;
@@ -55,7 +57,7 @@ pub trait Adapter: Sync {
     fn startup(&self, binding: &Binding) -> Option<Startup>;
 
     /// The items of that which the process shows no sign of having.
-    fn unloaded(&self, binding: &Binding, table: &Table) -> Vec<String>;
+    fn unloaded(&self, binding: &Binding, table: &ProcessTable) -> Vec<String>;
 
     /// The items that a person has had it read again.
     fn reloaded(&self, binding: &Binding) -> Vec<String>;
@@ -64,7 +66,7 @@ pub trait Adapter: Sync {
     fn is_worth_keeping(&self, variable: &str) -> bool;
 
     /// Whether a box with this many rows on show may have more above them, though nothing says so.
-    fn may_have_scrolled(&self, agent: &Live, rows: usize, screen: &Screen) -> bool;
+    fn may_have_scrolled(&self, agent: &LiveAgent, rows: usize, screen: &Screen) -> bool;
 
     /// As `--version` prints it.
     fn version_line(&self, version: &str) -> String;
@@ -76,7 +78,7 @@ pub trait Adapter: Sync {
     fn takes_piped_prompt(&self, version: &str) -> bool;
 
     /// Why its files are beyond us, if they are.
-    fn unreadable(&self, agent: &Live) -> Option<String>;
+    fn unreadable(&self, agent: &LiveAgent) -> Option<String>;
 
     /// Whether the model has replied since this process started.
     fn has_worked(&self, binding: &Binding) -> bool;
@@ -93,7 +95,7 @@ pub trait Adapter: Sync {
     /// How a process that has gone ended.
     fn ending(&self, binding: &Binding) -> Ending;
 
-    fn remains(&self, screen: &Screen) -> Option<Remains>;
+    fn crash_screen(&self, screen: &Screen) -> Option<CrashScreen>;
 
     /// Where agents with this environment write their status files.
     fn status_folder(&self, env: &Environment) -> Option<PathBuf>;
@@ -108,13 +110,17 @@ pub trait Adapter: Sync {
     fn launch(&self, binding: &Binding, mode: Option<&str>) -> Result<Launch, String>;
 
     /// Adapts a launch to the pane that it is about to start in, once it has that pane's variables.
-    fn settle(&self, launch: &mut Launch, binding: &Binding);
+    fn adapt_to_pane(&self, launch: &mut Launch, binding: &Binding);
 
     /// The command for a person to resume with. There is always one, even where `launch` refuses.
     fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String>;
 
     /// The permission mode to come back in, once the old process is dead. Never a wider one.
-    fn mode_after_stop(&self, binding: &Binding, sighting: &Sighting) -> String;
+    fn mode_after_stop(
+        &self,
+        binding: &Binding,
+        seen_permission_mode: &SeenPermissionMode,
+    ) -> String;
 
     /// Whether the `new` permission mode may allow something that the `old` one did not.
     fn is_wider_mode(&self, new: &str, old: &str) -> bool;
@@ -126,7 +132,8 @@ pub trait Adapter: Sync {
     fn read_screen(&self, screen: &Screen) -> Reading;
 
     /// Our answer to the dialog on screen, if it is one of the two that we may answer.
-    fn answer(&self, screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer>;
+    fn answer(&self, screen: &Screen, binding: &Binding, resume_from: ResumeFrom)
+    -> Option<Answer>;
 
     /// The text without characters that the agent would remove from a prompt.
     fn preserved(&self, text: &str) -> String;
@@ -162,11 +169,11 @@ pub trait Adapter: Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export, rename = "AgentKind")]
-pub enum Kind {
+pub enum AgentKind {
     Claude,
 }
 
-impl Kind {
+impl AgentKind {
     /// Whether the variable lets the agent in somewhere.
     pub fn is_credential(self, variable: &str) -> bool {
         self.adapter().is_worth_keeping(variable)
@@ -182,14 +189,17 @@ impl Kind {
 
     pub fn teach(self, redactor: &mut Redactor, env: &Environment, args: &[String]) {
         redactor.learn(env, args);
-        self.adapter().secret_sources(env, args).iter().for_each(|source| redactor.learn_json(source));
+        self.adapter()
+            .secret_sources(env, args)
+            .iter()
+            .for_each(|source| redactor.learn_json(source));
     }
 
-    const ALL: [Kind; 1] = [Kind::Claude];
+    const ALL: [AgentKind; 1] = [AgentKind::Claude];
 
     pub fn adapter(self) -> &'static dyn Adapter {
         match self {
-            Kind::Claude => &claude::Claude,
+            AgentKind::Claude => &claude::Claude,
         }
     }
 }
@@ -197,9 +207,13 @@ impl Kind {
 /// Where an agent that starts with our own environment would report.
 pub fn status_folders() -> impl Iterator<Item = PathBuf> {
     let own = selfcycle_system::process::own_environment();
-    Kind::ALL.into_iter().filter_map(move |kind| kind.adapter().status_folder(&own))
+    AgentKind::ALL
+        .into_iter()
+        .filter_map(move |kind| kind.adapter().status_folder(&own))
 }
 
-pub fn bind_tracked(tracked: &Tracked) -> Option<Binding> {
-    Kind::ALL.iter().find_map(|kind| kind.adapter().bind(tracked))
+pub fn from_resume_binding(tracked: &ResumeBinding) -> Option<Binding> {
+    AgentKind::ALL
+        .iter()
+        .find_map(|kind| kind.adapter().bind(tracked))
 }

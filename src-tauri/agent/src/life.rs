@@ -23,11 +23,14 @@ pub enum Ending {
     /// A person told it to exit.
     Exited,
     /// It ended in good order, on a key or a signal.
-    Stopped { at: Option<Time>, mode: Option<String> },
+    Stopped {
+        at: Option<Time>,
+        mode: Option<String>,
+    },
 }
 
 /// What a killed agent leaves on its screen.
-pub struct Remains {
+pub struct CrashScreen {
     /// Where its cursor was, and the shell has gone on from.
     pub row: usize,
     pub mode: Option<String>,

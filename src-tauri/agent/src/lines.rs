@@ -25,7 +25,10 @@ pub fn forward(path: &Path, cursor: &mut u64, mut each: impl FnMut(&[u8])) -> io
     let mut length = 0;
     loop {
         line.clear();
-        let read = reader.by_ref().take(LONGEST as u64).read_until(b'\n', &mut line)?;
+        let read = reader
+            .by_ref()
+            .take(LONGEST as u64)
+            .read_until(b'\n', &mut line)?;
         length += read;
         if line.ends_with(b"\n") {
             if length == read {
@@ -39,7 +42,11 @@ pub fn forward(path: &Path, cursor: &mut u64, mut each: impl FnMut(&[u8])) -> io
 }
 
 /// The first answer that `each` gives, going from the last line back over at most `budget` bytes.
-pub fn backward<T>(path: &Path, budget: u64, mut each: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+pub fn backward<T>(
+    path: &Path,
+    budget: u64,
+    mut each: impl FnMut(&[u8]) -> Option<T>,
+) -> Option<T> {
     let file = File::open(path).ok()?;
     let mut end = file.metadata().ok()?.len();
     let floor = end.saturating_sub(budget);
@@ -78,7 +85,10 @@ mod tests {
 
     fn read_on(path: &Path, cursor: &mut u64) -> Vec<String> {
         let mut lines = Vec::new();
-        forward(path, cursor, |line| lines.push(String::from_utf8_lossy(line).trim().to_owned())).unwrap();
+        forward(path, cursor, |line| {
+            lines.push(String::from_utf8_lossy(line).trim().to_owned())
+        })
+        .unwrap();
         lines
     }
 
@@ -110,6 +120,9 @@ mod tests {
 
     #[test]
     fn reading_back_stops_at_its_budget() {
-        assert_eq!(read_back(file("one\ntwo\nsix\n").path(), 10), ["six", "two"]);
+        assert_eq!(
+            read_back(file("one\ntwo\nsix\n").path(), 10),
+            ["six", "two"]
+        );
     }
 }

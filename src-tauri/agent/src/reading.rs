@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The permission mode as the screen showed it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Sighting {
+pub struct SeenPermissionMode {
     pub mode: Option<String>,
     /// It was on screen at the last look, and not only at some earlier one.
     pub current: bool,

@@ -7,7 +7,7 @@ use selfcycle_cycle::{Compaction, Time};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Kind, lines};
+use super::{AgentKind, lines};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -41,13 +41,26 @@ pub struct Reply {
 }
 
 /// Gives `each` the records from the first that has `word` on, within the last `reach` bytes.
-pub fn records_from(kind: Kind, path: &Path, word: &str, reach: u64, mut each: impl FnMut(Record)) {
+pub fn records_from(
+    kind: AgentKind,
+    path: &Path,
+    word: &str,
+    reach: u64,
+    mut each: impl FnMut(Record),
+) {
     let (adapter, word, mut found) = (kind.adapter(), memmem::Finder::new(word), false);
     // A line that this cuts in two is no record.
-    let mut cursor = path.metadata().map_or(0, |file| file.len()).saturating_sub(reach);
+    let mut cursor = path
+        .metadata()
+        .map_or(0, |file| file.len())
+        .saturating_sub(reach);
     let _ = lines::forward(path, &mut cursor, |line| {
         found = found || word.find(line).is_some();
-        found.then(|| adapter.record(line)).flatten().into_iter().for_each(&mut each);
+        found
+            .then(|| adapter.record(line))
+            .flatten()
+            .into_iter()
+            .for_each(&mut each);
     });
 }
 

@@ -4,5 +4,8 @@
 pub const TAG_START: &str = "[selfcycle ";
 
 pub fn untagged(prompt: &str) -> &str {
-    prompt.strip_prefix(TAG_START).and_then(|rest| rest.split_once(']')).map_or(prompt, |(_, text)| text)
+    prompt
+        .strip_prefix(TAG_START)
+        .and_then(|rest| rest.split_once(']'))
+        .map_or(prompt, |(_, text)| text)
 }

@@ -4,13 +4,13 @@ mod menu;
 
 use std::sync::{Mutex, PoisonError};
 
-use selfcycle_engine::{Mode, Request, Selection, SweepRequest};
+use selfcycle_engine::{CycleMode, Request, Selection, SweepRequest};
 use tauri::image::Image;
 use tauri::menu::{Menu, MenuItem, PredefinedMenuItem};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIconBuilder, TrayIconEvent};
 use tauri::{AppHandle, include_image};
 
-use self::menu::{Line, Mood, contents};
+use self::menu::{Line, TrayStatus, contents};
 use crate::state::State;
 use crate::window::{
     Destination, {self},
@@ -24,27 +24,33 @@ pub fn create(app: &AppHandle) -> tauri::Result<()> {
         // On macOS a click opens the menu, as it does for every icon there.
         if let (
             false,
-            TrayIconEvent::Click { button: MouseButton::Left, button_state: MouseButtonState::Up, .. },
+            TrayIconEvent::Click {
+                button: MouseButton::Left,
+                button_state: MouseButtonState::Up,
+                ..
+            },
         ) = (cfg!(target_os = "macos"), event)
         {
             window::open(tray.app_handle(), None);
         }
     };
     TrayIconBuilder::with_id(ID)
-        .icon_templated(icon(Mood::Idle))
+        .icon_templated(icon(TrayStatus::Idle))
         .show_menu_on_left_click(cfg!(target_os = "macos"))
         .on_tray_icon_event(on_click)
-        .on_menu_event(|app, event| _ = tauri::async_runtime::spawn(choose(app.clone(), event.id.0)))
+        .on_menu_event(|app, event| {
+            _ = tauri::async_runtime::spawn(choose(app.clone(), event.id.0))
+        })
         .build(app)?;
     update(app);
     Ok(())
 }
 
-fn icon(mood: Mood) -> Image<'static> {
+fn icon(mood: TrayStatus) -> Image<'static> {
     match mood {
-        Mood::Idle => include_image!("icons/tray/idle.png"),
-        Mood::Working => include_image!("icons/tray/working.png"),
-        Mood::NeedsYou => include_image!("icons/tray/needs-you.png"),
+        TrayStatus::Idle => include_image!("icons/tray/idle.png"),
+        TrayStatus::Working => include_image!("icons/tray/working.png"),
+        TrayStatus::NeedsYou => include_image!("icons/tray/needs-you.png"),
     }
 }
 
@@ -59,10 +65,15 @@ pub fn update(app: &AppHandle) {
 }
 
 fn redraw(app: &AppHandle) -> tauri::Result<()> {
-    static SHOWN: Mutex<Option<(Mood, Vec<Line>)>> = Mutex::new(None);
-    let Some(tray) = app.tray_by_id(ID) else { return Ok(()) };
+    static SHOWN: Mutex<Option<(TrayStatus, Vec<Line>)>> = Mutex::new(None);
+    let Some(tray) = app.tray_by_id(ID) else {
+        return Ok(());
+    };
     let (mood, lines) = contents(&State::of(app).shared());
-    let before = SHOWN.lock().unwrap_or_else(PoisonError::into_inner).replace((mood, lines.clone()));
+    let before = SHOWN
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .replace((mood, lines.clone()));
     if before.as_ref().is_none_or(|(shown, _)| *shown != mood) {
         tray.set_icon_templated(Some(icon(mood)))?;
     }
@@ -80,7 +91,13 @@ fn redraw(app: &AppHandle) -> tauri::Result<()> {
             Line::Item(label, id) => {
                 // A single `&` would mark the next letter as a shortcut.
                 let (label, enabled) = (label.replace('&', "&&"), id.is_some());
-                menu.append(&MenuItem::with_id(app, id.unwrap_or_default(), label, enabled, None::<&str>)?)?;
+                menu.append(&MenuItem::with_id(
+                    app,
+                    id.unwrap_or_default(),
+                    label,
+                    enabled,
+                    None::<&str>,
+                )?)?;
             }
         }
     }
@@ -93,22 +110,30 @@ async fn choose(app: AppHandle, id: String) {
     let _acting = state.acting.read().await;
     match id.split_once(' ').unwrap_or((&id, "")) {
         ("refresh", pane) => {
-            let request = Request::new(Mode::Refresh, Some(pane.into()));
+            let request = Request::new(CycleMode::Refresh, Some(pane.into()));
             if let Err(error) = engine.arm(&state.config, &request).await {
                 notifications::tell(&app, "Not refreshed", &error.to_string());
             }
         }
         ("sweep", kind) => {
-            let Ok(kind) = serde_json::from_value(kind.into()) else { return };
-            let request = SweepRequest { outdated: true, ..SweepRequest::new(kind) };
+            let Ok(kind) = serde_json::from_value(kind.into()) else {
+                return;
+            };
+            let request = SweepRequest {
+                outdated: true,
+                ..SweepRequest::new(kind)
+            };
             if let Err(error) = engine.sweep(&state.config, &request).await {
                 notifications::tell(&app, "Nothing was touched", &error.to_string());
             }
         }
         ("abort", cycle) => {
             let outcomes = engine.abort(&Selection::Cycle(cycle.into())).await;
-            let missed = outcomes
-                .map(|all| all.into_iter().find(|outcome| !outcome.ok).map(|outcome| outcome.message));
+            let missed = outcomes.map(|all| {
+                all.into_iter()
+                    .find(|outcome| !outcome.ok)
+                    .map(|outcome| outcome.message)
+            });
             if let Some(why) = missed.unwrap_or_else(|error| Some(error.to_string())) {
                 notifications::tell(&app, "Not aborted", &why);
             }

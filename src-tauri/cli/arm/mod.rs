@@ -3,7 +3,7 @@
 mod report;
 
 use clap::{Args, ValueEnum};
-use selfcycle_engine::{Config, Engine, Mode, Request, Result, SweepKind, SweepRequest, When};
+use selfcycle_engine::{Config, CycleMode, Engine, Request, Result, SweepKind, SweepRequest, When};
 use serde_json::json;
 
 use self::report::{arm, rehearsal_text};
@@ -88,17 +88,29 @@ enum WhenArg {
 }
 
 impl Target {
-    fn request(self, mode: Mode) -> Request {
-        Request { wait: self.wait, ..Request::new(mode, self.pane) }
+    fn request(self, mode: CycleMode) -> Request {
+        Request {
+            wait: self.wait,
+            ..Request::new(mode, self.pane)
+        }
     }
 }
 
 impl Common {
-    fn request(self, mode: Mode) -> Result<Request> {
-        Ok(Request { prompt: self.prompt.read()?, ..self.target.request(mode) })
+    fn request(self, mode: CycleMode) -> Result<Request> {
+        Ok(Request {
+            prompt: self.prompt.read()?,
+            ..self.target.request(mode)
+        })
     }
 
-    pub async fn run(self, mode: Mode, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
+    pub async fn run(
+        self,
+        mode: CycleMode,
+        engine: &Engine,
+        config: &Config,
+        output: Output,
+    ) -> Result<Exit> {
         arm(engine, config, &self.request(mode)?, output).await
     }
 }
@@ -115,13 +127,15 @@ impl Refresh {
             trust_binding: self.trust_binding,
             check: self.check,
             checkpoint: self.checkpoint,
-            ..self.common.request(Mode::Refresh)?
+            ..self.common.request(CycleMode::Refresh)?
         };
         if !self.dry_run {
             return arm(engine, config, &request, output).await;
         }
-        let rehearsal = engine.rehearse(config, &request).await?;
-        output.show(&json!({ "armed": false, "dry_run": rehearsal }), || rehearsal_text(&rehearsal));
+        let dry_run = engine.rehearse(config, &request).await?;
+        output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
+            rehearsal_text(&dry_run)
+        });
         Ok(Exit::Ok)
     }
 }
@@ -131,7 +145,7 @@ impl Pause {
         arm_one_or_all(
             engine,
             config,
-            self.target.request(Mode::Pause),
+            self.target.request(CycleMode::Pause),
             self.all.then_some(SweepKind::Pause),
             output,
         )
@@ -144,7 +158,7 @@ impl Resume {
         arm_one_or_all(
             engine,
             config,
-            self.common.request(Mode::Resume)?,
+            self.common.request(CycleMode::Resume)?,
             self.all.then_some(SweepKind::Resume),
             output,
         )
@@ -159,14 +173,28 @@ async fn arm_one_or_all(
     all: Option<SweepKind>,
     output: Output,
 ) -> Result<Exit> {
-    let Some(kind) = all else { return arm(engine, config, &request, output).await };
-    let request = SweepRequest { prompt: request.prompt, wait: request.wait, ..SweepRequest::new(kind) };
+    let Some(kind) = all else {
+        return arm(engine, config, &request, output).await;
+    };
+    let request = SweepRequest {
+        prompt: request.prompt,
+        wait: request.wait,
+        ..SweepRequest::new(kind)
+    };
     sweep::start(engine, config, &request, output).await
 }
 
 impl Compact {
     pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        arm(engine, config, &Request { focus: self.focus, ..self.common.request(Mode::Compact)? }, output)
-            .await
+        arm(
+            engine,
+            config,
+            &Request {
+                focus: self.focus,
+                ..self.common.request(CycleMode::Compact)?
+            },
+            output,
+        )
+        .await
     }
 }

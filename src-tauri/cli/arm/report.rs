@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use selfcycle_engine::{Armed, Config, CycleSummary, Engine, Rehearsal, Request, Result, State};
+use selfcycle_engine::{Armed, Config, CycleState, CycleSummary, DryRun, Engine, Request, Result};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
@@ -11,7 +11,12 @@ use crate::output::{Exit, Output};
 /// A watchdog's death writes nothing to the journal, so it has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
-pub async fn arm(engine: &Engine, config: &Config, request: &Request, output: Output) -> Result<Exit> {
+pub async fn arm(
+    engine: &Engine,
+    config: &Config,
+    request: &Request,
+    output: Output,
+) -> Result<Exit> {
     let armed = engine.arm(config, request).await?;
     let mut report = json!(armed);
     report["armed"] = true.into();
@@ -33,11 +38,15 @@ pub async fn arm(engine: &Engine, config: &Config, request: &Request, output: Ou
     report["submitted_by"] = json!(ended.submitted_by);
     report["compaction"] = json!(ended.compaction);
     output.show(&report, || format!("{}: {}", ended.state, ended.reason));
-    Ok(Exit::ok_if(ended.state == State::Done))
+    Ok(Exit::ok_if(ended.state == CycleState::Done))
 }
 
 async fn follow(engine: &Engine, id: &str, output: Output) -> Result<CycleSummary> {
-    let spinner = if output.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+    let spinner = if output.json {
+        ProgressBar::hidden()
+    } else {
+        ProgressBar::new_spinner()
+    };
     spinner.enable_steady_tick(Duration::from_millis(120));
     let changes = engine.changes();
     loop {
@@ -60,20 +69,47 @@ async fn follow(engine: &Engine, id: &str, output: Output) -> Result<CycleSummar
 }
 
 fn armed_text(armed: &Armed) -> String {
-    let Armed { mode, cycle, pane, waiting_for, own_pane } = armed;
-    let advice = if *own_pane { " End your turn now, and start nothing new." } else { "" };
-    format!("SELFCYCLE_ARMED mode={mode} cycle={cycle} pane={pane}\nWaiting for {waiting_for}.{advice}")
+    let Armed {
+        mode,
+        cycle,
+        pane,
+        waiting_for,
+        own_pane,
+    } = armed;
+    let advice = if *own_pane {
+        " End your turn now, and start nothing new."
+    } else {
+        ""
+    };
+    format!(
+        "SELFCYCLE_ARMED mode={mode} cycle={cycle} pane={pane}\nWaiting for {waiting_for}.{advice}"
+    )
 }
 
-pub fn rehearsal_text(rehearsal: &Rehearsal) -> String {
-    let Rehearsal { pane, binding, installed, prompt_bytes, waiting_for, .. } = rehearsal;
-    let prompt = if *prompt_bytes == 0 { "none".into() } else { format!("{prompt_bytes} bytes") };
-    let stale = rehearsal.tracked.as_ref().filter(|tracked| tracked.stale).map(|tracked| {
-        format!(
-            "\n  not used      cmux's stale binding to {}",
-            tracked.session_id.as_deref().unwrap_or("nothing")
-        )
-    });
+pub fn rehearsal_text(dry_run: &DryRun) -> String {
+    let DryRun {
+        pane,
+        binding,
+        installed,
+        prompt_bytes,
+        waiting_for,
+        ..
+    } = dry_run;
+    let prompt = if *prompt_bytes == 0 {
+        "none".into()
+    } else {
+        format!("{prompt_bytes} bytes")
+    };
+    let stale = dry_run
+        .tracked
+        .as_ref()
+        .filter(|tracked| tracked.stale)
+        .map(|tracked| {
+            format!(
+                "\n  not used      cmux's stale binding to {}",
+                tracked.session_id.as_deref().unwrap_or("nothing")
+            )
+        });
     format!(
         "Dry run: {pane} can be refreshed. Nothing was armed.\n  \
          conversation  {}\n  folder        {}\n  command       {}\n  installed     {}\n  \

@@ -12,7 +12,7 @@ use crate::output::{Exit, Output};
 use crate::prompt::Prompt;
 
 #[derive(Args)]
-pub struct Manner {
+pub struct RunFlags {
     /// Show what would happen to each agent and why, but arm nothing
     #[arg(long)]
     dry_run: bool,
@@ -29,7 +29,7 @@ pub struct Many {
     #[arg(long = "pane", value_name = "ID")]
     panes: Vec<String>,
     #[command(flatten)]
-    manner: Manner,
+    manner: RunFlags,
 }
 
 #[derive(Args)]
@@ -59,7 +59,7 @@ pub struct Restore {
     #[arg(long, conflicts_with_all = ["dry_run", "wait"])]
     forget: bool,
     #[command(flatten)]
-    manner: Manner,
+    manner: RunFlags,
 }
 
 fn picked(ids: Vec<String>) -> Option<Vec<String>> {
@@ -76,21 +76,40 @@ impl Many {
     ) -> Result<Exit> {
         let prompt = self.prompt.read()?;
         self.manner
-            .run(SweepRequest { prompt, panes: picked(self.panes), ..request }, engine, config, output)
+            .run(
+                SweepRequest {
+                    prompt,
+                    panes: picked(self.panes),
+                    ..request
+                },
+                engine,
+                config,
+                output,
+            )
             .await
     }
 }
 
 impl Sweep {
     pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let request = SweepRequest { outdated: self.outdated, ..SweepRequest::new(SweepKind::Refresh) };
+        let request = SweepRequest {
+            outdated: self.outdated,
+            ..SweepRequest::new(SweepKind::Refresh)
+        };
         self.many.run(request, engine, config, output).await
     }
 }
 
 impl Continue {
     pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        self.many.run(SweepRequest::new(SweepKind::Continue), engine, config, output).await
+        self.many
+            .run(
+                SweepRequest::new(SweepKind::Continue),
+                engine,
+                config,
+                output,
+            )
+            .await
     }
 }
 
@@ -100,7 +119,15 @@ impl Restore {
         if !self.forget {
             return self
                 .manner
-                .run(SweepRequest { panes, ..SweepRequest::new(SweepKind::Restore) }, engine, config, output)
+                .run(
+                    SweepRequest {
+                        panes,
+                        ..SweepRequest::new(SweepKind::Restore)
+                    },
+                    engine,
+                    config,
+                    output,
+                )
                 .await;
         }
         let count = engine.forget_lost(panes.as_deref()).await?;
@@ -111,7 +138,7 @@ impl Restore {
     }
 }
 
-impl Manner {
+impl RunFlags {
     async fn run(
         self,
         request: SweepRequest,
@@ -120,12 +147,27 @@ impl Manner {
         output: Output,
     ) -> Result<Exit> {
         if !self.dry_run {
-            return start(engine, config, &SweepRequest { wait: self.wait, ..request }, output).await;
+            return start(
+                engine,
+                config,
+                &SweepRequest {
+                    wait: self.wait,
+                    ..request
+                },
+                output,
+            )
+            .await;
         }
         let choices = engine.choose(&request).await?;
-        output.show(&json!({ "armed": false, "dry_run": { "panes": choices } }), || {
-            format!("{}Dry run: nothing was armed.", choices_text(&choices, request.kind))
-        });
+        output.show(
+            &json!({ "armed": false, "dry_run": { "panes": choices } }),
+            || {
+                format!(
+                    "{}Dry run: nothing was armed.",
+                    choices_text(&choices, request.kind)
+                )
+            },
+        );
         Ok(Exit::Ok)
     }
 }

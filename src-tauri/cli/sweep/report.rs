@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use selfcycle_engine::{
-    Choice, Config, Engine, Error, Result, State, SweepKind, SweepRequest, SweepSummary, Verdict,
+    Choice, Config, CycleState, Engine, Error, Result, SweepKind, SweepRequest, SweepSummary,
+    Verdict,
 };
 use serde_json::json;
 
@@ -13,12 +14,22 @@ use crate::output::{Exit, Output, local_time, table};
 /// A sweeper's death writes nothing to the journal, so it has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
-pub async fn start(engine: &Engine, config: &Config, request: &SweepRequest, output: Output) -> Result<Exit> {
+pub async fn start(
+    engine: &Engine,
+    config: &Config,
+    request: &SweepRequest,
+    output: Output,
+) -> Result<Exit> {
     let (id, choices) = engine.sweep(config, request).await?;
-    let mut report = json!({ "armed": id.is_some(), "sweep": id, "mode": request.kind, "chosen": choices });
+    let mut report =
+        json!({ "armed": id.is_some(), "sweep": id, "mode": request.kind, "chosen": choices });
     let Some(id) = id else {
         output.show(&report, || {
-            format!("{}There is nothing to {}.", choices_text(&choices, request.kind), request.kind)
+            format!(
+                "{}There is nothing to {}.",
+                choices_text(&choices, request.kind),
+                request.kind
+            )
         });
         return Ok(Exit::Ok);
     };
@@ -31,7 +42,11 @@ pub async fn start(engine: &Engine, config: &Config, request: &SweepRequest, out
         });
     }
     if !request.wait {
-        return Ok(Exit::ok_if(choices.iter().all(|choice| choice.verdict != Verdict::Refused)));
+        return Ok(Exit::ok_if(
+            choices
+                .iter()
+                .all(|choice| choice.verdict != Verdict::Refused),
+        ));
     }
     let ended = tokio::select! {
         ended = follow(engine, &id, output) => ended?,
@@ -43,7 +58,7 @@ pub async fn start(engine: &Engine, config: &Config, request: &SweepRequest, out
     (report["state"], report["reason"], report["panes"]) =
         (json!(ended.state), json!(ended.reason), json!(ended.panes));
     output.show(&report, || format!("\n{}", text(&ended)));
-    Ok(Exit::ok_if(ended.state == State::Done))
+    Ok(Exit::ok_if(ended.state == CycleState::Done))
 }
 
 async fn summary(engine: &Engine, id: &str) -> Result<SweepSummary> {
@@ -54,9 +69,14 @@ async fn summary(engine: &Engine, id: &str) -> Result<SweepSummary> {
 }
 
 async fn follow(engine: &Engine, id: &str, output: Output) -> Result<SweepSummary> {
-    let bar = if output.json { ProgressBar::hidden() } else { ProgressBar::new(0) };
+    let bar = if output.json {
+        ProgressBar::hidden()
+    } else {
+        ProgressBar::new(0)
+    };
     bar.set_style(
-        ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar()),
+        ProgressStyle::with_template("{bar:24} {wide_msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar()),
     );
     let changes = engine.sweep_changes(id);
     loop {
@@ -78,11 +98,27 @@ async fn follow(engine: &Engine, id: &str, output: Output) -> Result<SweepSummar
 }
 
 pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
-    let rows = choices.iter().map(|Choice { pane, name, verdict, why, .. }| {
-        let does =
-            if *verdict == Verdict::Goes { kind.to_string() } else { format!("{verdict:?}").to_lowercase() };
-        [pane.clone().unwrap_or("new".into()), name.clone(), does, why.clone()]
-    });
+    let rows = choices.iter().map(
+        |Choice {
+             pane,
+             name,
+             verdict,
+             why,
+             ..
+         }| {
+            let does = if *verdict == Verdict::Goes {
+                kind.to_string()
+            } else {
+                format!("{verdict:?}").to_lowercase()
+            };
+            [
+                pane.clone().unwrap_or("new".into()),
+                name.clone(),
+                does,
+                why.clone(),
+            ]
+        },
+    );
     if choices.is_empty() {
         String::new()
     } else {
@@ -90,9 +126,25 @@ pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
     }
 }
 
-pub fn heading(SweepSummary { id, kind, state, reason, armed_at, rule, .. }: &SweepSummary) -> String {
-    let by = rule.as_ref().map(|rule| format!(" (rule {rule})")).unwrap_or_default();
-    format!("{id}  {}  {kind} sweep{by}  {state}: {reason}", local_time(*armed_at, "%b %d %H:%M"))
+pub fn heading(
+    SweepSummary {
+        id,
+        kind,
+        state,
+        reason,
+        armed_at,
+        rule,
+        ..
+    }: &SweepSummary,
+) -> String {
+    let by = rule
+        .as_ref()
+        .map(|rule| format!(" (rule {rule})"))
+        .unwrap_or_default();
+    format!(
+        "{id}  {}  {kind} sweep{by}  {state}: {reason}",
+        local_time(*armed_at, "%b %d %H:%M")
+    )
 }
 
 pub fn text(sweep: &SweepSummary) -> String {
@@ -107,5 +159,9 @@ pub fn text(sweep: &SweepSummary) -> String {
             pane.reason.clone(),
         ]
     });
-    format!("{}\n{}", table(["PANE", "AGENT", "CYCLE", "STATE", "REASON"], rows), heading(sweep))
+    format!(
+        "{}\n{}",
+        table(["PANE", "AGENT", "CYCLE", "STATE", "REASON"], rows),
+        heading(sweep)
+    )
 }

@@ -9,7 +9,7 @@ use crate::time::look;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export)]
-pub enum State {
+pub enum CycleState {
     Holding,
     Running,
     NeedsPerson,
@@ -19,22 +19,25 @@ pub enum State {
     Aborted,
 }
 
-impl State {
+impl CycleState {
     pub fn is_final(self) -> bool {
-        !matches!(self, State::Holding | State::Running | State::NeedsPerson)
+        !matches!(
+            self,
+            CycleState::Holding | CycleState::Running | CycleState::NeedsPerson
+        )
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for CycleState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
-            State::Holding => "holding",
-            State::Running => "running",
-            State::NeedsPerson => "needs_person",
-            State::Done => "done",
-            State::Unanswered => "unanswered",
-            State::Failed => "failed",
-            State::Aborted => "aborted",
+            CycleState::Holding => "holding",
+            CycleState::Running => "running",
+            CycleState::NeedsPerson => "needs_person",
+            CycleState::Done => "done",
+            CycleState::Unanswered => "unanswered",
+            CycleState::Failed => "failed",
+            CycleState::Aborted => "aborted",
         })
     }
 }
@@ -54,7 +57,7 @@ pub enum Action {
     Select,
     /// Confirm the wanted label, which is selected.
     Confirm,
-    /// Type [`crate::MARK`] into the box.
+    /// Type [`crate::PROBE_MARK`] into the box.
     Mark,
     /// Delete the character before the cursor, which is that mark.
     Unmark,
@@ -71,19 +74,24 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
     pub action: Action,
-    pub state: State,
+    pub state: CycleState,
     pub reason: String,
     /// A person should hear of this now.
     pub notify: bool,
 }
 
 impl Decision {
-    pub(crate) fn new(action: Action, state: State, reason: impl Into<String>) -> Decision {
-        Decision { action, state, reason: reason.into(), notify: false }
+    pub(crate) fn new(action: Action, state: CycleState, reason: impl Into<String>) -> Decision {
+        Decision {
+            action,
+            state,
+            reason: reason.into(),
+            notify: false,
+        }
     }
 
     pub(crate) fn act(action: Action, reason: impl Into<String>) -> Decision {
-        Decision::new(action, State::Running, reason)
+        Decision::new(action, CycleState::Running, reason)
     }
 
     pub(crate) fn running(reason: impl Into<String>) -> Decision {
@@ -91,26 +99,31 @@ impl Decision {
     }
 
     pub(crate) fn holding(reason: impl Into<String>) -> Decision {
-        Decision::new(Action::Wait(look::LATER), State::Holding, reason)
+        Decision::new(Action::Wait(look::LATER), CycleState::Holding, reason)
     }
 
     pub(crate) fn needs_person(reason: impl Into<String>) -> Decision {
-        Decision::new(Action::Wait(look::LATER), State::NeedsPerson, reason)
+        Decision::new(Action::Wait(look::LATER), CycleState::NeedsPerson, reason)
     }
 
     pub(crate) fn at_dialog(dialog: &str) -> Decision {
-        Decision::needs_person(format!("waiting for a person to answer the dialog in the pane: {dialog}"))
+        Decision::needs_person(format!(
+            "waiting for a person to answer the dialog in the pane: {dialog}"
+        ))
     }
 
-    pub(crate) fn end(state: State, reason: impl Into<String>) -> Decision {
+    pub(crate) fn end(state: CycleState, reason: impl Into<String>) -> Decision {
         Decision::new(Action::End, state, reason)
     }
 
     pub(crate) fn failed(reason: impl Into<String>) -> Decision {
-        Decision::end(State::Failed, reason)
+        Decision::end(CycleState::Failed, reason)
     }
 
     pub(crate) fn look_after(self, span: Duration) -> Decision {
-        Decision { action: Action::Wait(span), ..self }
+        Decision {
+            action: Action::Wait(span),
+            ..self
+        }
     }
 }

@@ -2,17 +2,23 @@
 
 use std::time::Duration;
 
-use crate::{Gate, Progress, Proof, Spec, State, Time};
+use crate::{CommitState, CycleState, Progress, Proof, Spec, Time};
 
 /// The first start and two more.
 pub const MAX_STARTS: u8 = 3;
 
 /// Whether the agent about to start is given the prompt.
 ///
-/// `gate` is as it stands after the launcher's attempt to commit. `proof` must have been read
+/// `commit_state` is as it stands after the launcher's attempt to commit. `proof` must have been read
 /// after every earlier agent process was seen dead.
-pub fn carries_prompt(spec: &Spec, progress: &Progress, gate: Gate, proof: &Proof, now: Time) -> bool {
-    gate == Gate::Committed
+pub fn carries_prompt(
+    spec: &Spec,
+    progress: &Progress,
+    commit_state: CommitState,
+    proof: &Proof,
+    now: Time,
+) -> bool {
+    commit_state == CommitState::Committed
         && *proof == Proof::Absent
         && progress.has_message(spec)
         && !progress.by_typing
@@ -29,9 +35,9 @@ pub struct Exit {
 }
 
 /// Whether the agent died during start-up, and has tries left.
-pub fn relaunches(spec: &Spec, state: State, proof: &Proof, exit: Exit) -> bool {
+pub fn relaunches(spec: &Spec, state: CycleState, proof: &Proof, exit: Exit) -> bool {
     // At a dialog, "No, exit" is a person's choice although its exit code is 1.
-    let starting_up = matches!(state, State::Running | State::Holding)
+    let starting_up = matches!(state, CycleState::Running | CycleState::Holding)
         && *proof != Proof::Answered
         && exit.ran_for < spec.limits.box_wait;
     starting_up && !exit.deliberate && exit.starts < MAX_STARTS

@@ -11,28 +11,28 @@
 //! [`Progress`] looks at the world before it acts again.
 
 mod decision;
+mod draft_probe;
 mod holding;
 pub mod launch;
-mod legs;
 mod machine;
 mod observation;
+mod phases;
 mod progress;
 mod proving;
 mod restarting;
-mod sounding;
 mod spec;
 mod time;
 mod typing;
 
-pub use decision::{Action, Decision, State};
+pub use decision::{Action, CycleState, Decision};
+pub use draft_probe::PROBE_MARK;
 pub use holding::QUEUED;
 pub use machine::Machine;
 pub use observation::{
-    Activity, AgentView, Gate, LauncherView, Observation, Pane, Preparation, Proof, Question, Screen, Typed,
-    Widening,
+    Activity, AgentView, CommitState, LauncherView, Observation, PaneView, Preparation, Proof,
+    Question, ScreenState, Typed, Widening,
 };
-pub use progress::{Compaction, Leg, Notes, Progress, Setback, Step, Submitter};
+pub use progress::{Compaction, FallbackReason, Notes, Phase, Progress, Step, Submitter};
 pub use restarting::ARRIVED;
-pub use sounding::MARK;
-pub use spec::{Limits, Mode, Spec, When};
+pub use spec::{CycleLimits, CycleMode, Spec, When};
 pub use time::{TRANSCRIPT_LAG, Time};

@@ -2,22 +2,22 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::{Compaction, Setback, Time};
+use crate::{Compaction, FallbackReason, Time};
 
 /// The world at one instant, reduced to what decisions depend on.
 #[derive(Clone, Debug)]
 pub struct Observation {
     pub now: Time,
-    pub gate: Gate,
+    pub commit_state: CommitState,
     /// A person told this cycle to stop holding.
     pub proceed: bool,
     /// No other cycle is acting on the pane.
-    pub has_turn: bool,
+    pub has_pane_lock: bool,
     /// Its sweep, if it has one, lets it restart now.
     pub admitted: bool,
     pub launcher: LauncherView,
     pub preparation: Preparation,
-    pub pane: Pane,
+    pub pane: PaneView,
     pub proof: Proof,
     /// A person has prompted the agent since the cycle was armed.
     pub person_spoke: bool,
@@ -32,7 +32,7 @@ pub struct Observation {
 /// Abort and the commit to deliver both move this off `Open`, so only one of them can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Gate {
+pub enum CommitState {
     Open,
     Committed,
     Aborted,
@@ -49,13 +49,21 @@ pub enum LauncherView {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Preparation {
     NotStarted,
-    Running { since: Time },
-    Finished { since: Time, verdict: Result<(), Setback> },
+    Running {
+        since: Time,
+    },
+    Finished {
+        since: Time,
+        verdict: Result<(), FallbackReason>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "there is one at a time, and it is nearly always an agent")]
-pub enum Pane {
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one at a time, and it is nearly always an agent"
+)]
+pub enum PaneView {
     Unreachable(String),
     /// Closed, or taken by another conversation. Says which.
     Lost(String),
@@ -73,7 +81,7 @@ pub struct AgentView {
     pub activity: Activity,
     /// How long `activity` has lasted.
     pub lasted: Duration,
-    pub screen: Screen,
+    pub screen: ScreenState,
     /// A draft has been put aside. It survives a prompt, but not a stop.
     pub stashed: bool,
     /// A sweep that stopped it now could pass for a crash at its start.
@@ -121,7 +129,7 @@ pub enum Activity {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Screen {
+pub enum ScreenState {
     Empty,
     /// The box holds text that is not ours, alone or mixed with ours.
     Draft,
@@ -176,7 +184,7 @@ pub enum Proof {
 impl Observation {
     pub(crate) fn agent(&self) -> Option<&AgentView> {
         match &self.pane {
-            Pane::Agent(agent) => Some(agent),
+            PaneView::Agent(agent) => Some(agent),
             _ => None,
         }
     }
@@ -193,14 +201,16 @@ impl AgentView {
     }
 
     pub(crate) fn may_be_empty(&self) -> bool {
-        matches!(self.screen, Screen::Empty | Screen::Unsure(_))
+        matches!(self.screen, ScreenState::Empty | ScreenState::Unsure(_))
     }
 
     /// What the agent is asking a person, if anything.
     pub(crate) fn dialog(&self) -> Option<&str> {
         match (&self.activity, &self.screen) {
             (Activity::Asking(what), _) => Some(what),
-            (_, Screen::Dialog(title) | Screen::Question(Question { title, .. })) => Some(title),
+            (_, ScreenState::Dialog(title) | ScreenState::Question(Question { title, .. })) => {
+                Some(title)
+            }
             (Activity::InDialog, _) => Some("an open dialog"),
             _ => None,
         }

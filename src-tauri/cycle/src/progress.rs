@@ -3,22 +3,25 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{Mode, Spec, State, Time};
+use crate::{CycleMode, CycleState, Spec, Time};
 
 /// What a cycle has set out to do so far. Journalled before each act.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    pub leg: Leg,
+    #[serde(rename = "leg")]
+    pub phase: Phase,
     /// A compaction or a pause came before this leg.
-    pub second_leg: bool,
+    #[serde(rename = "second_leg")]
+    pub is_second_phase: bool,
     pub compaction: Option<Compaction>,
     /// The prompt quotes a checkpoint.
     pub resumes: bool,
     pub step: Step,
     /// The prompt goes by the keyboard, so no launcher may carry it.
     pub by_typing: bool,
-    pub setback: Option<Setback>,
+    #[serde(rename = "setback")]
+    pub fallback: Option<FallbackReason>,
     pub notes: Notes,
     /// When the deadline's clock started.
     pub acted_at: Option<Time>,
@@ -41,7 +44,7 @@ pub struct Progress {
 /// What the agent is being given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Leg {
+pub enum Phase {
     Compact,
     Pause,
     #[default]
@@ -59,9 +62,15 @@ pub struct Compaction {
 impl fmt::Display for Compaction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the conversation was compacted")?;
-        self.before.iter().try_for_each(|tokens| write!(f, " from {tokens}"))?;
-        self.after.iter().try_for_each(|tokens| write!(f, " to {tokens}"))?;
-        self.before.or(self.after).map_or(Ok(()), |_| f.write_str(" tokens"))
+        self.before
+            .iter()
+            .try_for_each(|tokens| write!(f, " from {tokens}"))?;
+        self.after
+            .iter()
+            .try_for_each(|tokens| write!(f, " to {tokens}"))?;
+        self.before
+            .or(self.after)
+            .map_or(Ok(()), |_| f.write_str(" tokens"))
     }
 }
 
@@ -79,30 +88,34 @@ pub enum Step {
     Submitting,
     Proving,
     /// Taking our text out of the box, to end as given, or else to type it again.
-    Erasing(Option<(State, String)>),
+    Erasing(Option<(CycleState, String)>),
 }
 
 /// Why a refresh stopped nothing, or a compaction failed. The agent is told, and the cycle ends `failed`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Setback {
+pub enum FallbackReason {
     CheckFailed { summary: String, output: String },
     CannotRestart(String),
     NotCompacted(String),
 }
 
-impl Setback {
+impl FallbackReason {
     pub fn summary(&self) -> &str {
         match self {
-            Setback::CheckFailed { summary, .. }
-            | Setback::CannotRestart(summary)
-            | Setback::NotCompacted(summary) => summary,
+            FallbackReason::CheckFailed { summary, .. }
+            | FallbackReason::CannotRestart(summary)
+            | FallbackReason::NotCompacted(summary) => summary,
         }
     }
 
     /// The cycle's last words, given what came of `telling` the agent.
     pub(crate) fn verdict(&self, telling: &str) -> String {
-        let spared = if matches!(self, Setback::NotCompacted(_)) { "" } else { "nothing was stopped, and " };
+        let spared = if matches!(self, FallbackReason::NotCompacted(_)) {
+            ""
+        } else {
+            "nothing was stopped, and "
+        };
         format!("{}; {spared}{telling}", self.summary())
     }
 }
@@ -130,27 +143,32 @@ pub enum Submitter {
 
 impl Progress {
     pub fn new(spec: &Spec) -> Progress {
-        let leg = match spec.mode {
-            Mode::Compact => Leg::Compact,
-            Mode::Pause => Leg::Pause,
-            Mode::Refresh if spec.pauses_first => Leg::Pause,
-            Mode::Refresh | Mode::Send | Mode::Resume => Leg::Prompt,
+        let phase = match spec.mode {
+            CycleMode::Compact => Phase::Compact,
+            CycleMode::Pause => Phase::Pause,
+            CycleMode::Refresh if spec.pauses_first => Phase::Pause,
+            CycleMode::Refresh | CycleMode::Send | CycleMode::Resume => Phase::Prompt,
         };
-        let by_typing = spec.mode != Mode::Refresh || spec.pauses_first;
-        Progress { leg, by_typing, resumes: spec.mode == Mode::Resume, ..Progress::default() }
+        let by_typing = spec.mode != CycleMode::Refresh || spec.pauses_first;
+        Progress {
+            phase,
+            by_typing,
+            resumes: spec.mode == CycleMode::Resume,
+            ..Progress::default()
+        }
     }
 
-    pub fn is_last_leg(&self, spec: &Spec) -> bool {
-        match self.leg {
-            Leg::Compact => !spec.has_prompt,
-            Leg::Pause => !spec.pauses_first,
-            Leg::Prompt => true,
+    pub fn is_last_phase(&self, spec: &Spec) -> bool {
+        match self.phase {
+            Phase::Compact => !spec.has_prompt,
+            Phase::Pause => !spec.pauses_first,
+            Phase::Prompt => true,
         }
     }
 
     /// Whether a person's word to stop holding would change anything, and cut off no more than they know.
     pub fn can_be_hurried(&self, spec: &Spec) -> bool {
-        self.step == Step::Holding && (self.leg != Leg::Pause || !spec.pauses_first)
+        self.step == Step::Holding && (self.phase != Phase::Pause || !spec.pauses_first)
     }
 
     /// Whether this leg has left the pane alone, so that an abort leaves nothing to put right.
@@ -165,11 +183,12 @@ impl Progress {
 
     /// Whether there is anything to tell the agent.
     pub fn has_message(&self, spec: &Spec) -> bool {
-        let own_words = self.leg != Leg::Prompt || self.resumes;
-        own_words || spec.has_prompt || self.notes.interrupted || self.setback.is_some()
+        let own_words = self.phase != Phase::Prompt || self.resumes;
+        own_words || spec.has_prompt || self.notes.interrupted || self.fallback.is_some()
     }
 
     pub fn past_deadline(&self, spec: &Spec, now: Time) -> bool {
-        self.acted_at.is_some_and(|start| now.since(start) >= spec.limits.deadline)
+        self.acted_at
+            .is_some_and(|start| now.since(start) >= spec.limits.deadline)
     }
 }

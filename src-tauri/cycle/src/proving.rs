@@ -1,7 +1,10 @@
 //! Judging by the transcript, once it shows any trace of our prompt. It is never sent again.
 
 use crate::time::{IDLE_SETTLE, PROMPT_LOST, TRANSCRIPT_LAG, look};
-use crate::{Decision, Gate, LauncherView, Leg, Machine, Observation, Pane, Proof, State, Step, Submitter};
+use crate::{
+    CommitState, CycleState, Decision, LauncherView, Machine, Observation, PaneView, Phase, Proof,
+    Step, Submitter,
+};
 
 impl Machine {
     pub(crate) fn prove(&mut self, seen: &Observation) -> Decision {
@@ -10,24 +13,32 @@ impl Machine {
             self.progress.step = Step::Proving;
             self.progress.acted_at.get_or_insert(seen.now);
         }
-        if seen.gate == Gate::Aborted {
-            let why = match self.progress.is_last_leg(&self.spec) {
+        if seen.commit_state == CommitState::Aborted {
+            let why = match self.progress.is_last_phase(&self.spec) {
                 true => "a person had already sent the text in the box".into(),
-                false => format!("{} had already gone, but the prompt was not sent", self.noun()),
+                false => format!(
+                    "{} had already gone, but the prompt was not sent",
+                    self.noun()
+                ),
             };
-            return Decision::end(State::Aborted, why);
+            return Decision::end(CycleState::Aborted, why);
         }
         self.progress.compaction = seen.compaction.or(self.progress.compaction);
         let noun = self.noun();
         match &seen.proof {
             Proof::Answered => self.answered(seen),
-            Proof::Altered => {
-                Decision::failed(format!("{noun} reached the agent changed or cut short; it is not resent"))
-            }
-            Proof::Rejected(why) if self.progress.leg == Leg::Compact => Decision::failed(why),
+            Proof::Altered => Decision::failed(format!(
+                "{noun} reached the agent changed or cut short; it is not resent"
+            )),
+            Proof::Rejected(why) if self.progress.phase == Phase::Compact => Decision::failed(why),
             // The agent puts the text back in its box, where it would hold every later cycle.
-            Proof::Rejected(why) => self
-                .start_erasing(seen, Some((State::Failed, format!("the agent turned {noun} away: {why}")))),
+            Proof::Rejected(why) => self.start_erasing(
+                seen,
+                Some((
+                    CycleState::Failed,
+                    format!("the agent turned {noun} away: {why}"),
+                )),
+            ),
             Proof::PassedOver(error) => self.unanswered(Some(error)),
             Proof::Arrived { error } => self.await_reply(seen, error.as_deref()),
             Proof::Queued | Proof::Absent => self.await_queue(seen),
@@ -35,28 +46,42 @@ impl Machine {
     }
 
     fn answered(&self, seen: &Observation) -> Decision {
-        if let Some(setback) = &self.progress.setback {
-            return Decision::failed(setback.verdict("the agent was told"));
+        if let Some(fallback) = &self.progress.fallback {
+            return Decision::failed(fallback.verdict("the agent was told"));
         }
         let by = match self.progress.submitter {
             Some(Submitter::Person) => "; a person pressed Enter",
             Some(Submitter::Unknown) => "; a person may have pressed Enter",
-            Some(Submitter::Selfcycle) if self.progress.leg == Leg::Prompt => "; submitted by our own Enter",
+            Some(Submitter::Selfcycle) if self.progress.phase == Phase::Prompt => {
+                "; submitted by our own Enter"
+            }
             Some(_) | None => "",
         };
         let dialog = seen.agent().and_then(|agent| agent.dialog());
-        let left =
-            dialog.map(|dialog| format!("; a dialog is left for a person: {dialog}")).unwrap_or_default();
-        let tabs = if seen.tabs_expanded { "; typing turned its tabs into spaces" } else { "" };
-        Decision::end(State::Done, format!("{}{tabs}{by}{left}", self.achievement(seen)))
+        let left = dialog
+            .map(|dialog| format!("; a dialog is left for a person: {dialog}"))
+            .unwrap_or_default();
+        let tabs = if seen.tabs_expanded {
+            "; typing turned its tabs into spaces"
+        } else {
+            ""
+        };
+        Decision::end(
+            CycleState::Done,
+            format!("{}{tabs}{by}{left}", self.achievement(seen)),
+        )
     }
 
     fn unanswered(&self, error: Option<&str>) -> Decision {
-        let got = error.map_or("no reply".into(), |error| format!("only an error ({error})"));
-        match &self.progress.setback {
-            Some(setback) => Decision::failed(setback.verdict(&format!("telling the agent got {got}"))),
+        let got = error.map_or("no reply".into(), |error| {
+            format!("only an error ({error})")
+        });
+        match &self.progress.fallback {
+            Some(fallback) => {
+                Decision::failed(fallback.verdict(&format!("telling the agent got {got}")))
+            }
             None => Decision::end(
-                State::Unanswered,
+                CycleState::Unanswered,
                 format!("{} arrived but got {got}; it is not resent", self.noun()),
             ),
         }
@@ -64,31 +89,44 @@ impl Machine {
 
     fn await_reply(&mut self, seen: &Observation, error: Option<&str>) -> Decision {
         self.memory.arrived.track(true, seen.now);
-        let lag = if error.is_some() { IDLE_SETTLE } else { TRANSCRIPT_LAG };
+        let lag = if error.is_some() {
+            IDLE_SETTLE
+        } else {
+            TRANSCRIPT_LAG
+        };
         let overdue = self.memory.arrived.length(seen.now) >= lag;
-        let awaited = if self.progress.leg == Leg::Pause { "the turn to end" } else { "the reply" };
+        let awaited = if self.progress.phase == Phase::Pause {
+            "the turn to end"
+        } else {
+            "the reply"
+        };
         let waiting = Decision::running(format!("{} arrived; waiting for {awaited}", self.noun()))
             .look_after(look::LATER);
         match &seen.pane {
-            Pane::Agent(agent) if overdue && agent.rested(lag) => self.unanswered(error),
+            PaneView::Agent(agent) if overdue && agent.rested(lag) => self.unanswered(error),
             // A request in flight is answered whatever is on screen, so give it a moment first.
-            Pane::Agent(agent) if overdue => agent.dialog().map_or(waiting, Decision::at_dialog),
-            Pane::Agent(_) | Pane::Unreachable(_) => waiting,
-            Pane::Vacant { .. } if seen.launcher == LauncherView::Working => waiting,
-            Pane::Vacant { .. } | Pane::Lost(_) => self.unanswered(error),
+            PaneView::Agent(agent) if overdue => {
+                agent.dialog().map_or(waiting, Decision::at_dialog)
+            }
+            PaneView::Agent(_) | PaneView::Unreachable(_) => waiting,
+            PaneView::Vacant { .. } if seen.launcher == LauncherView::Working => waiting,
+            PaneView::Vacant { .. } | PaneView::Lost(_) => self.unanswered(error),
         }
     }
 
     fn await_queue(&mut self, seen: &Observation) -> Decision {
-        let Some(agent) = seen.agent() else { return self.without_agent(seen, State::Running) };
+        let Some(agent) = seen.agent() else {
+            return self.without_agent(seen, CycleState::Running);
+        };
         if agent.rested(PROMPT_LOST) {
             return Decision::failed(format!(
                 "{} was taken out of the agent's queue; it is not resent",
                 self.noun()
             ));
         }
-        let waiting = Decision::running(format!("{} is queued behind the agent's turn", self.noun()))
-            .look_after(look::LATER);
+        let waiting =
+            Decision::running(format!("{} is queued behind the agent's turn", self.noun()))
+                .look_after(look::LATER);
         agent.dialog().map_or(waiting, Decision::at_dialog)
     }
 }

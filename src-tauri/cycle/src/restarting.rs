@@ -5,8 +5,8 @@ use std::time::Duration;
 use crate::launch::stopped_for_widening;
 use crate::time::{IDLE_SETTLE, PROMPT_LOST, look};
 use crate::{
-    Action, Activity, AgentView, Decision, Gate, LauncherView, Machine, Observation, Pane, Question, Screen,
-    Setback, State, Step, Time, Typed, Widening,
+    Action, Activity, AgentView, CommitState, CycleState, Decision, FallbackReason, LauncherView,
+    Machine, Observation, PaneView, Question, ScreenState, Step, Time, Typed, Widening,
 };
 
 /// The first respawn and two more.
@@ -45,11 +45,12 @@ impl Machine {
 
     pub(crate) fn await_launcher(&mut self, seen: &Observation) -> Decision {
         let waiting = Decision::running("restarting the agent");
-        if let Pane::Unreachable(why) = &seen.pane {
-            return Decision::running(format!("waiting for the multiplexer: {why}")).look_after(look::LATER);
+        if let PaneView::Unreachable(why) = &seen.pane {
+            return Decision::running(format!("waiting for the multiplexer: {why}"))
+                .look_after(look::LATER);
         }
-        if matches!(seen.pane, Pane::Lost(_)) {
-            return self.without_agent(seen, State::Running);
+        if matches!(seen.pane, PaneView::Lost(_)) {
+            return self.without_agent(seen, CycleState::Running);
         }
         if self.blind_for(seen) < LAUNCHER_DUE {
             return waiting;
@@ -57,45 +58,63 @@ impl Machine {
         let exhausted = self.progress.respawns >= MAX_RESPAWNS;
         let why = format!("no launcher started in {MAX_RESPAWNS} respawns");
         match &seen.pane {
-            Pane::Agent(agent) if agent.restarted => {
+            PaneView::Agent(agent) if agent.restarted => {
                 self.progress.step = Step::Starting;
                 waiting
             }
-            Pane::Agent(_) if exhausted => self.fall_back_to_typing(seen, Some(Setback::CannotRestart(why))),
+            PaneView::Agent(_) if exhausted => {
+                self.fall_back_to_typing(seen, Some(FallbackReason::CannotRestart(why)))
+            }
             // It was never stopped, and may have taken up new work since.
-            Pane::Agent(_) => {
+            PaneView::Agent(_) => {
                 self.progress.step = Step::Holding;
                 self.progress.acted_at = None;
                 self.memory.last_held = Some(seen.now);
                 Decision::running("the respawn did not happen; trying again")
             }
-            Pane::Vacant { in_use: false } if exhausted => self.give_up(seen, why),
-            Pane::Vacant { in_use: false } => self.respawn(seen),
-            _ => self.wait_blind(seen, waiting, "no launcher had started, and the pane was in other use"),
+            PaneView::Vacant { in_use: false } if exhausted => self.give_up(seen, why),
+            PaneView::Vacant { in_use: false } => self.respawn(seen),
+            _ => self.wait_blind(
+                seen,
+                waiting,
+                "no launcher had started, and the pane was in other use",
+            ),
         }
     }
 
     pub(crate) fn await_agent(&mut self, seen: &Observation) -> Decision {
-        if let Some(how) = self.progress.widened.clone().filter(|_| seen.agent().is_none()) {
-            return self.give_up(seen, format!("{}; {SHOWS_COMMAND}", stopped_for_widening(&how)));
+        if let Some(how) = self
+            .progress
+            .widened
+            .clone()
+            .filter(|_| seen.agent().is_none())
+        {
+            return self.give_up(
+                seen,
+                format!("{}; {SHOWS_COMMAND}", stopped_for_widening(&how)),
+            );
         }
         let agent = match (&seen.pane, &seen.launcher) {
-            (Pane::Agent(agent), _) if agent.restarted => agent,
-            (Pane::Vacant { .. }, LauncherView::Finished(why)) => {
+            (PaneView::Agent(agent), _) if agent.restarted => agent,
+            (PaneView::Vacant { .. }, LauncherView::Finished(why)) => {
                 return self.give_up(seen, format!("{why}; {SHOWS_COMMAND}"));
             }
-            (Pane::Vacant { .. } | Pane::Agent(_), _) => {
+            (PaneView::Vacant { .. } | PaneView::Agent(_), _) => {
                 let waiting = Decision::running("waiting for the agent to start");
                 return self.wait_blind(seen, waiting, "the agent had not started");
             }
-            _ => return self.without_agent(seen, State::Running),
+            _ => return self.without_agent(seen, CycleState::Running),
         };
         // Until it has a status, it is the launcher's to stop, and to start again without its wrapper.
-        if let Some(widening) = agent.widened.as_ref().filter(|_| agent.activity != Activity::Starting) {
+        if let Some(widening) = agent
+            .widened
+            .as_ref()
+            .filter(|_| agent.activity != Activity::Starting)
+        {
             return self.reject_widened(seen, agent, widening);
         }
         match &agent.screen {
-            Screen::Question(question) if !agent.suspended && !agent.being_read => {
+            ScreenState::Question(question) if !agent.suspended && !agent.being_read => {
                 self.answer(seen, agent.pid, question)
             }
             _ => {
@@ -105,48 +124,64 @@ impl Machine {
         }
     }
 
-    fn reject_widened(&mut self, seen: &Observation, agent: &AgentView, widening: &Widening) -> Decision {
+    fn reject_widened(
+        &mut self,
+        seen: &Observation,
+        agent: &AgentView,
+        widening: &Widening,
+    ) -> Decision {
         let (Widening::AtStart(how) | Widening::OnScreen(how)) = widening;
         // A person who started it by hand, or has taken it up since, may have meant it so.
-        let may_be_in_use =
-            seen.person_spoke || agent.screen == Screen::Draft || matches!(widening, Widening::OnScreen(_));
+        let may_be_in_use = seen.person_spoke
+            || agent.screen == ScreenState::Draft
+            || matches!(widening, Widening::OnScreen(_));
         if seen.launcher != LauncherView::Working || may_be_in_use {
-            return self.give_up(seen, format!("the agent came back {how}, so the prompt was not sent"));
+            return self.give_up(
+                seen,
+                format!("the agent came back {how}, so the prompt was not sent"),
+            );
         }
         self.progress.widened = Some(how.into());
-        Decision::act(Action::Stop, format!("stopping the agent, which came back {how}"))
+        Decision::act(
+            Action::Stop,
+            format!("stopping the agent, which came back {how}"),
+        )
     }
 
     fn greet(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
-        let aborted = seen.gate == Gate::Aborted;
+        let aborted = seen.commit_state == CommitState::Aborted;
         let back = "the agent is back on its conversation and the prompt was not sent";
         if let Some(dialog) = agent.dialog() {
-            let on_conversation =
-                agent.activity != Activity::Starting && !matches!(agent.screen, Screen::Question(_));
+            let on_conversation = agent.activity != Activity::Starting
+                && !matches!(agent.screen, ScreenState::Question(_));
             return if aborted {
-                Decision::end(State::Aborted, back)
+                Decision::end(CycleState::Aborted, back)
             } else if on_conversation && !self.progress.has_message(&self.spec) {
-                Decision::end(State::Done, format!("{BACK}; a dialog is left for a person: {dialog}"))
+                Decision::end(
+                    CycleState::Done,
+                    format!("{BACK}; a dialog is left for a person: {dialog}"),
+                )
             } else {
                 Decision::at_dialog(dialog)
             };
         }
-        if agent.screen == Screen::Unreadable || agent.activity == Activity::Starting {
-            return self.wait_for_box(seen, State::Running);
+        if agent.screen == ScreenState::Unreadable || agent.activity == Activity::Starting {
+            return self.wait_for_box(seen, CycleState::Running);
         }
         if aborted || !self.progress.has_message(&self.spec) {
             // Counting only a lasting status keeps an agent that dies on arrival from passing.
             return match (agent.lasted >= IDLE_SETTLE, aborted) {
                 (false, _) => Decision::running(ARRIVED).look_after(IDLE_SETTLE - agent.lasted),
-                (true, true) => Decision::end(State::Aborted, back),
-                (true, false) => Decision::end(State::Done, BACK),
+                (true, true) => Decision::end(CycleState::Aborted, back),
+                (true, false) => Decision::end(CycleState::Done, BACK),
             };
         }
-        let lost = self.progress.prompt_at_risk && self.memory.quiet.length(seen.now) >= PROMPT_LOST;
+        let lost =
+            self.progress.prompt_at_risk && self.memory.quiet.length(seen.now) >= PROMPT_LOST;
         if !agent.carries_prompt || lost {
             return self.fall_back_to_typing(seen, None);
         }
-        if matches!(agent.screen, Screen::Ours(Typed::Whole)) && agent.rested(PROMPT_LOST) {
+        if matches!(agent.screen, ScreenState::Ours(Typed::Whole)) && agent.rested(PROMPT_LOST) {
             self.progress.by_typing = true;
             self.progress.step = Step::Submitting;
             return Decision::running("the agent left its launch prompt in the input box");
@@ -162,13 +197,21 @@ impl Machine {
     fn answer(&mut self, seen: &Observation, pid: i32, question: &Question) -> Decision {
         let answering = &mut self.memory.answering;
         let shown_for = match &answering.shown {
-            Some((shown, asker, since)) if (shown, *asker) == (question, pid) => seen.now.since(*since),
+            Some((shown, asker, since)) if (shown, *asker) == (question, pid) => {
+                seen.now.since(*since)
+            }
             _ => {
-                *answering = Answering { shown: Some((question.clone(), pid, seen.now)), keyed: false };
+                *answering = Answering {
+                    shown: Some((question.clone(), pid, seen.now)),
+                    keyed: false,
+                };
                 Duration::ZERO
             }
         };
-        let reason = format!("answering \"{}\" with \"{}\"", question.title, question.wanted);
+        let reason = format!(
+            "answering \"{}\" with \"{}\"",
+            question.title, question.wanted
+        );
         if answering.keyed && shown_for >= KEY_IGNORED {
             return Decision::at_dialog(&question.title);
         }
@@ -178,7 +221,11 @@ impl Machine {
         answering.keyed = true;
         self.progress.prompt_at_risk |= question.may_drop_prompt;
         Decision::act(
-            if question.selected == question.wanted { Action::Confirm } else { Action::Select },
+            if question.selected == question.wanted {
+                Action::Confirm
+            } else {
+                Action::Select
+            },
             reason,
         )
     }

@@ -9,7 +9,7 @@ use crate::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export)]
-pub enum Mode {
+pub enum CycleMode {
     Refresh,
     Send,
     Compact,
@@ -17,14 +17,14 @@ pub enum Mode {
     Resume,
 }
 
-impl fmt::Display for Mode {
+impl fmt::Display for CycleMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
-            Mode::Refresh => "refresh",
-            Mode::Send => "send",
-            Mode::Compact => "compact",
-            Mode::Pause => "pause",
-            Mode::Resume => "resume",
+            CycleMode::Refresh => "refresh",
+            CycleMode::Send => "send",
+            CycleMode::Compact => "compact",
+            CycleMode::Pause => "pause",
+            CycleMode::Resume => "resume",
         })
     }
 }
@@ -43,7 +43,7 @@ pub enum When {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limits {
+pub struct CycleLimits {
     pub hold: Duration,
     /// For the agent or its box to appear.
     pub box_wait: Duration,
@@ -57,7 +57,7 @@ pub struct Limits {
 /// What was asked for. Fixed at arm time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
-    pub mode: Mode,
+    pub mode: CycleMode,
     pub when: When,
     pub has_prompt: bool,
     pub has_check: bool,
@@ -73,6 +73,6 @@ pub struct Spec {
     /// The rule that armed it, or its sweep.
     #[serde(default)]
     pub rule: Option<String>,
-    pub limits: Limits,
+    pub limits: CycleLimits,
     pub armed_at: Time,
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::time::{PROMPT_LOST, TRANSCRIPT_LAG, look};
 use crate::{
-    Action, Activity, AgentView, Decision, Gate, Leg, Machine, Observation, Pane, Screen, State, Step,
-    Submitter, Time, Typed,
+    Action, Activity, AgentView, CommitState, CycleState, Decision, Machine, Observation, PaneView,
+    Phase, ScreenState, Step, Submitter, Time, Typed,
 };
 
 const MAX_TYPINGS: u8 = 3;
@@ -45,9 +45,10 @@ impl Keyboard {
     }
 
     /// Pieces were entered, and the box has yet to show them.
-    fn in_flight(&self, screen: &Screen) -> bool {
+    fn in_flight(&self, screen: &ScreenState) -> bool {
         self.entered > 0
-            && (*screen == Screen::Ours(Typed::Behind) || (*screen == Screen::Empty && !self.echoed))
+            && (*screen == ScreenState::Ours(Typed::Behind)
+                || (*screen == ScreenState::Empty && !self.echoed))
     }
 }
 
@@ -58,8 +59,13 @@ impl Machine {
 
     pub(crate) fn start_typing(&mut self, seen: &Observation) -> Decision {
         if self.progress.typings >= MAX_TYPINGS {
-            return self
-                .give_up(seen, format!("{} was cleared from the box {MAX_TYPINGS} times", self.noun()));
+            return self.give_up(
+                seen,
+                format!(
+                    "{} was cleared from the box {MAX_TYPINGS} times",
+                    self.noun()
+                ),
+            );
         }
         self.progress.step = Step::Typing;
         self.progress.typings += 1;
@@ -78,41 +84,58 @@ impl Machine {
     }
 
     pub(crate) fn type_in(&mut self, seen: &Observation) -> Decision {
-        if seen.gate == Gate::Aborted {
-            return self.start_erasing(seen, Some((State::Aborted, "the prompt was not sent".into())));
+        if seen.commit_state == CommitState::Aborted {
+            return self.start_erasing(
+                seen,
+                Some((CycleState::Aborted, "the prompt was not sent".into())),
+            );
         }
-        let Some(agent) = seen.agent() else { return self.without_agent(seen, State::Running) };
+        let Some(agent) = seen.agent() else {
+            return self.without_agent(seen, CycleState::Running);
+        };
         if let Some(wait) = self.keys_barred(seen, agent) {
             return wait;
         }
         // It records nothing until it has finished, and a person may well draft meanwhile.
-        let compacting = self.progress.leg == Leg::Compact
+        let compacting = self.progress.phase == Phase::Compact
             && self.progress.enters > 0
             && (agent.activity == Activity::Working
-                || (agent.screen == Screen::Draft && !agent.rested(TRANSCRIPT_LAG) && agent.between_turns()));
-        if compacting && !matches!(agent.screen, Screen::Ours(_)) {
-            return Decision::running("waiting for the compaction to finish").look_after(look::LATER);
+                || (agent.screen == ScreenState::Draft
+                    && !agent.rested(TRANSCRIPT_LAG)
+                    && agent.between_turns()));
+        if compacting && !matches!(agent.screen, ScreenState::Ours(_)) {
+            return Decision::running("waiting for the compaction to finish")
+                .look_after(look::LATER);
         }
-        self.memory.keyboard.echoed |= agent.screen != Screen::Empty;
+        self.memory.keyboard.echoed |= agent.screen != ScreenState::Empty;
         let keyboard = &self.memory.keyboard;
         if keyboard.in_flight(&agent.screen) {
-            let look = if keyboard.silence(seen.now) < ECHO_SLOW { look::FOR_ECHO } else { look::SOON };
+            let look = if keyboard.silence(seen.now) < ECHO_SLOW {
+                look::FOR_ECHO
+            } else {
+                look::SOON
+            };
             let waiting = Decision::running(self.typing()).look_after(look);
             return self.wait_blind(seen, waiting, "the typed text had not appeared in the box");
         }
         match agent.screen {
-            Screen::Empty => self.after_box_emptied(seen, agent),
-            Screen::Draft | Screen::Unsure(_) if keyboard.silence(seen.now) < ENTER_LINGERS => {
+            ScreenState::Empty => self.after_box_emptied(seen, agent),
+            ScreenState::Draft | ScreenState::Unsure(_)
+                if keyboard.silence(seen.now) < ENTER_LINGERS =>
+            {
                 Decision::running(self.typing())
             }
-            Screen::Unsure(_) => {
-                let trial = agent.between_turns().then(|| self.sound(seen, agent, false)).flatten();
+            ScreenState::Unsure(_) => {
+                let attempt = agent
+                    .between_turns()
+                    .then(|| self.probe_draft(seen, agent, false))
+                    .flatten();
                 Decision {
-                    state: State::Running,
-                    ..trial.unwrap_or_else(|| Decision::running(self.typing()))
+                    state: CycleState::Running,
+                    ..attempt.unwrap_or_else(|| Decision::running(self.typing()))
                 }
             }
-            Screen::Draft => Decision::needs_person(
+            ScreenState::Draft => Decision::needs_person(
                 "someone typed while we did, and we will not send their words; \
                  send or clear the input box, and the cycle goes on",
             ),
@@ -120,13 +143,16 @@ impl Machine {
             _ if agent.activity == Activity::Working && !self.joins_turn(seen) => {
                 Decision::running("waiting for the agent's turn to end, with our text in the box")
             }
-            Screen::Ours(_) if self.was_cancelled(seen, agent) => {
-                self.start_erasing(seen, Some((State::Failed, "a person cancelled it".into())))
-            }
-            Screen::Ours(Typed::Whole) if keyboard.entered > 0 || self.progress.step == Step::Submitting => {
+            ScreenState::Ours(_) if self.was_cancelled(seen, agent) => self.start_erasing(
+                seen,
+                Some((CycleState::Failed, "a person cancelled it".into())),
+            ),
+            ScreenState::Ours(Typed::Whole)
+                if keyboard.entered > 0 || self.progress.step == Step::Submitting =>
+            {
                 self.submit(seen, agent)
             }
-            Screen::Ours(Typed::CaughtUp) if keyboard.entered > 0 => self.enter_piece(seen),
+            ScreenState::Ours(Typed::CaughtUp) if keyboard.entered > 0 => self.enter_piece(seen),
             _ if self.progress.step == Step::Submitting => Decision::needs_person(
                 "part of the prompt was deleted from the input box; send or clear the rest",
             ),
@@ -138,21 +164,29 @@ impl Machine {
     /// Esc puts a running `/compact` back in the box and records nothing. Only the agent's status,
     /// which has changed since we typed, tells that from a dropped Enter.
     fn was_cancelled(&self, seen: &Observation, agent: &AgentView) -> bool {
-        let changed = self.progress.typed_at.is_some_and(|typed| agent.lasted < seen.now.since(typed));
-        let entered = self.progress.enters > 0 && self.memory.keyboard.silence(seen.now) >= ENTER_DROPPED;
-        self.progress.leg == Leg::Compact && entered && agent.between_turns() && changed
+        let changed = self
+            .progress
+            .typed_at
+            .is_some_and(|typed| agent.lasted < seen.now.since(typed));
+        let entered =
+            self.progress.enters > 0 && self.memory.keyboard.silence(seen.now) >= ENTER_DROPPED;
+        self.progress.phase == Phase::Compact && entered && agent.between_turns() && changed
     }
 
     /// Anything that makes a key unsafe, whatever the box holds.
     fn keys_barred(&mut self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
         if agent.suspended {
-            Some(Decision::needs_person("the agent was suspended while we typed; bring it back to go on"))
+            Some(Decision::needs_person(
+                "the agent was suspended while we typed; bring it back to go on",
+            ))
         } else if let Some(dialog) = agent.dialog() {
             Some(Decision::at_dialog(dialog))
         } else if agent.being_read && !seen.proceed {
-            Some(Decision::running("waiting for a person to finish scrolling in the pane"))
-        } else if agent.screen == Screen::Unreadable || agent.activity == Activity::Starting {
-            Some(self.wait_for_box(seen, State::Running))
+            Some(Decision::running(
+                "waiting for a person to finish scrolling in the pane",
+            ))
+        } else if agent.screen == ScreenState::Unreadable || agent.activity == Activity::Starting {
+            Some(self.wait_for_box(seen, CycleState::Running))
         } else {
             None
         }
@@ -171,19 +205,25 @@ impl Machine {
         } else if quiet >= TRANSCRIPT_LAG {
             return self.back_to_holding();
         }
-        Decision::running(format!("waiting for {} to reach the transcript", self.noun()))
+        Decision::running(format!(
+            "waiting for {} to reach the transcript",
+            self.noun()
+        ))
     }
 
     fn back_to_holding(&mut self) -> Decision {
         self.progress.step = Step::Holding;
         self.memory.keyboard = Keyboard::default();
-        Decision::running(format!("the box is empty again, so {} will be typed anew", self.noun()))
-            .look_after(look::FOR_ECHO)
+        Decision::running(format!(
+            "the box is empty again, so {} will be typed anew",
+            self.noun()
+        ))
+        .look_after(look::FOR_ECHO)
     }
 
     fn submit(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
         let (noun, submitting) = (self.noun(), format!("submitting {}", self.noun()));
-        if seen.gate == Gate::Open && self.progress.is_last_leg(&self.spec) {
+        if seen.commit_state == CommitState::Open && self.progress.is_last_phase(&self.spec) {
             return Decision::act(Action::Commit, self.typing());
         }
         self.progress.step = Step::Submitting;
@@ -207,7 +247,11 @@ impl Machine {
         (keyboard.last_key, keyboard.pressed, keyboard.lingered) = (Some(seen.now), true, false);
         Decision::act(
             Action::Submit,
-            if enters == 0 { &submitting } else { "Enter was dropped; pressing it again" },
+            if enters == 0 {
+                &submitting
+            } else {
+                "Enter was dropped; pressing it again"
+            },
         )
     }
 
@@ -224,19 +268,29 @@ impl Machine {
         }
     }
 
-    pub(crate) fn start_erasing(&mut self, seen: &Observation, ending: Option<(State, String)>) -> Decision {
+    pub(crate) fn start_erasing(
+        &mut self,
+        seen: &Observation,
+        ending: Option<(CycleState, String)>,
+    ) -> Decision {
         self.progress.step = Step::Erasing(ending.clone());
         self.erase(seen, ending)
     }
 
     /// Deletes only what the screen shows to be ours.
-    pub(crate) fn erase(&mut self, seen: &Observation, ending: Option<(State, String)>) -> Decision {
+    pub(crate) fn erase(
+        &mut self,
+        seen: &Observation,
+        ending: Option<(CycleState, String)>,
+    ) -> Decision {
         const ERASING: &str = "taking our text back out of the box";
         let barred = match &seen.pane {
-            Pane::Agent(agent) => {
-                agent.suspended || agent.dialog().is_some() || agent.screen == Screen::Unreadable
+            PaneView::Agent(agent) => {
+                agent.suspended
+                    || agent.dialog().is_some()
+                    || agent.screen == ScreenState::Unreadable
             }
-            pane => matches!(pane, Pane::Unreachable(_)),
+            pane => matches!(pane, PaneView::Unreachable(_)),
         };
         // Text left in the box would go with the person's next Enter, so it is worth waiting for.
         if barred && self.blind_for(seen) < self.spec.limits.box_wait {
@@ -244,16 +298,21 @@ impl Machine {
             return Decision::running("waiting for the input box, to take our text out of it");
         }
         let keyboard = &mut self.memory.keyboard;
-        let in_time =
-            seen.now.since(*keyboard.erasing_since.get_or_insert(seen.now)) < ERASE_LIMIT && !barred;
+        let in_time = seen
+            .now
+            .since(*keyboard.erasing_since.get_or_insert(seen.now))
+            < ERASE_LIMIT
+            && !barred;
         let screen = seen.agent().map(|agent| &agent.screen);
         match screen {
             Some(screen)
-                if in_time && keyboard.in_flight(screen) && keyboard.silence(seen.now) < PROMPT_LOST =>
+                if in_time
+                    && keyboard.in_flight(screen)
+                    && keyboard.silence(seen.now) < PROMPT_LOST =>
             {
                 return Decision::running(ERASING);
             }
-            Some(Screen::Ours(_)) if in_time => {
+            Some(ScreenState::Ours(_)) if in_time => {
                 keyboard.entered = 0;
                 if keyboard.silence(seen.now) < ERASE_ECHO {
                     return Decision::running(ERASING).look_after(ERASE_ECHO);
@@ -264,21 +323,22 @@ impl Machine {
             _ => {}
         }
         let clean = seen.agent().is_some_and(AgentView::may_be_empty)
-            || matches!(seen.pane, Pane::Lost(_) | Pane::Vacant { .. });
+            || matches!(seen.pane, PaneView::Lost(_) | PaneView::Vacant { .. });
         match ending {
             Some((state, why)) if clean => Decision::end(state, why),
-            Some((state, why)) => {
-                Decision::end(state, format!("{why}; our text may still be in the input box"))
-            }
+            Some((state, why)) => Decision::end(
+                state,
+                format!("{why}; our text may still be in the input box"),
+            ),
             None if in_time => {
                 // Typing goes on from whatever is there: an empty box, or a person's words.
                 self.progress.step = Step::Typing;
                 keyboard.erasing_since = None;
                 Decision::running(self.typing())
             }
-            None => {
-                Decision::failed("an unfinished copy of the prompt could not be erased from the input box")
-            }
+            None => Decision::failed(
+                "an unfinished copy of the prompt could not be erased from the input box",
+            ),
         }
     }
 }

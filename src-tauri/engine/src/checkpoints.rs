@@ -1,5 +1,5 @@
 use selfcycle_agent::Binding;
-use selfcycle_agent::checkpoint::{Checkpoint, CheckpointState, Ledger, REACH};
+use selfcycle_agent::checkpoint::{Checkpoint, CheckpointState, Ledger, SEARCH_BYTES};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -11,17 +11,20 @@ impl Engine {
         let mut found = Vec::new();
         for (pane, binding) in fleet::conversations(pane).await? {
             let redactor = binding.redactor();
-            let Ledger { entries, .. } = Ledger::read(&binding, REACH);
-            found.extend(entries.into_iter().rev().map(|(Checkpoint { id, at, text }, state)| {
-                CheckpointSummary {
-                    id,
-                    pane: pane.clone(),
-                    session_id: binding.session_id.clone(),
-                    at: at.map(|at| at.0),
-                    state,
-                    text: redactor.redact(&text),
-                }
-            }));
+            let Ledger { entries, .. } = Ledger::read(&binding, SEARCH_BYTES);
+            found.extend(
+                entries
+                    .into_iter()
+                    .rev()
+                    .map(|(Checkpoint { id, at, text }, state)| CheckpointSummary {
+                        id,
+                        pane: pane.clone(),
+                        session_id: binding.session_id.clone(),
+                        at: at.map(|at| at.0),
+                        state,
+                        text: redactor.redact(&text),
+                    }),
+            );
         }
         found.sort_by_key(|checkpoint| std::cmp::Reverse(checkpoint.at));
         Ok(found)
@@ -30,7 +33,7 @@ impl Engine {
 
 /// The checkpoint that a resume would take.
 pub fn to_resume(binding: &Binding, pane: &str) -> Result<Checkpoint> {
-    let ledger = Ledger::read(binding, REACH);
+    let ledger = Ledger::read(binding, SEARCH_BYTES);
     let why = if ledger.entries.is_empty() {
         "has no checkpoint"
     } else {

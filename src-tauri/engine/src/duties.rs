@@ -9,7 +9,7 @@ use selfcycle_system::Doing;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Notify;
 
-use crate::{Ask, Config, Engine, Result, Seat, Wake};
+use crate::{Config, Engine, InstanceLock, IpcRequest, Result, Wake};
 
 /// A watchdog's death writes nothing to the journal, so it has to be looked for.
 const RECOVER_EVERY: Duration = Duration::from_secs(5);
@@ -24,7 +24,7 @@ pub enum Happening {
     /// Some process has written to the journal, or the caller has been nudged.
     Journal,
     Config(ConfigNews),
-    Asked(Ask),
+    Asked(IpcRequest),
     /// Already logged. The process should exit with 0.
     Ended,
 }
@@ -38,9 +38,9 @@ pub enum ConfigNews {
     Broken(String),
 }
 
-pub struct Duties<'a> {
+pub struct Maintenance<'a> {
     engine: &'a Engine,
-    pub seat: Seat,
+    pub seat: InstanceLock,
     running: Config,
     /// The file as we last read it.
     saved: Result<Config, String>,
@@ -54,13 +54,16 @@ pub struct Duties<'a> {
     pruning_due: Instant,
 }
 
-impl<'a> Duties<'a> {
-    pub fn new(engine: &'a Engine, seat: Seat, running: Config) -> Result<Duties<'a>> {
+impl<'a> Maintenance<'a> {
+    pub fn new(engine: &'a Engine, seat: InstanceLock, running: Config) -> Result<Maintenance<'a>> {
         let listen = |kind| signal(kind).doing(|| "listen for signals".into());
         let (mut wake, config) = (engine.changes(), &engine.paths.config);
         wake.watch(config);
-        config.canonicalize().iter().for_each(|target| wake.watch(target));
-        Ok(Duties {
+        config
+            .canonicalize()
+            .iter()
+            .for_each(|target| wake.watch(target));
+        Ok(Maintenance {
             engine,
             seat,
             saved: Ok(running.clone()),
@@ -72,13 +75,18 @@ impl<'a> Duties<'a> {
             terminate: listen(SignalKind::terminate())?,
             recovery_due: Instant::now(),
             // A file that is missing for a moment may be asking us to keep more than the defaults do.
-            pruning_due: Instant::now() + if config.exists() { Duration::ZERO } else { PRUNE_EVERY },
+            pruning_due: Instant::now()
+                + if config.exists() {
+                    Duration::ZERO
+                } else {
+                    PRUNE_EVERY
+                },
         })
     }
 
-    /// Ringing it ends [`Duties::next`], which must not be cancelled in the middle of a duty.
+    /// Ringing it ends [`Maintenance::next`], which must not be cancelled in the middle of a duty.
     pub fn nudge(&self) -> Arc<Notify> {
-        self.wake.journal_bell()
+        self.wake.journal_waker()
     }
 
     /// Does what is due until something happens that the caller should know of.
@@ -87,7 +95,7 @@ impl<'a> Duties<'a> {
             if self.engine.journal.still_in_place().is_err()
                 && !std::mem::replace(&mut self.journal_gone, true)
             {
-                return Happening::Asked(Ask::Relaunch);
+                return Happening::Asked(IpcRequest::Relaunch);
             }
             if self.do_chores().await {
                 return Happening::Journal;
@@ -101,12 +109,13 @@ impl<'a> Duties<'a> {
                 _ = self.interrupt.recv() => "SIGINT",
                 _ = self.terminate.recv() => "SIGTERM",
             };
-            self.note(Level::Info, &format!("is ending on {signal}")).await;
+            self.note(Level::Info, &format!("is ending on {signal}"))
+                .await;
             return Happening::Ended;
         }
     }
 
-    /// Whether a signal has come since [`Duties::next`] returned. If so, it is logged.
+    /// Whether a signal has come since [`Maintenance::next`] returned. If so, it is logged.
     pub async fn has_ended(&mut self) -> bool {
         let signal = tokio::select! {
             biased;
@@ -114,20 +123,26 @@ impl<'a> Duties<'a> {
             _ = self.terminate.recv() => "SIGTERM",
             () = std::future::ready(()) => return false,
         };
-        self.note(Level::Info, &format!("is ending on {signal}")).await;
+        self.note(Level::Info, &format!("is ending on {signal}"))
+            .await;
         true
     }
 
     /// Whether the next process could start on the file as it is now. If not, the log says why.
     pub async fn may_relaunch(&self) -> bool {
-        let Err(error) = self.engine.config() else { return true };
-        self.note(Level::Error, &format!("is not relaunching: {error}")).await;
+        let Err(error) = self.engine.config() else {
+            return true;
+        };
+        self.note(Level::Error, &format!("is not relaunching: {error}"))
+            .await;
         false
     }
 
     /// Logs a line about this process, whose name comes before `predicate`.
     pub async fn note(&self, level: Level, predicate: &str) {
-        self.engine.note(level, &format!("{} {predicate}", self.seat.role())).await;
+        self.engine
+            .note(level, &format!("{} {predicate}", self.seat.role()))
+            .await;
     }
 
     /// True if the journal has grown since the last round, which a refused file watch would not tell us.
@@ -141,7 +156,12 @@ impl<'a> Duties<'a> {
             self.last_event = self.engine.last_event().await.ok();
         }
         // A broken file may be asking us to keep more than the defaults that stand in for it.
-        if now >= self.pruning_due && self.engine.config().is_ok_and(|saved| saved == self.running) {
+        if now >= self.pruning_due
+            && self
+                .engine
+                .config()
+                .is_ok_and(|saved| saved == self.running)
+        {
             self.pruning_due = now + PRUNE_EVERY;
             if let Err(error) = self.engine.prune(&self.running).await {
                 tracing::error!("{} could not prune the history: {error}", self.seat.role());
@@ -163,7 +183,8 @@ impl<'a> Duties<'a> {
                 Ok(saved) if *saved == self.running => ConfigNews::Same,
                 Ok(_) => ConfigNews::Changed,
                 Err(why) => {
-                    self.note(Level::Error, &format!("keeps its old settings: {why}")).await;
+                    self.note(Level::Error, &format!("keeps its old settings: {why}"))
+                        .await;
                     ConfigNews::Broken(why.clone())
                 }
             });

@@ -1,5 +1,4 @@
 use std::io;
-use std::path::PathBuf;
 
 use serde::Serialize;
 use ts_rs::TS;
@@ -38,7 +37,10 @@ pub struct Failure {
 
 impl From<&Error> for Failure {
     fn from(error: &Error) -> Failure {
-        Failure { refused: matches!(error, Error::Refused(_)), message: error.to_string() }
+        Failure {
+            refused: matches!(error, Error::Refused(_)),
+            message: error.to_string(),
+        }
     }
 }
 

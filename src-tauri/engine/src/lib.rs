@@ -32,20 +32,20 @@ use std::path::PathBuf;
 use selfcycle_store::journal::Journal;
 use selfcycle_system::{Doing, log};
 
-pub use arm::{Armed, Rehearsal, Request};
-pub use chain::{Left, hook};
+pub use arm::{Armed, DryRun, Request};
+pub use chain::{StoredMessage, hook};
 pub use checkpoints::CheckpointSummary;
 pub use control::{Outcome, Selection};
 pub use doctor::{Check, Report};
-pub use duties::{ConfigNews, Duties, Happening};
+pub use duties::{ConfigNews, Happening, Maintenance};
 pub use error::{Error, Failure, Result};
 pub use fleet::{AgentState, AgentSummary, Fleet, PaneSummary};
-pub use lookout::Lookout;
-pub use revival::TrackedSummary;
-pub use seat::{Ask, Role, Seat};
+pub use lookout::FleetWatcher;
+pub use revival::ResumeBindingSummary;
+pub use seat::{InstanceLock, IpcRequest, Role};
 pub use selfcycle_agent::BindingSummary;
 pub use selfcycle_agent::checkpoint::CheckpointState;
-pub use selfcycle_cycle::{Mode, State, When};
+pub use selfcycle_cycle::{CycleMode, CycleState, When};
 pub use selfcycle_mux::{MuxKind, credentials};
 pub use selfcycle_store::journal::{Chain, Event, Level, Message, MessageState, Span, SweepKind};
 pub use selfcycle_system::config::{Config, ConfigEdit};
@@ -70,12 +70,19 @@ impl Engine {
         paths.create()?;
         log::write_to(paths.log());
         let (journal, renewal) = Journal::open_or_renew(&paths.journal()).await?;
-        Ok(Engine { paths, journal, renewal, program })
+        Ok(Engine {
+            paths,
+            journal,
+            renewal,
+            program,
+        })
     }
 
     /// Fails if opening us had to set a damaged journal aside.
-    pub fn has_its_history(&self) -> Result<()> {
-        self.renewal.clone().map_or(Ok(()), |news| Err(Error::JournalRenewed(news)))
+    pub fn ensure_journal_intact(&self) -> Result<()> {
+        self.renewal
+            .clone()
+            .map_or(Ok(()), |news| Err(Error::JournalRenewed(news)))
     }
 
     pub fn paths(&self) -> &Paths {
@@ -85,7 +92,9 @@ impl Engine {
     /// The `selfcycle` program.
     pub fn program(&self) -> PathBuf {
         // An upgrade may remove this version's folder, and leave the next one on the PATH.
-        which::which(&self.program).or_else(|_| which::which("selfcycle")).unwrap_or(self.program.clone())
+        which::which(&self.program)
+            .or_else(|_| which::which("selfcycle"))
+            .unwrap_or(self.program.clone())
     }
 
     /// The config as it is saved now.

@@ -6,7 +6,7 @@ use selfcycle_agent as agent;
 use selfcycle_mux as mux;
 use selfcycle_system::process::ProcessId;
 
-use crate::fleet::Census;
+use crate::fleet::FleetSnapshot;
 use crate::{Config, Engine, Fleet, Wake};
 
 /// Twenty agents that all change state at once are then read once.
@@ -16,31 +16,46 @@ const COUNT_HEADS: Duration = Duration::from_secs(1);
 
 const SETTLES_WITHIN: Duration = Duration::from_secs(15);
 
-pub struct Lookout<'a> {
+pub struct FleetWatcher<'a> {
     engine: &'a Engine,
     config: Config,
     wake: Wake,
     events: tokio::task::AbortHandle,
-    last: Option<Census>,
+    last: Option<FleetSnapshot>,
     /// When the number of agents last fell.
     last_loss: Option<Instant>,
 }
 
-impl<'a> Lookout<'a> {
-    pub fn new(engine: &'a Engine, config: Config) -> Lookout<'a> {
+impl<'a> FleetWatcher<'a> {
+    pub fn new(engine: &'a Engine, config: Config) -> FleetWatcher<'a> {
         let wake = Wake::for_files();
-        let bell = wake.bell();
-        let events = tokio::spawn(mux::follow(move || bell.notify_one())).abort_handle();
-        Lookout { engine, config, wake, events, last: None, last_loss: None }
+        let waker = wake.waker();
+        let events = tokio::spawn(mux::follow(move || waker.notify_one())).abort_handle();
+        FleetWatcher {
+            engine,
+            config,
+            wake,
+            events,
+            last: None,
+            last_loss: None,
+        }
     }
 
     pub async fn list(&mut self) -> Fleet {
         // Before the read, so that no change falls between the two.
         agent::status_folders().for_each(|folder| self.wake.watch_folder(&folder));
-        let heads = |census: &Census| census.panes.iter().filter(|seen| seen.agent.is_some()).count();
+        let heads = |census: &FleetSnapshot| {
+            census
+                .panes
+                .iter()
+                .filter(|seen| seen.agent.is_some())
+                .count()
+        };
         let before = self.last.as_ref().map_or(usize::MAX, heads);
         let census = self.last.insert(self.engine.census().await);
-        self.last_loss = (heads(census) < before).then(Instant::now).or(self.last_loss);
+        self.last_loss = (heads(census) < before)
+            .then(Instant::now)
+            .or(self.last_loss);
         census
             .status_files()
             .filter_map(|file| file.parent())
@@ -60,7 +75,9 @@ impl<'a> Lookout<'a> {
     /// pane, a new title or an upgrade, so it also returns after `at_most`.
     pub async fn changed(&self, at_most: Duration) {
         let panes = self.last.iter().flat_map(|census| &census.panes);
-        let agents: Vec<_> = panes.filter_map(|seen| Some(seen.agent.as_ref()?.process.id)).collect();
+        let agents: Vec<_> = panes
+            .filter_map(|seen| Some(seen.agent.as_ref()?.process.id))
+            .collect();
         let deaths = async {
             while agents.iter().copied().all(ProcessId::is_alive) {
                 tokio::time::sleep(COUNT_HEADS).await;
@@ -78,14 +95,17 @@ impl<'a> Lookout<'a> {
         let rules = &self.config.rules;
         let idle = rules.refresh_outdated.then(|| rules.idle());
         // A crashed agent's shell takes a moment to show its prompt, and a failed revival to end.
-        (rules.revive && self.last_loss.is_some_and(|at| at.elapsed() < SETTLES_WITHIN))
-            .then_some(COUNT_HEADS)
-            .or(idle)
-            .unwrap_or(Duration::MAX)
+        (rules.revive
+            && self
+                .last_loss
+                .is_some_and(|at| at.elapsed() < SETTLES_WITHIN))
+        .then_some(COUNT_HEADS)
+        .or(idle)
+        .unwrap_or(Duration::MAX)
     }
 }
 
-impl Drop for Lookout<'_> {
+impl Drop for FleetWatcher<'_> {
     fn drop(&mut self) {
         self.events.abort();
     }

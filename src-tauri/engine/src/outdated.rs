@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use selfcycle_agent::{Binding, Launch, Live, Startup};
-use selfcycle_system::process::{self, Table};
+use selfcycle_agent::{Binding, Launch, LiveAgent, Startup};
+use selfcycle_system::process::{self, ProcessTable};
 
 use crate::roster::RememberedAgent;
 
@@ -26,7 +26,7 @@ type Identity = (u64, u64, i64, i64);
 type Answer = (Identity, Instant, Result<String, String>);
 
 impl Installed {
-    pub async fn difference(&mut self, launch: &Launch, agent: &Live) -> Option<String> {
+    pub async fn difference(&mut self, launch: &Launch, agent: &LiveAgent) -> Option<String> {
         let running = agent.version.as_deref();
         if process::is_running(agent.process.id, &launch.program) {
             return None;
@@ -37,10 +37,15 @@ impl Installed {
         match self.0[&launch.program].as_ref()? {
             Err(_) => Some(BROKEN.into()),
             Ok(said) => {
-                let installed =
-                    said.split_whitespace().find(|word| word.starts_with(|it: char| it.is_ascii_digit()))?;
-                (running? != installed)
-                    .then(|| format!("{installed} is installed, and it runs {}", running.unwrap_or_default()))
+                let installed = said
+                    .split_whitespace()
+                    .find(|word| word.starts_with(|it: char| it.is_ascii_digit()))?;
+                (running? != installed).then(|| {
+                    format!(
+                        "{installed} is installed, and it runs {}",
+                        running.unwrap_or_default()
+                    )
+                })
             }
         }
     }
@@ -62,36 +67,62 @@ async fn version(launch: &Launch) -> Option<Result<String, String>> {
     {
         return Some(answer);
     }
-    let answer = tokio::time::timeout(ANSWERS_WITHIN, launch.probe()).await.ok()?;
-    asked().insert(launch.program.clone(), (identity, Instant::now(), answer.clone()));
+    let answer = tokio::time::timeout(ANSWERS_WITHIN, launch.probe())
+        .await
+        .ok()?;
+    asked().insert(
+        launch.program.clone(),
+        (identity, Instant::now(), answer.clone()),
+    );
     Some(answer)
 }
 
 /// Compares the configuration with what the agent has, and notes in `entry` what it has taken up since.
-pub fn configuration(entry: &mut RememberedAgent, binding: &Binding, table: &Table) -> Vec<String> {
+pub fn configuration(
+    entry: &mut RememberedAgent,
+    binding: &Binding,
+    table: &ProcessTable,
+) -> Vec<String> {
     let adapter = binding.kind.adapter();
-    let Some(now) = adapter.startup(binding) else { return Vec::new() };
+    let Some(now) = adapter.startup(binding) else {
+        return Vec::new();
+    };
     let had = entry.startup.get_or_insert_with(|| now.clone());
     if !entry.doubted.is_empty() {
         let unloaded = adapter.unloaded(binding, table);
         entry.doubted.retain(|name| unloaded.contains(name));
     }
-    had.extend(now.clone().into_iter().filter(|(_, setting)| setting.only_removal_counts));
-    if !entry.doubted.is_empty() || now.iter().any(|(name, setting)| had.get(name) != Some(setting)) {
+    had.extend(
+        now.clone()
+            .into_iter()
+            .filter(|(_, setting)| setting.only_removal_counts),
+    );
+    if !entry.doubted.is_empty()
+        || now
+            .iter()
+            .any(|(name, setting)| had.get(name) != Some(setting))
+    {
         let reloaded = adapter.reloaded(binding);
-        had.extend(now.clone().into_iter().filter(|(name, _)| reloaded.contains(name)));
+        had.extend(
+            now.clone()
+                .into_iter()
+                .filter(|(name, _)| reloaded.contains(name)),
+        );
         entry.doubted.retain(|name| !reloaded.contains(name));
     }
     differences(had, &now, &entry.doubted)
 }
 
 fn differences(had: &Startup, now: &Startup, doubted: &[String]) -> Vec<String> {
-    let removed =
-        had.keys().filter(|name| !now.contains_key(*name)).map(|name| format!("{name} was removed"));
-    let others =
-        now.iter().filter_map(|(name, setting)| match had.get(name).filter(|_| !doubted.contains(name)) {
+    let removed = had
+        .keys()
+        .filter(|name| !now.contains_key(*name))
+        .map(|name| format!("{name} was removed"));
+    let others = now.iter().filter_map(|(name, setting)| {
+        match had.get(name).filter(|_| !doubted.contains(name)) {
             None => Some(format!("{name} was added")),
             Some(old) => (old != setting).then(|| format!("{name} was changed")),
-        });
+        }
+    });
     others.chain(removed).collect()
 }

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use selfcycle_agent::checkpoint::Ledger;
 use selfcycle_agent::tag::TAG_START;
-use selfcycle_agent::{Adapter, Binding, Evidence, Kind, Record, lines};
-use selfcycle_cycle::{Compaction, Leg, Progress, Proof, Spec, Time};
+use selfcycle_agent::{Adapter, AgentKind, Binding, Evidence, Record, lines};
+use selfcycle_cycle::{Compaction, Phase, Progress, Proof, Spec, Time};
 use selfcycle_store::plan::Plan;
 use selfcycle_system::redact::Redactor;
-use serde::{Deserialize, Serialize};
-use ts_rs::TS;
 
 use crate::message;
 
@@ -25,7 +23,7 @@ pub struct Prover {
 
 struct Findings {
     adapter: &'static dyn Adapter,
-    leg: Leg,
+    phase: Phase,
     tag: String,
     armed_at: Time,
     proof: Proof,
@@ -41,15 +39,24 @@ impl Prover {
     /// For the leg that `progress` is on.
     pub fn new(cycle: &str, plan: &Plan, spec: &Spec, progress: &Progress) -> Prover {
         let findings = Findings {
-            leg: progress.leg,
+            phase: progress.phase,
             checkpoints: Ledger::starting_from(plan.checkpoint_at_cursor.clone()),
-            ..Findings::new(plan.binding.kind, message::tag(cycle, spec, progress), spec.armed_at)
+            ..Findings::new(
+                plan.binding.kind,
+                message::tag(cycle, spec, progress),
+                spec.armed_at,
+            )
         };
-        Prover { binding: plan.binding.clone(), path: None, cursor: plan.cursor, findings }
+        Prover {
+            binding: plan.binding.clone(),
+            path: None,
+            cursor: plan.cursor,
+            findings,
+        }
     }
 
-    pub fn leg(&self) -> Leg {
-        self.findings.leg
+    pub fn phase(&self) -> Phase {
+        self.findings.phase
     }
 
     pub fn compaction(&self) -> Option<Compaction> {
@@ -75,7 +82,10 @@ impl Prover {
     pub fn evidence(&self, redactor: &Redactor) -> Option<Evidence> {
         let start = |reply: &String| redactor.redact(reply).chars().take(REPLY_CHARS).collect();
         let prompt = redactor.redact(self.findings.prompt.as_ref()?);
-        Some(Evidence { prompt, reply: self.findings.reply.as_ref().map(start) })
+        Some(Evidence {
+            prompt,
+            reply: self.findings.reply.as_ref().map(start),
+        })
     }
 
     /// Reads what is new. `expected` is the whole prompt, and is built only if our tag turns up.
@@ -93,26 +103,30 @@ impl Prover {
             let read = lines::forward(path, &mut self.cursor, |line| {
                 if let Some(record) = findings.adapter.record(line) {
                     findings.checkpoints.take(&record);
-                    match findings.leg {
-                        Leg::Compact => findings.take_for_compaction(record, typed_at),
-                        Leg::Pause | Leg::Prompt => findings.take(record, &expected),
+                    match findings.phase {
+                        Phase::Compact => findings.take_for_compaction(record, typed_at),
+                        Phase::Pause | Phase::Prompt => findings.take(record, &expected),
                     }
                 }
             });
             // If it moved just now, the next call finds it.
-            read.or_else(
-                |error| if error.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
-            )?;
+            read.or_else(|error| {
+                if error.kind() == std::io::ErrorKind::NotFound {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         Ok(self.findings.proof.clone())
     }
 }
 
 impl Findings {
-    fn new(kind: Kind, tag: String, armed_at: Time) -> Findings {
+    fn new(kind: AgentKind, tag: String, armed_at: Time) -> Findings {
         Findings {
             adapter: kind.adapter(),
-            leg: Leg::Prompt,
+            phase: Phase::Prompt,
             tag,
             armed_at,
             proof: Proof::Absent,
@@ -129,12 +143,18 @@ impl Findings {
     fn take_for_compaction(&mut self, record: Record, typed_at: Option<Time>) {
         let ours = |at: Option<Time>| typed_at.is_some() && at >= typed_at;
         self.proof = match (&self.proof, record) {
-            (Proof::Absent | Proof::Arrived { .. }, Record::Compacted(at, compaction)) if ours(at) => {
+            (Proof::Absent | Proof::Arrived { .. }, Record::Compacted(at, compaction))
+                if ours(at) =>
+            {
                 self.compaction = Some(compaction);
                 Proof::Answered
             }
-            (Proof::Absent, Record::CompactCommand(at)) if ours(at) => Proof::Arrived { error: None },
-            (Proof::Arrived { .. }, Record::Output(why)) => Proof::Rejected(brief(why.trim_end_matches('.'))),
+            (Proof::Absent, Record::CompactCommand(at)) if ours(at) => {
+                Proof::Arrived { error: None }
+            }
+            (Proof::Arrived { .. }, Record::Output(why)) => {
+                Proof::Rejected(brief(why.trim_end_matches('.')))
+            }
             _ => return,
         };
     }
@@ -146,9 +166,11 @@ impl Findings {
                 self.prompt = Some(text.clone());
                 let comparable = |text: &str| self.adapter.comparable(text);
                 let expected = expected();
-                self.tabs_expanded =
-                    expected.as_ref().is_some_and(|whole| whole.contains('\t') && !text.contains('\t'));
-                match expected.is_some_and(|whole| comparable(&text).contains(&comparable(&whole))) {
+                self.tabs_expanded = expected
+                    .as_ref()
+                    .is_some_and(|whole| whole.contains('\t') && !text.contains('\t'));
+                match expected.is_some_and(|whole| comparable(&text).contains(&comparable(&whole)))
+                {
                     true => Proof::Arrived { error: None },
                     false => Proof::Altered,
                 }
@@ -158,18 +180,24 @@ impl Findings {
                 let before_quote = notice.split(&self.tag).next().unwrap_or_default();
                 Proof::Rejected(brief(before_quote))
             }
-            (Proof::Arrived { .. }, Record::Reply(reply)) if self.leg == Leg::Pause => {
+            (Proof::Arrived { .. }, Record::Reply(reply)) if self.phase == Phase::Pause => {
                 self.reply = Some(reply.words);
                 Proof::Arrived { error: None }
             }
-            (Proof::Arrived { error: None }, Record::TurnEnd) if self.reply.is_some() => Proof::Answered,
-            (Proof::Arrived { .. } | Proof::Answered, Record::Reply(reply)) => {
-                self.reply = self.reply.take().filter(|first| !first.is_empty()).or(Some(reply.words));
+            (Proof::Arrived { error: None }, Record::TurnEnd) if self.reply.is_some() => {
                 Proof::Answered
             }
-            (Proof::Arrived { error: None }, Record::NoReply(why)) => {
-                Proof::Arrived { error: Some(brief(&why)) }
+            (Proof::Arrived { .. } | Proof::Answered, Record::Reply(reply)) => {
+                self.reply = self
+                    .reply
+                    .take()
+                    .filter(|first| !first.is_empty())
+                    .or(Some(reply.words));
+                Proof::Answered
             }
+            (Proof::Arrived { error: None }, Record::NoReply(why)) => Proof::Arrived {
+                error: Some(brief(&why)),
+            },
             // A reply after this would be to the newer prompt.
             (Proof::Arrived { error: Some(error) }, Record::Prompt { .. }) => {
                 Proof::PassedOver(error.clone())
@@ -184,7 +212,10 @@ impl Findings {
 }
 
 fn brief(text: &str) -> String {
-    text.split_whitespace().take(60).collect::<Vec<_>>().join(" ")
+    text.split_whitespace()
+        .take(60)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]
@@ -195,38 +226,88 @@ mod tests {
     const WHOLE: &str = "[selfcycle c1] do this\nthen that";
 
     fn prompt(text: &str) -> Record {
-        Record::Prompt { text: text.into(), at: Some(Time(20)) }
+        Record::Prompt {
+            text: text.into(),
+            at: Some(Time(20)),
+        }
     }
 
     fn after(records: Vec<Record>) -> Findings {
-        let mut findings = Findings::new(Kind::Claude, "[selfcycle c1]".into(), Time(10));
-        records.into_iter().for_each(|record| findings.take(record, || Some(WHOLE.into())));
+        let mut findings = Findings::new(AgentKind::Claude, "[selfcycle c1]".into(), Time(10));
+        records
+            .into_iter()
+            .for_each(|record| findings.take(record, || Some(WHOLE.into())));
         findings
     }
 
     #[test]
     fn only_the_whole_text_and_then_a_real_reply_is_proof() {
         let error = || Record::NoReply("API Error".into());
-        let wrapped =
-            "\n\n<pasted_content id=\"1\">\n[selfcycle c1] do th\n</pasted_content id=\"1\">\nis\nthen that";
+        let wrapped = "\n\n<pasted_content id=\"1\">\n[selfcycle c1] do th\n</pasted_content id=\"1\">\nis\nthen that";
         for (records, expected) in [
-            (vec![prompt(WHOLE), Record::Reply(Reply::default())], Proof::Answered),
-            (vec![prompt(wrapped), Record::Reply(Reply::default())], Proof::Answered),
-            (vec![prompt(WHOLE), error(), Record::Reply(Reply::default())], Proof::Answered),
-            (vec![Record::Reply(Reply::default()), prompt(WHOLE)], Proof::Arrived { error: None }),
-            (vec![prompt(WHOLE), error()], Proof::Arrived { error: Some("API Error".into()) }),
             (
-                vec![prompt(WHOLE), error(), prompt("hm"), Record::Reply(Reply::default())],
+                vec![prompt(WHOLE), Record::Reply(Reply::default())],
+                Proof::Answered,
+            ),
+            (
+                vec![prompt(wrapped), Record::Reply(Reply::default())],
+                Proof::Answered,
+            ),
+            (
+                vec![prompt(WHOLE), error(), Record::Reply(Reply::default())],
+                Proof::Answered,
+            ),
+            (
+                vec![Record::Reply(Reply::default()), prompt(WHOLE)],
+                Proof::Arrived { error: None },
+            ),
+            (
+                vec![prompt(WHOLE), error()],
+                Proof::Arrived {
+                    error: Some("API Error".into()),
+                },
+            ),
+            (
+                vec![
+                    prompt(WHOLE),
+                    error(),
+                    prompt("hm"),
+                    Record::Reply(Reply::default()),
+                ],
                 Proof::PassedOver("API Error".into()),
             ),
-            (vec![prompt("do this\nthen that"), Record::Reply(Reply::default())], Proof::Absent),
-            (vec![prompt("[selfcycle c1] do this"), Record::Reply(Reply::default())], Proof::Altered),
             (
-                vec![prompt("[selfcycle c2] do this\nthen that"), Record::Reply(Reply::default())],
+                vec![
+                    prompt("do this\nthen that"),
+                    Record::Reply(Reply::default()),
+                ],
                 Proof::Absent,
             ),
-            (vec![Record::Queued(WHOLE.into()), Record::Reply(Reply::default())], Proof::Queued),
-            (vec![Record::Blocked(format!("no:\n{WHOLE}"))], Proof::Rejected("no:".into())),
+            (
+                vec![
+                    prompt("[selfcycle c1] do this"),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Altered,
+            ),
+            (
+                vec![
+                    prompt("[selfcycle c2] do this\nthen that"),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Absent,
+            ),
+            (
+                vec![
+                    Record::Queued(WHOLE.into()),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Queued,
+            ),
+            (
+                vec![Record::Blocked(format!("no:\n{WHOLE}"))],
+                Proof::Rejected("no:".into()),
+            ),
         ] {
             assert_eq!(after(records.clone()).proof, expected, "{records:?}");
         }
@@ -235,16 +316,32 @@ mod tests {
     #[test]
     fn a_compaction_is_ours_only_from_our_typing_on() {
         let boundary = |at| Record::Compacted(Some(Time(at)), Compaction::default());
-        let (command, output) =
-            (|at| Record::CompactCommand(Some(Time(at))), || Record::Output("No.".into()));
+        let (command, output) = (
+            |at| Record::CompactCommand(Some(Time(at))),
+            || Record::Output("No.".into()),
+        );
         for (typed_at, records, expected) in [
-            (Some(20), vec![boundary(30), command(25), output()], Proof::Answered),
-            (Some(20), vec![command(25), output()], Proof::Rejected("No".into())),
-            (Some(20), vec![boundary(15), command(12), output()], Proof::Absent),
+            (
+                Some(20),
+                vec![boundary(30), command(25), output()],
+                Proof::Answered,
+            ),
+            (
+                Some(20),
+                vec![command(25), output()],
+                Proof::Rejected("No".into()),
+            ),
+            (
+                Some(20),
+                vec![boundary(15), command(12), output()],
+                Proof::Absent,
+            ),
             (None, vec![boundary(15)], Proof::Absent),
         ] {
             let mut findings = after(Vec::new());
-            records.into_iter().for_each(|record| findings.take_for_compaction(record, typed_at.map(Time)));
+            records
+                .into_iter()
+                .for_each(|record| findings.take_for_compaction(record, typed_at.map(Time)));
             assert_eq!(findings.proof, expected);
         }
     }
@@ -253,6 +350,12 @@ mod tests {
     fn a_person_has_spoken_only_after_arming_and_in_their_own_words() {
         assert!(after(vec![prompt("stop")]).person_spoke);
         assert!(!after(vec![prompt("[selfcycle c2] go")]).person_spoke);
-        assert!(!after(vec![Record::Prompt { text: "saved late".into(), at: Some(Time(5)) }]).person_spoke);
+        assert!(
+            !after(vec![Record::Prompt {
+                text: "saved late".into(),
+                at: Some(Time(5))
+            }])
+            .person_spoke
+        );
     }
 }

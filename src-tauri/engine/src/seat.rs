@@ -34,7 +34,10 @@ pub enum Role {
 
 impl Role {
     fn file(self, extension: &str) -> String {
-        format!("{}.{extension}", if self == Role::App { "app" } else { "watch" })
+        format!(
+            "{}.{extension}",
+            if self == Role::App { "app" } else { "watch" }
+        )
     }
 
     fn socket(self, paths: &Paths) -> PathBuf {
@@ -53,39 +56,43 @@ impl Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Role::App { "the app" } else { "watch" })
+        f.pad(if *self == Role::App {
+            "the app"
+        } else {
+            "watch"
+        })
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ask {
+pub enum IpcRequest {
     Show,
     Relaunch,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Call {
-    ask: Ask,
+    ask: IpcRequest,
     /// A caller in a cmux pane has a token that an app started from the desktop lacks.
     credentials: Environment,
 }
 
-pub struct Seat {
+pub struct InstanceLock {
     role: Role,
     lock: File,
-    asks: mpsc::UnboundedReceiver<Ask>,
+    asks: mpsc::UnboundedReceiver<IpcRequest>,
 }
 
 impl Engine {
     /// Takes the role for this process. If another has it, hands over to that one and returns `None`.
-    pub async fn take_seat(&self, role: Role) -> Result<Option<Seat>> {
+    pub async fn take_seat(&self, role: Role) -> Result<Option<InstanceLock>> {
         let began = Instant::now();
         loop {
             if let Some(lock) = role.lock(&self.paths)? {
                 return Ok(Some(self.sit(role, lock)));
             }
-            match call(&self.paths, role, Ask::Show).await {
+            match call(&self.paths, role, IpcRequest::Show).await {
                 Err(_) if began.elapsed() < ANSWERS_WITHIN => tokio::time::sleep(LOOK_AGAIN).await,
                 called => {
                     return Ok(called
@@ -96,31 +103,39 @@ impl Engine {
         }
     }
 
-    /// For a process that [`Seat::hand_to`] started.
-    pub fn inherit_seat(&self, role: Role) -> Result<Seat> {
-        Ok(self.sit(role, detach::take_standard_input().doing(|| format!("take over from {role}"))?))
+    /// For a process that [`InstanceLock::hand_to`] started.
+    pub fn inherit_seat(&self, role: Role) -> Result<InstanceLock> {
+        Ok(self.sit(
+            role,
+            detach::take_standard_input().doing(|| format!("take over from {role}"))?,
+        ))
     }
 
-    fn sit(&self, role: Role, lock: File) -> Seat {
+    fn sit(&self, role: Role, lock: File) -> InstanceLock {
         let (socket, (asked, asks)) = (role.socket(&self.paths), mpsc::unbounded_channel());
         let _ = std::fs::remove_file(&socket);
         match UnixListener::bind(&socket) {
             Ok(listener) => _ = tokio::spawn(listen(listener, asked)),
             // The state folder's path can be too long for a socket.
             Err(error) => {
-                tracing::warn!("no other process can reach {role} at {}: {error}", socket.display())
+                tracing::warn!(
+                    "no other process can reach {role} at {}: {error}",
+                    socket.display()
+                )
             }
         }
-        Seat { role, lock, asks }
+        InstanceLock { role, lock, asks }
     }
 
     /// Asks the app and `watch` to restart, and returns those that were running.
     pub async fn relaunch(&self) -> Result<Vec<Role>> {
-        let running: Vec<_> =
-            [Role::App, Role::Watch].into_iter().filter(|role| role.is_taken(&self.paths)).collect();
+        let running: Vec<_> = [Role::App, Role::Watch]
+            .into_iter()
+            .filter(|role| role.is_taken(&self.paths))
+            .collect();
         for role in &running {
             let began = Instant::now();
-            while let Err(error) = call(&self.paths, *role, Ask::Relaunch).await {
+            while let Err(error) = call(&self.paths, *role, IpcRequest::Relaunch).await {
                 if began.elapsed() >= ANSWERS_WITHIN {
                     return Ok(Err(error).doing(|| format!("reach {role}"))?);
                 }
@@ -128,20 +143,20 @@ impl Engine {
             }
         }
         match running.is_empty() {
-            true => {
-                Err(Error::Refused("the app is not running, and nor is `selfcycle watch`; start one".into()))
-            }
+            true => Err(Error::Refused(
+                "the app is not running, and nor is `selfcycle watch`; start one".into(),
+            )),
             false => Ok(running),
         }
     }
 }
 
-impl Seat {
+impl InstanceLock {
     pub fn role(&self) -> Role {
         self.role
     }
 
-    pub(crate) async fn next(&mut self) -> Ask {
+    pub(crate) async fn next(&mut self) -> IpcRequest {
         match self.asks.recv().await {
             Some(ask) => ask,
             None => std::future::pending().await,
@@ -151,22 +166,32 @@ impl Seat {
     /// Gives our successor our credentials, and the lock as its standard input. The role is then never
     /// free in between, so no third process starts and no watchdog takes the app for gone.
     pub fn hand_to(&self, successor: &mut Command) -> io::Result<()> {
-        successor.envs(mux::credentials()).stdin(self.lock.try_clone()?);
+        successor
+            .envs(mux::credentials())
+            .stdin(self.lock.try_clone()?);
         Ok(())
     }
 }
 
-async fn call(paths: &Paths, role: Role, ask: Ask) -> io::Result<()> {
+async fn call(paths: &Paths, role: Role, ask: IpcRequest) -> io::Result<()> {
     let call = async {
         let mut stream = UnixStream::connect(role.socket(paths)).await?;
-        stream.write_all(&serde_json::to_vec(&Call { ask, credentials: mux::credentials() })?).await?;
+        stream
+            .write_all(&serde_json::to_vec(&Call {
+                ask,
+                credentials: mux::credentials(),
+            })?)
+            .await?;
         stream.shutdown().await?;
-        stream.read_exact(&mut [0; ACKNOWLEDGED.len()]).await.map(drop)
+        stream
+            .read_exact(&mut [0; ACKNOWLEDGED.len()])
+            .await
+            .map(drop)
     };
     timeout(ANSWERS_WITHIN, call).await?
 }
 
-async fn listen(listener: UnixListener, asked: mpsc::UnboundedSender<Ask>) {
+async fn listen(listener: UnixListener, asked: mpsc::UnboundedSender<IpcRequest>) {
     while !asked.is_closed() {
         match answer(&listener).await {
             Ok(ask) => _ = asked.send(ask),
@@ -176,9 +201,13 @@ async fn listen(listener: UnixListener, asked: mpsc::UnboundedSender<Ask>) {
 }
 
 /// We hold the caller's credentials from now on.
-async fn answer(listener: &UnixListener) -> io::Result<Ask> {
+async fn answer(listener: &UnixListener) -> io::Result<IpcRequest> {
     let (mut stream, mut text) = (listener.accept().await?.0, Vec::new());
-    timeout(ANSWERS_WITHIN, (&mut stream).take(LONGEST_CALL).read_to_end(&mut text)).await??;
+    timeout(
+        ANSWERS_WITHIN,
+        (&mut stream).take(LONGEST_CALL).read_to_end(&mut text),
+    )
+    .await??;
     let Call { ask, credentials } = serde_json::from_slice(&text)?;
     mux::adopt(credentials);
     stream.write_all(ACKNOWLEDGED).await?;

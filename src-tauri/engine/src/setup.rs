@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use selfcycle_agent::{Adapter, Kind, OwnFile, Package, find_program, script};
+use selfcycle_agent::{Adapter, AgentKind, OwnFile, Package, find_program, script};
 use selfcycle_system::process::{Environment, login, own_environment};
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::shell::shell_words;
@@ -74,7 +74,12 @@ struct Installer {
 impl Engine {
     pub async fn setup(&self) -> Result<SetupReport> {
         let (installer, mut report) = (self.installer()?, SetupReport::default());
-        let Package { files, install, update, .. } = &installer.package;
+        let Package {
+            files,
+            install,
+            update,
+            ..
+        } = &installer.package;
         installer.program()?;
         let renews = files.iter().any(OwnFile::is_due);
         for file in files.iter().chain(&installer.scripts) {
@@ -82,10 +87,16 @@ impl Engine {
                 Found::Same => {}
                 Found::NotOurs => report.not_ours.push(file.path.clone()),
                 Found::Nothing | Found::Ours => {
-                    let mode = if file.text.starts_with("#!") { 0o755 } else { 0o644 };
+                    let mode = if file.text.starts_with("#!") {
+                        0o755
+                    } else {
+                        0o644
+                    };
                     let written = files::replace(&file.path, file.text.as_bytes(), Some(mode));
                     written.doing(|| format!("write {}", file.path.display()))?;
-                    report.changes.push(format!("wrote {}", file.path.display()));
+                    report
+                        .changes
+                        .push(format!("wrote {}", file.path.display()));
                 }
             }
         }
@@ -101,17 +112,27 @@ impl Engine {
             report.changes.push(installer.run(call).await?);
         }
         if !report.changes.is_empty() {
-            installer.adapter.after_removal(&installer.env).doing(|| "tidy the agent's settings".into())?;
+            installer
+                .adapter
+                .after_removal(&installer.env)
+                .doing(|| "tidy the agent's settings".into())?;
         }
         for file in installer.package.files.iter().chain(&installer.scripts) {
             match file.found() {
                 Found::Nothing => {}
                 Found::NotOurs => report.not_ours.push(file.path.clone()),
                 Found::Same | Found::Ours => {
-                    std::fs::remove_file(&file.path).doing(|| format!("remove {}", file.path.display()))?;
+                    std::fs::remove_file(&file.path)
+                        .doing(|| format!("remove {}", file.path.display()))?;
                     // Only those that are empty go. The agent's own folder never is.
-                    let _ = file.path.ancestors().skip(1).try_for_each(std::fs::remove_dir);
-                    report.changes.push(format!("removed {}", file.path.display()));
+                    let _ = file
+                        .path
+                        .ancestors()
+                        .skip(1)
+                        .try_for_each(std::fs::remove_dir);
+                    report
+                        .changes
+                        .push(format!("removed {}", file.path.display()));
                 }
             }
         }
@@ -120,11 +141,13 @@ impl Engine {
 
     pub fn setup_state(&self) -> Result<SetupState> {
         let Package { files, install, .. } = self.installer()?.package;
-        Ok(match (install.is_empty(), files.iter().any(OwnFile::is_due)) {
-            (false, _) => SetupState::Missing,
-            (true, true) => SetupState::Outdated,
-            (true, false) => SetupState::Current,
-        })
+        Ok(
+            match (install.is_empty(), files.iter().any(OwnFile::is_due)) {
+                (false, _) => SetupState::Missing,
+                (true, true) => SetupState::Outdated,
+                (true, false) => SetupState::Current,
+            },
+        )
     }
 
     async fn tell_of(&self, report: SetupReport, line: &str) -> Result<SetupReport> {
@@ -136,22 +159,30 @@ impl Engine {
 
     fn installer(&self) -> Result<Installer> {
         let with = |env: Environment| {
-            let adapter = Kind::Claude.adapter();
+            let adapter = AgentKind::Claude.adapter();
             let package = adapter.package(&env, &self.program, &self.paths.log());
-            let package =
-                package.ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
+            let package = package
+                .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
             let own_home = self.paths.own_home().map(Path::to_owned);
             let folders = own_home.into_iter().chain([package.scripts_folder.clone()]);
-            let scripts = folders.flat_map(|folder| forwarders(&folder, &self.program)).collect();
-            Ok(Installer { adapter, env, package, scripts })
+            let scripts = folders
+                .flat_map(|folder| forwarders(&folder, &self.program))
+                .collect();
+            Ok(Installer {
+                adapter,
+                env,
+                package,
+                scripts,
+            })
         };
         let own: Installer = with(own_environment())?;
         if own.program().is_ok() {
             return Ok(own);
         }
         // An app that the desktop started has none of the user's PATH.
-        login::environment()
-            .map_or(Ok(own), |login| with(own_environment().into_iter().chain(login).collect()))
+        login::environment().map_or(Ok(own), |login| {
+            with(own_environment().into_iter().chain(login).collect())
+        })
     }
 }
 
@@ -165,7 +196,10 @@ fn forwarders(folder: &Path, program: &Path) -> [OwnFile; 2] {
             "[ $# != 0 ] || exec \"$s\" message --prompt-file -\nexec \"$s\" message -- \"$*\"",
         ),
     ]
-    .map(|(name, body)| OwnFile { path: folder.join(name), text: script(&format!("{find}\n{body}")) })
+    .map(|(name, body)| OwnFile {
+        path: folder.join(name),
+        text: script(&format!("{find}\n{body}")),
+    })
 }
 
 impl Installer {
@@ -173,7 +207,9 @@ impl Installer {
         let name = self.package.program;
         let found = which::which_in(name, self.env.get("PATH"), "/");
         found.map_err(|_| {
-            Error::Refused(format!("`{name}` is not on PATH; install it, or add its folder to PATH"))
+            Error::Refused(format!(
+                "`{name}` is not on PATH; install it, or add its folder to PATH"
+            ))
         })
     }
 
@@ -191,14 +227,18 @@ impl Installer {
             .kill_on_drop(true);
         let why = match tokio::time::timeout(CALL_TIMEOUT, command.output()).await {
             Ok(Ok(output)) if output.status.success() => return Ok(format!("ran {shown}")),
-            Ok(Ok(output)) => String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+            Ok(Ok(output)) => {
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+            }
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("it took over {} s", CALL_TIMEOUT.as_secs()),
         };
         let mut redactor = Redactor::default();
         redactor.learn(&self.env, &[]);
         let why = redactor.redact(why.trim().lines().last().unwrap_or("it failed"));
-        Ok(Err(std::io::Error::other(format!("{why}; mend that, and try again")))
-            .doing(|| format!("run `{shown}`"))?)
+        Ok(Err(std::io::Error::other(format!(
+            "{why}; mend that, and try again"
+        )))
+        .doing(|| format!("run `{shown}`"))?)
     }
 }

@@ -1,7 +1,7 @@
 //! Reading the journal for people and programs.
 
 use selfcycle_agent::{BindingSummary, Evidence};
-use selfcycle_cycle::{Compaction, Gate, Mode, State, Submitter, Time};
+use selfcycle_cycle::{CommitState, Compaction, CycleMode, CycleState, Submitter, Time};
 use selfcycle_store::journal::{Cycle, Event, Level, NewEvent, Span};
 use selfcycle_system::clock;
 use selfcycle_system::redact::Redactor;
@@ -16,11 +16,11 @@ const PROMPT_PREVIEW: usize = 200;
 #[ts(export)]
 pub struct CycleSummary {
     pub id: String,
-    pub mode: Mode,
+    pub mode: CycleMode,
     pub pane: String,
     /// The `key` of the pane in the list.
     pub pane_key: String,
-    pub state: State,
+    pub state: CycleState,
     pub reason: String,
     /// Null once the cycle has ended, and while an open cycle has no living watchdog.
     pub watchdog_pid: Option<i32>,
@@ -46,7 +46,7 @@ impl From<Cycle> for CycleSummary {
     fn from(cycle: Cycle) -> CycleSummary {
         let open = cycle.ended_at.is_none();
         CycleSummary {
-            can_abort: open && cycle.gate == Gate::Open,
+            can_abort: open && cycle.commit_state == CommitState::Open,
             can_proceed: open && cycle.progress.can_be_hurried(&cycle.spec) && !cycle.proceed,
             watchdog_pid: cycle
                 .watchdog
@@ -74,14 +74,24 @@ impl From<Cycle> for CycleSummary {
 impl Engine {
     /// The newest `most` cycles and every open one, newest first, of one pane or of all.
     pub async fn cycles(&self, pane: Option<&str>, most: u32) -> Result<Vec<CycleSummary>> {
-        let recent = self.journal.recent_cycles(if pane.is_some() { u32::MAX } else { most }).await?;
+        let recent = self
+            .journal
+            .recent_cycles(if pane.is_some() { u32::MAX } else { most })
+            .await?;
         let of_pane = recent.into_iter().filter(|cycle| {
-            pane.is_none_or(|pane| cycle.address.answers_to(pane) || cycle.address.file_name() == pane)
+            pane.is_none_or(|pane| {
+                cycle.address.answers_to(pane) || cycle.address.file_name() == pane
+            })
         });
-        let kept =
-            of_pane.enumerate().filter(|(rank, cycle)| *rank < most as usize || cycle.ended_at.is_none());
-        let mut cycles: Vec<CycleSummary> =
-            kept.map(|(_, cycle)| CycleSummary { proof: None, ..cycle.into() }).collect();
+        let kept = of_pane
+            .enumerate()
+            .filter(|(rank, cycle)| *rank < most as usize || cycle.ended_at.is_none());
+        let mut cycles: Vec<CycleSummary> = kept
+            .map(|(_, cycle)| CycleSummary {
+                proof: None,
+                ..cycle.into()
+            })
+            .collect();
         for prompt in cycles.iter_mut().filter_map(|cycle| cycle.prompt.as_mut()) {
             if let Some((end, _)) = prompt.char_indices().nth(PROMPT_PREVIEW) {
                 prompt.replace_range(end.., "…");
@@ -101,12 +111,19 @@ impl Engine {
 
     /// The id of the newest event, or 0.
     pub async fn last_event(&self) -> Result<i64> {
-        Ok(self.events(&Span::default(), 1).await?.first().map_or(0, |last| last.id))
+        Ok(self
+            .events(&Span::default(), 1)
+            .await?
+            .first()
+            .map_or(0, |last| last.id))
     }
 
     /// Logs a line that belongs to no cycle. If the journal fails, the text log still gets it.
     pub async fn note(&self, level: Level, message: &str) {
-        if let Err(error) = self.journal.log(None, NewEvent::new(&Redactor::default(), level, message)).await
+        if let Err(error) = self
+            .journal
+            .log(None, NewEvent::new(&Redactor::default(), level, message))
+            .await
         {
             tracing::error!("{message} ({error})");
         }
@@ -121,7 +138,11 @@ impl Engine {
     }
 
     pub(crate) async fn known(&self, id: &str) -> Result<Cycle> {
-        let unknown = || Error::Usage(format!("there is no cycle {id:?}; `selfcycle status` shows them"));
+        let unknown = || {
+            Error::Usage(format!(
+                "there is no cycle {id:?}; `selfcycle status` shows them"
+            ))
+        };
         self.journal.cycle(id).await?.ok_or_else(unknown)
     }
 }

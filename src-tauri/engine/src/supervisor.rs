@@ -32,23 +32,46 @@ struct Supervisor {
 }
 
 /// Returns the code to exit with. `say` is told of each wait.
-pub async fn supervise(command: &[OsString], check: Option<&str>, say: impl Fn(&str)) -> Result<u8> {
+pub async fn supervise(
+    command: &[OsString],
+    check: Option<&str>,
+    say: impl Fn(&str),
+) -> Result<u8> {
     let mut supervisor = Supervisor::new().doing(|| "listen for signals".into())?;
     let running = || format!("run {}", command[0].to_string_lossy());
     let mut pause = Duration::ZERO;
     loop {
         let began = Instant::now();
-        let child = Command::new(&command[0]).args(&command[1..]).spawn().doing(running)?;
-        let status = supervisor.attend(child, kill_process).await.doing(running)?;
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+        let child = Command::new(&command[0])
+            .args(&command[1..])
+            .spawn()
+            .doing(running)?;
+        let status = supervisor
+            .attend(child, kill_process)
+            .await
+            .doing(running)?;
+        let code = status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap_or(1) as u8;
         if code != RERUN {
             return Ok(code);
         }
-        pause = if began.elapsed() >= HEALTHY_RUN { Duration::ZERO } else { longer(pause) };
-        say(&format!("exit code {RERUN}; running it again in {:.1} s", pause.as_secs_f32()));
+        pause = if began.elapsed() >= HEALTHY_RUN {
+            Duration::ZERO
+        } else {
+            longer(pause)
+        };
+        say(&format!(
+            "exit code {RERUN}; running it again in {:.1} s",
+            pause.as_secs_f32()
+        ));
         supervisor.rest(pause).await;
         if let Some(check) = check {
-            supervisor.pass(check, &say).await.doing(|| "run the check".into())?;
+            supervisor
+                .pass(check, &say)
+                .await
+                .doing(|| "run the check".into())?;
         }
         if supervisor.ending {
             return Ok(0);
@@ -64,12 +87,18 @@ impl Supervisor {
     fn new() -> io::Result<Supervisor> {
         let (received, signals) = mpsc::unbounded_channel();
         for kind in ENDING.into_iter().chain(OTHERS) {
-            let (mut stream, received) = (signal(SignalKind::from_raw(kind.as_raw()))?, received.clone());
-            tokio::spawn(
-                async move { while stream.recv().await.is_some() && received.send(kind).is_ok() {} },
+            let (mut stream, received) = (
+                signal(SignalKind::from_raw(kind.as_raw()))?,
+                received.clone(),
             );
+            tokio::spawn(async move {
+                while stream.recv().await.is_some() && received.send(kind).is_ok() {}
+            });
         }
-        Ok(Supervisor { signals, ending: false })
+        Ok(Supervisor {
+            signals,
+            ending: false,
+        })
     }
 
     async fn attend(
@@ -94,7 +123,9 @@ impl Supervisor {
     async fn rest(&mut self, pause: Duration) {
         let until = tokio::time::Instant::now() + pause;
         while !self.ending {
-            let Ok(Some(signal)) = tokio::time::timeout_at(until, self.signals.recv()).await else { return };
+            let Ok(Some(signal)) = tokio::time::timeout_at(until, self.signals.recv()).await else {
+                return;
+            };
             self.ending = ENDING.contains(&signal);
         }
     }
@@ -104,14 +135,20 @@ impl Supervisor {
         let mut pause = 2 * FIRST_PAUSE;
         while !self.ending {
             // A group of its own, so that a signal reaches the build and not only its shell.
-            let child =
-                Command::new("/bin/sh").args(["-c", check]).stdin(Stdio::null()).process_group(0).spawn()?;
+            let child = Command::new("/bin/sh")
+                .args(["-c", check])
+                .stdin(Stdio::null())
+                .process_group(0)
+                .spawn()?;
             let status = self.attend(child, kill_process_group).await?;
             if status.success() || self.ending {
                 break;
             }
             pause = longer(pause);
-            say(&format!("the check failed ({status}); trying it again in {:.1} s", pause.as_secs_f32()));
+            say(&format!(
+                "the check failed ({status}); trying it again in {:.1} s",
+                pause.as_secs_f32()
+            ));
             self.rest(pause).await;
         }
         Ok(())

@@ -6,7 +6,7 @@ use selfcycle_system::process::Environment;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Mux, MuxError, cmux, tmux};
+use super::{MuxError, PaneHandle, cmux, tmux};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -32,7 +32,7 @@ pub enum Address {
 }
 
 impl Address {
-    pub fn mux(&self) -> &dyn Mux {
+    pub fn handle(&self) -> &dyn PaneHandle {
         match self {
             Address::Cmux(surface) => surface,
             Address::Tmux(pane) => pane,
@@ -78,9 +78,9 @@ impl Address {
         let workspace = workspace.unwrap_or("restored");
         match self {
             Address::Cmux(surface) => surface.open_another(workspace).await.map(Address::Cmux),
-            Address::Tmux(pane) => {
-                tmux::opening::open_another(pane, workspace, folder, login).await.map(Address::Tmux)
-            }
+            Address::Tmux(pane) => tmux::opening::open_another(pane, workspace, folder, login)
+                .await
+                .map(Address::Tmux),
         }
     }
 
@@ -88,9 +88,10 @@ impl Address {
         match self {
             Address::Cmux(surface) => surface.answers_to(id),
             // Users also give tmux's own id, with no prefix.
-            Address::Tmux(pane) => {
-                pane.names().iter().any(|name| name == id || name.strip_prefix("tmux:") == Some(id))
-            }
+            Address::Tmux(pane) => pane
+                .names()
+                .iter()
+                .any(|name| name == id || name.strip_prefix("tmux:") == Some(id)),
         }
     }
 

@@ -2,9 +2,9 @@
 
 mod address;
 mod cmux;
+mod listing;
 mod retry;
 mod screen;
-mod survey;
 mod tmux;
 
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -15,19 +15,19 @@ use async_trait::async_trait;
 pub use cmux::access::{adopt, credentials};
 pub use cmux::events::follow;
 pub use cmux::probe::probe;
+pub use listing::{PaneInfo, PaneList, Problem, ResumeBinding, Scope, TERMINAL, list_panes};
 pub use screen::{Cell, Row, Screen};
-use selfcycle_cycle::State;
-use selfcycle_system::process::{Environment, Process, Table};
-pub use survey::{PaneInfo, Problem, Scope, Survey, TERMINAL, Tracked, survey};
+use selfcycle_cycle::CycleState;
+use selfcycle_system::process::{Environment, Process, ProcessTable};
 
 /// One pane of one multiplexer. Reads are retried; nothing else is.
 #[async_trait]
-pub trait Mux: Send + Sync {
-    async fn look(&self) -> Result<Look, MuxError>;
+pub trait PaneHandle: Send + Sync {
+    async fn capture(&self) -> Result<Capture, MuxError>;
 
     /// A cheaper look, which may show what a person has scrolled back to.
-    async fn glance(&self) -> Result<Look, MuxError> {
-        self.look().await
+    async fn capture_viewport(&self) -> Result<Capture, MuxError> {
+        self.capture().await
     }
 
     /// Enters text so that no character of it acts as a key. Not where the screen is `keys_only`.
@@ -45,10 +45,16 @@ pub trait Mux: Send + Sync {
     async fn focus(&self) -> Result<(), MuxError>;
 
     /// Tells whoever is at the multiplexer, unless that would only repeat our app.
-    async fn notify(&self, subject: &str, text: &str, app_is_running: bool) -> Result<(), MuxError>;
+    async fn notify(&self, subject: &str, text: &str, app_is_running: bool)
+    -> Result<(), MuxError>;
 
     /// Keeps a cycle's step on show, where the multiplexer has a place for that.
-    async fn show_status(&self, _cycle: &str, _state: State, _text: &str) -> Result<(), MuxError> {
+    async fn show_status(
+        &self,
+        _cycle: &str,
+        _state: CycleState,
+        _text: &str,
+    ) -> Result<(), MuxError> {
         Ok(())
     }
 
@@ -57,20 +63,20 @@ pub trait Mux: Send + Sync {
     }
 
     /// The multiplexer's own record of what to resume here, as it is now.
-    async fn tracked(&self) -> Result<Option<Tracked>, MuxError> {
+    async fn resume_binding(&self) -> Result<Option<ResumeBinding>, MuxError> {
         Ok(None)
     }
 
     /// Updates an agent's environment from the one `given` to the pane's new process.
-    fn renew(&self, env: &mut Environment, given: &Environment);
+    fn renew_environment(&self, env: &mut Environment, given: &Environment);
 
     /// Whether a job of the pane's shell is the multiplexer's own, and no work of the user's.
-    fn is_own_job(&self, _table: &Table, _job: &Process) -> bool {
+    fn is_own_job(&self, _table: &ProcessTable, _job: &Process) -> bool {
         false
     }
 }
 
-impl dyn Mux + '_ {
+impl dyn PaneHandle + '_ {
     pub async fn enter(&self, strokes: &[Stroke]) -> Result<(), MuxError> {
         for stroke in strokes {
             match stroke {
@@ -83,7 +89,7 @@ impl dyn Mux + '_ {
     }
 
     /// Whether a respawn would end nothing but an idle shell.
-    pub fn at_bare_shell(&self, table: &Table, root: i32) -> bool {
+    pub fn at_bare_shell(&self, table: &ProcessTable, root: i32) -> bool {
         table.at_bare_shell(root, |job| self.is_own_job(table, job))
     }
 }
@@ -113,7 +119,7 @@ pub enum Stroke {
     Key(Key),
 }
 
-pub struct Look {
+pub struct Capture {
     /// The process that the multiplexer started in the pane, if we can tell which it is.
     pub root: Option<i32>,
     /// Other panes' roots, one of which may really be this pane's.
@@ -125,17 +131,20 @@ pub struct Look {
     pub being_read: bool,
 }
 
-impl Look {
+impl Capture {
     /// False only if we are sure that a respawn would end nothing but an idle shell.
-    pub fn may_be_in_use(&self, mux: &dyn Mux, table: &Table) -> bool {
+    pub fn may_be_in_use(&self, mux: &dyn PaneHandle, table: &ProcessTable) -> bool {
         let busy = |root: &i32| table.get(*root).is_some() && !mux.at_bare_shell(table, *root);
-        (self.root.is_none() && !self.unstarted) || self.root.iter().chain(&self.lookalikes).any(busy)
+        (self.root.is_none() && !self.unstarted)
+            || self.root.iter().chain(&self.lookalikes).any(busy)
     }
 }
 
 /// Whether this process's environment says that it runs in a pane. It may be stale.
 pub fn claims_a_pane() -> bool {
-    ["TMUX_PANE", "CMUX_SURFACE_ID"].iter().any(|name| std::env::var_os(name).is_some())
+    ["TMUX_PANE", "CMUX_SURFACE_ID"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some())
 }
 
 /// Each multiplexer's name, with its version or why it cannot be used. One of them is enough.
@@ -152,5 +161,7 @@ pub async fn installed() -> Vec<(&'static str, Result<String, String>)> {
 /// The path's real form, if it is a socket of this user's.
 fn own_socket(path: PathBuf) -> Option<PathBuf> {
     let (file, user) = (path.metadata().ok()?, rustix::process::getuid().as_raw());
-    path.canonicalize().ok().filter(|_| file.file_type().is_socket() && file.uid() == user)
+    path.canonicalize()
+        .ok()
+        .filter(|_| file.file_type().is_socket() && file.uid() == user)
 }

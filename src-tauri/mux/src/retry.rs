@@ -20,9 +20,13 @@ where
     loop {
         match call().await {
             Err(MuxError::Unresponsive(why)) if tries == READ_TRIES => {
-                return Err(MuxError::Unresponsive(format!("{why} (all {READ_TRIES} tries exhausted)")));
+                return Err(MuxError::Unresponsive(format!(
+                    "{why} (all {READ_TRIES} tries exhausted)"
+                )));
             }
-            Err(MuxError::Unresponsive(_)) => tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(tries - 1)).await,
+            Err(MuxError::Unresponsive(_)) => {
+                tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(tries - 1)).await
+            }
             answer => return answer,
         }
         tries += 1;

@@ -30,21 +30,36 @@ impl Screen {
     pub fn from_ansi(text: &str, width: usize) -> Screen {
         let mut painter = Painter::default();
         vte::Parser::new().advance(&mut painter, text.as_bytes());
-        Screen { rows: painter.rows, width, ..Screen::default() }
+        Screen {
+            rows: painter.rows,
+            width,
+            ..Screen::default()
+        }
     }
 
     /// From text that may lack its blank last rows.
     pub fn from_plain(text: &str, width: Option<usize>, height: usize) -> Screen {
         let mut rows = Screen::from_ansi(&format!("{text}\n"), 0).rows;
-        let longest = rows.iter().map(|row| row.cells.len()).max().unwrap_or_default();
+        let longest = rows
+            .iter()
+            .map(|row| row.cells.len())
+            .max()
+            .unwrap_or_default();
         rows.resize(rows.len().max(height), Row::default());
-        Screen { rows, width: width.unwrap_or(longest), plain: true, ..Screen::default() }
+        Screen {
+            rows,
+            width: width.unwrap_or(longest),
+            plain: true,
+            ..Screen::default()
+        }
     }
 
     /// The rows that have anything on them.
     pub fn excerpt(&self) -> String {
         let rows = self.rows.iter().map(|row| row.text.trim_end());
-        rows.filter(|row| !row.is_empty()).collect::<Vec<_>>().join("\n")
+        rows.filter(|row| !row.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
@@ -58,7 +73,10 @@ struct Painter {
 impl vte::Perform for Painter {
     fn print(&mut self, character: char) {
         self.row.text.push(character);
-        self.row.cells.push(Cell { character, ..self.pen });
+        self.row.cells.push(Cell {
+            character,
+            ..self.pen
+        });
     }
 
     fn execute(&mut self, byte: u8) {
@@ -95,11 +113,24 @@ mod tests {
 
     #[test]
     fn a_colour_is_not_taken_for_a_style() {
-        let screen = Screen::from_ansi("\x1b[38;5;2ma\x1b[48;2;7;2;2mb\x1b[38;5;7;2mc\nd\x1b[0;7me\n", 80);
-        let styles = screen.rows.iter().flat_map(|row| &row.cells).map(|cell| (cell.faint, cell.inverse));
+        let screen = Screen::from_ansi(
+            "\x1b[38;5;2ma\x1b[48;2;7;2;2mb\x1b[38;5;7;2mc\nd\x1b[0;7me\n",
+            80,
+        );
+        let styles = screen
+            .rows
+            .iter()
+            .flat_map(|row| &row.cells)
+            .map(|cell| (cell.faint, cell.inverse));
         assert_eq!(
             styles.collect::<Vec<_>>(),
-            [(false, false), (false, false), (true, false), (true, false), (false, true)]
+            [
+                (false, false),
+                (false, false),
+                (true, false),
+                (true, false),
+                (false, true)
+            ]
         );
     }
 }

@@ -35,7 +35,11 @@ impl Fault {
         match error {
             // SQLite's primary result codes.
             sqlx::Error::Database(error) => {
-                match error.code().and_then(|code| code.parse::<u32>().ok()).map(|code| code & 0xff) {
+                match error
+                    .code()
+                    .and_then(|code| code.parse::<u32>().ok())
+                    .map(|code| code & 0xff)
+                {
                     Some(11 | 26) => Fault::Damaged,
                     Some(10 | 13) => Fault::Full,
                     Some(8 | 14) => Fault::ReadOnly,
@@ -45,12 +49,16 @@ impl Fault {
             }
             sqlx::Error::Migrate(error) => match &**error {
                 MigrateError::VersionMissing(_) => Fault::Newer,
-                MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => Fault::of(error),
+                MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
+                    Fault::of(error)
+                }
                 _ => Fault::Other,
             },
             sqlx::Error::Io(error) => match error.kind() {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Fault::Full,
-                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Fault::ReadOnly,
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                    Fault::ReadOnly
+                }
                 _ => Fault::Other,
             },
             _ => Fault::Other,
@@ -60,16 +68,25 @@ impl Fault {
 
 /// The cause, and what to do about it.
 pub fn explain(error: &sqlx::Error) -> String {
-    let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into());
+    let cause = error
+        .as_database_error()
+        .map_or_else(|| error.to_string(), |error| error.message().into());
     match Fault::of(error) {
         Fault::Newer => "a newer Selfcycle has written it; upgrade this one".into(),
         Fault::Damaged => format!("it is damaged ({cause}); `selfcycle doctor` sets it aside"),
         Fault::Full => {
-            format!("the disk is full or failing ({cause}); free some space, then run `selfcycle doctor`")
+            format!(
+                "the disk is full or failing ({cause}); free some space, then run `selfcycle doctor`"
+            )
         }
-        Fault::ReadOnly => format!("it cannot be written ({cause}); make it and its folder writable"),
+        Fault::ReadOnly => {
+            format!("it cannot be written ({cause}); make it and its folder writable")
+        }
         Fault::Busy => {
-            format!("another program has kept it locked for {} s; close that", BUSY_TIMEOUT.as_secs())
+            format!(
+                "another program has kept it locked for {} s; close that",
+                BUSY_TIMEOUT.as_secs()
+            )
         }
         Fault::Other => format!("{cause}; run `selfcycle doctor`"),
     }

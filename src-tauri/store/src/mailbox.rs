@@ -10,8 +10,6 @@ use std::time::Duration;
 use selfcycle_system::paths::{self, Paths};
 use selfcycle_system::{Doing, files};
 
-use crate::Result;
-
 pub struct Mailbox {
     folder: PathBuf,
     sign: PathBuf,
@@ -42,7 +40,8 @@ impl Mailbox {
 
     pub fn put(&self, paths: &Paths, id: &str, text: &str) -> selfcycle_system::Result<()> {
         let file = self.folder.join(id);
-        files::replace(&file, text.as_bytes(), None).doing(|| format!("write {}", file.display()))?;
+        files::replace(&file, text.as_bytes(), None)
+            .doing(|| format!("write {}", file.display()))?;
         paths::create_private(&paths.chains)?;
         self.close();
         std::os::unix::fs::symlink(&paths.state, &self.sign)
@@ -65,6 +64,12 @@ impl Mailbox {
 /// Also what a process left behind by dying between a file and its row.
 pub fn discard_older_than(paths: &Paths, age: Duration) {
     let is_old = |file: &Path| Some(file.metadata().ok()?.modified().ok()?.elapsed().ok()? > age);
-    let files = std::fs::read_dir(paths.messages()).into_iter().flatten().flatten().map(|file| file.path());
-    files.filter(|file| is_old(file) == Some(true)).for_each(|file| _ = std::fs::remove_file(file));
+    let files = std::fs::read_dir(paths.messages())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path());
+    files
+        .filter(|file| is_old(file) == Some(true))
+        .for_each(|file| _ = std::fs::remove_file(file));
 }

@@ -2,13 +2,17 @@
 
 use std::fs::File;
 
-use selfcycle_cycle::Mode;
+use selfcycle_cycle::CycleMode;
 use selfcycle_mux::Address;
 use selfcycle_system::lock;
 use selfcycle_system::paths::Paths;
 
 /// Held from arming to the end by whoever owns the pane's cycle of this mode.
-pub fn owner(paths: &Paths, pane: &Address, mode: Mode) -> selfcycle_system::Result<Option<File>> {
+pub fn owner(
+    paths: &Paths,
+    pane: &Address,
+    mode: CycleMode,
+) -> selfcycle_system::Result<Option<File>> {
     lock::try_take(&paths.locks, &format!("{}.{mode}", pane.file_name()))
 }
 

@@ -5,15 +5,13 @@ use std::path::PathBuf;
 
 use selfcycle_agent::Binding;
 use selfcycle_agent::checkpoint::Checkpoint;
-use selfcycle_cycle::{State, Time};
+use selfcycle_cycle::{CycleState, Time};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::paths::{self, Paths};
 use selfcycle_system::process::Environment;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{Doing, files, wake};
 use serde::{Deserialize, Serialize};
-
-use crate::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -43,7 +41,7 @@ pub struct Plan {
     pub credentials: Environment,
     /// The states whose notifications the person has switched off.
     #[serde(default)]
-    pub silenced: Vec<State>,
+    pub silenced: Vec<CycleState>,
     /// Secrets from the caller's environment that appear in the prompt, the focus or the check.
     /// A later watchdog does not have that environment.
     #[serde(default)]
@@ -68,8 +66,8 @@ impl Plan {
     }
 
     /// Has the watchdog read its cycle's row now.
-    pub fn ring(paths: &Paths, cycle: &str) {
-        wake::ring(&Plan::file(paths, cycle));
+    pub fn wake(paths: &Paths, cycle: &str) {
+        wake::wake(&Plan::file(paths, cycle));
     }
 
     pub fn load(paths: &Paths, cycle: &str) -> selfcycle_system::Result<Plan> {

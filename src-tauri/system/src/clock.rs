@@ -10,5 +10,11 @@ pub fn of(timestamp: jiff::Timestamp) -> Time {
 
 /// When the file was last written.
 pub fn modified(path: &std::path::Path) -> Option<Time> {
-    Some(of(path.metadata().ok()?.modified().ok()?.try_into().ok()?))
+    Some(of(path
+        .metadata()
+        .ok()?
+        .modified()
+        .ok()?
+        .try_into()
+        .ok()?))
 }

@@ -15,7 +15,11 @@ use std::process::{Command, Stdio};
 pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
     let (mut reader, writer) = io::pipe()?;
     let report = writer.as_raw_fd();
-    command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
+    command
+        .stdin(lock)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .current_dir("/");
     let fork_again = move || {
         rustix::process::setsid()?;
         // SAFETY: `fork`, `write` and `_exit` are async-signal-safe, and `report` is open.
@@ -42,9 +46,13 @@ pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
 /// descriptor that the caller leaked, since whoever reads its far end would wait for us.
 ///
 /// Call it before anything opens a file or starts a thread.
-pub fn settle() -> io::Result<File> {
-    let names = std::fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());
-    let open: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
+pub fn inherit_lock() -> io::Result<File> {
+    let names = std::fs::read_dir("/dev/fd")?
+        .flatten()
+        .map(|entry| entry.file_name());
+    let open: Vec<i32> = names
+        .filter_map(|name| name.to_str()?.parse().ok())
+        .collect();
     for leaked in open.into_iter().filter(|descriptor| *descriptor > 2) {
         // SAFETY: nothing in this process owns a descriptor yet.
         unsafe { libc::close(leaked) };

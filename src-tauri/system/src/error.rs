@@ -24,6 +24,9 @@ pub trait Doing<T> {
 
 impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
     fn doing(self, activity: impl FnOnce() -> String) -> Result<T> {
-        self.map_err(|source| Error::Io { doing: activity(), source: source.into() })
+        self.map_err(|source| Error::Io {
+            doing: activity(),
+            source: source.into(),
+        })
     }
 }

@@ -15,8 +15,9 @@ pub fn replace(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()>
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
-    if let Some(permissions) =
-        mode.map(Permissions::from_mode).or(target.metadata().ok().map(|old| old.permissions()))
+    if let Some(permissions) = mode
+        .map(Permissions::from_mode)
+        .or(target.metadata().ok().map(|old| old.permissions()))
     {
         file.as_file().set_permissions(permissions)?;
     }

@@ -34,7 +34,10 @@ const AWKWARD: [&str; 24] = [
 
 /// `PROPTEST_CASES` asks for a longer run, on a new seed.
 pub fn config() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    let mut config = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
     if std::env::var_os("PROPTEST_CASES").is_none() {
         (config.cases, config.rng_seed) = (2000, RngSeed::Fixed(2026));
     }
@@ -43,9 +46,14 @@ pub fn config() -> ProptestConfig {
 
 /// One of the samples, with parts cut out, copied from any sample, or replaced by awkward text.
 pub fn text(samples: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let borrowed = (select(samples), any::<Index>(), 1..80usize).prop_map(|(sample, at, length)| {
-        sample.chars().skip(at.index(sample.chars().count())).take(length).collect()
-    });
+    let borrowed =
+        (select(samples), any::<Index>(), 1..80usize).prop_map(|(sample, at, length)| {
+            sample
+                .chars()
+                .skip(at.index(sample.chars().count()))
+                .take(length)
+                .collect()
+        });
     let insert = prop_oneof![
         Just(String::new()),
         select(&AWKWARD[..]).prop_map(String::from),
@@ -76,7 +84,10 @@ pub fn json(samples: &'static [&'static str]) -> impl Strategy<Value = Value> {
         json!([[null]]),
         json!({}),
     ];
-    let edit = (any::<Index>(), prop_oneof![select(odd), text(samples).prop_map(Value::from)]);
+    let edit = (
+        any::<Index>(),
+        prop_oneof![select(odd), text(samples).prop_map(Value::from)],
+    );
     (select(samples), prop::collection::vec(edit, 0..5)).prop_map(|(sample, edits)| {
         let mut value: Value = serde_json::from_str(sample).unwrap();
         for (at, replacement) in edits {
@@ -91,12 +102,21 @@ pub fn json(samples: &'static [&'static str]) -> impl Strategy<Value = Value> {
 
 fn pointers(value: &Value) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Array(items) => items.iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), field)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(at, item)| (at.to_string(), item))
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), field))
+            .collect(),
         _ => Vec::new(),
     };
-    let below = children
-        .into_iter()
-        .flat_map(|(step, child)| pointers(child).into_iter().map(move |rest| format!("/{step}{rest}")));
+    let below = children.into_iter().flat_map(|(step, child)| {
+        pointers(child)
+            .into_iter()
+            .map(move |rest| format!("/{step}{rest}"))
+    });
     below.chain([String::new()]).collect()
 }

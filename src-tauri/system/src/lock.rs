@@ -6,12 +6,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::Mode;
-
+use crate::Result;
 use crate::error::{Doing, Error};
-use crate::paths::Paths;
+use crate::paths::{self, Paths};
 use crate::process::ProcessId;
-use crate::{Result, paths};
 
 /// A process shows as dead some tens of milliseconds before its last thread has closed its files.
 const LETS_GO_WITHIN: Duration = Duration::from_secs(1);
@@ -25,7 +23,10 @@ pub fn seat(paths: &Paths, name: &str) -> Result<Option<File>> {
 /// Names this process in a lock that it holds, for [`signer_has_died`].
 pub fn sign(lock: &File) -> io::Result<()> {
     lock.set_len(0)?;
-    Ok(serde_json::to_writer(lock, &ProcessId::of(std::process::id() as i32))?)
+    Ok(serde_json::to_writer(
+        lock,
+        &ProcessId::of(std::process::id() as i32),
+    )?)
 }
 
 pub fn signer_has_died(lock: &Path) -> bool {
@@ -52,7 +53,12 @@ pub fn try_take(folder: &Path, name: &str) -> Result<Option<File>> {
     paths::create_private(folder)?;
     let path = folder.join(name);
     let locking = || format!("lock {}", path.display());
-    let file = File::options().append(true).create(true).mode(0o600).open(&path).doing(locking)?;
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(&path)
+        .doing(locking)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
@@ -70,11 +76,17 @@ mod tests {
     async fn a_lock_is_waited_for_only_if_its_signer_has_died() {
         for dead in [true, false] {
             let folder = tempfile::tempdir().unwrap();
-            let (file, take) = (folder.path().join("lock"), || try_take(folder.path(), "lock"));
+            let (file, take) = (folder.path().join("lock"), || {
+                try_take(folder.path(), "lock")
+            });
             let held = take().unwrap().unwrap();
             sign(&held).unwrap();
             if dead {
-                std::fs::write(&file, format!(r#"{{"pid":{},"start":0}}"#, std::process::id())).unwrap();
+                std::fs::write(
+                    &file,
+                    format!(r#"{{"pid":{},"start":0}}"#, std::process::id()),
+                )
+                .unwrap();
             }
             let held = Cell::new(Some(held));
             let lets_go_late = || async {

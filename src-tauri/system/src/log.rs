@@ -19,11 +19,20 @@ pub fn write_to(path: PathBuf) {
         }
     };
     // A second call in one process keeps the first file.
-    let _ = tracing_subscriber::fmt().with_target(false).with_writer(writer).try_init();
+    let _ = tracing_subscriber::fmt()
+        .with_target(false)
+        .with_writer(writer)
+        .try_init();
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    let append = || File::options().append(true).create(true).mode(0o600).open(path);
+    let append = || {
+        File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)
+    };
     let file = append()?;
     let opened = file.metadata()?;
     if opened.len() < ROTATE_AT || file.try_lock().is_err() {
@@ -47,6 +56,9 @@ mod tests {
         std::fs::write(&older, "oldest").unwrap();
         open(&log).unwrap().set_len(ROTATE_AT).unwrap();
         open(&log).unwrap().write_all(b"new").unwrap();
-        assert_eq!([log, older].map(|file| file.metadata().unwrap().len()), [3, ROTATE_AT]);
+        assert_eq!(
+            [log, older].map(|file| file.metadata().unwrap().len()),
+            [3, ROTATE_AT]
+        );
     }
 }

@@ -19,10 +19,11 @@ pub struct Paths {
 
 impl Paths {
     pub fn discover() -> Result<Paths> {
-        let base =
-            BaseDirs::new().ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
+        let base = BaseDirs::new()
+            .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
         let [locks, chains] = ["locks", "chains"].map(|name| shared_folder(base.home_dir(), name));
-        let (config_folder, state) = match std::env::var_os("SELFCYCLE_HOME").filter(|home| !home.is_empty())
+        let (config_folder, state) = match std::env::var_os("SELFCYCLE_HOME")
+            .filter(|home| !home.is_empty())
         {
             Some(home) => {
                 let home = std::path::absolute(home).doing(|| "resolve SELFCYCLE_HOME".into())?;
@@ -30,15 +31,25 @@ impl Paths {
             }
             None => (
                 base.config_dir().join("selfcycle"),
-                base.state_dir().unwrap_or(base.data_local_dir()).join("selfcycle"),
+                base.state_dir()
+                    .unwrap_or(base.data_local_dir())
+                    .join("selfcycle"),
             ),
         };
-        Ok(Paths { config: config_folder.join("config.toml"), state, locks, chains })
+        Ok(Paths {
+            config: config_folder.join("config.toml"),
+            state,
+            locks,
+            chains,
+        })
     }
 
     /// For a watchdog or a launcher, whose environment is not that of whoever armed the cycle.
     pub fn with_state(state: PathBuf) -> Result<Paths> {
-        Ok(Paths { state, ..Paths::discover()? })
+        Ok(Paths {
+            state,
+            ..Paths::discover()?
+        })
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -65,7 +76,9 @@ impl Paths {
 
     /// `SELFCYCLE_HOME`, if that is set.
     pub fn own_home(&self) -> Option<&Path> {
-        self.config.parent().filter(|home| home.join("state") == self.state)
+        self.config
+            .parent()
+            .filter(|home| home.join("state") == self.state)
     }
 
     pub fn create(&self) -> Result<()> {

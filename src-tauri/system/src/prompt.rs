@@ -19,9 +19,16 @@ pub fn read(path: &Path) -> Result<String> {
         Some("-") => read_text(io::stdin().lock(), most),
         _ => File::open(path).and_then(|file| read_text(file, most)),
     };
-    let bad = |why: String| Error::BadInput(format!("cannot use the prompt file {}: {why}", path.display()));
+    let bad = |why: String| {
+        Error::BadInput(format!(
+            "cannot use the prompt file {}: {why}",
+            path.display()
+        ))
+    };
     match text {
-        Ok(text) if clean(&text).is_empty() => Err(bad("it is empty; write the prompt into it first".into())),
+        Ok(text) if clean(&text).is_empty() => {
+            Err(bad("it is empty; write the prompt into it first".into()))
+        }
         Ok(text) => Ok(text),
         Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(Error::PromptTooLarge),
         Err(error) => Err(bad(error.to_string())),
@@ -31,11 +38,17 @@ pub fn read(path: &Path) -> Result<String> {
 pub fn read_text(source: impl Read, most: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     if source.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
-        return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is over {most} bytes; shorten it")));
+        return Err(io::Error::new(
+            ErrorKind::FileTooLarge,
+            format!("it is over {most} bytes; shorten it"),
+        ));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed || text.contains('\0') {
-        return Err(io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8"));
+        return Err(io::Error::new(
+            ErrorKind::InvalidData,
+            "it is not UTF-8 text; save it as UTF-8",
+        ));
     }
     Ok(text.into_owned())
 }
@@ -56,12 +69,19 @@ mod tests {
 
     #[test]
     fn control_characters_go_and_line_breaks_agree() {
-        assert_eq!(clean(" a\r\nb\rc\u{3}\u{1b}[201~\td\u{7f}\u{9b}\u{2028}e\n"), "a\nb\nc[201~\td\ne");
+        assert_eq!(
+            clean(" a\r\nb\rc\u{3}\u{1b}[201~\td\u{7f}\u{9b}\u{2028}e\n"),
+            "a\nb\nc[201~\td\ne"
+        );
     }
 
     #[test]
     fn files_read_alike_however_an_editor_marked_them() {
-        for bytes in [&b"caf\xc3\xa9"[..], b"\xef\xbb\xbfcaf\xc3\xa9", b"\xff\xfec\0a\0f\0\xe9\0"] {
+        for bytes in [
+            &b"caf\xc3\xa9"[..],
+            b"\xef\xbb\xbfcaf\xc3\xa9",
+            b"\xff\xfec\0a\0f\0\xe9\0",
+        ] {
             assert_eq!(read_text(bytes, 100).unwrap(), "café");
         }
     }
@@ -69,12 +89,20 @@ mod tests {
     #[test]
     fn other_encodings_are_named_rather_than_guessed() {
         for bytes in [&b"caf\xe9"[..], b"c\0a\0f\0"] {
-            assert!(read_text(bytes, 100).unwrap_err().to_string().contains("save it as UTF-8"));
+            assert!(
+                read_text(bytes, 100)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("save it as UTF-8")
+            );
         }
     }
 
     #[test]
     fn an_endless_source_is_refused() {
-        assert_eq!(read_text(io::repeat(b'a'), 100).unwrap_err().kind(), ErrorKind::FileTooLarge);
+        assert_eq!(
+            read_text(io::repeat(b'a'), 100).unwrap_err().kind(),
+            ErrorKind::FileTooLarge
+        );
     }
 }

@@ -3,5 +3,9 @@
 /// The words as a person could paste them into a shell.
 pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| quote(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

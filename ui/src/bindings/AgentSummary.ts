@@ -2,16 +2,21 @@
 import type { AgentKind } from "./AgentKind";
 import type { AgentState } from "./AgentState";
 
-export type AgentSummary = { kind: AgentKind, pid: number, version: string | null, state: AgentState, 
-/**
- * How much of its context it has used. Null before its first reply.
- */
-context_tokens: number | null, 
-/**
- * It has an active checkpoint, and has called no tool since.
- */
-paused: boolean, 
-/**
- * The API error that it is sitting idle on.
- */
-stopped_on: string | null, };
+export type AgentSummary = {
+  kind: AgentKind;
+  pid: number;
+  version: string | null;
+  state: AgentState;
+  /**
+   * How much of its context it has used. Null before its first reply.
+   */
+  context_tokens: number | null;
+  /**
+   * It has an active checkpoint, and has called no tool since.
+   */
+  paused: boolean;
+  /**
+   * The API error that it is sitting idle on.
+   */
+  stopped_on: string | null;
+};

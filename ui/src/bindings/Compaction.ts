@@ -3,4 +3,4 @@
 /**
  * The size of the context, in tokens, where the agent reports it.
  */
-export type Compaction = { before: number | null, after: number | null, };
+export type Compaction = { before: number | null; after: number | null };

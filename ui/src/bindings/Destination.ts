@@ -3,4 +3,5 @@
 /**
  * What a click outside the window asks it to show.
  */
-export type Destination = { "page": "cycles", cycle: string | null, } | { "page": "fleet" } | { "page": "panes" } | { "page": "settings" };
+export type Destination =
+  { page: "cycles"; cycle: string | null } | { page: "fleet" } | { page: "panes" } | { page: "settings" };

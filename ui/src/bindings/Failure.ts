@@ -3,8 +3,10 @@
 /**
  * An error as the window gets it.
  */
-export type Failure = { 
-/**
- * Nothing was armed, and the pane is as it was.
- */
-refused: boolean, message: string, };
+export type Failure = {
+  /**
+   * Nothing was armed, and the pane is as it was.
+   */
+  refused: boolean;
+  message: string;
+};

@@ -2,34 +2,42 @@
 import type { AgentSummary } from "./AgentSummary";
 import type { BindingSummary } from "./BindingSummary";
 import type { MuxKind } from "./MuxKind";
-import type { TrackedSummary } from "./TrackedSummary";
+import type { ResumeBindingSummary } from "./ResumeBindingSummary";
 
-export type PaneSummary = { id: string, 
-/**
- * Stays the same for the pane's whole life, which `id` does not when servers collide.
- */
-key: string, mux: MuxKind, 
-/**
- * `terminal`, or what else cmux shows there.
- */
-type: string, title: string, place: string, 
-/**
- * cmux's workspace, or tmux's session.
- */
-workspace: string | null, agent: AgentSummary | null, binding: BindingSummary | null, tracked: TrackedSummary | null, 
-/**
- * Why a refresh would be refused.
- */
-refusal: string | null, 
-/**
- * Why its agent needs a restart.
- */
-outdated: Array<string>, 
-/**
- * What became of its agent, if a refresh would bring one back here.
- */
-lost: string | null, 
-/**
- * No rule acts on it.
- */
-exempt: boolean, };
+export type PaneSummary = {
+  id: string;
+  /**
+   * Stays the same for the pane's whole life, which `id` does not when servers collide.
+   */
+  key: string;
+  mux: MuxKind;
+  /**
+   * `terminal`, or what else cmux shows there.
+   */
+  type: string;
+  title: string;
+  place: string;
+  /**
+   * cmux's workspace, or tmux's session.
+   */
+  workspace: string | null;
+  agent: AgentSummary | null;
+  binding: BindingSummary | null;
+  tracked: ResumeBindingSummary | null;
+  /**
+   * Why a refresh would be refused.
+   */
+  refusal: string | null;
+  /**
+   * Why its agent needs a restart.
+   */
+  outdated: Array<string>;
+  /**
+   * What became of its agent, if a refresh would bring one back here.
+   */
+  lost: string | null;
+  /**
+   * No rule acts on it.
+   */
+  exempt: boolean;
+};

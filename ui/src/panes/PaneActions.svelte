@@ -1,5 +1,5 @@
 <script lang="ts">
-  import type { Mode } from "../bindings/Mode";
+  import type { CycleMode } from "../bindings/CycleMode";
   import type { PaneSummary } from "../bindings/PaneSummary";
   import type { When } from "../bindings/When";
   import { board } from "../board.svelte";
@@ -19,7 +19,7 @@
     board.acting || (obstacle !== undefined && !needsTrust && (Boolean(pane.agent ?? open) || when !== "now")),
   );
 
-  const LIVE: { mode: Mode; label: string; hint: string }[] = $derived([
+  const LIVE: { mode: CycleMode; label: string; hint: string }[] = $derived([
     { mode: "send", label: "Send", hint: "Type the prompt into the agent, with no restart" },
     { mode: "compact", label: "Compact", hint: "Compact the conversation, then give it the prompt" },
     pane.agent?.paused
@@ -27,7 +27,7 @@
       : { mode: "pause", label: "Pause", hint: "Have it stop at a clean point, with a checkpoint" },
   ]);
 
-  function liveObstacle(mode: Mode): string | undefined {
+  function liveObstacle(mode: CycleMode): string | undefined {
     if (!pane.agent) return "No agent is running";
     if (board.openCycle(pane, mode)) return `A ${mode} is under way`;
     return mode === "send" && !view.prompts[pane.key]?.trim() ? "Write a prompt first" : undefined;

@@ -8,12 +8,12 @@ use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{Binding, Kind, Record, tag};
+use crate::{AgentKind, Binding, Record, tag};
 
 /// How far back from a transcript's end a checkpoint is looked for.
-pub const REACH: u64 = 64 * 1024 * 1024;
+pub const SEARCH_BYTES: u64 = 64 * 1024 * 1024;
 /// For a list of every pane, where an agent that has done this much since is no longer paused.
-pub const GLANCE: u64 = 1024 * 1024;
+pub const RECENT_BYTES: u64 = 1024 * 1024;
 const MARKER: &str = "CHECKPOINT";
 
 /// May hold secrets: show its [`CheckpointSummary`].
@@ -54,8 +54,14 @@ pub fn ends_with_one(reply: &str) -> bool {
 
 impl Ledger {
     pub fn starting_from(active: Option<Checkpoint>) -> Ledger {
-        let entries = active.into_iter().map(|checkpoint| (checkpoint, CheckpointState::Active)).collect();
-        Ledger { entries, worked_since: false }
+        let entries = active
+            .into_iter()
+            .map(|checkpoint| (checkpoint, CheckpointState::Active))
+            .collect();
+        Ledger {
+            entries,
+            worked_since: false,
+        }
     }
 
     /// Reads the last `reach` bytes of the transcript.
@@ -66,9 +72,11 @@ impl Ledger {
             .unwrap_or_default()
     }
 
-    pub fn read_file(kind: Kind, transcript: &Path, reach: u64) -> Ledger {
+    pub fn read_file(kind: AgentKind, transcript: &Path, reach: u64) -> Ledger {
         let mut ledger = Ledger::default();
-        crate::records_from(kind, transcript, MARKER, reach, |record| ledger.take(&record));
+        crate::records_from(kind, transcript, MARKER, reach, |record| {
+            ledger.take(&record)
+        });
         ledger
     }
 
@@ -95,13 +103,19 @@ impl Ledger {
                     self.worked_since = false;
                     self.close(CheckpointState::Superseded);
                     self.entries.push((
-                        Checkpoint { id: reply.id.clone(), at: reply.at, text },
+                        Checkpoint {
+                            id: reply.id.clone(),
+                            at: reply.at,
+                            text,
+                        },
                         CheckpointState::Active,
                     ));
                 }
             }
             Record::Prompt { text, .. } => {
-                let quotes = self.active().is_some_and(|active| text.contains(&active.opening()));
+                let quotes = self
+                    .active()
+                    .is_some_and(|active| text.contains(&active.opening()));
                 if quotes || reading::asks_to_continue(tag::untagged(text)) {
                     self.close(CheckpointState::Consumed);
                 }
@@ -124,27 +138,55 @@ mod tests {
     use crate::Reply;
 
     fn reply(id: &str, words: &str) -> Record {
-        Record::Reply(Reply { id: id.into(), words: words.into(), ..Reply::default() })
+        Record::Reply(Reply {
+            id: id.into(),
+            words: words.into(),
+            ..Reply::default()
+        })
     }
 
     #[test]
     fn only_the_newest_can_be_active_and_only_until_it_is_taken_up() {
         const WRITTEN: &str = "PAUSE_CHECKPOINT: ACTIVE\na: 1\nb: 2\nc: 3\nd: 4";
-        let said = |text: &str| Record::Prompt { text: text.into(), at: None };
+        let said = |text: &str| Record::Prompt {
+            text: text.into(),
+            at: None,
+        };
         for (after, expected) in [
-            (vec![said("what is left?"), reply("2", "Tests.")], &[Active][..]),
+            (
+                vec![said("what is left?"), reply("2", "Tests.")],
+                &[Active][..],
+            ),
             (vec![said(WRITTEN), reply("1", WRITTEN)], &[Active]),
             (vec![said("[selfcycle c] <checkpoint id=\"0\">")], &[Active]),
-            (vec![said("[selfcycle c] Go. <checkpoint id=\"1\">")], &[Consumed]),
+            (
+                vec![said("[selfcycle c] Go. <checkpoint id=\"1\">")],
+                &[Consumed],
+            ),
             (vec![said("[selfcycle c] continue")], &[Consumed]),
-            (vec![said("back to it"), reply("2", "PAUSE_CHECKPOINT: RESUMED")], &[Consumed]),
-            (vec![reply("2", WRITTEN), said("continue")], &[Superseded, Consumed]),
-            (vec![said("continue"), reply("2", WRITTEN)], &[Consumed, Active]),
+            (
+                vec![said("back to it"), reply("2", "PAUSE_CHECKPOINT: RESUMED")],
+                &[Consumed],
+            ),
+            (
+                vec![reply("2", WRITTEN), said("continue")],
+                &[Superseded, Consumed],
+            ),
+            (
+                vec![said("continue"), reply("2", WRITTEN)],
+                &[Consumed, Active],
+            ),
         ] {
             let mut ledger = Ledger::default();
-            std::iter::once(&reply("1", WRITTEN)).chain(&after).for_each(|record| ledger.take(record));
+            std::iter::once(&reply("1", WRITTEN))
+                .chain(&after)
+                .for_each(|record| ledger.take(record));
             assert_eq!(
-                ledger.entries.iter().map(|(_, state)| *state).collect::<Vec<_>>(),
+                ledger
+                    .entries
+                    .iter()
+                    .map(|(_, state)| *state)
+                    .collect::<Vec<_>>(),
                 expected,
                 "{after:?}"
             );

@@ -12,10 +12,15 @@ const FEWEST_FIELDS: usize = 4;
 
 /// Labels can be in any language, so they are known by their shape: before a colon, bold, or a heading.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    let (heading, bold, plain) =
-        (r"#+ [^:：]+[:：]?", r"\*\*[^*]{1,80}\*\*[:：]?", r"[^:：]{1,80}(?:\*\*)?(?::(?:\s|$|\*\*)|：)");
-    Regex::new(&format!(r"^\s*(?:[-*+] |\d+[.)] )?(?:{heading}|{bold}|{plain})"))
-        .expect("a fixed, tested pattern")
+    let (heading, bold, plain) = (
+        r"#+ [^:：]+[:：]?",
+        r"\*\*[^*]{1,80}\*\*[:：]?",
+        r"[^:：]{1,80}(?:\*\*)?(?::(?:\s|$|\*\*)|：)",
+    );
+    Regex::new(&format!(
+        r"^\s*(?:[-*+] |\d+[.)] )?(?:{heading}|{bold}|{plain})"
+    ))
+    .expect("a fixed, tested pattern")
 });
 
 const POLITENESS: [&str; 8] = ["ok", "okay", "yes", "please", "now", "and", "so", "thanks"];
@@ -50,7 +55,9 @@ const CONTINUE: [&str; 25] = [
 const CONTINUE_JOINED: [&str; 7] = ["继续", "请继续", "繼續", "請繼續", "続け", "続行", "계속"];
 
 fn is_marker(line: &str, marker: &str) -> bool {
-    line.chars().filter(|it| !it.is_whitespace() && !"*`#\\".contains(*it)).eq(marker.chars())
+    line.chars()
+        .filter(|it| !it.is_whitespace() && !"*`#\\".contains(*it))
+        .eq(marker.chars())
 }
 
 fn is_fence(line: &str) -> bool {
@@ -62,7 +69,11 @@ pub fn checkpoint(reply: &str) -> Option<String> {
     let lines: Vec<_> = reply.lines().collect();
     let marker = lines.iter().rposition(|line| is_marker(line, ACTIVE))?;
     let fences: Vec<_> = (0..marker).filter(|at| is_fence(lines[*at])).collect();
-    let start = if fences.len() % 2 == 1 { fences[fences.len() - 1] } else { marker };
+    let start = if fences.len() % 2 == 1 {
+        fences[fences.len() - 1]
+    } else {
+        marker
+    };
     (filled_fields(&lines[marker + 1..]) >= FEWEST_FIELDS)
         .then(|| lines[start..].join("\n").trim().to_owned())
 }
@@ -72,7 +83,11 @@ fn filled_fields(lines: &[&str]) -> usize {
     for line in lines.iter().filter(|line| !is_fence(line)) {
         let label = LABEL.find(line);
         unfilled |= label.is_some();
-        if unfilled && line[label.map_or(0, |label| label.end())..].chars().any(char::is_alphanumeric) {
+        if unfilled
+            && line[label.map_or(0, |label| label.end())..]
+                .chars()
+                .any(char::is_alphanumeric)
+        {
             (count, unfilled) = (count + 1, false);
         }
     }
@@ -86,17 +101,22 @@ pub fn says_resumed(reply: &str) -> bool {
 
 pub fn asks_to_continue(prompt: &str) -> bool {
     let start: String = prompt.chars().take(80).collect::<String>().to_lowercase();
-    let words = start.split_whitespace().map(|word| word.trim_matches(|it: char| !it.is_alphanumeric()));
-    let words: Vec<_> = words.skip_while(|word| word.is_empty() || POLITENESS.contains(word)).collect();
+    let words = start
+        .split_whitespace()
+        .map(|word| word.trim_matches(|it: char| !it.is_alphanumeric()));
+    let words: Vec<_> = words
+        .skip_while(|word| word.is_empty() || POLITENESS.contains(word))
+        .collect();
     let begins = |phrase: &&str| words.starts_with(&phrase.split(' ').collect::<Vec<_>>());
-    let asks =
-        CONTINUE.iter().any(begins) || CONTINUE_JOINED.iter().any(|word| words.concat().starts_with(word));
+    let asks = CONTINUE.iter().any(begins)
+        || CONTINUE_JOINED
+            .iter()
+            .any(|word| words.concat().starts_with(word));
     asks && !prompt.trim_end().ends_with(['?', '？'])
 }
 
 #[cfg(test)]
 mod tests {
-    use selfcycle_system::fuzz;
 
     use super::*;
 
@@ -127,17 +147,29 @@ mod tests {
             "目标与完成条件：事实",
             "- Ziel und Abschlussbedingung: läuft",
         ];
-        for marker in
-            ["PAUSE_CHECKPOINT: ACTIVE", "**PAUSE_CHECKPOINT: ACTIVE**", " `PAUSE_CHECKPOINT: ACTIVE`"]
-        {
+        for marker in [
+            "PAUSE_CHECKPOINT: ACTIVE",
+            "**PAUSE_CHECKPOINT: ACTIVE**",
+            " `PAUSE_CHECKPOINT: ACTIVE`",
+        ] {
             for form in forms {
                 let written = format!("{marker}\n{}\nSay continue.", fields(form));
                 let read = checkpoint(&format!("Stopping here.\n{written}"));
-                assert_eq!(read, Some(written.replace('\r', "").trim().into()), "{form}");
+                assert_eq!(
+                    read,
+                    Some(written.replace('\r', "").trim().into()),
+                    "{form}"
+                );
             }
         }
-        let fenced = format!("```text\nPAUSE_CHECKPOINT: ACTIVE\n{}\n```", fields(forms[0]));
-        assert_eq!(checkpoint(&format!("```\nls\n```\nPaused.\n{fenced}")), Some(fenced));
+        let fenced = format!(
+            "```text\nPAUSE_CHECKPOINT: ACTIVE\n{}\n```",
+            fields(forms[0])
+        );
+        assert_eq!(
+            checkpoint(&format!("```\nls\n```\nPaused.\n{fenced}")),
+            Some(fenced)
+        );
     }
 
     const REPLIES: &[&str] = &[
@@ -164,11 +196,15 @@ mod tests {
     fn talk_of_the_marker_is_no_checkpoint() {
         for reply in [
             include_str!("../../texts/pause.md").into(),
-            format!("It begins with PAUSE_CHECKPOINT: ACTIVE\n{}", fields("LABEL: fact")),
+            format!(
+                "It begins with PAUSE_CHECKPOINT: ACTIVE\n{}",
+                fields("LABEL: fact")
+            ),
             format!("PAUSE_CHECKPOINT: INACTIVE\n{}", fields("LABEL: fact")),
             format!("PAUSE_CHECKPOINT: ACTIVE\n{}", fields("- **LABEL:** …")),
             format!("PAUSE_CHECKPOINT: ACTIVE\n{}", fields("LABEL:")),
-            "The line is:\nPAUSE_CHECKPOINT: ACTIVE\nSee: https://a.example and\nhttps://b.example".into(),
+            "The line is:\nPAUSE_CHECKPOINT: ACTIVE\nSee: https://a.example and\nhttps://b.example"
+                .into(),
         ] {
             assert_eq!(checkpoint(&reply), None, "{reply}");
         }

@@ -20,7 +20,7 @@ const CLEARED_WITHIN: Duration = Duration::from_secs(20);
 
 /// The rest of the file, which can have megabytes, is not kept.
 #[derive(Deserialize)]
-struct State {
+struct CycleState {
     #[serde(rename = "fullscreenBootPending")]
     marked: BTreeMap<i32, IgnoredAny>,
 }
@@ -28,7 +28,7 @@ struct State {
 pub fn is_marked(binding: &Binding) -> bool {
     let look = || {
         let file = File::open(registry::state_file(&binding.env)?).ok()?;
-        let state: State = serde_json::from_reader(BufReader::new(file)).ok()?;
+        let state: CycleState = serde_json::from_reader(BufReader::new(file)).ok()?;
         Some(state.marked.contains_key(&binding.process?.pid))
     };
     clock::now().since(binding.started_at) < CLEARED_WITHIN && look() == Some(true)

@@ -33,8 +33,8 @@ pub fn since(transcript: &Path, started_at: Time) -> Choices {
     // Going backwards, a command's output comes before the command.
     let mut model_output = false;
     lines::backward(transcript, TAIL, |line| {
-        let line =
-            Line::parse(line).filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?;
+        let line = Line::parse(line)
+            .filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?;
         if line.at().is_some_and(|at| at < started_at) {
             return Some(());
         }
@@ -48,12 +48,23 @@ pub fn since(transcript: &Path, started_at: Time) -> Choices {
         let text = line.text();
         if let Some(shown) = text.strip_prefix("<local-command-stdout>Set model to ") {
             model_output = choices.model.is_none();
-            choices.model = choices.model.take().or_else(|| alias(shown).map(Choice::Pending));
-        } else if let Some(shown) = text.strip_prefix("<local-command-stdout>Set effort level to ") {
-            let level = shown.split(|letter: char| !letter.is_ascii_lowercase()).next()?;
+            choices.model = choices
+                .model
+                .take()
+                .or_else(|| alias(shown).map(Choice::Pending));
+        } else if let Some(shown) = text.strip_prefix("<local-command-stdout>Set effort level to ")
+        {
+            let level = shown
+                .split(|letter: char| !letter.is_ascii_lowercase())
+                .next()?;
             choices.effort.get_or_insert(Choice::Pending(level.into()));
         } else if text.starts_with("<command-name>/model<") && std::mem::take(&mut model_output) {
-            let typed = text.split_once("<command-args>")?.1.split_once('<')?.0.trim();
+            let typed = text
+                .split_once("<command-args>")?
+                .1
+                .split_once('<')?
+                .0
+                .trim();
             if !typed.is_empty() {
                 choices.model = Some(Choice::Pending(typed.into()));
             }
@@ -64,7 +75,11 @@ pub fn since(transcript: &Path, started_at: Time) -> Choices {
 }
 
 pub fn replied_since(transcript: &Path, time: Time) -> bool {
-    let last_reply = |line: &[u8]| Line::parse(line).filter(|line| line.replying_model().is_some())?.at();
+    let last_reply = |line: &[u8]| {
+        Line::parse(line)
+            .filter(|line| line.replying_model().is_some())?
+            .at()
+    };
     lines::backward(transcript, TAIL, last_reply) > Some(time)
 }
 
@@ -72,7 +87,10 @@ pub fn replied_since(transcript: &Path, time: Time) -> bool {
 fn alias(shown: &str) -> Option<String> {
     let shown = shown.to_lowercase();
     let family = FAMILIES.iter().find(|family| shown.contains(**family))?;
-    Some(format!("{family}{}", if shown.contains("1m") { "[1m]" } else { "" }))
+    Some(format!(
+        "{family}{}",
+        if shown.contains("1m") { "[1m]" } else { "" }
+    ))
 }
 
 /// Whether a reply from `used` shows that the person left the model that was `asked` for.
@@ -98,12 +116,20 @@ pub fn context_tokens(transcript: &Path) -> Option<u64> {
 pub fn last_error(transcript: &Path) -> Option<String> {
     let is_said = |line: &Line| matches!(line.kind.as_str(), "user" | "assistant");
     let last = last_with(transcript, "\"role\"", |line| Some(line).filter(is_said))?;
-    last.is_api_error_message.then(|| last.text().split_whitespace().take(30).collect::<Vec<_>>().join(" "))
+    last.is_api_error_message.then(|| {
+        last.text()
+            .split_whitespace()
+            .take(30)
+            .collect::<Vec<_>>()
+            .join(" ")
+    })
 }
 
 pub fn reloaded_at(transcript: &Path) -> Option<Time> {
     const COMMAND: &str = "<command-name>/reload-plugins<";
-    last_with(transcript, COMMAND, |line| line.at().filter(|_| line.text().starts_with(COMMAND)))
+    last_with(transcript, COMMAND, |line| {
+        line.at().filter(|_| line.text().starts_with(COMMAND))
+    })
 }
 
 /// The conversation's latest name.
@@ -113,7 +139,11 @@ pub fn name(transcript: &Path) -> Option<String> {
 
 pub fn last_with<T>(transcript: &Path, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
     let key = memmem::Finder::new(key);
-    lines::backward(transcript, TAIL, |line| key.find(line).and_then(|_| Line::parse(line)).and_then(&pick))
+    lines::backward(transcript, TAIL, |line| {
+        key.find(line)
+            .and_then(|_| Line::parse(line))
+            .and_then(&pick)
+    })
 }
 
 #[cfg(test)]
@@ -127,36 +157,57 @@ mod tests {
     }
 
     fn command(name: &str, args: &str, output: &str) -> [Value; 2] {
-        let typed = format!("<command-name>/{name}</command-name>\n<command-args>{args}</command-args>");
-        [typed, format!("<local-command-stdout>{output}</local-command-stdout>")]
-            .map(|text| json!({"type": "user", "message": {"content": text}}))
+        let typed =
+            format!("<command-name>/{name}</command-name>\n<command-args>{args}</command-args>");
+        [
+            typed,
+            format!("<local-command-stdout>{output}</local-command-stdout>"),
+        ]
+        .map(|text| json!({"type": "user", "message": {"content": text}}))
     }
 
     fn chosen(commands: &[[Value; 2]], last_reply: Value) -> Choices {
         let file = tempfile::NamedTempFile::new().unwrap();
         let lines = std::iter::once(&last_reply).chain(commands.iter().flatten());
-        std::fs::write(file.path(), lines.map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+        std::fs::write(
+            file.path(),
+            lines.map(|line| format!("{line}\n")).collect::<String>(),
+        )
+        .unwrap();
         since(file.path(), Time(1000))
     }
 
     #[test]
     fn the_latest_choice_wins() {
-        let model =
-            |commands: &[[Value; 2]]| chosen(commands, reply("claude-opus-5", "2026-01-01T00:00:00Z")).model;
+        let model = |commands: &[[Value; 2]]| {
+            chosen(commands, reply("claude-opus-5", "2026-01-01T00:00:00Z")).model
+        };
         let typed = command("model", "claude-haiku-4-5", "Set model to `Haiku 4.5`");
-        let picked = command("model", "", "Set model to `Sonnet 5.6 (1M context)` for this session only");
+        let picked = command(
+            "model",
+            "",
+            "Set model to `Sonnet 5.6 (1M context)` for this session only",
+        );
         assert_eq!(model(&[]), Some(Choice::InUse("claude-opus-5".into())));
-        assert_eq!(model(&[command("model", "haiku", "Kept model as Opus")]), model(&[]));
-        assert_eq!(model(&[picked.clone(), typed.clone()]), Some(Choice::Pending("claude-haiku-4-5".into())));
-        assert_eq!(model(&[typed, picked]), Some(Choice::Pending("sonnet[1m]".into())));
+        assert_eq!(
+            model(&[command("model", "haiku", "Kept model as Opus")]),
+            model(&[])
+        );
+        assert_eq!(
+            model(&[picked.clone(), typed.clone()]),
+            Some(Choice::Pending("claude-haiku-4-5".into()))
+        );
+        assert_eq!(
+            model(&[typed, picked]),
+            Some(Choice::Pending("sonnet[1m]".into()))
+        );
     }
 
     #[test]
     fn the_context_is_the_last_replys_or_what_a_compaction_left() {
         let usage = json!({"input_tokens": 1, "cache_read_input_tokens": 20, "output_tokens": 300});
         let real = json!({"type": "assistant", "message": {"model": "m", "usage": usage}});
-        let error =
-            json!({"type": "assistant", "message": {"model": "<synthetic>", "usage": {"input_tokens": 0}}});
+        let error = json!({"type": "assistant", "message": {"model": "<synthetic>", "usage": {"input_tokens": 0}}});
         let compacted = json!({"type": "system", "compactMetadata": {"postTokens": 7}});
         for (last, expected) in [(error, 321), (compacted, 7)] {
             let file = tempfile::NamedTempFile::new().unwrap();
@@ -169,7 +220,13 @@ mod tests {
     fn an_earlier_process_says_nothing_of_this_one() {
         let effort = command("effort", "high", "Set effort level to high (saved): more");
         let choices = chosen(&[effort], reply("claude-opus-5", "1970-01-01T00:00:00Z"));
-        assert_eq!(choices, Choices { model: None, effort: Some(Choice::Pending("high".into())) });
+        assert_eq!(
+            choices,
+            Choices {
+                model: None,
+                effort: Some(Choice::Pending("high".into()))
+            }
+        );
     }
 
     #[test]

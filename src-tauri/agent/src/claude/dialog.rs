@@ -16,9 +16,13 @@ const ADD: &str = "Yes, add it";
 
 pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer> {
     let rows = screen::split_at_last_rule(&screen.rows).1;
-    let paragraphs: Vec<_> =
-        rows.split(|row| row.text.trim().is_empty()).filter(|rows| !rows.is_empty()).collect();
-    let options = paragraphs.iter().rfind(|rows| rows.iter().any(screen::is_selected))?;
+    let paragraphs: Vec<_> = rows
+        .split(|row| row.text.trim().is_empty())
+        .filter(|rows| !rows.is_empty())
+        .collect();
+    let options = paragraphs
+        .iter()
+        .rfind(|rows| rows.iter().any(screen::is_selected))?;
     let labels: Vec<_> = options.iter().map(label).collect();
     let offered = |start: &str| labels.iter().position(|label| label.starts_with(start));
     let shown = |folder: &PathBuf| paragraphs.iter().any(|rows| spells(rows, folder));
@@ -32,8 +36,15 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
         None => offered(ADD).filter(|_| launch::added_folders(binding).iter().any(shown))?,
     };
     let selected = options.iter().position(screen::is_selected)?;
-    let title = if summary.is_some() { FROM_SUMMARY } else { paragraphs[0][0].text.trim() };
-    let folder = paragraphs.get(1).filter(|_| summary.is_none()).map(|rows| format!(" {}", joined(rows)));
+    let title = if summary.is_some() {
+        FROM_SUMMARY
+    } else {
+        paragraphs[0][0].text.trim()
+    };
+    let folder = paragraphs
+        .get(1)
+        .filter(|_| summary.is_none())
+        .map(|rows| format!(" {}", joined(rows)));
     Some(Answer {
         question: Question {
             title: format!("{title}{}", folder.unwrap_or_default()),
@@ -41,14 +52,20 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
             selected: labels[selected].into(),
             may_drop_prompt: summary.is_some(),
         },
-        toward: if wanted < selected { Key::Up } else { Key::Down },
+        toward: if wanted < selected {
+            Key::Up
+        } else {
+            Key::Down
+        },
     })
 }
 
 /// The row without its selection mark and number.
 fn label(row: &Row) -> &str {
     let text = row.text.trim().trim_start_matches(screen::CHOICE_MARK);
-    text.trim_start_matches(|character: char| character.is_ascii_digit()).trim_start_matches('.').trim_start()
+    text.trim_start_matches(|character: char| character.is_ascii_digit())
+        .trim_start_matches('.')
+        .trim_start()
 }
 
 fn joined(rows: &[Row]) -> String {
@@ -58,23 +75,29 @@ fn joined(rows: &[Row]) -> String {
 /// Whether the rows are this folder's path and nothing more, however they are wrapped.
 fn spells(rows: &[Row], folder: &Path) -> bool {
     let consume = |path: &Path| {
-        let rest =
-            rows.iter().try_fold(path.to_str()?, |rest, row| rest.trim_start().strip_prefix(row.text.trim()));
+        let rest = rows.iter().try_fold(path.to_str()?, |rest, row| {
+            rest.trim_start().strip_prefix(row.text.trim())
+        });
         rest.map(str::is_empty)
     };
     let tidied: PathBuf = folder.components().collect();
-    [Some(tidied), folder.canonicalize().ok()].iter().flatten().any(|path| consume(path) == Some(true))
+    [Some(tidied), folder.canonicalize().ok()]
+        .iter()
+        .flatten()
+        .any(|path| consume(path) == Some(true))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Kind;
+    use crate::AgentKind;
 
     fn answered(dialog: &str, resume_from: ResumeFrom) -> Option<(String, Key)> {
         let binding = Binding {
-            args: ["claude", "--add-dir", "/srv/extra/"].map(String::from).into(),
-            ..Binding::new(Kind::Claude, "s".into(), "/srv/my app".into())
+            args: ["claude", "--add-dir", "/srv/extra/"]
+                .map(String::from)
+                .into(),
+            ..Binding::new(AgentKind::Claude, "s".into(), "/srv/my app".into())
         };
         let screen = Screen::from_ansi(&format!("────\n{dialog}\n\n enter to confirm\n"), 40);
         answer(&screen, &binding, resume_from).map(|answer| (answer.question.wanted, answer.toward))
@@ -82,8 +105,10 @@ mod tests {
 
     #[test]
     fn only_the_folders_in_use_are_trusted() {
-        let trust = |folder: &str| format!(" Trust this folder?\n\n {folder}\n\n ❯ No, exit\n   {TRUST}");
-        let add = |folder: &str, no: &str| format!(" Adding:\n\n {folder}\n\n   1. {ADD}\n ❯ 2. {no}");
+        let trust =
+            |folder: &str| format!(" Trust this folder?\n\n {folder}\n\n ❯ No, exit\n   {TRUST}");
+        let add =
+            |folder: &str, no: &str| format!(" Adding:\n\n {folder}\n\n   1. {ADD}\n ❯ 2. {no}");
         for (dialog, expected) in [
             (trust("/srv/my app"), Some((TRUST, Key::Down))),
             (trust("/srv/my\n app"), Some((TRUST, Key::Down))),
@@ -92,7 +117,10 @@ mod tests {
             (trust("/srv/my app/sub"), None),
             (add("/srv/extra", "No, exit"), Some((ADD, Key::Up))),
             (add("/srv/other", "No, exit"), None),
-            (format!(" Bash command\n\n /srv/my app\n\n {TRUST}\n\n ❯ 1. Yes\n   2. No"), None),
+            (
+                format!(" Bash command\n\n /srv/my app\n\n {TRUST}\n\n ❯ 1. Yes\n   2. No"),
+                None,
+            ),
         ] {
             assert_eq!(
                 answered(&dialog, ResumeFrom::Full),
@@ -104,9 +132,11 @@ mod tests {
 
     #[test]
     fn the_summary_question_gets_the_configured_answer() {
-        let dialog =
-            " Old.\n\n ❯ 1. Resume from summary (instant, recommended)\n   2. Resume full session as-is";
-        assert_eq!(answered(dialog, ResumeFrom::Full).unwrap().0, "Resume full session as-is");
+        let dialog = " Old.\n\n ❯ 1. Resume from summary (instant, recommended)\n   2. Resume full session as-is";
+        assert_eq!(
+            answered(dialog, ResumeFrom::Full).unwrap().0,
+            "Resume full session as-is"
+        );
         assert_eq!(
             answered(dialog, ResumeFrom::Summary).unwrap().0,
             "Resume from summary (instant, recommended)"

@@ -15,7 +15,10 @@ const KEPT_NAMES: &str = "AWS_PROFILE AWS_REGION CLOUD_ML_REGION CMUX_CUSTOM_CLA
                           SELF_MSG_MAX_DEPTH SHELL VIRTUAL_ENV _";
 
 pub fn is_worth_keeping(variable: &str) -> bool {
-    flags::listed(KEPT_NAMES, variable) || KEPT_PREFIXES.iter().any(|prefix| variable.starts_with(prefix))
+    flags::listed(KEPT_NAMES, variable)
+        || KEPT_PREFIXES
+            .iter()
+            .any(|prefix| variable.starts_with(prefix))
 }
 
 pub fn of(binding: &Binding) -> Ending {
@@ -34,13 +37,22 @@ pub fn of(binding: &Binding) -> Ending {
 
 /// The transcript has no record of `/exit`, but the history of what was typed has.
 fn typed_exit(binding: &Binding) -> bool {
-    let history = registry::home(&binding.env).unwrap_or_default().join("history.jsonl");
+    let history = registry::home(&binding.env)
+        .unwrap_or_default()
+        .join("history.jsonl");
     let last = lines::backward(&history, HISTORY_TAIL, |line| {
         memmem::find(line, binding.session_id.as_bytes())?;
-        serde_json::from_slice::<Value>(line).ok().filter(|entry| entry["sessionId"] == *binding.session_id)
+        serde_json::from_slice::<Value>(line)
+            .ok()
+            .filter(|entry| entry["sessionId"] == *binding.session_id)
     });
     last.is_some_and(|entry| {
-        let typed = entry["display"].as_str().unwrap_or_default().trim().trim_start_matches('/');
-        flags::listed("exit quit", typed) && entry["timestamp"].as_i64() > Some(binding.started_at.0)
+        let typed = entry["display"]
+            .as_str()
+            .unwrap_or_default()
+            .trim()
+            .trim_start_matches('/');
+        flags::listed("exit quit", typed)
+            && entry["timestamp"].as_i64() > Some(binding.started_at.0)
     })
 }

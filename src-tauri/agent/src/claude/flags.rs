@@ -59,8 +59,7 @@ const FIRST_START_ONLY: &str = "--background --bg --cloud --continue --desktop -
                                 --from-pr --resume --session-id --teleport --tmux --worktree";
 
 /// Without one of these, an agent could do more.
-const RESTRICTIONS: &str =
-    "--disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config --tools";
+const RESTRICTIONS: &str = "--disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config --tools";
 
 const TOOLS: &str = "accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin plugins \
                      purge respawn rm setup-token stop ultrareview update upgrade";
@@ -131,7 +130,10 @@ pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
         ));
     }
     // A wrapper script adds its flags again at every start. The last copy is the one that counts.
-    let last_copies = flags.iter().enumerate().filter(|(at, flag)| !flags[at + 1..].contains(flag));
+    let last_copies = flags
+        .iter()
+        .enumerate()
+        .filter(|(at, flag)| !flags[at + 1..].contains(flag));
     Ok(last_copies
         .map(|(_, flag)| flag.clone())
         .filter(|flag| !listed(FIRST_START_ONLY, &flag.name))
@@ -148,7 +150,9 @@ fn parse(args: &[String]) -> (Vec<Flag>, Option<String>) {
             continue;
         }
         let mut named = split(word);
-        let Some(flag) = named.last_mut() else { continue };
+        let Some(flag) = named.last_mut() else {
+            continue;
+        };
         match shape(&flag.name) {
             _ if flag.joined => {}
             Some(Shape::Switch) => {}
@@ -156,9 +160,12 @@ fn parse(args: &[String]) -> (Vec<Flag>, Option<String>) {
             Some(Shape::Optional) => flag.values.extend(words.next_if(is_value).cloned()),
             Some(Shape::Many) => {
                 flag.values.extend(words.next().cloned());
-                flag.values.extend(std::iter::from_fn(|| words.next_if(is_value)).cloned());
+                flag.values
+                    .extend(std::iter::from_fn(|| words.next_if(is_value)).cloned());
             }
-            None if words.peek().is_some_and(is_value) => _ = uncertain.get_or_insert(flag.name.clone()),
+            None if words.peek().is_some_and(is_value) => {
+                _ = uncertain.get_or_insert(flag.name.clone())
+            }
             None => {}
         }
         flags.extend(named);
@@ -169,10 +176,10 @@ fn parse(args: &[String]) -> (Vec<Flag>, Option<String>) {
 /// The flags in one word, by their long names: `--a=b`, `-c`, or a cluster such as `-cnName`.
 fn split(word: &str) -> Vec<Flag> {
     if word.starts_with("--") {
-        return vec![
-            word.split_once('=')
-                .map_or_else(|| Flag::new(word, None), |(name, value)| Flag::joined(name, value)),
-        ];
+        return vec![word.split_once('=').map_or_else(
+            || Flag::new(word, None),
+            |(name, value)| Flag::joined(name, value),
+        )];
     }
     let mut flags = Vec::new();
     for (at, letter) in word.char_indices().skip(1) {
@@ -191,16 +198,26 @@ fn split(word: &str) -> Vec<Flag> {
 }
 
 fn shape(name: &str) -> Option<Shape> {
-    SHAPES.iter().find(|(_, names)| listed(names, name)).map(|(shape, _)| *shape)
+    SHAPES
+        .iter()
+        .find(|(_, names)| listed(names, name))
+        .map(|(shape, _)| *shape)
 }
 
 impl Flag {
     pub fn new(name: &str, value: Option<&str>) -> Flag {
-        Flag { name: name.into(), values: value.map(String::from).into_iter().collect(), joined: false }
+        Flag {
+            name: name.into(),
+            values: value.map(String::from).into_iter().collect(),
+            joined: false,
+        }
     }
 
     fn joined(name: &str, value: &str) -> Flag {
-        Flag { joined: true, ..Flag::new(name, Some(value)) }
+        Flag {
+            joined: true,
+            ..Flag::new(name, Some(value))
+        }
     }
 
     pub fn words(self) -> Vec<String> {
@@ -213,7 +230,6 @@ impl Flag {
 
 #[cfg(test)]
 mod tests {
-    use selfcycle_system::shell::shell_words;
 
     use super::*;
 
@@ -222,8 +238,9 @@ mod tests {
     }
 
     fn resumed(line: &str) -> Result<String, String> {
-        for_resume(&args(line))
-            .map(|flags| selfcycle_system::shell::shell_words(flags.into_iter().flat_map(Flag::words)))
+        for_resume(&args(line)).map(|flags| {
+            selfcycle_system::shell::shell_words(flags.into_iter().flat_map(Flag::words))
+        })
     }
 
     #[test]
@@ -235,8 +252,14 @@ mod tests {
             ("--add-dir a b -- --verbose", "--add-dir a b"),
             ("--add-dir=a 'fix it'", "'--add-dir=a'"),
             ("--tools '' -c", "--tools ''"),
-            ("--append-system-prompt --resume --ide", "--append-system-prompt --resume --ide"),
-            ("-r abc --fork-session --session-id=x -w tree --tmux=classic --file a b --ide", "--ide"),
+            (
+                "--append-system-prompt --resume --ide",
+                "--append-system-prompt --resume --ide",
+            ),
+            (
+                "-r abc --fork-session --session-id=x -w tree --tmux=classic --file a b --ide",
+                "--ide",
+            ),
             ("-cnBob -d api", "'--name=Bob' --debug api"),
             (
                 "--ide --plugin-dir a --ide --plugin-dir b --plugin-dir a",
@@ -252,7 +275,10 @@ mod tests {
     #[test]
     fn an_unknown_flag_before_a_bare_word_is_named_and_its_value_is_not() {
         let error = resumed("--ide --new hunter2").unwrap_err();
-        assert!(error.contains("--new") && !error.contains("hunter2"), "{error}");
+        assert!(
+            error.contains("--new") && !error.contains("hunter2"),
+            "{error}"
+        );
         assert!(resumed("-z word").unwrap_err().contains("-z"));
     }
 

@@ -4,11 +4,11 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use selfcycle_mux::Screen;
 use selfcycle_system::config::ResumeFrom;
-use selfcycle_system::{fuzz, prompt};
+use selfcycle_system::fuzz;
 
 use super::transcript::Line;
 use super::{dialog, flags, screen, text};
-use crate::{Binding, Kind, Record, View};
+use crate::{AgentKind, Binding, Record, View};
 
 const LINES: &[&str] = &[
     r#"{"type":"user","message":{"content":"[selfcycle c1] hi"},"origin":{"kind":"human"},"timestamp":"2026-01-02T03:04:05.678Z"}"#,
@@ -50,7 +50,10 @@ const WORDS: &[&str] = &[
 ];
 
 fn binding() -> Binding {
-    Binding { args: vec!["claude".into()], ..Binding::new(Kind::Claude, String::new(), "/tmp".into()) }
+    Binding {
+        args: vec!["claude".into()],
+        ..Binding::new(AgentKind::Claude, String::new(), "/tmp".into())
+    }
 }
 
 fn record(line: &[u8]) -> Option<Record> {
@@ -67,7 +70,7 @@ proptest! {
         session_id in prop_oneof!["[0-9a-f-]{36}", "[0-9a-f./-]{36}", ".{0,40}"]
     ) {
         let is_uuid = session_id.len() == 36 && session_id.chars().all(|it| it.is_ascii_hexdigit() || it == '-');
-        let record = selfcycle_mux::Tracked {
+        let record = selfcycle_mux::ResumeBinding {
             kind: "claude".into(),
             session_id: Some(session_id),
             cwd: Some("/code".into()),
@@ -78,7 +81,7 @@ proptest! {
             args: vec!["claude".into()],
             env: Default::default(),
         };
-        prop_assert_eq!(crate::bind_tracked(&record).is_some(), is_uuid);
+        prop_assert_eq!(crate::from_resume_binding(&record).is_some(), is_uuid);
     }
 
     #[test]
@@ -104,7 +107,7 @@ proptest! {
         if let Some(answer) = dialog::answer(&screen, &binding(), ResumeFrom::default()) {
             prop_assert!(["Yes, I trust this folder", "Resume full session"].iter().any(|label| answer.question.wanted.starts_with(label)));
         }
-        prop_assert!(screen::remains(&screen).is_none_or(|remains| remains.row < screen.rows.len()));
+        prop_assert!(screen::crash_screen(&screen).is_none_or(|crash_screen| crash_screen.row < screen.rows.len()));
     }
 
     #[test]

@@ -29,7 +29,8 @@ const RESTART_MARKERS: [&str; 4] = [
 ];
 
 /// The agent will not start if one of these names a missing file.
-pub const NEEDS_FILES: &str = "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
+pub const NEEDS_FILES: &str =
+    "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
 pub const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
 
 pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
@@ -46,7 +47,10 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     let in_doubt =
         (mode.is_none() && binding.process.is_none()).then(|| permissions::in_doubt(binding, None));
     let mode = mode.or(in_doubt.as_deref());
-    let recorded = transcript.as_deref().filter(|_| mode.is_none()).and_then(permissions::last_recorded);
+    let recorded = transcript
+        .as_deref()
+        .filter(|_| mode.is_none())
+        .and_then(permissions::last_recorded);
     let mode = mode.or(recorded.as_deref());
     if let Some(mode) = mode {
         permissions::set_mode(&mut flags, mode);
@@ -63,21 +67,33 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         );
     }
     if let Some(transcript) = &transcript {
-        follow_choices(&mut flags, choices::since(transcript, binding.started_at), binding);
+        follow_choices(
+            &mut flags,
+            choices::since(transcript, binding.started_at),
+            binding,
+        );
         if let Some(renamed) = value_of(&flags, "--name").and_then(|_| choices::name(transcript)) {
             set(&mut flags, "--name", Some(&renamed));
         }
     }
     flags.push(Flag::new(
-        if transcript.is_some() { "--resume" } else { "--session-id" },
+        if transcript.is_some() {
+            "--resume"
+        } else {
+            "--session-id"
+        },
         Some(&binding.session_id),
     ));
 
-    let args = std::iter::once(name).chain(flags.into_iter().flat_map(Flag::words)).collect();
+    let args = std::iter::once(name)
+        .chain(flags.into_iter().flat_map(Flag::words))
+        .collect();
     let mut env = binding.env.clone();
     env.retain(|variable, _| {
         !flags::listed(SESSION_MARKERS, variable)
-            && !RESTART_MARKERS.iter().any(|marker| variable.starts_with(marker))
+            && !RESTART_MARKERS
+                .iter()
+                .any(|marker| variable.starts_with(marker))
     });
     shim::restore_env(&mut env);
     // As a shell would set them.
@@ -85,7 +101,13 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     if has_moved(binding) || !env.contains_key("PWD") {
         env.insert("PWD".into(), binding.cwd.to_string_lossy().into());
     }
-    Ok(Launch { program, args, env, cwd: binding.cwd.clone(), limits: binding.limits.clone() })
+    Ok(Launch {
+        program,
+        args,
+        env,
+        cwd: binding.cwd.clone(),
+        limits: binding.limits.clone(),
+    })
 }
 
 /// Where the agent was started, which differs from its folder once it has entered a worktree.
@@ -99,30 +121,56 @@ fn has_moved(binding: &Binding) -> bool {
 
 /// The name to start the program by, and the file that it resolves to now.
 fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
-    let resolve =
-        |name: &str| which::which_in(name, shim::path_behind(&binding.env), launch_folder(binding)).ok();
+    let resolve = |name: &str| {
+        which::which_in(
+            name,
+            shim::path_behind(&binding.env),
+            launch_folder(binding),
+        )
+        .ok()
+    };
     let was = match binding.args.first() {
         Some(was) if !shim::chose_program(binding) && !shim::is_wrappers(Path::new(was)) => was,
-        _ => binding.env.get(shim::CUSTOM_PROGRAM).map_or(NAME, String::as_str),
+        _ => binding
+            .env
+            .get(shim::CUSTOM_PROGRAM)
+            .map_or(NAME, String::as_str),
     };
     let on_path = resolve(NAME).map(|program| (NAME.to_owned(), program));
     if !was.contains('/') {
-        let missing = || format!("the program `{was}` is not on the agent's PATH; install it again");
-        return resolve(was).map(|program| (was.to_owned(), program)).or(on_path).ok_or_else(missing);
+        let missing =
+            || format!("the program `{was}` is not on the agent's PATH; install it again");
+        return resolve(was)
+            .map(|program| (was.to_owned(), program))
+            .or(on_path)
+            .ok_or_else(missing);
     }
     // A path is the person's own choice, unless a link or a wrapper led to it. Then it names one
     // version, and the next may be elsewhere. A shell leaves the path that it ran in `_`.
-    let by_path = |path: &str| resolve(path).map(|program| (program.to_string_lossy().into_owned(), program));
-    let ran = binding.env.get("_").filter(|ran| Path::new(ran).ends_with(NAME) || *ran == was);
+    let by_path =
+        |path: &str| resolve(path).map(|program| (program.to_string_lossy().into_owned(), program));
+    let ran = binding
+        .env
+        .get("_")
+        .filter(|ran| Path::new(ran).ends_with(NAME) || *ran == was);
     let ran = ran.filter(|ran| !shim::is_wrappers(Path::new(ran)));
-    let versioned = Path::new(was).parent().is_some_and(|folder| folder.ends_with("versions"));
+    let versioned = Path::new(was)
+        .parent()
+        .is_some_and(|folder| folder.ends_with("versions"));
     let indirect = versioned
         || binding.process.is_none()
         || binding.env.contains_key(RESTART_MARKERS[0])
-        || on_path.as_ref().is_some_and(|(_, program)| is_script(program));
+        || on_path
+            .as_ref()
+            .is_some_and(|(_, program)| is_script(program));
     let chosen = match ran {
         Some(ran) if ran == was => by_path(was).or(on_path),
-        Some(ran) if indirect && on_path.as_ref().is_none_or(|(_, program)| program != Path::new(ran)) => {
+        Some(ran)
+            if indirect
+                && on_path
+                    .as_ref()
+                    .is_none_or(|(_, program)| program != Path::new(ran)) =>
+        {
             by_path(ran).or(on_path).or_else(|| by_path(was))
         }
         _ if indirect => on_path.or_else(|| by_path(was)),
@@ -135,17 +183,27 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
 
 fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
-    File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+    File::open(program)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && start == *b"#!"
 }
 
 /// The agent has its whole runtime built in. A version manager's shim is far smaller, or links to a file
 /// of the manager's name. The agent's own installer names each file for its version.
 pub fn is_own_program(program: &Path) -> bool {
     const SMALLEST_AGENT: u64 = 50 * 1024 * 1024;
-    let Ok(file) = program.canonicalize() else { return false };
+    let Ok(file) = program.canonicalize() else {
+        return false;
+    };
     let has_agents_name = file.file_stem().is_some_and(|name| name == NAME)
-        || file.parent().is_some_and(|folder| folder.ends_with("versions"));
-    has_agents_name && file.metadata().is_ok_and(|file| file.len() >= SMALLEST_AGENT)
+        || file
+            .parent()
+            .is_some_and(|folder| folder.ends_with("versions"));
+    has_agents_name
+        && file
+            .metadata()
+            .is_ok_and(|file| file.len() >= SMALLEST_AGENT)
 }
 
 /// The flags to keep, with paths that still lead where they did.
@@ -156,7 +214,9 @@ fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
     let moved = has_moved(binding);
     for Flag { name, values, .. } in &mut flags {
         let needed = flags::listed(NEEDS_FILES, name);
-        let paths = values.iter_mut().filter(|value| !value.trim_start().starts_with('{'));
+        let paths = values
+            .iter_mut()
+            .filter(|value| !value.trim_start().starts_with('{'));
         for path in paths.filter(|_| needed || flags::listed(NAMES_FOLDERS, name)) {
             if moved && origin.join(&path).exists() {
                 *path = origin.join(&path).to_string_lossy().into();
@@ -175,9 +235,14 @@ fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
 
 /// The folders that the agent was started with, besides its own.
 pub fn added_folders(binding: &Binding) -> Vec<PathBuf> {
-    let flags =
-        located_flags(binding).unwrap_or_default().into_iter().filter(|flag| flag.name == "--add-dir");
-    flags.flat_map(|flag| flag.values).map(|folder| binding.cwd.join(folder)).collect()
+    let flags = located_flags(binding)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|flag| flag.name == "--add-dir");
+    flags
+        .flat_map(|flag| flag.values)
+        .map(|folder| binding.cwd.join(folder))
+        .collect()
 }
 
 fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Binding) {
@@ -185,7 +250,9 @@ fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Bi
     let asked = value_of(flags, "--model").or(binding.env.get("ANTHROPIC_MODEL"));
     match choices.model {
         Some(Choice::Pending(model)) => set(flags, "--model", Some(&model)),
-        Some(Choice::InUse(model)) if asked.is_some_and(|asked| choices::model_changed(asked, &model)) => {
+        Some(Choice::InUse(model))
+            if asked.is_some_and(|asked| choices::model_changed(asked, &model)) =>
+        {
             set(flags, "--model", Some(&model));
         }
         _ => {}
@@ -195,7 +262,8 @@ fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Bi
         Some(Choice::InUse(effort)) => value_of(flags, "--effort").map(|_| effort),
         None => None,
     };
-    if let Some(effort) = effort.filter(|effort| flags::listed("low medium high xhigh max", effort)) {
+    if let Some(effort) = effort.filter(|effort| flags::listed("low medium high xhigh max", effort))
+    {
         set(flags, "--effort", Some(&effort));
     }
 }

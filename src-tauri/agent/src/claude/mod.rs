@@ -25,36 +25,46 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use selfcycle_mux::{Screen, Stroke, Tracked};
+use selfcycle_mux::{ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
-use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, Table};
+use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
 
 use super::{
-    Adapter, Answer, Binding, Ending, HookAnswer, Kind, Launch, Live, Package, Reading, Record, Remains,
-    Sighting, Startup, Stop,
+    Adapter, AgentKind, Answer, Binding, CrashScreen, Ending, HookAnswer, Launch, LiveAgent,
+    Package, Reading, Record, SeenPermissionMode, Startup, Stop,
 };
 
 pub struct Claude;
 
 impl Adapter for Claude {
-    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<Live> {
+    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent> {
         registry::recognise(process, invocation)
     }
 
-    fn bind(&self, tracked: &Tracked) -> Option<Binding> {
-        let session_id = tracked.session_id.clone().filter(|id| registry::is_session_id(id))?;
-        let (program, flags) = tracked.args.split_first().filter(|_| tracked.kind == launch::NAME)?;
+    fn bind(&self, tracked: &ResumeBinding) -> Option<Binding> {
+        let session_id = tracked
+            .session_id
+            .clone()
+            .filter(|id| registry::is_session_id(id))?;
+        let (program, flags) = tracked
+            .args
+            .split_first()
+            .filter(|_| tracked.kind == launch::NAME)?;
         // As a resume, so that a missing transcript is refused and not begun anew.
-        let args = [&[program.clone(), "--resume".into(), session_id.clone()], flags].concat();
+        let args = [
+            &[program.clone(), "--resume".into(), session_id.clone()],
+            flags,
+        ]
+        .concat();
         (flags::role(&args) == flags::Role::Interactive).then_some(Binding {
             args,
             env: tracked.env.clone(),
             borrowed_env: true,
-            ..Binding::new(Kind::Claude, session_id, tracked.cwd.clone()?)
+            ..Binding::new(AgentKind::Claude, session_id, tracked.cwd.clone()?)
         })
     }
 
-    fn may_have_scrolled(&self, agent: &Live, rows: usize, screen: &Screen) -> bool {
+    fn may_have_scrolled(&self, agent: &LiveAgent, rows: usize, screen: &Screen) -> bool {
         versions::may_not_mark_scrolling(agent.version.as_deref())
             && rows >= text::box_rows(screen.rows.len())
     }
@@ -71,12 +81,13 @@ impl Adapter for Claude {
         versions::takes_piped_prompt(version)
     }
 
-    fn unreadable(&self, agent: &Live) -> Option<String> {
+    fn unreadable(&self, agent: &LiveAgent) -> Option<String> {
         versions::unreadable(agent)
     }
 
     fn has_worked(&self, binding: &Binding) -> bool {
-        transcript::find(binding).is_some_and(|file| choices::replied_since(&file, binding.started_at))
+        transcript::find(binding)
+            .is_some_and(|file| choices::replied_since(&file, binding.started_at))
     }
 
     fn is_booting(&self, binding: &Binding) -> bool {
@@ -88,9 +99,13 @@ impl Adapter for Claude {
     }
 
     /// Bash commands get a session of their own, which MCP servers do not.
-    fn tasks(&self, table: &Table, agent: &Process) -> Vec<String> {
-        let shells = table.children(agent.id.pid).filter(|child| child.session != agent.session);
-        shells.filter_map(|shell| evaluated(shell.invocation()?.args.last()?)).collect()
+    fn tasks(&self, table: &ProcessTable, agent: &Process) -> Vec<String> {
+        let shells = table
+            .children(agent.id.pid)
+            .filter(|child| child.session != agent.session);
+        shells
+            .filter_map(|shell| evaluated(shell.invocation()?.args.last()?))
+            .collect()
     }
 
     fn transcript(&self, binding: &Binding) -> Option<PathBuf> {
@@ -109,7 +124,7 @@ impl Adapter for Claude {
         startup::read(binding)
     }
 
-    fn unloaded(&self, binding: &Binding, table: &Table) -> Vec<String> {
+    fn unloaded(&self, binding: &Binding, table: &ProcessTable) -> Vec<String> {
         startup::unloaded(binding, table)
     }
 
@@ -133,8 +148,8 @@ impl Adapter for Claude {
         ending::of(binding)
     }
 
-    fn remains(&self, screen: &Screen) -> Option<Remains> {
-        screen::remains(screen)
+    fn crash_screen(&self, screen: &Screen) -> Option<CrashScreen> {
+        screen::crash_screen(screen)
     }
 
     fn status_folder(&self, env: &Environment) -> Option<PathBuf> {
@@ -153,7 +168,7 @@ impl Adapter for Claude {
         launch::plan(binding, mode)
     }
 
-    fn settle(&self, launch: &mut Launch, binding: &Binding) {
+    fn adapt_to_pane(&self, launch: &mut Launch, binding: &Binding) {
         shim::route(launch, binding);
     }
 
@@ -161,15 +176,25 @@ impl Adapter for Claude {
         // With no flag, a resume takes up the last mode on record, which may be a wider one.
         let safe_mode = mode.unwrap_or(permissions::MANUAL);
         let plainest = |_| {
-            [launch::NAME, "--permission-mode", safe_mode, "--resume", &binding.session_id]
-                .map(String::from)
-                .into()
+            [
+                launch::NAME,
+                "--permission-mode",
+                safe_mode,
+                "--resume",
+                &binding.session_id,
+            ]
+            .map(String::from)
+            .into()
         };
         launch::plan(binding, mode).map_or_else(plainest, |launch| launch.args)
     }
 
-    fn mode_after_stop(&self, binding: &Binding, sighting: &Sighting) -> String {
-        permissions::after_stop(binding, sighting)
+    fn mode_after_stop(
+        &self,
+        binding: &Binding,
+        seen_permission_mode: &SeenPermissionMode,
+    ) -> String {
+        permissions::after_stop(binding, seen_permission_mode)
     }
 
     fn is_wider_mode(&self, new: &str, old: &str) -> bool {
@@ -184,7 +209,12 @@ impl Adapter for Claude {
         screen::read(screen)
     }
 
-    fn answer(&self, screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer> {
+    fn answer(
+        &self,
+        screen: &Screen,
+        binding: &Binding,
+        resume_from: ResumeFrom,
+    ) -> Option<Answer> {
         dialog::answer(screen, binding, resume_from)
     }
 
@@ -205,7 +235,11 @@ impl Adapter for Claude {
     }
 
     fn strokes(&self, before: Option<&str>, piece: &str, screen: &Screen) -> Vec<Stroke> {
-        if screen.keys_only { text::keystrokes(before, piece) } else { vec![Stroke::Paste(piece.into())] }
+        if screen.keys_only {
+            text::keystrokes(before, piece)
+        } else {
+            vec![Stroke::Paste(piece.into())]
+        }
     }
 
     /// With no focus it ends in a space. Typing adds another, and two hide the box's hint about arguments.
@@ -238,5 +272,8 @@ impl Adapter for Claude {
 fn evaluated(script: &str) -> Option<String> {
     let words: Vec<_> = shlex::Shlex::new(script).collect();
     // The wrapper's preamble has an `eval` of its own.
-    words.windows(2).rfind(|pair| pair[0] == "eval").map(|pair| pair[1].clone())
+    words
+        .windows(2)
+        .rfind(|pair| pair[0] == "eval")
+        .map(|pair| pair[1].clone())
 }

@@ -9,7 +9,7 @@ use super::transcript::{
     Line, {self},
 };
 use super::{choices, registry};
-use crate::{Binding, Sighting, lines};
+use crate::{Binding, SeenPermissionMode, lines};
 
 pub const MANUAL: &str = "manual";
 const BYPASS: &str = "bypassPermissions";
@@ -20,7 +20,13 @@ const START_IN_BYPASS: &str = "--dangerously-skip-permissions";
 const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
 
 /// Narrowest first. Each of the first two allows something that the other does not.
-const WIDTHS: [&[&str]; 5] = [&["plan", "dontAsk"], &[MANUAL], &["acceptEdits"], &["auto"], &[BYPASS]];
+const WIDTHS: [&[&str]; 5] = [
+    &["plan", "dontAsk"],
+    &[MANUAL],
+    &["acceptEdits"],
+    &["auto"],
+    &[BYPASS],
+];
 
 /// The transcript has its own word for manual, and the flag takes that too.
 fn as_flag(mode: &str) -> &str {
@@ -31,12 +37,17 @@ fn as_flag(mode: &str) -> &str {
 pub fn is_wider(new: &str, old: &str) -> bool {
     let (new, old) = (as_flag(new), as_flag(old));
     let width = |mode: &str| WIDTHS.iter().position(|modes| modes.contains(&mode));
-    new != old && width(new).zip(width(old)).is_none_or(|(new, old)| new >= old)
+    new != old
+        && width(new)
+            .zip(width(old))
+            .is_none_or(|(new, old)| new >= old)
 }
 
 /// The mode of the last turn or exit. A Shift-Tab since has left no trace, so this is only ever shown.
 pub fn last_recorded(transcript: &Path) -> Option<String> {
-    choices::last_with(transcript, "\"permissionMode\"", |line| Some(as_flag(&line.permission_mode?).into()))
+    choices::last_with(transcript, "\"permissionMode\"", |line| {
+        Some(as_flag(&line.permission_mode?).into())
+    })
 }
 
 /// The transcript, if the last thing in it is a clean exit. The agent writes its costs only then.
@@ -50,18 +61,31 @@ pub fn closed_transcript(binding: &Binding) -> Option<PathBuf> {
 /// says the same. Prompts in between carry the modes of their own turns, which may be wider.
 pub fn at_exit(closed_transcript: &Path) -> Option<String> {
     choices::last_with(closed_transcript, "\"permission-mode\"", |line| {
-        Some(as_flag(&line.permission_mode.filter(|_| line.kind == "permission-mode")?).into())
+        Some(
+            as_flag(
+                &line
+                    .permission_mode
+                    .filter(|_| line.kind == "permission-mode")?,
+            )
+            .into(),
+        )
     })
 }
 
-pub fn after_stop(binding: &Binding, sighting: &Sighting) -> String {
+pub fn after_stop(binding: &Binding, seen_permission_mode: &SeenPermissionMode) -> String {
     let closed = closed_transcript(binding).filter(|_| registry::exited_cleanly(binding));
-    let known = choose(sighting, closed.as_deref().and_then(at_exit));
-    known.unwrap_or_else(|| in_doubt(binding, sighting.mode.clone()))
+    let known = choose(seen_permission_mode, closed.as_deref().and_then(at_exit));
+    known.unwrap_or_else(|| in_doubt(binding, seen_permission_mode.mode.clone()))
 }
 
-fn choose(sighting: &Sighting, at_exit: Option<String>) -> Option<String> {
-    match (sighting.mode.clone().filter(|_| sighting.current), at_exit) {
+fn choose(seen_permission_mode: &SeenPermissionMode, at_exit: Option<String>) -> Option<String> {
+    match (
+        seen_permission_mode
+            .mode
+            .clone()
+            .filter(|_| seen_permission_mode.current),
+        at_exit,
+    ) {
         // A Shift-Tab may have come between our last look and the stop.
         (Some(shown), Some(at_exit)) if is_wider(&at_exit, &shown) => Some(shown),
         (shown, at_exit) => at_exit.or(shown),
@@ -75,8 +99,11 @@ pub fn in_doubt(binding: &Binding, last_shown: Option<String>) -> String {
         .or_else(|| last_recorded(&transcript::find(binding)?))
         .or_else(|| starting_mode(&flags).map(String::from));
     // Where bypass is allowed, we cannot be sure that plan mode asks before it runs a command.
-    let may_be_wider = |mode: &str| is_wider(mode, MANUAL) || (mode == "plan" && may_bypass(&flags));
-    last_known.filter(|mode| !may_be_wider(mode)).unwrap_or(MANUAL.into())
+    let may_be_wider =
+        |mode: &str| is_wider(mode, MANUAL) || (mode == "plan" && may_bypass(&flags));
+    last_known
+        .filter(|mode| !may_be_wider(mode))
+        .unwrap_or(MANUAL.into())
 }
 
 fn starting_mode(flags: &[Flag]) -> Option<&str> {
@@ -107,13 +134,19 @@ pub fn widened_by_flags(planned: &[String], actual: &[String]) -> Option<String>
     match starting_mode(&actual) {
         None => Some(format!("without the flag for its {wanted} mode")),
         Some(mode) if is_wider(mode, wanted) => Some(format!("in {mode} mode, not {wanted}")),
-        Some(_) if may_bypass(&actual) && !may_bypass(&planned) => Some("able to bypass permissions".into()),
+        Some(_) if may_bypass(&actual) && !may_bypass(&planned) => {
+            Some("able to bypass permissions".into())
+        }
         Some(_) => lost_restriction(&planned, &actual).or_else(|| new_grant(&planned, &actual)),
     }
 }
 
 fn values_of<'a>(flags: &'a [Flag], names: &str) -> Vec<&'a String> {
-    flags.iter().filter(|flag| flags::listed(names, &flag.name)).flat_map(|flag| &flag.values).collect()
+    flags
+        .iter()
+        .filter(|flag| flags::listed(names, &flag.name))
+        .flat_map(|flag| &flag.values)
+        .collect()
 }
 
 fn lost_restriction(planned: &[Flag], actual: &[Flag]) -> Option<String> {
@@ -123,7 +156,10 @@ fn lost_restriction(planned: &[Flag], actual: &[Flag]) -> Option<String> {
         !actual.iter().any(|kept| kept.name == flag.name)
             || (flags::listed(DENIALS, &flag.name) && !flag.values.iter().all(is_kept))
     };
-    let lost = planned.iter().filter(|flag| flags::is_restriction(flag)).find(is_lost)?;
+    let lost = planned
+        .iter()
+        .filter(|flag| flags::is_restriction(flag))
+        .find(is_lost)?;
     Some(format!("without its {}", lost.name))
 }
 
@@ -132,16 +168,21 @@ fn new_grant(planned: &[Flag], actual: &[Flag]) -> Option<String> {
         let had = values_of(planned, names);
         // With no `--tools` an agent has them all, so a first one can only take some away.
         let had_all = *names == "--tools" && had.is_empty();
-        !had_all && values_of(actual, names).iter().any(|value| !had.contains(value))
+        !had_all
+            && values_of(actual, names)
+                .iter()
+                .any(|value| !had.contains(value))
     };
-    let names = ["--allowedTools --allowed-tools", "--add-dir", "--tools"].into_iter().find(is_new)?;
+    let names = ["--allowedTools --allowed-tools", "--add-dir", "--tools"]
+        .into_iter()
+        .find(is_new)?;
     Some(format!("with more {}", names.split(' ').next()?))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Kind;
+    use crate::AgentKind;
 
     fn args(line: &str) -> Vec<String> {
         shlex::split(&format!("claude {line}")).unwrap()
@@ -150,16 +191,26 @@ mod tests {
     fn in_mode(line: &str, mode: &str) -> String {
         let mut flags = flags::for_resume(&args(line)).unwrap();
         set_mode(&mut flags, mode);
-        flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" ")
+        flags
+            .into_iter()
+            .flat_map(Flag::words)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
     fn leaving_bypass_mode_is_not_undone() {
         let narrowed = "--allow-dangerously-skip-permissions --permission-mode plan";
         assert_eq!(in_mode("--dangerously-skip-permissions", "plan"), narrowed);
-        assert_eq!(in_mode("--permission-mode bypassPermissions", "plan"), narrowed);
+        assert_eq!(
+            in_mode("--permission-mode bypassPermissions", "plan"),
+            narrowed
+        );
         assert_eq!(in_mode(narrowed, "plan"), narrowed);
-        assert_eq!(in_mode("--permission-mode=auto", "plan"), "--permission-mode plan");
+        assert_eq!(
+            in_mode("--permission-mode=auto", "plan"),
+            "--permission-mode plan"
+        );
     }
 
     #[test]
@@ -187,11 +238,14 @@ mod tests {
             (Some(MANUAL), false, Some("auto"), Some("auto")),
             (Some(BYPASS), false, None, None),
         ] {
-            let sighting = Sighting { mode: shown.map(String::from), current };
+            let seen_permission_mode = SeenPermissionMode {
+                mode: shown.map(String::from),
+                current,
+            };
             assert_eq!(
-                choose(&sighting, at_exit.map(String::from)).as_deref(),
+                choose(&seen_permission_mode, at_exit.map(String::from)).as_deref(),
                 expected,
-                "{sighting:?}, {at_exit:?}"
+                "{seen_permission_mode:?}, {at_exit:?}"
             );
         }
     }
@@ -206,8 +260,15 @@ mod tests {
             ("--permission-mode plan", Some("auto"), MANUAL),
             (ALLOW_BYPASS, Some("plan"), MANUAL),
         ] {
-            let binding = Binding { args: args(line), ..Binding::new(Kind::Claude, "s".into(), "/".into()) };
-            assert_eq!(in_doubt(&binding, last_shown.map(String::from)), expected, "{line}, {last_shown:?}");
+            let binding = Binding {
+                args: args(line),
+                ..Binding::new(AgentKind::Claude, "s".into(), "/".into())
+            };
+            assert_eq!(
+                in_doubt(&binding, last_shown.map(String::from)),
+                expected,
+                "{line}, {last_shown:?}"
+            );
         }
     }
 
@@ -228,17 +289,45 @@ mod tests {
         let planned = "--disallowedTools Bash --permission-mode plan";
         for (actual, expected) in [
             (format!("--permission-mode auto --verbose {planned}"), None),
-            (format!("{planned} --permission-mode=acceptEdits"), Some("in acceptEdits mode, not plan")),
-            (format!("{START_IN_BYPASS} {planned}"), Some("in bypassPermissions mode, not plan")),
-            (format!("{ALLOW_BYPASS} {planned}"), Some("able to bypass permissions")),
+            (
+                format!("{planned} --permission-mode=acceptEdits"),
+                Some("in acceptEdits mode, not plan"),
+            ),
+            (
+                format!("{START_IN_BYPASS} {planned}"),
+                Some("in bypassPermissions mode, not plan"),
+            ),
+            (
+                format!("{ALLOW_BYPASS} {planned}"),
+                Some("able to bypass permissions"),
+            ),
             (format!("{planned} --tools Read"), None),
-            (format!("{planned} --allowed-tools Bash"), Some("with more --allowedTools")),
-            (format!("{planned} --add-dir /"), Some("with more --add-dir")),
-            ("--disallowedTools Edit --permission-mode plan".into(), Some("without its --disallowedTools")),
-            ("--continue".into(), Some("without the flag for its plan mode")),
-            ("--permission-mode plan".into(), Some("without its --disallowedTools")),
+            (
+                format!("{planned} --allowed-tools Bash"),
+                Some("with more --allowedTools"),
+            ),
+            (
+                format!("{planned} --add-dir /"),
+                Some("with more --add-dir"),
+            ),
+            (
+                "--disallowedTools Edit --permission-mode plan".into(),
+                Some("without its --disallowedTools"),
+            ),
+            (
+                "--continue".into(),
+                Some("without the flag for its plan mode"),
+            ),
+            (
+                "--permission-mode plan".into(),
+                Some("without its --disallowedTools"),
+            ),
         ] {
-            assert_eq!(widened_by_flags(&args(planned), &args(&actual)).as_deref(), expected, "{actual}");
+            assert_eq!(
+                widened_by_flags(&args(planned), &args(&actual)).as_deref(),
+                expected,
+                "{actual}"
+            );
         }
     }
 }

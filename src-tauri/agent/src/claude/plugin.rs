@@ -11,7 +11,7 @@ use selfcycle_system::shell::shell_words;
 use serde_json::{Value, json};
 
 use super::registry;
-use crate::{HOOK_COMMAND, MARK, OwnFile, Package, find_program, script};
+use crate::{HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, script};
 
 pub const ID: &str = "selfcycle@selfcycle";
 const NAME: &str = "selfcycle";
@@ -29,11 +29,15 @@ macro_rules! texts {
 const SKILLS: [(&str, &str); 4] =
     texts!("texts/skills": "self-refresh", "self-compact", "self-message", "pause-and-resume");
 /// What a skill includes by `{{name}}`.
-const SHARED: [(&str, &str); 4] = texts!("texts": "continuation", "cycle-results", "pause", "resume");
+const SHARED: [(&str, &str); 4] =
+    texts!("texts": "continuation", "cycle-results", "pause", "resume");
 
 /// Null if the file is missing or broken.
 pub fn settings(file: &Path) -> Value {
-    std::fs::read(file).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default()
+    std::fs::read(file)
+        .ok()
+        .and_then(|text| serde_json::from_slice(&text).ok())
+        .unwrap_or_default()
 }
 
 pub fn has_hook(home: &Path) -> bool {
@@ -44,21 +48,35 @@ pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package>
     let home = registry::home(env)?;
     let (folder, settings) = (home.join(FOLDER), settings(&home.join("settings.json")));
     let market = &settings["extraKnownMarketplaces"][NAME];
-    let (is_known, enabled) =
-        (market["source"]["path"].as_str() == folder.to_str(), &settings["enabledPlugins"][ID]);
+    let (is_known, enabled) = (
+        market["source"]["path"].as_str() == folder.to_str(),
+        &settings["enabledPlugins"][ID],
+    );
     let call = |wanted: bool, words: &[&str]| {
-        wanted.then(|| ["plugin"].iter().chain(words).map(|word| word.to_string()).collect())
+        wanted.then(|| {
+            ["plugin"]
+                .iter()
+                .chain(words)
+                .map(|word| word.to_string())
+                .collect()
+        })
     };
     let is_installed = is_known && *enabled == true;
     Some(Package {
         program: super::launch::NAME,
         files: contents(program, log)
             .into_iter()
-            .map(|file| OwnFile { path: folder.join(file.path), ..file })
+            .map(|file| OwnFile {
+                path: folder.join(file.path),
+                ..file
+            })
             .collect(),
         scripts_folder: home.join("skills/self-cycle"),
         install: [
-            call(!is_known, &["marketplace", "add", &folder.to_string_lossy()]),
+            call(
+                !is_known,
+                &["marketplace", "add", &folder.to_string_lossy()],
+            ),
             call(!is_installed, &["install", ID]),
         ]
         .into_iter()
@@ -77,7 +95,10 @@ pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package>
 }
 
 fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
-    let file = |path: &str, text: String| OwnFile { path: PathBuf::from(path), text };
+    let file = |path: &str, text: String| OwnFile {
+        path: PathBuf::from(path),
+        text,
+    };
     let pretty = |value: Value| format!("{value:#}\n");
     let [quoted, log] = [program, log].map(|path| shell_words([path.to_string_lossy()]));
     let stop = format!(
@@ -91,24 +112,39 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
     let mut files = vec![
         file(
             "plugin/hooks/hooks.json",
-            pretty(json!({ "description": MARK, "hooks": { "Stop": [{ "hooks": [hook] }] } })),
+            pretty(
+                json!({ "description": OWNERSHIP_NOTICE, "hooks": { "Stop": [{ "hooks": [hook] }] } }),
+            ),
         ),
         file(STOP, script(&stop)),
-        file("plugin/bin/selfcycle", script(&format!("exec {quoted} \"$@\""))),
+        file(
+            "plugin/bin/selfcycle",
+            script(&format!("exec {quoted} \"$@\"")),
+        ),
     ];
     for (name, skill) in SKILLS {
         let whole = SHARED.iter().fold(skill.to_owned(), |skill, (name, text)| {
             skill.replace(&format!("{{{{{name}}}}}"), text.trim_end())
         });
-        files.push(file(&format!("plugin/skills/{name}/SKILL.md"), format!("{whole}\n<!-- {MARK} -->\n")));
+        files.push(file(
+            &format!("plugin/skills/{name}/SKILL.md"),
+            format!("{whole}\n<!-- {OWNERSHIP_NOTICE} -->\n"),
+        ));
     }
     let mut hasher = DefaultHasher::new();
     files.iter().for_each(|file| file.text.hash(&mut hasher));
-    let version = format!("{}-h{:08x}", env!("CARGO_PKG_VERSION"), hasher.finish() as u32);
-    let (description, owner) =
-        (format!("Refresh, compact, message and pause yourself. {MARK}"), json!({ "name": "Selfcycle" }));
-    let manifest = json!({ "name": NAME, "version": version, "description": description, "author": owner });
-    let market = json!({ "name": NAME, "description": MARK, "owner": owner, "plugins": [{ "name": NAME, "source": "./plugin" }] });
+    let version = format!(
+        "{}-h{:08x}",
+        env!("CARGO_PKG_VERSION"),
+        hasher.finish() as u32
+    );
+    let (description, owner) = (
+        format!("Refresh, compact, message and pause yourself. {OWNERSHIP_NOTICE}"),
+        json!({ "name": "Selfcycle" }),
+    );
+    let manifest =
+        json!({ "name": NAME, "version": version, "description": description, "author": owner });
+    let market = json!({ "name": NAME, "description": OWNERSHIP_NOTICE, "owner": owner, "plugins": [{ "name": NAME, "source": "./plugin" }] });
     files.push(file("plugin/.claude-plugin/plugin.json", pretty(manifest)));
     files.push(file(".claude-plugin/marketplace.json", pretty(market)));
     files
@@ -116,13 +152,24 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
 
 /// Removes the two empty tables that Claude Code leaves in the settings once we are gone.
 pub fn tidy(env: &Environment) -> std::io::Result<()> {
-    let file = registry::home(env).unwrap_or_default().join("settings.json");
+    let file = registry::home(env)
+        .unwrap_or_default()
+        .join("settings.json");
     let written = std::fs::read_to_string(&file)?;
     // It has just written the file in this layout.
-    let tidied = ["enabledPlugins", "extraKnownMarketplaces"].iter().fold(written.clone(), |text, key| {
-        let line = format!("\n  \"{key}\": {{}}");
-        text.replacen(&format!("{line},"), "", 1).replacen(&format!(",{line}"), "", 1).replacen(&line, "", 1)
-    });
+    let tidied =
+        ["enabledPlugins", "extraKnownMarketplaces"]
+            .iter()
+            .fold(written.clone(), |text, key| {
+                let line = format!("\n  \"{key}\": {{}}");
+                text.replacen(&format!("{line},"), "", 1)
+                    .replacen(&format!(",{line}"), "", 1)
+                    .replacen(&line, "", 1)
+            });
     let sound = tidied != written && serde_json::from_str::<Value>(&tidied).is_ok();
-    if sound { files::replace(&file, tidied.as_bytes(), None) } else { Ok(()) }
+    if sound {
+        files::replace(&file, tidied.as_bytes(), None)
+    } else {
+        Ok(())
+    }
 }

@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use selfcycle_cycle::MARK;
+use selfcycle_cycle::PROBE_MARK;
 use selfcycle_mux::{Cell, Row, Screen};
 
 use super::permissions::MANUAL;
-use crate::{Reading, Remains, View};
+use crate::{CrashScreen, Reading, View};
 
 /// History, queued messages and choices use the same mark with an ordinary space.
 const BOX_MARK: &str = "❯\u{a0}";
@@ -26,8 +26,13 @@ const STASHED: [&str; 2] = ["draft stashed", "› stashed"];
 static FOLD_END: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\+\d+\slines\.\.\.\]").expect("a fixed, tested pattern"));
 
-const DIALOG_FOOTERS: [&str; 5] =
-    ["enter to confirm", "enter to continue", "esc to cancel", "esc to exit", "esc to close"];
+const DIALOG_FOOTERS: [&str; 5] = [
+    "enter to confirm",
+    "enter to continue",
+    "esc to cancel",
+    "esc to exit",
+    "esc to close",
+];
 
 const MODES: [(&str, &str); 6] = [
     ("⏸ manual mode", MANUAL),
@@ -38,9 +43,15 @@ const MODES: [(&str, &str); 6] = [
     ("⏵⏵ bypass permissions", "bypassPermissions"),
 ];
 
-pub fn remains(screen: &Screen) -> Option<Remains> {
-    let row = screen.rows.iter().rposition(|row| row.text.starts_with(BOX_MARK))?;
-    Some(Remains { row, mode: mode(&screen.rows[row..]) })
+pub fn crash_screen(screen: &Screen) -> Option<CrashScreen> {
+    let row = screen
+        .rows
+        .iter()
+        .rposition(|row| row.text.starts_with(BOX_MARK))?;
+    Some(CrashScreen {
+        row,
+        mode: mode(&screen.rows[row..]),
+    })
 }
 
 pub fn read(screen: &Screen) -> Reading {
@@ -49,20 +60,43 @@ pub fn read(screen: &Screen) -> Reading {
     // The classic renderer lets a long draft push the box's top rule off the screen.
     let content = match outside.last() {
         Some(top_rule) => box_content(top_rule, inside),
-        None => mode(below)
-            .and_then(|_| box_content(&Row { text: SCROLL_MARK.into(), cells: Vec::new() }, inside)),
+        None => mode(below).and_then(|_| {
+            box_content(
+                &Row {
+                    text: SCROLL_MARK.into(),
+                    cells: Vec::new(),
+                },
+                inside,
+            )
+        }),
     };
-    let mut last_rows = below.iter().rev().filter(|row| !row.text.trim().is_empty()).take(3);
-    let has_footer =
-        last_rows.any(|row| DIALOG_FOOTERS.iter().any(|words| row.text.to_lowercase().contains(words)));
+    let mut last_rows = below
+        .iter()
+        .rev()
+        .filter(|row| !row.text.trim().is_empty())
+        .take(3);
+    let has_footer = last_rows.any(|row| {
+        DIALOG_FOOTERS
+            .iter()
+            .any(|words| row.text.to_lowercase().contains(words))
+    });
     // A status line under a real box may start with the same mark as a choice.
     let real_box = inside
         .first()
         .is_some_and(|row| row.text.starts_with(BOX_MARK) || row.text.starts_with('!'))
-        || (content.is_some() && outside.last().is_some_and(|top_rule| top_rule.text.contains(SCROLL_MARK)));
-    let has_choices = !real_box && below.iter().any(|row| row.text.starts_with(' ') && is_selected(row));
+        || (content.is_some()
+            && outside
+                .last()
+                .is_some_and(|top_rule| top_rule.text.contains(SCROLL_MARK)));
+    let has_choices = !real_box
+        && below
+            .iter()
+            .any(|row| row.text.starts_with(' ') && is_selected(row));
     if has_footer || has_choices {
-        let title = below.iter().map(|row| row.text.trim()).find(|text| !text.is_empty());
+        let title = below
+            .iter()
+            .map(|row| row.text.trim())
+            .find(|text| !text.is_empty());
         return boxless(View::Dialog(title.unwrap_or_default().into()));
     }
     // Hints are right-aligned on the row above the box.
@@ -70,47 +104,72 @@ pub fn read(screen: &Screen) -> Reading {
         row.text.starts_with("   ") && STASHED.iter().any(|words| row.text.contains(words))
     });
     let content = content.map(past_fold).map(|view| match view {
-        View::Text { rows, scrolled: false } if screen.plain => unstyled(rows, below, screen.solid_in_box),
+        View::Text {
+            rows,
+            scrolled: false,
+        } if screen.plain => unstyled(rows, below, screen.solid_in_box),
         view => view,
     });
-    content.map_or(boxless(View::Unreadable), |view| Reading { view, mode: mode(below), stashed })
+    content.map_or(boxless(View::Unreadable), |view| Reading {
+        view,
+        mode: mode(below),
+        stashed,
+    })
 }
 
 /// What stands before a fold is as good as scrolled away.
 fn past_fold(view: View) -> View {
-    let View::Text { rows, .. } = &view else { return view };
+    let View::Text { rows, .. } = &view else {
+        return view;
+    };
     let text = rows.join("\n");
     match FOLD_END.find(&text).map(|fold| &text[fold.end()..]) {
         // The agent keeps 500 characters after its own.
-        Some(rest) if rest.contains(char::is_alphanumeric) => {
-            View::Text { rows: rest.split('\n').map(String::from).collect(), scrolled: true }
-        }
+        Some(rest) if rest.contains(char::is_alphanumeric) => View::Text {
+            rows: rest.split('\n').map(String::from).collect(),
+            scrolled: true,
+        },
         _ => view,
     }
 }
 
 /// What text in the box is, when we cannot see whether it is faint.
 fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
-    let length = rows.iter().flat_map(|row| row.chars()).filter(|character| *character != MARK).count();
-    // cmux counts only as far as a row that is blank or looks like a rule.
-    let wordy = rows
+    let length = rows
         .iter()
-        .all(|row| row.contains(|character: char| character.is_alphanumeric() || character == MARK));
+        .flat_map(|row| row.chars())
+        .filter(|character| *character != PROBE_MARK)
+        .count();
+    // cmux counts only as far as a row that is blank or looks like a rule.
+    let wordy = rows.iter().all(|row| {
+        row.contains(|character: char| character.is_alphanumeric() || character == PROBE_MARK)
+    });
     if length > LONGEST_HINT || !wordy || rows[0].starts_with('!') {
-        return View::Text { rows, scrolled: false };
+        return View::Text {
+            rows,
+            scrolled: false,
+        };
     }
-    let own_footer = footer.iter().rfind(|row| MODES.iter().any(|(shown, _)| row.text.contains(shown)));
-    let empty = own_footer.is_some_and(|row| EMPTY_FOOTERS.iter().any(|words| row.text.contains(words)));
+    let own_footer = footer
+        .iter()
+        .rfind(|row| MODES.iter().any(|(shown, _)| row.text.contains(shown)));
+    let empty =
+        own_footer.is_some_and(|row| EMPTY_FOOTERS.iter().any(|words| row.text.contains(words)));
     // cmux takes a later row that starts as Codex's box does for the box, and may count on past ours.
     let misread = |solid: &usize| {
         *solid > length + (INDENT + 1) * rows.len()
-            || footer.iter().any(|row| row.text.trim_start().starts_with('›'))
+            || footer
+                .iter()
+                .any(|row| row.text.trim_start().starts_with('›'))
     };
     match solid.filter(|solid| !misread(solid)) {
-        _ if rows.iter().any(|row| row.contains(MARK)) => View::MaybeHint(rows),
+        _ if rows.iter().any(|row| row.contains(PROBE_MARK)) => View::MaybeHint(rows),
         // The cursor covers a hint's first character, which is then not faint. A command's is followed
         // by its faint completion.
-        Some(solid) if solid > 1 || solid == length => View::Text { rows, scrolled: false },
+        Some(solid) if solid > 1 || solid == length => View::Text {
+            rows,
+            scrolled: false,
+        },
         Some(solid) if solid == 0 || !rows[0].starts_with(['/', '@']) => View::EmptyBox,
         _ if empty || rows == [QUEUED_HINT] => View::EmptyBox,
         _ => View::MaybeHint(rows),
@@ -118,7 +177,11 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
 }
 
 fn boxless(view: View) -> Reading {
-    Reading { view, mode: None, stashed: false }
+    Reading {
+        view,
+        mode: None,
+        stashed: false,
+    }
 }
 
 pub fn is_selected(row: &Row) -> bool {
@@ -128,36 +191,73 @@ pub fn is_selected(row: &Row) -> bool {
 /// The rows up to and including the last rule, and those after it. Text is indented, so nothing
 /// that a person or a model writes can pass for a rule.
 pub fn split_at_last_rule(rows: &[Row]) -> (&[Row], &[Row]) {
-    rows.split_at(rows.iter().rposition(|row| row.text.starts_with(['─', '▔'])).map_or(0, |rule| rule + 1))
+    rows.split_at(
+        rows.iter()
+            .rposition(|row| row.text.starts_with(['─', '▔']))
+            .map_or(0, |rule| rule + 1),
+    )
 }
 
 fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
     let (first, rest) = rows.split_first()?;
-    let continues = |row: &Row| row.text.chars().take(INDENT).all(|character| character == ' ');
+    let continues = |row: &Row| {
+        row.text
+            .chars()
+            .take(INDENT)
+            .all(|character| character == ' ')
+    };
     if !rest.iter().all(continues) {
         return None;
     }
-    let text = |skip| rows.iter().map(move |row| typed(row.cells.get(skip..).unwrap_or_default()));
+    let text = |skip| {
+        rows.iter()
+            .map(move |row| typed(row.cells.get(skip..).unwrap_or_default()))
+    };
     if first.text.starts_with('!') {
         // Shell mode, in which our text would run as a command.
-        return Some(View::Text { rows: text(0).collect(), scrolled: false });
+        return Some(View::Text {
+            rows: text(0).collect(),
+            scrolled: false,
+        });
     }
     let marked = first.text.starts_with(BOX_MARK);
     let scrolled = top_rule.text.contains(SCROLL_MARK) || !marked;
     let cells = rows.iter().flat_map(|row| row.cells.iter().skip(INDENT));
-    let visible: Vec<_> = cells.filter(|cell| !cell.character.is_whitespace()).collect();
+    let visible: Vec<_> = cells
+        .filter(|cell| !cell.character.is_whitespace())
+        .collect();
     if !scrolled && ((visible.is_empty() && rest.is_empty()) || is_hint(&visible)) {
         return Some(View::EmptyBox);
     }
-    (marked || continues(first)).then(|| View::Text { rows: text(INDENT).collect(), scrolled })
+    (marked || continues(first)).then(|| View::Text {
+        rows: text(INDENT).collect(),
+        scrolled,
+    })
 }
 
 /// The cells' text, without a completion that the agent offers after it.
 fn typed(cells: &[Cell]) -> String {
-    let end = cells.iter().rposition(|cell| !cell.character.is_whitespace()).map_or(0, |last| last + 1);
-    let offered = cells[..end].iter().rev().take_while(|cell| cell.faint).count();
-    let cursor = usize::from(offered > 0 && cells[..end - offered].last().is_some_and(|cell| cell.inverse));
-    cells[..end - offered - cursor].iter().map(|cell| cell.character).collect::<String>().trim_end().into()
+    let end = cells
+        .iter()
+        .rposition(|cell| !cell.character.is_whitespace())
+        .map_or(0, |last| last + 1);
+    let offered = cells[..end]
+        .iter()
+        .rev()
+        .take_while(|cell| cell.faint)
+        .count();
+    let cursor = usize::from(
+        offered > 0
+            && cells[..end - offered]
+                .last()
+                .is_some_and(|cell| cell.inverse),
+    );
+    cells[..end - offered - cursor]
+        .iter()
+        .map(|cell| cell.character)
+        .collect::<String>()
+        .trim_end()
+        .into()
 }
 
 /// A suggestion or a placeholder is faint, except where the cursor covers its first character.
@@ -172,7 +272,11 @@ fn is_hint(cells: &[&Cell]) -> bool {
 /// The agent's own footer comes after any status line, whose text is not ours to trust.
 fn mode(footer: &[Row]) -> Option<String> {
     let named = |row: &Row| MODES.iter().find(|(shown, _)| row.text.contains(shown));
-    footer.iter().rev().find_map(named).map(|(_, mode)| mode.to_string())
+    footer
+        .iter()
+        .rev()
+        .find_map(named)
+        .map(|(_, mode)| mode.to_string())
 }
 
 #[cfg(test)]
@@ -189,7 +293,10 @@ mod tests {
     }
 
     fn text(rows: &[&str], scrolled: bool) -> View {
-        View::Text { rows: rows.iter().map(|row| row.to_string()).collect(), scrolled }
+        View::Text {
+            rows: rows.iter().map(|row| row.to_string()).collect(),
+            scrolled,
+        }
     }
 
     #[test]
@@ -197,19 +304,43 @@ mod tests {
         for (top_rule, content, expected) in [
             (RULE, "❯\u{a0}\x1b[7m ", View::EmptyBox),
             ("──── my name ─", "❯\u{a0}", View::EmptyBox),
-            (RULE, "❯\u{a0}\x1b[7mr\x1b[0;2mun the\n  tests", View::EmptyBox),
+            (
+                RULE,
+                "❯\u{a0}\x1b[7mr\x1b[0;2mun the\n  tests",
+                View::EmptyBox,
+            ),
             (RULE, "❯\u{a0}\x1b[2mrun the tests", View::EmptyBox),
             (RULE, "❯\u{a0}\x1b[7mr\x1b[0mun", text(&["run"], false)),
             (RULE, "❯\u{a0}\x1b[7mr", text(&["r"], false)),
-            (RULE, "❯\u{a0}/model \x1b[2m[name]", text(&["/model"], false)),
-            (RULE, "❯\u{a0}see /re\x1b[7ms\x1b[0;2mume", text(&["see /re"], false)),
+            (
+                RULE,
+                "❯\u{a0}/model \x1b[2m[name]",
+                text(&["/model"], false),
+            ),
+            (
+                RULE,
+                "❯\u{a0}see /re\x1b[7ms\x1b[0;2mume",
+                text(&["see /re"], false),
+            ),
             (RULE, "❯\u{a0}\n", text(&["", ""], false)),
-            (RULE, "❯\u{a0}a\n  ─────\n  b", text(&["a", "─────", "b"], false)),
+            (
+                RULE,
+                "❯\u{a0}a\n  ─────\n  b",
+                text(&["a", "─────", "b"], false),
+            ),
             (RULE, "!\u{a0}", text(&["!"], false)),
             ("─── ↑ 9 more ───", "  a\n  b", text(&["a", "b"], true)),
             (RULE, "\n", text(&["", ""], true)),
-            (RULE, "❯\u{a0}a[...Truncated text #1 +0\n  lines...]b\n  c", text(&["b", "c"], true)),
-            (RULE, "❯\u{a0}[+9 lines...]", text(&["[+9 lines...]"], false)),
+            (
+                RULE,
+                "❯\u{a0}a[...Truncated text #1 +0\n  lines...]b\n  c",
+                text(&["b", "c"], true),
+            ),
+            (
+                RULE,
+                "❯\u{a0}[+9 lines...]",
+                text(&["[+9 lines...]"], false),
+            ),
             (RULE, "❯ a queued message", View::Unreadable),
             ("no rule", "❯\u{a0}", View::Unreadable),
         ] {
@@ -220,9 +351,16 @@ mod tests {
 
     #[test]
     fn a_stash_is_seen_in_the_words_of_each_version_and_not_in_the_conversation() {
-        for (row, stashed) in [("     draft stashed", true), ("     › stashed", true), ("● › stashed", false)]
-        {
-            assert_eq!(boxed(&format!("{row}\n{RULE}"), "❯\u{a0}", "").stashed, stashed, "{row}");
+        for (row, stashed) in [
+            ("     draft stashed", true),
+            ("     › stashed", true),
+            ("● › stashed", false),
+        ] {
+            assert_eq!(
+                boxed(&format!("{row}\n{RULE}"), "❯\u{a0}", "").stashed,
+                stashed,
+                "{row}"
+            );
         }
     }
 
@@ -233,23 +371,46 @@ mod tests {
         for (content, footer, solid_in_box, expected) in [
             ("run it", quiet, None, maybe("run it")),
             ("run it", offering, None, View::EmptyBox),
-            ("run it", "  ? for shortcuts in my status line\n  ⏸ manual mode on", None, maybe("run it")),
+            (
+                "run it",
+                "  ? for shortcuts in my status line\n  ⏸ manual mode on",
+                None,
+                maybe("run it"),
+            ),
             ("run it", quiet, Some(0), View::EmptyBox),
             ("run it", quiet, Some(1), View::EmptyBox),
             ("run it", offering, Some(6), text(&["run it"], false)),
             ("r", quiet, Some(1), text(&["r"], false)),
             ("/resume", quiet, Some(1), maybe("/resume")),
-            ("a\n\n  more", quiet, Some(1), text(&["a", "", "more"], false)),
+            (
+                "a\n\n  more",
+                quiet,
+                Some(1),
+                text(&["a", "", "more"], false),
+            ),
             ("\n  more", quiet, Some(0), text(&["", "more"], false)),
             ("·", quiet, Some(1), maybe("·")),
             ("run it·", quiet, Some(7), maybe("run it·")),
-            ("run it", "  › my status line\n  ⏸ manual mode on", Some(0), maybe("run it")),
+            (
+                "run it",
+                "  › my status line\n  ⏸ manual mode on",
+                Some(0),
+                maybe("run it"),
+            ),
             ("run it", quiet, Some(40), maybe("run it")),
             (QUEUED_HINT, quiet, None, View::EmptyBox),
         ] {
-            let screen = Screen::from_plain(&format!("{RULE}\n❯\u{a0}{content}\n{RULE}\n{footer}"), None, 9);
+            let screen = Screen::from_plain(
+                &format!("{RULE}\n❯\u{a0}{content}\n{RULE}\n{footer}"),
+                None,
+                9,
+            );
             assert_eq!(
-                read(&Screen { solid_in_box, ..screen }).view,
+                read(&Screen {
+                    solid_in_box,
+                    ..screen
+                })
+                .view,
                 expected,
                 "{content:?} {solid_in_box:?}"
             );
@@ -259,16 +420,31 @@ mod tests {
     #[test]
     fn a_dialog_wins_over_a_box_left_above_it() {
         let dialog = format!("{RULE}\n Bash command\n ❯ 1. Yes\n   2. No");
-        assert_eq!(boxed(RULE, "❯\u{a0}", &dialog).view, View::Dialog("Bash command".into()));
-        assert_eq!(boxed(RULE, "❯\u{a0}", "  Pick\n  Esc to cancel").view, View::Dialog("Pick".into()));
-        assert_eq!(boxed(RULE, "❯\u{a0}", "  ❯ my status line").view, View::EmptyBox);
-        assert_eq!(boxed("── ↑ 9 more ──", "  a", "  ❯ my status line").view, text(&["a"], true));
+        assert_eq!(
+            boxed(RULE, "❯\u{a0}", &dialog).view,
+            View::Dialog("Bash command".into())
+        );
+        assert_eq!(
+            boxed(RULE, "❯\u{a0}", "  Pick\n  Esc to cancel").view,
+            View::Dialog("Pick".into())
+        );
+        assert_eq!(
+            boxed(RULE, "❯\u{a0}", "  ❯ my status line").view,
+            View::EmptyBox
+        );
+        assert_eq!(
+            boxed("── ↑ 9 more ──", "  a", "  ❯ my status line").view,
+            text(&["a"], true)
+        );
     }
 
     #[test]
     fn the_mode_comes_from_the_footer() {
         let mode = |footer| boxed(RULE, "❯\u{a0}", footer).mode;
-        assert_eq!(mode("  ⏵⏵ auto mode on my branch\n  -- INSERT -- ⏸ plan mode on").unwrap(), "plan");
+        assert_eq!(
+            mode("  ⏵⏵ auto mode on my branch\n  -- INSERT -- ⏸ plan mode on").unwrap(),
+            "plan"
+        );
         assert_eq!(mode("  paste again to expand"), None);
     }
 }

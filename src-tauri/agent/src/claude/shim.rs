@@ -18,8 +18,12 @@ pub const CUSTOM_PROGRAM: &str = "CMUX_CUSTOM_CLAUDE_PATH";
 const KEEP_AUTH: &str = "CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV";
 
 /// What the wrapper sets for one start.
-const MARKERS: [&str; 4] =
-    ["CMUX_AGENT_LAUNCH_", "CMUX_CLAUDE_PID", "CMUX_CLAUDE_HOOK_CMUX_BIN", "CMUX_ORIGINAL_NODE_OPTIONS"];
+const MARKERS: [&str; 4] = [
+    "CMUX_AGENT_LAUNCH_",
+    "CMUX_CLAUDE_PID",
+    "CMUX_CLAUDE_HOOK_CMUX_BIN",
+    "CMUX_ORIGINAL_NODE_OPTIONS",
+];
 
 /// Whether the wrapper chose this process's program. An agent's children inherit its variables.
 pub fn chose_program(binding: &Binding) -> bool {
@@ -30,10 +34,16 @@ pub fn chose_program(binding: &Binding) -> bool {
 
 /// Takes out the flags that the wrapper added, and keeps the person's own `--settings`, which it merged into its own.
 pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), String> {
-    let Some(given) = env.get(GIVEN_ARGS).and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()) else {
+    let Some(given) = env
+        .get(GIVEN_ARGS)
+        .and_then(|encoded| BASE64_STANDARD.decode(encoded).ok())
+    else {
         return Ok(());
     };
-    let words: Vec<_> = String::from_utf8_lossy(&given).split_terminator('\0').map(String::from).collect();
+    let words: Vec<_> = String::from_utf8_lossy(&given)
+        .split_terminator('\0')
+        .map(String::from)
+        .collect();
     let given = flags::all(&words);
     // The live flags are the base, because the agent drops some itself, such as a declined folder.
     let injected = |flag: &mut Flag| {
@@ -42,8 +52,9 @@ pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), Str
             && !given.contains(flag)
     };
     let removed: Vec<_> = flags.extract_if(.., injected).collect();
-    let merged =
-        |flag: &Flag| removed.iter().any(|injected| injected.name == flag.name) && !flags.contains(flag);
+    let merged = |flag: &Flag| {
+        removed.iter().any(|injected| injected.name == flag.name) && !flags.contains(flag)
+    };
     let restored: Vec<_> = given.iter().filter(|flag| merged(flag)).cloned().collect();
     flags.extend(restored);
     if flags.iter().any(|flag| flag.name == "--settings") {
@@ -61,9 +72,15 @@ pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), Str
 
 /// Its `NODE_OPTIONS` names a temporary file, which macOS removes after some days.
 pub fn restore_env(env: &mut Environment) {
-    match env.get("CMUX_ORIGINAL_NODE_OPTIONS_PRESENT").map(String::as_str) {
+    match env
+        .get("CMUX_ORIGINAL_NODE_OPTIONS_PRESENT")
+        .map(String::as_str)
+    {
         Some("1") => {
-            let original = env.get("CMUX_ORIGINAL_NODE_OPTIONS").cloned().unwrap_or_default();
+            let original = env
+                .get("CMUX_ORIGINAL_NODE_OPTIONS")
+                .cloned()
+                .unwrap_or_default();
             env.insert("NODE_OPTIONS".into(), original);
         }
         Some(_) => _ = env.remove("NODE_OPTIONS"),
@@ -74,25 +91,34 @@ pub fn restore_env(env: &mut Environment) {
 
 /// The PATH on which the wrapper looks for the real program.
 pub fn path_behind(env: &Environment) -> Option<String> {
-    let folders = env.get("PATH")?.split(':').filter(|folder| !is_wrappers(Path::new(folder)));
+    let folders = env
+        .get("PATH")?
+        .split(':')
+        .filter(|folder| !is_wrappers(Path::new(folder)));
     Some(folders.collect::<Vec<_>>().join(":"))
 }
 
 pub fn is_wrappers(path: &Path) -> bool {
-    path.ancestors()
-        .any(|folder| folder.ends_with("cmux-cli-shims") || folder.ends_with("Contents/Resources/bin"))
+    path.ancestors().any(|folder| {
+        folder.ends_with("cmux-cli-shims") || folder.ends_with("Contents/Resources/bin")
+    })
 }
 
 /// Makes the wrapper start the program, if the launch is in cmux.
 pub fn route(launch: &mut Launch, binding: &Binding) {
     // A tmux server hands on the variables of whichever surface started it.
     let belongs = !launch.env.contains_key("TMUX") || chose_program(binding);
-    let Some(wrapper) = wrapper(&launch.env).filter(|_| belongs) else { return };
+    let Some(wrapper) = wrapper(&launch.env).filter(|_| belongs) else {
+        return;
+    };
     let on_path = which::which_in(NAME, path_behind(&launch.env), &launch.cwd).ok();
     // It must start the very program that we have checked, whatever cmux's setting names by now.
     match on_path.as_ref() == Some(&launch.program) {
         true => launch.env.remove(CUSTOM_PROGRAM),
-        false => launch.env.insert(CUSTOM_PROGRAM.into(), launch.program.to_string_lossy().into()),
+        false => launch.env.insert(
+            CUSTOM_PROGRAM.into(),
+            launch.program.to_string_lossy().into(),
+        ),
     };
     // The wrapper clears these as leftovers. They are none if the agent itself had them.
     let picks_account =
@@ -107,10 +133,14 @@ pub fn route(launch: &mut Launch, binding: &Binding) {
 /// The surface's own shim is in a temporary folder, so the app's wrapper stands in for one that is gone.
 fn wrapper(env: &Environment) -> Option<PathBuf> {
     let cli = env.get("CMUX_BUNDLED_CLI_PATH").map(Path::new);
-    let bundled =
-        ["cmux-claude-wrapper", NAME].into_iter().filter_map(|name| Some(cli?.with_file_name(name)));
+    let bundled = ["cmux-claude-wrapper", NAME]
+        .into_iter()
+        .filter_map(|name| Some(cli?.with_file_name(name)));
     let shim = env.get("CMUX_CLAUDE_WRAPPER_SHIM").map(PathBuf::from);
-    shim.into_iter().chain(bundled).filter(|path| path.is_absolute()).find_map(|path| which::which(path).ok())
+    shim.into_iter()
+        .chain(bundled)
+        .filter(|path| path.is_absolute())
+        .find_map(|path| which::which(path).ok())
 }
 
 #[cfg(test)]
@@ -124,36 +154,64 @@ mod tests {
         let hook = |command: &str| json!({ "Stop": [{ "hooks": [{ "command": command }] }] });
         let cmux_hook = hook("${CMUX_CLAUDE_HOOK_CMUX_BIN:-cmux} hooks claude stop");
         for (name, settings) in [
-            ("cmux-own", json!({ "hooks": cmux_hook, "__cmux": { "managed": "claude-hooks" } })),
-            ("cmux-merged", json!({ "hooks": cmux_hook, "__cmux": { "hookFingerprints": [] } })),
-            ("cmux-denying", json!({ "hooks": cmux_hook, "permissions": { "deny": ["Bash"] } })),
+            (
+                "cmux-own",
+                json!({ "hooks": cmux_hook, "__cmux": { "managed": "claude-hooks" } }),
+            ),
+            (
+                "cmux-merged",
+                json!({ "hooks": cmux_hook, "__cmux": { "hookFingerprints": [] } }),
+            ),
+            (
+                "cmux-denying",
+                json!({ "hooks": cmux_hook, "permissions": { "deny": ["Bash"] } }),
+            ),
             ("cmux-hooked", json!({ "hooks": hook("./audit.sh") })),
         ] {
             std::fs::write(folder.path().join(name), settings.to_string()).unwrap();
         }
         let args = |line: &str| shlex::split(&format!("claude {line}")).unwrap();
         let env = Environment::from([
-            (GIVEN_ARGS.into(), BASE64_STANDARD.encode(args(given).join("\0") + "\0")),
+            (
+                GIVEN_ARGS.into(),
+                BASE64_STANDARD.encode(args(given).join("\0") + "\0"),
+            ),
             ("PWD".into(), folder.path().display().to_string()),
         ]);
         let mut flags = flags::for_resume(&args(live)).unwrap();
         restore_flags(&mut flags, &env)?;
-        Ok(flags.into_iter().flat_map(Flag::words).collect::<Vec<_>>().join(" "))
+        Ok(flags
+            .into_iter()
+            .flat_map(Flag::words)
+            .collect::<Vec<_>>()
+            .join(" "))
     }
 
     #[test]
     fn only_what_the_wrapper_added_is_taken_out() {
         for (given, live, expected) in [
             ("--ide", "--session-id x --settings cmux-own --ide", "--ide"),
-            ("--settings mine.json", r#"--settings '{"hooks":"cmux hooks"}'"#, "--settings mine.json"),
+            (
+                "--settings mine.json",
+                r#"--settings '{"hooks":"cmux hooks"}'"#,
+                "--settings mine.json",
+            ),
             (
                 "--settings ~/cmux.json",
                 "--settings /t/cmux-s --settings ~/cmux.json",
                 "--settings ~/cmux.json",
             ),
-            ("--mcp-config a", r#"--mcp-config='{"cmux":1}' --mcp-config a"#, "--mcp-config a"),
+            (
+                "--mcp-config a",
+                r#"--mcp-config='{"cmux":1}' --mcp-config a"#,
+                "--mcp-config a",
+            ),
             ("--add-dir declined", "--settings cmux-own", ""),
-            ("--settings parent.json", "--settings own.json", "--settings own.json"),
+            (
+                "--settings parent.json",
+                "--settings own.json",
+                "--settings own.json",
+            ),
         ] {
             assert_eq!(restored(given, live).unwrap(), expected, "{live}");
         }
@@ -165,6 +223,10 @@ mod tests {
             let flag = format!("--settings {file}");
             assert_eq!(restored("", &flag).unwrap(), flag);
         }
-        assert!(restored("", "--settings cmux-gone").unwrap_err().contains("cmux-gone cannot be read"));
+        assert!(
+            restored("", "--settings cmux-gone")
+                .unwrap_err()
+                .contains("cmux-gone cannot be read")
+        );
     }
 }

@@ -39,13 +39,25 @@ fn has_only_wrapper_settings(json: &[u8]) -> bool {
         value.as_array().into_iter().flatten()
     }
     let settings: Value = serde_json::from_slice(json).unwrap_or_default();
-    let Some(fields) = settings.as_object() else { return false };
-    let groups = settings["hooks"].as_object().into_iter().flat_map(|events| events.values()).flat_map(list);
+    let Some(fields) = settings.as_object() else {
+        return false;
+    };
+    let groups = settings["hooks"]
+        .as_object()
+        .into_iter()
+        .flat_map(|events| events.values())
+        .flat_map(list);
     let mut hooks = groups.flat_map(|group| list(&group["hooks"]));
     let was_merged = settings["__cmux"].get("hookFingerprints").is_some();
     !was_merged
-        && fields.keys().all(|key| flags::listed("__cmux hooks preferredNotifChannel", key))
-        && hooks.all(|hook| hook["command"].as_str().is_some_and(|command| command.contains("CMUX_")))
+        && fields
+            .keys()
+            .all(|key| flags::listed("__cmux hooks preferredNotifChannel", key))
+        && hooks.all(|hook| {
+            hook["command"]
+                .as_str()
+                .is_some_and(|command| command.contains("CMUX_"))
+        })
 }
 
 /// macOS removes a temporary file after three days, and agents run for longer. So an empty file of the same
@@ -56,9 +68,15 @@ fn note_for(file: &Path, env: &Environment) -> Option<PathBuf> {
 
 /// A note that cannot be written costs only a refusal, some days later.
 fn write_note(note: &Path) {
-    let Some(folder) = note.parent().filter(|_| !note.exists()) else { return };
+    let Some(folder) = note.parent().filter(|_| !note.exists()) else {
+        return;
+    };
     for old in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let age = old.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
+        let age = old
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+            .and_then(|at| at.elapsed().ok());
         if age > Some(NOTES_KEPT_FOR) {
             let _ = std::fs::remove_file(old.path());
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use selfcycle_cycle::Time;
 use selfcycle_system::clock;
-use selfcycle_system::process::{Process, Table};
+use selfcycle_system::process::{Process, ProcessTable};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -23,14 +23,21 @@ type Stamp = (SystemTime, u64);
 /// have megabytes, and twenty agents share it.
 fn json(path: &Path) -> Option<Arc<Value>> {
     static READ: Mutex<BTreeMap<PathBuf, (Stamp, Arc<Value>)>> = Mutex::new(BTreeMap::new());
-    let Ok(file) = path.metadata() else { return Some(Arc::default()) };
-    let (stamp, mut read) =
-        ((file.modified().ok()?, file.len()), READ.lock().unwrap_or_else(PoisonError::into_inner));
+    let Ok(file) = path.metadata() else {
+        return Some(Arc::default());
+    };
+    let (stamp, mut read) = (
+        (file.modified().ok()?, file.len()),
+        READ.lock().unwrap_or_else(PoisonError::into_inner),
+    );
     if read.get(path).is_none_or(|(known, _)| *known != stamp) {
         let text = std::fs::read_to_string(path).ok()?;
         read.insert(
             path.into(),
-            (stamp, Arc::new(serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?)),
+            (
+                stamp,
+                Arc::new(serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?),
+            ),
         );
     }
     read.get(path).map(|(_, value)| value.clone())
@@ -45,33 +52,63 @@ fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 /// Each MCP server by its name, with the file that defines it. Later scopes win, as in the agent.
-fn servers(binding: &Binding, settings: &[Arc<Value>]) -> Option<BTreeMap<String, (Value, PathBuf)>> {
+fn servers(
+    binding: &Binding,
+    settings: &[Arc<Value>],
+) -> Option<BTreeMap<String, (Value, PathBuf)>> {
     let (mut servers, folder) = (BTreeMap::new(), launch::launch_folder(binding));
     let mut add = |table: &Value, file: &Path| {
-        servers
-            .extend(entries(table).map(|(name, server)| (name.clone(), (server.clone(), file.to_owned()))));
+        servers.extend(
+            entries(table).map(|(name, server)| (name.clone(), (server.clone(), file.to_owned()))),
+        );
     };
     let mut flags = flags::all(&binding.args);
     // Settings that are gone add no server.
     let _ = shim::restore_flags(&mut flags, &binding.env);
     let state_file = registry::state_file(&binding.env)?;
     let state = json(&state_file)?;
-    let repository = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+    let repository = folder
+        .ancestors()
+        .find(|above| above.join(".git").exists())
+        .unwrap_or(folder);
     let project = &state["projects"][repository.to_string_lossy().as_ref()];
-    if !flags.iter().any(|flag| flags::listed("--strict-mcp-config --bare --safe-mode", &flag.name)) {
+    if !flags
+        .iter()
+        .any(|flag| flags::listed("--strict-mcp-config --bare --safe-mode", &flag.name))
+    {
         add(&state["mcpServers"], &state_file);
-        for file in folder.ancestors().map(|above| above.join(".mcp.json")).collect::<Vec<_>>().iter().rev() {
+        for file in folder
+            .ancestors()
+            .map(|above| above.join(".mcp.json"))
+            .collect::<Vec<_>>()
+            .iter()
+            .rev()
+        {
             add(&json(file)?["mcpServers"], file);
         }
         add(&project["mcpServers"], &state_file);
     }
-    let given = flags.iter().filter(|flag| flag.name == "--mcp-config").flat_map(|flag| &flag.values);
-    for file in given.filter(|value| !value.trim_start().starts_with('{') && !value.starts_with("/dev/")) {
+    let given = flags
+        .iter()
+        .filter(|flag| flag.name == "--mcp-config")
+        .flat_map(|flag| &flag.values);
+    for file in
+        given.filter(|value| !value.trim_start().starts_with('{') && !value.starts_with("/dev/"))
+    {
         add(&json(&folder.join(file))?["mcpServers"], &folder.join(file));
     }
-    let refusals = settings.iter().map(|layer| &layer["disabledMcpjsonServers"]);
-    let refusals = refusals.chain([&project["disabledMcpjsonServers"], &project["disabledMcpServers"]]);
-    for name in refusals.filter_map(Value::as_array).flatten().filter_map(Value::as_str) {
+    let refusals = settings
+        .iter()
+        .map(|layer| &layer["disabledMcpjsonServers"]);
+    let refusals = refusals.chain([
+        &project["disabledMcpjsonServers"],
+        &project["disabledMcpServers"],
+    ]);
+    for name in refusals
+        .filter_map(Value::as_array)
+        .flatten()
+        .filter_map(Value::as_str)
+    {
         servers.remove(name);
     }
     Some(servers)
@@ -80,26 +117,47 @@ fn servers(binding: &Binding, settings: &[Arc<Value>]) -> Option<BTreeMap<String
 fn settings(binding: &Binding) -> Option<Vec<Arc<Value>>> {
     let project = launch::launch_folder(binding).join(".claude");
     let user = registry::home(&binding.env)?.join("settings.json");
-    [user, project.join("settings.json"), project.join("settings.local.json")]
-        .iter()
-        .map(|file| json(file))
-        .collect()
+    [
+        user,
+        project.join("settings.json"),
+        project.join("settings.local.json"),
+    ]
+    .iter()
+    .map(|file| json(file))
+    .collect()
 }
 
 pub fn read(binding: &Binding) -> Option<Startup> {
     let layers = settings(binding)?;
-    let variables = layers.iter().flat_map(|layer| entries(&layer["env"])).map(|(name, _)| {
-        (
-            format!("the settings' variable {name}"),
-            Setting { digest: String::new(), only_removal_counts: true },
-        )
-    });
-    let servers = servers(binding, &layers)?.into_iter().map(|(name, (mut server, _))| {
-        server.sort_all_objects();
-        let digest =
-            Sha256::digest(server.to_string()).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-        (label(&name), Setting { digest, only_removal_counts: false })
-    });
+    let variables = layers
+        .iter()
+        .flat_map(|layer| entries(&layer["env"]))
+        .map(|(name, _)| {
+            (
+                format!("the settings' variable {name}"),
+                Setting {
+                    digest: String::new(),
+                    only_removal_counts: true,
+                },
+            )
+        });
+    let servers = servers(binding, &layers)?
+        .into_iter()
+        .map(|(name, (mut server, _))| {
+            server.sort_all_objects();
+            let digest = Sha256::digest(server.to_string())
+                .iter()
+                .take(8)
+                .map(|byte| format!("{byte:02x}"))
+                .collect();
+            (
+                label(&name),
+                Setting {
+                    digest,
+                    only_removal_counts: false,
+                },
+            )
+        });
     Some(variables.chain(servers).collect())
 }
 
@@ -108,13 +166,25 @@ fn label(server: &str) -> String {
 }
 
 /// The servers that this process shows no sign of, and whose file was written after it started.
-pub fn unloaded(binding: &Binding, table: &Table) -> Vec<String> {
-    let mut servers = settings(binding).and_then(|layers| servers(binding, &layers)).unwrap_or_default();
-    let children: Vec<_> = binding.process.iter().flat_map(|agent| table.children(agent.pid)).collect();
+pub fn unloaded(binding: &Binding, table: &ProcessTable) -> Vec<String> {
+    let mut servers = settings(binding)
+        .and_then(|layers| servers(binding, &layers))
+        .unwrap_or_default();
+    let children: Vec<_> = binding
+        .process
+        .iter()
+        .flat_map(|agent| table.children(agent.pid))
+        .collect();
     let runs = |server: &Value| {
-        let last = server["args"].as_array().and_then(|args| args.last()).unwrap_or(&server["command"]);
-        last.as_str()
-            .is_some_and(|word| children.iter().any(|child| Process::command_line(child).contains(word)))
+        let last = server["args"]
+            .as_array()
+            .and_then(|args| args.last())
+            .unwrap_or(&server["command"]);
+        last.as_str().is_some_and(|word| {
+            children
+                .iter()
+                .any(|child| Process::command_line(child).contains(word))
+        })
     };
     servers.retain(|name, (server, file)| {
         modified(file) > binding.started_at && !has_log(binding, name) && !runs(server)
@@ -130,28 +200,43 @@ fn has_log(binding: &Binding, server: &str) -> bool {
         _ if cfg!(target_os = "macos") => home.join("Library/Caches"),
         folder => folder.map_or(home.join(".cache"), PathBuf::from),
     };
-    let project =
-        cache.join("claude-cli-nodejs").join(plain(&launch::launch_folder(binding).to_string_lossy()));
+    let project = cache
+        .join("claude-cli-nodejs")
+        .join(plain(&launch::launch_folder(binding).to_string_lossy()));
     let logs = std::fs::read_dir(project.join(format!("mcp-logs-{}", plain(server))))
         .into_iter()
         .flatten()
         .flatten();
     let began = |name: &str| {
         let parts: Vec<_> = name.strip_suffix("Z.jsonl")?.split('-').collect();
-        let [year, month, day_and_hour, minute, second, _] = parts[..] else { return None };
-        format!("{year}-{month}-{day_and_hour}:{minute}:{second}Z").parse().ok().map(clock::of)
+        let [year, month, day_and_hour, minute, second, _] = parts[..] else {
+            return None;
+        };
+        format!("{year}-{month}-{day_and_hour}:{minute}:{second}Z")
+            .parse()
+            .ok()
+            .map(clock::of)
     };
     let mut times = logs.filter_map(|log| began(log.file_name().to_str()?));
     times.any(|at| {
-        at <= binding.started_at + Duration::from_secs(1) && binding.started_at.since(at) < LOG_NAMED_WITHIN
+        at <= binding.started_at + Duration::from_secs(1)
+            && binding.started_at.since(at) < LOG_NAMED_WITHIN
     })
 }
 
 /// The servers that `/reload-plugins` has loaded since their file was last written.
 pub fn reloaded(binding: &Binding) -> Vec<String> {
-    let Some(at) = transcript::find(binding).and_then(|transcript| choices::reloaded_at(&transcript)) else {
+    let Some(at) =
+        transcript::find(binding).and_then(|transcript| choices::reloaded_at(&transcript))
+    else {
         return Vec::new();
     };
-    let servers = settings(binding).and_then(|layers| servers(binding, &layers)).unwrap_or_default();
-    servers.iter().filter(|(_, (_, file))| modified(file) < at).map(|(name, _)| label(name)).collect()
+    let servers = settings(binding)
+        .and_then(|layers| servers(binding, &layers))
+        .unwrap_or_default();
+    servers
+        .iter()
+        .filter(|(_, (_, file))| modified(file) < at)
+        .map(|(name, _)| label(name))
+        .collect()
 }

@@ -53,16 +53,26 @@ fn continuation(heading: &str, text: &str) -> Value {
         units > LONGEST_REASON
     });
     let (start, rest) = text.split_at(end.map_or(text.len(), |(at, _)| at));
-    let rest = if rest.is_empty() { String::new() } else { format!(", and goes on:\n{rest}") };
+    let rest = if rest.is_empty() {
+        String::new()
+    } else {
+        format!(", and goes on:\n{rest}")
+    };
     let more = json!({ "hookEventName": "Stop", "additionalContext": format!("{heading} it is the Stop hook's feedback{rest}") });
     json!({ "decision": "block", "reason": start, "hookSpecificOutput": more })
 }
 
 pub fn obstacle(binding: &Binding) -> Option<String> {
     let flags = flags::all(&binding.args);
-    let values =
-        |name: &'static str| flags.iter().filter(move |flag| flag.name == name).flat_map(|flag| &flag.values);
-    if let Some(flag) = flags.iter().find(|flag| flags::listed("--bare --restricted --safe-mode", &flag.name))
+    let values = |name: &'static str| {
+        flags
+            .iter()
+            .filter(move |flag| flag.name == name)
+            .flat_map(|flag| &flag.values)
+    };
+    if let Some(flag) = flags
+        .iter()
+        .find(|flag| flags::listed("--bare --restricted --safe-mode", &flag.name))
     {
         return Some(format!(
             "this agent runs with {}, so it has no Stop hook; start it without that",
@@ -71,21 +81,37 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
     }
     let sources = values("--setting-sources").next_back();
     let files = [
-        ("user", registry::home(&binding.env).unwrap_or_default().join("settings.json")),
+        (
+            "user",
+            registry::home(&binding.env)
+                .unwrap_or_default()
+                .join("settings.json"),
+        ),
         ("project", binding.cwd.join(".claude/settings.json")),
         ("local", binding.cwd.join(".claude/settings.local.json")),
     ];
-    let files = files.iter().filter(|(source, _)| sources.is_none_or(|sources| sources.contains(source)));
+    let files = files
+        .iter()
+        .filter(|(source, _)| sources.is_none_or(|sources| sources.contains(source)));
     let given = values("--settings").map(|given| {
         serde_json::from_str(given).unwrap_or_else(|_| plugin::settings(&binding.cwd.join(given)))
     });
     // Later ones win.
-    let layers: Vec<Value> = files.map(|(_, file)| plugin::settings(file)).chain(given).collect();
-    let setting = |pointer: &str| layers.iter().rev().find_map(|layer| layer.pointer(pointer)?.as_bool());
+    let layers: Vec<Value> = files
+        .map(|(_, file)| plugin::settings(file))
+        .chain(given)
+        .collect();
+    let setting = |pointer: &str| {
+        layers
+            .iter()
+            .rev()
+            .find_map(|layer| layer.pointer(pointer)?.as_bool())
+    };
     let is_there = registry::home(&binding.env).is_some_and(|home| plugin::has_hook(&home));
     if setting(&format!("/enabledPlugins/{}", plugin::ID)) != Some(true) || !is_there {
         return Some(
-            "our Stop hook is not installed for this agent; ask the user to run `selfcycle setup`".into(),
+            "our Stop hook is not installed for this agent; ask the user to run `selfcycle setup`"
+                .into(),
         );
     }
     let off = setting("/disableAllHooks") == Some(true);

@@ -48,8 +48,9 @@ pub fn preserved(text: &str) -> String {
 /// Typing composes accents and expands tabs, and an argument does neither.
 pub fn comparable(text: &str) -> String {
     let unwrapped = PASTE_WRAPPER.replace_all(text, "").replace('\t', TAB);
-    let visible =
-        unwrapped.chars().filter(|character| !always_removed(*character) && !sometimes_removed(*character));
+    let visible = unwrapped
+        .chars()
+        .filter(|character| !always_removed(*character) && !sometimes_removed(*character));
     visible.nfc().collect::<String>().trim_end().into()
 }
 
@@ -68,8 +69,14 @@ pub fn pieces(text: &str, width: usize, height: usize, typed: bool) -> Vec<Strin
     let text = format!("{} ", text.replace('\t', TAB).nfc());
     // Each piece stays in view with the row before it, so that nothing a person types is hidden.
     let rows = box_rows(height).saturating_sub(PIECE_NEWLINES + 1).max(1);
-    let most = (width.saturating_sub(4) * rows * 2 / 3)
-        .clamp(16, if typed { TYPED_PIECE_BYTES } else { PIECE_BYTES });
+    let most = (width.saturating_sub(4) * rows * 2 / 3).clamp(
+        16,
+        if typed {
+            TYPED_PIECE_BYTES
+        } else {
+            PIECE_BYTES
+        },
+    );
     let (mut pieces, mut rest) = (Vec::new(), text.as_str());
     while !rest.is_empty() {
         let (piece, after) = rest.split_at(cut(rest, most));
@@ -94,7 +101,11 @@ pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
             strokes.push(Stroke::Key(Key::ShiftEnter));
         }
         strokes.extend((!line.is_empty()).then(|| Stroke::Text(line.into())));
-        previous = if index == 0 && line.is_empty() { previous } else { line };
+        previous = if index == 0 && line.is_empty() {
+            previous
+        } else {
+            line
+        };
     }
     strokes
 }
@@ -102,18 +113,37 @@ pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
 /// Where the first piece ends.
 fn cut(text: &str, most: usize) -> usize {
     let window = &text[..text.floor_char_boundary(most)];
-    let by_lines = window.match_indices('\n').nth(PIECE_NEWLINES).map(|(at, _)| at);
-    let by_image = IMAGE_NAME.find(window).map(|extension| extension.start() + 1);
-    let limit = by_lines.into_iter().chain(by_image).min().unwrap_or(window.len());
+    let by_lines = window
+        .match_indices('\n')
+        .nth(PIECE_NEWLINES)
+        .map(|(at, _)| at);
+    let by_image = IMAGE_NAME
+        .find(window)
+        .map(|extension| extension.start() + 1);
+    let limit = by_lines
+        .into_iter()
+        .chain(by_image)
+        .min()
+        .unwrap_or(window.len());
     // At the end of a paste, `[I` and `[O` are dropped as focus reports, and `:` completes an emoji.
     let acted_on = |start: &str| ["[I", "[O", ":"].iter().any(|last| start.ends_with(last));
     // After part of a `/word` it offers the rest, which a plain screen shows as if it were typed.
-    let completed =
-        |start: &str| start.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with('/'));
-    let safe =
-        |end: &usize| !acted_on(&text[..*end]) && (Some(*end) == by_image || !completed(&text[..*end]));
-    let ends = text.grapheme_indices(true).map(|(at, grapheme)| at + grapheme.len());
-    ends.take_while(|end| *end <= limit).filter(safe).last().unwrap_or(limit)
+    let completed = |start: &str| {
+        start
+            .rsplit(char::is_whitespace)
+            .next()
+            .is_some_and(|word| word.starts_with('/'))
+    };
+    let safe = |end: &usize| {
+        !acted_on(&text[..*end]) && (Some(*end) == by_image || !completed(&text[..*end]))
+    };
+    let ends = text
+        .grapheme_indices(true)
+        .map(|(at, grapheme)| at + grapheme.len());
+    ends.take_while(|end| *end <= limit)
+        .filter(safe)
+        .last()
+        .unwrap_or(limit)
 }
 
 #[cfg(test)]
@@ -122,24 +152,45 @@ mod tests {
 
     #[test]
     fn pieces_are_small_and_add_up_to_the_text() {
-        let text = format!("{}\n\n\n\n\n{}\ttab {}", "word ".repeat(200), "👩‍👩‍👧é".repeat(50), ":".repeat(400));
+        let text = format!(
+            "{}\n\n\n\n\n{}\ttab {}",
+            "word ".repeat(200),
+            "👩‍👩‍👧é".repeat(50),
+            ":".repeat(400)
+        );
         for (width, height, most) in [(200, 60, 300), (80, 24, 202), (10, 5, 16)] {
             let pieces = pieces(&text, width, height, false);
             assert_eq!(pieces.concat(), format!("{} ", text.replace('\t', "    ")));
-            assert!(pieces.iter().all(|piece| piece.len() <= most && piece.matches('\n').count() <= 2));
+            assert!(
+                pieces
+                    .iter()
+                    .all(|piece| piece.len() <= most && piece.matches('\n').count() <= 2)
+            );
         }
     }
 
     #[test]
     fn no_piece_ends_in_a_way_that_the_agent_acts_on() {
-        assert_eq!(pieces("see /a.PNG /b.jpg", 100, 40, false), ["see /a.", "PNG /b.", "jpg "]);
-        assert_eq!(pieces("12345678901234[INFO]", 10, 5, false), ["12345678901234[", "INFO] "]);
-        assert_eq!(pieces("1234567890 /resources", 10, 5, false), ["1234567890 ", "/resources "]);
+        assert_eq!(
+            pieces("see /a.PNG /b.jpg", 100, 40, false),
+            ["see /a.", "PNG /b.", "jpg "]
+        );
+        assert_eq!(
+            pieces("12345678901234[INFO]", 10, 5, false),
+            ["12345678901234[", "INFO] "]
+        );
+        assert_eq!(
+            pieces("1234567890 /resources", 10, 5, false),
+            ["1234567890 ", "/resources "]
+        );
     }
 
     #[test]
     fn routes_differ_only_in_what_cannot_be_seen() {
-        assert_eq!(preserved("a\u{200b}b 👩\u{200d}👧\te\u{301}"), "ab 👩\u{200d}👧\te\u{301}");
+        assert_eq!(
+            preserved("a\u{200b}b 👩\u{200d}👧\te\u{301}"),
+            "ab 👩\u{200d}👧\te\u{301}"
+        );
         assert_eq!(comparable("e\u{301}\tx\u{200d} "), comparable("é    x"));
         assert_ne!(comparable("a b"), comparable("a  b"));
     }

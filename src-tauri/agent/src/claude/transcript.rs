@@ -16,8 +16,9 @@ const SYNTHETIC: &str = "<synthetic>";
 /// The folder's name is derived from the working folder in ways that change, so we search.
 pub fn find(binding: &Binding) -> Option<PathBuf> {
     let projects = std::fs::read_dir(registry::home(&binding.env)?.join("projects")).ok()?;
-    let candidates =
-        projects.flatten().map(|project| project.path().join(format!("{}.jsonl", binding.session_id)));
+    let candidates = projects
+        .flatten()
+        .map(|project| project.path().join(format!("{}.jsonl", binding.session_id)));
     candidates
         .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
         .max()
@@ -88,7 +89,10 @@ impl Content {
     fn text(&self) -> String {
         match self {
             Content::Text(text) => text.clone(),
-            Content::Blocks(blocks) => blocks.iter().filter_map(|block| block.text.as_deref()).collect(),
+            Content::Blocks(blocks) => blocks
+                .iter()
+                .filter_map(|block| block.text.as_deref())
+                .collect(),
             Content::Other(_) => String::new(),
         }
     }
@@ -97,7 +101,9 @@ impl Content {
 impl Line {
     /// `None` for a subagent's line, and for anything that we cannot read.
     pub fn parse(line: &[u8]) -> Option<Line> {
-        serde_json::from_slice::<Line>(line).ok().filter(|line| !line.is_sidechain)
+        serde_json::from_slice::<Line>(line)
+            .ok()
+            .filter(|line| !line.is_sidechain)
     }
 
     pub fn at(&self) -> Option<Time> {
@@ -105,26 +111,44 @@ impl Line {
     }
 
     pub fn text(&self) -> String {
-        let in_message = self.message.as_ref().and_then(|message| message.content.as_ref());
-        in_message.or(self.content.as_ref()).map(Content::text).unwrap_or_default()
+        let in_message = self
+            .message
+            .as_ref()
+            .and_then(|message| message.content.as_ref());
+        in_message
+            .or(self.content.as_ref())
+            .map(Content::text)
+            .unwrap_or_default()
     }
 
     /// The model that wrote this line, if it is a real reply.
     pub fn replying_model(&self) -> Option<&str> {
         let model = self.message.as_ref()?.model.as_deref()?;
-        (self.kind == "assistant" && !self.is_api_error_message && model != SYNTHETIC).then_some(model)
+        (self.kind == "assistant" && !self.is_api_error_message && model != SYNTHETIC)
+            .then_some(model)
     }
 
     fn reply(&self) -> Reply {
-        let tool = match self.message.as_ref().and_then(|message| message.content.as_ref()) {
+        let tool = match self
+            .message
+            .as_ref()
+            .and_then(|message| message.content.as_ref())
+        {
             Some(Content::Blocks(blocks)) => blocks.iter().find_map(|block| block.name.as_ref()),
             _ => None,
         };
         let words = Some(self.text()).filter(|text| !text.is_empty());
         Reply {
-            id: self.uuid.iter().flat_map(|uuid| uuid.chars()).take(8).collect(),
+            id: self
+                .uuid
+                .iter()
+                .flat_map(|uuid| uuid.chars())
+                .take(8)
+                .collect(),
             at: self.at(),
-            words: words.or(tool.map(|name| format!("(calls {name})"))).unwrap_or_default(),
+            words: words
+                .or(tool.map(|name| format!("(calls {name})")))
+                .unwrap_or_default(),
             calls_tool: tool.is_some(),
         }
     }
@@ -135,16 +159,25 @@ impl Line {
             "informational" => Some(Record::Blocked(self.text())),
             "turn_duration" => Some(Record::TurnEnd),
             "local_command" => self.command(&self.text()),
-            "compact_boundary" if self.compact_metadata["trigger"] != "auto" => Some(Record::Compacted(
-                self.at(),
-                Compaction { before: size("preTokens"), after: size("postTokens") },
-            )),
+            "compact_boundary" if self.compact_metadata["trigger"] != "auto" => {
+                Some(Record::Compacted(
+                    self.at(),
+                    Compaction {
+                        before: size("preTokens"),
+                        after: size("postTokens"),
+                    },
+                ))
+            }
             _ => None,
         }
     }
 
     fn command(&self, text: &str) -> Option<Record> {
-        let inside = |tag: &str| text.strip_prefix(&format!("<{tag}>"))?.split(&format!("</{tag}>")).next();
+        let inside = |tag: &str| {
+            text.strip_prefix(&format!("<{tag}>"))?
+                .split(&format!("</{tag}>"))
+                .next()
+        };
         let output = inside("local-command-stdout").or_else(|| inside("local-command-stderr"));
         let compacts =
             (inside("command-name") == Some("/compact")).then(|| Record::CompactCommand(self.at()));
@@ -153,11 +186,22 @@ impl Line {
 
     /// The size of the context as of this line, if it says.
     pub fn context_tokens(&self) -> Option<u64> {
-        const PARTS: [&str; 4] =
-            ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
-        let usage = self.replying_model().and(self.message.as_ref()).map(|message| &message.usage);
-        let used = usage
-            .map(|usage| PARTS.iter().filter_map(|part| usage[part].as_u64()).fold(0, u64::saturating_add));
+        const PARTS: [&str; 4] = [
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+            "output_tokens",
+        ];
+        let usage = self
+            .replying_model()
+            .and(self.message.as_ref())
+            .map(|message| &message.usage);
+        let used = usage.map(|usage| {
+            PARTS
+                .iter()
+                .filter_map(|part| usage[part].as_u64())
+                .fold(0, u64::saturating_add)
+        });
         used.or(self.compact_metadata["postTokens"].as_u64())
     }
 
@@ -170,8 +214,10 @@ impl Line {
             }
             // A message taken up in the middle of a turn has no `user` line.
             "attachment" => {
-                let queued =
-                    self.attachment.as_ref().filter(|attachment| attachment.kind == "queued_command")?;
+                let queued = self
+                    .attachment
+                    .as_ref()
+                    .filter(|attachment| attachment.kind == "queued_command")?;
                 self.spoken(queued.prompt.as_ref()?.text(), queued.origin.as_ref())
             }
             "queue-operation" if self.operation.as_deref() == Some("enqueue") => {
@@ -187,12 +233,25 @@ impl Line {
             return Some(Record::NoReply("interrupted by the person".into()));
         }
         // Slash and shell commands, and notices, are stored as if the user had said them.
-        let machine_made = ["<command-", "<local-command-", "<bash-", "<task-notification", "/compact"];
+        let machine_made = [
+            "<command-",
+            "<local-command-",
+            "<bash-",
+            "<task-notification",
+            "/compact",
+        ];
         let human = match origin {
             Some(origin) => origin.kind == "human",
             None => !text.is_empty() && !machine_made.iter().any(|start| text.starts_with(start)),
         };
-        if human { Some(Record::Prompt { text, at: self.at() }) } else { self.command(&text) }
+        if human {
+            Some(Record::Prompt {
+                text,
+                at: self.at(),
+            })
+        } else {
+            self.command(&text)
+        }
     }
 }
 
@@ -202,14 +261,25 @@ mod tests {
 
     #[test]
     fn lines_count_by_their_type_and_not_by_their_text() {
-        let said = || Some(Record::Prompt { text: "hi".into(), at: None });
+        let said = || {
+            Some(Record::Prompt {
+                text: "hi".into(),
+                at: None,
+            })
+        };
         for (line, expected) in [
-            (r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"human"}}"#, said()),
+            (
+                r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"human"}}"#,
+                said(),
+            ),
             (
                 r#"{"type":"user","message":{"content":[{"type":"text","text":"hi"},{"type":"image"}]}}"#,
                 said(),
             ),
-            (r#"{"type":"attachment","attachment":{"type":"queued_command","prompt":"hi"}}"#, said()),
+            (
+                r#"{"type":"attachment","attachment":{"type":"queued_command","prompt":"hi"}}"#,
+                said(),
+            ),
             (
                 r#"{"type":"queue-operation","operation":"enqueue","content":"hi"}"#,
                 Some(Record::Queued("hi".into())),
@@ -226,18 +296,46 @@ mod tests {
                 r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"text":"No response"}]}}"#,
                 Some(Record::NoReply("No response".into())),
             ),
-            (r#"{"type":"assistant","isSidechain":true,"message":{"model":"claude-opus-5"}}"#, None),
-            (r#"{"type":"user","message":{"content":[{"type":"tool_result","content":"hi"}]}}"#, None),
-            (r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"peer"}}"#, None),
-            (r#"{"type":"user","message":{"content":"hi"},"isCompactSummary":true}"#, None),
-            (r#"{"type":"user","message":{"content":"<bash-stdout>hi</bash-stdout>"}}"#, None),
-            (r#"{"type":"system","subtype":"compact_boundary","compactMetadata":{"trigger":"auto"}}"#, None),
-            (r#"{"type":"user","message":{"content":"/compact the tests"}}"#, None),
+            (
+                r#"{"type":"assistant","isSidechain":true,"message":{"model":"claude-opus-5"}}"#,
+                None,
+            ),
+            (
+                r#"{"type":"user","message":{"content":[{"type":"tool_result","content":"hi"}]}}"#,
+                None,
+            ),
+            (
+                r#"{"type":"user","message":{"content":"hi"},"origin":{"kind":"peer"}}"#,
+                None,
+            ),
+            (
+                r#"{"type":"user","message":{"content":"hi"},"isCompactSummary":true}"#,
+                None,
+            ),
+            (
+                r#"{"type":"user","message":{"content":"<bash-stdout>hi</bash-stdout>"}}"#,
+                None,
+            ),
+            (
+                r#"{"type":"system","subtype":"compact_boundary","compactMetadata":{"trigger":"auto"}}"#,
+                None,
+            ),
+            (
+                r#"{"type":"user","message":{"content":"/compact the tests"}}"#,
+                None,
+            ),
             (r#"{"type":"last-prompt","lastPrompt":"hi"}"#, None),
-            (r#"{"type":"api-request-blob","message":{"role":"user","content":"hi"}}"#, None),
+            (
+                r#"{"type":"api-request-blob","message":{"role":"user","content":"hi"}}"#,
+                None,
+            ),
             (r#"{"type":"user","mess"#, None),
         ] {
-            assert_eq!(Line::parse(line.as_bytes()).and_then(Line::record), expected, "{line}");
+            assert_eq!(
+                Line::parse(line.as_bytes()).and_then(Line::record),
+                expected,
+                "{line}"
+            );
         }
     }
 }

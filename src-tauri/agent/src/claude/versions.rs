@@ -11,7 +11,7 @@ use super::choices::TAIL;
 use super::transcript::{
     Line, {self},
 };
-use crate::{Live, lines};
+use crate::{LiveAgent, lines};
 
 type Version = [u32; 3];
 
@@ -28,7 +28,12 @@ const STATUS_DUE: Duration = Duration::from_secs(10);
 const BARE_TRANSCRIPT: usize = 8 * 1024;
 
 fn parse(version: Option<&str>) -> Option<Version> {
-    version?.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+    version?
+        .split('.')
+        .map(|part| part.parse().ok())
+        .collect::<Option<Vec<_>>>()?
+        .try_into()
+        .ok()
 }
 
 pub fn may_not_date_prompts(version: Option<&str>) -> bool {
@@ -40,24 +45,36 @@ pub fn may_not_mark_scrolling(version: Option<&str>) -> bool {
 }
 
 pub fn takes_piped_prompt(version_line: &str) -> bool {
-    parse(version_line.split_whitespace().next()).is_some_and(|version| version >= TAKES_PIPED_PROMPT)
+    parse(version_line.split_whitespace().next())
+        .is_some_and(|version| version >= TAKES_PIPED_PROMPT)
 }
 
 /// A version outside the tested range is used for as long as its files make sense.
-pub fn unreadable(agent: &Live) -> Option<String> {
+pub fn unreadable(agent: &LiveAgent) -> Option<String> {
     let version = agent.version.as_deref();
-    let binding = agent.binding.as_ref().filter(|_| parse(version).is_none_or(|it| !TESTED.contains(&it)))?;
+    let binding = agent
+        .binding
+        .as_ref()
+        .filter(|_| parse(version).is_none_or(|it| !TESTED.contains(&it)))?;
     // In a turn, a slow hook may be all that keeps the prompt from the disk.
-    let is_due = |at: &Time| agent.activity == Activity::Idle && clock::now().since(*at) >= TRANSCRIPT_LAG;
+    let is_due =
+        |at: &Time| agent.activity == Activity::Idle && clock::now().since(*at) >= TRANSCRIPT_LAG;
     let what = match agent.activity {
         Activity::Starting if clock::now().since(binding.started_at) >= STATUS_DUE => {
             "status, unless it is at a dialog"
         }
         Activity::Starting => return None,
-        _ if is_legible(&transcript::find(binding)?, agent.prompted_at.filter(is_due)) => return None,
+        _ if is_legible(
+            &transcript::find(binding)?,
+            agent.prompted_at.filter(is_due),
+        ) =>
+        {
+            return None;
+        }
         _ => "transcript",
     };
-    let [oldest, newest] = [TESTED.start(), TESTED.end()].map(|it| it.map(|part| part.to_string()).join("."));
+    let [oldest, newest] =
+        [TESTED.start(), TESTED.end()].map(|it| it.map(|part| part.to_string()).join("."));
     Some(format!(
         "we cannot read Claude Code {}'s {what}; restart it by hand, and use {oldest} to {newest} or a newer Selfcycle",
         version.unwrap_or("of this version")
@@ -68,14 +85,18 @@ fn is_legible(transcript: &Path, prompted_at: Option<Time>) -> bool {
     let mut passed_over = 0;
     let newest = lines::backward(transcript, TAIL, |line| {
         passed_over += line.len();
-        Line::parse(line).filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?.at()
+        Line::parse(line)
+            .filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?
+            .at()
     });
     let is_bare = passed_over < BARE_TRANSCRIPT;
     match newest {
         Some(at) => prompted_at.is_none_or(|prompted| prompted.since(at) <= TRANSCRIPT_LAG),
         // One enormous line can fill all that we read.
         None => {
-            is_bare && (prompted_at.is_none() || transcript.metadata().is_ok_and(|file| file.len() > TAIL))
+            is_bare
+                && (prompted_at.is_none()
+                    || transcript.metadata().is_ok_and(|file| file.len() > TAIL))
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use selfcycle_cycle::{Activity, AgentView, Leg, MARK, Proof, Screen, Typed, Widening};
+use selfcycle_cycle::{
+    Activity, AgentView, PROBE_MARK, Phase, Proof, ScreenState, Typed, Widening,
+};
 
 /// How many pieces the prompt is typed in.
 pub const PIECES: usize = 3;
@@ -16,7 +18,7 @@ const SAVE_LAG: i64 = 450;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token {
-    Ours(Leg, usize),
+    Ours(Phase, usize),
     Theirs,
     Mark,
 }
@@ -58,8 +60,8 @@ pub struct Agent {
     pub unsaved: VecDeque<(i64, Record)>,
 }
 
-pub fn whole(leg: Leg) -> Vec<Token> {
-    (0..PIECES).map(|piece| Token::Ours(leg, piece)).collect()
+pub fn whole(phase: Phase) -> Vec<Token> {
+    (0..PIECES).map(|piece| Token::Ours(phase, piece)).collect()
 }
 
 impl Agent {
@@ -95,13 +97,15 @@ impl Agent {
         }
         if self.launch_prompt_due && !self.dialog && now >= self.up_at + IDLE_BEFORE_LAUNCH_PROMPT {
             self.launch_prompt_due = false;
-            self.take(now, whole(Leg::Prompt), false);
+            self.take(now, whole(Phase::Prompt), false);
         }
         while let Some((_, input)) = self.inputs.pop_front_if(|(due, _)| *due <= now) {
             match input {
                 Input::Text(token) => self.in_box.push(token),
                 Input::Erase | Input::Backspace => _ = self.in_box.pop(),
-                Input::Enter { by_person: false } if self.drops_enters > 0 => self.drops_enters -= 1,
+                Input::Enter { by_person: false } if self.drops_enters > 0 => {
+                    self.drops_enters -= 1
+                }
                 Input::Enter { .. } if self.in_box.is_empty() => {}
                 Input::Enter { by_person } => {
                     let tokens = std::mem::take(&mut self.in_box);
@@ -113,7 +117,10 @@ impl Agent {
             self.status_since = now;
             let failed = self.fails_turns > 0;
             self.fails_turns -= u8::from(failed);
-            self.unsaved.push_back((now + 100, if failed { Record::Error } else { Record::Reply }));
+            self.unsaved.push_back((
+                now + 100,
+                if failed { Record::Error } else { Record::Reply },
+            ));
         }
         while let Some((_, record)) = self.unsaved.pop_front_if(|(due, _)| *due <= now) {
             transcript.push(record);
@@ -121,48 +128,58 @@ impl Agent {
     }
 
     fn take(&mut self, now: i64, tokens: Vec<Token>, by_person: bool) {
-        self.unsaved.push_back((now + SAVE_LAG, Record::Prompt { tokens, by_person }));
+        self.unsaved
+            .push_back((now + SAVE_LAG, Record::Prompt { tokens, by_person }));
         self.begin_turn(now, TURN);
     }
 
     /// The box as a screen with no styling shows it.
-    fn plain_box(&self) -> Option<Screen> {
+    fn plain_box(&self) -> Option<ScreenState> {
         let shown = self.in_box.iter().map(|token| match token {
             Token::Ours(..) => None,
             Token::Theirs => Some('x'),
-            Token::Mark => Some(MARK),
+            Token::Mark => Some(PROBE_MARK),
         });
         let text: String = shown.collect::<Option<_>>()?;
-        Some(Screen::Unsure(if text.is_empty() { "run the tests".into() } else { text }))
+        Some(ScreenState::Unsure(if text.is_empty() {
+            "run the tests".into()
+        } else {
+            text
+        }))
     }
 
     /// `entered` is how many pieces the watchdog knows that it has typed.
     pub fn view(
         &self,
         now: i64,
-        leg: Leg,
+        phase: Phase,
         entered: usize,
         stopped_generation: u32,
         unstyled: bool,
     ) -> AgentView {
-        let whole = whole(leg);
+        let whole = whole(phase);
         let expected = &whole[..if entered == 0 { PIECES } else { entered }];
         let (activity, screen) = match () {
-            () if now < self.up_at => (Activity::Starting, Screen::Unreadable),
-            () if self.dialog => (Activity::Asking("permission".into()), Screen::Dialog("Proceed?".into())),
+            () if now < self.up_at => (Activity::Starting, ScreenState::Unreadable),
+            () if self.dialog => (
+                Activity::Asking("permission".into()),
+                ScreenState::Dialog("Proceed?".into()),
+            ),
             () => (
                 match (self.turn_ends, self.background) {
                     (Some(_), _) => Activity::Working,
                     (None, true) => Activity::Background,
                     (None, false) => Activity::Idle,
                 },
-                self.plain_box().filter(|_| unstyled).unwrap_or_else(|| match &self.in_box {
-                    text if text.is_empty() => Screen::Empty,
-                    text if !expected.starts_with(text) => Screen::Draft,
-                    text if *text == whole => Screen::Ours(Typed::Whole),
-                    text if text == expected => Screen::Ours(Typed::CaughtUp),
-                    _ => Screen::Ours(Typed::Behind),
-                }),
+                self.plain_box()
+                    .filter(|_| unstyled)
+                    .unwrap_or_else(|| match &self.in_box {
+                        text if text.is_empty() => ScreenState::Empty,
+                        text if !expected.starts_with(text) => ScreenState::Draft,
+                        text if *text == whole => ScreenState::Ours(Typed::Whole),
+                        text if text == expected => ScreenState::Ours(Typed::CaughtUp),
+                        _ => ScreenState::Ours(Typed::Behind),
+                    }),
             ),
         };
         AgentView {
@@ -186,23 +203,33 @@ impl Agent {
 }
 
 /// The records that hold our tag, which is in the first piece.
-pub fn deliveries(transcript: &[Record], leg: Leg) -> impl Iterator<Item = (usize, &[Token], bool)> {
-    transcript.iter().enumerate().filter_map(move |(at, record)| match record {
-        Record::Prompt { tokens, by_person } if tokens.contains(&Token::Ours(leg, 0)) => {
-            Some((at, &tokens[..], *by_person))
-        }
-        _ => None,
-    })
+pub fn deliveries(
+    transcript: &[Record],
+    phase: Phase,
+) -> impl Iterator<Item = (usize, &[Token], bool)> {
+    transcript
+        .iter()
+        .enumerate()
+        .filter_map(move |(at, record)| match record {
+            Record::Prompt { tokens, by_person } if tokens.contains(&Token::Ours(phase, 0)) => {
+                Some((at, &tokens[..], *by_person))
+            }
+            _ => None,
+        })
 }
 
-pub fn proof(transcript: &[Record], leg: Leg) -> Proof {
-    let Some((at, tokens, _)) = deliveries(transcript, leg).next() else { return Proof::Absent };
+pub fn proof(transcript: &[Record], phase: Phase) -> Proof {
+    let Some((at, tokens, _)) = deliveries(transcript, phase).next() else {
+        return Proof::Absent;
+    };
     let after = &transcript[at..];
-    if !tokens.windows(PIECES).any(|window| window == whole(leg)) {
+    if !tokens.windows(PIECES).any(|window| window == whole(phase)) {
         Proof::Altered
     } else if after.contains(&Record::Reply) {
         Proof::Answered
     } else {
-        Proof::Arrived { error: after.contains(&Record::Error).then(|| "API error".into()) }
+        Proof::Arrived {
+            error: after.contains(&Record::Error).then(|| "API error".into()),
+        }
     }
 }

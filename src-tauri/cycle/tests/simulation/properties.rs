@@ -5,13 +5,13 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use selfcycle_cycle::{Leg, Limits, Mode, Proof, Spec, State, When};
+use selfcycle_cycle::{CycleLimits, CycleMode, CycleState, Phase, Proof, Spec, When};
 
 use crate::agent::{deliveries, proof, whole};
 use crate::world::{Fault, Moment, World, spec};
 
 /// Short enough to reach thousands of times, and still far above every settling time.
-const LIMITS: Limits = Limits {
+const LIMITS: CycleLimits = CycleLimits {
     hold: Duration::from_secs(120),
     box_wait: Duration::from_secs(30),
     deadline: Duration::from_secs(90),
@@ -20,7 +20,10 @@ const LIMITS: Limits = Limits {
 
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for a longer or a different run.
 fn config() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    let mut config = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
     if std::env::var_os("PROPTEST_CASES").is_none() {
         (config.cases, config.rng_seed) = (10_000, RngSeed::Fixed(2026));
     }
@@ -28,32 +31,56 @@ fn config() -> ProptestConfig {
 }
 
 fn specs() -> impl Strategy<Value = Spec> {
-    let refresh = (select(&[When::Safe, When::TurnEnd, When::Now][..]), prop::bool::weighted(0.85));
-    let refresh = refresh.prop_map(|(when, has_prompt)| spec(Mode::Refresh, when, has_prompt));
-    let revival = Spec { revives: true, ..spec(Mode::Refresh, When::Safe, true) };
-    let typed = (select(&[Mode::Compact, Mode::Compact, Mode::Pause, Mode::Resume][..]), any::<bool>());
-    let typed =
-        typed.prop_map(|(mode, has_prompt)| spec(mode, When::Safe, has_prompt && mode != Mode::Pause));
-    let pausing = any::<bool>()
-        .prop_map(|has_prompt| Spec { pauses_first: true, ..spec(Mode::Refresh, When::Safe, has_prompt) });
-    let send = Just(spec(Mode::Send, When::Safe, true));
-    prop_oneof![4 => refresh, 3 => send, 1 => Just(revival), 3 => typed, 2 => pausing]
-        .prop_map(|spec| Spec { limits: LIMITS, ..spec })
+    let refresh = (
+        select(&[When::Safe, When::TurnEnd, When::Now][..]),
+        prop::bool::weighted(0.85),
+    );
+    let refresh = refresh.prop_map(|(when, has_prompt)| spec(CycleMode::Refresh, when, has_prompt));
+    let revival = Spec {
+        revives: true,
+        ..spec(CycleMode::Refresh, When::Safe, true)
+    };
+    let typed = (
+        select(
+            &[
+                CycleMode::Compact,
+                CycleMode::Compact,
+                CycleMode::Pause,
+                CycleMode::Resume,
+            ][..],
+        ),
+        any::<bool>(),
+    );
+    let typed = typed.prop_map(|(mode, has_prompt)| {
+        spec(mode, When::Safe, has_prompt && mode != CycleMode::Pause)
+    });
+    let pausing = any::<bool>().prop_map(|has_prompt| Spec {
+        pauses_first: true,
+        ..spec(CycleMode::Refresh, When::Safe, has_prompt)
+    });
+    let send = Just(spec(CycleMode::Send, When::Safe, true));
+    prop_oneof![4 => refresh, 3 => send, 1 => Just(revival), 3 => typed, 2 => pausing].prop_map(
+        |spec| Spec {
+            limits: LIMITS,
+            ..spec
+        },
+    )
 }
 
-fn legs(spec: &Spec) -> Vec<Leg> {
+fn phases(spec: &Spec) -> Vec<Phase> {
     match (spec.mode, spec.has_prompt) {
-        _ if spec.pauses_first => vec![Leg::Pause, Leg::Prompt],
-        (Mode::Compact, true) => vec![Leg::Compact, Leg::Prompt],
-        (Mode::Compact, false) => vec![Leg::Compact],
-        (Mode::Pause, _) => vec![Leg::Pause],
-        (Mode::Refresh, false) => vec![],
-        _ => vec![Leg::Prompt],
+        _ if spec.pauses_first => vec![Phase::Pause, Phase::Prompt],
+        (CycleMode::Compact, true) => vec![Phase::Compact, Phase::Prompt],
+        (CycleMode::Compact, false) => vec![Phase::Compact],
+        (CycleMode::Pause, _) => vec![Phase::Pause],
+        (CycleMode::Refresh, false) => vec![],
+        _ => vec![Phase::Prompt],
     }
 }
 
 fn crashes() -> impl Strategy<Value = Fault> {
-    select(&[Moment::BeforeJournal, Moment::BeforeAct, Moment::AfterAct][..]).prop_map(Fault::KillWatchdog)
+    select(&[Moment::BeforeJournal, Moment::BeforeAct, Moment::AfterAct][..])
+        .prop_map(Fault::KillWatchdog)
 }
 
 fn faults() -> impl Strategy<Value = Fault> {
@@ -124,23 +151,23 @@ proptest! {
         let story = || format!("{:#?}\n{:?}", world.decisions.iter().map(|(at, d)| format!("{at} {:?} {}", d.action, d.reason)).collect::<Vec<_>>(), world.transcript);
         prop_assert!(world.state.is_final(), "never ended: {}", story());
         prop_assert!(world.broken_promises.is_empty(), "{:?}: {}", world.broken_promises, story());
-        for leg in [Leg::Compact, Leg::Pause, Leg::Prompt] {
-            prop_assert!(deliveries(&world.transcript, leg).count() <= 1, "delivered twice: {}", story());
-            for (_, tokens, _) in deliveries(&world.transcript, leg).filter(|(_, _, by_person)| !by_person) {
-                let first_of_two = legs(&world.spec).len() == 2 && leg != Leg::Prompt;
+        for phase in [Phase::Compact, Phase::Pause, Phase::Prompt] {
+            prop_assert!(deliveries(&world.transcript, phase).count() <= 1, "delivered twice: {}", story());
+            for (_, tokens, _) in deliveries(&world.transcript, phase).filter(|(_, _, by_person)| !by_person) {
+                let first_of_two = phases(&world.spec).len() == 2 && phase != Phase::Prompt;
                 prop_assert!(first_of_two || !world.abort_won, "delivered after an abort: {}", story());
-                prop_assert_eq!(tokens, whole(leg), "{}", story());
+                prop_assert_eq!(tokens, whole(phase), "{}", story());
             }
         }
         if world.abort_won {
-            prop_assert_eq!(world.state, State::Aborted, "{}", story());
+            prop_assert_eq!(world.state, CycleState::Aborted, "{}", story());
         }
-        let interrupted = world.progress.notes.interrupted.then_some(Leg::Prompt);
-        for leg in legs(&world.spec).into_iter().chain(interrupted).filter(|_| world.state == State::Done) {
-            prop_assert_eq!(proof(&world.transcript, leg), Proof::Answered, "a false done: {}", story());
+        let interrupted = world.progress.notes.interrupted.then_some(Phase::Prompt);
+        for phase in phases(&world.spec).into_iter().chain(interrupted).filter(|_| world.state == CycleState::Done) {
+            prop_assert_eq!(proof(&world.transcript, phase), Proof::Answered, "a false done: {}", story());
         }
-        if world.state == State::Done && world.spec.mode == Mode::Refresh {
-            prop_assert!(world.progress.respawns > 0 && world.progress.setback.is_none(), "{}", story());
+        if world.state == CycleState::Done && world.spec.mode == CycleMode::Refresh {
+            prop_assert!(world.progress.respawns > 0 && world.progress.fallback.is_none(), "{}", story());
         }
     }
 
@@ -149,9 +176,9 @@ proptest! {
     fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), unstyled in prop::bool::weighted(0.3), wrapped: bool, schedule in schedule(crashes())) {
         let wrapper = wrapped.then_some((0, Fault::Wrap { widens: false }));
         let world = play(spec, unstyled, &wrapper.into_iter().chain(schedule.into_iter().take(2)).collect::<Vec<_>>());
-        prop_assert_eq!(world.state, State::Done, "{:#?}", world.decisions);
-        for leg in [Leg::Compact, Leg::Pause, Leg::Prompt] {
-            prop_assert_eq!(deliveries(&world.transcript, leg).count(), usize::from(legs(&world.spec).contains(&leg)));
+        prop_assert_eq!(world.state, CycleState::Done, "{:#?}", world.decisions);
+        for phase in [Phase::Compact, Phase::Pause, Phase::Prompt] {
+            prop_assert_eq!(deliveries(&world.transcript, phase).count(), usize::from(phases(&world.spec).contains(&phase)));
         }
     }
 }

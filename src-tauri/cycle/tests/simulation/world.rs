@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use selfcycle_cycle::{
-    Action, Decision, Gate, LauncherView, Leg, Limits, Machine, Mode, Observation, Pane, Preparation,
-    Progress, Setback, Spec, State, Time, When, launch,
+    Action, CommitState, CycleLimits, CycleMode, CycleState, Decision, FallbackReason,
+    LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress, Spec, Time, When,
+    launch,
 };
 
 use crate::agent::{
@@ -77,8 +78,8 @@ pub struct World {
     pub queued: bool,
     pub broken_promises: Vec<&'static str>,
     pub progress: Progress,
-    pub state: State,
-    gate: Gate,
+    pub state: CycleState,
+    commit_state: CommitState,
     proceed: bool,
     launcher_view: LauncherView,
     starts: u8,
@@ -98,8 +99,8 @@ pub struct World {
     wrapper_widens: Option<bool>,
 }
 
-pub fn spec(mode: Mode, when: When, has_prompt: bool) -> Spec {
-    let limits = Limits {
+pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
+    let limits = CycleLimits {
         hold: Duration::from_hours(8),
         box_wait: Duration::from_mins(7),
         deadline: Duration::from_mins(30),
@@ -134,8 +135,8 @@ impl World {
             machine: Some(Machine::new(spec.clone(), progress.clone())),
             spec,
             progress,
-            state: State::Holding,
-            gate: Gate::Open,
+            state: CycleState::Holding,
+            commit_state: CommitState::Open,
             proceed: false,
             launcher_view: LauncherView::NotStarted,
             starts: 0,
@@ -194,20 +195,26 @@ impl World {
                     || !agent.unsaved.is_empty()
                     || self.now - agent.status_since < 1000)
         });
-        let launching =
-            self.launcher.is_some_and(|(launcher, _)| !matches!(launcher, Launcher::Attending(_)));
-        let stride =
-            if stirring || launching { TICK } else { (self.next_look - self.now).clamp(TICK, QUIET_TICK) };
+        let launching = self
+            .launcher
+            .is_some_and(|(launcher, _)| !matches!(launcher, Launcher::Attending(_)));
+        let stride = if stirring || launching {
+            TICK
+        } else {
+            (self.next_look - self.now).clamp(TICK, QUIET_TICK)
+        };
         self.now = (self.now + stride).min(end);
     }
 
     pub fn inflict(&mut self, fault: Fault) {
         let now = self.now;
         match (fault, &mut self.agent) {
-            (Fault::Abort, _) if self.gate == Gate::Open && !self.state.is_final() => {
-                (self.gate, self.abort_won) = (Gate::Aborted, true);
+            (Fault::Abort, _)
+                if self.commit_state == CommitState::Open && !self.state.is_final() =>
+            {
+                (self.commit_state, self.abort_won) = (CommitState::Aborted, true);
                 if self.progress.untouched() {
-                    self.state = State::Aborted;
+                    self.state = CycleState::Aborted;
                 }
             }
             (Fault::Proceed, _) => self.proceed = true,
@@ -215,8 +222,11 @@ impl World {
             // The pane's command runs the launcher a second time, and no more.
             (Fault::KillLauncher, agent) => {
                 let spare = self.launcher.is_some_and(|(_, is_second)| !is_second);
-                let orphaned = agent.as_ref().is_some_and(|agent| agent.generation != self.bound_generation);
-                self.launcher = (spare && !orphaned).then_some((Launcher::Reporting(now + 20), true));
+                let orphaned = agent
+                    .as_ref()
+                    .is_some_and(|agent| agent.generation != self.bound_generation);
+                self.launcher =
+                    (spare && !orphaned).then_some((Launcher::Reporting(now + 20), true));
             }
             (Fault::KillAgent, agent) => *agent = None,
             (Fault::AgentDiesAtStart, _) => self.dead_starts += 1,
@@ -236,7 +246,9 @@ impl World {
             (Fault::StallAgent(span), Some(agent)) => agent.stalled_until = now + span,
             (Fault::Turn(span), Some(agent)) => agent.begin_turn(now, span),
             (Fault::Dialog(open), Some(agent)) => (agent.dialog, agent.status_since) = (open, now),
-            (Fault::Background(on), Some(agent)) => (agent.background, agent.status_since) = (on, now),
+            (Fault::Background(on), Some(agent)) => {
+                (agent.background, agent.status_since) = (on, now)
+            }
             (Fault::Suspend(on), Some(agent)) => agent.suspended = on,
             // A key in the very instant before one of ours is the loss that the manual admits to.
             (_, Some(agent))
@@ -257,25 +269,36 @@ impl World {
 
     fn observe(&mut self, machine: &Machine) -> Observation {
         if let Preparation::Running { since } = self.preparation {
-            let failure = Setback::CheckFailed { summary: "the check failed".into(), output: String::new() };
+            let failure = FallbackReason::CheckFailed {
+                summary: "the check failed".into(),
+                output: String::new(),
+            };
             self.preparation = Preparation::Finished {
                 since,
-                verdict: if self.check_fails { Err(failure) } else { Ok(()) },
+                verdict: if self.check_fails {
+                    Err(failure)
+                } else {
+                    Ok(())
+                },
             };
         }
         let free_to_move = machine.progress().step == selfcycle_cycle::Step::Holding
             && self.launcher_view == LauncherView::NotStarted;
         let pane = match &self.agent {
-            _ if self.now < self.multiplexer_stalled_until => Pane::Unreachable("timed out".into()),
-            _ if self.closed => Pane::Lost("closed".into()),
-            None => Pane::Vacant { in_use: self.launcher.is_some() },
+            _ if self.now < self.multiplexer_stalled_until => {
+                PaneView::Unreachable("timed out".into())
+            }
+            _ if self.closed => PaneView::Lost("closed".into()),
+            None => PaneView::Vacant {
+                in_use: self.launcher.is_some(),
+            },
             Some(agent) => {
                 if free_to_move {
                     self.bound_generation = agent.generation;
                 }
-                Pane::Agent(agent.view(
+                PaneView::Agent(agent.view(
                     self.now,
-                    machine.progress().leg,
+                    machine.progress().phase,
                     machine.pieces_entered(),
                     self.bound_generation,
                     self.unstyled,
@@ -284,14 +307,14 @@ impl World {
         };
         Observation {
             now: Time(self.now),
-            gate: self.gate,
+            commit_state: self.commit_state,
             proceed: self.proceed,
-            has_turn: true,
+            has_pane_lock: true,
             admitted: !self.queued,
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),
             pane,
-            proof: agent::proof(&self.transcript, machine.progress().leg),
+            proof: agent::proof(&self.transcript, machine.progress().phase),
             person_spoke: false,
             compaction: None,
             checkpoint: true,
@@ -306,18 +329,27 @@ impl World {
         });
         let seen = self.observe(&machine);
         let decision = machine.decide(&seen);
-        let is_news = !matches!(decision.action, Action::Wait(_)) || *machine.progress() != self.progress;
+        let is_news =
+            !matches!(decision.action, Action::Wait(_)) || *machine.progress() != self.progress;
         let doom = self.doom.take_if(|_| is_news);
         self.next_look = self.now + REVIVAL;
         if doom == Some(Moment::BeforeJournal) {
             return;
         }
         (self.progress, self.state) = (machine.progress().clone(), decision.state);
-        if self.decisions.last().is_none_or(|(_, last)| *last != decision) || is_news {
+        if self
+            .decisions
+            .last()
+            .is_none_or(|(_, last)| *last != decision)
+            || is_news
+        {
             self.decisions.push((self.now - ARMED_AT, decision.clone()));
         }
-        if decision.state == State::Done && self.agent.as_ref().is_some_and(|agent| agent.widened) {
-            self.broken_promises.push("an agent with more power counted as done");
+        if decision.state == CycleState::Done
+            && self.agent.as_ref().is_some_and(|agent| agent.widened)
+        {
+            self.broken_promises
+                .push("an agent with more power counted as done");
         }
         if doom == Some(Moment::BeforeAct) {
             return;
@@ -326,14 +358,22 @@ impl World {
         if doom.is_none() {
             self.machine = Some(machine);
             self.next_look = self.now
-                + if let Action::Wait(span) = decision.action { span.as_millis() as i64 } else { TICK };
+                + if let Action::Wait(span) = decision.action {
+                    span.as_millis() as i64
+                } else {
+                    TICK
+                };
         }
     }
 
     fn perform(&mut self, action: Action) {
         let input = match action {
             Action::Wait(_) | Action::Queue | Action::End => return,
-            Action::Prepare => return self.preparation = Preparation::Running { since: Time(self.now) },
+            Action::Prepare => {
+                return self.preparation = Preparation::Running {
+                    since: Time(self.now),
+                };
+            }
             Action::Commit => return self.commit(),
             Action::Respawn => return self.respawn(),
             Action::Stop => {
@@ -341,7 +381,7 @@ impl World {
                 self.launcher = None;
                 return self.launcher_view = LauncherView::Finished("the agent was stopped".into());
             }
-            Action::Type(piece) => Input::Text(Token::Ours(self.progress.leg, piece)),
+            Action::Type(piece) => Input::Text(Token::Ours(self.progress.phase, piece)),
             Action::Submit | Action::Confirm | Action::Select => Input::Enter { by_person: false },
             Action::Erase => Input::Erase,
             Action::Mark => Input::Text(Token::Mark),
@@ -349,16 +389,21 @@ impl World {
         };
         match &mut self.agent {
             None => self.broken_promises.push("a key reached a shell"),
-            Some(agent) if agent.widened => {
-                self.broken_promises.push("a key reached an agent with more power")
+            Some(agent) if agent.widened => self
+                .broken_promises
+                .push("a key reached an agent with more power"),
+            Some(agent) if agent.dialog || agent.suspended => self
+                .broken_promises
+                .push("a key reached a dialog or a shell"),
+            Some(agent)
+                if action == Action::Unmark && agent.in_box.last() != Some(&Token::Mark) =>
+            {
+                self.broken_promises
+                    .push("a person's character was deleted")
             }
-            Some(agent) if agent.dialog || agent.suspended => {
-                self.broken_promises.push("a key reached a dialog or a shell")
+            Some(agent) if matches!(action, Action::Mark | Action::Unmark) => {
+                agent.receive(self.now, input)
             }
-            Some(agent) if action == Action::Unmark && agent.in_box.last() != Some(&Token::Mark) => {
-                self.broken_promises.push("a person's character was deleted")
-            }
-            Some(agent) if matches!(action, Action::Mark | Action::Unmark) => agent.receive(self.now, input),
             Some(agent) if agent.in_box.contains(&Token::Theirs) => {
                 self.broken_promises.push("a key reached a person's draft")
             }
@@ -367,16 +412,22 @@ impl World {
     }
 
     fn commit(&mut self) {
-        if self.gate == Gate::Open && !self.state.is_final() {
-            self.gate = Gate::Committed;
+        if self.commit_state == CommitState::Open && !self.state.is_final() {
+            self.commit_state = CommitState::Committed;
         }
     }
 
     fn respawn(&mut self) {
-        let when = if self.proceed { When::Now } else { self.spec.when };
+        let when = if self.proceed {
+            When::Now
+        } else {
+            self.spec.when
+        };
         if self.agent.as_ref().is_some_and(|agent| {
-            let at_work =
-                agent.turn_ends.is_some() || agent.dialog || agent.suspended || !agent.in_box.is_empty();
+            let at_work = agent.turn_ends.is_some()
+                || agent.dialog
+                || agent.suspended
+                || !agent.in_box.is_empty();
             (at_work && when != When::Now) || (agent.background && when == When::Safe)
         }) {
             self.broken_promises.push("work was cut off unasked");
@@ -391,8 +442,13 @@ impl World {
 
     /// A graceful stop saves everything first.
     fn stop_agent(&mut self) {
-        self.transcript
-            .extend(self.agent.take().into_iter().flat_map(|agent| agent.unsaved).map(|(_, record)| record));
+        self.transcript.extend(
+            self.agent
+                .take()
+                .into_iter()
+                .flat_map(|agent| agent.unsaved)
+                .map(|(_, record)| record),
+        );
     }
 
     fn start_agent(&mut self, carries_prompt: bool) {
@@ -401,8 +457,10 @@ impl World {
     }
 
     fn step_launcher(&mut self) {
-        let Some((launcher, is_second)) = self.launcher else { return };
-        let (now, proof) = (self.now, agent::proof(&self.transcript, Leg::Prompt));
+        let Some((launcher, is_second)) = self.launcher else {
+            return;
+        };
+        let (now, proof) = (self.now, agent::proof(&self.transcript, Phase::Prompt));
         let next = match launcher {
             Launcher::Reporting(due) if now >= due => {
                 self.launcher_view = LauncherView::Working;
@@ -416,9 +474,17 @@ impl World {
             Launcher::Starting(due) if now >= due => {
                 let open = !self.state.is_final() && self.wrapper_widens.is_none();
                 self.start_agent(
-                    open && launch::carries_prompt(&self.spec, &self.progress, self.gate, &proof, Time(now)),
+                    open && launch::carries_prompt(
+                        &self.spec,
+                        &self.progress,
+                        self.commit_state,
+                        &proof,
+                        Time(now),
+                    ),
                 );
-                self.agent.iter_mut().for_each(|agent| agent.widened = self.wrapper_widens == Some(true));
+                self.agent
+                    .iter_mut()
+                    .for_each(|agent| agent.widened = self.wrapper_widens == Some(true));
                 if self.dead_starts > 0 {
                     self.dead_starts -= 1;
                     self.agent = None;

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use selfcycle_agent::BindingSummary;
-use selfcycle_cycle::{Gate, Mode, Spec, State, When};
+use selfcycle_cycle::{CommitState, CycleMode, CycleState, Spec, When};
 use selfcycle_mux::Address;
 use selfcycle_store::journal::{Level, NewCycle, NewEvent};
 use selfcycle_store::pane_locks;
@@ -16,7 +16,7 @@ use ts_rs::TS;
 
 use self::checks::{Checked, check};
 use crate::fleet::Target;
-use crate::revival::TrackedSummary;
+use crate::revival::ResumeBindingSummary;
 use crate::{Config, Engine, Error, Result};
 
 /// How long a cycle that is all but over gets to let go of the pane. Its last step is to see the
@@ -27,7 +27,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(10);
 #[derive(Clone, Debug, Deserialize, TS)]
 #[ts(export)]
 pub struct Request {
-    pub mode: Mode,
+    pub mode: CycleMode,
     /// `None` for the pane of the agent that is calling.
     pub pane: Option<String>,
     pub prompt: Option<String>,
@@ -59,7 +59,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(mode: Mode, pane: Option<String>) -> Request {
+    pub fn new(mode: CycleMode, pane: Option<String>) -> Request {
         Request {
             mode,
             pane,
@@ -81,11 +81,13 @@ impl Request {
     /// For the log, where no person asked for this one cycle.
     fn origin(&self) -> String {
         let sweep = self.sweep.iter().map(|sweep| format!(", in sweep {sweep}"));
-        sweep.chain(self.rule.iter().map(|rule| format!(", by the rule {rule}"))).collect()
+        sweep
+            .chain(self.rule.iter().map(|rule| format!(", by the rule {rule}")))
+            .collect()
     }
 
     fn pauses(&self) -> bool {
-        self.mode == Mode::Pause || (self.mode == Mode::Refresh && self.checkpoint)
+        self.mode == CycleMode::Pause || (self.mode == CycleMode::Refresh && self.checkpoint)
     }
 }
 
@@ -93,7 +95,7 @@ impl Request {
 #[ts(export)]
 pub struct Armed {
     pub cycle: String,
-    pub mode: Mode,
+    pub mode: CycleMode,
     pub pane: String,
     pub waiting_for: String,
     /// The caller is the agent itself, which has to end its turn.
@@ -102,11 +104,11 @@ pub struct Armed {
 
 /// What a request would do. Every check has passed.
 #[derive(Clone, Debug, Serialize)]
-pub struct Rehearsal {
-    pub mode: Mode,
+pub struct DryRun {
+    pub mode: CycleMode,
     pub pane: String,
     pub binding: BindingSummary,
-    pub tracked: Option<TrackedSummary>,
+    pub tracked: Option<ResumeBindingSummary>,
     /// What the agent's program says its version is now.
     pub installed: Option<String>,
     pub prompt_bytes: usize,
@@ -124,16 +126,25 @@ impl Engine {
     }
 
     /// Makes every check of [`Engine::arm`], and changes nothing.
-    pub async fn rehearse(&self, config: &Config, request: &Request) -> Result<Rehearsal> {
+    pub async fn rehearse(&self, config: &Config, request: &Request) -> Result<DryRun> {
         let checked = check(self, config, request).await?;
         self.claim(&checked.target, request.mode, &[]).await?;
-        Ok(checked.rehearsal)
+        Ok(checked.dry_run)
     }
 
     async fn try_arm(&self, config: &Config, request: &Request) -> Result<Armed> {
         // A sweeper sees to that by itself.
-        let revived = if request.sweep.is_some() { Vec::new() } else { self.recover().await? };
-        let Checked { target, plan, rehearsal, seen } = check(self, config, request).await?;
+        let revived = if request.sweep.is_some() {
+            Vec::new()
+        } else {
+            self.recover().await?
+        };
+        let Checked {
+            target,
+            plan,
+            dry_run,
+            seen,
+        } = check(self, config, request).await?;
         let lock = self.claim(&target, request.mode, &revived).await?;
 
         let id = format!("{:08x}", fastrand::u32(..));
@@ -144,7 +155,7 @@ impl Engine {
             has_prompt: plan.prompt.is_some(),
             has_check: plan.check.is_some(),
             revives: target.agent.is_none(),
-            pauses_first: request.mode == Mode::Refresh && request.checkpoint,
+            pauses_first: request.mode == CycleMode::Refresh && request.checkpoint,
             sweep: request.sweep.clone(),
             rule: request.rule.clone(),
             limits: config.limits(),
@@ -157,12 +168,22 @@ impl Engine {
             address: &target.pane.address,
             spec: &spec,
             prompt: prompt.as_deref(),
-            binding: &rehearsal.binding,
+            binding: &dry_run.binding,
         };
-        let message = format!("armed a {} of {}{}", request.mode, target.pane.id, request.origin());
+        let message = format!(
+            "armed a {} of {}{}",
+            request.mode,
+            target.pane.id,
+            request.origin()
+        );
         // The row comes first, so that recovery knows whose the plan is.
         self.journal
-            .insert(cycle, NewEvent::new(&redactor, Level::Info, &message).seen(&seen).step(State::Running))
+            .insert(
+                cycle,
+                NewEvent::new(&redactor, Level::Info, &message)
+                    .seen(&seen)
+                    .step(CycleState::Running),
+            )
             .await
             .map_err(|error| Error::Refused(error.to_string()))?;
         pause_point::reach(&self.paths, "armed").await;
@@ -171,32 +192,52 @@ impl Engine {
             Err(error) => Err(error.into()),
         };
         if let Err(error) = started {
-            self.retire(&id, &format!("it could not be armed: {error}")).await?;
+            self.retire(&id, &format!("it could not be armed: {error}"))
+                .await?;
             return Err(Error::Refused(error.to_string()));
         }
-        let Rehearsal { mode, pane, waiting_for, .. } = rehearsal;
-        Ok(Armed { cycle: id, mode, pane, waiting_for, own_pane: target.is_callers })
+        let DryRun {
+            mode,
+            pane,
+            waiting_for,
+            ..
+        } = dry_run;
+        Ok(Armed {
+            cycle: id,
+            mode,
+            pane,
+            waiting_for,
+            own_pane: target.is_callers,
+        })
     }
 
     /// Takes the pane's one place for a cycle of this mode.
-    async fn claim(&self, target: &Target, mode: Mode, revived: &[String]) -> Result<File> {
+    async fn claim(&self, target: &Target, mode: CycleMode, revived: &[String]) -> Result<File> {
         let (address, began) = (&target.pane.address, Instant::now());
         loop {
             let lock = pane_locks::owner(&self.paths, address, mode)?;
             let open = self.journal.open_cycles().await?;
-            let holder = open.iter().find(|cycle| cycle.address == *address && cycle.spec.mode == mode);
-            let ending = holder.is_none_or(|cycle| cycle.gate != Gate::Open || revived.contains(&cycle.id));
+            let holder = open
+                .iter()
+                .find(|cycle| cycle.address == *address && cycle.spec.mode == mode);
+            let ending = holder.is_none_or(|cycle| {
+                cycle.commit_state != CommitState::Open || revived.contains(&cycle.id)
+            });
             match (lock, holder) {
                 (Some(lock), None) => return Ok(lock),
-                (None, _) if ending && began.elapsed() < HANDOVER => tokio::time::sleep(LOOK_AGAIN).await,
+                (None, _) if ending && began.elapsed() < HANDOVER => {
+                    tokio::time::sleep(LOOK_AGAIN).await
+                }
                 (_, holder) => {
-                    let which =
-                        holder.map_or("under another SELFCYCLE_HOME; wait for it to end".into(), |cycle| {
+                    let which = holder.map_or(
+                        "under another SELFCYCLE_HOME; wait for it to end".into(),
+                        |cycle| {
                             format!(
                                 "as cycle {0} ({1}); wait for it, or run `selfcycle abort {0}`",
                                 cycle.id, cycle.reason
                             )
-                        });
+                        },
+                    );
                     return Err(Error::Refused(format!(
                         "a {mode} is already armed on pane {} {which}",
                         target.pane.id

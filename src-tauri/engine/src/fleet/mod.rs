@@ -5,23 +5,24 @@ mod target;
 
 use selfcycle_agent as agent;
 use selfcycle_agent::checkpoint::{self, Ledger};
-use selfcycle_agent::{BindingSummary, Kind, Launch, Live};
+use selfcycle_agent::{AgentKind, BindingSummary, Launch, LiveAgent};
 use selfcycle_cycle::Activity;
 use selfcycle_mux as mux;
 use selfcycle_mux::{MuxKind, PaneInfo};
-use selfcycle_system::process::{Invocation, Table};
+use selfcycle_system::process::{Invocation, ProcessTable};
 use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 use ts_rs::TS;
 
-use self::target::survey;
-use crate::revival::{self, TrackedSummary};
+use self::target::list_panes;
+use crate::revival::{self, ResumeBindingSummary};
 use crate::roster::fate::Gone;
 use crate::{Engine, Error, Result};
 
-pub(crate) use self::census::{Census, Seen};
+pub(crate) use self::census::{FleetSnapshot, PaneEntry};
 pub(crate) use self::target::{
-    NOT_ON_DISK, Target, calling_agent, conversations, find, once_saved, restartable, unsaved, usable,
+    NOT_ON_DISK, Target, calling_agent, conversations, find, once_saved, restartable, unsaved,
+    usable,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -50,7 +51,7 @@ pub struct PaneSummary {
     pub workspace: Option<String>,
     pub agent: Option<AgentSummary>,
     pub binding: Option<BindingSummary>,
-    pub tracked: Option<TrackedSummary>,
+    pub tracked: Option<ResumeBindingSummary>,
     /// Why a refresh would be refused.
     pub refusal: Option<String>,
     /// Why its agent needs a restart.
@@ -74,10 +75,13 @@ pub struct LostSummary {
 impl LostSummary {
     fn new(gone: &Gone, pane: Option<&String>) -> LostSummary {
         let binding = &gone.entry.binding;
-        let command = binding
-            .kind
-            .adapter()
-            .resume_command(&agent::Binding { process: None, ..binding.clone() }, gone.mode.as_deref());
+        let command = binding.kind.adapter().resume_command(
+            &agent::Binding {
+                process: None,
+                ..binding.clone()
+            },
+            gone.mode.as_deref(),
+        );
         LostSummary {
             binding: BindingSummary {
                 command: Some(agent::shown_command(&command, &binding.redactor())),
@@ -93,7 +97,7 @@ impl LostSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(export)]
 pub struct AgentSummary {
-    pub kind: Kind,
+    pub kind: AgentKind,
     pub pid: i32,
     pub version: Option<String>,
     pub state: AgentState,
@@ -126,7 +130,7 @@ impl std::fmt::Display for AgentState {
 }
 
 impl AgentState {
-    pub(crate) fn of(agent: &Live) -> AgentState {
+    pub(crate) fn of(agent: &LiveAgent) -> AgentState {
         match agent.activity {
             _ if !agent.process.in_foreground() => AgentState::Suspended,
             Activity::Starting => AgentState::Starting,
@@ -146,37 +150,62 @@ impl Engine {
     /// Stops offering to bring back the lost agents, or those of these conversations. Returns how many.
     pub async fn forget_lost(&self, sessions: Option<&[String]>) -> Result<usize> {
         let is_picked = |gone: &&Gone| {
-            sessions.is_none_or(|ids| ids.iter().any(|id| gone.entry.binding.session_id.starts_with(id)))
+            sessions.is_none_or(|ids| {
+                ids.iter()
+                    .any(|id| gone.entry.binding.session_id.starts_with(id))
+            })
         };
         let census = self.census().await;
         census.require_sessions(sessions.unwrap_or_default())?;
-        let forgotten =
-            census.gone.iter().filter(is_picked).map(|gone| self.roster().forget(&gone.entry)).count();
-        self.note(crate::Level::Info, &format!("{forgotten} lost agent(s) will not be brought back")).await;
+        let forgotten = census
+            .gone
+            .iter()
+            .filter(is_picked)
+            .map(|gone| self.roster().forget(&gone.entry))
+            .count();
+        self.note(
+            crate::Level::Info,
+            &format!("{forgotten} lost agent(s) will not be brought back"),
+        )
+        .await;
         Ok(forgotten)
     }
 
     /// The pane's text as it is now, redacted.
     pub async fn screen(&self, pane: Option<&str>) -> Result<String> {
         let Target { pane, agent, .. } = find(pane).await?;
-        let look = pane.address.mux().glance().await.map_err(|error| Error::Refused(error.to_string()))?;
-        let mut redactor = agent.as_ref().map(Live::redactor).unwrap_or_default();
+        let look = pane
+            .address
+            .handle()
+            .capture_viewport()
+            .await
+            .map_err(|error| Error::Refused(error.to_string()))?;
+        let mut redactor = agent.as_ref().map(LiveAgent::redactor).unwrap_or_default();
         redactor.learn(&mux::credentials(), &[]);
-        let shell = Table::read()
+        let shell = ProcessTable::read()
             .on_terminal_of(pane.root.unwrap_or_default())
             .into_iter()
             .find_map(|it| it.invocation());
         if let Some(Invocation { env, args }) = &shell {
             redactor.learn(env, args);
         }
-        let rows: Vec<_> = look.screen.rows.iter().map(|row| row.text.trim_end()).collect();
+        let rows: Vec<_> = look
+            .screen
+            .rows
+            .iter()
+            .map(|row| row.text.trim_end())
+            .collect();
         Ok(redactor.redact(rows.join("\n").trim_end()))
     }
 
     /// Brings the pane into view in its multiplexer, and returns its id.
     pub async fn focus(&self, pane: Option<&str>) -> Result<String> {
         let pane = find(pane).await?.pane;
-        pane.address.mux().focus().await.map_err(|error| Error::Refused(error.to_string()))?;
+        pane.address
+            .handle()
+            .focus()
+            .await
+            .map_err(|error| Error::Refused(error.to_string()))?;
         Ok(pane.id)
     }
 }
@@ -184,14 +213,14 @@ impl Engine {
 impl PaneSummary {
     /// `gone` is the agent that a refresh would bring back here.
     fn new(
-        table: &Table,
+        table: &ProcessTable,
         pane: &PaneInfo,
-        agent: Option<&Live>,
+        agent: Option<&LiveAgent>,
         launch: Result<Launch, String>,
         outdated: Vec<String>,
         gone: Option<&Gone>,
     ) -> PaneSummary {
-        let redactor = agent.map(Live::redactor).unwrap_or_default();
+        let redactor = agent.map(LiveAgent::redactor).unwrap_or_default();
         let (binding, refusal) = match (agent, gone) {
             (Some(agent), _) => (
                 agent
@@ -206,7 +235,10 @@ impl PaneSummary {
         let refusal = if agent.is_some() {
             refusal
         } else {
-            pane.unfit.clone().or(refusal).or(pane.cannot_respawn.clone())
+            pane.unsupported_reason
+                .clone()
+                .or(refusal)
+                .or(pane.cannot_respawn.clone())
         };
         PaneSummary {
             id: pane.id.clone(),
@@ -215,10 +247,16 @@ impl PaneSummary {
             kind: redactor.redact(&pane.kind),
             title: redactor.redact(&pane.title),
             place: redactor.redact(&pane.place),
-            workspace: pane.workspace.as_ref().map(|workspace| redactor.redact(workspace)),
+            workspace: pane
+                .workspace
+                .as_ref()
+                .map(|workspace| redactor.redact(workspace)),
             agent: agent.map(|agent| AgentSummary::new(agent, &redactor)),
             binding,
-            tracked: pane.tracked.as_ref().map(|tracked| TrackedSummary::new(tracked, agent, &redactor)),
+            tracked: pane
+                .tracked
+                .as_ref()
+                .map(|tracked| ResumeBindingSummary::new(tracked, agent, &redactor)),
             refusal: refusal.map(|why| redactor.redact(&why)),
             outdated: outdated.iter().map(|why| redactor.redact(why)).collect(),
             lost: gone.map(|gone| gone.why.into()),
@@ -233,7 +271,7 @@ impl AgentSummary {
         !self.paused && (self.context_tokens.is_some() || self.state != AgentState::Idle)
     }
 
-    fn new(agent: &Live, redactor: &Redactor) -> AgentSummary {
+    fn new(agent: &LiveAgent, redactor: &Redactor) -> AgentSummary {
         let binding = agent.binding.as_ref();
         AgentSummary {
             kind: agent.kind,
@@ -241,8 +279,11 @@ impl AgentSummary {
             version: agent.version.clone(),
             state: AgentState::of(agent),
             context_tokens: binding.and_then(|bound| agent.kind.adapter().context_tokens(bound)),
-            paused: binding
-                .is_some_and(|bound| Ledger::read(bound, checkpoint::GLANCE).resting_on().is_some()),
+            paused: binding.is_some_and(|bound| {
+                Ledger::read(bound, checkpoint::RECENT_BYTES)
+                    .resting_on()
+                    .is_some()
+            }),
             stopped_on: agent.stopped_on().map(|error| redactor.redact(&error)),
         }
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use selfcycle_agent as agent;
-use selfcycle_agent::{Binding, Launch, Live};
-use selfcycle_system::process::{ProcessId, Table};
+use selfcycle_agent::{Binding, Launch, LiveAgent};
+use selfcycle_system::process::{ProcessId, ProcessTable};
 
 /// An agent needs 0.3 s or more from its `exec` to its input box, and is seen well within that.
 const LOOK_SOON: Duration = Duration::from_millis(30);
@@ -31,21 +31,42 @@ pub async fn find_widening(child: ProcessId, old: &Binding, launch: &Launch) -> 
     loop {
         child.process().filter(|process| !process.stopped)?;
         // All of them, since a wrapper can have the agent's name too.
-        let table = Table::read();
-        let recognised = table.on_terminal_of(child.pid).into_iter().filter_map(agent::recognise);
-        let agents: Vec<_> = recognised.filter(|agent| agent.unfit.is_none()).collect();
-        let widened = agents.iter().rev().find_map(|agent| compare(agent, old, launch));
+        let table = ProcessTable::read();
+        let recognised = table
+            .on_terminal_of(child.pid)
+            .into_iter()
+            .filter_map(agent::recognise);
+        let agents: Vec<_> = recognised
+            .filter(|agent| agent.unsupported_reason.is_none())
+            .collect();
+        let widened = agents
+            .iter()
+            .rev()
+            .find_map(|agent| compare(agent, old, launch));
         if widened.is_some() || agents.iter().any(|agent| agent.binding.is_some()) {
             return widened;
         }
-        tokio::time::sleep(if began.elapsed() < SLOW_START { LOOK_SOON } else { LOOK_LATER }).await;
+        tokio::time::sleep(if began.elapsed() < SLOW_START {
+            LOOK_SOON
+        } else {
+            LOOK_LATER
+        })
+        .await;
     }
 }
 
-fn compare(agent: &Live, old: &Binding, launch: &Launch) -> Option<Widened> {
+fn compare(agent: &LiveAgent, old: &Binding, launch: &Launch) -> Option<Widened> {
     let id = agent.process.id;
     if let Some(how) = agent.gained_privileges(old) {
-        return Some(Widened { agent: id, how, unwrapped: None });
+        return Some(Widened {
+            agent: id,
+            how,
+            unwrapped: None,
+        });
     }
-    Some(Widened { agent: id, how: agent.widened_by_flags(launch)?, unwrapped: id.program() })
+    Some(Widened {
+        agent: id,
+        how: agent.widened_by_flags(launch)?,
+        unwrapped: id.program(),
+    })
 }

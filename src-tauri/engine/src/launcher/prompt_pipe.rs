@@ -2,13 +2,13 @@
 
 use std::io::{self, PipeReader, PipeWriter, Write};
 
-use selfcycle_agent::{Kind, Launch};
+use selfcycle_agent::{AgentKind, Launch};
 
 /// A pipe that holds the whole prompt, so that our own death cannot cut the prompt short.
 /// Unlike a file, a pipe cannot be read a second time by an agent that restarts itself.
 ///
 /// `None` where the prompt has to be typed instead, once the agent is up.
-pub fn containing(prompt: &str, kind: Kind, launch: &Launch) -> Option<PipeReader> {
+pub fn containing(prompt: &str, kind: AgentKind, launch: &Launch) -> Option<PipeReader> {
     // A wrapper may read standard input itself. It may also widen the agent's permissions, and the
     // agent would take its prompt before we had compared it with the old one.
     if !kind.adapter().is_own_program(&launch.program) {

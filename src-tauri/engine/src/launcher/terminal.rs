@@ -19,11 +19,16 @@ use selfcycle_system::shell::shell_words;
 
 use crate::Result;
 
-const KEYBOARD_SIGNALS: [i32; 5] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+const KEYBOARD_SIGNALS: [i32; 5] = [
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
+];
 
 /// Leaves the alternate screen, ends mouse, focus and paste reports, and shows the cursor.
-const RESET: &str =
-    "\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4m\x1b[?25h\x1b[m";
+const RESET: &str = "\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4m\x1b[?25h\x1b[m";
 
 /// An agent that is not our child sends us no event when it exits.
 const ORPHAN_LOOK: Duration = Duration::from_millis(200);
@@ -35,7 +40,9 @@ pub struct Terminal {
 impl Terminal {
     pub fn take() -> Terminal {
         set_keyboard_signals(libc::SIG_IGN);
-        Terminal { modes: termios::tcgetattr(stdin()).ok() }
+        Terminal {
+            modes: termios::tcgetattr(stdin()).ok(),
+        }
     }
 
     pub fn is_gone(&self) -> bool {
@@ -44,12 +51,14 @@ impl Terminal {
 
     /// The agent that a killed launcher left running on this terminal.
     pub fn orphan(&self) -> Option<ProcessId> {
-        let group = termios::tcgetpgrp(stdin()).ok().filter(|group| *group != process::getpgrp())?;
+        let group = termios::tcgetpgrp(stdin())
+            .ok()
+            .filter(|group| *group != process::getpgrp())?;
         ProcessId::of(group.as_raw_pid())
     }
 
     /// Keeps the pane's shell from starting, and fighting for the terminal, while an orphan has it.
-    pub fn outwait(&self, orphan: ProcessId) {
+    pub fn wait_for_orphan(&self, orphan: ProcessId) {
         while orphan.is_alive() {
             std::thread::sleep(ORPHAN_LOOK);
         }
@@ -77,9 +86,16 @@ impl Terminal {
     }
 
     /// Waits for the agent to exit. Each time it is suspended, offers a shell and then the way back.
-    pub fn attend(&self, agent: ProcessId, shell: &Path, folder: &Path) -> Result<ExitStatus> {
+    pub fn wait_for_exit(
+        &self,
+        agent: ProcessId,
+        shell: &Path,
+        folder: &Path,
+    ) -> Result<ExitStatus> {
         let waiting = || "wait for the agent".into();
-        let group = Pid::from_raw(agent.pid).ok_or(io::ErrorKind::NotFound).doing(waiting)?;
+        let group = Pid::from_raw(agent.pid)
+            .ok_or(io::ErrorKind::NotFound)
+            .doing(waiting)?;
         loop {
             let status = self.wait(group).doing(waiting)?;
             if status.stopped_signal().is_none() {
@@ -91,7 +107,10 @@ impl Terminal {
             let mut command = Command::new(shell);
             command.arg("-i").current_dir(folder);
             if let Ok(shell) = self.spawn_in_foreground(command) {
-                while self.wait(shell).is_ok_and(|status| status.stopped_signal().is_some()) {
+                while self
+                    .wait(shell)
+                    .is_ok_and(|status| status.stopped_signal().is_some())
+                {
                     resume(shell);
                 }
             }
@@ -108,12 +127,15 @@ impl Terminal {
         };
         // SAFETY: the closure makes only async-signal-safe calls and does not allocate.
         let spawned = unsafe { command.process_group(0).pre_exec(take_terminal) }.spawn();
-        spawned.map(|child| Pid::from_child(&child)).inspect_err(|_| self.reclaim())
+        spawned
+            .map(|child| Pid::from_child(&child))
+            .inspect_err(|_| self.reclaim())
     }
 
     /// Waits for a child to stop or exit, and takes the terminal back.
     fn wait(&self, child: Pid) -> io::Result<ExitStatus> {
-        let waited = rustix::io::retry_on_intr(|| process::waitpid(Some(child), WaitOptions::UNTRACED))?;
+        let waited =
+            rustix::io::retry_on_intr(|| process::waitpid(Some(child), WaitOptions::UNTRACED))?;
         let status = ExitStatus::from_raw(waited.ok_or(io::ErrorKind::NotFound)?.1.as_raw());
         self.reclaim();
         if status.stopped_signal().is_none() {
@@ -151,5 +173,8 @@ pub fn say(line: &str) {
 }
 
 pub fn offer_resume(folder: &str, command: &str) {
-    say(&format!("to resume the conversation, run:\n  cd {} && {command}", shell_words([folder])));
+    say(&format!(
+        "to resume the conversation, run:\n  cd {} && {command}",
+        shell_words([folder])
+    ));
 }

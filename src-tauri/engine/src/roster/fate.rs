@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use selfcycle_agent::{Ending, Live};
-use selfcycle_cycle::{State, Time};
+use selfcycle_agent::{Ending, LiveAgent};
+use selfcycle_cycle::{CycleState, Time};
 use selfcycle_mux::{MuxKind, PaneInfo};
 use selfcycle_store::journal::Cycle;
 use selfcycle_system::clock;
-use selfcycle_system::process::{ProcessId, Table};
+use selfcycle_system::process::{ProcessId, ProcessTable};
 
 use super::RememberedAgent;
 use super::unused::{Since, shows_one_prompt};
@@ -42,15 +42,19 @@ pub struct Gone {
 impl Gone {
     /// Why it could not come back, as far as that shows without a login shell.
     pub fn obstacle(&self) -> Option<String> {
-        let own = || self.entry.binding_with(Default::default()).and_then(|binding| binding.bare_launch());
+        let own = || {
+            self.entry
+                .binding_with(Default::default())
+                .and_then(|binding| binding.bare_launch())
+        };
         own().err()
     }
 }
 
 /// The world, as one survey found it.
 pub struct Scene<'a> {
-    pub table: &'a Table,
-    pub panes: Vec<(&'a PaneInfo, Option<&'a Live>)>,
+    pub table: &'a ProcessTable,
+    pub panes: Vec<(&'a PaneInfo, Option<&'a LiveAgent>)>,
     pub silent: Vec<MuxKind>,
     /// Newest first, with every open one.
     pub cycles: Vec<Cycle>,
@@ -64,24 +68,38 @@ impl Scene<'_> {
         }
         let (binding, is_alive) = (&entry.binding, |id: ProcessId| self.table.has(id));
         let cycle = self.cycles.iter().find(|cycle| {
-            cycle.binding.session_id == binding.session_id && cycle.spec.armed_at > binding.started_at
+            cycle.binding.session_id == binding.session_id
+                && cycle.spec.armed_at > binding.started_at
         });
         let host_lives = entry.host.is_some_and(is_alive);
-        let pane = self.panes.iter().find(|(pane, _)| pane.address == entry.address);
+        let pane = self
+            .panes
+            .iter()
+            .find(|(pane, _)| pane.address == entry.address);
         let pane = pane.filter(|_| host_lives || entry.address.outlasts_its_server());
-        let is_starting = |agent: &Live| {
+        let is_starting = |agent: &LiveAgent| {
             agent.binding.is_none()
-                && agent.invocation.args.iter().any(|arg| arg.ends_with(&binding.session_id))
+                && agent
+                    .invocation
+                    .args
+                    .iter()
+                    .any(|arg| arg.ends_with(&binding.session_id))
         };
         if cycle.is_some_and(|cycle| cycle.ended_at.is_none())
             || (pane.is_none()
-                && (is_alive(entry.root) || (host_lives && self.silent.contains(&entry.address.kind()))))
-            || self.panes.iter().any(|(_, agent)| agent.is_some_and(is_starting))
+                && (is_alive(entry.root)
+                    || (host_lives && self.silent.contains(&entry.address.kind()))))
+            || self
+                .panes
+                .iter()
+                .any(|(_, agent)| agent.is_some_and(is_starting))
         {
             return Fate::Unknown;
         }
         let stranded = cycle.filter(|cycle| {
-            cycle.state == State::Failed && cycle.progress.has_restarted() && cycle.address == entry.address
+            cycle.state == CycleState::Failed
+                && cycle.progress.has_restarted()
+                && cycle.address == entry.address
         });
         let was_root = Some(entry.root) == binding.process;
         let (why, crashed, mode) = match ending {
@@ -95,7 +113,11 @@ impl Scene<'_> {
             Ending::Stopped { mode, .. } if !host_lives => {
                 // A resumed process that was killed leaves its predecessor's exit as the last thing on record.
                 let is_own_exit = binding.transcript_end() > entry.transcript_bytes;
-                ("ended with its multiplexer", false, mode.clone().filter(|_| is_own_exit))
+                (
+                    "ended with its multiplexer",
+                    false,
+                    mode.clone().filter(|_| is_own_exit),
+                )
             }
             Ending::Killed { .. } if !host_lives => ("ended with its multiplexer", false, None),
             // A terminal that went too was closed, respawned or hibernated.
@@ -105,7 +127,13 @@ impl Scene<'_> {
             Ending::Killed { .. } => return leaving(entry, None),
             Ending::Stopped { at, .. } => return leaving(entry, *at),
         };
-        let mut gone = Gone { entry, why, crashed, pane_is_free: false, mode };
+        let mut gone = Gone {
+            entry,
+            why,
+            crashed,
+            pane_is_free: false,
+            mode,
+        };
         match pane {
             Some((_, Some(_))) if crashed => return Fate::Over,
             Some((pane, None)) => self.inspect(pane, &mut gone).await,
@@ -115,24 +143,43 @@ impl Scene<'_> {
     }
 
     async fn inspect(&self, pane: &PaneInfo, gone: &mut Gone) {
-        let mux = pane.address.mux();
-        let Ok(look) = mux.glance().await else { return };
+        let mux = pane.address.handle();
+        let Ok(look) = mux.capture_viewport().await else {
+            return;
+        };
         let binding = &gone.entry.binding;
-        let remains = binding.kind.adapter().remains(&look.screen).filter(|_| gone.crashed);
+        let remains = binding
+            .kind
+            .adapter()
+            .crash_screen(&look.screen)
+            .filter(|_| gone.crashed);
         let has_shell = look.root.is_some_and(|root| self.table.get(root).is_some());
-        let folder = binding.env.get("PWD").and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-        let since =
-            if gone.crashed { Since::Crash(remains.as_ref().map(|it| it.row)) } else { Since::NewShell };
+        let folder = binding
+            .env
+            .get("PWD")
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or_default();
+        let since = if gone.crashed {
+            Since::Crash(remains.as_ref().map(|it| it.row))
+        } else {
+            Since::NewShell
+        };
         let untouched = !has_shell || shows_one_prompt(&look.screen, since, folder);
         gone.pane_is_free = untouched && !look.may_be_in_use(mux, self.table);
-        gone.mode = gone.mode.take().or(remains.and_then(|remains| remains.mode));
+        gone.mode = gone
+            .mode
+            .take()
+            .or(remains.and_then(|remains| remains.mode));
     }
 }
 
 fn leaving(entry: RememberedAgent, ended_at: Option<Time>) -> Fate {
     let missed_at = entry.missed_at.or(ended_at).unwrap_or_else(clock::now);
     match clock::now().since(missed_at) < END_TOGETHER {
-        true => Fate::Leaving(Box::new(RememberedAgent { missed_at: Some(missed_at), ..entry })),
+        true => Fate::Leaving(Box::new(RememberedAgent {
+            missed_at: Some(missed_at),
+            ..entry
+        })),
         false => Fate::Over,
     }
 }

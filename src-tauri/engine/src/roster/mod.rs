@@ -13,14 +13,15 @@ use std::time::Duration;
 use selfcycle_agent::{Binding, Launch, Startup};
 use selfcycle_cycle::Time;
 use selfcycle_mux::{Address, PaneInfo};
-use selfcycle_system::process::{Environment, Privileges, ProcessId, Table};
+use selfcycle_system::process::{Environment, Privileges, ProcessId, ProcessTable};
 use selfcycle_system::{Doing, files, paths, redact};
 use serde::{Deserialize, Serialize};
 
 use crate::{Paths, Result};
 
 const WIDENED: &str = "its flags have a secret in a permission rule or a hook, which we neither keep nor drop; resume it by hand";
-const MASKED: &str = "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
+const MASKED: &str =
+    "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RememberedAgent {
@@ -69,20 +70,31 @@ impl RememberedAgent {
         pane: &PaneInfo,
         live: &Binding,
         launch: Result<&Launch, &String>,
-        table: &Table,
+        table: &ProcessTable,
     ) -> Option<RememberedAgent> {
-        let (adapter, redactor, root) = (live.kind.adapter(), live.redactor(), table.get(pane.root?)?);
+        let (adapter, redactor, root) =
+            (live.kind.adapter(), live.redactor(), table.get(pane.root?)?);
         let mut env = launch.map_or(&live.env, |launch| &launch.env).clone();
         let own_variables = Some(env.keys().cloned().collect());
         env.retain(|name, _| adapter.is_worth_keeping(name));
-        let is_secret =
-            |name: &str, value: &str| live.kind.is_credential(name) || !redact::is_harmless(name, value);
-        let credentials =
-            env.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.clone()).collect();
+        let is_secret = |name: &str, value: &str| {
+            live.kind.is_credential(name) || !redact::is_harmless(name, value)
+        };
+        let credentials = env
+            .iter()
+            .filter(|(name, value)| is_secret(name, value))
+            .map(|(name, _)| name.clone())
+            .collect();
         env.retain(|name, value| !is_secret(name, value));
-        let raw = launch.map(|launch| launch.args.as_slice()).unwrap_or_default();
-        let args: Vec<_> = raw.iter().map(|arg| redact::without_credentials(arg)).collect();
-        let widened = (adapter.restraints(raw) != adapter.restraints(&args)).then(|| WIDENED.into());
+        let raw = launch
+            .map(|launch| launch.args.as_slice())
+            .unwrap_or_default();
+        let args: Vec<_> = raw
+            .iter()
+            .map(|arg| redact::without_credentials(arg))
+            .collect();
+        let widened =
+            (adapter.restraints(raw) != adapter.restraints(&args)).then(|| WIDENED.into());
         Some(RememberedAgent {
             binding: Binding {
                 args,
@@ -108,9 +120,20 @@ impl RememberedAgent {
 
     /// Whether it still describes this agent. A title changes too often to follow.
     pub fn is_of(&self, pane: &PaneInfo, live: &Binding) -> bool {
-        let Binding { process, session_id, cwd, .. } = &self.binding;
+        let Binding {
+            process,
+            session_id,
+            cwd,
+            ..
+        } = &self.binding;
         (process, session_id, cwd, &self.address, &self.workspace)
-            == (&live.process, &live.session_id, &live.cwd, &pane.address, &pane.workspace)
+            == (
+                &live.process,
+                &live.session_id,
+                &live.cwd,
+                &pane.address,
+                &pane.workspace,
+            )
             && self.obstacle.is_none()
             && self.knows_confinement_of(live)
             && self.binding.limits == live.limits
@@ -126,18 +149,32 @@ impl RememberedAgent {
     pub fn binding_with(&self, mut login: Environment) -> Result<Binding, String> {
         self.obstacle.clone().map_or(Ok(()), Err)?;
         let was_redacted = self.binding.own_variables.is_none();
-        if was_redacted && self.binding.args.iter().any(|arg| arg.contains(redact::MASK)) {
+        if was_redacted
+            && self
+                .binding
+                .args
+                .iter()
+                .any(|arg| arg.contains(redact::MASK))
+        {
             return Err(MASKED.into());
         }
         // A multiplexer that has gone is started again by us, or by a person like us.
         let server = self.host.filter(|host| host.is_alive());
-        self.binding
-            .check_starter(server.map_or_else(Privileges::own, |server| Privileges::given_by(server.pid)))?;
+        self.binding.check_starter(
+            server.map_or_else(Privileges::own, |server| Privileges::given_by(server.pid)),
+        )?;
         login.retain(|name, _| self.binding.may_have_had(name));
         // A key that it did not have could go to a gateway that it was never meant for.
-        login.retain(|name, _| !self.binding.kind.is_credential(name) || self.credentials.contains(name));
+        login.retain(|name, _| {
+            !self.binding.kind.is_credential(name) || self.credentials.contains(name)
+        });
         login.extend(self.binding.env.clone());
-        let binding = Binding { process: None, env: login, borrowed_env: true, ..self.binding.clone() };
+        let binding = Binding {
+            process: None,
+            env: login,
+            borrowed_env: true,
+            ..self.binding.clone()
+        };
         binding.open_elsewhere().map_or(Ok(binding), Err)
     }
 }
@@ -156,14 +193,25 @@ impl Roster<'_> {
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> {
-        std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|file| file.path())
+        std::fs::read_dir(self.folder())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path())
     }
 
     pub fn entries(&self) -> Vec<RememberedAgent> {
-        let sessions = self
-            .files()
-            .filter_map(|file| Some(file.file_name()?.to_str()?.strip_suffix(".json")?.to_owned()));
-        let mut entries: Vec<_> = sessions.filter_map(|session| self.entry(&session)).collect();
+        let sessions = self.files().filter_map(|file| {
+            Some(
+                file.file_name()?
+                    .to_str()?
+                    .strip_suffix(".json")?
+                    .to_owned(),
+            )
+        });
+        let mut entries: Vec<_> = sessions
+            .filter_map(|session| self.entry(&session))
+            .collect();
         entries.sort_by_key(|entry| entry.root.start);
         entries
     }
@@ -185,7 +233,8 @@ impl Roster<'_> {
 
     /// Another process may have seen the agent's successor since we read its entry.
     fn still_has(&self, entry: &RememberedAgent) -> bool {
-        self.entry(&entry.binding.session_id).is_some_and(|now| now.binding.process == entry.binding.process)
+        self.entry(&entry.binding.session_id)
+            .is_some_and(|now| now.binding.process == entry.binding.process)
     }
 
     pub fn revise(&self, old: &RememberedAgent, new: &RememberedAgent) {
@@ -204,8 +253,12 @@ impl Roster<'_> {
     }
 
     fn flag_file(&self, flag: Flag<'_>) -> PathBuf {
-        let of =
-            |entry: &RememberedAgent| format!("{}-{}", entry.binding.session_id, entry.binding.started_at.0);
+        let of = |entry: &RememberedAgent| {
+            format!(
+                "{}-{}",
+                entry.binding.session_id, entry.binding.started_at.0
+            )
+        };
         self.folder().join(match flag {
             Flag::Told(entry) => format!("{}.told", of(entry)),
             Flag::GivenUp(entry) => format!("{}.given-up", of(entry)),
@@ -222,18 +275,26 @@ impl Roster<'_> {
     pub fn set(&self, flag: Flag<'_>, on: bool) -> bool {
         let _ = paths::create_private(&self.folder());
         let file = self.flag_file(flag);
-        if on { File::create_new(file).is_ok() } else { std::fs::remove_file(file).is_ok() }
+        if on {
+            File::create_new(file).is_ok()
+        } else {
+            std::fs::remove_file(file).is_ok()
+        }
     }
 
     /// Forgets the agents whose conversations have not been written to for `age`, with their flags.
     pub fn prune(&self, age: Duration) {
         let is_old = |file: &PathBuf| {
-            file.metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|it| it > age))
+            file.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|it| it > age))
         };
         let mut kept = Vec::new();
         for entry in self.entries() {
-            let last_sign =
-                entry.binding.transcript().unwrap_or_else(|| self.file(&entry.binding.session_id));
+            let last_sign = entry
+                .binding
+                .transcript()
+                .unwrap_or_else(|| self.file(&entry.binding.session_id));
             match is_old(&last_sign) && !entry.binding.process.is_some_and(ProcessId::is_alive) {
                 true => self.forget(&entry),
                 false => kept.extend(

@@ -14,7 +14,7 @@ impl Engine {
     }
 
     pub(super) fn ring_sweep(&self, id: &str) {
-        wake::ring(&orders_file(&self.paths, id));
+        wake::wake(&orders_file(&self.paths, id));
     }
 
     pub(crate) fn ring_sweep_of(&self, cycle: &Cycle) {
@@ -23,13 +23,18 @@ impl Engine {
 
     /// Offers any free place to the next in line. Call it once `advance` is in the journal.
     pub(crate) async fn tell_sweep(&self, before: &Cycle, advance: &Advance) -> Result<()> {
-        let Some(id) = before.spec.sweep.as_ref().filter(|_| advance.concerns_sweep(before)) else {
+        let Some(id) = before
+            .spec
+            .sweep
+            .as_ref()
+            .filter(|_| advance.concerns_sweep(before))
+        else {
             return Ok(());
         };
         let cycles = self.journal.cycles_of_sweep(id).await?;
         for (ahead, next) in cycles.iter().filter(|cycle| cycle.is_queued()).enumerate() {
             if ahead < journal::free_places(next, &cycles) {
-                Plan::ring(&self.paths, &next.id);
+                Plan::wake(&self.paths, &next.id);
             }
         }
         self.ring_sweep(id);

@@ -6,11 +6,9 @@ mod report;
 pub mod sweeper;
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::fs::File;
 use std::process::Command;
 
-use selfcycle_cycle::Mode;
 use selfcycle_mux as mux;
 use selfcycle_store::journal::{Level, NewEvent, Sweep, SweepKind};
 use selfcycle_system::process::Environment;
@@ -43,13 +41,20 @@ pub struct SweepRequest {
 
 impl SweepRequest {
     pub fn new(kind: SweepKind) -> SweepRequest {
-        SweepRequest { kind, prompt: None, outdated: false, panes: None, rule: None, wait: false }
+        SweepRequest {
+            kind,
+            prompt: None,
+            outdated: false,
+            panes: None,
+            rule: None,
+            wait: false,
+        }
     }
 }
 
 /// The part of a sweep that may hold secrets. It lives in an owner-only file until the sweep ends.
 #[derive(Serialize, Deserialize)]
-struct Orders {
+struct SweepPlan {
     prompt: Option<String>,
     config: Config,
     credentials: Environment,
@@ -67,7 +72,8 @@ fn owner(paths: &Paths, id: &str) -> selfcycle_system::Result<Option<File>> {
 }
 
 fn discard(paths: &Paths, id: &str) {
-    let _ = ["json", "lock"].map(|kind| std::fs::remove_file(orders_file(paths, id).with_extension(kind)));
+    let _ = ["json", "lock"]
+        .map(|kind| std::fs::remove_file(orders_file(paths, id).with_extension(kind)));
 }
 
 impl Engine {
@@ -77,13 +83,23 @@ impl Engine {
         config: &Config,
         request: &SweepRequest,
     ) -> Result<(Option<String>, Vec<Choice>)> {
-        let prompt = request.prompt.as_deref().map(prompt::clean).filter(|prompt| !prompt.is_empty());
-        if prompt.as_ref().is_some_and(|prompt| prompt.len() > prompt::MAX_BYTES) {
+        let prompt = request
+            .prompt
+            .as_deref()
+            .map(prompt::clean)
+            .filter(|prompt| !prompt.is_empty());
+        if prompt
+            .as_ref()
+            .is_some_and(|prompt| prompt.len() > prompt::MAX_BYTES)
+        {
             return Err(selfcycle_system::Error::PromptTooLarge.into());
         }
         self.recover().await?;
         let choices = self.choose(request).await?;
-        let members: Vec<_> = choices.iter().filter_map(|choice| choice.member.clone()).collect();
+        let members: Vec<_> = choices
+            .iter()
+            .filter_map(|choice| choice.member.clone())
+            .collect();
         if request.wait && members.iter().any(|member| member.drives) {
             let why = "--wait would wait for itself, because this agent is part of the sweep; leave it out";
             return Err(Error::Refused(why.into()));
@@ -93,15 +109,28 @@ impl Engine {
         let id = format!("{:08x}", fastrand::u32(..));
         let file = orders_file(&self.paths, &id);
         paths::create_private(&self.paths.state.join("sweeps"))?;
-        let lock =
-            owner(&self.paths, &id)?.ok_or_else(|| Error::Refused("that id is taken; try again".into()))?;
+        let lock = owner(&self.paths, &id)?
+            .ok_or_else(|| Error::Refused("that id is taken; try again".into()))?;
         let secrets = Redactor::default().known_in(prompt.as_deref().unwrap_or_default());
-        let orders = Orders { prompt, config: config.clone(), credentials: mux::credentials(), secrets };
+        let orders = SweepPlan {
+            prompt,
+            config: config.clone(),
+            credentials: mux::credentials(),
+            secrets,
+        };
         let write = || files::replace(&file, &serde_json::to_vec(&orders)?, None);
         write().doing(|| format!("write {}", file.display()))?;
 
-        let by = request.rule.as_ref().map(|rule| format!(", by the rule {rule}")).unwrap_or_default();
-        let line = format!("armed sweep {id}, to {} {} agent(s){by}", request.kind, members.len());
+        let by = request
+            .rule
+            .as_ref()
+            .map(|rule| format!(", by the rule {rule}"))
+            .unwrap_or_default();
+        let line = format!(
+            "armed sweep {id}, to {} {} agent(s){by}",
+            request.kind,
+            members.len()
+        );
         let (kind, rule) = (request.kind, request.rule.clone());
         let sweep = Sweep {
             id: id.clone(),
@@ -112,8 +141,13 @@ impl Engine {
             armed_at: clock::now(),
             ended_at: None,
         };
-        let inserted =
-            self.journal.insert_sweep(&sweep, NewEvent::new(&Redactor::default(), Level::Info, &line)).await;
+        let inserted = self
+            .journal
+            .insert_sweep(
+                &sweep,
+                NewEvent::new(&Redactor::default(), Level::Info, &line),
+            )
+            .await;
         inserted.inspect_err(|_| discard(&self.paths, &id))?;
         self.start_sweeper(&id, lock, "").await?;
         Ok((Some(id), choices))
@@ -122,25 +156,49 @@ impl Engine {
     async fn start_sweeper(&self, id: &str, lock: File, remark: &str) -> Result<()> {
         let mut command = Command::new(self.program());
         command.arg(sweeper::COMMAND).arg(&self.paths.state).arg(id);
-        let pid = detach::spawn(command, lock).doing(|| format!("start {}", self.program.display()))?;
-        self.note(Level::Info, &format!("the sweeper of {id} is pid {pid}{remark}")).await;
+        let pid =
+            detach::spawn(command, lock).doing(|| format!("start {}", self.program.display()))?;
+        self.note(
+            Level::Info,
+            &format!("the sweeper of {id} is pid {pid}{remark}"),
+        )
+        .await;
         Ok(())
     }
 
     /// Gives each open sweep a sweeper, and removes the orders of any other.
     pub(crate) async fn recover_sweeps(&self) -> Result<()> {
-        let files = std::fs::read_dir(self.paths.state.join("sweeps")).into_iter().flatten().flatten();
+        let files = std::fs::read_dir(self.paths.state.join("sweeps"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut ids: BTreeSet<_> = files
             .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
             .collect();
-        ids.extend(self.journal.recent_sweeps(0).await?.into_iter().map(|sweep| sweep.id));
+        ids.extend(
+            self.journal
+                .recent_sweeps(0)
+                .await?
+                .into_iter()
+                .map(|sweep| sweep.id),
+        );
         for id in ids {
             paths::create_private(&self.paths.state.join("sweeps"))?;
             let file = orders_file(&self.paths, &id).with_extension("lock");
             let has_died = || async { Ok::<_, Error>(lock::signer_has_died(&file)) };
-            let Some(lock) = lock::take_over(|| owner(&self.paths, &id), has_died).await? else { continue };
-            match self.journal.sweep(&id).await?.filter(|sweep| sweep.ended_at.is_none()) {
-                Some(_) => self.start_sweeper(&id, lock, ", since the last one died").await?,
+            let Some(lock) = lock::take_over(|| owner(&self.paths, &id), has_died).await? else {
+                continue;
+            };
+            match self
+                .journal
+                .sweep(&id)
+                .await?
+                .filter(|sweep| sweep.ended_at.is_none())
+            {
+                Some(_) => {
+                    self.start_sweeper(&id, lock, ", since the last one died")
+                        .await?
+                }
                 None => discard(&self.paths, &id),
             }
         }
@@ -149,38 +207,64 @@ impl Engine {
 
     /// `None` if there is no such sweep. The restarts that have committed still finish.
     pub(crate) async fn abort_sweep(&self, id: &str) -> Result<Option<Vec<Outcome>>> {
-        let Some(sweep) = self.journal.sweep(id).await? else { return Ok(None) };
+        let Some(sweep) = self.journal.sweep(id).await? else {
+            return Ok(None);
+        };
         if sweep.ended_at.is_some() {
-            let message =
-                if sweep.aborted { "already aborted" } else { "too late to abort: the sweep has ended" };
-            return Ok(Some(vec![Outcome { cycle: id.into(), ok: sweep.aborted, message: message.into() }]));
+            let message = if sweep.aborted {
+                "already aborted"
+            } else {
+                "too late to abort: the sweep has ended"
+            };
+            return Ok(Some(vec![Outcome {
+                cycle: id.into(),
+                ok: sweep.aborted,
+                message: message.into(),
+            }]));
         }
         self.journal
             .abort_sweep(
                 id,
-                NewEvent::new(&Redactor::default(), Level::Warn, &format!("sweep {id} is aborted")),
+                NewEvent::new(
+                    &Redactor::default(),
+                    Level::Warn,
+                    &format!("sweep {id} is aborted"),
+                ),
             )
             .await?;
         let late = self.abort_members(id).await?;
         self.ring_sweep(id);
         let message = match late {
             0 => "aborted; no more agents are touched".into(),
-            _ => format!("aborted; {late} had committed and will finish, and no more agents are touched"),
+            _ => format!(
+                "aborted; {late} had committed and will finish, and no more agents are touched"
+            ),
         };
-        Ok(Some(vec![Outcome { cycle: id.into(), ok: true, message }]))
+        Ok(Some(vec![Outcome {
+            cycle: id.into(),
+            ok: true,
+            message,
+        }]))
     }
 
     /// Returns how many were past aborting.
     async fn abort_members(&self, id: &str) -> Result<usize> {
         let mut late = 0;
-        for cycle in
-            self.journal.cycles_of_sweep(id).await?.into_iter().filter(|cycle| cycle.ended_at.is_none())
+        for cycle in self
+            .journal
+            .cycles_of_sweep(id)
+            .await?
+            .into_iter()
+            .filter(|cycle| cycle.ended_at.is_none())
         {
-            match cycle.gate {
-                selfcycle_cycle::Gate::Open => {
-                    late += usize::from(!self.abort_cycles(&Selection::Cycle(cycle.id)).await?[0].ok)
+            match cycle.commit_state {
+                selfcycle_cycle::CommitState::Open => {
+                    late +=
+                        usize::from(!self.abort_cycles(&Selection::Cycle(cycle.id)).await?[0].ok)
                 }
-                gate => late += usize::from(gate == selfcycle_cycle::Gate::Committed),
+                commit_state => {
+                    late += usize::from(commit_state == selfcycle_cycle::CommitState::Committed)
+                }
             }
         }
         Ok(late)

@@ -9,7 +9,10 @@ mod status;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selfcycle_cycle::{ARRIVED, Action, Decision, Gate, MARK, Machine, Pane, QUEUED, State, Time, When};
+use selfcycle_cycle::{
+    ARRIVED, Action, CommitState, CycleState, Decision, Machine, PROBE_MARK, PaneView, QUEUED,
+    Time, When,
+};
 use selfcycle_mux as mux;
 use selfcycle_mux::{Key, MuxError};
 use selfcycle_store::journal::{Advance, Cycle, Level, NewEvent};
@@ -17,7 +20,7 @@ use selfcycle_store::plan::Plan;
 use selfcycle_system::process::login;
 use selfcycle_system::{Doing, clock, detach, pause_point};
 
-use self::observer::{Observer, Sight};
+use self::observer::{DetailedObservation, Observer};
 use self::status::Status;
 use crate::{Engine, Error, Paths, Result, Role, launcher};
 
@@ -29,7 +32,7 @@ const FRESH_FOR: Duration = Duration::from_millis(50);
 
 /// `revived` when an earlier watchdog of this cycle has died.
 pub fn main(state: PathBuf, id: &str, revived: bool) -> Result<()> {
-    let owner = detach::settle().doing(|| "take over the cycle's lock".into())?;
+    let owner = detach::inherit_lock().doing(|| "take over the cycle's lock".into())?;
     let program = crate::own_program()?;
     crate::runtime()?.block_on(async {
         let engine = Engine::open(Paths::with_state(state)?, program).await?;
@@ -50,7 +53,11 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
     let cycle = engine.known(id).await?;
     let plan = match Plan::load(&engine.paths, id) {
         Ok(plan) => plan,
-        Err(error) => return engine.retire(id, &format!("the cycle lost its plan: {error}")).await,
+        Err(error) => {
+            return engine
+                .retire(id, &format!("the cycle lost its plan: {error}"))
+                .await;
+        }
     };
     mux::adopt(plan.credentials.clone());
     if plan.binding.borrowed_env {
@@ -69,8 +76,10 @@ async fn watch(engine: &Engine, id: &str, revived: bool) -> Result<()> {
     }
     let ended = watchdog.run(id).await;
     // With the journal gone, only a respawn that is on its way still needs the plan.
-    let is_void = matches!(ended, Err(Error::Store(selfcycle_store::Error::JournalReplaced)))
-        && watchdog.machine.progress().respawns == 0;
+    let is_void = matches!(
+        ended,
+        Err(Error::Store(selfcycle_store::Error::JournalReplaced))
+    ) && watchdog.machine.progress().respawns == 0;
     if ended.is_ok() || is_void {
         Plan::discard(&engine.paths, id);
     }
@@ -83,7 +92,7 @@ struct Watchdog<'a> {
     observer: Observer<'a>,
     status: Status,
     /// What the last look showed, if it ended in a hold.
-    held_on: Option<Sight>,
+    held_on: Option<DetailedObservation>,
     last_look: Time,
 }
 
@@ -99,17 +108,24 @@ impl Watchdog<'_> {
             return Ok(false);
         }
         let sight = match self.held_on.take() {
-            Some(earlier) => self.observer.observe_again(&earlier, cycle, &self.machine).await?,
+            Some(earlier) => {
+                self.observer
+                    .observe_again(&earlier, cycle, &self.machine)
+                    .await?
+            }
             None => self.observer.observe(cycle, &self.machine).await?,
         };
         let now = sight.observation.now;
-        self.machine.allow_for_jump(std::mem::replace(&mut self.last_look, now), now);
+        self.machine
+            .allow_for_jump(std::mem::replace(&mut self.last_look, now), now);
         let decision = self.machine.decide(&sight.observation);
         if decision.action == Action::End && sight.agent.is_some() {
             // Before the end is on record, so that whoever sees that finds the new process remembered.
             self.engine.remember_after(cycle, sight.root).await;
         }
-        let Some(reason) = self.journal(cycle, &sight, &decision).await? else { return Ok(false) };
+        let Some(reason) = self.journal(cycle, &sight, &decision).await? else {
+            return Ok(false);
+        };
         if decision.action == Action::End {
             Plan::discard(&self.engine.paths, &cycle.id);
         }
@@ -117,18 +133,24 @@ impl Watchdog<'_> {
         pause_point::reach(paths, &format!("before-{name}")).await;
         // A launcher would find no cycle in the journal's successor.
         self.engine.journal.still_in_place()?;
-        if self.overtaken(cycle, &sight, decision.action).await? {
+        if self
+            .observation_is_stale(cycle, &sight, decision.action)
+            .await?
+        {
             let message = format!("the pane changed before we could {name}, so we did not");
             self.engine
                 .journal
-                .log(Some(&cycle.id), NewEvent::new(&self.observer.redactor, Level::Info, &message))
+                .log(
+                    Some(&cycle.id),
+                    NewEvent::new(&self.observer.redactor, Level::Info, &message),
+                )
                 .await?;
             // An intent that was journalled and never carried out is what a crash leaves too.
             self.machine = Machine::new(cycle.spec.clone(), self.machine.progress().clone());
             return Ok(true);
         }
         // Only ahead of a wait, so that nothing comes between a look and its act.
-        let reachable = !matches!(sight.observation.pane, Pane::Unreachable(_));
+        let reachable = !matches!(sight.observation.pane, PaneView::Unreachable(_));
         if reachable && matches!(decision.action, Action::Wait(_)) {
             self.status.show(cycle, decision.state, &reason).await;
         }
@@ -139,36 +161,55 @@ impl Watchdog<'_> {
             let message = format!("the multiplexer did not confirm our {name}: {error}");
             self.engine
                 .journal
-                .log(Some(&cycle.id), NewEvent::new(&self.observer.redactor, Level::Warn, &message))
+                .log(
+                    Some(&cycle.id),
+                    NewEvent::new(&self.observer.redactor, Level::Warn, &message),
+                )
                 .await?;
         }
         if decision.action == Action::Respawn {
             self.status.show(cycle, decision.state, &reason).await;
-            self.observer.stand_back(cycle).await?;
+            self.observer.wait_for_startup(cycle).await?;
         }
         let is_sweeps_news = cycle.spec.sweep.is_some() && decision.state.is_final();
-        if decision.notify && !is_sweeps_news && !self.observer.plan.silenced.contains(&decision.state) {
+        if decision.notify
+            && !is_sweeps_news
+            && !self.observer.plan.silenced.contains(&decision.state)
+        {
             // Fails when nobody is attached, and then the log is the only record.
             let subject = format!("{} {}", cycle.spec.mode, decision.state);
-            let _ = cycle.address.mux().notify(&subject, &reason, Role::App.is_taken(paths)).await;
+            let _ = cycle
+                .address
+                .handle()
+                .notify(&subject, &reason, Role::App.is_taken(paths))
+                .await;
         }
-        self.held_on =
-            (decision.state != State::Running && decision.action != Action::Queue).then_some(sight);
+        self.held_on = (decision.state != CycleState::Running && decision.action != Action::Queue)
+            .then_some(sight);
         Ok(decision.action != Action::End)
     }
 
     /// Whether a slow journal has given the pane time to change since `sight`, and it has.
-    async fn overtaken(&mut self, cycle: &Cycle, sight: &Sight, action: Action) -> Result<bool> {
+    async fn observation_is_stale(
+        &mut self,
+        cycle: &Cycle,
+        sight: &DetailedObservation,
+        action: Action,
+    ) -> Result<bool> {
         // A first leg does not commit, so nothing else would keep its Enter from following an abort.
-        let uncommitted = action == Action::Submit && cycle.gate == Gate::Open;
-        if uncommitted && self.engine.known(&cycle.id).await?.gate == Gate::Aborted {
+        let uncommitted = action == Action::Submit && cycle.commit_state == CommitState::Open;
+        if uncommitted && self.engine.known(&cycle.id).await?.commit_state == CommitState::Aborted {
             return Ok(true);
         }
         let rests_on_sight = match action {
             Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
-            Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => true,
+            Action::Select | Action::Confirm | Action::Type(_) | Action::Submit | Action::Erase => {
+                true
+            }
             Action::Mark | Action::Unmark | Action::Stop => true,
-            Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => false,
+            Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => {
+                false
+            }
         };
         if !rests_on_sight || clock::now().since(sight.observation.now) < FRESH_FOR {
             return Ok(false);
@@ -182,10 +223,16 @@ impl Watchdog<'_> {
 
     /// Journals the decision if it is news, and returns its redacted reason. `None` if the cycle
     /// has ended under us.
-    async fn journal(&self, cycle: &Cycle, sight: &Sight, decision: &Decision) -> Result<Option<String>> {
+    async fn journal(
+        &self,
+        cycle: &Cycle,
+        sight: &DetailedObservation,
+        decision: &Decision,
+    ) -> Result<Option<String>> {
         let redactor = &self.observer.redactor;
         // A sweep goes by these two sentences, which a variable's value must not change.
-        let is_known_to_be_clean = [&cycle.reason, ARRIVED, QUEUED].contains(&decision.reason.as_str());
+        let is_known_to_be_clean =
+            [&cycle.reason, ARRIVED, QUEUED].contains(&decision.reason.as_str());
         let advance = Advance {
             state: decision.state,
             reason: if is_known_to_be_clean {
@@ -194,14 +241,26 @@ impl Watchdog<'_> {
                 redactor.redact(&decision.reason)
             },
             progress: self.machine.progress().clone(),
-            sighting: sight.sighting.clone(),
-            binding: sight.rebound.clone().unwrap_or_else(|| cycle.binding.clone()),
+            seen_permission_mode: sight.seen_permission_mode.clone(),
+            binding: sight
+                .rebound
+                .clone()
+                .unwrap_or_else(|| cycle.binding.clone()),
             // Only at the end, since redacting a long prompt at every look would be slow.
-            evidence: decision.state.is_final().then(|| self.observer.evidence()).flatten(),
+            evidence: decision
+                .state
+                .is_final()
+                .then(|| self.observer.evidence())
+                .flatten(),
         };
         let entries = narration::entries(redactor, cycle, &advance, sight, decision);
         let unchanged = advance == cycle.advance() && entries.is_empty();
-        let open = unchanged || self.engine.journal.advance(&cycle.id, &advance, &entries).await?;
+        let open = unchanged
+            || self
+                .engine
+                .journal
+                .advance(&cycle.id, &advance, &entries)
+                .await?;
         if open && !unchanged {
             self.engine.tell_sweep(cycle, &advance).await?;
         }
@@ -211,14 +270,14 @@ impl Watchdog<'_> {
     async fn perform(
         &mut self,
         cycle: &Cycle,
-        sight: &Sight,
+        sight: &DetailedObservation,
         decision: &Decision,
     ) -> Result<Result<(), MuxError>> {
-        let (mux, paths) = (cycle.address.mux(), &self.engine.paths);
+        let (mux, paths) = (cycle.address.handle(), &self.engine.paths);
         let progress = self.machine.progress();
         Ok(match decision.action {
             Action::Wait(at_most) => {
-                let parked = progress.untouched() && decision.state != State::Running;
+                let parked = progress.untouched() && decision.state != CycleState::Running;
                 self.observer.wait(cycle, at_most, parked).await?;
                 Ok(())
             }
@@ -229,7 +288,13 @@ impl Watchdog<'_> {
             }
             Action::Respawn => {
                 let binding = &self.observer.plan.binding;
-                mux.respawn(&launcher::command(&self.engine.program(), paths, &cycle.id, binding)).await
+                mux.respawn(&launcher::command(
+                    &self.engine.program(),
+                    paths,
+                    &cycle.id,
+                    binding,
+                ))
+                .await
             }
             Action::Stop => {
                 if let Some(agent) = sight.agent {
@@ -240,13 +305,19 @@ impl Watchdog<'_> {
             Action::Select => mux.press(sight.toward.unwrap_or(Key::Down), 1).await,
             Action::Confirm | Action::Submit => mux.press(Key::Enter, 1).await,
             Action::Type(piece) => {
-                mux.enter(&self.observer.strokes(cycle, progress, &sight.screen, piece)).await
+                mux.enter(&self.observer.strokes(cycle, progress, &sight.screen, piece))
+                    .await
             }
             // Not pasted, since vim's normal mode would take a paste and then ignore the backspace.
-            Action::Mark => mux.type_text(&MARK.to_string()).await,
+            Action::Mark => mux.type_text(&PROBE_MARK.to_string()).await,
             Action::Unmark => mux.press(Key::Backspace, 1).await,
             Action::Erase => mux.press(Key::CtrlU, sight.box_rows.len()).await,
-            Action::Commit => self.engine.journal.commit_to_deliver(&cycle.id, None).await.map(|_| Ok(()))?,
+            Action::Commit => self
+                .engine
+                .journal
+                .commit_to_deliver(&cycle.id, None)
+                .await
+                .map(|_| Ok(()))?,
             Action::End => Ok(()),
         })
     }

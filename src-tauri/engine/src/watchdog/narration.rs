@@ -1,19 +1,20 @@
 //! What the log says of each decision.
 
 use selfcycle_cycle::{
-    Action, Activity, Decision, LauncherView, Observation, Pane, Proof, Screen, Setback, State, When,
+    Action, Activity, CycleState, Decision, FallbackReason, LauncherView, Observation, PaneView,
+    Proof, ScreenState, When,
 };
 use selfcycle_store::journal::{Advance, Cycle, Level, NewEvent};
 use selfcycle_system::redact::Redactor;
 
-use super::observer::Sight;
+use super::observer::DetailedObservation;
 
 /// The events for going from `before` to `after`. None if the decision only repeats the last.
 pub fn entries<'a>(
     redactor: &'a Redactor,
     before: &Cycle,
     after: &Advance,
-    sight: &Sight,
+    sight: &DetailedObservation,
     decision: &Decision,
 ) -> Vec<NewEvent<'a>> {
     let entry = |level, message: &str| NewEvent::new(redactor, level, message);
@@ -21,32 +22,45 @@ pub fn entries<'a>(
     if after.binding.session_id != before.binding.session_id {
         entries.push(entry(
             Level::Info,
-            &format!("following the agent to conversation {}", after.binding.session_id),
+            &format!(
+                "following the agent to conversation {}",
+                after.binding.session_id
+            ),
         ));
     }
-    if let (None, Some(Setback::CheckFailed { output, .. })) =
-        (&before.progress.setback, &after.progress.setback)
+    if let (None, Some(FallbackReason::CheckFailed { output, .. })) =
+        (&before.progress.fallback, &after.progress.fallback)
     {
         entries.push(entry(Level::Warn, "the check's output").excerpt(output));
     }
     let only_a_suggestion = before.spec.when != When::Now && !before.proceed;
     if decision.action == Action::Respawn && !sight.box_rows.is_empty() && !only_a_suggestion {
-        entries
-            .push(entry(Level::Warn, "the restart discards this draft").excerpt(&sight.box_rows.join("\n")));
+        entries.push(
+            entry(Level::Warn, "the restart discards this draft")
+                .excerpt(&sight.box_rows.join("\n")),
+        );
     }
     if decision.action == Action::Mark {
-        entries.push(entry(Level::Info, "the input box before our mark").excerpt(&sight.box_rows.join("\n")));
+        entries.push(
+            entry(Level::Info, "the input box before our mark").excerpt(&sight.box_rows.join("\n")),
+        );
     }
-    if decision.action == Action::Respawn && matches!(sight.observation.pane, Pane::Vacant { .. }) {
-        entries.push(entry(Level::Info, "the restart replaces this screen").excerpt(&sight.screen.excerpt()));
+    if decision.action == Action::Respawn
+        && matches!(sight.observation.pane, PaneView::Vacant { .. })
+    {
+        entries.push(
+            entry(Level::Info, "the restart replaces this screen").excerpt(&sight.screen.excerpt()),
+        );
     }
-    let sends_a_key =
-        matches!(decision.action, Action::Respawn | Action::Select | Action::Confirm | Action::Submit);
+    let sends_a_key = matches!(
+        decision.action,
+        Action::Respawn | Action::Select | Action::Confirm | Action::Submit
+    );
     if sends_a_key || (after.state, &after.reason) != (before.state, &before.reason) {
         let level = match after.state {
-            State::Failed => Level::Error,
-            State::NeedsPerson | State::Unanswered | State::Aborted => Level::Warn,
-            State::Holding | State::Running | State::Done => Level::Info,
+            CycleState::Failed => Level::Error,
+            CycleState::NeedsPerson | CycleState::Unanswered | CycleState::Aborted => Level::Warn,
+            CycleState::Holding | CycleState::Running | CycleState::Done => Level::Info,
         };
         let message = match decision.action {
             Action::End => format!("{}: {}", after.state, after.reason),
@@ -57,17 +71,31 @@ pub fn entries<'a>(
         // A sweep tells of its cycles' ends in one report.
         let news = after.state != before.state
             && !(before.spec.sweep.is_some() && after.state.is_final())
-            && !matches!(after.state, State::Holding | State::Running | State::Aborted);
+            && !matches!(
+                after.state,
+                CycleState::Holding | CycleState::Running | CycleState::Aborted
+            );
         let told = entry(level, &message)
-            .seen(&seen(&sight.observation, sight.agent.map(|agent| agent.pid)))
+            .seen(&seen(
+                &sight.observation,
+                sight.agent.map(|agent| agent.pid),
+            ))
             .step(after.state)
             .notice(news);
         let shows_pane = level != Level::Info || decision.action == Action::Confirm;
-        entries.push(if shows_pane { told.excerpt(&sight.screen.excerpt()) } else { told });
+        entries.push(if shows_pane {
+            told.excerpt(&sight.screen.excerpt())
+        } else {
+            told
+        });
     }
-    if decision.notify && after.state == State::Holding {
+    if decision.notify && after.state == CycleState::Holding {
         let message = format!("still {}", after.reason);
-        entries.push(entry(Level::Info, &message).step(State::Holding).notice(true));
+        entries.push(
+            entry(Level::Info, &message)
+                .step(CycleState::Holding)
+                .notice(true),
+        );
     }
     entries
 }
@@ -94,9 +122,9 @@ pub fn name(action: Action) -> &'static str {
 fn seen(observation: &Observation, agent_pid: Option<i32>) -> String {
     let mut facts = Vec::<String>::new();
     match &observation.pane {
-        Pane::Unreachable(why) | Pane::Lost(why) => facts.push(why.clone()),
-        Pane::Vacant { .. } => facts.push("no agent in the pane".into()),
-        Pane::Agent(agent) => {
+        PaneView::Unreachable(why) | PaneView::Lost(why) => facts.push(why.clone()),
+        PaneView::Vacant { .. } => facts.push("no agent in the pane".into()),
+        PaneView::Agent(agent) => {
             let activity = match &agent.activity {
                 Activity::Starting => "starting",
                 Activity::Idle => "idle",
@@ -105,15 +133,18 @@ fn seen(observation: &Observation, agent_pid: Option<i32>) -> String {
                 Activity::Asking(_) | Activity::InDialog => "waiting",
             };
             let pid = agent_pid.unwrap_or_default();
-            facts.push(format!("agent {pid} {activity} for {:.1} s", agent.lasted.as_secs_f32()));
+            facts.push(format!(
+                "agent {pid} {activity} for {:.1} s",
+                agent.lasted.as_secs_f32()
+            ));
             facts.extend(agent.suspended.then(|| "suspended".into()));
             facts.push(String::from(match &agent.screen {
-                Screen::Empty => "box empty",
-                Screen::Draft => "a draft in the box",
-                Screen::Unsure(_) => "a draft or a suggestion in the box",
-                Screen::Ours(_) => "our text in the box",
-                Screen::Question(_) | Screen::Dialog(_) => "a dialog on screen",
-                Screen::Unreadable => "no box on screen",
+                ScreenState::Empty => "box empty",
+                ScreenState::Draft => "a draft in the box",
+                ScreenState::Unsure(_) => "a draft or a suggestion in the box",
+                ScreenState::Ours(_) => "our text in the box",
+                ScreenState::Question(_) | ScreenState::Dialog(_) => "a dialog on screen",
+                ScreenState::Unreadable => "no box on screen",
             }));
         }
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 use selfcycle_agent as agent;
 use selfcycle_agent::Launch;
-use selfcycle_cycle::{Preparation, Setback, Time};
+use selfcycle_cycle::{FallbackReason, Preparation, Time};
 use selfcycle_store::plan::Plan;
 use selfcycle_system::clock;
 use selfcycle_system::process::{self, Privileges, ProcessId};
@@ -35,7 +35,7 @@ const CHECK_VARIABLE: &str = "SELFCYCLE_CHECK";
 /// One run. Dropping it stops the user's check.
 pub struct Run {
     since: Time,
-    verdict: Arc<OnceLock<Result<(), Setback>>>,
+    verdict: Arc<OnceLock<Result<(), FallbackReason>>>,
     task: AbortHandle,
 }
 
@@ -46,21 +46,28 @@ impl Run {
         root: Option<i32>,
         own_program: PathBuf,
         folder: PathBuf,
-        bell: Arc<Notify>,
+        waker: Arc<Notify>,
     ) -> Run {
         let verdict = Arc::new(OnceLock::new());
         let report = verdict.clone();
         let task = tokio::spawn(async move {
             let _ = report.set(prepare(&plan, root, &own_program, &folder).await);
-            bell.notify_one();
+            waker.notify_one();
         });
-        Run { since: clock::now(), verdict, task: task.abort_handle() }
+        Run {
+            since: clock::now(),
+            verdict,
+            task: task.abort_handle(),
+        }
     }
 
     pub fn status(&self) -> Preparation {
         match self.verdict.get() {
             None => Preparation::Running { since: self.since },
-            Some(verdict) => Preparation::Finished { since: self.since, verdict: verdict.clone() },
+            Some(verdict) => Preparation::Finished {
+                since: self.since,
+                verdict: verdict.clone(),
+            },
         }
     }
 }
@@ -71,39 +78,67 @@ impl Drop for Run {
     }
 }
 
-async fn prepare(plan: &Plan, root: Option<i32>, own_program: &Path, folder: &Path) -> Result<(), Setback> {
+async fn prepare(
+    plan: &Plan,
+    root: Option<i32>,
+    own_program: &Path,
+    folder: &Path,
+) -> Result<(), FallbackReason> {
     let redact = |text: &str| plan.redactor().redact(text);
-    let cannot = |why: String| Setback::CannotRestart(redact(&why));
+    let cannot = |why: String| FallbackReason::CannotRestart(redact(&why));
     // The agent may have been replaced since the arming, by one with less power than its multiplexer gives.
-    plan.binding.check_starter(Privileges::after_respawn(root)).map_err(cannot)?;
+    plan.binding
+        .check_starter(Privileges::after_respawn(root))
+        .map_err(cannot)?;
     let mut launch = plan.binding.bare_launch().map_err(cannot)?;
     if let Some(check) = &plan.check {
-        let failed = |how: String, output: &str| Setback::CheckFailed {
+        let failed = |how: String, output: &str| FallbackReason::CheckFailed {
             summary: redact(&format!("the check `{check}` failed ({how})")),
             output: output.into(),
         };
         match run_check(check, &launch, folder).await {
             Ok((status, _)) if status.success() => {}
             Ok((status, output)) => {
-                return Err(failed(status.to_string(), last_bytes(redact(&output).trim())));
+                return Err(failed(
+                    status.to_string(),
+                    last_bytes(redact(&output).trim()),
+                ));
             }
             Err(error) => return Err(failed(error.to_string(), "")),
         }
         // The check may have built or installed the program.
         launch = plan.binding.bare_launch().map_err(cannot)?;
     }
-    let is_stale =
-        plan.check.is_some() || plan.probed_at.is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR);
-    if is_stale && !plan.binding.process.is_some_and(|agent| process::is_running(agent, &launch.program)) {
+    let is_stale = plan.check.is_some()
+        || plan
+            .probed_at
+            .is_none_or(|at| clock::now().since(at) >= PROBE_HOLDS_FOR);
+    if is_stale
+        && !plan
+            .binding
+            .process
+            .is_some_and(|agent| process::is_running(agent, &launch.program))
+    {
         launch.probe().await.map_err(cannot)?;
     }
-    if let Some(agent) = plan.binding.process.and_then(ProcessId::process).as_ref().and_then(agent::recognise)
+    if let Some(agent) = plan
+        .binding
+        .process
+        .and_then(ProcessId::process)
+        .as_ref()
+        .and_then(agent::recognise)
         && let Some(agent) = fleet::once_saved(agent).await
     {
         let unsaved = fleet::unsaved(&agent).then(|| fleet::NOT_ON_DISK.into());
-        unsaved.or_else(|| agent.kind.adapter().unreadable(&agent)).map_or(Ok(()), |why| Err(cannot(why)))?;
+        unsaved
+            .or_else(|| agent.kind.adapter().unreadable(&agent))
+            .map_or(Ok(()), |why| Err(cannot(why)))?;
     }
-    if let Some(why) = plan.binding.open_elsewhere().filter(|_| plan.binding.process.is_none()) {
+    if let Some(why) = plan
+        .binding
+        .open_elsewhere()
+        .filter(|_| plan.binding.process.is_none())
+    {
         return Err(cannot(why));
     }
     which::which(own_program)
@@ -119,9 +154,14 @@ async fn run_check(
     // A file and not a pipe, which a server that the check leaves running would hold open.
     let mut output = tempfile::tempfile_in(folder)?;
     let mut command = launch.command("/bin/sh");
-    command.env(CHECK_VARIABLE, check).arg("-c").arg(format!(r#"eval "${CHECK_VARIABLE}""#));
+    command
+        .env(CHECK_VARIABLE, check)
+        .arg("-c")
+        .arg(format!(r#"eval "${CHECK_VARIABLE}""#));
     command.process_group(0).stdin(Stdio::null());
-    command.stdout(output.try_clone()?).stderr(output.try_clone()?);
+    command
+        .stdout(output.try_clone()?)
+        .stderr(output.try_clone()?);
     let mut child = tokio::process::Command::from(command).spawn()?;
     let mut unfinished = Group(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
     let status = child.wait().await?;
@@ -130,13 +170,19 @@ async fn run_check(
 }
 
 fn tail(file: &mut File) -> io::Result<String> {
-    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(REDACTED_BYTES)))?;
+    let start = file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(REDACTED_BYTES),
+    ))?;
     let mut bytes = Vec::new();
     file.take(REDACTED_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
     // The cut may have split a secret, which redaction would then not know.
-    Ok(if start == 0 { &text } else { text.trim_start_matches(|character: char| !character.is_whitespace()) }
-        .into())
+    Ok(if start == 0 {
+        &text
+    } else {
+        text.trim_start_matches(|character: char| !character.is_whitespace())
+    }
+    .into())
 }
 
 fn last_bytes(text: &str) -> &str {

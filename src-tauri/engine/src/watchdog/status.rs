@@ -2,22 +2,26 @@
 
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::State;
+use selfcycle_cycle::CycleState;
 use selfcycle_store::journal::Cycle;
 
 const TRY_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Status {
-    shown: Option<(State, String)>,
+    shown: Option<(CycleState, String)>,
 }
 
 impl Status {
     /// `reason` must be redacted. A failure is not worth a log line, and the next change tries again.
-    pub async fn show(&mut self, cycle: &Cycle, state: State, reason: &str) {
+    pub async fn show(&mut self, cycle: &Cycle, state: CycleState, reason: &str) {
         let text = format!("{}: {reason}", cycle.spec.mode);
         if self.shown.replace((state, text.clone())) != Some((state, text.clone())) {
-            let _ = cycle.address.mux().show_status(&cycle.id, state, &text).await;
+            let _ = cycle
+                .address
+                .handle()
+                .show_status(&cycle.id, state, &text)
+                .await;
         }
     }
 }
@@ -25,7 +29,12 @@ impl Status {
 /// A cycle can end while its multiplexer is away, and the status would then stay for good.
 pub async fn clear(cycle: &Cycle) {
     let began = Instant::now();
-    while cycle.address.mux().clear_status(&cycle.id).await.is_err()
+    while cycle
+        .address
+        .handle()
+        .clear_status(&cycle.id)
+        .await
+        .is_err()
         && began.elapsed() < cycle.spec.limits.box_wait
     {
         tokio::time::sleep(TRY_AGAIN).await;

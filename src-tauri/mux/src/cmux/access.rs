@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use selfcycle_system::process::{Environment, Table};
+use selfcycle_system::process::{Environment, ProcessTable};
 use selfcycle_system::shell::shell_words;
 
 const TOKEN: &str = "CMUX_SOCKET_CAPABILITY";
@@ -13,7 +13,9 @@ const SETTING: &str = "in cmux, set Settings > Automation > Socket Control Mode 
 
 /// Under the names that cmux gives them, and in memory only.
 static HELD: LazyLock<Mutex<Environment>> = LazyLock::new(|| {
-    let own = [TOKEN, PASSWORD].into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));
+    let own = [TOKEN, PASSWORD]
+        .into_iter()
+        .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));
     Mutex::new(usable(own.collect()))
 });
 
@@ -40,11 +42,17 @@ pub fn adopt(offered: Environment) {
 }
 
 /// cmux's wrapper strips the token from an agent when its ping fails. The pane's shell still has it.
-pub fn inherit(table: &Table) {
+pub fn inherit(table: &ProcessTable) {
     if token().is_none() {
-        let mut ancestors =
-            table.lineage(std::process::id() as i32).filter_map(|process| process.invocation());
-        adopt(ancestors.find_map(|mut ancestor| ancestor.env.remove_entry(TOKEN)).into_iter().collect());
+        let mut ancestors = table
+            .lineage(std::process::id() as i32)
+            .filter_map(|process| process.invocation());
+        adopt(
+            ancestors
+                .find_map(|mut ancestor| ancestor.env.remove_entry(TOKEN))
+                .into_iter()
+                .collect(),
+        );
     }
 }
 
@@ -54,7 +62,10 @@ pub fn token() -> Option<String> {
 
 pub fn password() -> Option<String> {
     let saved = || std::fs::read_to_string(std::env::home_dir()?.join(PASSWORD_FILE)).ok();
-    held().get(PASSWORD).cloned().or_else(|| Some(saved()?.trim_matches(['\r', '\n']).into()))
+    held()
+        .get(PASSWORD)
+        .cloned()
+        .or_else(|| Some(saved()?.trim_matches(['\r', '\n']).into()))
 }
 
 pub fn denied() -> String {
@@ -66,7 +77,11 @@ pub fn denied() -> String {
 }
 
 pub fn bad_password(tried: bool) -> String {
-    let what = if tried { "did not accept our password" } else { "asks for a password, and we have none" };
+    let what = if tried {
+        "did not accept our password"
+    } else {
+        "asks for a password, and we have none"
+    };
     format!("cmux {what}; set {PASSWORD}, or save it again in cmux's Settings > Automation")
 }
 

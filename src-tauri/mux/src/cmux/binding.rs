@@ -6,7 +6,7 @@ use selfcycle_system::process::Environment;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Tracked;
+use crate::ResumeBinding;
 
 /// The source of a binding that an agent's own hook wrote. Any client of the socket can set others.
 const FROM_HOOK: &str = "agent-hook";
@@ -33,10 +33,13 @@ struct LaunchCommand {
     environment: Option<Environment>,
 }
 
-/// From a reply or a row that has a `resume_binding`.
-pub fn of(holder: &Value) -> Option<Tracked> {
+/// From a reply or a row that has a `tracked`.
+pub fn of(holder: &Value) -> Option<ResumeBinding> {
     let binding = Binding::deserialize(&holder["resume_binding"]).ok()?;
-    let (kind, launch) = (binding.kind.unwrap_or_default(), binding.launch_command.unwrap_or_default());
+    let (kind, launch) = (
+        binding.kind.unwrap_or_default(),
+        binding.launch_command.unwrap_or_default(),
+    );
     let command = binding.command.unwrap_or_default();
     let (mut env, args) = match launch.arguments.filter(|arguments| !arguments.is_empty()) {
         _ if launch.launcher.is_some_and(|launcher| launcher != kind) => Default::default(),
@@ -45,13 +48,15 @@ pub fn of(holder: &Value) -> Option<Tracked> {
         None => invocation_in(&command, &kind).unwrap_or_default(),
     };
     env.extend(binding.environment.unwrap_or_default());
-    Some(Tracked {
+    Some(ResumeBinding {
         session_id: binding.checkpoint_id,
         // `cwd` follows the agent's `cd`, and the conversation is filed under where it began.
         cwd: launch.working_directory.or(binding.cwd),
         trusted: binding.source.as_deref() == Some(FROM_HOOK),
         source: binding.source,
-        remote: binding.execution_location.is_some_and(|location| location != "local"),
+        remote: binding
+            .execution_location
+            .is_some_and(|location| location != "local"),
         kind,
         command,
         args,
@@ -64,16 +69,24 @@ pub fn of(holder: &Value) -> Option<Tracked> {
 fn invocation_in(command: &str, program: &str) -> Option<(Environment, Vec<String>)> {
     let words = shlex::split(command)?;
     let last_step = words.rsplit(|word| word == "&&").next()?;
-    let start = last_step.iter().position(|word| word != "env" && !is_assignment(word))?;
-    let assigned = last_step[..start].iter().filter_map(|word| word.split_once('='));
-    let mut env: Environment = assigned.map(|(name, value)| (name.into(), value.into())).collect();
+    let start = last_step
+        .iter()
+        .position(|word| word != "env" && !is_assignment(word))?;
+    let assigned = last_step[..start]
+        .iter()
+        .filter_map(|word| word.split_once('='));
+    let mut env: Environment = assigned
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
     let args = match &last_step[start..] {
         [shell, flag, script] if shell == "/bin/sh" && flag == "-c" => {
             let (inner, args) = invocation_in(script, program)?;
             env.extend(inner);
             args
         }
-        [first, rest @ ..] if first.contains("_WRAPPER_SHIM") => [&[program.to_owned()], rest].concat(),
+        [first, rest @ ..] if first.contains("_WRAPPER_SHIM") => {
+            [&[program.to_owned()], rest].concat()
+        }
         args if Path::new(&args[0]).ends_with(program) => args.to_vec(),
         _ => return None,
     };
@@ -81,8 +94,10 @@ fn invocation_in(command: &str, program: &str) -> Option<(Environment, Vec<Strin
 }
 
 fn is_assignment(word: &str) -> bool {
-    let is_name =
-        |name: &str| name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
+    let is_name = |name: &str| {
+        name.chars()
+            .all(|character| character.is_ascii_alphanumeric() || character == '_')
+    };
     word.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 
@@ -92,7 +107,7 @@ mod tests {
 
     use super::*;
 
-    fn tracked(binding: Value) -> Tracked {
+    fn tracked(binding: Value) -> ResumeBinding {
         of(&json!({ "resume_binding": binding })).unwrap()
     }
 
@@ -105,13 +120,21 @@ mod tests {
             shlex::try_quote(&script).unwrap()
         );
         for (command, args, variables) in [
-            (&*newest, &["claude", "--resume", "id", "--name", "x && y"][..], 1),
+            (
+                &*newest,
+                &["claude", "--resume", "id", "--name", "x && y"][..],
+                1,
+            ),
             (
                 "{ cd -- '/p' 2>/dev/null || [ ! -d '/p' ]; } && 'claude' '--resume' 'id'",
                 &["claude", "--resume", "id"],
                 0,
             ),
-            ("cd '/p' && A=b '/abs/claude' '--resume' 'id'", &["/abs/claude", "--resume", "id"], 1),
+            (
+                "cd '/p' && A=b '/abs/claude' '--resume' 'id'",
+                &["/abs/claude", "--resume", "id"],
+                1,
+            ),
             ("cd /p && make deploy", &[], 0),
             ("claude 'unclosed", &[], 0),
             ("", &[], 0),
@@ -129,7 +152,10 @@ mod tests {
             "launch_command": { "launcher": "claude", "arguments": ["/bin/claude", "--verbose"], "working_directory": "/began" },
         }));
         assert_eq!(binding.args, ["/bin/claude", "--verbose"]);
-        assert_eq!((binding.cwd, binding.trusted), (Some("/began".into()), true));
+        assert_eq!(
+            (binding.cwd, binding.trusted),
+            (Some("/began".into()), true)
+        );
         assert!(of(&json!({ "resume_binding": null })).is_none());
     }
 

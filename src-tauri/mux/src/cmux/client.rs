@@ -45,11 +45,16 @@ impl Client<'_> {
 
     /// Sent again only if cmux has said that it did nothing.
     pub async fn write(self, method: &str, params: Value) -> Result<Value, Fault> {
-        Ok(self.patiently(Request::Method(method, &params), WRITE_TIMEOUT).await?.0)
+        Ok(self
+            .patiently(Request::Method(method, &params), WRITE_TIMEOUT)
+            .await?
+            .0)
     }
 
     pub async fn command(self, line: &str) -> Result<(), Fault> {
-        self.patiently(Request::Text(line), READ_TIMEOUT).await.map(drop)
+        self.patiently(Request::Text(line), READ_TIMEOUT)
+            .await
+            .map(drop)
     }
 
     async fn reading(self, request: Request<'_>) -> Result<(Value, Server), Fault> {
@@ -59,10 +64,16 @@ impl Client<'_> {
                 settled => Ok(settled),
             }
         };
-        retried(attempt).await.map_err(|error| Fault::Broken(error.to_string()))?
+        retried(attempt)
+            .await
+            .map_err(|error| Fault::Broken(error.to_string()))?
     }
 
-    async fn patiently(self, request: Request<'_>, limit: Duration) -> Result<(Value, Server), Fault> {
+    async fn patiently(
+        self,
+        request: Request<'_>,
+        limit: Duration,
+    ) -> Result<(Value, Server), Fault> {
         let began = Instant::now();
         loop {
             let answer = timeout(limit, self.send(request)).await;
@@ -94,9 +105,14 @@ impl Client<'_> {
         };
         let server = connection.server.clone();
         // A full server hangs up, and a change of access mode needs a new login.
-        let spoilt =
-            |rejection: &Rejection| matches!(rejection.code.as_str(), "overloaded" | "auth_required");
-        if answer.as_ref().err().is_none_or(|fault| matches!(fault, Fault::Rejected(why) if !spoilt(why))) {
+        let spoilt = |rejection: &Rejection| {
+            matches!(rejection.code.as_str(), "overloaded" | "auth_required")
+        };
+        if answer
+            .as_ref()
+            .err()
+            .is_none_or(|fault| matches!(fault, Fault::Rejected(why) if !spoilt(why)))
+        {
             idle().insert(self.0.to_owned(), connection);
         }
         answer.map(|answer| (answer, server))
@@ -109,7 +125,9 @@ impl From<Fault> for MuxError {
             Fault::Rejected(Rejection { code, .. }) if code == "not_found" => {
                 return MuxError::Gone("the surface was closed, or cmux was restarted".into());
             }
-            Fault::Rejected(Rejection { code, message, .. }) => format!("cmux answered {code}: {message}"),
+            Fault::Rejected(Rejection { code, message, .. }) => {
+                format!("cmux answered {code}: {message}")
+            }
             // It may be on its way back, with its surfaces.
             Fault::Absent => "cmux's socket is gone".into(),
             Fault::Denied(advice) => advice,

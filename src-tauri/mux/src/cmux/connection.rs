@@ -64,7 +64,8 @@ impl Rejection {
     /// How long to wait, if cmux has only put the request off.
     pub fn pause(&self) -> Option<Duration> {
         let asked = self.data["retry_after_ms"].as_u64().unwrap_or(100);
-        matches!(self.code.as_str(), "rate_limited" | "overloaded").then(|| Duration::from_millis(asked))
+        matches!(self.code.as_str(), "rate_limited" | "overloaded")
+            .then(|| Duration::from_millis(asked))
     }
 }
 
@@ -92,10 +93,12 @@ impl Connection {
     }
 
     async fn open_with(socket: &Path, token: Option<String>) -> Result<Connection, Fault> {
-        let stream = UnixStream::connect(socket).await.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Fault::Absent,
-            _ => error.into(),
-        })?;
+        let stream = UnixStream::connect(socket)
+            .await
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Fault::Absent,
+                _ => error.into(),
+            })?;
         let app = stream.peer_cred().ok().and_then(|peer| peer.pid());
         let mut connection = Connection {
             stream: BufReader::new(stream),
@@ -116,13 +119,20 @@ impl Connection {
             Err(Fault::Rejected(rejection)) if rejection.code == "method_not_found" => Value::Null,
             answer => answer?,
         };
-        connection.server = Server { app, ..serde_json::from_value(capabilities).unwrap_or_default() };
+        connection.server = Server {
+            app,
+            ..serde_json::from_value(capabilities).unwrap_or_default()
+        };
         Ok(connection)
     }
 
     async fn log_in(&mut self) -> Result<(), Fault> {
-        let password = access::password().ok_or_else(|| Fault::Denied(access::bad_password(false)))?;
-        match self.call("auth.login", &json!({ "password": password })).await {
+        let password =
+            access::password().ok_or_else(|| Fault::Denied(access::bad_password(false)))?;
+        match self
+            .call("auth.login", &json!({ "password": password }))
+            .await
+        {
             Err(Fault::Rejected(_)) => Err(Fault::Denied(access::bad_password(true))),
             answer => answer.map(drop),
         }
@@ -131,8 +141,8 @@ impl Connection {
     /// False if cmux has closed it or soon will, so that no write is lost in finding that out.
     pub fn is_fresh(&self) -> bool {
         let flags = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
-        let silent =
-            rustix::net::recv(self.stream.get_ref(), &mut [0], flags) == Err(rustix::io::Errno::AGAIN);
+        let silent = rustix::net::recv(self.stream.get_ref(), &mut [0], flags)
+            == Err(rustix::io::Errno::AGAIN);
         silent && self.last_used.elapsed() < REUSED_WITHIN
     }
 
@@ -140,26 +150,40 @@ impl Connection {
         let mut reply = self.request(method, params).await?;
         match reply["ok"].as_bool() {
             Some(true) => Ok(reply["result"].take()),
-            _ => Err(Fault::Rejected(serde_json::from_value(reply["error"].take()).unwrap_or_default())),
+            _ => Err(Fault::Rejected(
+                serde_json::from_value(reply["error"].take()).unwrap_or_default(),
+            )),
         }
     }
 
     /// Returns the first line of the answer.
     pub async fn request(&mut self, method: &str, params: &Value) -> Result<Value, Fault> {
-        let line = self.exchange(&ascii(&json!({ "id": 1, "method": method, "params": params }))).await?;
+        let line = self
+            .exchange(&ascii(
+                &json!({ "id": 1, "method": method, "params": params }),
+            ))
+            .await?;
         // Never quoted, since a complaint about our line may repeat the token in it.
         serde_json::from_str(&line).map_err(|_| Fault::Broken("its answer was not JSON".into()))
     }
 
     pub async fn exchange(&mut self, line: &str) -> Result<String, Fault> {
-        let prefix = self.token.as_ref().map(|token| format!("_cmux_capability_v1 {token} "));
-        self.stream.write_all(format!("{}{line}\n", prefix.unwrap_or_default()).as_bytes()).await?;
+        let prefix = self
+            .token
+            .as_ref()
+            .map(|token| format!("_cmux_capability_v1 {token} "));
+        self.stream
+            .write_all(format!("{}{line}\n", prefix.unwrap_or_default()).as_bytes())
+            .await?;
         self.next_line().await
     }
 
     pub async fn next_line(&mut self) -> Result<String, Fault> {
         let mut line = Vec::new();
-        (&mut self.stream).take(LONGEST_LINE).read_until(b'\n', &mut line).await?;
+        (&mut self.stream)
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)
+            .await?;
         self.last_used = Instant::now();
         match line.pop() {
             Some(b'\n') => Ok(String::from_utf8_lossy(&line).into_owned()),
@@ -184,6 +208,9 @@ mod tests {
         let request = serde_json::json!({ "text": "é\n日本 👩‍👧 \\u00e9" });
         let line = super::ascii(&request);
         assert!(line.is_ascii() && !line.contains('\n'));
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&line).unwrap(), request);
+        assert_eq!(
+            serde_json::from_str::<serde_json::Value>(&line).unwrap(),
+            request
+        );
     }
 }

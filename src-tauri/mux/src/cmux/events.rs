@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use selfcycle_system::process::Table;
+use selfcycle_system::process::ProcessTable;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -32,9 +32,11 @@ const RECONNECT_EVERY: Duration = Duration::from_secs(5);
 /// Never returns. Also calls `changed` on connecting, since whatever happened before that is lost.
 pub async fn follow(changed: impl Fn()) {
     loop {
-        let (sockets, _) = listing::discover(&Table::read());
+        let (sockets, _) = listing::discover(&ProcessTable::read());
         for socket in sockets {
-            let Ok(mut stream) = subscribe(&socket).await else { continue };
+            let Ok(mut stream) = subscribe(&socket).await else {
+                continue;
+            };
             changed();
             while let Ok(Ok(frame)) = timeout(SILENT_AT_MOST, stream.next_line()).await {
                 if serde_json::from_str(&frame).is_ok_and(|frame: Value| frame["type"] == "event") {
@@ -51,8 +53,14 @@ pub async fn follow(changed: impl Fn()) {
 pub async fn subscribe(socket: &Path) -> Result<Connection, Fault> {
     let subscribing = async {
         let mut connection = Connection::open(socket).await?;
-        let first = connection.request("events.stream", &json!({ "names": NAMES })).await?;
-        (first["type"] == "ack").then_some(connection).ok_or(Fault::Broken("it has no event stream".into()))
+        let first = connection
+            .request("events.stream", &json!({ "names": NAMES }))
+            .await?;
+        (first["type"] == "ack")
+            .then_some(connection)
+            .ok_or(Fault::Broken("it has no event stream".into()))
     };
-    timeout(READ_TIMEOUT, subscribing).await.map_err(|_| Fault::Broken("timed out".into()))?
+    timeout(READ_TIMEOUT, subscribing)
+        .await
+        .map_err(|_| Fault::Broken("timed out".into()))?
 }

@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use selfcycle_system::fuzz;
-use serde_json::json;
 
 use super::connection::Rejection;
 use super::{binding, listing};

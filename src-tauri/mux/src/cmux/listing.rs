@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use selfcycle_system::process::Table;
+use selfcycle_system::process::ProcessTable;
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -12,11 +12,15 @@ use super::terminals::{
     Terminal, Ttys, {self},
 };
 use super::{Surface, access, binding, sockets};
-use crate::{Address, MuxError, MuxKind, PaneInfo, Problem, Survey, TERMINAL, Tracked};
+use crate::{Address, MuxError, MuxKind, PaneInfo, PaneList, Problem, ResumeBinding, TERMINAL};
 
 /// What no cycle can do without.
-pub const ESSENTIAL: [&str; 4] =
-    ["system.tree", "surface.read_text", "surface.send_text", "surface.send_key"];
+pub const ESSENTIAL: [&str; 4] = [
+    "system.tree",
+    "surface.read_text",
+    "surface.send_text",
+    "surface.send_key",
+];
 
 /// One surface of `system.tree`.
 pub struct Node {
@@ -32,7 +36,11 @@ fn text(value: &Value) -> String {
 }
 
 pub async fn tree(client: Client<'_>) -> Result<Vec<Node>, Fault> {
-    Ok(nodes(client.read("system.tree", json!({ "all_windows": true })).await?))
+    Ok(nodes(
+        client
+            .read("system.tree", json!({ "all_windows": true }))
+            .await?,
+    ))
 }
 
 pub(super) fn nodes(tree: Value) -> Vec<Node> {
@@ -41,33 +49,55 @@ pub(super) fn nodes(tree: Value) -> Vec<Node> {
     for (index, window) in windows.iter().enumerate() {
         for workspace in each(window, "workspaces") {
             let title = text(&workspace["title"]);
-            let place =
-                if windows.len() > 1 { format!("{title} (window {})", index + 1) } else { title.clone() };
-            let surfaces = each(&workspace, "panes").into_iter().flat_map(|pane| each(&pane, "surfaces"));
+            let place = if windows.len() > 1 {
+                format!("{title} (window {})", index + 1)
+            } else {
+                title.clone()
+            };
+            let surfaces = each(&workspace, "panes")
+                .into_iter()
+                .flat_map(|pane| each(&pane, "surfaces"));
             // With no id, a call would go to whichever surface has the focus.
-            nodes.extend(surfaces.filter(|surface| is_uuid(&text(&surface["id"]))).map(|surface| Node {
-                id: text(&surface["id"]).to_uppercase(),
-                workspace_id: text(&workspace["id"]),
-                workspace: title.clone(),
-                place: place.clone(),
-                surface,
-            }));
+            nodes.extend(
+                surfaces
+                    .filter(|surface| is_uuid(&text(&surface["id"])))
+                    .map(|surface| Node {
+                        id: text(&surface["id"]).to_uppercase(),
+                        workspace_id: text(&workspace["id"]),
+                        workspace: title.clone(),
+                        place: place.clone(),
+                        surface,
+                    }),
+            );
         }
     }
     nodes
 }
 
 pub fn is_uuid(id: &str) -> bool {
-    id.len() == 36 && id.chars().all(|digit| digit.is_ascii_hexdigit() || digit == '-')
+    id.len() == 36
+        && id
+            .chars()
+            .all(|digit| digit.is_ascii_hexdigit() || digit == '-')
 }
 
 pub fn ttys(nodes: &[Node]) -> Ttys {
-    let tty = |node: &Node| Some(node.surface["tty"].as_str()?.trim_start_matches("/dev/").to_owned());
-    nodes.iter().filter_map(|node| Some((node.id.clone(), tty(node)?))).collect()
+    let tty = |node: &Node| {
+        Some(
+            node.surface["tty"]
+                .as_str()?
+                .trim_start_matches("/dev/")
+                .to_owned(),
+        )
+    };
+    nodes
+        .iter()
+        .filter_map(|node| Some((node.id.clone(), tty(node)?)))
+        .collect()
 }
 
 /// The sockets to try, and the terminals that we can see without one.
-pub fn discover(table: &Table) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
+pub fn discover(table: &ProcessTable) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
     let visible = terminals::of_own_apps(table);
     let sockets = sockets::all(&visible);
     if !sockets.is_empty() {
@@ -76,14 +106,14 @@ pub fn discover(table: &Table) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
     (sockets, visible)
 }
 
-pub async fn survey(table: &Table, with_bindings: bool) -> Survey {
+pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
     let (sockets, mut unlisted) = discover(table);
-    let (mut survey, mut obstacles) = (Survey::default(), BTreeMap::new());
+    let (mut list_panes, mut obstacles) = (PaneList::default(), BTreeMap::new());
     for socket in &sockets {
         match list(table, socket, with_bindings).await {
             Ok((server, panes)) => {
                 unlisted.retain(|terminal| Some(terminal.app) != server.app);
-                survey.panes.extend(panes);
+                list_panes.panes.extend(panes);
             }
             // A socket outlives its app.
             Err(Fault::Absent) => {}
@@ -92,7 +122,13 @@ pub async fn survey(table: &Table, with_bindings: bool) -> Survey {
     }
     let mut problems: BTreeSet<_> = obstacles.values().cloned().collect();
     for terminal in &unlisted {
-        let Some(claim) = terminal.claim.as_ref().filter(|claim| is_uuid(&claim.surface)) else { continue };
+        let Some(claim) = terminal
+            .claim
+            .as_ref()
+            .filter(|claim| is_uuid(&claim.surface))
+        else {
+            continue;
+        };
         if terminals::of_surface(&unlisted, &claim.surface, &Ttys::new())
             .is_none_or(|it| it.root != terminal.root)
         {
@@ -100,19 +136,38 @@ pub async fn survey(table: &Table, with_bindings: bool) -> Survey {
         }
         let named = claim.socket.clone().unwrap_or_default();
         let socket = named.canonicalize().unwrap_or(named);
-        let obstacle = obstacles.get(&socket).cloned().unwrap_or_else(access::switched_off);
+        let obstacle = obstacles
+            .get(&socket)
+            .cloned()
+            .unwrap_or_else(access::switched_off);
         problems.insert(obstacle.clone());
-        survey.panes.push(PaneInfo {
+        list_panes.panes.push(PaneInfo {
             place: "cmux".into(),
-            unfit: Some(obstacle),
-            ..PaneInfo::new(Address::Cmux(Surface { socket, id: claim.surface.clone() }), Some(terminal.root))
+            unsupported_reason: Some(obstacle),
+            ..PaneInfo::new(
+                Address::Cmux(Surface {
+                    socket,
+                    id: claim.surface.clone(),
+                }),
+                Some(terminal.root),
+            )
         });
     }
-    survey.problems = problems.into_iter().map(|text| Problem { mux: MuxKind::Cmux, text }).collect();
-    survey
+    list_panes.problems = problems
+        .into_iter()
+        .map(|text| Problem {
+            mux: MuxKind::Cmux,
+            text,
+        })
+        .collect();
+    list_panes
 }
 
-async fn list(table: &Table, socket: &Path, with_bindings: bool) -> Result<(Server, Vec<PaneInfo>), Fault> {
+async fn list(
+    table: &ProcessTable,
+    socket: &Path,
+    with_bindings: bool,
+) -> Result<(Server, Vec<PaneInfo>), Fault> {
     let client = Client(socket);
     let server = client.server().await?;
     if let Some(why) = lacking(&server, &["system.capabilities", "system.tree"]) {
@@ -121,50 +176,83 @@ async fn list(table: &Table, socket: &Path, with_bindings: bool) -> Result<(Serv
     let nodes = tree(client).await?;
     let mut bindings = BTreeMap::new();
     if with_bindings && server.has("surface.list") {
-        for workspace in nodes.iter().map(|node| &node.workspace_id).collect::<BTreeSet<_>>() {
+        for workspace in nodes
+            .iter()
+            .map(|node| &node.workspace_id)
+            .collect::<BTreeSet<_>>()
+        {
             bindings.extend(bindings_in(client, workspace).await?);
         }
     }
-    let terminals = server.app.map(|app| terminals::of_app(table, app)).unwrap_or_default();
-    let unfit = lacking(&server, &ESSENTIAL).or_else(|| server.shuts_out_watchdog());
+    let terminals = server
+        .app
+        .map(|app| terminals::of_app(table, app))
+        .unwrap_or_default();
+    let unsupported_reason = lacking(&server, &ESSENTIAL).or_else(|| server.shuts_out_watchdog());
     let ttys = ttys(&nodes);
     let pane = |node: Node| {
         let kind = text(&node.surface["type"]);
         let root = terminals::of_surface(&terminals, &node.id, &ttys).map(|terminal| terminal.root);
-        let not_a_terminal = format!("surface {} is a {kind}, not a terminal; pick a terminal", node.id);
+        let not_a_terminal = format!(
+            "surface {} is a {kind}, not a terminal; pick a terminal",
+            node.id
+        );
         PaneInfo {
             title: text(&node.surface["title"]),
             place: node.place,
             workspace: Some(node.workspace),
             tracked: bindings.remove(&node.id),
-            unfit: if kind == TERMINAL { unfit.clone() } else { Some(not_a_terminal) },
+            unsupported_reason: if kind == TERMINAL {
+                unsupported_reason.clone()
+            } else {
+                Some(not_a_terminal)
+            },
             cannot_respawn: lacking(&server, &["surface.respawn"]),
             kind,
-            ..PaneInfo::new(Address::Cmux(Surface { socket: socket.into(), id: node.id }), root)
+            ..PaneInfo::new(
+                Address::Cmux(Surface {
+                    socket: socket.into(),
+                    id: node.id,
+                }),
+                root,
+            )
         }
     };
     let panes = nodes.into_iter().map(pane).collect();
     Ok((server, panes))
 }
 
-async fn bindings_in(client: Client<'_>, workspace: &str) -> Result<Vec<(String, Tracked)>, Fault> {
-    let listed = match client.read("surface.list", json!({ "workspace_id": workspace })).await {
+async fn bindings_in(
+    client: Client<'_>,
+    workspace: &str,
+) -> Result<Vec<(String, ResumeBinding)>, Fault> {
+    let listed = match client
+        .read("surface.list", json!({ "workspace_id": workspace }))
+        .await
+    {
         // It has closed since the tree was read.
         Err(Fault::Rejected(rejection)) if rejection.code == "not_found" => Value::Null,
         listed => listed?,
     };
     let rows = listed["surfaces"].as_array().into_iter().flatten();
-    Ok(rows.filter_map(|row| Some((text(&row["id"]).to_uppercase(), binding::of(row)?))).collect())
+    Ok(rows
+        .filter_map(|row| Some((text(&row["id"]).to_uppercase(), binding::of(row)?)))
+        .collect())
 }
 
 /// Says which cmux it was, where there are several.
 pub fn explain(fault: Fault, socket: &Path, all: &BTreeSet<PathBuf>) -> String {
-    let which =
-        if all.len() > 1 { format!(" (this is the cmux at {})", socket.display()) } else { String::new() };
+    let which = if all.len() > 1 {
+        format!(" (this is the cmux at {})", socket.display())
+    } else {
+        String::new()
+    };
     format!("{}{which}", MuxError::from(fault))
 }
 
 pub fn lacking(server: &Server, methods: &[&str]) -> Option<String> {
     let missing = methods.iter().find(|method| !server.has(method))?;
-    Some(format!("this cmux has no {missing} method; use cmux 0.64.14 to 0.65"))
+    Some(format!(
+        "this cmux has no {missing} method; use cmux 0.64.14 to 0.65"
+    ))
 }

@@ -19,17 +19,17 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use selfcycle_cycle::State;
-use selfcycle_system::process::{Environment, Process, Table};
+use selfcycle_cycle::CycleState;
+use selfcycle_system::process::{Environment, Process, ProcessTable};
 use selfcycle_system::shell::shell_words;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::client::Client;
 use self::connection::{Fault, Server};
-pub use self::listing::survey;
+pub use self::listing::list_panes;
 use self::terminals::Ttys;
-use super::{Key, Look, Mux, MuxError, Screen, Tracked};
+use super::{Capture, Key, MuxError, PaneHandle, ResumeBinding, Screen};
 
 /// Where the terminal will not say its size.
 const USUAL_HEIGHT: usize = 24;
@@ -64,12 +64,23 @@ impl Surface {
 
     /// As a workspace of its own, which is how cmux restores sessions too.
     pub async fn open_another(&self, title: &str) -> Result<Surface, MuxError> {
-        let created =
-            self.client().write("workspace.create", json!({ "title": title, "focus": false })).await?;
+        let created = self
+            .client()
+            .write(
+                "workspace.create",
+                json!({ "title": title, "focus": false }),
+            )
+            .await?;
         let nodes = listing::tree(self.client()).await?;
-        let node = nodes.into_iter().find(|node| created["workspace_id"] == node.workspace_id);
-        let node = node.ok_or_else(|| MuxError::Gone("cmux's new workspace has no surface".into()))?;
-        Ok(Surface { socket: self.socket.clone(), id: node.id })
+        let node = nodes
+            .into_iter()
+            .find(|node| created["workspace_id"] == node.workspace_id);
+        let node =
+            node.ok_or_else(|| MuxError::Gone("cmux's new workspace has no surface".into()))?;
+        Ok(Surface {
+            socket: self.socket.clone(),
+            id: node.id,
+        })
     }
 
     fn client(&self) -> Client<'_> {
@@ -87,20 +98,31 @@ impl Surface {
     }
 
     async fn write(&self, method: &str, params: Value) -> Result<(), MuxError> {
-        self.client().write(method, self.naming(params)).await.map(drop).map_err(MuxError::from)
+        self.client()
+            .write(method, self.naming(params))
+            .await
+            .map(drop)
+            .map_err(MuxError::from)
     }
 
     /// The viewport, or else the terminal's last rows, for which cmux copies all of its scrollback.
-    async fn view(&self, to_the_end: bool) -> Result<Look, MuxError> {
-        let (server, table) = (self.client().server().await?, Table::read());
-        let all = server.app.map(|app| terminals::of_app(&table, app)).unwrap_or_default();
+    async fn view(&self, to_the_end: bool) -> Result<Capture, MuxError> {
+        let (server, table) = (self.client().server().await?, ProcessTable::read());
+        let all = server
+            .app
+            .map(|app| terminals::of_app(&table, app))
+            .unwrap_or_default();
         let terminal = match terminals::begun_for(&all, &self.id) {
             Some(terminal) => Some(terminal),
             None => terminals::of_surface(&all, &self.id, &self.ttys().await?),
         };
         let root = terminal.map(|terminal| terminal.root);
-        let size =
-            root.and_then(|root| table.on_terminal_of(root).into_iter().find_map(Process::terminal_size));
+        let size = root.and_then(|root| {
+            table
+                .on_terminal_of(root)
+                .into_iter()
+                .find_map(Process::terminal_size)
+        });
         let height = size.map_or(USUAL_HEIGHT, |(_, rows)| rows);
         let extent = to_the_end.then_some(height);
         let (mut text, read_at) = (self.text(extent).await?, Instant::now());
@@ -108,13 +130,22 @@ impl Surface {
         if read_at.elapsed() > SAME_MOMENT {
             (text, solid_in_box) = (self.text(extent).await?, None);
         }
-        let screen =
-            Screen::from_plain(text.as_deref().unwrap_or_default(), size.map(|(columns, _)| columns), height);
-        Ok(Look {
+        let screen = Screen::from_plain(
+            text.as_deref().unwrap_or_default(),
+            size.map(|(columns, _)| columns),
+            height,
+        );
+        Ok(Capture {
             root,
-            lookalikes: terminal.map(|terminal| terminals::lookalikes(&all, terminal)).unwrap_or_default(),
+            lookalikes: terminal
+                .map(|terminal| terminals::lookalikes(&all, terminal))
+                .unwrap_or_default(),
             unstarted: root.is_none() && text.is_none(),
-            screen: Screen { solid_in_box, keys_only: !server.has("terminal.paste"), ..screen },
+            screen: Screen {
+                solid_in_box,
+                keys_only: !server.has("terminal.paste"),
+                ..screen
+            },
             being_read: false,
         })
     }
@@ -125,11 +156,14 @@ impl Surface {
         let spare = READS.fetch_add(1, Ordering::Relaxed) % DISTINCT_READS;
         let extent = last_lines.map_or(json!({}), |lines| json!({ "lines": lines + spare }));
         let trimmed = |text: &str| {
-            let cut = last_lines.and_then(|lines| text.rmatch_indices('\n').nth(lines.saturating_sub(1)));
+            let cut =
+                last_lines.and_then(|lines| text.rmatch_indices('\n').nth(lines.saturating_sub(1)));
             text[cut.map_or(0, |(at, _)| at + 1)..].to_owned()
         };
         match self.read("surface.read_text", extent).await {
-            Err(Fault::Rejected(why)) if matches!(&*why.code, "internal_error" | "surface_unavailable") => {
+            Err(Fault::Rejected(why))
+                if matches!(&*why.code, "internal_error" | "surface_unavailable") =>
+            {
                 Ok(None)
             }
             read => Ok(read?["text"].as_str().map(trimmed)),
@@ -139,8 +173,9 @@ impl Surface {
     async fn ttys(&self) -> Result<Ttys, Fault> {
         static LAST: Mutex<Option<(PathBuf, Instant, Ttys)>> = Mutex::new(None);
         let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept =
-            last().clone().filter(|(socket, at, _)| *socket == self.socket && at.elapsed() < TTYS_KEPT_FOR);
+        let kept = last()
+            .clone()
+            .filter(|(socket, at, _)| *socket == self.socket && at.elapsed() < TTYS_KEPT_FOR);
         if let Some((_, _, ttys)) = kept {
             return Ok(ttys);
         }
@@ -163,28 +198,37 @@ impl Surface {
     }
 
     async fn workspace(&self) -> Result<String, MuxError> {
-        let node = listing::tree(self.client()).await?.into_iter().find(|node| node.id == self.id);
-        node.map(|node| node.workspace_id).ok_or_else(|| MuxError::Gone("the surface was closed".into()))
+        let node = listing::tree(self.client())
+            .await?
+            .into_iter()
+            .find(|node| node.id == self.id);
+        node.map(|node| node.workspace_id)
+            .ok_or_else(|| MuxError::Gone("the surface was closed".into()))
     }
 }
 
 #[async_trait]
-impl Mux for Surface {
-    async fn look(&self) -> Result<Look, MuxError> {
+impl PaneHandle for Surface {
+    async fn capture(&self) -> Result<Capture, MuxError> {
         self.view(true).await
     }
 
-    async fn glance(&self) -> Result<Look, MuxError> {
+    async fn capture_viewport(&self) -> Result<Capture, MuxError> {
         self.view(false).await
     }
 
     async fn paste(&self, text: &str) -> Result<(), MuxError> {
         // By default it would press Enter too.
-        self.write("terminal.paste", json!({ "text": text, "submit_key": "none" })).await
+        self.write(
+            "terminal.paste",
+            json!({ "text": text, "submit_key": "none" }),
+        )
+        .await
     }
 
     async fn type_text(&self, text: &str) -> Result<(), MuxError> {
-        self.write("surface.send_text", json!({ "text": text })).await
+        self.write("surface.send_text", json!({ "text": text }))
+            .await
     }
 
     async fn press(&self, key: Key, times: usize) -> Result<(), MuxError> {
@@ -198,7 +242,8 @@ impl Mux for Surface {
             Key::CtrlU => return self.type_text(&"\x15".repeat(times)).await,
         };
         for _ in 0..times {
-            self.write("surface.send_key", json!({ "key": name })).await?;
+            self.write("surface.send_key", json!({ "key": name }))
+                .await?;
         }
         Ok(())
     }
@@ -207,22 +252,36 @@ impl Mux for Surface {
         // cmux runs it with `exec -l`. Without `env`, a shell would take that as its cue to read the
         // user's profile, which can block or never return.
         let command = format!("/usr/bin/env {}", shell_words(command));
-        self.write("surface.respawn", json!({ "command": command })).await
+        self.write("surface.respawn", json!({ "command": command }))
+            .await
     }
 
     async fn focus(&self) -> Result<(), MuxError> {
         self.write("surface.focus", json!({})).await
     }
 
-    async fn notify(&self, subject: &str, text: &str, app_is_running: bool) -> Result<(), MuxError> {
+    async fn notify(
+        &self,
+        subject: &str,
+        text: &str,
+        app_is_running: bool,
+    ) -> Result<(), MuxError> {
         if app_is_running {
             return Ok(());
         }
-        self.write("notification.create", json!({ "title": "Selfcycle", "subtitle": subject, "body": text }))
-            .await
+        self.write(
+            "notification.create",
+            json!({ "title": "Selfcycle", "subtitle": subject, "body": text }),
+        )
+        .await
     }
 
-    async fn show_status(&self, cycle: &str, state: State, text: &str) -> Result<(), MuxError> {
+    async fn show_status(
+        &self,
+        cycle: &str,
+        state: CycleState,
+        text: &str,
+    ) -> Result<(), MuxError> {
         Ok(sidebar::show(self.client(), &self.workspace().await?, cycle, state, text).await?)
     }
 
@@ -230,30 +289,43 @@ impl Mux for Surface {
         Ok(sidebar::clear(self.client(), cycle).await?)
     }
 
-    async fn tracked(&self) -> Result<Option<Tracked>, MuxError> {
+    async fn resume_binding(&self) -> Result<Option<ResumeBinding>, MuxError> {
         match self.read("surface.resume.get", json!({})).await {
-            Err(Fault::Rejected(why)) if matches!(why.code.as_str(), "method_not_found" | "unsupported") => {
+            Err(Fault::Rejected(why))
+                if matches!(why.code.as_str(), "method_not_found" | "unsupported") =>
+            {
                 Ok(None)
             }
             reply => Ok(binding::of(&reply?)),
         }
     }
 
-    fn renew(&self, env: &mut Environment, given: &Environment) {
+    fn renew_environment(&self, env: &mut Environment, given: &Environment) {
         // All of them, since cmux's wrapper strips them from an agent that starts while cmux is slow.
-        env.extend(given.clone().into_iter().filter(|(name, _)| name.starts_with("CMUX_")));
+        env.extend(
+            given
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| name.starts_with("CMUX_")),
+        );
         // cmux leads the PATH with its shims and its CLI, which the agent's hooks call.
         let folders = |env: &Environment| -> Vec<String> {
-            env.get("PATH").map(|path| path.split(':').map(String::from).collect()).unwrap_or_default()
+            env.get("PATH")
+                .map(|path| path.split(':').map(String::from).collect())
+                .unwrap_or_default()
         };
         let (mut path, had) = (folders(given), folders(env));
-        let cli = given.get("CMUX_BUNDLED_CLI_PATH").and_then(|cli| cli.strip_suffix("/cmux"));
-        let shims = given.get("CMUX_CLAUDE_WRAPPER_SHIM_ROOT").map(String::as_str);
+        let cli = given
+            .get("CMUX_BUNDLED_CLI_PATH")
+            .and_then(|cli| cli.strip_suffix("/cmux"));
+        let shims = given
+            .get("CMUX_CLAUDE_WRAPPER_SHIM_ROOT")
+            .map(String::as_str);
         path.retain(|folder| [cli, shims].contains(&Some(folder)) && !had.contains(folder));
         env.insert("PATH".into(), [path, had].concat().join(":"));
     }
 
-    fn is_own_job(&self, table: &Table, job: &Process) -> bool {
+    fn is_own_job(&self, table: &ProcessTable, job: &Process) -> bool {
         terminals::is_watcher(table, job)
     }
 }

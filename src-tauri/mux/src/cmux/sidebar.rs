@@ -3,7 +3,7 @@
 //! Each cycle has an entry of its own. The progress bar is left alone: a workspace has only one,
 //! and it may be showing the user's build.
 
-use selfcycle_cycle::State;
+use selfcycle_cycle::CycleState;
 
 use super::client::Client;
 use super::connection::Fault;
@@ -15,12 +15,12 @@ pub async fn show(
     client: Client<'_>,
     workspace: &str,
     cycle: &str,
-    state: State,
+    state: CycleState,
     text: &str,
 ) -> Result<(), Fault> {
     let (icon, colour) = match state {
-        State::NeedsPerson => ("exclamationmark.triangle.fill", "#D97706"),
-        State::Holding => ("hourglass", "#8E8E93"),
+        CycleState::NeedsPerson => ("exclamationmark.triangle.fill", "#D97706"),
+        CycleState::Holding => ("hourglass", "#8E8E93"),
         _ => ("arrow.triangle.2.circlepath", "#3B82F6"),
     };
     let text = quoted(text);
@@ -33,11 +33,17 @@ pub async fn show(
 
 /// From every workspace, because the surface may have moved or closed since it was shown.
 pub async fn clear(client: Client<'_>, cycle: &str) -> Result<(), Fault> {
-    let mut workspaces: Vec<_> =
-        listing::tree(client).await?.into_iter().map(|node| node.workspace_id).collect();
+    let mut workspaces: Vec<_> = listing::tree(client)
+        .await?
+        .into_iter()
+        .map(|node| node.workspace_id)
+        .collect();
     workspaces.dedup();
     for workspace in workspaces {
-        match client.command(&format!("clear_status selfcycle-{cycle} --tab={workspace}")).await {
+        match client
+            .command(&format!("clear_status selfcycle-{cycle} --tab={workspace}"))
+            .await
+        {
             Ok(()) | Err(Fault::Rejected(_)) => {}
             Err(fault) => return Err(fault),
         }
@@ -47,16 +53,30 @@ pub async fn clear(client: Client<'_>, cycle: &str) -> Result<(), Fault> {
 
 /// One word of one line, which cannot pass for an option.
 fn quoted(text: &str) -> String {
-    let text = text.trim_start_matches('-').split_whitespace().collect::<Vec<_>>().join(" ");
-    let cut = if text.chars().count() > LONGEST_CHARS { "..." } else { "" };
+    let text = text
+        .trim_start_matches('-')
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    let cut = if text.chars().count() > LONGEST_CHARS {
+        "..."
+    } else {
+        ""
+    };
     let shown: String = text.chars().take(LONGEST_CHARS).collect();
-    format!("\"{}{cut}\"", shown.replace('\\', "\\\\").replace('"', "\\\""))
+    format!(
+        "\"{}{cut}\"",
+        shown.replace('\\', "\\\\").replace('"', "\\\"")
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn text_stays_one_word_of_one_line() {
-        assert_eq!(super::quoted("--a \"b\" \\n\nclear_log"), r#""a \"b\" \\n clear_log""#);
+        assert_eq!(
+            super::quoted("--a \"b\" \\n\nclear_log"),
+            r#""a \"b\" \\n clear_log""#
+        );
     }
 }

@@ -12,12 +12,24 @@ use crate::own_socket;
 /// `terminals` name the sockets of builds that keep theirs elsewhere.
 pub fn all(terminals: &[Terminal]) -> BTreeSet<PathBuf> {
     let home = env::home_dir().unwrap_or_default();
-    let named = ["CMUX_SOCKET_PATH", "CMUX_SOCKET"].into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let by_panes = terminals.iter().filter_map(|terminal| terminal.claim.as_ref()?.socket.clone());
+    let named = ["CMUX_SOCKET_PATH", "CMUX_SOCKET"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    let by_panes = terminals
+        .iter()
+        .filter_map(|terminal| terminal.claim.as_ref()?.socket.clone());
     let mut shared = in_shared_folder(Path::new("/tmp"));
     // Under a scratch home we are in a sandbox or a test, and the user's own cmux is not ours.
-    shared.retain(|socket| socket.exists() && login::account().is_some_and(|account| account.dir == home));
-    named.chain(by_panes).chain(in_home(&home)).chain(shared).filter_map(own_socket).collect()
+    shared.retain(|socket| {
+        socket.exists() && login::account().is_some_and(|account| account.dir == home)
+    });
+    named
+        .chain(by_panes)
+        .chain(in_home(&home))
+        .chain(shared)
+        .filter_map(own_socket)
+        .collect()
 }
 
 fn in_home(home: &Path) -> Vec<PathBuf> {
@@ -28,17 +40,27 @@ fn in_home(home: &Path) -> Vec<PathBuf> {
         state.join(format!("cmux-{user}.sock")),
         home.join("Library/Application Support/cmux/cmux.sock"),
     ];
-    written_in(&state.join("last-socket-path")).into_iter().chain(fixed).collect()
+    written_in(&state.join("last-socket-path"))
+        .into_iter()
+        .chain(fixed)
+        .collect()
 }
 
 fn in_shared_folder(folder: &Path) -> Vec<PathBuf> {
     let builds = ["cmux", "cmux-nightly", "cmux-staging", "cmux-debug"];
     let fixed = builds.map(|build| folder.join(format!("{build}.sock")));
-    written_in(&folder.join("cmux-last-socket-path")).into_iter().chain(fixed).collect()
+    written_in(&folder.join("cmux-last-socket-path"))
+        .into_iter()
+        .chain(fixed)
+        .collect()
 }
 
 fn written_in(marker: &Path) -> Option<PathBuf> {
-    marker.is_file().then(|| std::fs::read_to_string(marker).ok()).flatten().map(|path| path.trim().into())
+    marker
+        .is_file()
+        .then(|| std::fs::read_to_string(marker).ok())
+        .flatten()
+        .map(|path| path.trim().into())
 }
 
 #[cfg(test)]
@@ -51,11 +73,21 @@ mod tests {
     fn a_shared_folder_gives_its_sockets_and_the_one_that_its_marker_names() {
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         let folder = folder.path().canonicalize().unwrap();
-        let (tagged, nightly) = (folder.join("cmux-debug-tag.sock"), folder.join("cmux-nightly.sock"));
+        let (tagged, nightly) = (
+            folder.join("cmux-debug-tag.sock"),
+            folder.join("cmux-nightly.sock"),
+        );
         let _listeners = [&tagged, &nightly].map(|socket| UnixListener::bind(socket).unwrap());
-        std::fs::write(folder.join("cmux-last-socket-path"), format!("{}\n", tagged.display())).unwrap();
+        std::fs::write(
+            folder.join("cmux-last-socket-path"),
+            format!("{}\n", tagged.display()),
+        )
+        .unwrap();
         std::fs::write(folder.join("cmux.sock"), "a file, and no socket").unwrap();
-        let found: Vec<_> = in_shared_folder(&folder).into_iter().filter_map(own_socket).collect();
+        let found: Vec<_> = in_shared_folder(&folder)
+            .into_iter()
+            .filter_map(own_socket)
+            .collect();
         assert_eq!(found, [tagged, nightly]);
     }
 }

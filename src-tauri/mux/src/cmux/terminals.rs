@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use selfcycle_system::process;
-use selfcycle_system::process::{Process, Table};
+use selfcycle_system::process::{Process, ProcessTable};
 
 /// The longest pause of the loops in cmux's shell integration.
 const WATCHER_PAUSE_SECS: f32 = 60.0;
@@ -35,54 +35,101 @@ pub struct Claim {
     firsthand: bool,
 }
 
-pub fn of_app(table: &Table, app: i32) -> Vec<Terminal> {
-    let leaders = table.children(app).filter(|child| child.session == child.id.pid);
+pub fn of_app(table: &ProcessTable, app: i32) -> Vec<Terminal> {
+    let leaders = table
+        .children(app)
+        .filter(|child| child.session == child.id.pid);
     let terminal = |root: &Process| {
         let mut processes = table.on_terminal_of(root.id.pid);
         processes.retain(|process| process.name != "login");
         let first = processes.first()?;
-        let environments = processes.iter().map(|process| process.invocation().unwrap_or_default().env);
-        let claim = environments.enumerate().find(|(_, env)| !env.is_empty()).and_then(|(depth, env)| {
-            Some(Claim {
-                surface: env.get("CMUX_SURFACE_ID")?.to_uppercase(),
-                socket: env.get("CMUX_SOCKET_PATH").map(PathBuf::from),
-                home: env.get("HOME").map(PathBuf::from),
-                firsthand: processes[..depth].iter().all(|hidden| hidden.is_script()),
-            })
-        });
+        let environments = processes
+            .iter()
+            .map(|process| process.invocation().unwrap_or_default().env);
+        let claim = environments
+            .enumerate()
+            .find(|(_, env)| !env.is_empty())
+            .and_then(|(depth, env)| {
+                Some(Claim {
+                    surface: env.get("CMUX_SURFACE_ID")?.to_uppercase(),
+                    socket: env.get("CMUX_SOCKET_PATH").map(PathBuf::from),
+                    home: env.get("HOME").map(PathBuf::from),
+                    firsthand: processes[..depth].iter().all(|hidden| hidden.is_script()),
+                })
+            });
         // One that a respawn has hung up on has no tty any more.
-        Some(Terminal { app, root: root.id.pid, tty: first.tty.clone()?, started: first.id.start, claim })
+        Some(Terminal {
+            app,
+            root: root.id.pid,
+            tty: first.tty.clone()?,
+            started: first.id.start,
+            claim,
+        })
     };
     leaders.filter_map(terminal).collect()
 }
 
 /// Found with no socket. A cmux with another `HOME` is a sandbox or a test, and not ours to list.
-pub fn of_own_apps(table: &Table) -> Vec<Terminal> {
+pub fn of_own_apps(table: &ProcessTable) -> Vec<Terminal> {
     let home = std::env::home_dir();
-    let apps = table.all().filter(|process| process.name.starts_with("cmux"));
+    let apps = table
+        .all()
+        .filter(|process| process.name.starts_with("cmux"));
     let terminals = apps.flat_map(|app| of_app(table, app.id.pid));
-    terminals.filter(|terminal| terminal.claim.as_ref().is_some_and(|claim| claim.home == home)).collect()
+    terminals
+        .filter(|terminal| {
+            terminal
+                .claim
+                .as_ref()
+                .is_some_and(|claim| claim.home == home)
+        })
+        .collect()
 }
 
 /// The terminal that cmux began for this surface, if we can read that from it.
 pub fn begun_for<'a>(terminals: &'a [Terminal], surface: &str) -> Option<&'a Terminal> {
     let begun = |terminal: &&Terminal| {
-        terminal.claim.as_ref().is_some_and(|claim| claim.firsthand && claim.surface == surface)
+        terminal
+            .claim
+            .as_ref()
+            .is_some_and(|claim| claim.firsthand && claim.surface == surface)
     };
-    terminals.iter().filter(begun).max_by_key(|terminal| terminal.started)
+    terminals
+        .iter()
+        .filter(begun)
+        .max_by_key(|terminal| terminal.started)
 }
 
 /// The surface's terminal, or `None` if it has none or the evidence disagrees.
-pub fn of_surface<'a>(terminals: &'a [Terminal], surface: &str, ttys: &Ttys) -> Option<&'a Terminal> {
+pub fn of_surface<'a>(
+    terminals: &'a [Terminal],
+    surface: &str,
+    ttys: &Ttys,
+) -> Option<&'a Terminal> {
     let reported_by = |terminal: &Terminal| -> Vec<&str> {
-        ttys.iter().filter(|(_, tty)| **tty == terminal.tty).map(|(surface, _)| surface.as_str()).collect()
+        ttys.iter()
+            .filter(|(_, tty)| **tty == terminal.tty)
+            .map(|(surface, _)| surface.as_str())
+            .collect()
     };
-    let names_it =
-        |terminal: &&Terminal| terminal.claim.as_ref().is_some_and(|claim| claim.surface == surface);
+    let names_it = |terminal: &&Terminal| {
+        terminal
+            .claim
+            .as_ref()
+            .is_some_and(|claim| claim.surface == surface)
+    };
     let has_its_tty = |terminal: &&Terminal| ttys.get(surface) == Some(&terminal.tty);
     let only = |found: Vec<&'a Terminal>| <[_; 1]>::try_from(found).ok().map(|[terminal]| terminal);
 
-    let by_both = || only(terminals.iter().filter(names_it).filter(has_its_tty).collect());
+    let by_both = || {
+        only(
+            terminals
+                .iter()
+                .filter(names_it)
+                .filter(has_its_tty)
+                .collect(),
+        )
+    };
     let by_variable = || {
         let contradicted = |terminal: &&Terminal| {
             let placed = |other: &&str| begun_for(terminals, other).is_some();
@@ -91,29 +138,45 @@ pub fn of_surface<'a>(terminals: &'a [Terminal], surface: &str, ttys: &Ttys) -> 
         only(terminals.iter().filter(names_it).collect()).filter(|terminal| !contradicted(terminal))
     };
     let by_tty = || {
-        let unclaimed = |terminal: &&Terminal| terminal.claim.is_none() && reported_by(terminal) == [surface];
-        terminals.iter().find(unclaimed).filter(|_| !terminals.iter().any(|terminal| names_it(&terminal)))
+        let unclaimed =
+            |terminal: &&Terminal| terminal.claim.is_none() && reported_by(terminal) == [surface];
+        terminals
+            .iter()
+            .find(unclaimed)
+            .filter(|_| !terminals.iter().any(|terminal| names_it(&terminal)))
     };
-    begun_for(terminals, surface).or_else(by_both).or_else(by_variable).or_else(by_tty)
+    begun_for(terminals, surface)
+        .or_else(by_both)
+        .or_else(by_variable)
+        .or_else(by_tty)
 }
 
 /// The other terminals that `terminal` could be mistaken for, when only its tty says whose it is.
 pub fn lookalikes(terminals: &[Terminal], terminal: &Terminal) -> Vec<i32> {
-    let alike =
-        |other: &&Terminal| terminal.claim.is_none() && other.claim.is_none() && other.root != terminal.root;
-    terminals.iter().filter(alike).map(|other| other.root).collect()
+    let alike = |other: &&Terminal| {
+        terminal.claim.is_none() && other.claim.is_none() && other.root != terminal.root
+    };
+    terminals
+        .iter()
+        .filter(alike)
+        .map(|other| other.root)
+        .collect()
 }
 
 /// Whether the job is one of the loops with which cmux's shell integration watches git: a copy of
 /// the shell, with its output discarded, that does nothing but take short sleeps.
-pub fn is_watcher(table: &Table, job: &Process) -> bool {
+pub fn is_watcher(table: &ProcessTable, job: &Process) -> bool {
     let args = |process: &Process| process.invocation().unwrap_or_default().args;
     let naps = |child: &Process| match &args(child)[..] {
-        [_, seconds] if child.name == "sleep" => seconds.parse().is_ok_and(|s: f32| s <= WATCHER_PAUSE_SECS),
+        [_, seconds] if child.name == "sleep" => {
+            seconds.parse().is_ok_and(|s: f32| s <= WATCHER_PAUSE_SECS)
+        }
         // One that is just being started, or has just ended.
         other => other.is_empty() || other == args(job),
     };
-    table.get(job.parent).is_some_and(|shell| args(shell) == args(job))
+    table
+        .get(job.parent)
+        .is_some_and(|shell| args(shell) == args(job))
         && process::discards_output(job.id.pid)
         && table.children(job.id.pid).all(naps)
 }
@@ -126,13 +189,26 @@ mod tests {
     fn root_of_a(terminals: &str, ttys: &[(&str, &str)]) -> Option<i32> {
         let terminal = |(index, text): (usize, &str)| {
             let (tty, surface) = text.split_once(['=', '~']).unwrap_or((text, ""));
-            let claim =
-                Claim { surface: surface.into(), socket: None, home: None, firsthand: text.contains('=') };
+            let claim = Claim {
+                surface: surface.into(),
+                socket: None,
+                home: None,
+                firsthand: text.contains('='),
+            };
             let claim = (!surface.is_empty()).then_some(claim);
-            Terminal { app: 0, root: index as i32, tty: tty.into(), started: index as u64, claim }
+            Terminal {
+                app: 0,
+                root: index as i32,
+                tty: tty.into(),
+                started: index as u64,
+                claim,
+            }
         };
         let terminals: Vec<_> = terminals.split(' ').enumerate().map(terminal).collect();
-        let ttys = ttys.iter().map(|(surface, tty)| (surface.to_string(), tty.to_string())).collect();
+        let ttys = ttys
+            .iter()
+            .map(|(surface, tty)| (surface.to_string(), tty.to_string()))
+            .collect();
         of_surface(&terminals, "A", &ttys).map(|terminal| terminal.root)
     }
 

@@ -25,8 +25,9 @@ pub async fn read(socket: &Path, script: Script<'_>) -> Result<String, MuxError>
 /// Only a read is safe to repeat, so it is a read that finds the server's own program where that is needed.
 async fn read_once(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
     let answer = call(socket, script, "", READ_TIMEOUT).await;
-    let needs_another_program =
-        |why: &str| why == program::MISSING || WRONG_CLIENT.iter().any(|complaint| why.contains(complaint));
+    let needs_another_program = |why: &str| {
+        why == program::MISSING || WRONG_CLIENT.iter().any(|complaint| why.contains(complaint))
+    };
     if !matches!(&answer, Err(MuxError::Unresponsive(why)) if needs_another_program(why)) {
         return answer;
     }
@@ -47,16 +48,32 @@ pub async fn write(socket: &Path, script: Script<'_>, input: &str) -> Result<Str
 }
 
 /// For a command that may start the server, whose panes all inherit its environment.
-pub async fn write_as(socket: &Path, script: Script<'_>, env: &Environment) -> Result<String, MuxError> {
+pub async fn write_as(
+    socket: &Path,
+    script: Script<'_>,
+    env: &Environment,
+) -> Result<String, MuxError> {
     let program = program::chosen_for(socket).or_else(|| program::of_login_shell(env));
     let mut command = Command::new(program.ok_or_else(missing)?);
     command.env_clear().envs(env);
     run(command, socket, script, "", WRITE_TIMEOUT).await
 }
 
-async fn call(socket: &Path, script: Script<'_>, input: &str, timeout: Duration) -> Result<String, MuxError> {
+async fn call(
+    socket: &Path,
+    script: Script<'_>,
+    input: &str,
+    timeout: Duration,
+) -> Result<String, MuxError> {
     let program = program::chosen_for(socket).or_else(program::installed);
-    run(Command::new(program.ok_or_else(missing)?), socket, script, input, timeout).await
+    run(
+        Command::new(program.ok_or_else(missing)?),
+        socket,
+        script,
+        input,
+        timeout,
+    )
+    .await
 }
 
 fn missing() -> MuxError {
@@ -71,11 +88,22 @@ async fn run(
     timeout: Duration,
 ) -> Result<String, MuxError> {
     let server = socket.display();
-    let unresponsive =
-        |why: &str| MuxError::Unresponsive(format!("the tmux server at {server} did not answer: {why}"));
+    let unresponsive = |why: &str| {
+        MuxError::Unresponsive(format!("the tmux server at {server} did not answer: {why}"))
+    };
     // -u: without a UTF-8 locale, tmux would replace every other character with an underscore.
-    command.arg("-u").arg("-S").arg(socket).args(words(script)).env_remove("TMUX").env_remove("TMUX_PANE");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .arg("-u")
+        .arg("-S")
+        .arg(socket)
+        .args(words(script))
+        .env_remove("TMUX")
+        .env_remove("TMUX_PANE");
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     let run = async {
         let mut child = command.spawn()?;
         if let Some(mut stdin) = child.stdin.take() {
@@ -84,14 +112,19 @@ async fn run(
         }
         child.wait_with_output().await
     };
-    let output = tokio::time::timeout(timeout, run).await.map_err(|_| unresponsive("timed out"))?;
+    let output = tokio::time::timeout(timeout, run)
+        .await
+        .map_err(|_| unresponsive("timed out"))?;
     let output = output.map_err(|error| unresponsive(&error.to_string()))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     if output.status.success() {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     } else if complaint.contains("can't find pane") {
         Err(MuxError::Gone("the pane was closed".into()))
-    } else if ["no server running", "No such file or directory"].iter().any(|sign| complaint.contains(sign)) {
+    } else if ["no server running", "No such file or directory"]
+        .iter()
+        .any(|sign| complaint.contains(sign))
+    {
         Err(MuxError::Gone("its tmux server has exited".into()))
     } else {
         Err(unresponsive(complaint.trim()))
@@ -100,10 +133,14 @@ async fn run(
 
 /// tmux ends a command at any argument that ends in `;`, unless that is written `\;`.
 fn words(script: Script<'_>) -> Vec<String> {
-    let escape =
-        |word: &&str| word.strip_suffix(';').map_or_else(|| word.to_string(), |start| format!("{start}\\;"));
-    let commands: Vec<Vec<String>> =
-        script.iter().map(|command| command.iter().map(escape).collect()).collect();
+    let escape = |word: &&str| {
+        word.strip_suffix(';')
+            .map_or_else(|| word.to_string(), |start| format!("{start}\\;"))
+    };
+    let commands: Vec<Vec<String>> = script
+        .iter()
+        .map(|command| command.iter().map(escape).collect())
+        .collect();
     commands.join(&";".to_owned())
 }
 
@@ -111,6 +148,9 @@ fn words(script: Script<'_>) -> Vec<String> {
 mod tests {
     #[test]
     fn only_our_own_separators_end_a_command() {
-        assert_eq!(super::words(&[&["a", "/odd;"], &["b", ";"]]), ["a", "/odd\\;", ";", "b", "\\;"]);
+        assert_eq!(
+            super::words(&[&["a", "/odd;"], &["b", ";"]]),
+            ["a", "/odd\\;", ";", "b", "\\;"]
+        );
     }
 }

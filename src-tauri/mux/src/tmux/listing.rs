@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use selfcycle_system::process::Table;
+use selfcycle_system::process::ProcessTable;
 
 use super::version::Version;
 use super::{Pane, client, servers};
-use crate::{Address, MuxError, MuxKind, PaneInfo, Problem, Survey};
+use crate::{Address, MuxError, MuxKind, PaneInfo, PaneList, Problem};
 
 /// The pane's first process, or 0 once that has exited. A dead pane's own `pane_pid` is stale or empty.
 pub const ROOT_PID: &str = "#{?pane_dead,0,#{pane_pid}}";
@@ -18,20 +18,27 @@ pub fn living_root(root_pid: i32) -> Option<i32> {
     (root_pid > 0).then_some(root_pid)
 }
 
-pub async fn survey(table: &Table) -> Survey {
-    let listings: Vec<_> =
-        servers::sockets(table).into_iter().map(|socket| tokio::spawn(list(socket))).collect();
-    let (mut survey, problem) = (Survey::default(), |text| Problem { mux: MuxKind::Tmux, text });
+pub async fn list_panes(table: &ProcessTable) -> PaneList {
+    let listings: Vec<_> = servers::sockets(table)
+        .into_iter()
+        .map(|socket| tokio::spawn(list(socket)))
+        .collect();
+    let (mut list_panes, problem) = (PaneList::default(), |text| Problem {
+        mux: MuxKind::Tmux,
+        text,
+    });
     for listing in listings {
         match listing.await {
-            Ok(Ok(panes)) => survey.panes.extend(panes),
+            Ok(Ok(panes)) => list_panes.panes.extend(panes),
             // A socket outlives its server.
             Ok(Err(MuxError::Gone(_))) => {}
-            Ok(Err(error)) => survey.problems.push(problem(error.to_string())),
-            Err(error) => survey.problems.push(problem(format!("listing tmux's panes failed: {error}"))),
+            Ok(Err(error)) => list_panes.problems.push(problem(error.to_string())),
+            Err(error) => list_panes
+                .problems
+                .push(problem(format!("listing tmux's panes failed: {error}"))),
         }
     }
-    survey
+    list_panes
 }
 
 async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
@@ -44,16 +51,25 @@ async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
         "#{window_index}.#{pane_index}",
         TITLE,
     ];
-    let answer = match client::read(&socket, &[&["list-panes", "-a", "-F", &fields.join("\t")]]).await {
-        Err(MuxError::Unresponsive(why)) if why.contains("no current target") => String::new(),
-        answer => answer?,
-    };
+    let answer =
+        match client::read(&socket, &[&["list-panes", "-a", "-F", &fields.join("\t")]]).await {
+            Err(MuxError::Unresponsive(why)) if why.contains("no current target") => String::new(),
+            answer => answer?,
+        };
     let mut panes = Vec::<PaneInfo>::new();
     for line in answer.lines() {
         let values: Vec<_> = line.splitn(fields.len(), '\t').collect();
-        let [version_text, server_pid, id, root, session, position, title] = values[..] else { continue };
-        let (Ok(server_pid), Ok(root)) = (server_pid.parse(), root.parse()) else { continue };
-        let address = Address::Tmux(Pane { socket: socket.clone(), server_pid, id: id.into() });
+        let [version_text, server_pid, id, root, session, position, title] = values[..] else {
+            continue;
+        };
+        let (Ok(server_pid), Ok(root)) = (server_pid.parse(), root.parse()) else {
+            continue;
+        };
+        let address = Address::Tmux(Pane {
+            socket: socket.clone(),
+            server_pid,
+            id: id.into(),
+        });
         // A window that is linked into several sessions is listed once for each.
         if panes.iter().any(|pane| pane.address == address) {
             continue;
@@ -69,7 +85,7 @@ async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
             title: version.title(title),
             place: format!("{session}:{position}"),
             workspace: Some(session),
-            unfit: (!version.is_supported()).then(too_old),
+            unsupported_reason: (!version.is_supported()).then(too_old),
             ..PaneInfo::new(address, living_root(root))
         });
     }

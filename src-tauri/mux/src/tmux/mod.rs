@@ -17,9 +17,9 @@ use selfcycle_system::clock;
 use selfcycle_system::process::Environment;
 use serde::{Deserialize, Serialize};
 
-pub use self::listing::survey;
+pub use self::listing::list_panes;
 use self::version::Version;
-use super::{Key, Look, Mux, MuxError, Screen};
+use super::{Capture, Key, MuxError, PaneHandle, Screen};
 
 /// A pane in copy mode that is on view is left alone until no key has come for this long.
 const READER_GONE: Duration = Duration::from_secs(30);
@@ -37,7 +37,11 @@ pub struct Pane {
 
 impl Pane {
     pub fn names(&self) -> Vec<String> {
-        let server = self.socket.file_name().unwrap_or_default().to_string_lossy();
+        let server = self
+            .socket
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let id = &self.id;
         vec![
             format!("tmux:{id}"),
@@ -47,7 +51,11 @@ impl Pane {
     }
 
     pub fn file_name(&self) -> String {
-        format!("tmux-{}-{}", self.server_pid, self.id.trim_start_matches('%'))
+        format!(
+            "tmux-{}-{}",
+            self.server_pid,
+            self.id.trim_start_matches('%')
+        )
     }
 
     /// Copy mode would take the keys for itself, and strip the brackets from a paste.
@@ -67,14 +75,18 @@ impl Pane {
         if let Some((_, version)) = known.filter(|(server_pid, _)| *server_pid == self.server_pid) {
             return Ok(version);
         }
-        let script = [&self.require_open()[..], &["display-message", "-p", "-t", &self.id, "#{version}"]];
+        let script = [
+            &self.require_open()[..],
+            &["display-message", "-p", "-t", &self.id, "#{version}"],
+        ];
         let version = Version::parse(&client::read(&self.socket, &script).await?);
         self.note_version(version);
         Ok(version)
     }
 
     fn note_version(&self, version: Version) {
-        *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner) = Some((self.server_pid, version));
+        *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some((self.server_pid, version));
     }
 
     /// Through a buffer, so that tmux parses none of the text and `ps` shows none of it.
@@ -89,7 +101,15 @@ impl Pane {
             &self.require_open(),
             &self.leave_copy_mode(),
             // Before 3.4, a paste into a pane whose program has exited crashes the server.
-            &["if-shell", "-F", "-t", id, "#{pane_dead}", &report_dead, &paste],
+            &[
+                "if-shell",
+                "-F",
+                "-t",
+                id,
+                "#{pane_dead}",
+                &report_dead,
+                &paste,
+            ],
         ];
         let error = match client::write(&self.socket, &script, text).await {
             Ok(answer) if answer.trim() != DEAD => return Ok(()),
@@ -111,8 +131,8 @@ impl Pane {
 }
 
 #[async_trait]
-impl Mux for Pane {
-    async fn look(&self) -> Result<Look, MuxError> {
+impl PaneHandle for Pane {
+    async fn capture(&self) -> Result<Capture, MuxError> {
         let facts = format!(
             "#{{version}} #{{pid}} {} #{{pane_width}} #{{pane_in_mode}} #{{window_active_clients}} \
              #{{session_activity}}",
@@ -126,9 +146,14 @@ impl Mux for Pane {
         let answer = client::read(&self.socket, &script).await?;
         let (facts, text) = answer.split_once('\n').unwrap_or_default();
         let (version, numbers) = facts.split_once(' ').unwrap_or_default();
-        let numbers: Vec<i64> = numbers.split(' ').map_while(|number| number.parse().ok()).collect();
+        let numbers: Vec<i64> = numbers
+            .split(' ')
+            .map_while(|number| number.parse().ok())
+            .collect();
         let [server_pid, root, width, in_mode, viewers, last_key] = numbers[..] else {
-            return Err(MuxError::Unresponsive(format!("tmux described the pane as {facts:?}")));
+            return Err(MuxError::Unresponsive(format!(
+                "tmux described the pane as {facts:?}"
+            )));
         };
         if server_pid != i64::from(self.server_pid) {
             return Err(MuxError::Gone("its tmux server was restarted".into()));
@@ -138,7 +163,13 @@ impl Mux for Pane {
         let screen = Screen::from_ansi(text, width as usize);
         let being_read = in_mode > 0 && viewers > 0 && recent;
         let root = listing::living_root(root as i32);
-        Ok(Look { root, lookalikes: Vec::new(), unstarted: root.is_none(), screen, being_read })
+        Ok(Capture {
+            root,
+            lookalikes: Vec::new(),
+            unstarted: root.is_none(),
+            screen,
+            being_read,
+        })
     }
 
     async fn paste(&self, text: &str) -> Result<(), MuxError> {
@@ -162,11 +193,20 @@ impl Mux for Pane {
         let flags = self.server_version().await?.send_keys_flags();
         let send = format!("send-keys {flags} -t {id} -N {times} {name}");
         // With synchronize-panes on, the key would reach every pane of the window.
-        let alone =
-            format!("set -p -t {id} synchronize-panes off ; {send} ; set -pu -t {id} synchronize-panes");
+        let alone = format!(
+            "set -p -t {id} synchronize-panes off ; {send} ; set -pu -t {id} synchronize-panes"
+        );
         self.run(&[
             &self.leave_copy_mode(),
-            &["if-shell", "-F", "-t", id, "#{pane_synchronized}", &alone, &send],
+            &[
+                "if-shell",
+                "-F",
+                "-t",
+                id,
+                "#{pane_synchronized}",
+                &alone,
+                &send,
+            ],
         ])
         .await
     }
@@ -178,8 +218,13 @@ impl Mux for Pane {
     }
 
     async fn focus(&self) -> Result<(), MuxError> {
-        self.run(&[&["select-window", "-t", &self.id], &["select-pane", "-t", &self.id]]).await?;
-        let clients = client::read(&self.socket, &[&["list-clients", "-F", "#{client_name}"]]).await?;
+        self.run(&[
+            &["select-window", "-t", &self.id],
+            &["select-pane", "-t", &self.id],
+        ])
+        .await?;
+        let clients =
+            client::read(&self.socket, &[&["list-clients", "-F", "#{client_name}"]]).await?;
         if clients.is_empty() {
             return Ok(());
         }
@@ -187,18 +232,33 @@ impl Mux for Pane {
     }
 
     /// The status line is no desktop notification, so it never repeats the app's.
-    async fn notify(&self, subject: &str, text: &str, _app_is_running: bool) -> Result<(), MuxError> {
+    async fn notify(
+        &self,
+        subject: &str,
+        text: &str,
+        _app_is_running: bool,
+    ) -> Result<(), MuxError> {
         let text = format!("Selfcycle, {} {subject}: {text}", self.names()[0]);
         // The message is a format and a strftime pattern.
         let literal = text.replace('#', "##").replace('%', "%%");
         let flags = self.server_version().await?.status_message_flags();
-        self.run(&[&[&["display-message"], flags, &["-t", &self.id, "--", &literal]].concat()]).await
+        self.run(&[&[
+            &["display-message"],
+            flags,
+            &["-t", &self.id, "--", &literal],
+        ]
+        .concat()])
+            .await
     }
 
-    fn renew(&self, env: &mut Environment, given: &Environment) {
-        for (name, value) in ["TMUX", "TMUX_PANE"].iter().filter_map(|name| given.get_key_value(*name)) {
+    fn renew_environment(&self, env: &mut Environment, given: &Environment) {
+        for (name, value) in ["TMUX", "TMUX_PANE"]
+            .iter()
+            .filter_map(|name| given.get_key_value(*name))
+        {
             // A person who unset one for their agent meant it.
-            env.entry(name.clone()).and_modify(|old| old.clone_from(value));
+            env.entry(name.clone())
+                .and_modify(|old| old.clone_from(value));
         }
     }
 }
@@ -213,10 +273,13 @@ pub fn is_installed() -> bool {
 
 /// The installed program's version. Each server's own is checked when its panes are listed.
 pub async fn version() -> Result<String, String> {
-    let output =
-        tokio::process::Command::new(any_program().ok_or(program::MISSING)?).arg("-V").output().await;
-    let version =
-        String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.stdout).trim().to_owned();
+    let output = tokio::process::Command::new(any_program().ok_or(program::MISSING)?)
+        .arg("-V")
+        .output()
+        .await;
+    let version = String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.stdout)
+        .trim()
+        .to_owned();
     if !Version::parse(&version).is_supported() {
         return Err(format!("{version} is too old; install 3.2 or later"));
     }

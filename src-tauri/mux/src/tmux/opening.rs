@@ -10,8 +10,13 @@ use super::{Pane, client};
 use crate::MuxError;
 
 /// What a desktop gives its terminals, and no start-up file sets.
-const OF_THE_DESKTOP: [&str; 5] =
-    ["DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "TMUX_TMPDIR"];
+const OF_THE_DESKTOP: [&str; 5] = [
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "TMUX_TMPDIR",
+];
 
 /// On macOS, a server's panes get the privacy grants and Keychain access of whoever started the server.
 const NEEDS_A_TERMINAL: &str = "tmux is not running, and agents in a server that we start from here could not \
@@ -44,23 +49,41 @@ pub async fn open_another(
         None => [&["new-session", "-s", &name][..], &SIZE].concat(),
     };
     // A shell that reads no start-up file, and so is at its prompt at once.
-    let rest = ["-d", "-P", "-F", "#{version} #{pid} #{pane_id}", "-c", &folder, "--", "/bin/sh", "-i"];
+    let rest = [
+        "-d",
+        "-P",
+        "-F",
+        "#{version} #{pid} #{pane_id}",
+        "-c",
+        &folder,
+        "--",
+        "/bin/sh",
+        "-i",
+    ];
     // A reboot clears the folder too.
     let _ = socket.parent().map(paths::create_private);
-    let desktop = own.into_iter().filter(|(name, _)| OF_THE_DESKTOP.contains(&name.as_str()));
+    let desktop = own
+        .into_iter()
+        .filter(|(name, _)| OF_THE_DESKTOP.contains(&name.as_str()));
     let env = desktop.chain(login.clone()).collect();
     let answer = client::write_as(socket, &[&[&place[..], &rest].concat()], &env).await?;
 
-    let unexpected = || MuxError::Unresponsive(format!("tmux described the new pane as {answer:?}"));
+    let unexpected =
+        || MuxError::Unresponsive(format!("tmux described the new pane as {answer:?}"));
     let [version, server_pid, id] = answer.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(unexpected());
     };
     let server_pid = server_pid.parse().map_err(|_| unexpected())?;
-    let pane = Pane { socket: socket.clone(), server_pid, id: id.into() };
+    let pane = Pane {
+        socket: socket.clone(),
+        server_pid,
+        id: id.into(),
+    };
     if session_id.is_none() && Version::parse(version).ignores_size_of_new_session() {
         // A resize fixes the window's size. Unsetting the option lets it follow whoever attaches.
         let resize = [&["resize-window", "-t", id][..], &SIZE].concat();
-        pane.run(&[&resize, &["set", "-wu", "-t", id, "window-size"]]).await?;
+        pane.run(&[&resize, &["set", "-wu", "-t", id, "window-size"]])
+            .await?;
     }
     Ok(pane)
 }
@@ -70,7 +93,9 @@ async fn find_session(socket: &Path, name: &str) -> Result<Option<String>, MuxEr
     let format = "#{version}\t#{session_id}\t#{session_name}";
     let sessions = client::read(socket, &[&["list-sessions", "-F", format]]).await?;
     Ok(sessions.lines().find_map(|line| {
-        let [version, id, printed] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else { return None };
+        let [version, id, printed] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         (Version::parse(version).session_name(printed) == name).then(|| id.into())
     }))
 }
@@ -86,10 +111,15 @@ mod tests {
 
     #[test]
     fn neither_the_desktop_nor_ssh_is_a_local_terminal() {
-        for (names, expected) in
-            [(&["HOME", "TERM"][..], true), (&["HOME"], false), (&["TERM", "SSH_CONNECTION"], false)]
-        {
-            let env = names.iter().map(|name| (name.to_string(), "set".to_owned())).collect();
+        for (names, expected) in [
+            (&["HOME", "TERM"][..], true),
+            (&["HOME"], false),
+            (&["TERM", "SSH_CONNECTION"], false),
+        ] {
+            let env = names
+                .iter()
+                .map(|name| (name.to_string(), "set".to_owned()))
+                .collect();
             assert_eq!(is_local_terminal(&env), expected, "{names:?}");
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use selfcycle_system::process::{Environment, Table};
+use selfcycle_system::process::{Environment, ProcessTable};
 
 pub const MISSING: &str = "tmux is not on PATH; install it, or add its folder to PATH";
 
@@ -13,23 +13,32 @@ const USUAL_FOLDERS: &str = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/us
 
 /// The program to start a server with. It is the one that the person's own shell would run.
 pub fn of_login_shell(login: &Environment) -> Option<PathBuf> {
-    which::which_in("tmux", login.get("PATH"), "/").ok().or_else(installed)
+    which::which_in("tmux", login.get("PATH"), "/")
+        .ok()
+        .or_else(installed)
 }
 
 pub fn installed() -> Option<PathBuf> {
-    which::which("tmux").or_else(|_| which::which_in("tmux", Some(USUAL_FOLDERS), "/")).ok()
+    which::which("tmux")
+        .or_else(|_| which::which_in("tmux", Some(USUAL_FOLDERS), "/"))
+        .ok()
 }
 
 /// The programs that this user's tmux servers and clients are running.
 pub fn running() -> Vec<PathBuf> {
-    let table = Table::read();
-    let own = table.all().filter(|process| process.name.starts_with("tmux") && process.is_ours());
+    let table = ProcessTable::read();
+    let own = table
+        .all()
+        .filter(|process| process.name.starts_with("tmux") && process.is_ours());
     own.filter_map(|process| process.id.program()).collect()
 }
 
 /// The program that was found to work for this socket, where the installed one did not.
 pub fn chosen_for(socket: &Path) -> Option<PathBuf> {
-    chosen().get(socket).filter(|program| program.exists()).cloned()
+    chosen()
+        .get(socket)
+        .filter(|program| program.exists())
+        .cloned()
 }
 
 pub fn choose(socket: &Path, program: PathBuf) {

@@ -9,7 +9,10 @@ impl Version {
     pub fn parse(text: &str) -> Version {
         let words = text.split(|character: char| !character.is_ascii_digit());
         let mut numbers = words.filter_map(|word| word.parse().ok());
-        Version(numbers.next().unwrap_or(u32::MAX), numbers.next().unwrap_or(0))
+        Version(
+            numbers.next().unwrap_or(u32::MAX),
+            numbers.next().unwrap_or(0),
+        )
     }
 
     pub fn is_supported(self) -> bool {
@@ -19,12 +22,20 @@ impl Version {
     /// From 3.7, `send-keys` fails if the most recently active client is read-only.
     /// Naming a client that does not exist avoids that, and older versions reject the flag.
     pub fn send_keys_flags(self) -> &'static str {
-        if self >= Version(3, 4) { "-c selfcycle-no-client" } else { "" }
+        if self >= Version(3, 4) {
+            "-c selfcycle-no-client"
+        } else {
+            ""
+        }
     }
 
     /// A status message freezes the panes on view. Where `-C` cannot prevent that, the message is brief.
     pub fn status_message_flags(self) -> &'static [&'static str] {
-        if self >= Version(3, 6) { &["-C", "-d", "10000"] } else { &["-d", "2000"] }
+        if self >= Version(3, 6) {
+            &["-C", "-d", "10000"]
+        } else {
+            &["-d", "2000"]
+        }
     }
 
     pub fn ignores_size_of_new_session(self) -> bool {
@@ -39,7 +50,11 @@ impl Version {
     /// A pane's title, or its window's name, as it was given.
     pub fn title(self, printed: &str) -> String {
         let stored = self.as_stored(printed);
-        if self >= Version(3, 7) { unescape(&stored) } else { stored }
+        if self >= Version(3, 7) {
+            unescape(&stored)
+        } else {
+            stored
+        }
     }
 
     /// In all that it prints, 3.4 puts a backslash before a `$` that could start a variable.
@@ -47,11 +62,16 @@ impl Version {
         if self != Version(3, 4) {
             return printed.into();
         }
-        let starts_variable = |character: char| character.is_ascii_alphabetic() || "_{".contains(character);
+        let starts_variable =
+            |character: char| character.is_ascii_alphabetic() || "_{".contains(character);
         let mut parts = printed.split(r"\$");
         let mut stored = parts.next().unwrap_or_default().to_owned();
         for part in parts {
-            stored.push_str(if part.starts_with(starts_variable) { "$" } else { r"\$" });
+            stored.push_str(if part.starts_with(starts_variable) {
+                "$"
+            } else {
+                r"\$"
+            });
             stored.push_str(part);
         }
         stored
@@ -60,7 +80,10 @@ impl Version {
 
 /// tmux stores a name with each backslash doubled, and up to 3.4 with a backslash before `$`.
 fn unescape(stored: &str) -> String {
-    let parts: Vec<_> = stored.split(r"\\").map(|part| part.replace(r"\$", "$")).collect();
+    let parts: Vec<_> = stored
+        .split(r"\\")
+        .map(|part| part.replace(r"\$", "$"))
+        .collect();
     parts.join(r"\")
 }
 
@@ -91,8 +114,16 @@ mod tests {
             ("3.5a", r"$work a\\b $1 \\$c", r"t$y \z \$q"),
             ("3.7c", r"$work a\\b $1 \\$c", r"t$y \\z \\$q"),
         ] {
-            assert_eq!(Version::parse(version).session_name(session), r"$work a\b $1 \$c", "{version}");
-            assert_eq!(Version::parse(version).title(title), r"t$y \z \$q", "{version}");
+            assert_eq!(
+                Version::parse(version).session_name(session),
+                r"$work a\b $1 \$c",
+                "{version}"
+            );
+            assert_eq!(
+                Version::parse(version).title(title),
+                r"t$y \z \$q",
+                "{version}"
+            );
         }
     }
 }

@@ -119,9 +119,11 @@ impl Journal {
 
     /// Removes the messages left before `time`. Returns the conversations whose chains went with them.
     pub async fn forget_messages_before(&self, time: Time) -> Result<Vec<String>> {
-        sqlx::query("DELETE FROM messages WHERE left_at < ?").bind(time.0).execute(&self.pool).await?;
-        let orphans =
-            "DELETE FROM chains WHERE session NOT IN (SELECT session FROM messages) RETURNING session";
+        sqlx::query("DELETE FROM messages WHERE left_at < ?")
+            .bind(time.0)
+            .execute(&self.pool)
+            .await?;
+        let orphans = "DELETE FROM chains WHERE session NOT IN (SELECT session FROM messages) RETURNING session";
         Ok(sqlx::query_scalar(orphans).fetch_all(&self.pool).await?)
     }
 }

@@ -1,7 +1,7 @@
 //! One row for each cycle. Once `ended_at` is set, nothing changes it.
 
-use selfcycle_agent::{BindingSummary, Evidence, Sighting};
-use selfcycle_cycle::{ARRIVED, Gate, Progress, QUEUED, Spec, State, Step, Time};
+use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
+use selfcycle_cycle::{ARRIVED, CommitState, CycleState, Progress, QUEUED, Spec, Step, Time};
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
@@ -27,14 +27,14 @@ pub struct Cycle {
     /// Redacted. The text that is sent is in the plan.
     pub prompt: Option<String>,
     pub binding: BindingSummary,
-    pub state: State,
+    pub state: CycleState,
     pub reason: String,
-    pub gate: Gate,
+    pub commit_state: CommitState,
     pub proceed: bool,
     /// It has one of its sweep's places to restart.
     pub admitted: bool,
     pub progress: Progress,
-    pub sighting: Sighting,
+    pub seen_permission_mode: SeenPermissionMode,
     pub evidence: Option<Evidence>,
     pub launch: Option<LaunchRecord>,
     pub watchdog: Option<ProcessId>,
@@ -53,10 +53,10 @@ pub struct NewCycle<'a> {
 /// The watchdog's part of the row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Advance {
-    pub state: State,
+    pub state: CycleState,
     pub reason: String,
     pub progress: Progress,
-    pub sighting: Sighting,
+    pub seen_permission_mode: SeenPermissionMode,
     pub binding: BindingSummary,
     pub evidence: Option<Evidence>,
 }
@@ -89,24 +89,29 @@ pub enum Abort {
     /// The prompt will not go. The watchdog still has to put things right.
     Won,
     Lost,
-    AlreadyOver(State),
+    AlreadyOver(CycleState),
 }
 
-fn is_under_way(state: State, progress: &Progress, reason: &str) -> bool {
-    let is_restarting = state == State::Running && progress.step != Step::Proving && reason != ARRIVED;
+fn is_under_way(state: CycleState, progress: &Progress, reason: &str) -> bool {
+    let is_restarting =
+        state == CycleState::Running && progress.step != Step::Proving && reason != ARRIVED;
     is_restarting || [ARMED, QUEUED].contains(&reason)
 }
 
 impl Advance {
     fn gives_up_its_place(&self) -> bool {
         let Progress { step, marked, .. } = &self.progress;
-        self.state != State::Running && *step == Step::Holding && !marked && !self.progress.has_restarted()
+        self.state != CycleState::Running
+            && *step == Step::Holding
+            && !marked
+            && !self.progress.has_restarted()
     }
 
     /// Whether the rest of the cycle's sweep may have something to do because of it.
     pub fn concerns_sweep(&self, before: &Cycle) -> bool {
-        let steps_aside = before.is_under_way() && !is_under_way(self.state, &self.progress, &self.reason);
-        steps_aside || (self.state != before.state && self.state != State::Running)
+        let steps_aside =
+            before.is_under_way() && !is_under_way(self.state, &self.progress, &self.reason);
+        steps_aside || (self.state != before.state && self.state != CycleState::Running)
     }
 }
 
@@ -121,7 +126,8 @@ impl Cycle {
     }
 
     pub fn left_agent_down(&self) -> bool {
-        self.state == State::Failed && matches!(self.progress.step, Step::Stopping | Step::Starting)
+        self.state == CycleState::Failed
+            && matches!(self.progress.step, Step::Stopping | Step::Starting)
     }
 
     pub fn advance(&self) -> Advance {
@@ -129,7 +135,7 @@ impl Cycle {
             state: self.state,
             reason: self.reason.clone(),
             progress: self.progress.clone(),
-            sighting: self.sighting.clone(),
+            seen_permission_mode: self.seen_permission_mode.clone(),
             binding: self.binding.clone(),
             evidence: self.evidence.clone(),
         }
@@ -178,7 +184,11 @@ impl Journal {
                  UNION SELECT seq FROM cycles INDEXED BY one_open_cycle_per_mode WHERE ended_at IS NULL
              ) ORDER BY seq DESC"
         ));
-        Ok(query.bind(most).try_map(cycle).fetch_all(&self.pool).await?)
+        Ok(query
+            .bind(most)
+            .try_map(cycle)
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     /// Records what the watchdog is about to do. False if the cycle has ended, and then it must not.
@@ -191,7 +201,7 @@ impl Journal {
         .bind(to.state.to_string())
         .bind(&to.reason)
         .bind(Json(&to.progress))
-        .bind(Json(&to.sighting))
+        .bind(Json(&to.seen_permission_mode))
         .bind(Json(&to.binding))
         .bind(to.evidence.as_ref().map(Json))
         .bind(to.state.is_final().then(|| clock::now().0))
@@ -213,23 +223,45 @@ impl Journal {
     ) -> Result<()> {
         let mut change = self.begin().await?;
         let query = sqlx::query("UPDATE cycles SET watchdog = ? WHERE id = ? AND ended_at IS NULL");
-        query.bind(watchdog.map(Json)).bind(id).execute(&mut *change).await?;
+        query
+            .bind(watchdog.map(Json))
+            .bind(id)
+            .execute(&mut *change)
+            .await?;
         commit(change, Some(id), &[entry]).await
     }
 
-    pub async fn set_launch(&self, id: &str, launch: &LaunchRecord, entry: NewEvent<'_>) -> Result<()> {
+    pub async fn set_launch(
+        &self,
+        id: &str,
+        launch: &LaunchRecord,
+        entry: NewEvent<'_>,
+    ) -> Result<()> {
         let mut change = self.begin().await?;
         let query = sqlx::query("UPDATE cycles SET launch = ? WHERE id = ? AND ended_at IS NULL");
-        query.bind(Json(launch)).bind(id).execute(&mut *change).await?;
+        query
+            .bind(Json(launch))
+            .bind(id)
+            .execute(&mut *change)
+            .await?;
         commit(change, Some(id), &[entry]).await
     }
 
     /// Commits to deliver, unless an abort came first. Returns the cycle as it then stands.
-    pub async fn commit_to_deliver(&self, id: &str, launch: Option<&LaunchRecord>) -> Result<Option<Cycle>> {
+    pub async fn commit_to_deliver(
+        &self,
+        id: &str,
+        launch: Option<&LaunchRecord>,
+    ) -> Result<Option<Cycle>> {
         let mut change = self.begin().await?;
         if let Some(launch) = launch {
-            let query = sqlx::query("UPDATE cycles SET launch = ? WHERE id = ? AND ended_at IS NULL");
-            query.bind(Json(launch)).bind(id).execute(&mut *change).await?;
+            let query =
+                sqlx::query("UPDATE cycles SET launch = ? WHERE id = ? AND ended_at IS NULL");
+            query
+                .bind(Json(launch))
+                .bind(id)
+                .execute(&mut *change)
+                .await?;
         }
         let query = sqlx::query(
             "UPDATE cycles SET gate = 'committed' WHERE id = ? AND gate = 'open' AND ended_at IS NULL",
@@ -237,19 +269,31 @@ impl Journal {
         let won = query.bind(id).execute(&mut *change).await?.rows_affected() > 0;
         let cycle = find(&mut *change, id).await?;
         let redactor = Redactor::default();
-        let entry =
-            won.then(|| NewEvent::new(&redactor, Level::Info, "committed: it is now too late to abort"));
-        commit(change, Some(id), entry.as_slice()).await.map(|()| cycle)
+        let entry = won.then(|| {
+            NewEvent::new(
+                &redactor,
+                Level::Info,
+                "committed: it is now too late to abort",
+            )
+        });
+        commit(change, Some(id), entry.as_slice())
+            .await
+            .map(|()| cycle)
     }
 
     /// `None` if there is no such cycle.
     pub async fn abort(&self, id: &str) -> Result<Option<Abort>> {
         let mut change = self.begin().await?;
-        let Some(cycle) = find(&mut *change, id).await? else { return Ok(None) };
-        let (outcome, message) = match cycle.gate {
+        let Some(cycle) = find(&mut *change, id).await? else {
+            return Ok(None);
+        };
+        let (outcome, message) = match cycle.commit_state {
             _ if cycle.ended_at.is_some() => return Ok(Some(Abort::AlreadyOver(cycle.state))),
-            Gate::Committed => (Abort::Lost, "an abort came too late: the cycle had committed to deliver"),
-            _ if cycle.progress.untouched() && cycle.progress.second_leg => {
+            CommitState::Committed => (
+                Abort::Lost,
+                "an abort came too late: the cycle had committed to deliver",
+            ),
+            _ if cycle.progress.untouched() && cycle.progress.is_second_phase => {
                 (Abort::Ended, "aborted; the prompt was not sent")
             }
             _ if cycle.progress.untouched() => (Abort::Ended, "aborted; nothing was touched"),
@@ -262,8 +306,9 @@ impl Journal {
                 .await?;
         }
         if outcome == Abort::Ended {
-            let query =
-                sqlx::query("UPDATE cycles SET state = 'aborted', reason = ?, ended_at = ? WHERE id = ?");
+            let query = sqlx::query(
+                "UPDATE cycles SET state = 'aborted', reason = ?, ended_at = ? WHERE id = ?",
+            );
             query
                 .bind(message.trim_start_matches("aborted; "))
                 .bind(clock::now().0)
@@ -273,7 +318,11 @@ impl Journal {
         }
         let redactor = Redactor::default();
         let entry = NewEvent::new(&redactor, Level::Warn, message);
-        let entry = if outcome == Abort::Ended { entry.step(State::Aborted) } else { entry };
+        let entry = if outcome == Abort::Ended {
+            entry.step(CycleState::Aborted)
+        } else {
+            entry
+        };
         commit(change, Some(id), &[entry]).await?;
         Ok(Some(outcome))
     }
@@ -282,8 +331,16 @@ impl Journal {
         let mut change = self.begin().await?;
         let query = sqlx::query("UPDATE cycles SET proceed = 1 WHERE id = ? AND ended_at IS NULL");
         query.bind(id).execute(&mut *change).await?;
-        commit(change, Some(id), &[NewEvent::new(&Redactor::default(), Level::Info, "told to stop holding")])
-            .await
+        commit(
+            change,
+            Some(id),
+            &[NewEvent::new(
+                &Redactor::default(),
+                Level::Info,
+                "told to stop holding",
+            )],
+        )
+        .await
     }
 }
 
@@ -305,11 +362,11 @@ pub(super) fn cycle(row: SqliteRow) -> Result<Cycle, sqlx::Error> {
         binding: json(&row, "binding")?,
         state: from_word(row.try_get("state")?)?,
         reason: row.try_get("reason")?,
-        gate: from_word(row.try_get("gate")?)?,
+        commit_state: from_word(row.try_get("gate")?)?,
         proceed: row.try_get("proceed")?,
         admitted: row.try_get("admitted")?,
         progress: json(&row, "progress")?,
-        sighting: json(&row, "sighting")?,
+        seen_permission_mode: json(&row, "sighting")?,
         evidence: json(&row, "evidence")?,
         launch: json(&row, "launch")?,
         watchdog: json(&row, "watchdog")?,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use selfcycle_cycle::{State, Time};
+use selfcycle_cycle::{CycleState, Time};
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
 use selfcycle_system::redact::Redactor;
@@ -41,7 +41,7 @@ pub struct Event {
     /// The `key` of the cycle's pane.
     pub pane_key: Option<String>,
     /// Set on a step of a cycle: the state that it led to.
-    pub state: Option<State>,
+    pub state: Option<CycleState>,
     /// Milliseconds since the Unix epoch.
     pub at: i64,
     pub level: Level,
@@ -68,7 +68,7 @@ pub struct NewEvent<'a> {
     message: String,
     seen: Option<String>,
     excerpt: Option<String>,
-    state: Option<State>,
+    state: Option<CycleState>,
     notice: bool,
 }
 
@@ -86,27 +86,42 @@ impl<'a> NewEvent<'a> {
     }
 
     /// Makes it a step of its cycle's timeline. With no cycle, says which kind of notice it is.
-    pub fn step(self, state: State) -> NewEvent<'a> {
-        NewEvent { state: Some(state), ..self }
+    pub fn step(self, state: CycleState) -> NewEvent<'a> {
+        NewEvent {
+            state: Some(state),
+            ..self
+        }
     }
 
     pub fn notice(self, worth_one: bool) -> NewEvent<'a> {
-        NewEvent { notice: worth_one, ..self }
+        NewEvent {
+            notice: worth_one,
+            ..self
+        }
     }
 
     pub fn seen(self, seen: &str) -> NewEvent<'a> {
-        NewEvent { seen: Some(self.redactor.redact(seen)), ..self }
+        NewEvent {
+            seen: Some(self.redactor.redact(seen)),
+            ..self
+        }
     }
 
     pub fn excerpt(self, excerpt: &str) -> NewEvent<'a> {
-        NewEvent { excerpt: Some(self.redactor.redact(excerpt)).filter(|text| !text.is_empty()), ..self }
+        NewEvent {
+            excerpt: Some(self.redactor.redact(excerpt)).filter(|text| !text.is_empty()),
+            ..self
+        }
     }
 
     fn copy_to_text_log(&self, cycle: Option<&str>) {
         let mut line = format!("[{}] {}", cycle.unwrap_or("-"), self.message);
         line.extend(self.seen.iter().map(|seen| format!(" (seen: {seen})")));
         line.extend(
-            self.excerpt.iter().flat_map(|excerpt| excerpt.lines()).map(|row| format!("\n    | {row}")),
+            self.excerpt
+                .iter()
+                .flat_map(|excerpt| excerpt.lines())
+                .map(|row| format!("\n    | {row}")),
         );
         match self.level {
             Level::Info => tracing::info!("{line}"),
@@ -140,7 +155,9 @@ pub(super) async fn commit(
     }
     change.commit().await?;
     // Only now, because followers take a line there as the sign to read the journal.
-    entries.iter().for_each(|entry| entry.copy_to_text_log(cycle));
+    entries
+        .iter()
+        .for_each(|entry| entry.copy_to_text_log(cycle));
     Ok(())
 }
 
@@ -168,10 +185,17 @@ impl Journal {
                 )
             }
         };
-        let query =
-            sqlx::query(query).bind(span.cycle).bind(span.after).bind(span.before.unwrap_or(i64::MAX));
+        let query = sqlx::query(query)
+            .bind(span.cycle)
+            .bind(span.after)
+            .bind(span.before.unwrap_or(i64::MAX));
         let newest_first = query.bind(span.notices).bind(most).try_map(event);
-        Ok(newest_first.fetch_all(&self.pool).await?.into_iter().rev().collect())
+        Ok(newest_first
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .rev()
+            .collect())
     }
 
     /// Removes the cycles that ended before `time` with their events, and older events of no cycle.
@@ -182,7 +206,10 @@ impl Journal {
             "DELETE FROM sweeps WHERE armed_at < ? AND ended_at IS NOT NULL",
             "DELETE FROM events WHERE cycle IS NULL AND at < ?",
         ] {
-            sqlx::query(removal).bind(time.0).execute(&mut *change).await?;
+            sqlx::query(removal)
+                .bind(time.0)
+                .execute(&mut *change)
+                .await?;
         }
         Ok(change.commit().await?)
     }
@@ -193,7 +220,10 @@ fn event(row: SqliteRow) -> Result<Event, sqlx::Error> {
         id: row.try_get("id")?,
         cycle: row.try_get("cycle")?,
         pane_key: json::<Option<Address>>(&row, "address")?.map(|address| address.file_name()),
-        state: row.try_get::<Option<String>, _>("state")?.map(from_word).transpose()?,
+        state: row
+            .try_get::<Option<String>, _>("state")?
+            .map(from_word)
+            .transpose()?,
         at: row.try_get("at")?,
         level: from_word(row.try_get("level")?)?,
         message: row.try_get("message")?,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use selfcycle_cycle::{Mode, State, Time};
+use selfcycle_cycle::{CycleMode, CycleState, Time};
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
 use serde::{Deserialize, Serialize};
@@ -43,12 +43,16 @@ pub struct Member {
 
 /// The first restart if it failed, or any that left its agent down. No other may then go.
 pub fn failed_trial(cycles: &[Cycle]) -> Option<&Cycle> {
-    let restarted = || cycles.iter().filter(|cycle| cycle.progress.has_restarted() && !cycle.spec.revives);
+    let restarted = || {
+        cycles
+            .iter()
+            .filter(|cycle| cycle.progress.has_restarted() && !cycle.spec.revives)
+    };
     let first = restarted()
-        .filter(|cycle| cycle.state.is_final() && cycle.state != State::Aborted)
+        .filter(|cycle| cycle.state.is_final() && cycle.state != CycleState::Aborted)
         .min_by_key(|cycle| cycle.ended_at);
     first
-        .filter(|cycle| cycle.state != State::Done)
+        .filter(|cycle| cycle.state != CycleState::Done)
         .or_else(|| restarted().find(|cycle| cycle.left_agent_down()))
 }
 
@@ -57,10 +61,13 @@ pub fn free_places(cycle: &Cycle, cycles: &[Cycle]) -> usize {
     if failed_trial(cycles).is_some() {
         return 0;
     }
-    let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == State::Done);
-    let others =
-        cycles.iter().filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
-    let taken = others.filter(|other| !proven || other.is_under_way()).count();
+    let proven = cycle.spec.revives || cycles.iter().any(|other| other.state == CycleState::Done);
+    let others = cycles
+        .iter()
+        .filter(|other| other.admitted && other.ended_at.is_none() && other.id != cycle.id);
+    let taken = others
+        .filter(|other| !proven || other.is_under_way())
+        .count();
     let places = if proven { cycle.spec.limits.at_once } else { 1 };
     places.saturating_sub(taken)
 }
@@ -68,14 +75,16 @@ pub fn free_places(cycle: &Cycle, cycles: &[Cycle]) -> usize {
 impl Journal {
     pub async fn insert_sweep(&self, sweep: &Sweep, entry: NewEvent<'_>) -> Result<()> {
         let mut change = self.begin().await?;
-        sqlx::query("INSERT INTO sweeps (id, kind, rule, members, armed_at) VALUES (?, ?, ?, ?, ?)")
-            .bind(&sweep.id)
-            .bind(sweep.kind.to_string())
-            .bind(&sweep.rule)
-            .bind(Json(&sweep.members))
-            .bind(sweep.armed_at.0)
-            .execute(&mut *change)
-            .await?;
+        sqlx::query(
+            "INSERT INTO sweeps (id, kind, rule, members, armed_at) VALUES (?, ?, ?, ?, ?)",
+        )
+        .bind(&sweep.id)
+        .bind(sweep.kind.to_string())
+        .bind(&sweep.rule)
+        .bind(Json(&sweep.members))
+        .bind(sweep.armed_at.0)
+        .execute(&mut *change)
+        .await?;
         commit(change, None, &[entry]).await
     }
 
@@ -86,7 +95,11 @@ impl Journal {
             "WHERE ended_at IS NULL OR seq IN (SELECT seq FROM sweeps ORDER BY seq DESC LIMIT ?)
              ORDER BY seq DESC"
         ));
-        Ok(query.bind(most).try_map(sweep).fetch_all(&self.pool).await?)
+        Ok(query
+            .bind(most)
+            .try_map(sweep)
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     pub async fn sweep(&self, id: &str) -> Result<Option<Sweep>> {
@@ -98,10 +111,16 @@ impl Journal {
     }
 
     /// Records the members, and the end if `ends`.
-    pub async fn advance_sweep(&self, sweep: &Sweep, ends: bool, entry: NewEvent<'_>) -> Result<()> {
+    pub async fn advance_sweep(
+        &self,
+        sweep: &Sweep,
+        ends: bool,
+        entry: NewEvent<'_>,
+    ) -> Result<()> {
         let mut change = self.begin().await?;
-        let query =
-            sqlx::query("UPDATE sweeps SET members = ?, ended_at = ? WHERE id = ? AND ended_at IS NULL");
+        let query = sqlx::query(
+            "UPDATE sweeps SET members = ?, ended_at = ? WHERE id = ? AND ended_at IS NULL",
+        );
         query
             .bind(Json(&sweep.members))
             .bind(ends.then(|| clock::now().0))
@@ -122,9 +141,14 @@ impl Journal {
 
     /// Gives the cycle one of its sweep's places, if there is one.
     pub async fn admit(&self, cycle: &Cycle) -> Result<bool> {
-        let Some(id) = &cycle.spec.sweep else { return Ok(true) };
+        let Some(id) = &cycle.spec.sweep else {
+            return Ok(true);
+        };
         let mut change = self.begin().await?;
-        let (sweep, cycles) = (find(&mut *change, id).await?, cycles_of(&mut *change, id).await?);
+        let (sweep, cycles) = (
+            find(&mut *change, id).await?,
+            cycles_of(&mut *change, id).await?,
+        );
         if sweep.is_none_or(|sweep| sweep.aborted) || free_places(cycle, &cycles) == 0 {
             return Ok(false);
         }
@@ -146,7 +170,11 @@ async fn find(connection: impl SqliteExecutor<'_>, id: &str) -> Result<Option<Sw
 
 async fn cycles_of(connection: impl SqliteExecutor<'_>, sweep: &str) -> Result<Vec<Cycle>> {
     let query = sqlx::query(select!(cycles, "WHERE spec ->> 'sweep' = ? ORDER BY seq"));
-    Ok(query.bind(sweep).try_map(cycles::cycle).fetch_all(connection).await?)
+    Ok(query
+        .bind(sweep)
+        .try_map(cycles::cycle)
+        .fetch_all(connection)
+        .await?)
 }
 
 fn sweep(row: SqliteRow) -> Result<Sweep, sqlx::Error> {
@@ -175,12 +203,12 @@ pub enum SweepKind {
 }
 
 impl SweepKind {
-    pub fn mode(self) -> Mode {
+    pub fn mode(self) -> CycleMode {
         match self {
-            SweepKind::Refresh | SweepKind::Restore => Mode::Refresh,
-            SweepKind::Pause => Mode::Pause,
-            SweepKind::Resume => Mode::Resume,
-            SweepKind::Continue => Mode::Send,
+            SweepKind::Refresh | SweepKind::Restore => CycleMode::Refresh,
+            SweepKind::Pause => CycleMode::Pause,
+            SweepKind::Resume => CycleMode::Resume,
+            SweepKind::Continue => CycleMode::Send,
         }
     }
 }

@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
 
-use selfcycle_cycle::{Limits, State};
+use selfcycle_cycle::{CycleLimits, CycleState};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -149,19 +149,27 @@ impl RulesTable {
 
 impl Default for MessagesTable {
     fn default() -> MessagesTable {
-        MessagesTable { max_depth: Count(200) }
+        MessagesTable {
+            max_depth: Count(200),
+        }
     }
 }
 
 impl Default for NotificationsTable {
     fn default() -> NotificationsTable {
-        NotificationsTable { done: true, failed: true, needs_you: true }
+        NotificationsTable {
+            done: true,
+            failed: true,
+            needs_you: true,
+        }
     }
 }
 
 impl Default for HistoryTable {
     fn default() -> HistoryTable {
-        HistoryTable { keep_days: Days(30) }
+        HistoryTable {
+            keep_days: Days(30),
+        }
     }
 }
 
@@ -178,7 +186,8 @@ impl Default for LimitsTable {
 impl Default for RefreshTable {
     fn default() -> RefreshTable {
         RefreshTable {
-            default_prompt: "Check what your last step completed, then carry on with the task.".into(),
+            default_prompt: "Check what your last step completed, then carry on with the task."
+                .into(),
             resume_from: ResumeFrom::default(),
         }
     }
@@ -186,7 +195,11 @@ impl Default for RefreshTable {
 
 /// `why` may quote a line of the file.
 fn mistake(path: &Path, why: &str) -> Error {
-    Error::Config(format!("{}: {}", path.display(), Redactor::default().redact(why)))
+    Error::Config(format!(
+        "{}: {}",
+        path.display(),
+        Redactor::default().redact(why)
+    ))
 }
 
 impl Config {
@@ -194,12 +207,24 @@ impl Config {
     pub fn load(path: &Path) -> Result<Config> {
         let mut config = Config::saved(path)?;
         for (name, key, expected) in [
-            ("SELFCYCLE_BOX_WAIT_SECS", &mut config.limits.box_wait_secs.0, SECONDS_EXPECTED),
-            ("SELF_MSG_MAX_DEPTH", &mut config.messages.max_depth.0, COUNT_EXPECTED),
+            (
+                "SELFCYCLE_BOX_WAIT_SECS",
+                &mut config.limits.box_wait_secs.0,
+                SECONDS_EXPECTED,
+            ),
+            (
+                "SELF_MSG_MAX_DEPTH",
+                &mut config.messages.max_depth.0,
+                COUNT_EXPECTED,
+            ),
         ] {
-            let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else { continue };
+            let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
+                continue;
+            };
             let count = value.to_string_lossy().trim().parse::<NonZeroU32>();
-            *key = count.map_err(|_| Error::Config(format!("{name} is {value:?}: {expected}")))?.get();
+            *key = count
+                .map_err(|_| Error::Config(format!("{name} is {value:?}: {expected}")))?
+                .get();
         }
         Ok(config)
     }
@@ -211,26 +236,35 @@ impl Config {
 
     fn text(path: &Path) -> Result<String> {
         match std::fs::File::open(path).and_then(|file| prompt::read_text(file, MAX_BYTES)) {
-            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => {
-                Err(mistake(path, "it links to a file that is not there; restore that, or remove the link"))
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => Err(mistake(
+                path,
+                "it links to a file that is not there; restore that, or remove the link",
+            )),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
             read => read.map_err(|error| mistake(path, &error.to_string())),
         }
     }
 
     fn parse(text: &str) -> Result<Config, String> {
-        let config: Config = toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+        let config: Config =
+            toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
         match config.refresh.default_prompt.len() {
             0..=prompt::MAX_BYTES => Ok(config),
-            _ => Err(format!("refresh.default_prompt is over {}; shorten it", prompt::LIMIT)),
+            _ => Err(format!(
+                "refresh.default_prompt is over {}; shorten it",
+                prompt::LIMIT
+            )),
         }
     }
 
-    pub fn limits(&self) -> Limits {
-        let LimitsTable { hold_secs, box_wait_secs, deadline_secs } = self.limits;
+    pub fn limits(&self) -> CycleLimits {
+        let LimitsTable {
+            hold_secs,
+            box_wait_secs,
+            deadline_secs,
+        } = self.limits;
         let span = |Seconds(count)| Duration::from_secs(u64::from(count));
-        Limits {
+        CycleLimits {
             hold: span(hold_secs),
             box_wait: span(box_wait_secs),
             deadline: span(deadline_secs),
@@ -247,12 +281,12 @@ impl Config {
     }
 
     /// Whether the person wants to hear of a cycle in this state. A long hold needs them too.
-    pub fn notifies(&self, state: State) -> bool {
+    pub fn notifies(&self, state: CycleState) -> bool {
         match state {
-            State::Done => self.notifications.done,
-            State::Failed | State::Unanswered => self.notifications.failed,
-            State::NeedsPerson | State::Holding => self.notifications.needs_you,
-            State::Running | State::Aborted => false,
+            CycleState::Done => self.notifications.done,
+            CycleState::Failed | CycleState::Unanswered => self.notifications.failed,
+            CycleState::NeedsPerson | CycleState::Holding => self.notifications.needs_you,
+            CycleState::Running | CycleState::Aborted => false,
         }
     }
 }
@@ -273,8 +307,15 @@ mod tests {
     #[test]
     fn one_key_leaves_the_others_alone() {
         let config =
-            Config::parse("[limits]\r\nhold_secs = 5\r\n[refresh]\r\nresume_from = 'summary'").unwrap();
-        assert_eq!((config.limits().hold.as_secs(), config.limits().box_wait.as_secs()), (5, 420));
+            Config::parse("[limits]\r\nhold_secs = 5\r\n[refresh]\r\nresume_from = 'summary'")
+                .unwrap();
+        assert_eq!(
+            (
+                config.limits().hold.as_secs(),
+                config.limits().box_wait.as_secs()
+            ),
+            (5, 420)
+        );
         assert_eq!(config.refresh.resume_from, ResumeFrom::Summary);
     }
 

@@ -15,10 +15,14 @@ pub struct Days(pub u32);
 pub struct Count(pub u32);
 
 pub const COUNT_EXPECTED: &str = "expected a whole number, 1 or more, with no quotes";
-pub const SECONDS_EXPECTED: &str = "expected a whole number of seconds, 1 or more, with no quotes or unit";
+pub const SECONDS_EXPECTED: &str =
+    "expected a whole number of seconds, 1 or more, with no quotes or unit";
 
 fn count(value: &toml::Value) -> Option<u32> {
-    value.as_integer().and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0)
+    value
+        .as_integer()
+        .and_then(|count| u32::try_from(count).ok())
+        .filter(|count| *count > 0)
 }
 
 impl TryFrom<toml::Value> for Seconds {
@@ -33,7 +37,9 @@ impl TryFrom<toml::Value> for Days {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Days, &'static str> {
-        count(&value).map(Days).ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
+        count(&value)
+            .map(Days)
+            .ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
     }
 }
 

@@ -35,7 +35,10 @@ pub struct Limits {
 
 impl Limits {
     pub fn of(pid: i32) -> Limits {
-        Limits { nice: process::getpriority_process(Pid::from_raw(pid)).ok(), ..system::limits(pid) }
+        Limits {
+            nice: process::getpriority_process(Pid::from_raw(pid)).ok(),
+            ..system::limits(pid)
+        }
     }
 
     /// Gives the calling process these limits, except where its own are narrower and cannot be lifted.
@@ -44,16 +47,25 @@ impl Limits {
         if let Some(umask) = self.umask {
             process::umask(Mode::from_raw_mode(umask as _));
         }
-        if let Some(nice) =
-            self.nice.filter(|nice| process::getpriority_process(None).is_ok_and(|own| own < *nice))
+        if let Some(nice) = self
+            .nice
+            .filter(|nice| process::getpriority_process(None).is_ok_and(|own| own < *nice))
         {
             process::setpriority_process(None, nice)?;
         }
         for (name, resource) in RESOURCES {
-            let Some(&(soft, hard)) = self.resources.get(name) else { continue };
+            let Some(&(soft, hard)) = self.resources.get(name) else {
+                continue;
+            };
             let ceiling = process::getrlimit(resource).maximum;
             let capped = |limit: Option<u64>| limit.into_iter().chain(ceiling).min();
-            process::setrlimit(resource, Rlimit { current: capped(soft), maximum: capped(hard) })?;
+            process::setrlimit(
+                resource,
+                Rlimit {
+                    current: capped(soft),
+                    maximum: capped(hard),
+                },
+            )?;
         }
         Ok(())
     }

@@ -14,25 +14,35 @@ use super::{Invocation, Limits, Privileges, Process, ProcessId};
 
 pub fn pids() -> Vec<i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 pub fn process(pid: i32) -> Option<Process> {
     // One read, since a table does this for every process on the machine.
     let mut buffer = [0; 1024];
-    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
+    let length = File::open(format!("/proc/{pid}/stat"))
+        .ok()?
+        .read(&mut buffer)
+        .ok()?;
     let stat = String::from_utf8_lossy(&buffer[..length]);
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     // Numbered as in proc_pid_stat(5), less three.
     let fields: Vec<&str> = rest.splitn(21, ' ').collect();
     let number = |index: usize| fields.get(index)?.parse().ok();
-    let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
+    let state = *fields
+        .first()
+        .filter(|state| !matches!(**state, "Z" | "X"))?;
     // It will run no more code of its own, though freeing its memory can take 10 ms yet.
     if fields.get(6)?.parse::<u32>().ok()? & libc::PF_EXITING as u32 != 0 {
         return None;
     }
     Some(Process {
-        id: ProcessId { pid, start: fields.get(19)?.parse().ok()? },
+        id: ProcessId {
+            pid,
+            start: fields.get(19)?.parse().ok()?,
+        },
         name: name.to_owned(),
         parent: number(1)?,
         group: number(2)?,
@@ -57,10 +67,15 @@ pub fn discards_output(pid: i32) -> bool {
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {
-    let (args, env) =
-        (fs::read(format!("/proc/{pid}/cmdline")).ok()?, fs::read(format!("/proc/{pid}/environ")).ok()?);
+    let (args, env) = (
+        fs::read(format!("/proc/{pid}/cmdline")).ok()?,
+        fs::read(format!("/proc/{pid}/environ")).ok()?,
+    );
     let args = args.strip_suffix(&[0]).unwrap_or(&args);
-    Some(Invocation::new(args.split(|byte| *byte == 0), env.split(|byte| *byte == 0)))
+    Some(Invocation::new(
+        args.split(|byte| *byte == 0),
+        env.split(|byte| *byte == 0),
+    ))
 }
 
 /// Whether a record that a process left of itself is from this one, and not an earlier holder of
@@ -72,7 +87,11 @@ pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool
 /// A container that starts again has the kernel's old id, and a new first process.
 static BOOT: LazyLock<String> = LazyLock::new(|| {
     let kernel = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    format!("{}:{}", kernel.trim(), process(1).map_or(0, |first| first.id.start))
+    format!(
+        "{}:{}",
+        kernel.trim(),
+        process(1).map_or(0, |first| first.id.start)
+    )
 });
 
 pub fn user(pid: i32) -> Option<u32> {
@@ -82,18 +101,28 @@ pub fn user(pid: i32) -> Option<u32> {
 pub fn privileges(pid: i32) -> Option<Privileges> {
     let status = Status::of(pid)?;
     let number = |name: &str| status.numbers(name).next().unwrap_or(0);
-    let bits = |name: &str| status.field(name).and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    let bits = |name: &str| {
+        status
+            .field(name)
+            .and_then(|digits| u64::from_str_radix(digits, 16).ok())
+    };
     let label = fs::read_to_string(format!("/proc/{pid}/attr/current")).unwrap_or_default();
     let label = label.trim_end_matches(['\n', '\0']);
     Some(Privileges {
         user: status.numbers("Uid").nth(1)?,
-        groups: Some(status.numbers("Gid").chain(status.numbers("Groups")).collect()),
+        groups: Some(
+            status
+                .numbers("Gid")
+                .chain(status.numbers("Groups"))
+                .collect(),
+        ),
         no_new_privileges: number("NoNewPrivs") == 1,
         // Before Linux 5.9 there is no count, only whether there are any.
         seccomp_filters: number("Seccomp_filters").max(number("Seccomp").min(1)),
         capabilities: bits("CapEff")?,
         capability_bound: bits("CapBnd")?,
-        security_profile: (!label.is_empty() && !label.contains("unconfined")).then(|| label.into()),
+        security_profile: (!label.is_empty() && !label.contains("unconfined"))
+            .then(|| label.into()),
         namespaces: namespaces(pid),
         shared_namespaces: BTreeMap::new(),
         boot: BOOT.clone(),
@@ -103,22 +132,46 @@ pub fn privileges(pid: i32) -> Option<Privileges> {
 /// Empty for a process that we may not inspect.
 fn namespaces(pid: i32) -> BTreeMap<String, String> {
     let kinds = ["cgroup", "ipc", "mnt", "net", "pid", "user", "uts"];
-    let files = kinds.iter().map(|kind| (format!("{kind} namespace"), format!("/proc/{pid}/ns/{kind}")));
+    let files = kinds.iter().map(|kind| {
+        (
+            format!("{kind} namespace"),
+            format!("/proc/{pid}/ns/{kind}"),
+        )
+    });
     let files = files.chain([("root folder".into(), format!("/proc/{pid}/root"))]);
-    let id = |file: String| fs::metadata(file).ok().map(|file| format!("{}:{}", file.dev(), file.ino()));
-    files.filter_map(|(name, file)| Some((name, id(file)?))).collect()
+    let id = |file: String| {
+        fs::metadata(file)
+            .ok()
+            .map(|file| format!("{}:{}", file.dev(), file.ino()))
+    };
+    files
+        .filter_map(|(name, file)| Some((name, id(file)?)))
+        .collect()
 }
 
 pub fn limits(pid: i32) -> Limits {
-    let umask = Status::of(pid).and_then(|status| u32::from_str_radix(status.field("Umask")?, 8).ok());
+    let umask =
+        Status::of(pid).and_then(|status| u32::from_str_radix(status.field("Umask")?, 8).ok());
     let finite = |limit: u64| (limit != libc::RLIM64_INFINITY).then_some(limit);
     let resources = RESOURCES.iter().filter_map(|(name, resource)| {
-        let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+        let mut limit = libc::rlimit64 {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
         // SAFETY: with no new limit, the call only fills in `limit`.
         let result = unsafe { libc::prlimit64(pid, *resource as _, std::ptr::null(), &mut limit) };
-        (result == 0).then(|| (name.to_string(), (finite(limit.rlim_cur), finite(limit.rlim_max))))
+        (result == 0).then(|| {
+            (
+                name.to_string(),
+                (finite(limit.rlim_cur), finite(limit.rlim_max)),
+            )
+        })
     });
-    Limits { umask, nice: None, resources: resources.collect() }
+    Limits {
+        umask,
+        nice: None,
+        resources: resources.collect(),
+    }
 }
 
 /// The text of `/proc/<pid>/status`.
@@ -131,11 +184,17 @@ impl Status {
     }
 
     fn field(&self, name: &str) -> Option<&str> {
-        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
+        self.0
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+            .map(str::trim)
     }
 
     fn numbers(&self, name: &str) -> impl Iterator<Item = u32> {
-        self.field(name).unwrap_or_default().split_whitespace().filter_map(|number| number.parse().ok())
+        self.field(name)
+            .unwrap_or_default()
+            .split_whitespace()
+            .filter_map(|number| number.parse().ok())
     }
 }
 

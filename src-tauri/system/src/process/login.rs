@@ -21,8 +21,16 @@ const LOOK_AGAIN: Duration = Duration::from_millis(5);
 const KEPT_FOR: Duration = Duration::from_mins(5);
 
 /// What a new terminal would have. Anything more would leak from whoever called us.
-const INHERITED: [&str; 8] =
-    ["HOME", "USER", "LOGNAME", "LANG", "TMPDIR", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"];
+const INHERITED: [&str; 8] = [
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "TMPDIR",
+    "SSH_AUTH_SOCK",
+    "XDG_RUNTIME_DIR",
+    "XDG_CONFIG_HOME",
+];
 /// True of the shell that we asked, and not of the pane.
 const ITS_OWN: [&str; 5] = ["TERM", "PWD", "OLDPWD", "SHLVL", "_"];
 /// Start-up files print things too.
@@ -47,8 +55,12 @@ pub fn environment() -> Result<Environment, String> {
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     last.take_if(|(asked, _)| asked.elapsed() >= KEPT_FOR);
     let ask_now = || {
-        let named = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).map(PathBuf::from);
-        let shell = named.or_else(|| Some(account()?.shell)).unwrap_or_else(|| "/bin/sh".into());
+        let named = std::env::var_os("SHELL")
+            .filter(|shell| !shell.is_empty())
+            .map(PathBuf::from);
+        let shell = named
+            .or_else(|| Some(account()?.shell))
+            .unwrap_or_else(|| "/bin/sh".into());
         let answer = ask(&shell).map_err(|error| {
             format!(
                 "the login shell {} did not give its environment ({error}); mend its start-up files",
@@ -64,26 +76,53 @@ fn ask(shell: &Path) -> io::Result<Environment> {
     // A file and not a pipe, which an agent that a start-up file leaves running would hold open.
     let mut output = tempfile::tempfile()?;
     let mut command = Command::new(shell);
-    command.args(["-i", "-l", "-c", &format!(r"/usr/bin/printf '\000{MARK}\000'; /usr/bin/env -0")]);
-    command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    command.env("SHELL", shell).env("TERM", "dumb").env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin");
+    command.args([
+        "-i",
+        "-l",
+        "-c",
+        &format!(r"/usr/bin/printf '\000{MARK}\000'; /usr/bin/env -0"),
+    ]);
+    command.env_clear().envs(
+        INHERITED
+            .iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?))),
+    );
+    command
+        .env("SHELL", shell)
+        .env("TERM", "dumb")
+        .env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin");
     command.current_dir(std::env::home_dir().unwrap_or_else(|| "/".into()));
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(Stdio::null());
     // SAFETY: `setsid` is async-signal-safe. Without it an interactive shell would take our terminal.
-    let mut child = unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()?;
+    let mut child =
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()?;
     let began = Instant::now();
     while child.try_wait()?.is_none() {
         if began.elapsed() >= TIMEOUT {
             rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL)?;
             child.wait()?;
-            return Err(io::Error::other(format!("it was still starting after {} s", TIMEOUT.as_secs())));
+            return Err(io::Error::other(format!(
+                "it was still starting after {} s",
+                TIMEOUT.as_secs()
+            )));
         }
         std::thread::sleep(LOOK_AGAIN);
     }
     let mut printed = Vec::new();
-    output.rewind().and_then(|()| output.read_to_end(&mut printed))?;
-    let variables = printed.split(|byte| *byte == 0).skip_while(|entry| *entry != MARK.as_bytes());
+    output
+        .rewind()
+        .and_then(|()| output.read_to_end(&mut printed))?;
+    let variables = printed
+        .split(|byte| *byte == 0)
+        .skip_while(|entry| *entry != MARK.as_bytes());
     let mut env = Invocation::new(std::iter::empty(), variables).env;
     env.retain(|name, _| !ITS_OWN.contains(&name.as_str()));
-    if env.contains_key("PATH") { Ok(env) } else { Err(io::Error::other("it exited first")) }
+    if env.contains_key("PATH") {
+        Ok(env)
+    } else {
+        Err(io::Error::other("it exited first"))
+    }
 }

@@ -14,7 +14,9 @@ pub fn pids() -> Vec<i32> {
     // Room for processes that start between the two calls.
     let mut pids = vec![0; count.max(0) as usize + 256];
     // SAFETY: the size passed is the buffer's own, in bytes.
-    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+    let count = unsafe {
+        libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int)
+    };
     pids.truncate(count.max(0) as usize);
     pids
 }
@@ -33,12 +35,18 @@ pub fn process(pid: i32) -> Option<Process> {
     // The short form is readable for other users' processes too, such as the `login` above a shell.
     let short = info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
     let full = info::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO);
-    let name: Vec<u8> =
-        short.pbsi_comm.iter().map(|byte| *byte as u8).take_while(|byte| *byte != 0).collect();
+    let name: Vec<u8> = short
+        .pbsi_comm
+        .iter()
+        .map(|byte| *byte as u8)
+        .take_while(|byte| *byte != 0)
+        .collect();
     (short.pbsi_status != libc::SZOMB).then(|| Process {
         id: ProcessId {
             pid,
-            start: full.map_or(0, |full| full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec),
+            start: full.map_or(0, |full| {
+                full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec
+            }),
         },
         name: String::from_utf8_lossy(&name).into_owned(),
         parent: short.pbsi_ppid as i32,
@@ -69,13 +77,26 @@ pub fn discards_output(pid: i32) -> bool {
         _flags_and_offset: [u64; 3],
         vnode: libc::vnode_info_path,
     }
-    let (mut file, size) = (MaybeUninit::<OpenFile>::uninit(), size_of::<OpenFile>() as c_int);
+    let (mut file, size) = (
+        MaybeUninit::<OpenFile>::uninit(),
+        size_of::<OpenFile>() as c_int,
+    );
     // SAFETY: the kernel writes at most `size` bytes, and the value is read only if it wrote all.
     let file = unsafe {
-        (libc::proc_pidfdinfo(pid, 1, PROC_PIDFDVNODEPATHINFO, file.as_mut_ptr().cast(), size) == size)
+        (libc::proc_pidfdinfo(
+            pid,
+            1,
+            PROC_PIDFDVNODEPATHINFO,
+            file.as_mut_ptr().cast(),
+            size,
+        ) == size)
             .then(|| file.assume_init())
     };
-    file.is_some_and(|file| file.vnode.vip_path[0].map(|byte| byte as u8).starts_with(b"/dev/null\0"))
+    file.is_some_and(|file| {
+        file.vnode.vip_path[0]
+            .map(|byte| byte as u8)
+            .starts_with(b"/dev/null\0")
+    })
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {
@@ -84,16 +105,33 @@ pub fn invocation(pid: i32) -> Option<Invocation> {
     let mut area = vec![0u8; size];
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
     // SAFETY: `name` has the three parts stated, and `size` is the buffer's own.
-    if unsafe { libc::sysctl(name.as_mut_ptr(), 3, area.as_mut_ptr().cast(), &mut size, ptr::null_mut(), 0) }
-        != 0
+    if unsafe {
+        libc::sysctl(
+            name.as_mut_ptr(),
+            3,
+            area.as_mut_ptr().cast(),
+            &mut size,
+            ptr::null_mut(),
+            0,
+        )
+    } != 0
     {
         return None;
     }
     // The count of arguments, the program's path, padding, the arguments, then the environment.
     let (count, strings) = area[..size].split_first_chunk()?;
-    let mut strings = strings.split(|byte| *byte == 0).skip(1).skip_while(|string| string.is_empty());
-    let args: Vec<_> = strings.by_ref().take(c_int::from_ne_bytes(*count) as usize).collect();
-    Some(Invocation::new(args.into_iter(), strings.take_while(|string| !string.is_empty())))
+    let mut strings = strings
+        .split(|byte| *byte == 0)
+        .skip(1)
+        .skip_while(|string| string.is_empty());
+    let args: Vec<_> = strings
+        .by_ref()
+        .take(c_int::from_ne_bytes(*count) as usize)
+        .collect();
+    Some(Invocation::new(
+        args.into_iter(),
+        strings.take_while(|string| !string.is_empty()),
+    ))
 }
 
 /// Whether a record that a process left of itself at `written` is from this one, and not an earlier
@@ -110,7 +148,12 @@ pub fn user(pid: i32) -> Option<u32> {
 pub fn privileges(pid: i32) -> Option<Privileges> {
     unsafe extern "C" {
         /// In libSystem but in no public header. Browsers depend on it.
-        fn sandbox_check(pid: libc::pid_t, operation: *const libc::c_char, filter: c_int, ...) -> c_int;
+        fn sandbox_check(
+            pid: libc::pid_t,
+            operation: *const libc::c_char,
+            filter: c_int,
+            ...
+        ) -> c_int;
     }
     let user = user(pid)?;
     // SAFETY: with no operation and no filter, the call reads no further argument.

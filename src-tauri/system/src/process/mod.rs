@@ -27,8 +27,9 @@ pub type Environment = BTreeMap<String, String>;
 /// A stop takes 20-250 ms, and more while an agent's own exit hooks run.
 pub const STOP_LIMIT: Duration = Duration::from_secs(15);
 
-const SHELLS: [&str; 12] =
-    ["sh", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh"];
+const SHELLS: [&str; 12] = [
+    "sh", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh",
+];
 
 /// A pid alone can be reused. With its start time it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +118,10 @@ impl Process {
         let invocation = system::invocation(self.id.pid)?;
         #[cfg(feature = "pause-points")]
         if crate::pause_point::hides_environment_of(&self.name) {
-            return Some(Invocation { env: Environment::new(), ..invocation });
+            return Some(Invocation {
+                env: Environment::new(),
+                ..invocation
+            });
         }
         Some(invocation)
     }
@@ -133,15 +137,24 @@ impl Process {
 
     /// How long its terminal has had no input, as `w` tells it.
     pub fn terminal_idle(&self) -> Option<Duration> {
-        Some(self.terminal()?.metadata().ok()?.accessed().ok()?.elapsed().unwrap_or_default())
+        Some(
+            self.terminal()?
+                .metadata()
+                .ok()?
+                .accessed()
+                .ok()?
+                .elapsed()
+                .unwrap_or_default(),
+        )
     }
 
     /// The columns and rows of its terminal.
     pub fn terminal_size(&self) -> Option<(usize, usize)> {
         let untouched = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let size =
-            rustix::termios::tcgetwinsize(rustix::fs::open(self.terminal()?, untouched, Mode::empty()).ok()?)
-                .ok()?;
+        let size = rustix::termios::tcgetwinsize(
+            rustix::fs::open(self.terminal()?, untouched, Mode::empty()).ok()?,
+        )
+        .ok()?;
         Some((size.ws_col.into(), size.ws_row.into()))
     }
 
@@ -151,7 +164,10 @@ impl Process {
 
     /// A shell that runs one command, and takes no orders from a person.
     pub fn is_script(&self) -> bool {
-        self.is_shell() && self.invocation().is_some_and(|shell| shell.args.iter().any(|arg| arg == "-c"))
+        self.is_shell()
+            && self
+                .invocation()
+                .is_some_and(|shell| shell.args.iter().any(|arg| arg == "-c"))
     }
 
     pub fn in_foreground(&self) -> bool {
@@ -159,41 +175,58 @@ impl Process {
     }
 
     pub fn command_line(&self) -> String {
-        self.invocation().map_or_else(|| self.name.clone(), |invocation| invocation.args.join(" "))
+        self.invocation()
+            .map_or_else(|| self.name.clone(), |invocation| invocation.args.join(" "))
     }
 }
 
 impl Invocation {
-    fn new<'a>(args: impl Iterator<Item = &'a [u8]>, env: impl Iterator<Item = &'a [u8]>) -> Invocation {
+    fn new<'a>(
+        args: impl Iterator<Item = &'a [u8]>,
+        env: impl Iterator<Item = &'a [u8]>,
+    ) -> Invocation {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let variable = |entry: String| {
             let (name, value) = entry.split_once('=').filter(|(name, _)| !name.is_empty())?;
             Some((name.to_owned(), value.to_owned()))
         };
-        Invocation { args: args.map(text).collect(), env: env.map(text).filter_map(variable).collect() }
+        Invocation {
+            args: args.map(text).collect(),
+            env: env.map(text).filter_map(variable).collect(),
+        }
     }
 }
 
 /// All processes at about one instant.
-pub struct Table {
+pub struct ProcessTable {
     processes: BTreeMap<i32, Process>,
     children: HashMap<i32, Vec<i32>>,
     /// By session.
     in_foreground: HashMap<i32, Vec<i32>>,
 }
 
-impl Table {
-    pub fn read() -> Table {
+impl ProcessTable {
+    pub fn read() -> ProcessTable {
         let listed = system::pids().into_iter().filter_map(system::process);
         let processes: BTreeMap<_, _> = listed.map(|process| (process.id.pid, process)).collect();
         let [mut children, mut in_foreground] = <[HashMap<i32, Vec<i32>>; 2]>::default();
         for process in processes.values() {
-            children.entry(process.parent).or_default().push(process.id.pid);
+            children
+                .entry(process.parent)
+                .or_default()
+                .push(process.id.pid);
             if process.in_foreground() {
-                in_foreground.entry(process.session).or_default().push(process.id.pid);
+                in_foreground
+                    .entry(process.session)
+                    .or_default()
+                    .push(process.id.pid);
             }
         }
-        Table { processes, children, in_foreground }
+        ProcessTable {
+            processes,
+            children,
+            in_foreground,
+        }
     }
 
     pub fn get(&self, pid: i32) -> Option<&Process> {
@@ -209,13 +242,18 @@ impl Table {
     }
 
     pub fn children(&self, pid: i32) -> impl Iterator<Item = &Process> {
-        self.children.get(&pid).into_iter().flatten().filter_map(|child| self.get(*child))
+        self.children
+            .get(&pid)
+            .into_iter()
+            .flatten()
+            .filter_map(|child| self.get(*child))
     }
 
     /// The process itself, then its parent, and so on.
     pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Process> {
         // The bound is for a loop, which pids reused during the read could form.
-        std::iter::successors(self.get(pid), |process| self.get(process.parent)).take(self.processes.len())
+        std::iter::successors(self.get(pid), |process| self.get(process.parent))
+            .take(self.processes.len())
     }
 
     /// The process and its descendants on the same terminal, nearest first. Then any orphan that has the terminal.
@@ -228,7 +266,8 @@ impl Table {
             next += 1;
             if next == found.len() {
                 let mut holders = self.in_foreground.get(&pid).into_iter().flatten();
-                let orphan = holders.find(|holder| found.iter().all(|known| known.id.pid != **holder));
+                let orphan =
+                    holders.find(|holder| found.iter().all(|known| known.id.pid != **holder));
                 found.extend(orphan.and_then(|orphan| self.get(*orphan)));
             }
         }
@@ -238,21 +277,35 @@ impl Table {
     /// Whether the terminal that `root` leads has a shell at its prompt, and nothing but `ignored` jobs.
     pub fn at_bare_shell(&self, root: i32, ignored: impl Fn(&Process) -> bool) -> bool {
         // On macOS, `login` stays above the shell.
-        let Some(shell) = self.on_terminal_of(root).into_iter().find(|process| process.name != "login")
+        let Some(shell) = self
+            .on_terminal_of(root)
+            .into_iter()
+            .find(|process| process.name != "login")
         else {
             return false;
         };
-        let mut jobs = self.children(shell.id.pid).filter(|job| job.session == shell.session);
+        let mut jobs = self
+            .children(shell.id.pid)
+            .filter(|job| job.session == shell.session);
         shell.is_shell() && !shell.is_script() && jobs.all(ignored)
     }
 
     /// The other jobs of the shells that `pid` runs under, which die with the terminal.
     pub fn jobs_beside(&self, pid: i32) -> Vec<&Process> {
-        let Some(own) = self.get(pid) else { return Vec::new() };
-        let line: Vec<_> = self.lineage(pid).take_while(|process| process.session == own.session).collect();
-        let siblings = line.iter().skip(1).flat_map(|shell| self.children(shell.id.pid));
-        let apart =
-            |job: &&Process| job.session == own.session && line.iter().all(|kin| kin.group != job.group);
+        let Some(own) = self.get(pid) else {
+            return Vec::new();
+        };
+        let line: Vec<_> = self
+            .lineage(pid)
+            .take_while(|process| process.session == own.session)
+            .collect();
+        let siblings = line
+            .iter()
+            .skip(1)
+            .flat_map(|shell| self.children(shell.id.pid));
+        let apart = |job: &&Process| {
+            job.session == own.session && line.iter().all(|kin| kin.group != job.group)
+        };
         siblings.filter(apart).collect()
     }
 }
@@ -268,19 +321,33 @@ mod tests {
     fn a_child_is_read_exactly_and_is_dead_before_it_is_reaped() {
         let args = ["-c", "echo; read line", "", " padded ", ""];
         let mut command = Command::new("/bin/sh");
-        command.args(args).env_clear().env("GREETING", "a=b c").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .args(args)
+            .env_clear()
+            .env("GREETING", "a=b c")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
 
-        let table = Table::read();
+        let table = ProcessTable::read();
         let process = table.get(child.id() as i32).unwrap();
         let invocation = process.invocation().unwrap();
         assert_eq!(invocation.args[1..], args);
         // macOS may hide the environment of its own programs.
         #[cfg(target_os = "linux")]
         assert_eq!(invocation.env["GREETING"], "a=b c");
-        assert_eq!(table.lineage(process.id.pid).nth(1).unwrap().id.pid, std::process::id() as i32);
-        assert!(!ProcessId { start: process.id.start + 1, ..process.id }.is_alive());
+        assert_eq!(
+            table.lineage(process.id.pid).nth(1).unwrap().id.pid,
+            std::process::id() as i32
+        );
+        assert!(
+            !ProcessId {
+                start: process.id.start + 1,
+                ..process.id
+            }
+            .is_alive()
+        );
 
         process.id.signal(Signal::KILL);
         while process.id.is_alive() {

@@ -60,7 +60,11 @@ impl Privileges {
     /// How these go beyond `old`, as words that can follow "came back". `None` if they do not.
     pub fn beyond(&self, old: &Privileges) -> Option<String> {
         if self.user != old.user {
-            return Some(format!("as the user {}, not {}", user_name(self.user), user_name(old.user)));
+            return Some(format!(
+                "as the user {}, not {}",
+                user_name(self.user),
+                user_name(old.user)
+            ));
         }
         // Root needs no group for anything.
         if old.user != 0
@@ -69,15 +73,25 @@ impl Privileges {
         {
             return Some(format!("in the group {group}, which it was not in"));
         }
-        let shared = old.shared_namespaces.iter().filter(|_| self.boot == old.boot);
-        let other_namespaces =
-            old.namespaces.iter().chain(shared).filter(|(name, id)| self.namespaces.get(*name) != Some(id));
+        let shared = old
+            .shared_namespaces
+            .iter()
+            .filter(|_| self.boot == old.boot);
+        let other_namespaces = old
+            .namespaces
+            .iter()
+            .chain(shared)
+            .filter(|(name, id)| self.namespaces.get(*name) != Some(id));
         let mut lost: Vec<_> = other_namespaces.map(|(name, _)| name.as_str()).collect();
-        let gains_capabilities =
-            self.capabilities & !old.capabilities != 0 || self.capability_bound & !old.capability_bound != 0;
-        let leaves_profile = old.security_profile.is_some() && self.security_profile != old.security_profile;
+        let gains_capabilities = self.capabilities & !old.capabilities != 0
+            || self.capability_bound & !old.capability_bound != 0;
+        let leaves_profile =
+            old.security_profile.is_some() && self.security_profile != old.security_profile;
         for (is_lost, restriction) in [
-            (old.no_new_privileges && !self.no_new_privileges, "no new privileges"),
+            (
+                old.no_new_privileges && !self.no_new_privileges,
+                "no new privileges",
+            ),
             (self.seccomp_filters < old.seccomp_filters, "seccomp filter"),
             (gains_capabilities, "dropped capabilities"),
             (leaves_profile, "security profile"),
@@ -94,7 +108,12 @@ impl Privileges {
     pub fn apart_from(mut self, ordinary: &Privileges) -> Privileges {
         let is_shared = |name: &String, id: &mut String| ordinary.namespaces.get(name) == Some(id);
         self.shared_namespaces = self.namespaces.extract_if(.., is_shared).collect();
-        self.groups.take_if(|groups| ordinary.groups.as_ref().is_none_or(|usual| usual.is_subset(groups)));
+        self.groups.take_if(|groups| {
+            ordinary
+                .groups
+                .as_ref()
+                .is_none_or(|usual| usual.is_subset(groups))
+        });
         self.capabilities |= !ordinary.capabilities;
         self.capability_bound |= !ordinary.capability_bound;
         self
@@ -102,7 +121,10 @@ impl Privileges {
 }
 
 fn user_name(user: u32) -> String {
-    User::from_uid(Uid::from_raw(user)).ok().flatten().map_or(user.to_string(), |account| account.name)
+    User::from_uid(Uid::from_raw(user))
+        .ok()
+        .flatten()
+        .map_or(user.to_string(), |account| account.name)
 }
 
 #[cfg(test)]
@@ -126,14 +148,62 @@ mod tests {
     #[test]
     fn each_way_of_gaining_power_is_named() {
         for (new, expected) in [
-            (Privileges { user: 0, ..confined() }, "as the user root, not 4242"),
-            (Privileges { groups: Some([10, 30].into()), ..confined() }, "in the group 30"),
-            (Privileges { no_new_privileges: false, ..confined() }, "(no new privileges)"),
-            (Privileges { seccomp_filters: 0, ..confined() }, "(seccomp filter)"),
-            (Privileges { capabilities: 0b10, ..confined() }, "(dropped capabilities)"),
-            (Privileges { capability_bound: 0b111, ..confined() }, "(dropped capabilities)"),
-            (Privileges { security_profile: None, ..confined() }, "(security profile)"),
-            (Privileges { namespaces: BTreeMap::new(), ..confined() }, "(net namespace)"),
+            (
+                Privileges {
+                    user: 0,
+                    ..confined()
+                },
+                "as the user root, not 4242",
+            ),
+            (
+                Privileges {
+                    groups: Some([10, 30].into()),
+                    ..confined()
+                },
+                "in the group 30",
+            ),
+            (
+                Privileges {
+                    no_new_privileges: false,
+                    ..confined()
+                },
+                "(no new privileges)",
+            ),
+            (
+                Privileges {
+                    seccomp_filters: 0,
+                    ..confined()
+                },
+                "(seccomp filter)",
+            ),
+            (
+                Privileges {
+                    capabilities: 0b10,
+                    ..confined()
+                },
+                "(dropped capabilities)",
+            ),
+            (
+                Privileges {
+                    capability_bound: 0b111,
+                    ..confined()
+                },
+                "(dropped capabilities)",
+            ),
+            (
+                Privileges {
+                    security_profile: None,
+                    ..confined()
+                },
+                "(security profile)",
+            ),
+            (
+                Privileges {
+                    namespaces: BTreeMap::new(),
+                    ..confined()
+                },
+                "(net namespace)",
+            ),
         ] {
             let gain = new.beyond(&confined()).unwrap_or_default();
             assert!(gain.contains(expected), "{gain:?} should have {expected:?}");
@@ -150,8 +220,15 @@ mod tests {
             ..confined()
         };
         assert_eq!(rebooted.beyond(&confined().apart_from(&confined())), None);
-        let outside = Privileges { boot: confined().boot, ..rebooted.clone() };
-        assert!(outside.beyond(&confined().apart_from(&confined())).is_some());
+        let outside = Privileges {
+            boot: confined().boot,
+            ..rebooted.clone()
+        };
+        assert!(
+            outside
+                .beyond(&confined().apart_from(&confined()))
+                .is_some()
+        );
         assert!(rebooted.beyond(&confined().apart_from(&rebooted)).is_some());
     }
 

@@ -9,20 +9,30 @@ use super::variables::{SHORTEST_SECRET, names_a_secret};
 pub fn split(arg: &str) -> Option<(&str, Value)> {
     let (flag, json) = arg.split_at(arg.find('{')?);
     let is_flag = flag.trim().is_empty() || (flag.starts_with("--") && flag.ends_with('='));
-    is_flag.then(|| serde_json::from_str(json).ok()).flatten().map(|json| (flag, json))
+    is_flag
+        .then(|| serde_json::from_str(json).ok())
+        .flatten()
+        .map(|json| (flag, json))
 }
 
 pub fn is_secret_flag(item: &Value) -> bool {
-    item.as_str().is_some_and(|word| word.starts_with('-') && !word.contains('=') && names_a_secret(word))
+    item.as_str()
+        .is_some_and(|word| word.starts_with('-') && !word.contains('=') && names_a_secret(word))
 }
 
 /// The argument as it can be stored to start an agent with later. Only whole credentials are left out
 /// of inline JSON. Nothing is ever masked or reworded, since the agent would be given the mask.
 pub fn without_credentials(arg: &str) -> String {
-    let Some((flag, json)) = split(arg) else { return arg.into() };
+    let Some((flag, json)) = split(arg) else {
+        return arg.into();
+    };
     let mut kept = json.clone();
     drop_credentials(&mut kept, false);
-    if kept == json { arg.into() } else { format!("{flag}{kept}") }
+    if kept == json {
+        arg.into()
+    } else {
+        format!("{flag}{kept}")
+    }
 }
 
 fn drop_credentials(value: &mut Value, is_secret: bool) {
@@ -39,7 +49,9 @@ fn drop_credentials(value: &mut Value, is_secret: bool) {
                     std::mem::replace(&mut follows_secret_flag, is_secret_flag(item)) || is_secret;
                 !is_credential(item, is_secret)
             });
-            items.iter_mut().for_each(|item| drop_credentials(item, is_secret));
+            items
+                .iter_mut()
+                .for_each(|item| drop_credentials(item, is_secret));
         }
         Value::Object(fields) => fields.retain(|name, field| {
             drop_credentials(field, is_secret || name == "headers");

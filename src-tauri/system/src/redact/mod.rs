@@ -23,8 +23,13 @@ pub const MASK: &str = "[redacted]";
 const FRAGMENT: usize = 10;
 
 /// Fields of an agent's configuration that name its own things.
-const HARMLESS_FIELDS: [&str; 5] =
-    ["$schema", "enabledPlugins", "extraKnownMarketplaces", "model", "permissions"];
+const HARMLESS_FIELDS: [&str; 5] = [
+    "$schema",
+    "enabledPlugins",
+    "extraKnownMarketplaces",
+    "model",
+    "permissions",
+];
 
 /// Masks the values that it was taught, and anything shaped like a secret.
 #[derive(Clone, Debug)]
@@ -55,16 +60,26 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
 
 impl Redactor {
     fn untaught() -> Redactor {
-        Redactor { known: BTreeSet::new(), known_words: BTreeSet::new(), fragments: HashSet::new() }
+        Redactor {
+            known: BTreeSet::new(),
+            known_words: BTreeSet::new(),
+            fragments: HashSet::new(),
+        }
     }
 
     /// Learns the secrets in a process's environment and arguments.
     pub fn learn(&mut self, env: &BTreeMap<String, String>, args: &[String]) {
         let folder = env.get("PWD").map_or("", String::as_str);
         for (name, value) in env {
-            if let Some(Ok(given)) = name.ends_with("_ARGV_B64").then(|| BASE64_STANDARD.decode(value)) {
+            if let Some(Ok(given)) = name
+                .ends_with("_ARGV_B64")
+                .then(|| BASE64_STANDARD.decode(value))
+            {
                 // A wrapper's record of the flags that it has rewritten.
-                let given: Vec<_> = String::from_utf8_lossy(&given).split('\0').map(String::from).collect();
+                let given: Vec<_> = String::from_utf8_lossy(&given)
+                    .split('\0')
+                    .map(String::from)
+                    .collect();
                 self.know_exactly(value);
                 self.learn(&BTreeMap::new(), &given);
             } else if names_a_secret(name) || !folder.split('/').any(|part| part == value) {
@@ -110,11 +125,13 @@ impl Redactor {
     }
 
     fn know_exactly(&mut self, secret: &str) {
-        self.known.extend(Some(squeeze(secret)).filter(|secret| secret.len() >= SHORTEST_SECRET));
+        self.known
+            .extend(Some(squeeze(secret)).filter(|secret| secret.len() >= SHORTEST_SECRET));
     }
 
     fn know_fragments(&mut self, token: &str) {
-        self.fragments.extend(token.as_bytes().array_windows::<FRAGMENT>());
+        self.fragments
+            .extend(token.as_bytes().array_windows::<FRAGMENT>());
     }
 
     fn learn_variable(&mut self, name: &str, value: &str) {
@@ -124,11 +141,14 @@ impl Redactor {
                 self.learn_shapes(value);
             }
         } else if name.ends_with("HEADERS") {
-            let values = value.split(['\n', ',']).filter_map(|header| header.split_once([':', '=']));
+            let values = value
+                .split(['\n', ','])
+                .filter_map(|header| header.split_once([':', '=']));
             values.for_each(|(_, value)| self.learn_header(value));
         } else if names_a_secret(name) || shapes::looks_random(value) {
             self.know(value);
-        } else if value.bytes().all(|byte| byte.is_ascii_alphabetic()) && value.len() < 2 * FRAGMENT {
+        } else if value.bytes().all(|byte| byte.is_ascii_alphabetic()) && value.len() < 2 * FRAGMENT
+        {
             self.known_words.insert(value.into());
         } else {
             self.know_exactly(value);
@@ -179,16 +199,22 @@ impl Redactor {
     fn learn_shapes(&mut self, text: &str) {
         for range in shapes::tokens(text) {
             self.know_exactly(&text[range.clone()]);
-            text[range].split_whitespace().for_each(|token| self.know_fragments(token));
+            text[range]
+                .split_whitespace()
+                .for_each(|token| self.know_fragments(token));
         }
     }
 
     fn learn_random_words(&mut self, text: &str) {
         self.learn_shapes(text);
-        let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"-_+".contains(character);
-        let not_paths = text.split_whitespace().filter(|word| !variables::is_harmless("", word));
-        for word in
-            not_paths.flat_map(|word| word.split(is_separator)).filter(|word| shapes::looks_random(word))
+        let is_separator =
+            |character: char| !character.is_ascii_alphanumeric() && !"-_+".contains(character);
+        let not_paths = text
+            .split_whitespace()
+            .filter(|word| !variables::is_harmless("", word));
+        for word in not_paths
+            .flat_map(|word| word.split(is_separator))
+            .filter(|word| shapes::looks_random(word))
         {
             self.know_exactly(word);
             self.know_fragments(word);
@@ -207,7 +233,10 @@ impl Redactor {
         let mut done = None;
         for range in secrets {
             if done.is_none_or(|done| range.start > done) {
-                redacted.extend([&text[done.unwrap_or(0)..text.floor_char_boundary(range.start)], MASK]);
+                redacted.extend([
+                    &text[done.unwrap_or(0)..text.floor_char_boundary(range.start)],
+                    MASK,
+                ]);
             }
             done = done.max(Some(text.ceil_char_boundary(range.end)));
         }
@@ -217,14 +246,21 @@ impl Redactor {
     fn find_known(&self, text: &str) -> Vec<Range<usize>> {
         let mut squeezed = String::new();
         let mut origins = Vec::new();
-        for (at, character) in text.char_indices().filter(|(_, character)| !is_layout(*character)) {
+        for (at, character) in text
+            .char_indices()
+            .filter(|(_, character)| !is_layout(*character))
+        {
             squeezed.push(character);
             origins.extend(at..at + character.len_utf8());
         }
         let in_text = |at: usize, length: usize| origins[at]..origins[at + length - 1] + 1;
         let places_of = |secrets: &BTreeSet<String>| -> Vec<Range<usize>> {
-            let found = secrets.iter().flat_map(|secret| squeezed.match_indices(secret.as_str()));
-            found.map(|(at, secret)| in_text(at, secret.len())).collect()
+            let found = secrets
+                .iter()
+                .flat_map(|secret| squeezed.match_indices(secret.as_str()));
+            found
+                .map(|(at, secret)| in_text(at, secret.len()))
+                .collect()
         };
         let is_whole_word = |range: &Range<usize>| {
             !text[..range.start].ends_with(char::is_alphabetic)
@@ -234,7 +270,11 @@ impl Redactor {
         let fragments = windows.filter(|(_, window)| self.fragments.contains(*window));
 
         let mut found = places_of(&self.known);
-        found.extend(places_of(&self.known_words).into_iter().filter(is_whole_word));
+        found.extend(
+            places_of(&self.known_words)
+                .into_iter()
+                .filter(is_whole_word),
+        );
         found.extend(fragments.map(|(at, _)| in_text(at, FRAGMENT)));
         found
     }
@@ -254,11 +294,13 @@ fn without_escapes(text: &str) -> String {
 
     impl vte::Perform for Printable {
         fn print(&mut self, character: char) {
-            self.0.extend(Some(character).filter(|character| !character.is_control()));
+            self.0
+                .extend(Some(character).filter(|character| !character.is_control()));
         }
 
         fn execute(&mut self, byte: u8) {
-            self.0.extend(matches!(byte, b'\n' | b'\t').then_some(char::from(byte)));
+            self.0
+                .extend(matches!(byte, b'\n' | b'\t').then_some(char::from(byte)));
         }
     }
 

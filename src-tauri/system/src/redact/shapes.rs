@@ -42,18 +42,28 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where the text has something shaped like a token, a password or a private key.
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let found = PATTERNS.iter().flat_map(move |pattern| pattern.captures_iter(text));
-    found.filter_map(|groups| groups.get(1)).map(|secret| secret.range())
+    let found = PATTERNS
+        .iter()
+        .flat_map(move |pattern| pattern.captures_iter(text));
+    found
+        .filter_map(|groups| groups.get(1))
+        .map(|secret| secret.range())
 }
 
 /// As [`tokens`], for a text that a screen may have wrapped or cut, and that may set variables.
 pub fn secrets(text: &str) -> Vec<Range<usize>> {
-    let on_one_row = |text: &str| tokens(text).chain(assigned_values(text)).collect::<Vec<_>>();
+    let on_one_row = |text: &str| {
+        tokens(text)
+            .chain(assigned_values(text))
+            .collect::<Vec<_>>()
+    };
     let mut found = on_one_row(text);
     found.extend(key_rows(text));
     if let Some((unwrapped, origins)) = unwrap_rows(text, &found) {
         found.extend(
-            on_one_row(&unwrapped).iter().map(|range| origins[range.start]..origins[range.end - 1] + 1),
+            on_one_row(&unwrapped)
+                .iter()
+                .map(|range| origins[range.start]..origins[range.end - 1] + 1),
         );
     }
     found
@@ -62,7 +72,8 @@ pub fn secrets(text: &str) -> Vec<Range<usize>> {
 fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
     ASSIGNMENT.captures_iter(text).filter_map(|groups| {
         let value = groups.get(2)?;
-        let is_secret = looks_random(value.as_str()) && !variables::is_harmless(&groups[1], value.as_str());
+        let is_secret =
+            looks_random(value.as_str()) && !variables::is_harmless(&groups[1], value.as_str());
         is_secret.then(|| value.range())
     })
 }
@@ -81,8 +92,10 @@ fn rows(text: &str) -> Vec<Range<usize>> {
 
 /// The body of a private key whose first line is out of sight.
 fn key_rows(text: &str) -> Vec<Range<usize>> {
-    let is_base64 =
-        |row: &str| row.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let is_base64 = |row: &str| {
+        row.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+    };
     let rows = rows(text);
     let mut found = Vec::new();
     let mut leads_to_end = false;
@@ -90,8 +103,10 @@ fn key_rows(text: &str) -> Vec<Range<usize>> {
         let row = &text[range.clone()];
         let is_end = row.starts_with("-----END ") && row.contains("PRIVATE KEY");
         leads_to_end = is_end || (leads_to_end && is_base64(row));
-        let is_full_row = |row: &str| row.len() >= SHORTEST_KEY_ROW && is_base64(row) && has_both_cases(row);
-        let follows_full_row = index > 0 && is_full_row(&text[rows[index - 1].clone()]) && is_base64(row);
+        let is_full_row =
+            |row: &str| row.len() >= SHORTEST_KEY_ROW && is_base64(row) && has_both_cases(row);
+        let follows_full_row =
+            index > 0 && is_full_row(&text[rows[index - 1].clone()]) && is_base64(row);
         if !is_end && !row.is_empty() && (leads_to_end || is_full_row(row) || follows_full_row) {
             found.push(range.clone());
         }
@@ -107,17 +122,21 @@ fn has_both_cases(text: &str) -> bool {
 /// Whether the text has a long run of both letters and digits, as generated secrets do.
 /// Names such as `x86_64-linux` and `run_e2e_tests` have none.
 pub fn looks_random(text: &str) -> bool {
-    text.split(|character: char| !character.is_ascii_alphanumeric()).any(|run| {
-        run.len() >= 8
-            && run.contains(|character: char| character.is_ascii_digit())
-            && run.contains(|character: char| character.is_ascii_alphabetic())
-    })
+    text.split(|character: char| !character.is_ascii_alphanumeric())
+        .any(|run| {
+            run.len() >= 8
+                && run.contains(|character: char| character.is_ascii_digit())
+                && run.contains(|character: char| character.is_ascii_alphabetic())
+        })
 }
 
 /// The text with wrapped rows joined, and where each of its bytes came from. `None` if no row looks wrapped.
 /// A row that begins with one of the `secrets` is no continuation of the row before.
 fn unwrap_rows(text: &str, secrets: &[Range<usize>]) -> Option<(String, Vec<usize>)> {
-    let widths: Vec<_> = text.split_inclusive('\n').map(|row| row.trim_end().width()).collect();
+    let widths: Vec<_> = text
+        .split_inclusive('\n')
+        .map(|row| row.trim_end().width())
+        .collect();
     let widest = *widths.iter().max()?;
     let rows = rows(text);
     let secret_starts: HashSet<_> = secrets.iter().map(|secret| secret.start).collect();
@@ -127,10 +146,16 @@ fn unwrap_rows(text: &str, secrets: &[Range<usize>]) -> Option<(String, Vec<usiz
     for (index, range) in rows.iter().enumerate() {
         unwrapped.push_str(&text[range.clone()]);
         origins.extend(range.clone());
-        let next_word =
-            rows.get(index + 1).and_then(|next| text[next.clone()].split(' ').next()).unwrap_or_default();
-        let starts_assignment = ASSIGNMENT.find(next_word).is_some_and(|found| found.start() == 0);
-        let starts_secret = rows.get(index + 1).is_some_and(|next| secret_starts.contains(&next.start));
+        let next_word = rows
+            .get(index + 1)
+            .and_then(|next| text[next.clone()].split(' ').next())
+            .unwrap_or_default();
+        let starts_assignment = ASSIGNMENT
+            .find(next_word)
+            .is_some_and(|found| found.start() == 0);
+        let starts_secret = rows
+            .get(index + 1)
+            .is_some_and(|next| secret_starts.contains(&next.start));
         let is_full = widths[index] + WRAP_MARGIN >= widest;
         let goes_on = next_word.starts_with(|first: char| first.is_ascii_graphic())
             && !starts_assignment

@@ -8,8 +8,14 @@ const KEY_ROW: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt
 
 fn taught(env: &[(&str, &str)], args: &[&str]) -> Redactor {
     let mut redactor = Redactor::untaught();
-    let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    redactor.learn(&env, &args.iter().map(|arg| arg.to_string()).collect::<Vec<_>>());
+    let env = env
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_string()))
+        .collect();
+    redactor.learn(
+        &env,
+        &args.iter().map(|arg| arg.to_string()).collect::<Vec<_>>(),
+    );
     redactor
 }
 
@@ -22,7 +28,10 @@ fn assert_redacts(redactor: &Redactor, cases: &[(&str, &str)]) {
 #[test]
 fn known_values_go_even_when_a_screen_wraps_them() {
     let redactor = taught(
-        &[("DB_PASSWORD", "plüm-tree-9"), ("DB_URL", "pg://me:quince77@db/x")],
+        &[
+            ("DB_PASSWORD", "plüm-tree-9"),
+            ("DB_URL", "pg://me:quince77@db/x"),
+        ],
         &[r#"--settings={"env":{"MY_TOKEN":"medlar-42"}}"#],
     );
     assert_eq!(
@@ -45,17 +54,29 @@ fn token_shapes_go_untaught() {
     assert_redacts(
         &Redactor::untaught(),
         &[
-            ("use sk-ant-api03-abcdefghijklmnopqrst now", "use [redacted] now"),
+            (
+                "use sk-ant-api03-abcdefghijklmnopqrst now",
+                "use [redacted] now",
+            ),
             ("ghp_abcdefghijklmnopqrstuvwxyz0123456789", "[redacted]"),
-            ("Authorization: Bearer abc.def.ghi.jkl", "Authorization: Bearer [redacted]"),
+            (
+                "Authorization: Bearer abc.def.ghi.jkl",
+                "Authorization: Bearer [redacted]",
+            ),
             ("export API_KEY='hunter22'", "export API_KEY='[redacted]'"),
             (
                 "STRIPE=hunter22 NODE_ENV=production A=$FROM_B",
                 "STRIPE=[redacted] NODE_ENV=production A=$FROM_B",
             ),
             ("curl -H 'X-Team: hunter22'", "curl -H 'X-Team: [redacted]'"),
-            (r#"{"password": "hunter22"}"#, r#"{"password": "[redacted]"}"#),
-            ("deploy --token hunter22 now", "deploy --token [redacted] now"),
+            (
+                r#"{"password": "hunter22"}"#,
+                r#"{"password": "[redacted]"}"#,
+            ),
+            (
+                "deploy --token hunter22 now",
+                "deploy --token [redacted] now",
+            ),
             ("https://me:hunter2@host/", "https://me:[redacted]@host/"),
         ],
     );
@@ -68,16 +89,25 @@ fn a_value_goes_whatever_its_variable_is_called() {
             ("STRIPE", "quince77"),
             ("WORD", "swordfish"),
             ("HOOK", "https://hooks.example/services/x9Kq2mZp7Lw4"),
-            ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: plum-tree\nAuthorization: Token medlar-jam"),
+            (
+                "ANTHROPIC_CUSTOM_HEADERS",
+                "X-Team: plum-tree\nAuthorization: Token medlar-jam",
+            ),
         ],
         &[],
     );
     assert_redacts(
         &redactor,
         &[
-            ("quince77, swordfish, plum-tree, medlar-jam", "[redacted], [redacted], [redacted], [redacted]"),
+            (
+                "quince77, swordfish, plum-tree, medlar-jam",
+                "[redacted], [redacted], [redacted], [redacted]",
+            ),
             ("post to /x9Kq2mZp7Lw4", "post to /[redacted]"),
-            ("swordfishing at hooks.example", "swordfishing at hooks.example"),
+            (
+                "swordfishing at hooks.example",
+                "swordfishing at hooks.example",
+            ),
         ],
     );
 }
@@ -92,7 +122,8 @@ fn values_in_an_agents_files_go() {
     }));
     redactor.learn_json(&json!("You are careful. The door code is quince77."));
     assert_eq!(
-        redactor.redact("plum-tree medlar-jam sloe4gin7 rowan-jelly quince77, careful claude-opus-5"),
+        redactor
+            .redact("plum-tree medlar-jam sloe4gin7 rowan-jelly quince77, careful claude-opus-5"),
         "[redacted] [redacted] [redacted] [redacted] [redacted], careful claude-opus-5"
     );
 }
@@ -102,10 +133,22 @@ fn colour_codes_hide_no_secret() {
     assert_redacts(
         &taught(&[("DB_PASSWORD", "plum-tree-9")], &[]),
         &[
-            ("got \x1b[31mghp_abcdefghijklmnopqrstuvwxyz0123456789\x1b[0m", "got [redacted]"),
-            ("got \x1b[01;31m\x1b[Kplum\x1b[m\x1b[K-tree-9", "got [redacted]"),
-            ("\x1b[34m\"password\"\x1b[0m: \x1b[32m\"hunter22\"\x1b[0m", r#""password": "[redacted]""#),
-            ("a\u{1b}]0;title\u{7}\nb\u{9b}\x1b]never ended\nc", "a\nb\nc"),
+            (
+                "got \x1b[31mghp_abcdefghijklmnopqrstuvwxyz0123456789\x1b[0m",
+                "got [redacted]",
+            ),
+            (
+                "got \x1b[01;31m\x1b[Kplum\x1b[m\x1b[K-tree-9",
+                "got [redacted]",
+            ),
+            (
+                "\x1b[34m\"password\"\x1b[0m: \x1b[32m\"hunter22\"\x1b[0m",
+                r#""password": "[redacted]""#,
+            ),
+            (
+                "a\u{1b}]0;title\u{7}\nb\u{9b}\x1b]never ended\nc",
+                "a\nb\nc",
+            ),
         ],
     );
 }
@@ -127,7 +170,10 @@ fn an_unknown_token_goes_from_every_row_that_it_is_wrapped_over() {
                 "a much longer row than any of the folded ones\nghp_abcdefghijklmnopqrst\n0123456789abcdef",
                 "a much longer row than any of the folded ones\n[redacted]",
             ),
-            ("API_KEY=hunter22\nHOME=/home/me", "API_KEY=[redacted]\nHOME=/home/me"),
+            (
+                "API_KEY=hunter22\nHOME=/home/me",
+                "API_KEY=[redacted]\nHOME=/home/me",
+            ),
         ],
     );
 }
@@ -143,7 +189,10 @@ fn what_a_cut_leaves_of_a_secret_goes() {
                 "Us8cKj\nAB==\n-----END PRIVATE KEY-----\ndone",
                 "[redacted]\n[redacted]\n-----END PRIVATE KEY-----\ndone",
             ),
-            (&format!("  {KEY_ROW}\n  {KEY_ROW}\nit ends here"), "  [redacted]\n  [redacted]\nit ends here"),
+            (
+                &format!("  {KEY_ROW}\n  {KEY_ROW}\nit ends here"),
+                "  [redacted]\n  [redacted]\nit ends here",
+            ),
         ],
     );
 }
@@ -168,7 +217,10 @@ fn ordinary_text_stays() {
 fn a_developers_usual_variables_and_servers_leave_a_failed_build_readable() {
     let mut redactor = taught(
         &[
-            ("GOOGLE_APPLICATION_CREDENTIALS", "/usr/share/a-missing-file.json"),
+            (
+                "GOOGLE_APPLICATION_CREDENTIALS",
+                "/usr/share/a-missing-file.json",
+            ),
             ("PGUSER", "postgres"),
             ("ENVIRONMENT", "testing"),
             ("CLOUDSDK_PYTHON", "python3"),

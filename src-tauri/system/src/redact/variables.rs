@@ -5,7 +5,8 @@ use std::path::Path;
 /// Shorter values are settings such as `true`, and masking them would riddle the log.
 pub const SHORTEST_SECRET: usize = 6;
 
-pub const SECRET_WORDS: &str = "key|token|secret|passw|passphrase|credential|authorization|cookie|capability";
+pub const SECRET_WORDS: &str =
+    "key|token|secret|passw|passphrase|credential|authorization|cookie|capability";
 
 /// What systems, shells, terminals and agents set.
 const HARMLESS_NAMES: &str = "_ BROWSER CC COLORFGBG COLORTERM CXX DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION \
@@ -26,9 +27,12 @@ const LONGEST_HARMLESS_NUMBER: usize = 7;
 
 pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let by_word = name.split(['_', '-']).any(|word| matches!(word, "pass" | "pat" | "auth" | "dsn"));
-    let points_elsewhere =
-        ["_sock", "_file", "_path", "_dir", "_tokens"].iter().any(|end| name.ends_with(end));
+    let by_word = name
+        .split(['_', '-'])
+        .any(|word| matches!(word, "pass" | "pat" | "auth" | "dsn"));
+    let points_elsewhere = ["_sock", "_file", "_path", "_dir", "_tokens"]
+        .iter()
+        .any(|end| name.ends_with(end));
     (by_word || SECRET_WORDS.split('|').any(|word| name.contains(word))) && !points_elsewhere
 }
 
@@ -42,20 +46,29 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
 }
 
 fn has_harmless_name(name: &str) -> bool {
-    HARMLESS_NAMES.split_whitespace().any(|harmless| name == harmless)
-        || HARMLESS_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix))
-        || HARMLESS_SUFFIXES.split_whitespace().any(|suffix| name.ends_with(suffix))
+    HARMLESS_NAMES
+        .split_whitespace()
+        .any(|harmless| name == harmless)
+        || HARMLESS_PREFIXES
+            .split_whitespace()
+            .any(|prefix| name.starts_with(prefix))
+        || HARMLESS_SUFFIXES
+            .split_whitespace()
+            .any(|suffix| name.ends_with(suffix))
 }
 
 fn has_harmless_form(value: &str) -> bool {
-    let is_common_word = HARMLESS_VALUES.split_whitespace().any(|word| value.eq_ignore_ascii_case(word));
+    let is_common_word = HARMLESS_VALUES
+        .split_whitespace()
+        .any(|word| value.eq_ignore_ascii_case(word));
     is_common_word || is_number(value) || is_bare_url(value) || value.split(':').all(is_path)
 }
 
 /// Or a version, or an IP address.
 fn is_number(value: &str) -> bool {
-    let is_short_number =
-        |part: &str| part.len() <= LONGEST_HARMLESS_NUMBER && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_short_number = |part: &str| {
+        part.len() <= LONGEST_HARMLESS_NUMBER && part.bytes().all(|byte| byte.is_ascii_digit())
+    };
     value.split(['.', ':']).all(is_short_number)
 }
 
@@ -68,7 +81,10 @@ fn is_bare_url(value: &str) -> bool {
 
 /// Base64 can begin with a slash too, so the first folder has to exist.
 pub fn is_path(value: &str) -> bool {
-    let first_folder: Option<&Path> = value.match_indices('/').nth(1).map(|(at, _)| value[..at].as_ref());
+    let first_folder: Option<&Path> = value
+        .match_indices('/')
+        .nth(1)
+        .map(|(at, _)| value[..at].as_ref());
     value.is_empty() || (value.starts_with('/') && first_folder.unwrap_or(value.as_ref()).exists())
 }
 

@@ -6,12 +6,13 @@ mod waiting;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_agent::{BindingSummary, Evidence, Sighting};
+use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
 use selfcycle_cycle::{
-    LauncherView, Leg, Machine, Observation, Pane, Preparation, Progress, Proof, Screen, Step, Time, Typed,
+    LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress, Proof, ScreenState,
+    Step, Time, Typed,
 };
 use selfcycle_mux as mux;
-use selfcycle_mux::{Key, Look, MuxError, Stroke};
+use selfcycle_mux::{Capture, Key, MuxError, Stroke};
 use selfcycle_store::journal::Cycle;
 use selfcycle_store::pane_locks;
 use selfcycle_store::plan::Plan;
@@ -19,7 +20,7 @@ use selfcycle_system::process::ProcessId;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{Doing, clock};
 
-use super::input_box::Typescript;
+use super::input_box::TypedText;
 use super::preparation;
 use crate::proof::Prover;
 use crate::{Engine, Result, Wake, message};
@@ -32,7 +33,7 @@ pub struct Observer<'a> {
     wake: Wake,
     turn: Option<File>,
     preparation: Option<preparation::Run>,
-    typescript: Option<Typescript>,
+    typed_text: Option<TypedText>,
     last_screen: mux::Screen,
     last_root: Option<i32>,
     rebound: Option<BindingSummary>,
@@ -43,27 +44,27 @@ pub struct Observer<'a> {
 }
 
 /// An observation, with the details that acting on it and logging it need.
-pub struct Sight {
+pub struct DetailedObservation {
     pub observation: Observation,
     /// The last one that we could read.
     pub screen: mux::Screen,
     pub box_rows: Vec<String>,
     pub toward: Option<Key>,
-    pub sighting: Sighting,
+    pub seen_permission_mode: SeenPermissionMode,
     pub root: Option<i32>,
     pub agent: Option<ProcessId>,
     pub rebound: Option<BindingSummary>,
 }
 
-impl Sight {
+impl DetailedObservation {
     /// Whether the agent, its box and any dialog are as they were. While `typing`, how our text
     /// compares with what was entered is expected to change.
-    pub fn shows_the_same_as(&self, earlier: &Sight, typing: bool) -> bool {
-        let essentials = |sight: &Sight| {
+    pub fn shows_the_same_as(&self, earlier: &DetailedObservation, typing: bool) -> bool {
+        let essentials = |sight: &DetailedObservation| {
             let mut pane = sight.observation.pane.clone();
-            if let Pane::Agent(agent) = &mut pane {
+            if let PaneView::Agent(agent) = &mut pane {
                 (agent.lasted, agent.keys_quiet) = (Duration::ZERO, None);
-                if let (true, Screen::Ours(typed)) = (typing, &mut agent.screen) {
+                if let (true, ScreenState::Ours(typed)) = (typing, &mut agent.screen) {
                     *typed = Typed::Behind;
                 }
             }
@@ -83,7 +84,7 @@ impl<'a> Observer<'a> {
             wake: Wake::new(&Plan::file(&engine.paths, &cycle.id)),
             turn: None,
             preparation: None,
-            typescript: None,
+            typed_text: None,
             last_screen: mux::Screen::default(),
             last_root: None,
             rebound: None,
@@ -92,22 +93,28 @@ impl<'a> Observer<'a> {
         }
     }
 
-    pub async fn observe(&mut self, cycle: &Cycle, machine: &Machine) -> Result<Sight> {
-        let look = cycle.address.mux().look();
+    pub async fn observe(
+        &mut self,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<DetailedObservation> {
+        let look = cycle.address.handle().capture();
         self.observe_by(look, cycle, machine).await
     }
 
     /// For a hold, which can last hours: looks closely only if a glance shows a change since `earlier`.
     pub async fn observe_again(
         &mut self,
-        earlier: &Sight,
+        earlier: &DetailedObservation,
         cycle: &Cycle,
         machine: &Machine,
-    ) -> Result<Sight> {
-        let glance = self.observe_by(cycle.address.mux().glance(), cycle, machine).await?;
-        let unreachable = matches!(glance.observation.pane, Pane::Unreachable(_));
-        if unreachable || glance.shows_the_same_as(earlier, false) {
-            Ok(glance)
+    ) -> Result<DetailedObservation> {
+        let capture_viewport = self
+            .observe_by(cycle.address.handle().capture_viewport(), cycle, machine)
+            .await?;
+        let unreachable = matches!(capture_viewport.observation.pane, PaneView::Unreachable(_));
+        if unreachable || capture_viewport.shows_the_same_as(earlier, false) {
+            Ok(capture_viewport)
         } else {
             self.observe(cycle, machine).await
         }
@@ -115,34 +122,34 @@ impl<'a> Observer<'a> {
 
     async fn observe_by(
         &mut self,
-        look: impl Future<Output = Result<Look, MuxError>>,
+        look: impl Future<Output = Result<Capture, MuxError>>,
         cycle: &Cycle,
         machine: &Machine,
-    ) -> Result<Sight> {
+    ) -> Result<DetailedObservation> {
         if self.turn.is_none() {
             self.turn = pane_locks::turn(&self.engine.paths, &cycle.address)?;
         }
         if machine.progress().by_typing || machine.progress().step != Step::Holding {
             self.preparation = None;
         }
-        if self.prover.leg() != machine.progress().leg {
+        if self.prover.phase() != machine.progress().phase {
             self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, machine.progress());
-            self.typescript = None;
+            self.typed_text = None;
         }
         let look = look.await;
-        let mut sight = Sight {
+        let mut sight = DetailedObservation {
             observation: Observation {
                 now: clock::now(),
-                gate: cycle.gate,
+                commit_state: cycle.commit_state,
                 proceed: cycle.proceed,
-                has_turn: self.turn.is_some(),
+                has_pane_lock: self.turn.is_some(),
                 admitted: cycle.admitted || cycle.spec.sweep.is_none(),
                 launcher: launcher_view(cycle),
                 preparation: self
                     .preparation
                     .as_ref()
                     .map_or(Preparation::NotStarted, preparation::Run::status),
-                pane: Pane::Vacant { in_use: false },
+                pane: PaneView::Vacant { in_use: false },
                 proof: Proof::Absent,
                 person_spoke: false,
                 compaction: None,
@@ -152,7 +159,7 @@ impl<'a> Observer<'a> {
             screen: mux::Screen::default(),
             box_rows: Vec::new(),
             toward: None,
-            sighting: cycle.sighting.clone(),
+            seen_permission_mode: cycle.seen_permission_mode.clone(),
             root: look.as_ref().ok().and_then(|look| look.root),
             agent: None,
             rebound: None,
@@ -164,8 +171,8 @@ impl<'a> Observer<'a> {
                 self.last_root = look.root;
                 pane
             }
-            Err(MuxError::Gone(why)) => Pane::Lost(why),
-            Err(MuxError::Unresponsive(why)) => Pane::Unreachable(why),
+            Err(MuxError::Gone(why)) => PaneView::Lost(why),
+            Err(MuxError::Unresponsive(why)) => PaneView::Unreachable(why),
         };
         (sight.screen, sight.rebound) = (self.last_screen.clone(), self.rebound.clone());
 
@@ -174,20 +181,33 @@ impl<'a> Observer<'a> {
         Ok(sight)
     }
 
-    fn read_transcript(&mut self, cycle: &Cycle, progress: &Progress, seen: &mut Observation) -> Result<()> {
+    fn read_transcript(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        seen: &mut Observation,
+    ) -> Result<()> {
         let expected = || message::compose(&cycle.id, &self.plan, &cycle.spec, progress);
-        seen.proof =
-            self.prover.catch_up(progress.typed_at, expected).doing(|| "read the transcript".into())?;
-        (seen.person_spoke, seen.compaction) = (self.prover.person_spoke(), self.prover.compaction());
+        seen.proof = self
+            .prover
+            .catch_up(progress.typed_at, expected)
+            .doing(|| "read the transcript".into())?;
+        (seen.person_spoke, seen.compaction) =
+            (self.prover.person_spoke(), self.prover.compaction());
         seen.tabs_expanded = self.prover.tabs_expanded();
-        if let Proof::Rejected(text) | Proof::PassedOver(text) | Proof::Arrived { error: Some(text) } =
-            &mut seen.proof
+        if let Proof::Rejected(text)
+        | Proof::PassedOver(text)
+        | Proof::Arrived { error: Some(text) } = &mut seen.proof
         {
             *text = self.redactor.redact(text);
         }
         let ledger = self.prover.checkpoints();
-        let active = if progress.leg == Leg::Pause { ledger.resting_on() } else { ledger.active() };
-        if progress.leg == Leg::Pause && active != self.plan.checkpoint.as_ref() {
+        let active = if progress.phase == Phase::Pause {
+            ledger.resting_on()
+        } else {
+            ledger.active()
+        };
+        if progress.phase == Phase::Pause && active != self.plan.checkpoint.as_ref() {
             self.plan.checkpoint = active.cloned();
             self.plan.save(&self.engine.paths, &cycle.id)?;
         }
@@ -202,10 +222,16 @@ impl<'a> Observer<'a> {
         self.prover.evidence(&self.redactor)
     }
 
-    fn typescript(&mut self, cycle: &Cycle, progress: &Progress, screen: &mux::Screen) -> &Typescript {
-        self.typescript.get_or_insert_with(|| {
-            let text = message::compose(&cycle.id, &self.plan, &cycle.spec, progress).unwrap_or_default();
-            Typescript::new(self.plan.binding.kind.adapter().pieces(&text, screen))
+    fn typed_text(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        screen: &mux::Screen,
+    ) -> &TypedText {
+        self.typed_text.get_or_insert_with(|| {
+            let text =
+                message::compose(&cycle.id, &self.plan, &cycle.spec, progress).unwrap_or_default();
+            TypedText::new(self.plan.binding.kind.adapter().pieces(&text, screen))
         })
     }
 
@@ -218,11 +244,15 @@ impl<'a> Observer<'a> {
     ) -> Vec<Stroke> {
         if index == 0 {
             // The notes or the pane's size may have changed since an earlier try.
-            self.typescript = None;
+            self.typed_text = None;
         }
         let adapter = self.plan.binding.kind.adapter();
-        let pieces = &self.typescript(cycle, progress, screen).pieces;
-        adapter.strokes(pieces[..index].last().map(String::as_str), &pieces[index], screen)
+        let pieces = &self.typed_text(cycle, progress, screen).pieces;
+        adapter.strokes(
+            pieces[..index].last().map(String::as_str),
+            &pieces[index],
+            screen,
+        )
     }
 
     pub async fn prepare(&mut self, cycle: &Cycle) {
@@ -232,7 +262,7 @@ impl<'a> Observer<'a> {
             self.last_root,
             program,
             folder,
-            self.wake.bell(),
+            self.wake.waker(),
         ));
         // With nothing to run it finishes in this one turn, and costs no further look.
         tokio::task::yield_now().await;
@@ -242,6 +272,9 @@ impl<'a> Observer<'a> {
 fn launcher_view(cycle: &Cycle) -> LauncherView {
     match &cycle.launch {
         None => LauncherView::NotStarted,
-        Some(launch) => launch.finished.clone().map_or(LauncherView::Working, LauncherView::Finished),
+        Some(launch) => launch
+            .finished
+            .clone()
+            .map_or(LauncherView::Working, LauncherView::Finished),
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use selfcycle_agent as agent;
-use selfcycle_cycle::{Activity, Gate, LauncherView};
+use selfcycle_cycle::{Activity, CommitState, LauncherView};
 use selfcycle_store::journal::Cycle;
 
 use super::{Observer, launcher_view};
@@ -19,12 +19,17 @@ const ASK_AGAIN: Duration = Duration::from_secs(2);
 /// What other processes can change about a cycle that calls for a look at once.
 fn orders(cycle: &Cycle) -> impl PartialEq {
     let launcher_gave_up = matches!(launcher_view(cycle), LauncherView::Finished(_));
-    (cycle.gate == Gate::Aborted, cycle.proceed, launcher_gave_up, cycle.ended_at)
+    (
+        cycle.commit_state == CommitState::Aborted,
+        cycle.proceed,
+        launcher_gave_up,
+        cycle.ended_at,
+    )
 }
 
 impl Observer<'_> {
     /// Waits for the new agent's first report. Looking at the pane meanwhile only slows its start.
-    pub async fn stand_back(&mut self, respawned: &Cycle) -> Result<()> {
+    pub async fn wait_for_startup(&mut self, respawned: &Cycle) -> Result<()> {
         self.wake.forget();
         let began = Instant::now();
         while let Some(left) = START_UP.checked_sub(began.elapsed()) {
@@ -33,9 +38,16 @@ impl Observer<'_> {
                 break;
             }
             if let Some(process) = cycle.launch.and_then(|launch| launch.agent?.process()) {
-                let file = self.plan.binding.kind.adapter().status_file(&self.plan.binding.env, process.id);
+                let file = self
+                    .plan
+                    .binding
+                    .kind
+                    .adapter()
+                    .status_file(&self.plan.binding.env, process.id);
                 file.iter().for_each(|file| self.wake.watch(file));
-                if agent::recognise(&process).is_some_and(|agent| agent.activity != Activity::Starting) {
+                if agent::recognise(&process)
+                    .is_some_and(|agent| agent.activity != Activity::Starting)
+                {
                     break;
                 }
             }
@@ -74,7 +86,10 @@ impl Observer<'_> {
             self.turn = None;
         }
         let began = Instant::now();
-        while self.wake.wait(at_most.saturating_sub(began.elapsed())).await
+        while self
+            .wake
+            .wait(at_most.saturating_sub(began.elapsed()))
+            .await
             && orders(&self.engine.known(&cycle.id).await?) == orders(cycle)
         {}
         Ok(())

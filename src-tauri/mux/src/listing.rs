@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use selfcycle_system::process::{Environment, Table};
+use selfcycle_system::process::{Environment, ProcessTable};
 
 use super::{Address, MuxKind, cmux, tmux};
 
@@ -23,9 +23,9 @@ pub struct PaneInfo {
     pub place: String,
     pub workspace: Option<String>,
     /// Read only for [`Scope::Listing`].
-    pub tracked: Option<Tracked>,
+    pub tracked: Option<ResumeBinding>,
     /// Why no cycle can act on it, whatever it holds.
-    pub unfit: Option<String>,
+    pub unsupported_reason: Option<String>,
     pub cannot_respawn: Option<String>,
 }
 
@@ -40,7 +40,7 @@ impl PaneInfo {
             place: String::new(),
             workspace: None,
             tracked: None,
-            unfit: None,
+            unsupported_reason: None,
             cannot_respawn: None,
         }
     }
@@ -48,7 +48,7 @@ impl PaneInfo {
 
 /// A multiplexer's own record of what to resume in a pane. It may be stale, and may hold secrets.
 #[derive(Clone, Debug)]
-pub struct Tracked {
+pub struct ResumeBinding {
     /// The agent's name.
     pub kind: String,
     pub session_id: Option<String>,
@@ -72,7 +72,7 @@ pub struct Problem {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct PaneList {
     pub panes: Vec<PaneInfo>,
     pub problems: Vec<Problem>,
 }
@@ -84,31 +84,44 @@ pub enum Scope<'a> {
     Finding(Option<&'a str>),
 }
 
-pub async fn survey(table: &Table, scope: Scope<'_>) -> Survey {
+pub async fn list_panes(table: &ProcessTable, scope: Scope<'_>) -> PaneList {
     // One multiplexer that hangs must not hold up a command for the other.
     let wanted = |mux: MuxKind| !matches!(scope, Scope::Finding(Some(id)) if !mux.may_own(id));
-    let (mut survey, tmux) = tokio::join!(
+    let (mut list_panes, tmux) = tokio::join!(
         async {
             if wanted(MuxKind::Cmux) {
-                cmux::survey(table, scope == Scope::Listing).await
+                cmux::list_panes(table, scope == Scope::Listing).await
             } else {
-                Survey::default()
+                PaneList::default()
             }
         },
-        async { if wanted(MuxKind::Tmux) { tmux::survey(table).await } else { Survey::default() } },
+        async {
+            if wanted(MuxKind::Tmux) {
+                tmux::list_panes(table).await
+            } else {
+                PaneList::default()
+            }
+        },
     );
     // A server that did not answer may have a pane of the same short name.
     let doubtful = !tmux.problems.is_empty();
-    survey.panes.extend(tmux.panes);
-    survey.problems.extend(tmux.problems);
+    list_panes.panes.extend(tmux.panes);
+    list_panes.problems.extend(tmux.problems);
     let mut uses = BTreeMap::<String, usize>::new();
-    for name in survey.panes.iter().flat_map(|pane| pane.address.names()) {
+    for name in list_panes
+        .panes
+        .iter()
+        .flat_map(|pane| pane.address.names())
+    {
         *uses.entry(name).or_default() += 1;
     }
-    for pane in &mut survey.panes {
+    for pane in &mut list_panes.panes {
         let names = pane.address.names();
-        let unique = names.iter().skip(doubtful.into()).find(|name| uses[*name] == 1);
+        let unique = names
+            .iter()
+            .skip(doubtful.into())
+            .find(|name| uses[*name] == 1);
         pane.id = unique.or(names.last()).cloned().unwrap_or_default();
     }
-    survey
+    list_panes
 }

@@ -8,7 +8,7 @@ use super::terminal;
 use crate::Paths;
 use crate::roster::{RememberedAgent, Roster};
 
-pub struct Remains {
+pub struct CrashedAgent {
     /// As remembered, on the conversation that it had last.
     pub binding: Binding,
     pub mode: Option<String>,
@@ -16,17 +16,41 @@ pub struct Remains {
 
 /// Its screen is the only true record of its permission mode, so call this before the terminal is reset.
 /// `signalled` if we are its parent, and know that a signal ended it.
-pub async fn note(paths: &Paths, agent: ProcessId, signalled: bool) -> Option<Remains> {
+pub async fn note(paths: &Paths, agent: ProcessId, signalled: bool) -> Option<CrashedAgent> {
     let roster = Roster(paths);
-    let entry = roster.entries().into_iter().find(|entry| entry.binding.process == Some(agent))?;
+    let entry = roster
+        .entries()
+        .into_iter()
+        .find(|entry| entry.binding.process == Some(agent))?;
     let adapter = entry.binding.kind.adapter();
     let session_id = match adapter.ending(&entry.binding) {
         Ending::Killed { session_id } => session_id,
-        Ending::Exited | Ending::Stopped { .. } => signalled.then(|| entry.binding.session_id.clone())?,
+        Ending::Exited | Ending::Stopped { .. } => {
+            signalled.then(|| entry.binding.session_id.clone())?
+        }
     };
-    let mode = entry.address.mux().glance().await.ok().and_then(|look| adapter.remains(&look.screen)?.mode);
-    roster.revise(&entry, &RememberedAgent { last_mode: mode.clone(), ..entry.clone() });
-    Some(Remains { binding: Binding { process: None, session_id, ..entry.binding }, mode })
+    let mode = entry
+        .address
+        .handle()
+        .capture_viewport()
+        .await
+        .ok()
+        .and_then(|look| adapter.crash_screen(&look.screen)?.mode);
+    roster.revise(
+        &entry,
+        &RememberedAgent {
+            last_mode: mode.clone(),
+            ..entry.clone()
+        },
+    );
+    Some(CrashedAgent {
+        binding: Binding {
+            process: None,
+            session_id,
+            ..entry.binding
+        },
+        mode,
+    })
 }
 
 pub fn offer_resume(binding: &Binding, mode: Option<&str>) {
