@@ -1,258 +1,192 @@
-//! Everything that the window may ask for. It can run no program and name no file.
+//! The two Tauri commands, which are all that the window can ask for. Neither takes a program or a path.
+//!
+//! `engine` takes the engine's `WindowCall`. `app` takes an [`AppCall`], which is about the app itself.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 
-use selfcycle_engine::{
-    Armed, Chain, CheckpointSummary, Choice, Config, ConfigEdit, CycleSummary, Error, Event,
-    Failure, Fleet, Level, Message, Outcome, Request, Selection, SetupReport, SetupState, Span,
-    SweepRequest, SweepSummary,
-};
-use serde::Serialize;
+use selfcycle_engine::api::calls::WindowCall;
+use selfcycle_engine::api::{Api, log};
+use selfcycle_engine::fleet::Fleet;
+use selfcycle_engine::service::{Destination, ServiceStatus};
+use selfcycle_engine::{Config, ConfigEdit, Error, Failure, LogFilter, Result};
+use serde::{Deserialize, Serialize};
 use tauri::ipc::Invoke;
-use tauri::{AppHandle, Manager, WebviewWindow};
+use tauri::{AppHandle, Manager};
 use tauri_plugin_shell::ShellExt;
 use tauri_plugin_shell::process::CommandEvent;
 use ts_rs::TS;
 
-use crate::state::AppStatus;
-use crate::window::Destination;
+use crate::state::{AppState, Engine, in_background};
+use crate::window;
 
-const CYCLES_SHOWN: u32 = 300;
-const SWEEPS_SHOWN: u32 = 5;
-
-type Reply<T> = Result<T, Failure>;
-type State<'a> = tauri::State<'a, crate::state::State>;
+type Reply = Result<serde_json::Value, Failure>;
 
 pub fn handler() -> impl Fn(Invoke) -> bool {
-    tauri::generate_handler![
-        fleet,
-        screen,
-        focus,
-        cycles,
-        cycle,
-        events,
-        arm,
-        abort,
-        proceed,
-        sweeps,
-        choose,
-        sweep,
-        forget_lost,
-        exempt,
-        checkpoints,
-        chains,
-        messages,
-        stop_chain,
-        setup_state,
-        setup,
-        export_log,
-        settings,
-        save_settings,
-        doctor,
-        standing,
-        relaunch,
-        recall,
-        remember,
-        destination,
-        close,
-    ]
+    tauri::generate_handler![engine, app]
 }
 
 #[tauri::command]
-fn fleet(state: State<'_>) -> Reply<Option<Fleet>> {
-    state.engine().map(|_| state.shared().fleet.clone())
+async fn engine(handle: AppHandle, request: WindowCall) -> Reply {
+    let engine = AppState::of(&handle).engine()?.clone();
+    // These change the list of panes, but touch nothing that the service watches.
+    let changes_fleet = matches!(request, WindowCall::exempt(_) | WindowCall::forget_lost(_));
+    reply_from_background(async move || {
+        let reply = request.run(&engine.api).await;
+        if changes_fleet {
+            engine.service.refresh_fleet();
+        }
+        reply
+    })
+    .await
 }
 
 #[tauri::command]
-async fn screen(state: State<'_>, pane: String) -> Reply<String> {
-    Ok(state.engine()?.screen(Some(&pane)).await?)
+async fn app(handle: AppHandle, request: AppCall) -> Reply {
+    let engine = AppState::of(&handle).engine()?.clone();
+    reply_from_background(async move || {
+        request
+            .run(&Host {
+                app: handle,
+                engine,
+            })
+            .await
+    })
+    .await
 }
 
-#[tauri::command]
-async fn focus(state: State<'_>, pane: String) -> Reply<String> {
-    Ok(state.engine()?.focus(Some(&pane)).await?)
+async fn reply_from_background(
+    work: impl AsyncFnOnce() -> Result<serde_json::Value> + Send + 'static,
+) -> Reply {
+    match in_background(work).await {
+        Ok(reply) => Ok(reply?),
+        Err(panic) => Err(Failure {
+            refusal: None,
+            message: panic.to_string(),
+        }),
+    }
 }
 
-#[tauri::command]
-async fn cycles(state: State<'_>, pane: Option<String>) -> Reply<Vec<CycleSummary>> {
-    Ok(state
-        .engine()?
-        .cycles(pane.as_deref(), CYCLES_SHOWN)
-        .await?)
-}
-
-#[tauri::command]
-async fn cycle(state: State<'_>, cycle: String) -> Reply<CycleSummary> {
-    Ok(state.engine()?.cycle(&cycle).await?)
-}
-
-#[tauri::command]
-async fn events(
-    state: State<'_>,
-    cycle: Option<String>,
-    after: i64,
-    before: Option<i64>,
-    most: u32,
-) -> Reply<Vec<Event>> {
-    Ok(state
-        .engine()?
-        .events(
-            &Span {
-                cycle: cycle.as_deref(),
-                after,
-                before,
-                notices: false,
-            },
-            most,
-        )
-        .await?)
-}
-
-#[tauri::command]
-async fn arm(state: State<'_>, request: Request) -> Reply<Armed> {
-    Ok(state.engine()?.arm(&state.config, &request).await?)
-}
-
-#[tauri::command]
-async fn abort(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
-    Ok(state.engine()?.abort(&Selection::Cycle(cycle)).await?)
-}
-
-#[tauri::command]
-async fn proceed(state: State<'_>, cycle: String) -> Reply<Vec<Outcome>> {
-    Ok(state.engine()?.proceed(&Selection::Cycle(cycle)).await?)
-}
-
-#[tauri::command]
-async fn sweeps(state: State<'_>) -> Reply<Vec<SweepSummary>> {
-    Ok(state.engine()?.sweeps(SWEEPS_SHOWN).await?)
-}
-
-#[tauri::command]
-async fn choose(state: State<'_>, request: SweepRequest) -> Reply<Vec<Choice>> {
-    Ok(state.engine()?.choose(&request).await?)
-}
-
-#[tauri::command]
-async fn sweep(state: State<'_>, request: SweepRequest) -> Reply<Option<String>> {
-    Ok(state.engine()?.sweep(&state.config, &request).await?.0)
-}
-
-#[tauri::command]
-async fn forget_lost(state: State<'_>, sessions: Vec<String>) -> Reply<()> {
-    state.engine()?.forget_lost(Some(&sessions)).await?;
-    state.nudge_fleet.notify_one();
-    Ok(())
-}
-
-#[tauri::command]
-async fn exempt(state: State<'_>, pane: String, exempt: bool) -> Reply<()> {
-    state.engine()?.exempt(Some(&pane), exempt).await?;
-    state.nudge_fleet.notify_one();
-    Ok(())
-}
-
-#[tauri::command]
-async fn checkpoints(state: State<'_>, pane: String) -> Reply<Vec<CheckpointSummary>> {
-    Ok(state.engine()?.checkpoints(Some(&pane)).await?)
-}
-
-#[tauri::command]
-async fn chains(state: State<'_>) -> Reply<Vec<Chain>> {
-    Ok(state.engine()?.chains().await?)
-}
-
-#[tauri::command]
-async fn messages(state: State<'_>, session: String) -> Reply<Vec<Message>> {
-    Ok(state.engine()?.messages(&session).await?)
-}
-
-#[tauri::command]
-async fn stop_chain(state: State<'_>, session: String) -> Reply<()> {
-    Ok(state.engine()?.stop_chain(&session).await?)
-}
-
-#[tauri::command]
-async fn setup_state(state: State<'_>) -> Reply<SetupState> {
-    Ok(state.engine()?.setup_state()?)
-}
-
-#[tauri::command]
-async fn setup(state: State<'_>, remove: bool) -> Reply<SetupReport> {
-    let engine = state.engine()?;
-    Ok(if remove {
-        engine.remove_setup().await
-    } else {
-        engine.setup().await
-    }?)
-}
-
-/// Saves what `selfcycle logs` prints for the same filter, and returns where.
-#[tauri::command]
-async fn export_log(
+pub struct Host {
     app: AppHandle,
-    pane: Option<String>,
-    level: Level,
-    text: String,
-) -> Reply<String> {
-    let mut args = vec![
-        "logs".into(),
-        format!("--limit={}", u32::MAX),
-        format!("--level={level}"),
-        format!("--grep={text}"),
-    ];
-    args.extend(pane.map(|pane| format!("--pane={pane}")));
-    let printed = run_cli(&app, &args).await?;
-    let folder = app
+    engine: Engine,
+}
+
+selfcycle_engine::calls! {
+    /// The calls that only make sense in the app.
+    enum AppCall for host: Host;
+
+    /// The service's latest list of panes. Null until its first.
+    fleet(LatestFleet {}) -> Option<Fleet>
+        = host.engine.service.state().fleet.clone();
+
+    status(Status {}) -> ServiceStatus
+        = host.engine.service.state().status.clone();
+
+    /// The user's home folder, so that paths can be shown with `~`.
+    home(Home {}) -> Option<PathBuf>
+        = std::env::home_dir();
+
+    settings(ReadSettings {}) -> Settings
+        = read_settings(&host.engine.api)?;
+
+    save_settings(SaveSettings { edits: Vec<ConfigEdit> }) -> ()
+        = Config::edit(&host.engine.api.paths().config, &edits)?;
+
+    /// Saves the matching events in the Downloads folder, and returns the file's path.
+    export_log(ExportLog { filter: LogFilter }) -> PathBuf
+        = export_log(host, filter).await?;
+
+    /// What `selfcycle doctor` prints.
+    doctor(Doctor {}) -> String
+        = run_doctor(host).await?;
+
+    relaunch(Relaunch {}) -> ()
+        = host.engine.service.request_relaunch();
+
+    /// What `save_view` last stored, which may be from another version of the app.
+    saved_view(SavedView {}) -> Option<String>
+        = AppState::of(&host.app).window().view.clone();
+
+    /// `relaunch_blocker` is what the person is in the middle of, as words that can follow "waiting for".
+    save_view(SaveView { view: String, relaunch_blocker: Option<String> }) -> () = {
+        AppState::of(&host.app).window().view = Some(view);
+        host.engine.service.set_relaunch_blocker(relaunch_blocker);
+    };
+
+    /// Where a click outside the window has asked the window to go. Each destination is returned once.
+    take_destination(TakeDestination {}) -> Option<Destination>
+        = AppState::of(&host.app).window().destination.take();
+
+    close_window(CloseWindow {}) -> ()
+        = window::close(&host.app);
+}
+
+#[derive(Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Settings {
+    path: PathBuf,
+    /// As saved in the file. While the file is broken, the values that the app is running with.
+    values: Config,
+}
+
+fn read_settings(api: &Api) -> Result<Settings> {
+    let path = api.paths().config.clone();
+    let values = Config::saved(&path).or_else(|_| api.config())?;
+    Ok(Settings { path, values })
+}
+
+async fn export_log(host: &Host, filter: LogFilter) -> Result<PathBuf> {
+    let downloads = host
+        .app
         .path()
         .download_dir()
         .ok()
-        .filter(|folder| folder.is_dir())
-        .or_else(std::env::home_dir);
-    let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
-    let name = now
-        .strftime("selfcycle-%Y-%m-%d-%H%M%S%.3f.log")
-        .to_string();
-    let path = folder.unwrap_or_default().join(name);
-    // It has drafts and screens, as the journal does.
+        .filter(|folder| folder.is_dir());
+    let now = jiff::Timestamp::now().as_millisecond();
+    let path = downloads
+        .or_else(std::env::home_dir)
+        .unwrap_or_default()
+        .join(log::local_time(now, "selfcycle-%Y-%m-%d-%H%M%S%.3f.log"));
+    let cannot_write = |source| Error::Io {
+        doing: format!("write {}", path.display()),
+        source,
+    };
+    // Owner-only like the journal, since the log has drafts and screens.
     let file = File::options()
         .write(true)
         .create_new(true)
         .mode(0o600)
-        .open(&path);
-    let written = file.and_then(|mut file| file.write_all(printed.as_bytes()));
-    written.map_err(|source| Error::Io {
-        doing: format!("write {}", path.display()),
-        source,
-    })?;
-    Ok(path.display().to_string())
+        .open(&path)
+        .map_err(cannot_write)?;
+    let mut output = BufWriter::new(file);
+    log::write_text(&host.engine.api, filter, u32::MAX, &mut output).await?;
+    output.flush().map_err(cannot_write)?;
+    Ok(path)
 }
 
-/// By the command line, so that it also shows whether that is there and works.
-#[tauri::command]
-async fn doctor(app: AppHandle) -> Reply<String> {
-    run_cli(&app, &["doctor".into()]).await
-}
-
-async fn run_cli(app: &AppHandle, args: &[String]) -> Reply<String> {
-    let program = crate::state::State::of(app).engine()?.program();
-    let failed = |why: String| Error::Io {
+/// Runs the command line, so that the report also shows whether that program is there and works.
+async fn run_doctor(host: &Host) -> Result<String> {
+    let program = host.engine.api.program().path();
+    let cannot_run = |why: String| Error::Io {
         doing: format!("run {}", program.display()),
-        source: std::io::Error::other(why),
+        source: io::Error::other(why),
     };
-    let command = app
+    let command = host
+        .app
         .shell()
         .command(&program)
-        .args(args)
+        .arg("doctor")
         .envs(selfcycle_engine::credentials());
     // The plugin's own `output` would add a line break after each chunk.
     let (mut events, _child) = command
         .set_raw_out(true)
         .spawn()
-        .map_err(|error| failed(error.to_string()))?;
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        .map_err(|error| cannot_run(error.to_string()))?;
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     while let Some(event) = events.recv().await {
         match event {
             CommandEvent::Stdout(chunk) => stdout.extend(chunk),
@@ -261,63 +195,21 @@ async fn run_cli(app: &AppHandle, args: &[String]) -> Reply<String> {
         }
     }
     if stdout.is_empty() {
-        return Err(failed(String::from_utf8_lossy(&stderr).trim().into()).into());
+        return Err(cannot_run(String::from_utf8_lossy(&stderr).trim().into()));
     }
     Ok(String::from_utf8_lossy(&stdout).into_owned())
 }
 
-#[derive(Serialize, TS)]
-#[ts(export)]
-struct Settings {
-    path: String,
-    /// As saved. While the file is broken, those that the app runs on.
-    values: Config,
-}
+#[cfg(test)]
+mod tests {
+    use selfcycle_engine::api::typescript::Client;
 
-#[tauri::command]
-fn settings(state: State<'_>) -> Reply<Settings> {
-    let path = &state.engine()?.paths().config;
-    Ok(Settings {
-        path: path.display().to_string(),
-        values: Config::saved(path).unwrap_or_else(|_| state.config.clone()),
-    })
-}
+    use super::*;
 
-#[tauri::command]
-async fn save_settings(state: State<'_>, edits: Vec<ConfigEdit>) -> Reply<()> {
-    Ok(Config::edit(&state.engine()?.paths().config, &edits).map_err(Error::from)?)
-}
-
-#[tauri::command]
-fn standing(state: State<'_>) -> AppStatus {
-    state.shared().standing.clone()
-}
-
-#[tauri::command]
-fn relaunch(state: State<'_>) {
-    state.ask_relaunch();
-}
-
-#[tauri::command]
-fn recall(state: State<'_>) -> Option<String> {
-    state.shared().view.clone()
-}
-
-#[tauri::command]
-fn remember(state: State<'_>, view: String, occupied: Option<String>) {
-    let mut shared = state.shared();
-    shared.view = Some(view);
-    if std::mem::replace(&mut shared.occupied, occupied) != shared.occupied {
-        state.nudge_duties.notify_one();
+    #[test]
+    fn export_bindings_of_the_apps_calls() {
+        let mut client = Client::default();
+        AppCall::describe(&mut client);
+        client.export("app").unwrap();
     }
-}
-
-#[tauri::command]
-fn destination(state: State<'_>) -> Option<Destination> {
-    state.shared().destination.take()
-}
-
-#[tauri::command]
-fn close(window: WebviewWindow) {
-    let _ = window.close();
 }

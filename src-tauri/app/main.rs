@@ -1,11 +1,11 @@
-//! The tray app. It holds no logic of its own, and quitting it never touches a cycle.
+//! The tray app. It shows what the engine's service knows, and passes clicks on to the engine's API.
+//!
+//! Quitting the app never touches a cycle.
 
-mod background;
 mod commands;
+mod frontend;
 mod notifications;
 mod relaunch;
-#[cfg(test)]
-mod samples;
 mod state;
 mod tray;
 mod window;
@@ -13,14 +13,17 @@ mod window;
 use std::process::ExitCode;
 
 use clap::Parser;
-use selfcycle_engine::{Config, Engine, Maintenance, Paths, Result, Role};
+use selfcycle_engine::api::{Api, ServiceStart};
+use selfcycle_engine::run::spawner::Program;
+use selfcycle_engine::service::instance::InstanceLock;
+use selfcycle_engine::{Paths, Result, Role};
 use tauri::async_runtime::block_on;
-use tauri::{Manager, RunEvent};
+use tauri::{AppHandle, Manager, RunEvent};
 
-use crate::relaunch::Handover;
-use crate::state::State;
+use self::relaunch::Handover;
+use self::state::{AppState, Engine};
 
-const BACKGROUND: &str = "--background";
+const BACKGROUND_FLAG: &str = "--background";
 
 /// Selfcycle's tray icon and window. The command line is `selfcycle`.
 #[derive(Parser)]
@@ -39,8 +42,8 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let ended = if args.trial {
-        block_on(open_engine())
+    let outcome = if args.trial {
+        block_on(open_api())
             .map(drop)
             .map_err(|error| error.to_string())
     } else if let Some(started) = block_on(start(&args)).transpose() {
@@ -51,49 +54,50 @@ fn main() -> ExitCode {
         );
         Ok(())
     };
-    ended
-        .inspect_err(|error| eprintln!("selfcycle-app: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("selfcycle-app: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
-async fn open_engine() -> Result<Engine> {
-    Engine::open(
-        Paths::discover()?,
-        selfcycle_engine::own_program()?.with_file_name("selfcycle"),
-    )
-    .await
+async fn open_api() -> Result<Api> {
+    Api::open(Paths::discover()?, Program::beside_own()?).await
 }
 
 struct Started {
-    engine: &'static Engine,
-    config: Config,
-    duties: Maintenance<'static>,
+    engine: Engine,
+    instance: InstanceLock,
     handover: Handover,
 }
 
-/// `None` if another app is running, and has been asked to show itself.
+/// Returns `None` if another app is running. That app has then been asked to show itself.
 async fn start(args: &Args) -> Result<Option<Started>> {
-    let engine: &'static Engine = Box::leak(Box::new(open_engine().await?));
-    let seat = if args.relaunched {
-        Some(engine.inherit_seat(Role::App)?)
+    let api = open_api().await?;
+    // The service reports a broken config file, and relaunches us once the file is mended.
+    let config = api.config().unwrap_or_default();
+    let start = if args.relaunched {
+        ServiceStart::Relaunched
     } else {
-        engine.take_seat(Role::App).await?
+        ServiceStart::Fresh
     };
-    let Some(seat) = seat else { return Ok(None) };
-    let mut handover = match args.relaunched.then(|| Handover::take(engine)).flatten() {
-        Some(handover) => handover,
-        None => Handover::fresh(engine, !args.background).await?,
+    let Some((service, instance)) = api.claim_service(Role::App, start, config).await? else {
+        return Ok(None);
     };
-    // A new journal begins with the news of the old one.
-    if engine.ensure_journal_intact().is_err() || handover.notified > engine.last_event().await? {
-        handover.notified = 0;
+    let mut handover = Handover {
+        window_open: !args.background,
+        view: None,
+    };
+    if args.relaunched
+        && let Some(predecessors) = Handover::take(api.paths())
+    {
+        handover = predecessors;
     }
-    // The duties report a broken file, and relaunch us once it is mended.
-    let config = engine.config().unwrap_or_default();
     Ok(Some(Started {
-        engine,
-        duties: Maintenance::new(engine, seat, config.clone())?,
-        config,
+        engine: Engine { api, service },
+        instance,
         handover,
     }))
 }
@@ -103,48 +107,22 @@ fn run(started: Result<Started>) -> tauri::Result<()> {
     let app = tauri::Builder::default()
         .plugin(
             tauri_plugin_autostart::Builder::new()
-                .arg(BACKGROUND)
+                .arg(BACKGROUND_FLAG)
                 .build(),
         )
         .plugin(tauri_plugin_notification::init())
         .plugin(tauri_plugin_shell::init())
         .plugin(
             tauri_plugin_window_state::Builder::new()
-                .with_state_flags(window::KEPT)
+                .with_state_flags(window::SAVED_STATE)
                 .build(),
         )
         .on_window_event(window::on_event)
         .invoke_handler(commands::handler())
-        .setup(|app| {
-            match started {
-                Ok(Started {
-                    engine,
-                    config,
-                    duties,
-                    handover,
-                }) => {
-                    let window_open = handover.window_open;
-                    app.manage(State::new(Ok(engine), config, duties.nudge(), handover));
-                    tray::create(app.handle())?;
-                    background::start(app.handle(), engine, duties);
-                    window::restore(app.handle(), window_open);
-                }
-                // Shown in the window, since there may be no terminal to print it in.
-                Err(error) => {
-                    app.manage(State::new(
-                        Err(error),
-                        Config::default(),
-                        Default::default(),
-                        Handover::default(),
-                    ));
-                    window::restore(app.handle(), true);
-                }
-            }
-            Ok(())
-        })
+        .setup(|app| Ok(set_up(app.handle(), started)?))
         .build(tauri::generate_context!())?;
     app.run(move |_app, event| match event {
-        // With no code, it was only the last window that closed.
+        // With no exit code, this only means that the last window has closed.
         RunEvent::ExitRequested {
             code: None, api, ..
         } if has_tray => api.prevent_exit(),
@@ -152,5 +130,27 @@ fn run(started: Result<Started>) -> tauri::Result<()> {
         RunEvent::Reopen { .. } => window::open(_app, None),
         _ => {}
     });
+    Ok(())
+}
+
+fn set_up(app: &AppHandle, started: Result<Started>) -> tauri::Result<()> {
+    match started {
+        Ok(Started {
+            engine,
+            instance,
+            handover,
+        }) => {
+            app.manage(AppState::new(Ok(engine.clone()), handover.view));
+            tray::create(app)?;
+            notifications::open_window_on_click(app);
+            frontend::start_service(app, engine, instance);
+            window::restore(app, handover.window_open);
+        }
+        // The window shows the error, since there may be no terminal to print it in.
+        Err(error) => {
+            app.manage(AppState::new(Err(error.into()), None));
+            window::restore(app, true);
+        }
+    }
     Ok(())
 }

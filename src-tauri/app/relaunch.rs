@@ -1,127 +1,100 @@
-//! Replacing this process with a new one, which carries on where it left off.
+//! Replacing this process with a new one, which carries on where this one left off.
 
-use std::io::{
-    Write, {self},
-};
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use selfcycle_engine::{Engine, Level, Maintenance, Result};
+use selfcycle_engine::service::instance::InstanceLock;
+use selfcycle_engine::{Level, Paths};
 use serde::{Deserialize, Serialize};
 use tauri::{AppHandle, Manager};
 use tauri_plugin_window_state::AppHandleExt;
-use tokio::time::timeout;
 
-use crate::state::State;
+use crate::state::Engine;
 use crate::window;
 
-const STARTS_WITHIN: Duration = Duration::from_secs(20);
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// What the next process needs to show the same window.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Handover {
     pub window_open: bool,
     pub view: Option<String>,
-    /// The last event that was notified.
-    pub notified: i64,
 }
 
-fn file(engine: &Engine) -> PathBuf {
-    engine.paths().state.join("handover.json")
+fn handover_file(paths: &Paths) -> PathBuf {
+    paths.state.join("handover.json")
 }
 
 impl Handover {
-    /// With no app running, the watchdogs have told of everything so far.
-    pub async fn fresh(engine: &Engine, window_open: bool) -> Result<Handover> {
-        Ok(Handover {
-            window_open,
-            view: None,
-            notified: engine.last_event().await?,
-        })
-    }
-
-    pub fn take(engine: &Engine) -> Option<Handover> {
-        let text = std::fs::read(file(engine)).ok()?;
-        let _ = std::fs::remove_file(file(engine));
+    /// Reads the file that our predecessor left, and removes it.
+    pub fn take(paths: &Paths) -> Option<Handover> {
+        let text = std::fs::read(handover_file(paths)).ok()?;
+        let _ = std::fs::remove_file(handover_file(paths));
         serde_json::from_slice(&text).ok()
     }
 
-    fn leave(&self, engine: &Engine) -> io::Result<()> {
-        let mut options = std::fs::File::options();
+    pub fn save(&self, paths: &Paths) -> io::Result<()> {
+        let mut options = File::options();
         options.write(true).create(true).truncate(true).mode(0o600);
         options
-            .open(file(engine))?
+            .open(handover_file(paths))?
             .write_all(&serde_json::to_vec(self)?)
     }
 }
 
-/// Returns only if this process goes on: with `Ok` if a signal has told it to end instead.
-pub async fn now(
-    app: &AppHandle,
-    engine: &Engine,
-    duties: &mut Maintenance<'_>,
-    why: &str,
-) -> io::Result<()> {
-    let (state, program) = (State::of(app), tried_program(app).await?);
-    let (_acting, notified) = (state.acting.write().await, state.notified.lock().await);
-    if duties.has_ended().await {
-        return Ok(());
-    }
-    let view = state.shared().view.clone();
-    Handover {
-        window_open: window::is_open(app),
-        view,
-        notified: *notified,
-    }
-    .leave(engine)?;
-    let mut successor = Command::new(program);
-    // launchd and a closing terminal both end the whole group of a process that exits.
-    duties
-        .seat
-        .hand_to(successor.arg("--relaunched").process_group(0))?;
-    duties
-        .note(Level::Info, &format!("is relaunching, because {why}"))
-        .await;
-    let _ = app.save_window_state(window::KEPT);
-    app.cleanup_before_exit();
-    let started = successor.spawn();
-    if let Err(error) = &started {
-        duties
-            .note(
-                Level::Error,
-                &format!("could not start its successor: {error}"),
-            )
-            .await;
-    }
-    std::process::exit(started.is_err().into());
+/// The path that this process was started from. Once an upgrade has replaced the file, the system reports our own as deleted.
+fn program(app: &AppHandle) -> io::Result<PathBuf> {
+    tauri::process::current_binary(&app.env())
 }
 
-/// After the cleanup there is no way back, so the program has to be seen to start before it.
-async fn tried_program(app: &AppHandle) -> io::Result<PathBuf> {
-    // As it was at our start: once the file is replaced, the system names it as deleted.
-    let program = tauri::process::current_binary(&app.env())?;
-    let mut trial = tokio::process::Command::new(&program);
-    let why = match timeout(
-        STARTS_WITHIN,
-        trial.arg("--trial").kill_on_drop(true).output(),
-    )
-    .await
-    {
-        Ok(Ok(output)) if output.status.success() => return Ok(program),
+/// Once Tauri has cleaned up there is no way back, so the new program must first be seen to start.
+pub async fn check_successor(app: &AppHandle) -> Result<(), String> {
+    let program = program(app).map_err(|error| error.to_string())?;
+    let trial = tokio::process::Command::new(&program)
+        .arg("--trial")
+        .kill_on_drop(true)
+        .output();
+    let why = match tokio::time::timeout(TRIAL_TIMEOUT, trial).await {
+        Ok(Ok(output)) if output.status.success() => return Ok(()),
         Ok(Ok(output)) => format!(
             "{} {}",
             output.status,
             String::from_utf8_lossy(&output.stderr)
         ),
         Ok(Err(error)) => error.to_string(),
-        Err(_) => format!("it took over {} s", STARTS_WITHIN.as_secs()),
+        Err(_) => format!("it took over {} s", TRIAL_TIMEOUT.as_secs()),
     };
-    Err(io::Error::other(format!(
+    Err(format!(
         "{} does not start ({})",
         program.display(),
         why.trim_end()
-    )))
+    ))
+}
+
+pub async fn start_successor_and_exit(app: &AppHandle, engine: &Engine, instance: InstanceLock) {
+    let _ = app.save_window_state(window::SAVED_STATE);
+    app.cleanup_before_exit();
+    let started = program(app).and_then(|program| {
+        let mut successor = Command::new(program);
+        // When a process exits, launchd or a closing terminal may end its whole process group.
+        successor.arg("--relaunched").process_group(0);
+        instance.hand_to(&mut successor);
+        successor.spawn()
+    });
+    if let Err(error) = &started {
+        engine
+            .service
+            .note(
+                Level::Error,
+                &format!("could not start its successor: {error}"),
+            )
+            .await;
+    }
+    std::process::exit(if started.is_ok() { 0 } else { 1 });
 }

@@ -1,100 +1,70 @@
-//! What the tray, the window and the background tasks share.
+//! What the tray, the window and the service's front end share.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use selfcycle_engine::{Config, CycleSummary, Engine, Failure, Fleet, Result, SweepSummary};
-use serde::Serialize;
+use selfcycle_engine::Failure;
+use selfcycle_engine::api::Api;
+use selfcycle_engine::service::{Destination, Service};
 use tauri::{AppHandle, Emitter, Manager};
 use tokio::sync::Notify;
-use ts_rs::TS;
 
-use crate::relaunch::Handover;
-use crate::window::Destination;
-
-pub struct State {
-    engine: Result<&'static Engine>,
-    /// As it was at our start. A change takes effect by a relaunch.
-    pub config: Config,
-    shared: Mutex<Shared>,
-    /// The last event that was notified. Held while a notification is on its way to the desktop.
-    pub notified: tokio::sync::Mutex<i64>,
-    /// Read by a rule or a click in the tray while it acts, and written by a relaunch.
-    pub acting: tokio::sync::RwLock<()>,
-    /// Each has its task look again.
-    pub nudge_duties: Arc<Notify>,
-    pub nudge_fleet: Notify,
-    pub nudge_notifications: Notify,
+/// The engine, as the app uses it.
+#[derive(Clone)]
+pub struct Engine {
+    pub api: Api,
+    pub service: Arc<Service>,
 }
 
+pub struct AppState {
+    /// The error if the state folder could not be opened.
+    engine: Result<Engine, Failure>,
+    window: Mutex<WindowMemory>,
+    /// Notified when the person chooses Quit.
+    pub quit: Notify,
+}
+
+/// What the app keeps for its window, which is destroyed whenever it is closed.
 #[derive(Default)]
-pub struct Shared {
-    /// `None` until the first listing.
-    pub fleet: Option<Fleet>,
-    pub open_cycles: Vec<CycleSummary>,
-    pub open_sweeps: Vec<SweepSummary>,
-    pub standing: AppStatus,
-    /// The window's own record of what it shows, which outlasts it.
+pub struct WindowMemory {
+    /// The window's own record of what it shows, and of the person's unsent text.
     pub view: Option<String>,
-    /// What the person is in the middle of, which a relaunch would cut into.
-    pub occupied: Option<String>,
+    /// Where a click outside the window has asked the window to go.
     pub destination: Option<Destination>,
-    pub relaunch_asked: bool,
 }
 
-/// What the app has to say of itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
-#[ts(export)]
-pub struct AppStatus {
-    pub config_problem: Option<String>,
-    /// What a relaunch is waiting for.
-    pub relaunch_waits_for: Option<String>,
-    /// Why the last relaunch did not happen.
-    pub relaunch_problem: Option<String>,
-    pub home: Option<PathBuf>,
-}
-
-impl State {
-    pub fn new(
-        engine: Result<&'static Engine>,
-        config: Config,
-        nudge_duties: Arc<Notify>,
-        handover: Handover,
-    ) -> State {
-        State {
+impl AppState {
+    pub fn new(engine: Result<Engine, Failure>, view: Option<String>) -> AppState {
+        AppState {
             engine,
-            config,
-            shared: Mutex::new(Shared {
-                view: handover.view,
-                ..Shared::default()
+            window: Mutex::new(WindowMemory {
+                view,
+                destination: None,
             }),
-            notified: handover.notified.into(),
-            acting: Default::default(),
-            nudge_duties,
-            nudge_fleet: Notify::new(),
-            nudge_notifications: Notify::new(),
+            quit: Notify::new(),
         }
     }
 
-    pub fn of(app: &AppHandle) -> &State {
-        app.state::<State>().inner()
+    pub fn of(app: &AppHandle) -> &AppState {
+        app.state::<AppState>().inner()
     }
 
-    pub fn engine(&self) -> Result<&'static Engine, Failure> {
-        self.engine.as_ref().copied().map_err(Failure::from)
+    pub fn engine(&self) -> Result<&Engine, Failure> {
+        self.engine.as_ref().map_err(Failure::clone)
     }
 
-    pub fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn ask_relaunch(&self) {
-        self.shared().relaunch_asked = true;
-        self.nudge_duties.notify_one();
+    pub fn window(&self) -> MutexGuard<'_, WindowMemory> {
+        self.window.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Tells the window, if there is one, that it should ask again.
+/// Tells the window, if there is one, to read this topic again.
 pub fn announce(app: &AppHandle, topic: &str) {
     let _ = app.emit(topic, ());
+}
+
+/// Runs the work on a thread of its own. The engine reads files and waits for shells, which would stall Tauri's async threads.
+pub fn in_background<T: Send + 'static>(
+    work: impl AsyncFnOnce() -> T + Send + 'static,
+) -> tauri::async_runtime::JoinHandle<T> {
+    tauri::async_runtime::spawn_blocking(move || tauri::async_runtime::block_on(work()))
 }

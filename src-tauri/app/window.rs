@@ -1,32 +1,22 @@
-//! The window exists only while it is open, because its web view takes most of the app's memory.
+//! The window. It exists only while it is open, because its web view takes most of the app's memory.
 
-use serde::Serialize;
+use selfcycle_engine::service::Destination;
 use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindowBuilder, Window, WindowEvent};
 use tauri_plugin_window_state::StateFlags;
-use ts_rs::TS;
 
-use crate::state::{State, announce};
+use crate::state::{AppState, announce};
 
 const LABEL: &str = "main";
-pub const KEPT: StateFlags = StateFlags::SIZE
+/// What the window keeps from one opening to the next.
+pub const SAVED_STATE: StateFlags = StateFlags::SIZE
     .union(StateFlags::POSITION)
     .union(StateFlags::MAXIMIZED);
-
-/// What a click outside the window asks it to show.
-#[derive(Clone, Debug, Serialize, TS)]
-#[serde(tag = "page", rename_all = "snake_case")]
-#[ts(export)]
-pub enum Destination {
-    Cycles { cycle: Option<String> },
-    Fleet,
-    Panes,
-    Settings,
-}
 
 pub fn is_open(app: &AppHandle) -> bool {
     app.get_webview_window(LABEL).is_some()
 }
 
+/// For the app's start.
 pub fn restore(app: &AppHandle, was_open: bool) {
     if was_open {
         open(app, None)
@@ -36,10 +26,12 @@ pub fn restore(app: &AppHandle, was_open: bool) {
 }
 
 pub fn open(app: &AppHandle, destination: Option<Destination>) {
-    let state = State::of(app);
-    state.shared().destination = destination;
-    // The list may be half a minute old, and a second launch may have brought access to cmux.
-    state.nudge_fleet.notify_one();
+    let state = AppState::of(app);
+    state.window().destination = destination;
+    if let Ok(engine) = state.engine() {
+        // The list may be half a minute old, and a second launch may have brought access to the multiplexer.
+        engine.service.refresh_fleet();
+    }
     show_in_dock(app, true);
     let shown = match app.get_webview_window(LABEL) {
         Some(window) => {
@@ -59,16 +51,22 @@ pub fn open(app: &AppHandle, destination: Option<Destination>) {
     }
 }
 
+pub fn close(app: &AppHandle) {
+    if let Some(window) = app.get_webview_window(LABEL) {
+        let _ = window.close();
+    }
+}
+
 pub fn on_event(window: &Window, event: &WindowEvent) {
-    let Some(state) = window.try_state::<State>() else {
+    let Some(state) = window.try_state::<AppState>() else {
         return;
     };
+    let Ok(engine) = state.engine() else { return };
     match event {
-        WindowEvent::Focused(true) => state.nudge_fleet.notify_one(),
+        WindowEvent::Focused(true) => engine.service.refresh_fleet(),
         WindowEvent::Destroyed => {
-            // What was unsaved is kept with the view, and no longer holds a relaunch up.
-            state.shared().occupied = None;
-            state.nudge_duties.notify_one();
+            // Any unsent text is kept with the view, so it no longer holds a relaunch up.
+            engine.service.set_relaunch_blocker(None);
             show_in_dock(window.app_handle(), false);
         }
         _ => {}

@@ -1,9 +1,13 @@
+//! `chain`.
+
 use clap::Args;
-use selfcycle_engine::{Engine, Message, Result};
-use serde::Serialize;
+use selfcycle_engine::Result;
+use selfcycle_engine::api::log::local_time;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::messages::ChainReport;
 use serde_json::json;
 
-use crate::output::{Exit, Output, local_time};
+use crate::output::{Exit, Output};
 
 const PREVIEW_CHARS: usize = 80;
 
@@ -17,74 +21,51 @@ pub struct Chain {
     stop: bool,
 }
 
-#[derive(Serialize)]
-struct Shown {
-    pane: String,
-    #[serde(flatten)]
-    chain: selfcycle_engine::Chain,
-    messages: Vec<Message>,
-}
-
 impl Chain {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let read_chains = || {
+            api.call(calls::ChainReports {
+                pane: self.pane.clone(),
+            })
+        };
         if self.stop {
-            for (_, chain) in engine.chains_of(self.pane.as_deref()).await? {
-                engine.stop_chain(&chain.session_id).await?;
+            for report in read_chains().await? {
+                api.call(calls::StopChain {
+                    session: report.chain.session_id,
+                })
+                .await?;
             }
         }
-        let mut shown = Vec::new();
-        for (pane, chain) in engine.chains_of(self.pane.as_deref()).await? {
-            shown.push(Shown {
-                pane,
-                messages: engine.messages(&chain.session_id).await?,
-                chain,
-            });
-        }
-        output.show(&json!({ "chains": shown }), || match &shown[..] {
+        let reports = read_chains().await?;
+        output.show(&json!({ "chains": reports }), || match &reports[..] {
             [] => "No chain of messages is under way.".into(),
-            _ => shown.iter().map(text).collect::<Vec<_>>().join("\n\n"),
+            _ => reports.iter().map(text).collect::<Vec<_>>().join("\n\n"),
         });
         Ok(Exit::Ok)
     }
 }
 
 fn text(
-    Shown {
+    ChainReport {
         pane,
         chain,
         messages,
-    }: &Shown,
+    }: &ChainReport,
 ) -> String {
-    let selfcycle_engine::Chain {
-        folder,
-        depth,
-        max_depth,
-        waiting,
-        stopped_at,
-        ..
-    } = chain;
-    let stopped = if stopped_at.is_some() {
-        "; stopped"
-    } else {
-        ""
-    };
-    let lines = messages.iter().map(|message| {
-        let start: String = message
-            .text
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .chars()
-            .take(PREVIEW_CHARS)
-            .collect();
-        let state = format!("{:?}", message.state).to_lowercase();
-        format!(
-            "\n  {} {state:9}  {start}",
-            local_time(message.left_at, "%H:%M:%S")
-        )
-    });
-    format!(
-        "{pane}  {folder}  {depth} of at most {max_depth} in a row, {waiting} waiting{stopped}{}",
-        lines.collect::<String>()
-    )
+    let mut text = format!(
+        "{pane}  {}  {} of at most {} in a row, {} waiting",
+        chain.folder, chain.depth, chain.max_depth, chain.waiting
+    );
+    if chain.stopped_at.is_some() {
+        text += "; stopped";
+    }
+    for message in messages {
+        let first_line = message.text.lines().next().unwrap_or_default();
+        let left_at = local_time(message.left_at, "%H:%M:%S");
+        text += &format!(
+            "\n  {left_at} {:9}  {first_line:.PREVIEW_CHARS$}",
+            message.state
+        );
+    }
+    text
 }

@@ -1,8 +1,13 @@
+//! `checkpoints`.
+
 use clap::Args;
-use selfcycle_engine::{CheckpointState, CheckpointSummary, Engine, Result};
+use selfcycle_engine::api::log::local_time;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::fleet::checkpoints::CheckpointSummary;
+use selfcycle_engine::{CheckpointState, Result};
 use serde_json::json;
 
-use crate::output::{Exit, Output, local_time};
+use crate::output::{Exit, Output};
 
 #[derive(Args)]
 pub struct Checkpoints {
@@ -12,8 +17,8 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        let checkpoints = engine.checkpoints(self.pane.as_deref()).await?;
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let checkpoints = api.call(calls::Checkpoints { pane: self.pane }).await?;
         output.show(
             &json!({ "checkpoints": checkpoints }),
             || match &checkpoints[..] {
@@ -25,24 +30,14 @@ impl Checkpoints {
     }
 }
 
-fn text(
-    CheckpointSummary {
-        id,
-        pane,
-        at,
-        state,
-        text,
-        ..
-    }: &CheckpointSummary,
-) -> String {
-    let heading = format!(
-        "{id}  {}  {pane}",
-        local_time(at.unwrap_or_default(), "%b %d %H:%M")
-    );
-    match state {
-        CheckpointState::Active => {
-            format!("{heading}  active\n    {}\n", text.replace('\n', "\n    "))
-        }
+fn text(checkpoint: &CheckpointSummary) -> String {
+    let written_at = local_time(checkpoint.at.unwrap_or_default(), "%b %d %H:%M");
+    let heading = format!("{}  {written_at}  {}", checkpoint.id, checkpoint.pane);
+    match checkpoint.state {
+        CheckpointState::Active => format!(
+            "{heading}  active\n    {}\n",
+            checkpoint.text.replace('\n', "\n    ")
+        ),
         CheckpointState::Consumed => format!("{heading}  consumed"),
         CheckpointState::Superseded => format!("{heading}  superseded"),
     }

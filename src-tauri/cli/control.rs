@@ -1,13 +1,15 @@
 //! `abort` and `proceed`.
 
 use clap::Args;
-use selfcycle_engine::{Outcome, Selection};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::control::{Outcome, Selection};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
 
 #[derive(Args)]
-pub struct Which {
+pub struct WhichCycles {
     /// The cycle, or for `abort` a sweep; inside an agent, those open on its own pane by default
     cycle: Option<String>,
     /// Every open cycle of this pane
@@ -15,24 +17,41 @@ pub struct Which {
     pane: Option<String>,
 }
 
-impl From<Which> for Selection {
-    fn from(which: Which) -> Selection {
-        which
-            .cycle
-            .map(Selection::Cycle)
-            .or(which.pane.map(Selection::Pane))
-            .unwrap_or(Selection::Own)
+impl WhichCycles {
+    pub async fn abort(self, api: &Api, output: Output) -> Result<Exit> {
+        Ok(report(
+            &api.call(calls::Abort {
+                selection: self.selection(),
+            })
+            .await?,
+            output,
+        ))
+    }
+
+    pub async fn proceed(self, api: &Api, output: Output) -> Result<Exit> {
+        Ok(report(
+            &api.call(calls::Proceed {
+                selection: self.selection(),
+            })
+            .await?,
+            output,
+        ))
+    }
+
+    fn selection(self) -> Selection {
+        match (self.cycle, self.pane) {
+            (Some(id), _) => Selection::Id(id),
+            (None, Some(pane)) => Selection::Pane(pane),
+            (None, None) => Selection::OwnPane,
+        }
     }
 }
 
-pub fn report(outcomes: &[Outcome], output: Output) -> Exit {
+fn report(outcomes: &[Outcome], output: Output) -> Exit {
+    let line = |outcome: &Outcome| format!("{}: {}", outcome.cycle, outcome.message);
     output.show(&json!({ "outcomes": outcomes }), || match outcomes {
         [] => "No cycle is open on that pane.".into(),
-        _ => outcomes
-            .iter()
-            .map(|outcome| format!("{}: {}", outcome.cycle, outcome.message))
-            .collect::<Vec<_>>()
-            .join("\n"),
+        _ => outcomes.iter().map(line).collect::<Vec<_>>().join("\n"),
     });
     Exit::ok_if(!outcomes.is_empty() && outcomes.iter().all(|outcome| outcome.ok))
 }

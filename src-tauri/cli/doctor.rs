@@ -1,5 +1,9 @@
+//! `doctor`.
+
 use clap::Args;
-use selfcycle_engine::{Engine, Report, Result};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::service::doctor::{Check, Report};
 
 use crate::output::{Exit, Output};
 use crate::status;
@@ -12,28 +16,20 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let report = if self.probe {
-            engine.probe().await
+            api.call(calls::Probe {}).await?
         } else {
-            engine.doctor().await?
+            api.call(calls::Doctor {}).await?
         };
-        let recovery = (!self.probe)
-            .then(|| recovery_lines(&report))
-            .into_iter()
-            .flatten();
         output.show(&report, || {
-            check_lines(&report)
-                .into_iter()
-                .chain(recovery)
-                .collect::<Vec<_>>()
-                .join("\n")
+            let mut lines = check_lines(&report);
+            if !self.probe {
+                lines.extend(recovery_lines(&report));
+            }
+            lines.join("\n")
         });
-        let bad_config = report
-            .checks
-            .iter()
-            .any(|check| check.name == "config" && !check.ok);
-        Ok(if bad_config {
+        Ok(if report.has_bad_config {
             Exit::Usage
         } else {
             Exit::ok_if(report.ok)
@@ -48,27 +44,23 @@ fn check_lines(report: &Report) -> Vec<String> {
         .map(|check| check.name.len() + 1)
         .max()
         .unwrap_or_default();
-    let checks = report.checks.iter();
-    checks
-        .map(|check| {
-            format!(
-                "{:4} {:width$} {}",
-                if check.ok { "ok" } else { "FAIL" },
-                check.name,
-                check.detail
-            )
-        })
-        .collect()
+    let line = |check: &Check| {
+        let verdict = if check.ok { "ok" } else { "FAIL" };
+        format!("{verdict:4} {:width$} {}", check.name, check.detail)
+    };
+    report.checks.iter().map(line).collect()
 }
 
 fn recovery_lines(report: &Report) -> Vec<String> {
-    let heading = match report.cycles.len() {
-        0 => "No cycle had lost its watchdog.",
-        _ => "These cycles had lost their watchdog:",
-    };
-    let cycles = report
-        .cycles
-        .iter()
-        .map(|cycle| format!("  {}", status::heading(cycle)));
-    std::iter::once(heading.into()).chain(cycles).collect()
+    if report.cycles.is_empty() {
+        return vec!["No cycle had lost its watchdog.".into()];
+    }
+    let mut lines = vec!["These cycles had lost their watchdog:".into()];
+    lines.extend(
+        report
+            .cycles
+            .iter()
+            .map(|cycle| format!("  {}", status::heading(cycle))),
+    );
+    lines
 }

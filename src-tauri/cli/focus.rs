@@ -1,5 +1,8 @@
+//! `focus`.
+
 use clap::Args;
-use selfcycle_engine::{Engine, Result};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
@@ -12,8 +15,8 @@ pub struct Focus {
 }
 
 impl Focus {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        let pane = engine.focus(self.pane.as_deref()).await?;
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let pane = api.call(calls::Focus { pane: self.pane }).await?;
         output.show(&json!({ "focused": pane }), || format!("Focused {pane}."));
         Ok(Exit::Ok)
     }

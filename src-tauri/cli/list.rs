@@ -1,120 +1,101 @@
-use selfcycle_engine::{AgentState, Engine, Fleet, PaneSummary};
+//! `list`.
 
-use crate::output::{Exit, Output, table};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::fleet::{Fleet, PaneSummary};
 
-pub async fn run(engine: &Engine, output: Output) -> Exit {
-    let fleet = engine.list().await;
+use crate::output::{Exit, Output, or_dash, table};
+
+const LONGEST_CELL: usize = 60;
+
+pub async fn run(api: &Api, output: Output) -> Result<Exit> {
+    let fleet = api.call(calls::List {}).await?;
     output.show(&fleet, || text(&fleet));
-    Exit::ok_if(fleet.problems.is_empty())
+    Ok(Exit::ok_if(fleet.problems.is_empty()))
 }
 
 fn text(fleet: &Fleet) -> String {
-    let headings = [
-        "PANE",
-        "WHERE",
-        "STATE",
-        "VERSION",
-        "CONTEXT",
-        "CONVERSATION",
-        "FOLDER",
-        "TITLE",
-    ];
-    let mut lines = match fleet.panes.is_empty() {
-        true if fleet.problems.is_empty() => {
-            vec!["No panes. Start cmux or tmux, and run `claude` in it.".into()]
-        }
-        true => Vec::new(),
-        false => vec![table(headings, fleet.panes.iter().map(row))],
-    };
-    lines.extend(fleet.panes.iter().flat_map(|pane| remarks(fleet, pane)));
-    lines.extend(fleet.lost.iter().map(|lost| {
-        let how = lost
-            .pane
-            .as_ref()
-            .map_or("restore".into(), |pane| format!("refresh --pane {pane}"));
-        format!(
-            "The agent in {} {}; `selfcycle {how}` brings it back",
-            lost.binding.cwd, lost.why
-        )
-    }));
-    lines.extend(
-        fleet
-            .problems
-            .iter()
-            .map(|problem| format!("Some panes may be missing: {problem}")),
-    );
+    let mut lines = Vec::new();
+    if !fleet.panes.is_empty() {
+        let headings = [
+            "PANE",
+            "AGENT",
+            "WHERE",
+            "STATUS",
+            "VERSION",
+            "CONTEXT",
+            "CONVERSATION",
+            "FOLDER",
+            "TITLE",
+        ];
+        lines.push(table(headings, fleet.panes.iter().map(row)));
+    } else if fleet.problems.is_empty() {
+        lines.push("No panes. Start cmux or tmux, and run `claude` in it.".into());
+    }
+    for pane in &fleet.panes {
+        lines.extend(remarks(fleet, pane));
+    }
+    for lost in &fleet.lost {
+        let command = match &lost.pane {
+            Some(pane) => format!("refresh --pane {pane}"),
+            None => "restore".into(),
+        };
+        lines.push(format!(
+            "{} in {} {}; `selfcycle {command}` brings it back",
+            lost.name, lost.binding.cwd, lost.why
+        ));
+    }
+    for problem in &fleet.problems {
+        lines.push(format!("Some panes may be missing: {problem}"));
+    }
     lines.join("\n")
 }
 
-fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
-    let PaneSummary {
-        id,
-        agent,
-        tracked,
-        refusal,
-        ..
-    } = pane;
-    // A problem of the whole multiplexer is said once, below.
-    let refusal = refusal
-        .iter()
-        .filter(|why| (agent.is_some() || tracked.is_some()) && !fleet.problems.contains(why));
-    let tracked = tracked.iter().filter_map(|tracked| match agent {
-        Some(_) if tracked.stale => Some(format!(
-            "{id}: cmux's binding is to conversation {}, which is stale; a refresh keeps the live one",
-            tracked.session_id.as_deref().unwrap_or("none")
-        )),
-        Some(_) => None,
-        None => Some(format!("{id}: cmux's binding starts it with: {}", tracked.command)),
-    });
-    let outdated = (!pane.outdated.is_empty())
-        .then(|| format!("{id} is outdated: {}", pane.outdated.join("; ")));
-    let error = agent
-        .iter()
-        .filter_map(|agent| Some(format!("{id} stopped on: {}", agent.stopped_on.as_ref()?)));
-    let exempt = pane
-        .exempt
-        .then(|| format!("{id} is exempt from the rules"));
-    tracked
-        .chain(outdated)
-        .chain(error)
-        .chain(exempt)
-        .chain(refusal.map(|why| format!("{id} cannot be refreshed: {why}")))
-        .collect()
-}
-
-fn one_line(text: &str) -> String {
-    const LONGEST: usize = 60;
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .chars()
-        .take(LONGEST)
-        .collect()
-}
-
-fn row(pane: &PaneSummary) -> [String; 8] {
-    let or_dash = |text: Option<&String>| text.map_or("-".into(), String::clone);
-    let (agent, binding) = (pane.agent.as_ref(), pane.binding.as_ref());
+fn row(pane: &PaneSummary) -> [String; 9] {
+    let agent = pane.agent.as_ref();
+    let binding = pane.binding.as_ref();
+    let context_tokens = agent.and_then(|agent| agent.context_tokens);
     [
         pane.id.clone(),
+        or_dash(pane.name.as_deref().map(one_line)),
         one_line(&pane.place),
-        match agent {
-            Some(agent) if agent.paused && agent.state == AgentState::Idle => "paused".into(),
-            Some(agent) => agent.state.to_string(),
-            None if pane.kind != "terminal" => pane.kind.clone(),
-            None if pane.lost.is_some() => "lost".into(),
-            None if pane.refusal.is_none() => "resumable".into(),
-            None => "no agent".into(),
-        },
+        pane.status.text.clone(),
         or_dash(agent.and_then(|agent| agent.version.as_ref())),
-        agent
-            .and_then(|agent| agent.context_tokens)
-            .map_or("-".into(), |used| format!("{}k", used.div_ceil(1000))),
-        or_dash(binding.map(|binding| &binding.session_id))
-            .chars()
-            .take(8)
-            .collect(),
+        or_dash(context_tokens.map(|tokens| format!("{}k", tokens.div_ceil(1000)))),
+        or_dash(binding.map(|binding| format!("{:.8}", binding.session_id))),
         or_dash(binding.map(|binding| &binding.cwd)),
         one_line(&pane.title),
     ]
+}
+
+fn one_line(text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    line.chars().take(LONGEST_CELL).collect()
+}
+
+/// The lines below the table that are about this pane.
+fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
+    let PaneSummary {
+        id, agent, tracked, ..
+    } = pane;
+    let mut remarks = Vec::new();
+    match tracked { Some(record) if agent.is_none() => remarks.push(format!("{id}: {}'s binding starts it with: {}", record.mux, record.command)),
+Some(record) if record.stale => remarks.push(format!("{id}: {}'s binding is to conversation {}, which is stale; a refresh keeps the live one", record.mux, record.session_id.as_deref().unwrap_or("none"))), _ => {} }
+    if !pane.outdated.is_empty() {
+        remarks.push(format!("{id} is outdated: {}", pane.outdated.join("; ")));
+    }
+    if let Some(error) = agent.as_ref().and_then(|agent| agent.stopped_on.as_ref()) {
+        remarks.push(format!("{id} stopped on: {error}"));
+    }
+    if pane.exempt {
+        remarks.push(format!("{id} is exempt from the rules"));
+    }
+    // A problem of the whole multiplexer is printed once, at the end.
+    if let Some(why) = &pane.refusal
+        && (agent.is_some() || tracked.is_some())
+        && !fleet.problems.contains(why)
+    {
+        remarks.push(format!("{id} cannot be refreshed: {why}"));
+    }
+    remarks
 }

@@ -1,25 +1,31 @@
-use std::collections::HashSet;
+//! `logs`.
+
+use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use selfcycle_engine::{Engine, Event, Level, Result, Span};
+use selfcycle_engine::api::log::{LogReader, event_text};
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::{AgentId, CycleId, Level, LogFilter, Result};
 use serde_json::json;
 
-use crate::output::{Exit, Output, event_lines, local_time};
+use crate::output::{Exit, Output};
 
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// The system may refuse to watch the log's file for us.
+const POLL: Duration = Duration::from_secs(1);
+const EMPTY: &str = "The log is empty.";
 
 #[derive(Args)]
 pub struct Logs {
     /// Show only this cycle's events
-    cycle: Option<String>,
+    cycle: Option<CycleId>,
     /// Keep printing, until the named cycle ends; with --json, one event a line
     #[arg(long, short)]
     follow: bool,
     /// How many of the latest events to start with
     #[arg(long, value_name = "N", default_value_t = 1000)]
     limit: u32,
-    /// Show only this pane's events
+    /// Show only the events of the agent in this pane, wherever it was before
     #[arg(long, value_name = "ID", conflicts_with = "cycle")]
     pane: Option<String>,
     /// Show only events of this level or worse
@@ -30,7 +36,7 @@ pub struct Logs {
     grep: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum LevelArg {
     Info,
     Warn,
@@ -38,83 +44,101 @@ enum LevelArg {
 }
 
 impl Logs {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        let changes = self.follow.then(|| engine.changes());
-        let (mut after, mut most) = (0, self.limit.max(1));
-        loop {
-            // Read before the events, so that the last of them cannot be missed.
-            let ended = match &self.cycle {
-                Some(id) => engine.cycle(id).await?.state.is_final(),
-                None => false,
-            };
-            let span = Span {
-                cycle: self.cycle.as_deref(),
-                after,
-                ..Span::default()
-            };
-            let filtered =
-                self.pane.is_some() || self.grep.is_some() || self.level != LevelArg::Info;
-            let read = engine
-                .events(&span, if filtered { u32::MAX } else { most })
-                .await?;
-            after = read.last().map_or(after, |last| last.id);
-            let mut events = self.matching(engine, read).await?;
-            events.drain(..events.len().saturating_sub(most as usize));
-            let Some(changes) = &changes else {
-                output.show(&json!({ "events": events }), || match &events[..] {
-                    [] => "The log is empty.".into(),
-                    _ => events.iter().map(text).collect::<Vec<_>>().join("\n"),
-                });
-                return Ok(Exit::Ok);
-            };
-            if !events
-                .iter()
-                .all(|event| output.show(event, || text(event)))
-                || ended
-            {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let mut filter = LogFilter {
+            cycle: self.cycle.clone(),
+            text: self.grep.clone().unwrap_or_default(),
+            level: match self.level {
+                LevelArg::Info => Level::Info,
+                LevelArg::Warn => Level::Warn,
+                LevelArg::Error => Level::Error,
+            },
+            ..LogFilter::default()
+        };
+        if let Some(pane) = &self.pane {
+            filter.agent = self.agent_in(api, pane).await?;
+            if filter.agent.is_none() {
+                output.show(&json!({ "events": [] }), || EMPTY.into());
                 return Ok(Exit::Ok);
             }
-            most = u32::MAX;
-            changes.wait(LOOK_AGAIN).await;
+        }
+        // Fails for a cycle that does not exist.
+        self.cycle_has_ended(api).await?;
+        let reader = LogReader::new(api, filter, self.limit.max(1)).await?;
+        if self.follow {
+            self.follow(api, reader, output).await?;
+        } else {
+            print_all(reader, output).await?;
+        }
+        Ok(Exit::Ok)
+    }
+
+    /// With `--follow`, waits until the pane has an agent.
+    async fn agent_in(&self, api: &Api, pane: &str) -> Result<Option<AgentId>> {
+        loop {
+            let agent = api.call(calls::AgentInPane { pane: pane.into() }).await?;
+            if agent.is_some() || !self.follow {
+                return Ok(agent);
+            }
+            tokio::time::sleep(POLL).await;
         }
     }
 
-    async fn matching(&self, engine: &Engine, mut events: Vec<Event>) -> Result<Vec<Event>> {
-        if let Some(pane) = &self.pane {
-            let keys: HashSet<_> = engine
-                .cycles(Some(pane), u32::MAX)
-                .await?
-                .into_iter()
-                .map(|cycle| cycle.pane_key)
-                .collect();
-            events.retain(|event| {
-                event
-                    .pane_key
-                    .as_ref()
-                    .is_some_and(|key| keys.contains(key))
-            });
+    async fn follow(&self, api: &Api, mut reader: LogReader<'_>, output: Output) -> Result<()> {
+        let changes = api.changes();
+        loop {
+            // Read before the events, so that the cycle's last event cannot be missed.
+            let has_ended = self.cycle_has_ended(api).await?;
+            let page = reader.next_page().await?;
+            let is_being_read = page
+                .iter()
+                .all(|event| output.show(event, || event_text(event)));
+            if !is_being_read || (page.is_empty() && has_ended) {
+                return Ok(());
+            }
+            if page.is_empty() {
+                changes.wait(POLL).await;
+            }
         }
-        if let Some(wanted) = self.grep.as_ref().map(|text| text.to_lowercase()) {
-            events.retain(|event| {
-                let texts = [&event.cycle, &event.seen, &event.excerpt]
-                    .into_iter()
-                    .flatten()
-                    .chain([&event.message]);
-                texts
-                    .into_iter()
-                    .any(|text| text.to_lowercase().contains(&wanted))
-            });
-        }
-        let least = [Level::Info, Level::Warn, Level::Error][self.level as usize];
-        events.retain(|event| event.level >= least);
-        Ok(events)
+    }
+
+    async fn cycle_has_ended(&self, api: &Api) -> Result<bool> {
+        let Some(id) = self.cycle.clone() else {
+            return Ok(false);
+        };
+        Ok(api.call(calls::OneCycle { id }).await?.state.is_final())
     }
 }
 
-pub fn text(event: &Event) -> String {
-    let time = local_time(event.at, "%Y-%m-%d %H:%M:%S%.3f");
-    event_lines(
-        event,
-        &format!("{time} {:8}", event.cycle.as_deref().unwrap_or("-")),
-    )
+/// Prints each page as it is read, so that even the JSON document is never whole in memory.
+async fn print_all(mut reader: LogReader<'_>, output: Output) -> Result<()> {
+    let mut page = reader.next_page().await?;
+    if page.is_empty() {
+        output.show(&json!({ "events": [] }), || EMPTY.into());
+        return Ok(());
+    }
+    let (mut prefix, separator, ending) = if output.json {
+        (r#"{"events":["#, ",", "]}\n")
+    } else {
+        ("", "\n", "\n")
+    };
+    while !page.is_empty() {
+        let texts: Vec<_> = page
+            .iter()
+            .map(|event| {
+                if output.json {
+                    json!(event).to_string()
+                } else {
+                    event_text(event)
+                }
+            })
+            .collect();
+        if write!(io::stdout(), "{prefix}{}", texts.join(separator)).is_err() {
+            return Ok(());
+        }
+        prefix = separator;
+        page = reader.next_page().await?;
+    }
+    let _ = write!(io::stdout(), "{ending}");
+    Ok(())
 }

@@ -1,4 +1,6 @@
-//! The `selfcycle` command.
+//! The `selfcycle` command. It parses arguments, makes calls of the engine's API, and prints the replies.
+//!
+//! To add a command: add a module with its arguments and a `run`, and a variant to [`ApiCommand`].
 
 mod arm;
 mod chain;
@@ -12,6 +14,7 @@ mod logs;
 mod manual;
 mod message;
 mod output;
+mod progress;
 mod prompt;
 mod relaunch;
 mod screen;
@@ -26,11 +29,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use selfcycle_engine::{
-    Config, CycleMode, Engine, Error, Paths, Result, hook, launcher, sweeper, watchdog,
-};
+use selfcycle_engine::api::Api;
+use selfcycle_engine::run::messages::hook;
+use selfcycle_engine::run::spawner::{self, Program};
+use selfcycle_engine::run::sweep::sweeper;
+use selfcycle_engine::run::{launcher, runtime, watchdog};
+use selfcycle_engine::{AgentKind, CycleId, Paths, Result, SweepId};
+use serde_json::json;
 
-use crate::output::{Exit, Output};
+use self::output::{Exit, Output};
 
 /// Restart a coding agent in its own pane, on its own conversation, and prove that its next prompt arrived.
 #[derive(Parser)]
@@ -45,13 +52,44 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Api(ApiCommand),
+    /// Run a command again each time that it exits with 255
+    Supervise(supervise::Supervise),
+    /// Print the script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Print the manual pages, for `man -l -`
+    Manual(manual::Manual),
+
+    // Only Selfcycle itself and its plugin run the rest.
+    #[command(name = spawner::WATCHDOG_COMMAND, hide = true)]
+    Watchdog {
+        state: PathBuf,
+        cycle: CycleId,
+        #[arg(long = "revived")]
+        is_replacement: bool,
+    },
+    #[command(name = launcher::COMMAND, hide = true)]
+    Launcher { state: PathBuf, cycle: CycleId },
+    #[command(name = spawner::SWEEPER_COMMAND, hide = true)]
+    Sweeper { state: PathBuf, sweep: SweepId },
+    #[command(name = selfcycle_engine::HOOK_COMMAND, hide = true)]
+    Hook {
+        #[arg(default_value_t)]
+        agent: AgentKind,
+    },
+}
+
+// The commands that open the state folder. A doc comment here would replace the program's description.
+#[derive(Subcommand)]
+enum ApiCommand {
     /// Show every pane, its agent, and why it cannot be cycled
     List,
     /// Restart an agent in place, and give it its next prompt
     Refresh(arm::Refresh),
     /// Type a prompt into a live agent, and prove that it arrived
     #[command(override_usage = "selfcycle send [OPTIONS] <PROMPT|--prompt-file <FILE>>")]
-    Send(arm::Common),
+    Send(arm::Send),
     /// Compact an agent's conversation, then give it its next prompt
     Compact(arm::Compact),
     /// Have an agent stop at a clean point, with a checkpoint
@@ -64,7 +102,7 @@ enum Command {
     Continue(sweep::Continue),
     /// Bring back the agents that crashed, or went with a reboot or their multiplexer
     Restore(sweep::Restore),
-    /// Keep the config's rules away from a pane
+    /// Keep the config's rules away from an agent
     Exempt(exempt::Exempt),
     /// Show agents' checkpoints
     Checkpoints(checkpoints::Checkpoints),
@@ -72,16 +110,16 @@ enum Command {
     Message(message::Message),
     /// Show the messages that agents are leaving themselves, or stop them
     Chain(chain::Chain),
-    /// Install the skills and the hook in Claude Code
+    /// Install the skills and the hook in your agents
     Setup(setup::Setup),
     /// Show cycles with their recent log lines
     Status(status::Status),
     /// Show the log
     Logs(logs::Logs),
     /// Cancel a cycle, so that its prompt is never sent
-    Abort(control::Which),
+    Abort(control::WhichCycles),
     /// Stop holding a cycle, even if that cuts off work
-    Proceed(control::Which),
+    Proceed(control::WhichCycles),
     /// Finish or retire cycles whose watchdog died, and check the installation
     Doctor(doctor::Doctor),
     /// Bring a pane into view in cmux or tmux
@@ -92,30 +130,80 @@ enum Command {
     Watch,
     /// Ask the running app or `watch` to restart
     Relaunch,
-    /// Run a command again each time that it exits with 255
-    Supervise(supervise::Supervise),
-    /// Print the script that completes these commands in a shell
-    Completions(manual::Completions),
-    /// Print the manual page, for `man -l -`
-    Manual,
-    #[command(name = watchdog::COMMAND, hide = true)]
-    Watchdog {
-        state: PathBuf,
-        cycle: String,
-        #[arg(long)]
-        revived: bool,
-    },
-    #[command(name = launcher::COMMAND, hide = true)]
-    Launch { state: PathBuf, cycle: String },
-    #[command(name = sweeper::COMMAND, hide = true)]
-    Sweeper { state: PathBuf, sweep: String },
-    #[command(name = hook::COMMAND, hide = true)]
-    Hook,
 }
 
-impl Command {
+fn main() -> ExitCode {
+    let Cli { json, command } = parse_or_exit();
+    let output = Output { json };
+    let outcome = match command {
+        Command::Api(command) => run_with_api(command, output),
+        Command::Supervise(supervise) => match supervise.run() {
+            Ok(code) => return code.into(),
+            Err(error) => Err(error),
+        },
+        Command::Completions(completions) => Ok(completions.run(Cli::command(), output)),
+        Command::Manual(manual) => manual.run(Cli::command(), output),
+        Command::Watchdog {
+            state,
+            cycle,
+            is_replacement,
+        } => watchdog::main(state, &cycle, is_replacement).map(|()| Exit::Ok),
+        Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
+        Command::Launcher { state, cycle } => {
+            launcher::main(state, &cycle);
+            Ok(Exit::Ok)
+        }
+        Command::Hook { agent } => {
+            hook::main(agent);
+            Ok(Exit::Ok)
+        }
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| output.error(&error)) as u8)
+}
+
+fn parse_or_exit() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+            Output { json: true }.show(
+                &json!({ "error": error.to_string().trim_end() }),
+                String::new,
+            );
+        }
+        error.exit()
+    })
+}
+
+fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
+    if command.arms() {
+        let args: Vec<_> = std::env::args_os()
+            .map(|arg| arg.to_string_lossy().into_owned())
+            .collect();
+        slips::check(Cli::command(), &args)?;
+    }
+    runtime()?.block_on(async {
+        let api = match open_api(&command).await {
+            // An agent that calls us learns from a refusal that nothing was armed.
+            Err(error) if command.arms() => return Err(error.into_refusal()),
+            opened => opened?,
+        };
+        command.run(&api, output).await
+    })
+}
+
+async fn open_api(command: &ApiCommand) -> Result<Api> {
+    let api = Api::open(Paths::discover()?, Program::own()?).await?;
+    // These two report a renewed journal in their own way, and carry on.
+    if !matches!(command, ApiCommand::Doctor(_) | ApiCommand::Watch) {
+        api.ensure_journal_intact()?;
+    }
+    Ok(api)
+}
+
+impl ApiCommand {
     fn arms(&self) -> bool {
-        use Command::{Compact, Continue, Message, Pause, Refresh, Restore, Resume, Send, Sweep};
+        use ApiCommand::{
+            Compact, Continue, Message, Pause, Refresh, Restore, Resume, Send, Sweep,
+        };
         matches!(
             self,
             Refresh(_)
@@ -129,116 +217,32 @@ impl Command {
                 | Restore(_)
         )
     }
-}
 
-fn main() -> ExitCode {
-    let Cli { json, command } = Cli::try_parse().unwrap_or_else(|error| {
-        if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
-            Output { json: true }.show(
-                &serde_json::json!({ "error": error.to_string().trim_end() }),
-                String::new,
-            );
-        }
-        error.exit()
-    });
-    let output = Output { json };
-    let ended = match command {
-        Command::Watchdog {
-            state,
-            cycle,
-            revived,
-        } => watchdog::main(state, &cycle, revived).map(|()| Exit::Ok),
-        Command::Launch { state, cycle } => {
-            launcher::main(state, &cycle);
-            Ok(Exit::Ok)
-        }
-        Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
-        Command::Hook => {
-            hook::main();
-            Ok(Exit::Ok)
-        }
-        Command::Completions(completions) => {
-            Ok(output.document(&completions.script(Cli::command())))
-        }
-        Command::Manual => manual::page(Cli::command())
-            .map(|page| output.document(&page))
-            .map_err(|source| Error::Io {
-                doing: "write the manual page".into(),
-                source,
-            }),
-        Command::Supervise(supervise) => match supervise.run() {
-            Ok(code) => return code.into(),
-            Err(error) => Err(error),
-        },
-        command => {
-            selfcycle_engine::runtime().and_then(|runtime| runtime.block_on(run(command, output)))
-        }
-    };
-    ExitCode::from(ended.unwrap_or_else(|error| output.error(&error)) as u8)
-}
-
-async fn run(command: Command, output: Output) -> Result<Exit> {
-    if command.arms() {
-        slips::check(
-            &std::env::args_os()
-                .map(|arg| arg.to_string_lossy().into_owned())
-                .collect::<Vec<_>>(),
-        )?;
-    }
-    let paths = Paths::discover()?;
-    let config = match command {
-        // A broken config must not stand between a person and these.
-        Command::Abort(_) | Command::Chain(_) | Command::Doctor(_) => Config::default(),
-        _ => Config::load(&paths.config)?,
-    };
-    let program = selfcycle_engine::own_program()?;
-    let reports_renewal = matches!(command, Command::Doctor(_) | Command::Watch);
-    let opened = Engine::open(paths, program).await;
-    let engine = match opened.and_then(|engine| {
-        if reports_renewal {
-            Ok(engine)
-        } else {
-            engine.ensure_journal_intact().map(|()| engine)
-        }
-    }) {
-        Err(error) if command.arms() => Err(Error::Refused(error.to_string())),
-        opened => opened,
-    }?;
-    match command {
-        Command::List => Ok(list::run(&engine, output).await),
-        Command::Refresh(refresh) => refresh.run(&engine, &config, output).await,
-        Command::Send(send) => send.run(CycleMode::Send, &engine, &config, output).await,
-        Command::Compact(compact) => compact.run(&engine, &config, output).await,
-        Command::Pause(pause) => pause.run(&engine, &config, output).await,
-        Command::Resume(resume) => resume.run(&engine, &config, output).await,
-        Command::Sweep(sweep) => sweep.run(&engine, &config, output).await,
-        Command::Continue(sweep) => sweep.run(&engine, &config, output).await,
-        Command::Restore(restore) => restore.run(&engine, &config, output).await,
-        Command::Exempt(exempt) => exempt.run(&engine, output).await,
-        Command::Checkpoints(checkpoints) => checkpoints.run(&engine, output).await,
-        Command::Message(message) => message.run(&engine, &config, output).await,
-        Command::Chain(chain) => chain.run(&engine, output).await,
-        Command::Setup(setup) => setup.run(&engine, output).await,
-        Command::Status(status) => status.run(&engine, output).await,
-        Command::Logs(logs) => logs.run(&engine, output).await,
-        Command::Abort(which) => Ok(control::report(&engine.abort(&which.into()).await?, output)),
-        Command::Proceed(which) => Ok(control::report(
-            &engine.proceed(&which.into()).await?,
-            output,
-        )),
-        Command::Doctor(doctor) => doctor.run(&engine, output).await,
-        Command::Focus(focus) => focus.run(&engine, output).await,
-        Command::Screen(screen) => screen.run(&engine, output).await,
-        Command::Watch => watch::run(&engine, config, output).await,
-        Command::Relaunch => relaunch::run(&engine, output).await,
-        Command::Watchdog { .. }
-        | Command::Launch { .. }
-        | Command::Sweeper { .. }
-        | Command::Hook
-        | Command::Completions(_)
-        | Command::Manual
-        | Command::Supervise(_) => {
-            unreachable!("these open no engine")
+    async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        match self {
+            ApiCommand::List => list::run(api, output).await,
+            ApiCommand::Refresh(command) => command.run(api, output).await,
+            ApiCommand::Send(command) => command.run(api, output).await,
+            ApiCommand::Compact(command) => command.run(api, output).await,
+            ApiCommand::Pause(command) => command.run(api, output).await,
+            ApiCommand::Resume(command) => command.run(api, output).await,
+            ApiCommand::Sweep(command) => command.run(api, output).await,
+            ApiCommand::Continue(command) => command.run(api, output).await,
+            ApiCommand::Restore(command) => command.run(api, output).await,
+            ApiCommand::Exempt(command) => command.run(api, output).await,
+            ApiCommand::Checkpoints(command) => command.run(api, output).await,
+            ApiCommand::Message(command) => command.run(api, output).await,
+            ApiCommand::Chain(command) => command.run(api, output).await,
+            ApiCommand::Setup(command) => command.run(api, output).await,
+            ApiCommand::Status(command) => command.run(api, output).await,
+            ApiCommand::Logs(command) => command.run(api, output).await,
+            ApiCommand::Abort(which) => which.abort(api, output).await,
+            ApiCommand::Proceed(which) => which.proceed(api, output).await,
+            ApiCommand::Doctor(command) => command.run(api, output).await,
+            ApiCommand::Focus(command) => command.run(api, output).await,
+            ApiCommand::Screen(command) => command.run(api, output).await,
+            ApiCommand::Watch => watch::run(api, output).await,
+            ApiCommand::Relaunch => relaunch::run(api, output).await,
         }
     }
 }

@@ -1,63 +1,74 @@
+//! `completions` and `manual`.
+
 use std::io;
+use std::path::PathBuf;
 
 use clap::{Args, Command};
 use clap_complete::Shell;
+use clap_mangen::Man;
+use selfcycle_engine::{Error, Result};
+
+use crate::output::{EXIT_CODES, Exit, Output};
 
 #[derive(Args)]
 pub struct Completions {
     shell: Shell,
 }
 
-/// Without the subcommands that only Selfcycle itself runs.
-fn public(all: Command) -> Command {
-    let shown = all
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set())
-        .cloned();
-    Command::new("selfcycle")
-        .version(env!("CARGO_PKG_VERSION"))
-        .about(all.get_about().cloned().unwrap_or_default())
-        .args(all.get_arguments())
-        .subcommands(shown)
-        .disable_help_subcommand(true)
+#[derive(Args)]
+pub struct Manual {
+    /// Instead, write a page for each command into this folder
+    #[arg(long, value_name = "FOLDER")]
+    write_to: Option<PathBuf>,
 }
 
 impl Completions {
-    pub fn script(self, all: Command) -> Vec<u8> {
+    pub fn run(self, cli: Command, output: Output) -> Exit {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut public(all), "selfcycle", &mut script);
-        script
+        clap_complete::generate(
+            self.shell,
+            &mut public_commands(&cli),
+            "selfcycle",
+            &mut script,
+        );
+        output.document(&script)
     }
 }
 
-/// One page, with a section for each command.
-pub fn page(all: Command) -> io::Result<Vec<u8>> {
-    let (mut command, mut page) = (public(all), Vec::new());
-    command.build();
-    let top = clap_mangen::Man::new(command.clone());
-    top.render_title(&mut page)?;
-    top.render_name_section(&mut page)?;
-    top.render_synopsis_section(&mut page)?;
-    top.render_options_section(&mut page)?;
-    page.extend(b".SH COMMANDS\n");
-    for command in command.get_subcommands() {
-        let (man, mut part) = (clap_mangen::Man::new(command.clone()), Vec::new());
-        man.render_synopsis_section(&mut part)?;
-        man.render_description_section(&mut part)?;
-        man.render_options_section(&mut part)?;
-        let part = String::from_utf8_lossy(&part);
-        let body = part
-            .lines()
-            .map(|line| if line.starts_with(".SH") { ".PP" } else { line });
-        page.extend(
-            format!(
-                ".SS {}\n{}\n",
-                command.get_name(),
-                body.collect::<Vec<_>>().join("\n")
-            )
-            .bytes(),
-        );
+impl Manual {
+    pub fn run(self, cli: Command, output: Output) -> Result<Exit> {
+        let cli = public_commands(&cli);
+        let written = match self.write_to {
+            Some(folder) => clap_mangen::generate_to(cli, folder).map(|()| Exit::Ok),
+            None => all_pages(cli).map(|pages| output.document(&pages)),
+        };
+        written.map_err(|source| Error::Io {
+            doing: "write the manual".into(),
+            source,
+        })
     }
-    page.extend(format!(".SH \"EXIT STATUS\"\n{}\n", crate::output::EXIT_CODES).bytes());
-    Ok(page)
+}
+
+/// The program's own page, followed by the page of each command.
+fn all_pages(mut cli: Command) -> io::Result<Vec<u8>> {
+    cli.build();
+    let mut pages = Vec::new();
+    for command in std::iter::once(&cli).chain(cli.get_subcommands()) {
+        Man::new(command.clone()).render(&mut pages)?;
+    }
+    Ok(pages)
+}
+
+/// The command line without the subcommands that only Selfcycle itself runs.
+fn public_commands(cli: &Command) -> Command {
+    let visible = cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    Command::new("selfcycle")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(cli.get_about().cloned().unwrap_or_default())
+        .after_help(EXIT_CODES)
+        .args(cli.get_arguments())
+        .subcommands(visible.cloned())
+        .disable_help_subcommand(true)
 }

@@ -1,7 +1,11 @@
+//! `message`.
+
 use std::path::PathBuf;
 
 use clap::Args;
-use selfcycle_engine::{Config, Engine, Result, StoredMessage, prompt};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::messages::StoredMessage;
 
 use crate::output::{Exit, Output};
 
@@ -16,29 +20,32 @@ pub struct Message {
 }
 
 impl Message {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let text = self
-            .prompt_file
-            .as_deref()
-            .map(prompt::read)
-            .transpose()?
-            .or(self.text);
-        let left = engine
-            .leave_message(config, &text.unwrap_or_default())
-            .await?;
-        let StoredMessage {
-            message,
-            depth,
-            max_depth,
-            over_limit,
-        } = &left;
-        output.show(&left, || match over_limit {
-            false => format!("Message {message} is stored, as {depth} of at most {max_depth} in a row. End your turn to get it."),
-            true => format!(
-                "You have reached the limit of {max_depth} messages in a row. Message {message} is kept until the end of \
-                 your next turn. Tell the user where things stand, and end your turn."
-            ),
-        });
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let text = match self.prompt_file {
+            Some(file) => selfcycle_engine::prompt::read(&file)?,
+            None => self.text.unwrap_or_default(),
+        };
+        let stored = api.call(calls::LeaveMessage { text }).await?;
+        output.show(&stored, || advice(&stored));
         Ok(Exit::Ok)
+    }
+}
+
+fn advice(stored: &StoredMessage) -> String {
+    let StoredMessage {
+        message,
+        depth,
+        max_depth,
+        over_limit,
+    } = stored;
+    if *over_limit {
+        format!(
+            "You have reached the limit of {max_depth} messages in a row. Message {message} is kept until the end of \
+             your next turn. Tell the user where things stand, and end your turn."
+        )
+    } else {
+        format!(
+            "Message {message} is stored, as {depth} of at most {max_depth} in a row. End your turn to get it."
+        )
     }
 }

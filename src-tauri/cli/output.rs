@@ -1,10 +1,8 @@
 //! What every command prints, and how it exits.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
-use selfcycle_engine::{Error, Event};
+use selfcycle_engine::Error;
 use serde::Serialize;
 use serde_json::json;
 
@@ -16,7 +14,7 @@ pub enum Exit {
     Otherwise = 1,
     Usage = 2,
     Refused = 3,
-    Rerun = selfcycle_engine::supervisor::RERUN as isize,
+    Rerun = selfcycle_engine::service::rerun::RERUN as isize,
 }
 
 impl Exit {
@@ -31,7 +29,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints the result in whichever form was asked for. False if nobody is reading any more.
+    /// Prints `value` as JSON, or else the `text`. Returns false if nobody is reading any more.
     pub fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> bool {
         let shown = if self.json {
             json!(value).to_string()
@@ -41,6 +39,7 @@ impl Output {
         writeln!(io::stdout(), "{shown}").is_ok()
     }
 
+    /// Prints a whole document, such as a manual page.
     pub fn document(self, bytes: &[u8]) -> Exit {
         let text = String::from_utf8_lossy(bytes);
         Exit::ok_if(self.show(&json!({ "text": text }), || text.trim_end().into()))
@@ -48,9 +47,11 @@ impl Output {
 
     pub fn error(self, error: &Error) -> Exit {
         let reason = error.to_string();
-        if let Error::Refused(_) = error {
-            let line = format!("SELFCYCLE_ABORT {}", reason.replace(['\n', '\r'], " "));
-            self.show(&json!({ "armed": false, "refusal": reason }), || line);
+        if let Error::Refused(refusal) = error {
+            let reply = json!({ "armed": false, "refusal": reason, "kind": refusal.kind, "can_retry": refusal.kind.can_retry() });
+            self.show(&reply, || {
+                format!("SELFCYCLE_ABORT {}", reason.replace(['\n', '\r'], " "))
+            });
             return Exit::Refused;
         }
         if self.json {
@@ -65,42 +66,20 @@ impl Output {
     }
 }
 
-pub fn table<const N: usize>(
-    headings: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
+pub fn table<const COLUMNS: usize>(
+    headings: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
 ) -> String {
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING);
     table.set_header(headings).add_rows(rows);
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     table.trim_fmt()
 }
 
-pub fn local_time(milliseconds: i64, format: &str) -> String {
-    let instant = jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default();
-    instant
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime(format)
-        .to_string()
-}
-
-/// The event on one line, followed by what was seen and the excerpt.
-pub fn event_lines(event: &Event, heading: &str) -> String {
-    let seen = event
-        .seen
-        .iter()
-        .map(|seen| format!("\n      seen: {seen}"));
-    let excerpt = event
-        .excerpt
-        .iter()
-        .flat_map(|excerpt| excerpt.lines())
-        .map(|row| format!("\n      | {row}"));
-    format!(
-        "{heading} {:5} {}{}",
-        event.level,
-        event.message,
-        seen.chain(excerpt).collect::<String>()
-    )
+/// A table's cell, which is a dash if there is no value.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
 }

@@ -1,5 +1,8 @@
+//! `screen`.
+
 use clap::Args;
-use selfcycle_engine::{Engine, Result};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
@@ -12,8 +15,8 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        let screen = engine.screen(self.pane.as_deref()).await?;
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let screen = api.call(calls::Screen { pane: self.pane }).await?;
         output.show(&json!({ "screen": screen }), || screen.clone());
         Ok(Exit::Ok)
     }

@@ -1,5 +1,9 @@
+//! `setup`.
+
 use clap::Args;
-use selfcycle_engine::{Engine, Result};
+use selfcycle_engine::Result;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::service::setup::SetupReport;
 
 use crate::output::{Exit, Output};
 
@@ -11,35 +15,34 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let report = if self.remove {
-            engine.remove_setup().await
+            api.call(calls::RemovePlugin {}).await?
         } else {
-            engine.setup().await
-        }?;
-        output.show(&report, || {
-            let left = report
+            api.call(calls::InstallPlugin {}).await?
+        };
+        output.show(&report, || self.text(&report));
+        Ok(Exit::Ok)
+    }
+
+    fn text(&self, report: &SetupReport) -> String {
+        let mut lines = report.changes.clone();
+        lines.extend(
+            report
                 .not_ours
                 .iter()
-                .map(|file| format!("left {}, which is not ours", file.display()));
-            let verdict = match (report.changes.is_empty(), self.remove) {
-                (true, true) => "Nothing of ours was installed.",
-                (true, false) => "Already installed; nothing changed.",
-                (false, true) => "Removed.",
-                (false, false) => {
-                    "Installed. Running agents get the skills and the hook within seconds, \
-                     or at their next refresh if they are older than 2.1.358."
-                }
-            };
-            report
-                .changes
-                .iter()
-                .cloned()
-                .chain(left)
-                .chain([verdict.into()])
-                .collect::<Vec<_>>()
-                .join("\n")
-        });
-        Ok(Exit::Ok)
+                .map(|file| format!("left {}, which is not ours", file.display())),
+        );
+        let verdict = match (self.remove, report.changes.is_empty()) {
+            (true, true) => "Nothing of ours was installed.",
+            (true, false) => "Removed.",
+            (false, true) => "Already installed; nothing changed.",
+            (false, false) => {
+                "Installed. Running agents get the skills and the hook within seconds, \
+                 or at their next refresh if they are older than 2.1.358."
+            }
+        };
+        lines.push(verdict.into());
+        lines.join("\n")
     }
 }

@@ -1,9 +1,7 @@
-//! A prompt that was surely meant as something else. Taken as a prompt, it would restart the wrong agents.
+//! Catching a prompt that was surely meant as a pane or a flag. Taken as a prompt, it would act on the wrong agents.
 
-use clap::{Command, CommandFactory};
-use selfcycle_engine::{Error, Result, shell_words};
-
-use crate::Cli;
+use clap::Command;
+use selfcycle_engine::{RefusalKind, Result, shell_words};
 
 /// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's name too.
 const TAKE_A_PROMPT: [&str; 6] = ["refresh", "sweep", "continue", "compact", "resume", "send"];
@@ -21,18 +19,17 @@ const OTHER_JOBS: [(&str, &str); 8] = [
 ];
 
 /// `args` is a command line that has been parsed without error, with the program's name first.
-pub fn check(args: &[String]) -> Result<()> {
-    let Some((prompt, meant)) = find(args) else {
+pub fn check(cli: Command, args: &[String]) -> Result<()> {
+    let Some((prompt, meant)) = find(cli, args) else {
         return Ok(());
     };
-    Err(Error::Refused(format!(
+    Err(RefusalKind::BadRequest.because(format!(
         "\"{prompt}\" would be the prompt; did you mean `selfcycle {meant}`? To send just that, put -- before it"
-    )))
+)).into())
 }
 
-/// The prompt, and the arguments that were meant.
-fn find(args: &[String]) -> Option<(String, String)> {
-    let mut cli = Cli::command();
+/// If the prompt is a slip, returns the prompt and the arguments that were probably meant.
+fn find(mut cli: Command, args: &[String]) -> Option<(String, String)> {
     let matches = cli.try_get_matches_from_mut(args).ok()?;
     let (name, matches) = matches
         .subcommand()
@@ -129,6 +126,8 @@ fn as_flag(command: &Command, word: &str) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
+    use clap::CommandFactory;
+
     use super::*;
 
     fn meant(line: &[&str]) -> Option<String> {
@@ -137,8 +136,8 @@ mod tests {
             .chain(line)
             .map(|arg| arg.to_string())
             .collect();
-        Cli::command().try_get_matches_from(&args).unwrap();
-        find(&args).map(|(_, meant)| meant)
+        crate::Cli::command().try_get_matches_from(&args).unwrap();
+        find(crate::Cli::command(), &args).map(|(_, meant)| meant)
     }
 
     #[test]

@@ -1,11 +1,17 @@
-use clap::Args;
-use selfcycle_engine::{CycleSummary, Engine, Event, Result, Span};
-use serde::Serialize;
-use serde_json::json;
+//! `status`.
 
-use crate::output::{Exit, Output, event_lines, local_time};
+use clap::Args;
+use selfcycle_engine::api::log::{event_lines, local_time};
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::history::CycleSummary;
+use selfcycle_engine::run::sweep_report::SweepSummary;
+use selfcycle_engine::{CycleId, Event, LogFilter, Result};
+use serde::Serialize;
+
+use crate::output::{Exit, Output};
 use crate::sweep;
 
+/// How many of each cycle's log lines a list of cycles shows.
 const RECENT_LINES: u32 = 5;
 const RECENT_SWEEPS: u32 = 20;
 
@@ -13,7 +19,7 @@ const RECENT_SWEEPS: u32 = 20;
 pub struct Status {
     /// Show only this sweep, or this cycle with its whole prompt and log
     cycle: Option<String>,
-    /// Show only this pane's cycles
+    /// Show only the cycles of the agent in this pane, wherever it was before
     #[arg(long, value_name = "ID", conflicts_with = "cycle")]
     pane: Option<String>,
     /// How many cycles to show, besides all that are open [default: 10, or 1000 with --json]
@@ -22,131 +28,169 @@ pub struct Status {
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct Reply {
+    cycles: Vec<CycleWithLog>,
+    sweeps: Vec<SweepSummary>,
+}
+
+#[derive(Serialize)]
+struct CycleWithLog {
     #[serde(flatten)]
     cycle: CycleSummary,
     log: Vec<Event>,
 }
 
-impl Shown {
-    async fn new(engine: &Engine, cycle: CycleSummary, lines: u32) -> Result<Shown> {
-        let log = engine
-            .events(
-                &Span {
-                    cycle: Some(&cycle.id),
-                    ..Span::default()
-                },
-                lines,
-            )
-            .await?;
-        Ok(Shown { cycle, log })
-    }
-}
-
 impl Status {
-    pub async fn run(self, engine: &Engine, output: Output) -> Result<Exit> {
-        if let Some(sweep) = engine
-            .sweep_summary(self.cycle.as_deref().unwrap_or_default())
-            .await?
-        {
-            let mut cycles = Vec::new();
-            for id in sweep
-                .panes
-                .iter()
-                .filter_map(|pane| pane.cycle.as_ref())
-                .rev()
-            {
-                cycles.push(Shown::new(engine, engine.cycle(id).await?, RECENT_LINES).await?);
-            }
-            output.show(&json!({ "cycles": cycles, "sweeps": [sweep] }), || {
-                sweep::text(&sweep)
-            });
-            return Ok(Exit::Ok);
-        }
-        let is_of_all = self.cycle.is_none() && self.pane.is_none();
-        let sweeps = if is_of_all {
-            engine
-                .sweeps(if output.json { RECENT_SWEEPS } else { 1 })
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        match &self.cycle {
+            None => self.show_recent(api, output).await?,
+            Some(id) => match api
+                .call(calls::OneSweep {
+                    id: id.as_str().into(),
+                })
                 .await?
-        } else {
-            Vec::new()
-        };
-        let limit = self.limit.unwrap_or(if output.json { 1000 } else { 10 });
-        let (cycles, lines) = match &self.cycle {
-            Some(id) => (vec![engine.cycle(id).await?], u32::MAX),
-            None => (
-                engine.cycles(self.pane.as_deref(), limit).await?,
-                RECENT_LINES,
-            ),
-        };
-        let mut shown = Vec::new();
-        for cycle in cycles {
-            shown.push(Shown::new(engine, cycle, lines).await?);
+            {
+                Some(sweep) => show_sweep(api, sweep, output).await?,
+                None => show_cycle(api, id.as_str().into(), output).await?,
+            },
         }
-        output.show(&json!({ "cycles": shown, "sweeps": sweeps }), || {
-            let cycles = shown.iter().map(|shown| text(shown, self.cycle.is_some()));
-            match sweeps
+        Ok(Exit::Ok)
+    }
+
+    async fn show_recent(&self, api: &Api, output: Output) -> Result<()> {
+        let most = self.limit.unwrap_or(if output.json { 1000 } else { 10 });
+        let mut sweeps = Vec::new();
+        let cycles = match self.pane.clone() {
+            None => {
+                sweeps = api
+                    .call(calls::Sweeps {
+                        most: if output.json { RECENT_SWEEPS } else { 1 },
+                    })
+                    .await?;
+                api.call(calls::Cycles { agent: None, most }).await?
+            }
+            Some(pane) => match api.call(calls::AgentInPane { pane }).await? {
+                None => Vec::new(),
+                agent => api.call(calls::Cycles { agent, most }).await?,
+            },
+        };
+        let reply = Reply {
+            cycles: with_logs(api, cycles, RECENT_LINES).await?,
+            sweeps,
+        };
+        output.show(&reply, || {
+            let cycles = reply.cycles.iter().map(brief_text);
+            let paragraphs: Vec<_> = reply
+                .sweeps
                 .iter()
                 .map(sweep::heading)
                 .chain(cycles)
-                .collect::<Vec<_>>()
-                .join("\n\n")
-            {
-                text if text.is_empty() => {
-                    "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into()
-                }
-                text => text,
+                .collect();
+            if paragraphs.is_empty() {
+                "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into()
+            } else {
+                paragraphs.join("\n\n")
             }
         });
-        Ok(Exit::Ok)
+        Ok(())
     }
+}
+
+async fn show_sweep(api: &Api, sweep: SweepSummary, output: Output) -> Result<()> {
+    let mut cycles = Vec::new();
+    for id in sweep
+        .panes
+        .iter()
+        .rev()
+        .filter_map(|pane| pane.cycle.clone())
+    {
+        cycles.push(api.call(calls::OneCycle { id }).await?);
+    }
+    let reply = Reply {
+        cycles: with_logs(api, cycles, RECENT_LINES).await?,
+        sweeps: vec![sweep],
+    };
+    output.show(&reply, || sweep::text(&reply.sweeps[0]));
+    Ok(())
+}
+
+async fn show_cycle(api: &Api, id: CycleId, output: Output) -> Result<()> {
+    let cycle = api.call(calls::OneCycle { id }).await?;
+    let reply = Reply {
+        cycles: with_logs(api, vec![cycle], u32::MAX).await?,
+        sweeps: Vec::new(),
+    };
+    output.show(&reply, || full_text(&reply.cycles[0]));
+    Ok(())
+}
+
+/// Adds the last `most` log lines to each cycle.
+async fn with_logs(api: &Api, cycles: Vec<CycleSummary>, most: u32) -> Result<Vec<CycleWithLog>> {
+    let mut shown = Vec::new();
+    for cycle in cycles {
+        let filter = LogFilter {
+            cycle: Some(cycle.id.clone()),
+            ..LogFilter::default()
+        };
+        let log = api
+            .call(calls::LastEvents {
+                filter,
+                before: None,
+                most,
+            })
+            .await?;
+        shown.push(CycleWithLog { cycle, log });
+    }
+    Ok(shown)
 }
 
 pub fn heading(cycle: &CycleSummary) -> String {
     let CycleSummary {
         id,
         mode,
+        name,
         pane,
         state,
         reason,
         ..
     } = cycle;
-    let by = cycle
+    let by_rule = cycle
         .rule
-        .as_ref()
         .map(|rule| format!(" (rule {rule})"))
         .unwrap_or_default();
-    format!(
-        "{id}  {}  {mode} {pane}{by}  {state}: {reason}",
-        local_time(cycle.armed_at, "%b %d %H:%M")
-    )
+    let armed_at = local_time(cycle.armed_at, "%b %d %H:%M");
+    format!("{id}  {armed_at}  {name}  {mode} {pane}{by_rule}  {state}: {reason}")
 }
 
-fn text(Shown { cycle, log }: &Shown, in_full: bool) -> String {
+fn opening_lines(cycle: &CycleSummary) -> Vec<String> {
     let mut lines = vec![heading(cycle)];
     if !cycle.state.is_final() && cycle.watchdog_pid.is_none() {
         lines.push("  Its watchdog has died. Run `selfcycle doctor` to finish it.".into());
     }
-    lines.extend(log.iter().map(|event| {
-        let time = local_time(event.at, "  %H:%M:%S");
-        if in_full {
-            event_lines(event, &time)
-        } else {
-            format!("{time} {}", event.message)
-        }
-    }));
+    lines
+}
+
+fn time_of(event: &Event) -> String {
+    local_time(event.at, "  %H:%M:%S")
+}
+
+fn brief_text(CycleWithLog { cycle, log }: &CycleWithLog) -> String {
+    let mut lines = opening_lines(cycle);
     lines.extend(
-        cycle
-            .prompt
-            .iter()
-            .filter(|_| in_full)
-            .map(|prompt| format!("Prompt:\n{prompt}")),
+        log.iter()
+            .map(|event| format!("{} {}", time_of(event), event.message)),
     );
-    lines.extend(
-        cycle
-            .proof
-            .iter()
-            .filter_map(|proof| Some(format!("The reply began:\n{}", proof.reply.as_ref()?))),
-    );
+    lines.join("\n")
+}
+
+fn full_text(CycleWithLog { cycle, log }: &CycleWithLog) -> String {
+    let mut lines = opening_lines(cycle);
+    lines.extend(log.iter().map(|event| event_lines(event, &time_of(event))));
+    if let Some(prompt) = &cycle.prompt {
+        lines.push(format!("Prompt:\n{prompt}"));
+    }
+    if let Some(reply) = cycle.proof.as_ref().and_then(|proof| proof.reply.as_ref()) {
+        lines.push(format!("The reply began:\n{reply}"));
+    }
     lines.join("\n")
 }

@@ -1,10 +1,12 @@
+//! `supervise`.
+
 use std::ffi::OsString;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use clap::Args;
-use selfcycle_engine::{Result, supervisor};
+use selfcycle_engine::Result;
+use selfcycle_engine::run::runtime;
+use selfcycle_engine::service::rerun;
 
 #[derive(Args)]
 pub struct Supervise {
@@ -17,13 +19,12 @@ pub struct Supervise {
 }
 
 impl Supervise {
-    /// Standard output is the command's, so our own lines go to standard error.
+    /// Returns the command's exit code.
     pub fn run(self) -> Result<u8> {
-        let say = |line: &str| _ = writeln!(io::stderr(), "selfcycle: {line}");
-        selfcycle_engine::runtime()?.block_on(supervisor::supervise(
-            &self.command,
-            self.check.as_deref(),
-            say,
-        ))
+        // Standard output belongs to the command, so our own lines go to standard error.
+        let say = |line: &str| {
+            let _ = writeln!(io::stderr(), "selfcycle: {line}");
+        };
+        runtime()?.block_on(rerun::supervise(&self.command, self.check.as_deref(), say))
     }
 }

@@ -1,83 +1,66 @@
-use std::time::Duration;
+//! `watch`: the background service with no display.
 
-use selfcycle_engine::{
-    Config, ConfigNews, Engine, Error, FleetWatcher, Happening, IpcRequest, Level, Maintenance,
-    Result, Role, Span,
-};
-use tokio::sync::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
-use crate::logs;
+use selfcycle_engine::api::log::event_text;
+use selfcycle_engine::api::{Api, ServiceStart, calls};
+use selfcycle_engine::service::{self, Frontend, ServiceEnd, Topic};
+use selfcycle_engine::{LogFilter, RefusalKind, Result, Role};
+
 use crate::output::{Exit, Output};
 
-/// How soon we see what sends no event, such as an upgrade.
-const POLL: Duration = Duration::from_secs(30);
-
-pub async fn run(engine: &Engine, config: Config, output: Output) -> Result<Exit> {
-    let taken =
-        || Error::Refused("`selfcycle watch` is already running for this state folder".into());
-    let duties = Maintenance::new(
-        engine,
-        engine.take_seat(Role::Watch).await?.ok_or_else(taken)?,
-        config.clone(),
-    )?;
-    // Held while a rule acts, so that our end never cuts an arming in half.
-    let acting = Mutex::new(());
-    let look_out = async {
-        let mut lookout = FleetWatcher::new(engine, config);
-        loop {
-            lookout.list().await;
-            let _ = (acting.lock().await, lookout.apply_rules().await);
-            lookout.changed(POLL).await;
-        }
+pub async fn run(api: &Api, output: Output) -> Result<Exit> {
+    let claimed = api
+        .claim_service(Role::Watch, ServiceStart::Fresh, api.config()?)
+        .await?;
+    let Some((service, instance)) = claimed else {
+        return Err(RefusalKind::AlreadyRunning
+            .because("`selfcycle watch` is already running for this state folder")
+            .into());
     };
-    tokio::select! {
-        biased;
-        (exit, _) = async { (do_duties(engine, duties, output).await, acting.lock().await) } => exit,
-        never = look_out => never,
-    }
+    let newest = api
+        .call(calls::LastEvents {
+            filter: LogFilter::default(),
+            before: None,
+            most: 1,
+        })
+        .await?;
+    let printer = LogPrinter {
+        api: api.clone(),
+        output,
+        last_printed: Arc::new(newest.first().map_or(0, |event| event.id).into()),
+    };
+    Ok(
+        match service::run(service, printer, instance, std::future::pending()).await? {
+            ServiceEnd::Quit => Exit::Ok,
+            ServiceEnd::Relaunch(_) => Exit::Rerun,
+        },
+    )
 }
 
-/// Prints the log as it grows, which is all that a terminal or a service manager sees of it.
-async fn do_duties(engine: &Engine, mut duties: Maintenance<'_>, output: Output) -> Result<Exit> {
-    let mut after = engine.last_event().await?;
-    duties
-        .note(
-            Level::Info,
-            &format!("has started as pid {}", std::process::id()),
-        )
-        .await;
-    let mut ending = None;
-    loop {
-        for event in engine
-            .events(
-                &Span {
-                    after,
-                    ..Span::default()
-                },
-                u32::MAX,
-            )
-            .await?
-        {
-            output.show(&event, || logs::text(&event));
-            after = event.id;
+/// Prints the log as it grows. That is all that a terminal or a service manager sees of the service.
+#[derive(Clone)]
+struct LogPrinter {
+    api: Api,
+    output: Output,
+    last_printed: Arc<AtomicI64>,
+}
+
+impl Frontend for LogPrinter {
+    async fn changed(&self, topic: Topic) {
+        if topic != Topic::Journal {
+            return;
         }
-        if let Some(exit) = ending {
-            return Ok(exit);
-        }
-        let why = match duties.next().await {
-            Happening::Config(ConfigNews::Changed) => "its config changed",
-            Happening::Asked(IpcRequest::Relaunch) if duties.may_relaunch().await => {
-                "it was asked to"
-            }
-            Happening::Ended => {
-                ending = Some(Exit::Ok);
-                continue;
-            }
-            Happening::Journal | Happening::Config(_) | Happening::Asked(_) => continue,
+        let request = calls::EventsAfter {
+            filter: LogFilter::default(),
+            after: self.last_printed.load(Ordering::Relaxed),
+            most: u32::MAX,
         };
-        duties
-            .note(Level::Info, &format!("exits to be rerun, because {why}"))
-            .await;
-        ending = Some(Exit::Rerun);
+        // The service itself reports a journal that fails.
+        for event in self.api.call(request).await.unwrap_or_default() {
+            self.output.show(&event, || event_text(&event));
+            self.last_printed.store(event.id, Ordering::Relaxed);
+        }
     }
 }

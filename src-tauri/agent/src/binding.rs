@@ -1,12 +1,13 @@
-//! What reopens a conversation, and the command that does so.
+//! What reopens a conversation, and the command that starts the agent.
 
 use std::collections::BTreeSet;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use selfcycle_cycle::Time;
-use selfcycle_system::process::{Environment, Limits, Privileges, ProcessId};
+use selfcycle_cycle::{SessionId, Time};
+use selfcycle_system::process::{Environment, Limits, Privileges, ProcessId, os_text};
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::shell::shell_words;
 use serde::{Deserialize, Serialize};
@@ -21,14 +22,15 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     pub kind: AgentKind,
-    /// `None` if it comes from a multiplexer's record.
+    /// `None` if the binding comes from a multiplexer's record.
     pub process: Option<ProcessId>,
     pub started_at: Time,
-    pub session_id: String,
+    pub session_id: SessionId,
     pub cwd: PathBuf,
     pub args: Vec<String>,
     pub env: Environment,
-    /// `env` is the login shell's and not the agent's own, so it lacks what a pane sets.
+    /// `env` is the login shell's and not the agent's own, so `env` lacks the variables that a pane
+    /// sets.
     #[serde(default)]
     pub borrowed_env: bool,
     /// The names of all the variables that a remembered agent had.
@@ -44,7 +46,7 @@ pub struct Binding {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[ts(export)]
 pub struct BindingSummary {
-    pub session_id: String,
+    pub session_id: SessionId,
     pub cwd: String,
     /// The command that resumes the conversation, or null if we cannot write it.
     pub command: Option<String>,
@@ -61,7 +63,7 @@ pub struct Launch {
 }
 
 impl BindingSummary {
-    /// What tells one agent from another best.
+    /// The last part of the folder's path, which tells agents apart best.
     pub fn folder_name(&self) -> &str {
         self.cwd
             .rsplit('/')
@@ -71,8 +73,8 @@ impl BindingSummary {
 }
 
 impl Binding {
-    /// Of a conversation alone, with nothing known of its process.
-    pub fn new(kind: AgentKind, session_id: String, cwd: PathBuf) -> Binding {
+    /// A binding for a conversation, with nothing known of the agent's process.
+    pub fn new(kind: AgentKind, session_id: SessionId, cwd: PathBuf) -> Binding {
         Binding {
             kind,
             process: None,
@@ -88,7 +90,8 @@ impl Binding {
         }
     }
 
-    /// Fails if a process with these privileges would start the agent with more than it had.
+    /// Fails if a process with the privileges `starter` would start the agent with more power than
+    /// the agent had.
     pub fn check_starter(&self, starter: Option<Privileges>) -> Result<(), String> {
         match starter
             .zip(self.privileges.as_ref())
@@ -108,46 +111,6 @@ impl Binding {
             .is_none_or(|names| names.contains(variable))
     }
 
-    pub fn transcript(&self) -> Option<PathBuf> {
-        self.kind.adapter().transcript(self)
-    }
-
-    /// Where the next record will be written.
-    pub fn transcript_end(&self) -> u64 {
-        self.transcript()
-            .and_then(|path| path.metadata().ok())
-            .map_or(0, |file| file.len())
-    }
-
-    pub fn bare_launch(&self) -> Result<Launch, String> {
-        self.kind.adapter().launch(self, None)
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.kind.adapter().holder(self).is_some()
-    }
-
-    /// Two agents on one conversation would fork it.
-    pub fn open_elsewhere(&self) -> Option<String> {
-        let holder = self
-            .kind
-            .adapter()
-            .holder(self)
-            .filter(|holder| Some(*holder) != self.process)?;
-        Some(format!(
-            "conversation {} is open in process {}; refresh it there",
-            self.session_id, holder.pid
-        ))
-    }
-
-    pub fn redactor(&self) -> Redactor {
-        self.kind.redactor(&self.env, &self.args)
-    }
-
-    pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
-        self.summary_with_redactor(launch, &self.redactor())
-    }
-
     pub fn summary_with_redactor(
         &self,
         launch: Option<&Launch>,
@@ -164,11 +127,22 @@ impl Binding {
 impl Launch {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.cwd);
+        command
+            .env_clear()
+            .envs(os_text::decode_environment(&self.env))
+            .current_dir(&self.cwd);
         command
     }
 
-    /// Runs the program as far as printing its version, which it returns.
+    /// The command that starts the agent.
+    pub fn agent_command(&self) -> Command {
+        let mut command = self.command(&self.program);
+        command.arg0(os_text::decode(&self.args[0]));
+        command.args(self.args[1..].iter().map(|arg| os_text::decode(arg)));
+        command
+    }
+
+    /// Checks that the program starts, and returns the first line that `--version` prints.
     pub async fn probe(&self) -> Result<String, String> {
         let mut command = tokio::process::Command::from(self.command(&self.program));
         let run = command
@@ -198,11 +172,14 @@ impl Launch {
     }
 }
 
+/// The arguments as a shell command for people to read, with secrets masked.
 pub fn shown_command(args: &[String], redactor: &Redactor) -> String {
     // Inline JSON is where people put credentials, under names that we cannot foresee.
-    let shown = |arg: &String| match arg.find('{').filter(|_| arg.trim_end().ends_with('}')) {
-        Some(start) => redactor.redact(&format!("{}{{…}}", &arg[..start])),
-        None => redactor.redact(arg),
+    let shown = |arg: &String| match arg.find('{') {
+        Some(start) if arg.trim_end().ends_with('}') => {
+            redactor.redact(&format!("{}{{…}}", &arg[..start]))
+        }
+        _ => redactor.redact(arg),
     };
     redactor.redact(&shell_words(args.iter().map(shown)))
 }

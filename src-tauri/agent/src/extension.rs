@@ -2,22 +2,33 @@
 
 use std::path::{Path, PathBuf};
 
+use selfcycle_cycle::SessionId;
 use selfcycle_system::shell::shell_words;
+
+use crate::transcript::Transcript;
 
 /// A turn that is about to end.
 pub struct Stop {
-    pub session_id: String,
-    pub transcript: PathBuf,
+    pub session_id: SessionId,
+    pub transcript: Box<dyn Transcript>,
     /// A hook has kept the agent going since its last prompt.
     pub continued: bool,
     pub last_reply: String,
 }
 
 pub enum HookAnswer {
-    /// The agent goes on, with this as its instruction.
+    /// The agent goes on, with `text` as its instruction.
     Continue { heading: String, text: String },
-    /// The agent stops, and its screen shows this.
+    /// The agent stops, and its screen shows this text.
     TellPerson(String),
+}
+
+/// What the agent's hook can hand over.
+pub struct MessageLimits {
+    /// The size of one message.
+    pub bytes: usize,
+    /// How many messages may wait at once.
+    pub waiting: u32,
 }
 
 pub struct OwnFile {
@@ -25,27 +36,30 @@ pub struct OwnFile {
     pub text: String,
 }
 
-/// The plugin for one user, with the calls of the agent's `program` that are still to be made.
+/// The plugin for one user. `install`, `update` and `remove` list the argument lists to run the
+/// agent's `program` with, leaving out the steps that are already done.
 pub struct Package {
     pub program: &'static str,
     pub files: Vec<OwnFile>,
-    /// Where people's own scripts look for ours.
+    /// The folder in which people's own scripts look for our scripts.
     pub scripts_folder: PathBuf,
     pub install: Vec<Vec<String>>,
-    /// After its files have changed.
+    /// The commands to run after the plugin's files have changed.
     pub update: Vec<Vec<String>>,
     pub remove: Vec<Vec<String>>,
 }
 
-/// Every file of ours says this, and no other is overwritten or removed.
+/// Every file of ours has this notice. We never overwrite or remove a file without the notice.
 pub const OWNERSHIP_NOTICE: &str =
     "Written by `selfcycle setup`, which replaces this file unless you delete this line.";
 
+/// A shell script with this body and our ownership notice.
 pub fn script(body: &str) -> String {
     format!("#!/bin/sh\n# {OWNERSHIP_NOTICE}\n{body}\n")
 }
 
-/// Sets `$s`. PATH comes first, as for the agent's own commands, so that all are one version after an upgrade.
+/// Shell code that sets `$s` to Selfcycle's program. PATH comes first, as for the agent's own
+/// commands, so that the hook and the commands run the same version after an upgrade.
 pub fn find_program(program: &Path) -> String {
     format!(
         "s=selfcycle\ncommand -v $s >/dev/null || s={}",
@@ -53,5 +67,5 @@ pub fn find_program(program: &Path) -> String {
     )
 }
 
-/// The hidden subcommand that the hook runs. Installed plugins name it, so it never changes.
+/// The hidden subcommand that the hook runs. Installed plugins use this name, so never change it.
 pub const HOOK_COMMAND: &str = "stop-hook";

@@ -2,27 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use selfcycle_cycle::Time;
+use selfcycle_cycle::{SessionId, Time};
 use serde::{Deserialize, Serialize};
 
-/// The configuration that is read only at the start, by each item's name for people.
+/// The configuration that is read only at the start. Each key names an item for people.
 pub type Startup = BTreeMap<String, Setting>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
-    /// Of its value, which may hold secrets.
+    /// A hash of the value. The value itself may hold secrets.
     pub digest: String,
-    /// A new or changed one applies at once.
+    /// The agent applies a new or changed value at once, so only a removal needs a restart.
     pub only_removal_counts: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
-    /// It had no chance to clean up. It was on this conversation.
-    Killed { session_id: String },
-    /// A person told it to exit.
+    /// The agent had no chance to clean up. `session_id` is its last conversation.
+    Killed { session_id: SessionId },
+    /// A person told the agent to exit.
     Exited,
-    /// It ended in good order, on a key or a signal.
+    /// The agent shut down in good order, on a key or a signal.
     Stopped {
         at: Option<Time>,
         mode: Option<String>,
@@ -31,7 +31,7 @@ pub enum Ending {
 
 /// What a killed agent leaves on its screen.
 pub struct CrashScreen {
-    /// Where its cursor was, and the shell has gone on from.
+    /// The row that had the agent's cursor. The shell's output continues from this row.
     pub row: usize,
     pub mode: Option<String>,
 }

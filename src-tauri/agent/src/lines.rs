@@ -1,14 +1,12 @@
 //! Reading a transcript's lines from either end, at a cost that does not grow with the file.
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, Read, Seek, SeekFrom, {self},
-};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 /// Longer lines hold images or tool output, and are skipped. The largest prompt, with every
-/// character escaped, is a third of this.
+/// character escaped, is a third of this length.
 const LONGEST: usize = 2 * 1024 * 1024;
 const BLOCK: usize = 64 * 1024;
 
@@ -17,11 +15,12 @@ const BLOCK: usize = 64 * 1024;
 pub fn forward(path: &Path, cursor: &mut u64, mut each: impl FnMut(&[u8])) -> io::Result<()> {
     let mut file = File::open(path)?;
     if file.metadata()?.len() < *cursor {
-        // The agent rewrote the file shorter, so our place in it is lost.
+        // The agent rewrote the file shorter, so the cursor is no longer valid.
         *cursor = 0;
     }
     file.seek(SeekFrom::Start(*cursor))?;
-    let (mut reader, mut line) = (BufReader::with_capacity(BLOCK, file), Vec::new());
+    let mut reader = BufReader::with_capacity(BLOCK, file);
+    let mut line = Vec::new();
     let mut length = 0;
     loop {
         line.clear();
@@ -34,7 +33,8 @@ pub fn forward(path: &Path, cursor: &mut u64, mut each: impl FnMut(&[u8])) -> io
             if length == read {
                 each(&line);
             }
-            *cursor += std::mem::take(&mut length) as u64;
+            *cursor += length as u64;
+            length = 0;
         } else if read < LONGEST {
             return Ok(());
         }
@@ -50,14 +50,17 @@ pub fn backward<T>(
     let file = File::open(path).ok()?;
     let mut end = file.metadata().ok()?.len();
     let floor = end.saturating_sub(budget);
-    let (mut block, mut line, mut line_end) = (vec![0; BLOCK], Vec::new(), end);
+    let mut block = vec![0; BLOCK];
+    let mut line = Vec::new();
+    let mut line_end = end;
     while end > floor {
         let start = end.saturating_sub(BLOCK as u64).max(floor);
         let block = &mut block[..(end - start) as usize];
         file.read_exact_at(block, start).ok()?;
         let line_starts = memchr::memrchr_iter(b'\n', block).map(|at| start + at as u64 + 1);
         for line_start in line_starts.chain((start == 0).then_some(0)) {
-            let length = (std::mem::replace(&mut line_end, line_start) - line_start) as usize;
+            let length = (line_end - line_start) as usize;
+            line_end = line_start;
             if (1..=LONGEST).contains(&length) {
                 line.resize(length, 0);
                 file.read_exact_at(&mut line, line_start).ok()?;
@@ -103,7 +106,8 @@ mod tests {
 
     #[test]
     fn a_half_written_line_is_read_once_it_is_whole() {
-        let (mut file, mut cursor) = (file("one\ntw"), 0);
+        let mut file = file("one\ntw");
+        let mut cursor = 0;
         assert_eq!(read_on(file.path(), &mut cursor), ["one"]);
         file.write_all(b"o\n").unwrap();
         assert_eq!(read_on(file.path(), &mut cursor), ["two"]);

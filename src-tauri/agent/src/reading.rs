@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct SeenPermissionMode {
     pub mode: Option<String>,
-    /// It was on screen at the last look, and not only at some earlier one.
+    /// The mode was on screen at the latest observation, and not only at an earlier observation.
     pub current: bool,
 }
 
@@ -17,7 +17,7 @@ pub struct SeenPermissionMode {
 pub struct Reading {
     pub view: View,
     pub mode: Option<String>,
-    /// The person has put a draft aside, and the agent keeps it in memory only.
+    /// The person has put a draft aside, and the agent keeps the draft in memory only.
     pub stashed: bool,
 }
 
@@ -29,12 +29,13 @@ pub enum View {
         rows: Vec<String>,
         scrolled: bool,
     },
-    /// Text that the screen does not tell from a suggestion in an empty box.
+    /// Text that may be a draft or the agent's suggestion. The screen does not show which.
     MaybeHint(Vec<String>),
     Dialog(String),
     Unreadable,
 }
 
+/// A dialog that we may answer, and how.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     pub question: Question,

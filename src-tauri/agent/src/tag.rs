@@ -1,4 +1,4 @@
-//! The tag that starts each prompt of ours, by which it is found in a transcript.
+//! The tag that starts each prompt of ours, so that we can find the prompt in a transcript.
 
 /// Marks a prompt as ours.
 pub const TAG_START: &str = "[selfcycle ";

@@ -1,215 +1,135 @@
-//! What the tray says.
+//! What the tray shows. A pure function of the service's state.
 
-use selfcycle_engine::{
-    AgentState, AgentSummary, CycleMode, CycleState, CycleSummary, Fleet, PaneSummary, SweepKind,
-    SweepSummary,
-};
+use selfcycle_engine::fleet::{Fleet, PaneSummary, StatusKind, Urgency};
+use selfcycle_engine::run::history::CycleSummary;
+use selfcycle_engine::run::sweep::SweepRequest;
+use selfcycle_engine::run::sweep_report::SweepSummary;
+use selfcycle_engine::service::{Destination, ServiceState};
+use selfcycle_engine::{AgentId, CycleMode, SweepKind};
+use serde::{Deserialize, Serialize};
 
-use crate::state::{AppStatus, Shared};
+const LONGEST_TITLE: usize = 32;
 
-const TITLE_CHARS: usize = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TrayStatus {
-    NeedsYou,
-    Working,
-    Idle,
+#[derive(Clone)]
+pub struct Contents {
+    pub urgency: Urgency,
+    pub lines: Vec<Line>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
-    /// With the id of what a click does. `None` disables it.
-    Item(String, Option<String>),
+    /// A label, and what a click on it does. With `None` the item is disabled.
+    Item(String, Option<Click>),
     Separator,
 }
 
-pub fn contents(shared: &Shared) -> (TrayStatus, Vec<Line>) {
-    let cycles_of = |pane: &PaneSummary| -> Vec<_> {
-        shared
-            .open_cycles
-            .iter()
-            .filter(|cycle| cycle.pane_key == pane.key)
-            .collect()
-    };
-    let panes = shared
-        .fleet
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Click {
+    /// `agent` is the agent that the menu showed. If the pane has another by now, the engine refuses.
+    Refresh {
+        pane: String,
+        agent: Option<AgentId>,
+    },
+    Sweep(SweepKind),
+    /// Has the id of a cycle or of a sweep.
+    Abort(String),
+    Open(Option<Destination>),
+    Relaunch,
+    Quit,
+}
+
+fn item(label: impl Into<String>, click: Click) -> Line {
+    Line::Item(label.into(), Some(click))
+}
+
+fn link(label: impl Into<String>, page: Destination) -> Line {
+    item(label, Click::Open(Some(page)))
+}
+
+pub fn contents(state: &ServiceState) -> Contents {
+    let no_fleet = Fleet::default();
+    let fleet = state.fleet.as_ref().unwrap_or(&no_fleet);
+    let mut panes: Vec<_> = fleet
+        .panes
         .iter()
-        .flat_map(|fleet| &fleet.panes)
-        .map(|pane| (pane, cycles_of(pane)));
-    let mut agents: Vec<_> = panes
-        .filter(|(pane, cycles)| {
-            pane.agent.is_some() || pane.refusal.is_none() || !cycles.is_empty()
-        })
+        .filter(|pane| pane.status.kind != StatusKind::NoAgent)
         .collect();
-    // Only those that need a person move, so that an item is not snatched from under the pointer.
-    agents.sort_by_key(|(pane, cycles)| pane_mood(pane, cycles) != TrayStatus::NeedsYou);
-    // cmux may let an agent in and not us, and the agent's cycles are still in the journal.
-    let is_listed =
-        |cycle: &&CycleSummary| agents.iter().any(|(pane, _)| pane.key == cycle.pane_key);
-    let unlisted: Vec<_> = shared
+    // Only the agents that need a person move, so that an item is not snatched from under the pointer.
+    panes.sort_by_key(|pane| pane.status.urgency != Urgency::NeedsYou);
+    // A multiplexer may let an agent in and keep us out. That agent's cycles are still in the journal.
+    let is_listed = |cycle: &CycleSummary| panes.iter().any(|pane| pane.key == cycle.pane_key);
+    let unlisted: Vec<_> = state
         .open_cycles
         .iter()
         .filter(|cycle| !is_listed(cycle))
         .collect();
-    let moods = agents.iter().map(|(pane, cycles)| pane_mood(pane, cycles));
-    let moods: Vec<_> = moods
-        .chain(unlisted.iter().map(|cycle| mood(None, &[cycle])))
-        .collect();
+    let mut urgencies: Vec<_> = panes.iter().map(|pane| pane.status.urgency).collect();
+    urgencies.extend(unlisted.iter().map(|cycle| Urgency::of_cycle(cycle.state)));
 
-    let item = |label: &str, id: &str| Line::Item(label.into(), Some(id.into()));
-    let mut lines = vec![Line::Item(headline(&moods), None)];
-    let AppStatus {
-        config_problem,
-        relaunch_problem,
-        ..
-    } = &shared.standing;
-    lines.extend(
-        config_problem
-            .iter()
-            .map(|_| item("The config has a mistake…", "settings")),
-    );
-    lines.extend(
-        relaunch_problem
-            .iter()
-            .map(|_| item("The app could not relaunch…", "settings")),
-    );
-    let broken = config_problem.is_some() || relaunch_problem.is_some();
-    let hidden = shared
-        .fleet
-        .as_ref()
-        .is_some_and(|fleet| !fleet.problems.is_empty());
-    lines.extend(hidden.then(|| item("Some panes are out of reach…", "panes")));
-    lines.extend(
-        shared
-            .fleet
-            .iter()
-            .flat_map(|fleet| fleet_lines(fleet, &shared.open_sweeps)),
-    );
-    lines.extend((!moods.is_empty()).then_some(Line::Separator));
-    lines.extend(
-        agents
-            .iter()
-            .flat_map(|(pane, cycles)| agent_lines(pane, cycles)),
-    );
-    lines.extend(unlisted.into_iter().map(abort_line));
-    lines.extend([
-        Line::Separator,
-        item("Open Selfcycle", "open"),
-        item("Settings…", "settings"),
-        item("Relaunch", "relaunch"),
-        item("Quit", "quit"),
-    ]);
-    (
-        moods
-            .into_iter()
-            .chain(broken.then_some(TrayStatus::NeedsYou))
-            .min()
-            .unwrap_or(TrayStatus::Idle),
+    let mut lines = vec![Line::Item(headline(&urgencies), None)];
+    let status = &state.status;
+    if status.config_problem.is_some() {
+        lines.push(link("The config has a mistake…", Destination::Settings));
+    }
+    if status.relaunch_problem.is_some() {
+        lines.push(link("The app could not relaunch…", Destination::Settings));
+    }
+    if !fleet.problems.is_empty() {
+        lines.push(link("Some panes are out of reach…", Destination::Panes));
+    }
+    let mut agent_lines: Vec<_> = panes
+        .iter()
+        .flat_map(|pane| lines_of_pane(pane, &state.open_cycles))
+        .collect();
+    agent_lines.extend(unlisted.into_iter().map(abort_line));
+    let app_lines = vec![
+        item("Open Selfcycle", Click::Open(None)),
+        link("Settings…", Destination::Settings),
+        item("Relaunch", Click::Relaunch),
+        item("Quit", Click::Quit),
+    ];
+    for section in [
+        sweep_lines(fleet, &state.open_sweeps),
+        agent_lines,
+        app_lines,
+    ] {
+        if !section.is_empty() {
+            lines.push(Line::Separator);
+            lines.extend(section);
+        }
+    }
+
+    if status.config_problem.is_some() || status.relaunch_problem.is_some() {
+        urgencies.push(Urgency::NeedsYou);
+    }
+    Contents {
+        urgency: urgencies.into_iter().min().unwrap_or(Urgency::Idle),
         lines,
-    )
+    }
 }
 
-/// What can be done to many agents, of which only that is offered which has someone to do it to.
-fn fleet_lines(fleet: &Fleet, sweeps: &[SweepSummary]) -> Vec<Line> {
-    let agents = |is: fn(&AgentSummary) -> bool| {
-        fleet
-            .panes
+fn headline(urgencies: &[Urgency]) -> String {
+    let count = |wanted| {
+        urgencies
             .iter()
-            .filter(|pane| pane.agent.as_ref().is_some_and(is))
+            .filter(|urgency| **urgency == wanted)
             .count()
     };
-    let offers = [
-        (
-            SweepKind::Refresh,
-            "Refresh all outdated",
-            fleet
-                .panes
-                .iter()
-                .filter(|pane| !pane.outdated.is_empty())
-                .count(),
-        ),
-        (SweepKind::Restore, "Restore lost agents", fleet.lost.len()),
-        (
-            SweepKind::Continue,
-            "Continue all stopped by an error",
-            agents(|agent| agent.stopped_on.is_some()),
-        ),
-        (
-            SweepKind::Pause,
-            "Pause all",
-            agents(AgentSummary::can_pause),
-        ),
-        (
-            SweepKind::Resume,
-            "Resume all",
-            agents(|agent| agent.paused),
-        ),
-    ];
-    let offers = offers
-        .into_iter()
-        .filter(|(kind, _, count)| *count > 0 && sweeps.iter().all(|sweep| sweep.kind != *kind));
-    let offers = offers.map(|(kind, label, count)| {
-        Line::Item(format!("{label} ({count})"), Some(format!("sweep {kind}")))
-    });
-    let running = sweeps.iter().map(|sweep| {
-        let label = format!(
-            "Abort the {} sweep ({} of {})",
-            sweep.kind,
-            sweep.ended,
-            sweep.panes.len()
-        );
-        Line::Item(label, Some(format!("abort {}", sweep.id)))
-    });
-    let lines: Vec<_> = running.chain(offers).collect();
-    (!lines.is_empty())
-        .then_some(Line::Separator)
-        .into_iter()
-        .chain(lines)
-        .collect()
-}
-
-fn pane_mood(pane: &PaneSummary, cycles: &[&CycleSummary]) -> TrayStatus {
-    if pane.lost.is_some() && cycles.is_empty() {
-        TrayStatus::NeedsYou
-    } else {
-        mood(pane.agent.as_ref(), cycles)
-    }
-}
-
-fn mood(agent: Option<&AgentSummary>, cycles: &[&CycleSummary]) -> TrayStatus {
-    match agent.map(|agent| agent.state) {
-        _ if cycles
-            .iter()
-            .any(|cycle| cycle.state == CycleState::NeedsPerson) =>
-        {
-            TrayStatus::NeedsYou
-        }
-        Some(AgentState::Waiting) => TrayStatus::NeedsYou,
-        _ if !cycles.is_empty() => TrayStatus::Working,
-        Some(AgentState::Busy | AgentState::Starting | AgentState::Background) => {
-            TrayStatus::Working
-        }
-        Some(AgentState::Idle | AgentState::Suspended) | None => TrayStatus::Idle,
-    }
-}
-
-fn headline(moods: &[TrayStatus]) -> String {
-    let count = |mood| moods.iter().filter(|it| **it == mood).count();
-    let needs = if count(TrayStatus::NeedsYou) == 1 {
+    let need_you = if count(Urgency::NeedsYou) == 1 {
         "needs you"
     } else {
         "need you"
     };
-    let parts = [
-        (TrayStatus::NeedsYou, needs),
-        (TrayStatus::Working, "working"),
-        (TrayStatus::Idle, "idle"),
-    ]
-    .into_iter();
-    let parts: Vec<_> = parts
-        .filter(|(it, _)| count(*it) > 0)
-        .map(|(it, words)| format!("{} {words}", count(it)))
-        .collect();
+    let mut parts = Vec::new();
+    for (urgency, words) in [
+        (Urgency::NeedsYou, need_you),
+        (Urgency::Working, "working"),
+        (Urgency::Idle, "idle"),
+    ] {
+        if count(urgency) > 0 {
+            parts.push(format!("{} {words}", count(urgency)));
+        }
+    }
     if parts.is_empty() {
         "No agents".into()
     } else {
@@ -217,112 +137,156 @@ fn headline(moods: &[TrayStatus]) -> String {
     }
 }
 
-fn agent_lines(pane: &PaneSummary, cycles: &[&CycleSummary]) -> Vec<Line> {
-    let binding = pane
-        .binding
-        .as_ref()
-        .or(cycles.first().map(|cycle| &cycle.binding));
-    let folder = binding.map_or(pane.place.as_str(), |binding| binding.folder_name());
-    let state = match pane.agent.as_ref().map(|agent| agent.state) {
-        Some(AgentState::Waiting) => "needs you".into(),
-        Some(AgentState::Busy) => "working".into(),
-        Some(AgentState::Idle) if pane.agent.as_ref().is_some_and(|agent| agent.paused) => {
-            "paused".into()
+/// The sweeps that are running, and those that have an agent to act on.
+fn sweep_lines(fleet: &Fleet, open_sweeps: &[SweepSummary]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for sweep in open_sweeps {
+        let label = format!(
+            "Abort the {} sweep ({} of {})",
+            sweep.kind,
+            sweep.ended,
+            sweep.panes.len()
+        );
+        lines.push(item(label, Click::Abort(sweep.id.to_string())));
+    }
+    for (kind, label) in [
+        (SweepKind::Refresh, "Refresh all outdated"),
+        (SweepKind::Restore, "Restore lost agents"),
+        (SweepKind::Continue, "Continue all stopped by an error"),
+        (SweepKind::Pause, "Pause all"),
+        (SweepKind::Resume, "Resume all"),
+    ] {
+        let count = SweepRequest {
+            outdated: true,
+            ..SweepRequest::new(kind)
         }
-        Some(state) => state.to_string(),
-        None if pane.lost.is_some() => "lost".into(),
-        None if cycles.is_empty() => "resumable".into(),
-        None => "restarting".into(),
-    };
-    let named = format!("{} · {} · {state}", short(folder), short(&pane.title));
-    let refreshing = cycles.iter().any(|cycle| cycle.mode == CycleMode::Refresh);
-    let first = match &pane.refusal {
-        _ if refreshing => Line::Item(named, None),
+        .count_in(fleet);
+        if count > 0 && open_sweeps.iter().all(|sweep| sweep.kind != kind) {
+            lines.push(item(format!("{label} ({count})"), Click::Sweep(kind)));
+        }
+    }
+    lines
+}
+
+fn lines_of_pane(pane: &PaneSummary, open_cycles: &[CycleSummary]) -> Vec<Line> {
+    let cycles: Vec<_> = open_cycles
+        .iter()
+        .filter(|cycle| cycle.pane_key == pane.key)
+        .collect();
+    let name = pane.name.as_ref().unwrap_or(&pane.place);
+    let label = format!(
+        "{} · {} · {}",
+        one_line(name),
+        shortened_title(&pane.title),
+        pane.status.text
+    );
+    let agent_line = if cycles.iter().any(|cycle| cycle.mode == CycleMode::Refresh) {
+        Line::Item(label, None)
+    } else if pane.refusal.is_some() {
         // The window says why.
-        Some(_) => Line::Item(
-            format!("{named} · cannot be refreshed…"),
-            Some("panes".into()),
-        ),
-        None => {
-            let verb = if pane.lost.is_some() {
-                "Revive"
-            } else {
-                "Refresh"
-            };
-            let outdated = if pane.outdated.is_empty() {
-                ""
-            } else {
-                " · outdated"
-            };
-            Line::Item(
-                format!("{verb} {named}{outdated}"),
-                Some(format!("refresh {}", pane.id)),
-            )
-        }
+        link(
+            format!("{label} · cannot be refreshed…"),
+            Destination::Panes,
+        )
+    } else {
+        let verb = if pane.lost.is_some() {
+            "Restore"
+        } else {
+            "Refresh"
+        };
+        let outdated = if pane.outdated.is_empty() {
+            ""
+        } else {
+            " · outdated"
+        };
+        item(
+            format!("{verb} {label}{outdated}"),
+            Click::Refresh {
+                pane: pane.id.clone(),
+                agent: pane.agent_id.clone(),
+            },
+        )
     };
-    std::iter::once(first)
-        .chain(cycles.iter().copied().map(abort_line))
+    std::iter::once(agent_line)
+        .chain(cycles.into_iter().map(abort_line))
         .collect()
 }
 
 fn abort_line(cycle: &CycleSummary) -> Line {
-    let label = format!(
-        "    Abort the {} of {}",
-        cycle.mode,
-        short(cycle.binding.folder_name())
-    );
+    let label = format!("    Abort the {} of {}", cycle.mode, one_line(&cycle.name));
     Line::Item(
         label,
-        cycle.can_abort.then(|| format!("abort {}", cycle.id)),
+        cycle.can_abort.then(|| Click::Abort(cycle.id.to_string())),
     )
 }
 
-fn short(text: &str) -> String {
-    // A working agent spins a symbol at the start of its title, which would redraw the menu.
-    let words = text
-        .trim_start_matches(|it: char| !it.is_ascii() && !it.is_alphanumeric())
-        .split_whitespace();
-    let line = words.collect::<Vec<_>>().join(" ");
-    line.char_indices()
-        .nth(TITLE_CHARS)
-        .map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
+/// A name is never cut short, since only its end may tell it from another agent's name.
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn shortened_title(title: &str) -> String {
+    // A working agent spins a symbol at the start of its title, which would redraw the menu all the time.
+    let line = one_line(
+        title.trim_start_matches(|first: char| !first.is_ascii() && !first.is_alphanumeric()),
+    );
+    match line.char_indices().nth(LONGEST_TITLE) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use AgentState::{Busy, Idle, Waiting};
+    use selfcycle_engine::CycleState::{self, Holding, NeedsPerson, Running};
+    use selfcycle_engine::fleet::AgentState::{Busy, Idle, Waiting};
+    use selfcycle_engine::fleet::samples::{pane_summary as pane, status};
 
     use super::*;
-    use crate::samples::{cycle, pane};
 
-    fn shared(panes: Vec<PaneSummary>, open_cycles: Vec<CycleSummary>) -> Shared {
-        Shared {
-            fleet: Some(Fleet {
-                panes,
-                lost: vec![],
-                problems: vec![],
-            }),
-            open_cycles,
-            ..Shared::default()
+    fn state(panes: Vec<PaneSummary>, open_cycles: Vec<CycleSummary>) -> ServiceState {
+        let mut state = ServiceState::default();
+        state.fleet = Some(Fleet {
+            panes,
+            ..Fleet::default()
+        });
+        state.open_cycles = open_cycles;
+        state
+    }
+
+    fn without_agent(name: &str, kind: StatusKind, cycles: &[CycleState]) -> PaneSummary {
+        PaneSummary {
+            agent: None,
+            status: status(kind, cycles),
+            ..pane(name, Idle)
         }
     }
 
     /// Each item as `label -> what a click does`, without the four that end every menu.
-    fn items(shared: &Shared) -> Vec<String> {
-        let written = contents(shared)
-            .1
+    fn items(state: &ServiceState) -> Vec<String> {
+        let describe = |click| match click {
+            Click::Refresh { pane, agent } => format!("refresh {} in {pane}", agent.unwrap()),
+            Click::Sweep(kind) => format!("sweep {kind}"),
+            Click::Abort(id) => format!("abort {id}"),
+            Click::Open(Some(page)) => format!("{page:?}"),
+            other => format!("{other:?}"),
+        };
+        let written = contents(state)
+            .lines
             .into_iter()
             .filter_map(|line| match line {
-                Line::Item(label, Some(id)) => Some(format!("{} -> {id}", label.trim())),
+                Line::Item(label, Some(click)) => {
+                    Some(format!("{} -> {}", label.trim(), describe(click)))
+                }
                 Line::Item(label, None) => Some(label.trim().into()),
                 Line::Separator => None,
             });
         let mut items: Vec<_> = written.collect();
         let last = [
-            "Open Selfcycle -> open",
-            "Settings… -> settings",
-            "Relaunch -> relaunch",
-            "Quit -> quit",
+            "Open Selfcycle -> Open(None)",
+            "Settings… -> Settings",
+            "Relaunch -> Relaunch",
+            "Quit -> Quit",
         ];
         assert_eq!(items.split_off(items.len() - last.len()), last);
         items
@@ -330,50 +294,51 @@ mod tests {
 
     #[test]
     fn the_icon_shows_the_most_pressing_state() {
-        let mood =
-            |state, cycles| contents(&shared(vec![pane("a", Idle), pane("b", state)], cycles)).0;
-        assert_eq!(mood(Idle, vec![]), TrayStatus::Idle);
-        assert_eq!(mood(Busy, vec![]), TrayStatus::Working);
-        assert_eq!(mood(Waiting, vec![]), TrayStatus::NeedsYou);
+        let urgency = |agent, cycles| {
+            contents(&state(vec![pane("a", Idle), pane("b", agent)], cycles)).urgency
+        };
+        assert_eq!(urgency(Idle, vec![]), Urgency::Idle);
+        assert_eq!(urgency(Busy, vec![]), Urgency::Working);
+        assert_eq!(urgency(Waiting, vec![]), Urgency::NeedsYou);
         assert_eq!(
-            mood(Idle, vec![cycle("b", CycleState::Holding)]),
-            TrayStatus::Working
+            urgency(Idle, vec![CycleSummary::sample("unlisted", Holding)]),
+            Urgency::Working
         );
         assert_eq!(
-            mood(Busy, vec![cycle("b", CycleState::NeedsPerson)]),
-            TrayStatus::NeedsYou
+            urgency(Busy, vec![CycleSummary::sample("unlisted", NeedsPerson)]),
+            Urgency::NeedsYou
         );
     }
 
     #[test]
     fn a_pane_with_no_agent_is_left_out() {
-        let shell = PaneSummary {
-            agent: None,
-            refusal: Some("no agent".into()),
-            ..pane("shell", Idle)
-        };
-        assert_eq!(items(&shared(vec![shell], vec![])), ["No agents"]);
+        assert_eq!(
+            items(&state(
+                vec![without_agent("shell", StatusKind::NoAgent, &[])],
+                vec![]
+            )),
+            ["No agents"]
+        );
     }
 
     #[test]
     fn only_agents_that_need_a_person_move_to_the_top() {
         let lost = PaneSummary {
-            agent: None,
             lost: Some("crashed".into()),
-            ..pane("d", Idle)
+            ..without_agent("d", StatusKind::Lost, &[])
         };
         assert_eq!(
-            items(&shared(
+            items(&state(
                 vec![pane("a", Idle), pane("b", Busy), pane("c", Waiting), lost],
                 vec![]
             )),
             [
                 "2 need you, 1 working, 1 idle",
                 "Pause all (2) -> sweep pause",
-                "Refresh c · Task · needs you -> refresh tmux:c",
-                "Revive d · Task · lost -> refresh tmux:d",
-                "Refresh a · Task · idle -> refresh tmux:a",
-                "Refresh b · Task · working -> refresh tmux:b",
+                "Refresh c · Task · needs you -> refresh c in tmux:c",
+                "Restore d · Task · lost -> refresh d in tmux:d",
+                "Refresh a · Task · idle -> refresh a in tmux:a",
+                "Refresh b · Task · working -> refresh b in tmux:b"
             ]
         );
     }
@@ -382,27 +347,27 @@ mod tests {
     fn a_refresh_can_be_aborted_until_it_commits_even_in_an_unlisted_pane() {
         let committed = CycleSummary {
             can_abort: false,
-            ..cycle("b", CycleState::Running)
+            ..CycleSummary::sample("b", Running)
         };
         let cycles = vec![
-            cycle("a", CycleState::Holding),
+            CycleSummary::sample("a", Holding),
             committed,
-            cycle("hidden", CycleState::Holding),
+            CycleSummary::sample("hidden", Holding),
         ];
-        let restarting = PaneSummary {
-            agent: None,
-            binding: None,
-            ..pane("b", Idle)
+        let holding = PaneSummary {
+            status: status(StatusKind::Idle, &[Holding]),
+            ..pane("a", Idle)
         };
+        let restarting = without_agent("b", StatusKind::NoAgent, &[Running]);
         assert_eq!(
-            items(&shared(vec![pane("a", Idle), restarting], cycles)),
+            items(&state(vec![holding, restarting], cycles)),
             [
                 "3 working",
                 "a · Task · idle",
                 "Abort the refresh of a -> abort cycle-a",
                 "b · Task · restarting",
                 "Abort the refresh of b",
-                "Abort the refresh of hidden -> abort cycle-hidden",
+                "Abort the refresh of hidden -> abort cycle-hidden"
             ]
         );
     }
@@ -413,25 +378,27 @@ mod tests {
             outdated: vec!["2.0 is installed".into()],
             ..pane("a", Idle)
         };
-        let mut paused = pane("b", Idle);
+        let mut paused = PaneSummary {
+            status: status(StatusKind::Paused, &[]),
+            ..pane("b", Idle)
+        };
         paused.agent.as_mut().unwrap().paused = true;
-        let mut shared = shared(vec![outdated, paused], vec![]);
+        let mut state = state(vec![outdated, paused], vec![]);
         assert_eq!(
-            items(&shared),
+            items(&state),
             [
                 "2 idle",
                 "Refresh all outdated (1) -> sweep refresh",
                 "Resume all (1) -> sweep resume",
-                "Refresh a · Task · idle · outdated -> refresh tmux:a",
-                "Refresh b · Task · paused -> refresh tmux:b",
+                "Refresh a · Task · idle · outdated -> refresh a in tmux:a",
+                "Refresh b · Task · paused -> refresh b in tmux:b"
             ]
         );
-
-        shared.open_sweeps.push(SweepSummary {
+        state.open_sweeps.push(SweepSummary {
             id: "s1".into(),
             kind: SweepKind::Refresh,
             rule: None,
-            state: CycleState::Running,
+            state: Running,
             reason: String::new(),
             stopped_by: None,
             ended: 0,
@@ -441,7 +408,7 @@ mod tests {
             ended_at: None,
         });
         assert_eq!(
-            items(&shared)[1..3],
+            items(&state)[1..3],
             [
                 "Abort the refresh sweep (0 of 0) -> abort s1",
                 "Resume all (1) -> sweep resume"
@@ -455,32 +422,32 @@ mod tests {
             refusal: Some("it has no conversation".into()),
             ..pane("a", Idle)
         };
-        let mut shared = shared(vec![refused], vec![]);
-        shared
+        let mut state = state(vec![refused], vec![]);
+        state
             .fleet
             .as_mut()
             .unwrap()
             .problems
             .push("cmux refuses us".into());
-        shared.standing.config_problem = Some("line 2".into());
-        shared.standing.relaunch_problem = Some("it does not start".into());
-        assert_eq!(contents(&shared).0, TrayStatus::NeedsYou);
+        state.status.config_problem = Some("line 2".into());
+        state.status.relaunch_problem = Some("it does not start".into());
+        assert_eq!(contents(&state).urgency, Urgency::NeedsYou);
         assert_eq!(
-            items(&shared),
+            items(&state),
             [
                 "1 idle",
-                "The config has a mistake… -> settings",
-                "The app could not relaunch… -> settings",
-                "Some panes are out of reach… -> panes",
-                "a · Task · idle · cannot be refreshed… -> panes",
+                "The config has a mistake… -> Settings",
+                "The app could not relaunch… -> Settings",
+                "Some panes are out of reach… -> Panes",
+                "a · Task · idle · cannot be refreshed… -> Panes"
             ]
         );
     }
 
     #[test]
     fn a_title_is_one_short_line_without_its_spinner() {
-        assert_eq!(short("✳ Fix\n the  checkout"), "Fix the checkout");
-        assert_eq!(short(&"é".repeat(32)), "é".repeat(32));
-        assert_eq!(short(&"é".repeat(33)), "é".repeat(32) + "…");
+        assert_eq!(shortened_title("✳ Fix\n  the checkout"), "Fix the checkout");
+        assert_eq!(shortened_title(&"é".repeat(32)), "é".repeat(32));
+        assert_eq!(shortened_title(&"é".repeat(33)), "é".repeat(32) + "…");
     }
 }

@@ -1,62 +1,48 @@
-//! The tray icon, which is the fleet's state, and its menu.
+//! The tray icon, which shows the fleet's most pressing state, and its menu.
 
 mod menu;
 
 use std::sync::{Mutex, PoisonError};
 
-use selfcycle_engine::{CycleMode, Request, Selection, SweepRequest};
+use selfcycle_engine::CycleMode;
+use selfcycle_engine::api::calls;
+use selfcycle_engine::fleet::Urgency;
+use selfcycle_engine::run::arm::ArmRequest;
+use selfcycle_engine::run::control::Selection;
+use selfcycle_engine::run::sweep::SweepRequest;
+use selfcycle_engine::service::{Destination, Notification};
+use serde_json::json;
 use tauri::image::Image;
 use tauri::menu::{Menu, MenuItem, PredefinedMenuItem};
-use tauri::tray::{MouseButton, MouseButtonState, TrayIconBuilder, TrayIconEvent};
+use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, TrayIconEvent};
 use tauri::{AppHandle, include_image};
 
-use self::menu::{Line, TrayStatus, contents};
-use crate::state::State;
-use crate::window::{
-    Destination, {self},
-};
-use crate::{background, notifications};
+use self::menu::{Click, Contents, Line};
+use crate::state::{AppState, Engine, in_background};
+use crate::{notifications, window};
 
-const ID: &str = "selfcycle";
+const TRAY_ID: &str = "selfcycle";
+/// On macOS a click on the icon opens the menu, as it does for every icon there. Elsewhere it opens the window.
+const CLICK_OPENS_MENU: bool = cfg!(target_os = "macos");
 
 pub fn create(app: &AppHandle) -> tauri::Result<()> {
-    let on_click = |tray: &tauri::tray::TrayIcon, event| {
-        // On macOS a click opens the menu, as it does for every icon there.
-        if let (
-            false,
-            TrayIconEvent::Click {
-                button: MouseButton::Left,
-                button_state: MouseButtonState::Up,
-                ..
-            },
-        ) = (cfg!(target_os = "macos"), event)
-        {
-            window::open(tray.app_handle(), None);
-        }
-    };
-    TrayIconBuilder::with_id(ID)
-        .icon_templated(icon(TrayStatus::Idle))
-        .show_menu_on_left_click(cfg!(target_os = "macos"))
-        .on_tray_icon_event(on_click)
+    TrayIconBuilder::with_id(TRAY_ID)
+        .icon_templated(icon(Urgency::Idle))
+        .show_menu_on_left_click(CLICK_OPENS_MENU)
+        .on_tray_icon_event(on_icon_event)
         .on_menu_event(|app, event| {
-            _ = tauri::async_runtime::spawn(choose(app.clone(), event.id.0))
+            if let Ok(click) = serde_json::from_str(&event.id.0) {
+                on_click(app, click);
+            }
         })
         .build(app)?;
     update(app);
     Ok(())
 }
 
-fn icon(mood: TrayStatus) -> Image<'static> {
-    match mood {
-        TrayStatus::Idle => include_image!("icons/tray/idle.png"),
-        TrayStatus::Working => include_image!("icons/tray/working.png"),
-        TrayStatus::NeedsYou => include_image!("icons/tray/needs-you.png"),
-    }
-}
-
 pub fn update(app: &AppHandle) {
     let handle = app.clone();
-    // There, so that updates land in order.
+    // On the main thread, so that updates land in order.
     let _ = app.run_on_main_thread(move || {
         if let Err(error) = redraw(&handle) {
             tracing::error!("the tray could not be updated: {error}");
@@ -64,85 +50,141 @@ pub fn update(app: &AppHandle) {
     });
 }
 
+fn icon(urgency: Urgency) -> Image<'static> {
+    match urgency {
+        Urgency::Idle => include_image!("icons/tray/idle.png"),
+        Urgency::Working => include_image!("icons/tray/working.png"),
+        Urgency::NeedsYou => include_image!("icons/tray/needs-you.png"),
+    }
+}
+
+fn on_icon_event(tray: &TrayIcon, event: TrayIconEvent) {
+    let is_left_click = matches!(
+        event,
+        TrayIconEvent::Click {
+            button: MouseButton::Left,
+            button_state: MouseButtonState::Up,
+            ..
+        }
+    );
+    if is_left_click && !CLICK_OPENS_MENU {
+        window::open(tray.app_handle(), None);
+    }
+}
+
 fn redraw(app: &AppHandle) -> tauri::Result<()> {
-    static SHOWN: Mutex<Option<(TrayStatus, Vec<Line>)>> = Mutex::new(None);
-    let Some(tray) = app.tray_by_id(ID) else {
+    static SHOWN: Mutex<Option<Contents>> = Mutex::new(None);
+    let (Some(tray), Ok(engine)) = (app.tray_by_id(TRAY_ID), AppState::of(app).engine()) else {
         return Ok(());
     };
-    let (mood, lines) = contents(&State::of(app).shared());
-    let before = SHOWN
+    let contents = menu::contents(&engine.service.state());
+    let shown = SHOWN
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
-        .replace((mood, lines.clone()));
-    if before.as_ref().is_none_or(|(shown, _)| *shown != mood) {
-        tray.set_icon_templated(Some(icon(mood)))?;
+        .replace(contents.clone());
+    if shown
+        .as_ref()
+        .is_none_or(|shown| shown.urgency != contents.urgency)
+    {
+        tray.set_icon_templated(Some(icon(contents.urgency)))?;
     }
-    // A new menu closes one that is open.
-    if before.is_some_and(|(_, shown)| shown == lines) {
+    // Setting a menu closes the menu that is open, so we do that only for a change.
+    if shown.is_some_and(|shown| shown.lines == contents.lines) {
         return Ok(());
     }
-    if let Some(Line::Item(headline, _)) = lines.first() {
+    if let Some(Line::Item(headline, _)) = contents.lines.first() {
         tray.set_tooltip(Some(format!("Selfcycle: {headline}")))?;
     }
+    tray.set_menu(Some(build_menu(app, contents.lines)?))
+}
+
+fn build_menu(app: &AppHandle, lines: Vec<Line>) -> tauri::Result<Menu<tauri::Wry>> {
     let menu = Menu::new(app)?;
     for line in lines {
         match line {
             Line::Separator => menu.append(&PredefinedMenuItem::separator(app)?)?,
-            Line::Item(label, id) => {
+            Line::Item(label, click) => {
                 // A single `&` would mark the next letter as a shortcut.
-                let (label, enabled) = (label.replace('&', "&&"), id.is_some());
+                let label = label.replace('&', "&&");
+                // The id is the click itself, so a click on a menu that has just been replaced still means what it said.
+                let id = json!(click).to_string();
                 menu.append(&MenuItem::with_id(
                     app,
-                    id.unwrap_or_default(),
+                    id,
                     label,
-                    enabled,
+                    click.is_some(),
                     None::<&str>,
                 )?)?;
             }
         }
     }
-    tray.set_menu(Some(menu))
+    Ok(menu)
 }
 
-async fn choose(app: AppHandle, id: String) {
-    let state = State::of(&app);
-    let Ok(engine) = state.engine() else { return };
-    let _acting = state.acting.read().await;
-    match id.split_once(' ').unwrap_or((&id, "")) {
-        ("refresh", pane) => {
-            let request = Request::new(CycleMode::Refresh, Some(pane.into()));
-            if let Err(error) = engine.arm(&state.config, &request).await {
-                notifications::tell(&app, "Not refreshed", &error.to_string());
-            }
+fn on_click(app: &AppHandle, click: Click) {
+    let Ok(engine) = AppState::of(app).engine().cloned() else {
+        return;
+    };
+    let app = app.clone();
+    in_background(async move || {
+        let _acting = engine.service.begin_acting().await;
+        if let Some((title, body)) = perform(&app, &engine, click).await {
+            notifications::show(
+                &app,
+                &Notification {
+                    title: title.into(),
+                    body,
+                    opens: Destination::Panes,
+                },
+            );
         }
-        ("sweep", kind) => {
-            let Ok(kind) = serde_json::from_value(kind.into()) else {
-                return;
+    });
+}
+
+/// If the click had no effect, returns the title and the body of a notification that says why.
+async fn perform(
+    app: &AppHandle,
+    Engine { api, service }: &Engine,
+    click: Click,
+) -> Option<(&'static str, String)> {
+    match click {
+        Click::Refresh { pane, agent } => {
+            let request = ArmRequest {
+                agent,
+                ..ArmRequest::new(CycleMode::Refresh, Some(pane))
             };
+            let error = api.call(calls::Arm { request }).await.err()?;
+            return Some(("Not refreshed", error.to_string()));
+        }
+        Click::Sweep(kind) => {
             let request = SweepRequest {
                 outdated: true,
                 ..SweepRequest::new(kind)
             };
-            if let Err(error) = engine.sweep(&state.config, &request).await {
-                notifications::tell(&app, "Nothing was touched", &error.to_string());
-            }
+            let error = api
+                .call(calls::StartSweep {
+                    request,
+                    will_wait: false,
+                })
+                .await
+                .err()?;
+            return Some(("Nothing was touched", error.to_string()));
         }
-        ("abort", cycle) => {
-            let outcomes = engine.abort(&Selection::Cycle(cycle.into())).await;
-            let missed = outcomes.map(|all| {
-                all.into_iter()
-                    .find(|outcome| !outcome.ok)
-                    .map(|outcome| outcome.message)
-            });
-            if let Some(why) = missed.unwrap_or_else(|error| Some(error.to_string())) {
-                notifications::tell(&app, "Not aborted", &why);
-            }
+        Click::Abort(id) => {
+            let why = match api
+                .call(calls::Abort {
+                    selection: Selection::Id(id),
+                })
+                .await
+            {
+                Ok(outcomes) => outcomes.into_iter().find(|outcome| !outcome.ok)?.message,
+                Err(error) => error.to_string(),
+            };
+            return Some(("Not aborted", why));
         }
-        ("open", _) => window::open(&app, None),
-        ("panes", _) => window::open(&app, Some(Destination::Panes)),
-        ("settings", _) => window::open(&app, Some(Destination::Settings)),
-        ("relaunch", _) => state.ask_relaunch(),
-        ("quit", _) => background::quit(&app, engine).await,
-        _ => {}
+        Click::Open(destination) => window::open(app, destination),
+        Click::Relaunch => service.request_relaunch(),
+        Click::Quit => AppState::of(app).quit.notify_one(),
     }
+    None
 }

@@ -1,23 +1,17 @@
-//! The commands that arm a cycle.
+//! The commands that arm a cycle: `refresh`, `send`, `compact`, `pause` and `resume`.
 
 mod report;
 
 use clap::{Args, ValueEnum};
-use selfcycle_engine::{Config, CycleMode, Engine, Request, Result, SweepKind, SweepRequest, When};
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::arm::ArmRequest;
+use selfcycle_engine::run::sweep::SweepRequest;
+use selfcycle_engine::{CycleMode, Result, SweepKind, When};
 use serde_json::json;
 
-use self::report::{arm, rehearsal_text};
 use crate::output::{Exit, Output};
 use crate::prompt::Prompt;
 use crate::sweep;
-
-#[derive(Args)]
-pub struct Common {
-    #[command(flatten)]
-    prompt: Prompt,
-    #[command(flatten)]
-    target: Target,
-}
 
 #[derive(Args)]
 struct Target {
@@ -32,7 +26,9 @@ struct Target {
 #[derive(Args)]
 pub struct Refresh {
     #[command(flatten)]
-    common: Common,
+    prompt: Prompt,
+    #[command(flatten)]
+    target: Target,
     /// What to wait for before the restart
     #[arg(long, value_enum, default_value = "safe")]
     when: WhenArg,
@@ -50,6 +46,35 @@ pub struct Refresh {
     dry_run: bool,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum WhenArg {
+    /// Drafts, dialogs, turns, background tasks and the pane's other jobs
+    Safe,
+    /// Drafts, dialogs and turns; tasks and jobs are killed
+    TurnEnd,
+    /// Nothing
+    Now,
+}
+
+#[derive(Args)]
+pub struct Send {
+    #[command(flatten)]
+    prompt: Prompt,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Args)]
+pub struct Compact {
+    #[command(flatten)]
+    prompt: Prompt,
+    #[command(flatten)]
+    target: Target,
+    /// What the summary should keep
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    focus: Option<String>,
+}
+
 #[derive(Args)]
 pub struct Pause {
     #[command(flatten)]
@@ -62,139 +87,119 @@ pub struct Pause {
 #[derive(Args)]
 pub struct Resume {
     #[command(flatten)]
-    common: Common,
+    prompt: Prompt,
+    #[command(flatten)]
+    target: Target,
     /// Every paused agent
     #[arg(long, conflicts_with = "pane")]
     all: bool,
 }
 
-#[derive(Args)]
-pub struct Compact {
-    #[command(flatten)]
-    common: Common,
-    /// What the summary should keep
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    focus: Option<String>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum WhenArg {
-    /// Drafts, dialogs, turns, background tasks and the pane's other jobs
-    Safe,
-    /// Drafts, dialogs and turns; tasks and jobs are killed
-    TurnEnd,
-    /// Nothing
-    Now,
-}
-
 impl Target {
-    fn request(self, mode: CycleMode) -> Request {
-        Request {
-            wait: self.wait,
-            ..Request::new(mode, self.pane)
+    fn request(&self, mode: CycleMode, prompt: Option<String>) -> ArmRequest {
+        ArmRequest {
+            prompt,
+            ..ArmRequest::new(mode, self.pane.clone())
         }
     }
-}
 
-impl Common {
-    fn request(self, mode: CycleMode) -> Result<Request> {
-        Ok(Request {
-            prompt: self.prompt.read()?,
-            ..self.target.request(mode)
-        })
-    }
-
-    pub async fn run(
-        self,
-        mode: CycleMode,
-        engine: &Engine,
-        config: &Config,
+    async fn arm(
+        &self,
+        api: &Api,
+        request: ArmRequest,
+        check: Option<String>,
         output: Output,
     ) -> Result<Exit> {
-        arm(engine, config, &self.request(mode)?, output).await
+        let armed = api
+            .call(calls::ArmWithCheck {
+                request,
+                check,
+                will_wait: self.wait,
+            })
+            .await?;
+        report::show_armed(api, armed, self.wait, output).await
     }
 }
 
 impl Refresh {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let when = match self.when {
-            WhenArg::Safe => When::Safe,
-            WhenArg::TurnEnd => When::TurnEnd,
-            WhenArg::Now => When::Now,
-        };
-        let request = Request {
-            when,
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let request = ArmRequest {
+            when: match self.when {
+                WhenArg::Safe => When::Safe,
+                WhenArg::TurnEnd => When::TurnEnd,
+                WhenArg::Now => When::Now,
+            },
             trust_binding: self.trust_binding,
-            check: self.check,
             checkpoint: self.checkpoint,
-            ..self.common.request(CycleMode::Refresh)?
+            ..self.target.request(CycleMode::Refresh, self.prompt.read()?)
         };
         if !self.dry_run {
-            return arm(engine, config, &request, output).await;
+            return self.target.arm(api, request, self.check, output).await;
         }
-        let dry_run = engine.rehearse(config, &request).await?;
+        let dry_run = api.call(calls::PreviewArm { request }).await?;
         output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
-            rehearsal_text(&dry_run)
+            report::dry_run_text(&dry_run)
         });
         Ok(Exit::Ok)
     }
 }
 
+impl Send {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let request = self.target.request(CycleMode::Send, self.prompt.read()?);
+        self.target.arm(api, request, None, output).await
+    }
+}
+
+impl Compact {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let request = ArmRequest {
+            focus: self.focus,
+            ..self.target.request(CycleMode::Compact, self.prompt.read()?)
+        };
+        self.target.arm(api, request, None, output).await
+    }
+}
+
 impl Pause {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        arm_one_or_all(
-            engine,
-            config,
-            self.target.request(CycleMode::Pause),
-            self.all.then_some(SweepKind::Pause),
-            output,
-        )
-        .await
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        if self.all {
+            return sweep::start(
+                api,
+                SweepRequest::new(SweepKind::Pause),
+                self.target.wait,
+                output,
+            )
+            .await;
+        }
+        self.target
+            .arm(
+                api,
+                self.target.request(CycleMode::Pause, None),
+                None,
+                output,
+            )
+            .await
     }
 }
 
 impl Resume {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        arm_one_or_all(
-            engine,
-            config,
-            self.common.request(CycleMode::Resume)?,
-            self.all.then_some(SweepKind::Resume),
-            output,
-        )
-        .await
-    }
-}
-
-async fn arm_one_or_all(
-    engine: &Engine,
-    config: &Config,
-    request: Request,
-    all: Option<SweepKind>,
-    output: Output,
-) -> Result<Exit> {
-    let Some(kind) = all else {
-        return arm(engine, config, &request, output).await;
-    };
-    let request = SweepRequest {
-        prompt: request.prompt,
-        wait: request.wait,
-        ..SweepRequest::new(kind)
-    };
-    sweep::start(engine, config, &request, output).await
-}
-
-impl Compact {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        arm(
-            engine,
-            config,
-            &Request {
-                focus: self.focus,
-                ..self.common.request(CycleMode::Compact)?
-            },
-            output,
-        )
-        .await
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let prompt = self.prompt.read()?;
+        if self.all {
+            let request = SweepRequest {
+                prompt,
+                ..SweepRequest::new(SweepKind::Resume)
+            };
+            return sweep::start(api, request, self.target.wait, output).await;
+        }
+        self.target
+            .arm(
+                api,
+                self.target.request(CycleMode::Resume, prompt),
+                None,
+                output,
+            )
+            .await
     }
 }

@@ -1,71 +1,64 @@
-//! Arming a cycle, and showing how it goes.
+//! Showing a cycle that has been armed, and how it ends.
 
-use std::time::Duration;
-
-use indicatif::ProgressBar;
-use selfcycle_engine::{Armed, Config, CycleState, CycleSummary, DryRun, Engine, Request, Result};
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::arm::{Armed, DryRun};
+use selfcycle_engine::run::history::CycleSummary;
+use selfcycle_engine::{CycleState, Result};
+use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Exit, Output};
+use crate::output::{Exit, Output, or_dash};
+use crate::progress::{self, Step};
 
-/// A watchdog's death writes nothing to the journal, so it has to be looked for.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
-
-pub async fn arm(
-    engine: &Engine,
-    config: &Config,
-    request: &Request,
-    output: Output,
-) -> Result<Exit> {
-    let armed = engine.arm(config, request).await?;
-    let mut report = json!(armed);
-    report["armed"] = true.into();
-    // JSON is one document, so with --wait it comes at the end.
-    if !(output.json && request.wait) {
-        output.show(&report, || armed_text(&armed));
-    }
-    if !request.wait {
-        return Ok(Exit::Ok);
-    }
-    let ended = tokio::select! {
-        ended = follow(engine, &armed.cycle, output) => ended?,
-        _ = tokio::signal::ctrl_c() => {
-            eprintln!("\nThe cycle goes on. To cancel it, run `selfcycle abort {}`.", armed.cycle);
-            engine.cycle(&armed.cycle).await?
-        }
-    };
-    (report["state"], report["reason"]) = (json!(ended.state), json!(ended.reason));
-    report["submitted_by"] = json!(ended.submitted_by);
-    report["compaction"] = json!(ended.compaction);
-    output.show(&report, || format!("{}: {}", ended.state, ended.reason));
-    Ok(Exit::ok_if(ended.state == CycleState::Done))
+#[derive(Serialize)]
+struct Reply<'a> {
+    armed: bool,
+    #[serde(flatten)]
+    cycle: &'a Armed,
+    /// Only with `--wait`.
+    #[serde(flatten)]
+    end: Option<serde_json::Value>,
 }
 
-async fn follow(engine: &Engine, id: &str, output: Output) -> Result<CycleSummary> {
-    let spinner = if output.json {
-        ProgressBar::hidden()
-    } else {
-        ProgressBar::new_spinner()
+pub async fn show_armed(api: &Api, armed: Armed, waits: bool, output: Output) -> Result<Exit> {
+    let mut reply = Reply {
+        armed: true,
+        cycle: &armed,
+        end: None,
     };
-    spinner.enable_steady_tick(Duration::from_millis(120));
-    let changes = engine.changes();
-    loop {
-        let cycle = engine.cycle(id).await?;
-        if cycle.state.is_final() {
-            spinner.finish_and_clear();
-            return Ok(cycle);
-        }
-        let step = format!("{}: {}", cycle.state, cycle.reason);
-        if spinner.is_hidden() && !output.json && spinner.message() != step {
-            eprintln!("{step}");
-        }
-        spinner.set_message(step);
-        changes.wait(LOOK_AGAIN).await;
-        if cycle.watchdog_pid.is_none() {
-            tokio::time::sleep(LOOK_AGAIN).await;
-            engine.recover().await?;
-        }
+    // JSON is one document, so with `--wait` it is printed only at the end.
+    if !(output.json && waits) {
+        output.show(&reply, || armed_text(&armed));
     }
+    if !waits {
+        return Ok(Exit::Ok);
+    }
+
+    let step_of = |cycle: &CycleSummary| Step {
+        text: state_text(cycle),
+        count: None,
+    };
+    let cycle = match progress::wait(api, &armed.cycle, "cycle", output, step_of).await? {
+        Some(ended) => ended,
+        None => {
+            api.call(calls::OneCycle {
+                id: armed.cycle.clone(),
+            })
+            .await?
+        }
+    };
+    reply.end = Some(json!({
+        "state": cycle.state,
+        "reason": cycle.reason,
+        "submitted_by": cycle.submitted_by,
+        "compaction": cycle.compaction,
+    }));
+    output.show(&reply, || state_text(&cycle));
+    Ok(Exit::ok_if(cycle.state == CycleState::Done))
+}
+
+fn state_text(cycle: &CycleSummary) -> String {
+    format!("{}: {}", cycle.state, cycle.reason)
 }
 
 fn armed_text(armed: &Armed) -> String {
@@ -86,38 +79,33 @@ fn armed_text(armed: &Armed) -> String {
     )
 }
 
-pub fn rehearsal_text(dry_run: &DryRun) -> String {
-    let DryRun {
-        pane,
-        binding,
-        installed,
-        prompt_bytes,
-        waiting_for,
-        ..
-    } = dry_run;
-    let prompt = if *prompt_bytes == 0 {
-        "none".into()
-    } else {
-        format!("{prompt_bytes} bytes")
+pub fn dry_run_text(dry_run: &DryRun) -> String {
+    let binding = &dry_run.binding;
+    let prompt = match dry_run.prompt_bytes {
+        0 => "none".into(),
+        bytes => format!("{bytes} bytes"),
     };
-    let stale = dry_run
-        .tracked
-        .as_ref()
-        .filter(|tracked| tracked.stale)
-        .map(|tracked| {
-            format!(
-                "\n  not used      cmux's stale binding to {}",
-                tracked.session_id.as_deref().unwrap_or("nothing")
-            )
-        });
-    format!(
-        "Dry run: {pane} can be refreshed. Nothing was armed.\n  \
-         conversation  {}\n  folder        {}\n  command       {}\n  installed     {}\n  \
-         prompt        {prompt}\n  waits for     {waiting_for}{}",
-        binding.session_id,
-        binding.cwd,
-        binding.command.as_deref().unwrap_or("-"),
-        installed.as_deref().unwrap_or("-"),
-        stale.unwrap_or_default(),
-    )
+    let mut facts = vec![
+        ("conversation", binding.session_id.to_string()),
+        ("folder", binding.cwd.clone()),
+        ("command", or_dash(binding.command.as_ref())),
+        ("installed", or_dash(dry_run.installed.as_ref())),
+        ("prompt", prompt),
+        ("waits for", dry_run.waiting_for.clone()),
+    ];
+    if let Some(record) = dry_run.tracked.as_ref().filter(|record| record.stale) {
+        let session = record.session_id.as_deref().unwrap_or("nothing");
+        facts.push((
+            "not used",
+            format!("{}'s stale binding to {session}", record.mux),
+        ));
+    }
+    let mut text = format!(
+        "Dry run: {} can be refreshed. Nothing was armed.",
+        dry_run.pane
+    );
+    for (label, value) in facts {
+        text += &format!("\n  {label:13} {value}");
+    }
+    text
 }

@@ -1,18 +1,20 @@
-//! The commands that act on many agents.
+//! The commands that act on many agents: `sweep`, `continue` and `restore`.
 
 mod report;
 
 use clap::Args;
-use selfcycle_engine::{Config, Engine, Result, SweepKind, SweepRequest};
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::sweep::{Pick, SweepRequest};
+use selfcycle_engine::{Result, SweepKind};
 use serde_json::json;
 
-use self::report::choices_text;
-pub use self::report::{heading, start, text};
 use crate::output::{Exit, Output};
 use crate::prompt::Prompt;
 
+pub use self::report::{heading, start, text};
+
 #[derive(Args)]
-pub struct RunFlags {
+struct RunFlags {
     /// Show what would happen to each agent and why, but arm nothing
     #[arg(long)]
     dry_run: bool,
@@ -22,20 +24,20 @@ pub struct RunFlags {
 }
 
 #[derive(Args)]
-pub struct Many {
+struct LiveAgents {
     #[command(flatten)]
     prompt: Prompt,
     /// Only this pane; may be given several times
     #[arg(long = "pane", value_name = "ID")]
     panes: Vec<String>,
-    #[command(flatten)]
-    manner: RunFlags,
 }
 
 #[derive(Args)]
 pub struct Sweep {
     #[command(flatten)]
-    many: Many,
+    agents: LiveAgents,
+    #[command(flatten)]
+    flags: RunFlags,
     /// Only the agents that need a restart
     #[arg(long)]
     outdated: bool,
@@ -44,7 +46,9 @@ pub struct Sweep {
 #[derive(Args)]
 pub struct Continue {
     #[command(flatten)]
-    many: Many,
+    agents: LiveAgents,
+    #[command(flatten)]
+    flags: RunFlags,
     /// Every agent that stopped on an API error
     #[arg(long, required_unless_present = "panes", conflicts_with = "panes")]
     all: bool,
@@ -59,115 +63,79 @@ pub struct Restore {
     #[arg(long, conflicts_with_all = ["dry_run", "wait"])]
     forget: bool,
     #[command(flatten)]
-    manner: RunFlags,
+    flags: RunFlags,
 }
 
-fn picked(ids: Vec<String>) -> Option<Vec<String>> {
-    Some(ids).filter(|ids| !ids.is_empty())
-}
-
-impl Many {
-    async fn run(
-        self,
-        request: SweepRequest,
-        engine: &Engine,
-        config: &Config,
-        output: Output,
-    ) -> Result<Exit> {
-        let prompt = self.prompt.read()?;
-        self.manner
-            .run(
-                SweepRequest {
-                    prompt,
-                    panes: picked(self.panes),
-                    ..request
-                },
-                engine,
-                config,
-                output,
-            )
-            .await
+fn pick(ids: Vec<String>) -> Pick {
+    if ids.is_empty() {
+        Pick::All
+    } else {
+        Pick::Named(ids)
     }
 }
 
-impl Sweep {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let request = SweepRequest {
-            outdated: self.outdated,
-            ..SweepRequest::new(SweepKind::Refresh)
-        };
-        self.many.run(request, engine, config, output).await
-    }
-}
-
-impl Continue {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        self.many
-            .run(
-                SweepRequest::new(SweepKind::Continue),
-                engine,
-                config,
-                output,
-            )
-            .await
-    }
-}
-
-impl Restore {
-    pub async fn run(self, engine: &Engine, config: &Config, output: Output) -> Result<Exit> {
-        let panes = picked(self.sessions);
-        if !self.forget {
-            return self
-                .manner
-                .run(
-                    SweepRequest {
-                        panes,
-                        ..SweepRequest::new(SweepKind::Restore)
-                    },
-                    engine,
-                    config,
-                    output,
-                )
-                .await;
-        }
-        let count = engine.forget_lost(panes.as_deref()).await?;
-        output.show(&json!({ "forgotten": count }), || {
-            format!("{count} forgotten. Their conversations are still on disk.")
-        });
-        Ok(Exit::Ok)
+impl LiveAgents {
+    fn request(self, kind: SweepKind) -> Result<SweepRequest> {
+        Ok(SweepRequest {
+            prompt: self.prompt.read()?,
+            pick: pick(self.panes),
+            ..SweepRequest::new(kind)
+        })
     }
 }
 
 impl RunFlags {
-    async fn run(
-        self,
-        request: SweepRequest,
-        engine: &Engine,
-        config: &Config,
-        output: Output,
-    ) -> Result<Exit> {
+    async fn run(self, api: &Api, request: SweepRequest, output: Output) -> Result<Exit> {
         if !self.dry_run {
-            return start(
-                engine,
-                config,
-                &SweepRequest {
-                    wait: self.wait,
-                    ..request
-                },
-                output,
-            )
-            .await;
+            return start(api, request, self.wait, output).await;
         }
-        let choices = engine.choose(&request).await?;
+        let kind = request.kind;
+        let choices = api.call(calls::PreviewSweep { request }).await?;
         output.show(
             &json!({ "armed": false, "dry_run": { "panes": choices } }),
             || {
                 format!(
                     "{}Dry run: nothing was armed.",
-                    choices_text(&choices, request.kind)
+                    report::choices_text(&choices, kind)
                 )
             },
         );
+        Ok(Exit::Ok)
+    }
+}
+
+impl Sweep {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let request = SweepRequest {
+            outdated: self.outdated,
+            ..self.agents.request(SweepKind::Refresh)?
+        };
+        self.flags.run(api, request, output).await
+    }
+}
+
+impl Continue {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        self.flags
+            .run(api, self.agents.request(SweepKind::Continue)?, output)
+            .await
+    }
+}
+
+impl Restore {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        if !self.forget {
+            let request = SweepRequest {
+                pick: pick(self.sessions),
+                ..SweepRequest::new(SweepKind::Restore)
+            };
+            return self.flags.run(api, request, output).await;
+        }
+        let sessions = (!self.sessions.is_empty()).then_some(self.sessions);
+        let count = api.call(calls::ForgetLost { sessions }).await?;
+        output.show(&json!({ "forgotten": count }), || {
+            format!("{count} forgotten. Their conversations are still on disk.")
+        });
         Ok(Exit::Ok)
     }
 }

@@ -1,167 +1,138 @@
 //! Starting a sweep, and showing how it goes.
 
-use std::time::Duration;
-
-use indicatif::{ProgressBar, ProgressStyle};
-use selfcycle_engine::{
-    Choice, Config, CycleState, Engine, Error, Result, SweepKind, SweepRequest, SweepSummary,
-    Verdict,
-};
+use selfcycle_engine::api::log::local_time;
+use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::sweep::{Choice, StartedSweep, SweepRequest, Verdict};
+use selfcycle_engine::run::sweep_report::{SweepSummary, SweptPane};
+use selfcycle_engine::{CycleState, Result, SweepId, SweepKind};
+use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Exit, Output, local_time, table};
+use crate::output::{Exit, Output, or_dash, table};
+use crate::progress::{self, Step};
 
-/// A sweeper's death writes nothing to the journal, so it has to be looked for.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+#[derive(Serialize)]
+struct Reply<'a> {
+    armed: bool,
+    mode: SweepKind,
+    #[serde(flatten)]
+    started: &'a StartedSweep,
+    /// Only with `--wait`.
+    #[serde(flatten)]
+    end: Option<serde_json::Value>,
+}
 
-pub async fn start(
-    engine: &Engine,
-    config: &Config,
-    request: &SweepRequest,
-    output: Output,
-) -> Result<Exit> {
-    let (id, choices) = engine.sweep(config, request).await?;
-    let mut report =
-        json!({ "armed": id.is_some(), "sweep": id, "mode": request.kind, "chosen": choices });
-    let Some(id) = id else {
-        output.show(&report, || {
-            format!(
-                "{}There is nothing to {}.",
-                choices_text(&choices, request.kind),
-                request.kind
-            )
+pub async fn start(api: &Api, request: SweepRequest, waits: bool, output: Output) -> Result<Exit> {
+    let kind = request.kind;
+    let started = api
+        .call(calls::StartSweep {
+            request,
+            will_wait: waits,
+        })
+        .await?;
+    let chosen = &started.chosen;
+    let mut reply = Reply {
+        armed: started.sweep.is_some(),
+        mode: kind,
+        started: &started,
+        end: None,
+    };
+    let Some(id) = &started.sweep else {
+        output.show(&reply, || {
+            format!("{}There is nothing to {kind}.", choices_text(chosen, kind))
         });
         return Ok(Exit::Ok);
     };
-    // JSON is one document, so with --wait it comes at the end.
-    if !(output.json && request.wait) {
-        output.show(&report, || {
-            let advice = if choices.iter().any(|choice| choice.drives) { " You go last: end your turn now." } else { "" };
-            let choices = choices_text(&choices, request.kind);
-            format!("SELFCYCLE_ARMED mode=sweep cycle={id} pane=all\n{choices}`selfcycle status {id}` shows how it goes.{advice}")
-        });
+    // JSON is one document, so with `--wait` it is printed only at the end.
+    if !(output.json && waits) {
+        output.show(&reply, || armed_text(id, chosen, kind));
     }
-    if !request.wait {
+    if !waits {
         return Ok(Exit::ok_if(
-            choices
+            chosen
                 .iter()
                 .all(|choice| choice.verdict != Verdict::Refused),
         ));
     }
-    let ended = tokio::select! {
-        ended = follow(engine, &id, output) => ended?,
-        _ = tokio::signal::ctrl_c() => {
-            eprintln!("\nThe sweep goes on. To cancel it, run `selfcycle abort {id}`.");
-            summary(engine, &id).await?
-        }
+
+    let step_of = |sweep: &SweepSummary| Step {
+        text: sweep.reason.clone(),
+        count: Some((sweep.ended, sweep.panes.len())),
     };
-    (report["state"], report["reason"], report["panes"]) =
-        (json!(ended.state), json!(ended.reason), json!(ended.panes));
-    output.show(&report, || format!("\n{}", text(&ended)));
-    Ok(Exit::ok_if(ended.state == CycleState::Done))
+    let sweep = match progress::wait(api, id, "sweep", output, step_of).await? {
+        None => api.call(calls::OneSweep { id: id.clone() }).await?,
+        ended => ended,
+    };
+    let Some(sweep) = sweep else {
+        return Ok(Exit::Otherwise);
+    };
+    reply.end = Some(json!({ "state": sweep.state, "reason": sweep.reason, "panes": sweep.panes }));
+    output.show(&reply, || format!("\n{}", text(&sweep)));
+    Ok(Exit::ok_if(sweep.state == CycleState::Done))
 }
 
-async fn summary(engine: &Engine, id: &str) -> Result<SweepSummary> {
-    engine
-        .sweep_summary(id)
-        .await?
-        .ok_or_else(|| Error::Usage(format!("sweep {id} has gone from the journal")))
-}
-
-async fn follow(engine: &Engine, id: &str, output: Output) -> Result<SweepSummary> {
-    let bar = if output.json {
-        ProgressBar::hidden()
+fn armed_text(id: &SweepId, chosen: &[Choice], kind: SweepKind) -> String {
+    let advice = if chosen.iter().any(|choice| choice.is_caller) {
+        " You go last: end your turn now."
     } else {
-        ProgressBar::new(0)
+        ""
     };
-    bar.set_style(
-        ProgressStyle::with_template("{bar:24} {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar()),
-    );
-    let changes = engine.sweep_changes(id);
-    loop {
-        let sweep = summary(engine, id).await?;
-        if sweep.state.is_final() {
-            bar.finish_and_clear();
-            return Ok(sweep);
-        }
-        if bar.is_hidden() && !output.json && bar.message() != sweep.reason {
-            eprintln!("{}", sweep.reason);
-        }
-        bar.set_length(sweep.panes.len() as u64);
-        bar.set_position(sweep.ended as u64);
-        bar.set_message(sweep.reason);
-        if !changes.wait(LOOK_AGAIN).await {
-            engine.recover().await?;
-        }
-    }
+    format!(
+        "SELFCYCLE_ARMED mode=sweep cycle={id} pane=all\n{}`selfcycle status {id}` shows how it goes.{advice}",
+        choices_text(chosen, kind)
+    )
 }
 
+/// A table that ends with a line break, or nothing if there are no choices.
 pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
-    let rows = choices.iter().map(
-        |Choice {
-             pane,
-             name,
-             verdict,
-             why,
-             ..
-         }| {
-            let does = if *verdict == Verdict::Goes {
-                kind.to_string()
-            } else {
-                format!("{verdict:?}").to_lowercase()
-            };
-            [
-                pane.clone().unwrap_or("new".into()),
-                name.clone(),
-                does,
-                why.clone(),
-            ]
-        },
-    );
     if choices.is_empty() {
-        String::new()
-    } else {
-        format!("{}\n", table(["PANE", "AGENT", "PLAN", "WHY"], rows))
+        return String::new();
     }
+    let row = |choice: &Choice| {
+        let plan = if choice.verdict == Verdict::Goes {
+            kind.to_string()
+        } else {
+            choice.verdict.to_string()
+        };
+        [
+            choice.pane.clone().unwrap_or("new".into()),
+            choice.name.clone(),
+            plan,
+            choice.why.clone(),
+        ]
+    };
+    table(["PANE", "AGENT", "PLAN", "WHY"], choices.iter().map(row)) + "\n"
 }
 
-pub fn heading(
-    SweepSummary {
+pub fn heading(sweep: &SweepSummary) -> String {
+    let SweepSummary {
         id,
         kind,
         state,
         reason,
-        armed_at,
-        rule,
         ..
-    }: &SweepSummary,
-) -> String {
-    let by = rule
-        .as_ref()
+    } = sweep;
+    let by_rule = sweep
+        .rule
         .map(|rule| format!(" (rule {rule})"))
         .unwrap_or_default();
-    format!(
-        "{id}  {}  {kind} sweep{by}  {state}: {reason}",
-        local_time(*armed_at, "%b %d %H:%M")
-    )
+    let armed_at = local_time(sweep.armed_at, "%b %d %H:%M");
+    format!("{id}  {armed_at}  {kind} sweep{by_rule}  {state}: {reason}")
 }
 
 pub fn text(sweep: &SweepSummary) -> String {
-    let rows = sweep.panes.iter().map(|pane| {
-        let or_dash = |text: Option<String>| text.unwrap_or("-".into());
-        let state = or_dash(pane.state.map(|state| state.to_string()));
+    let row = |pane: &SweptPane| {
         [
-            or_dash(pane.pane.clone()),
+            or_dash(pane.pane.as_ref()),
             pane.name.clone(),
-            or_dash(pane.cycle.clone()),
-            state,
+            or_dash(pane.cycle.as_ref()),
+            or_dash(pane.state),
             pane.reason.clone(),
         ]
-    });
-    format!(
-        "{}\n{}",
-        table(["PANE", "AGENT", "CYCLE", "STATE", "REASON"], rows),
-        heading(sweep)
-    )
+    };
+    let table = table(
+        ["PANE", "AGENT", "CYCLE", "STATE", "REASON"],
+        sweep.panes.iter().map(row),
+    );
+    format!("{table}\n{}", heading(sweep))
 }

@@ -1,14 +1,19 @@
-use std::fmt;
+//! What the machine tells the watchdog to do next, and the state to report meanwhile.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::time::look;
+use crate::wait::Wait;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export)]
+#[derive(strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(rename_all = "snake_case"))]
 pub enum CycleState {
     Holding,
     Running,
@@ -28,42 +33,29 @@ impl CycleState {
     }
 }
 
-impl fmt::Display for CycleState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            CycleState::Holding => "holding",
-            CycleState::Running => "running",
-            CycleState::NeedsPerson => "needs_person",
-            CycleState::Done => "done",
-            CycleState::Unanswered => "unanswered",
-            CycleState::Failed => "failed",
-            CycleState::Aborted => "aborted",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     /// Observe again on the next event, or after this long.
     Wait(Duration),
-    /// Ask the sweep for a place to restart, and wait a while for one.
+    /// Ask the sweep for a slot to restart in, and wait a while for the slot.
     Queue,
     /// Start the last checks before a stop, in place of any earlier run.
     Prepare,
     Respawn,
-    /// Stop the new agent, which has more power than the old one had.
+    /// Stop the new agent, which has more power than the old agent had.
     Stop,
     /// Move the selection one step toward the wanted label.
     Select,
     /// Confirm the wanted label, which is selected.
     Confirm,
-    /// Type [`crate::PROBE_MARK`] into the box.
+    /// Type the draft probe's mark into the box.
     Mark,
-    /// Delete the character before the cursor, which is that mark.
+    /// Delete the character before the cursor, which is the draft probe's mark.
     Unmark,
     /// Enter this piece of the text, counted from 0.
     Type(usize),
-    /// Move the gate from `Open` to `Committed`, unless an abort got there first.
+    /// Move the commit state from `Open` to `Committed`, unless an abort came first.
     Commit,
     Submit,
     /// Delete the rows that the box shows.
@@ -71,12 +63,36 @@ pub enum Action {
     End,
 }
 
+impl Action {
+    /// `Stop` needs no lock: an agent that has gained power must be stopped at once.
+    pub(crate) fn needs_pane_lock(self) -> bool {
+        match self {
+            Action::Respawn
+            | Action::Select
+            | Action::Confirm
+            | Action::Mark
+            | Action::Unmark
+            | Action::Type(_)
+            | Action::Submit
+            | Action::Erase => true,
+            Action::Wait(_)
+            | Action::Queue
+            | Action::Prepare
+            | Action::Stop
+            | Action::Commit
+            | Action::End => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
     pub action: Action,
     pub state: CycleState,
     pub reason: String,
-    /// A person should hear of this now.
+    /// What the cycle waits for. `None` while the cycle is busy with its own work.
+    pub waiting_for: Option<Wait>,
+    /// The watchdog should notify a person of this decision now.
     pub notify: bool,
 }
 
@@ -86,6 +102,7 @@ impl Decision {
             action,
             state,
             reason: reason.into(),
+            waiting_for: None,
             notify: false,
         }
     }
@@ -98,8 +115,23 @@ impl Decision {
         Decision::act(Action::Wait(look::SOON), reason)
     }
 
-    pub(crate) fn holding(reason: impl Into<String>) -> Decision {
-        Decision::new(Action::Wait(look::LATER), CycleState::Holding, reason)
+    pub(crate) fn waiting(state: CycleState, wait: Wait) -> Decision {
+        Decision {
+            waiting_for: Some(wait),
+            ..Decision::new(Action::Wait(look::LATER), state, wait.to_string())
+        }
+    }
+
+    pub(crate) fn holding(wait: Wait) -> Decision {
+        Decision::waiting(CycleState::Holding, wait)
+    }
+
+    /// Adds the details to the reason, after a colon.
+    pub(crate) fn with_details(mut self, details: &str) -> Decision {
+        if !details.is_empty() {
+            self.reason = format!("{}: {details}", self.reason);
+        }
+        self
     }
 
     pub(crate) fn needs_person(reason: impl Into<String>) -> Decision {
@@ -107,9 +139,7 @@ impl Decision {
     }
 
     pub(crate) fn at_dialog(dialog: &str) -> Decision {
-        Decision::needs_person(format!(
-            "waiting for a person to answer the dialog in the pane: {dialog}"
-        ))
+        Decision::waiting(CycleState::NeedsPerson, Wait::Dialog).with_details(dialog)
     }
 
     pub(crate) fn end(state: CycleState, reason: impl Into<String>) -> Decision {

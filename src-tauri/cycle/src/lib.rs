@@ -7,32 +7,29 @@
 //! 3. Journal [`Machine::progress`]. If the cycle has ended meanwhile, stop here.
 //! 4. Perform the [`Action`].
 //!
-//! The caller may die between any two of them. A new machine built from the journalled
+//! The caller may die between any two steps. A new machine built from the journalled
 //! [`Progress`] looks at the world before it acts again.
 
 mod decision;
-mod draft_probe;
-mod holding;
+mod ids;
 pub mod launch;
 mod machine;
 mod observation;
-mod phases;
+mod profile;
 mod progress;
-mod proving;
-mod restarting;
 mod spec;
 mod time;
-mod typing;
+mod wait;
 
 pub use decision::{Action, CycleState, Decision};
-pub use draft_probe::PROBE_MARK;
-pub use holding::QUEUED;
+pub use ids::{AgentId, CycleId, MessageId, SessionId, SweepId};
 pub use machine::Machine;
 pub use observation::{
     Activity, AgentView, CommitState, LauncherView, Observation, PaneView, Preparation, Proof,
     Question, ScreenState, Typed, Widening,
 };
-pub use progress::{Compaction, FallbackReason, Notes, Phase, Progress, Step, Submitter};
-pub use restarting::ARRIVED;
-pub use spec::{CycleLimits, CycleMode, Spec, When};
-pub use time::{TRANSCRIPT_LAG, Time};
+pub use profile::{AgentProfile, Timings};
+pub use progress::{Compaction, Delivery, FallbackReason, Notes, Phase, Progress, Step, Submitter};
+pub use spec::{CycleLimits, CycleMode, Rule, Spec, When};
+pub use time::Time;
+pub use wait::Wait;

@@ -1,8 +1,10 @@
+//! Everything that the watchdog reads before a decision, in terms that fit any agent.
+
 use std::time::Duration;
 
-use serde::Deserialize;
-
-use crate::{Compaction, FallbackReason, Time};
+use crate::ids::CycleId;
+use crate::progress::{Compaction, FallbackReason};
+use crate::time::Time;
 
 /// The world at one instant, reduced to what decisions depend on.
 #[derive(Clone, Debug)]
@@ -13,7 +15,9 @@ pub struct Observation {
     pub proceed: bool,
     /// No other cycle is acting on the pane.
     pub has_pane_lock: bool,
-    /// Its sweep, if it has one, lets it restart now.
+    /// A cycle of the same agent that was armed earlier, and must finish first.
+    pub earlier_cycle: Option<CycleId>,
+    /// The cycle's sweep lets the cycle restart now. True for a cycle with no sweep.
     pub admitted: bool,
     pub launcher: LauncherView,
     pub preparation: Preparation,
@@ -23,15 +27,17 @@ pub struct Observation {
     pub person_spoke: bool,
     /// Set once the transcript has the boundary of our compaction.
     pub compaction: Option<Compaction>,
-    /// The conversation has a checkpoint to resume from. After a pause, it is still the same one.
+    /// The conversation has a checkpoint to resume from. After a pause, the checkpoint must still
+    /// be the pause's own.
     pub checkpoint: bool,
     /// Our text had tabs, and the transcript has spaces for them.
     pub tabs_expanded: bool,
 }
 
-/// Abort and the commit to deliver both move this off `Open`, so only one of them can.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// An abort and the commit to deliver both need the state `Open`, so only the first of the two
+/// wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(rename_all = "snake_case"))]
 pub enum CommitState {
     Open,
     Committed,
@@ -45,7 +51,7 @@ pub enum LauncherView {
     Finished(String),
 }
 
-/// The last checks before a stop: the user's own, then that the program starts.
+/// The last checks before a stop: the user's own check, then a check that the program starts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Preparation {
     NotStarted,
@@ -65,7 +71,7 @@ pub enum Preparation {
 )]
 pub enum PaneView {
     Unreachable(String),
-    /// Closed, or taken by another conversation. Says which.
+    /// The pane was closed, or taken by another conversation. The text says which.
     Lost(String),
     /// No agent. `in_use` if anything but a bare shell runs there.
     Vacant {
@@ -74,7 +80,7 @@ pub enum PaneView {
     Agent(AgentView),
 }
 
-/// An agent that is on the cycle's conversation, or has not yet said which it is on.
+/// An agent that is on the cycle's conversation, or has not yet reported its conversation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentView {
     pub pid: i32,
@@ -82,9 +88,9 @@ pub struct AgentView {
     /// How long `activity` has lasted.
     pub lasted: Duration,
     pub screen: ScreenState,
-    /// A draft has been put aside. It survives a prompt, but not a stop.
+    /// A person has put a draft aside. The draft survives a prompt, but not a stop.
     pub stashed: bool,
-    /// A sweep that stopped it now could pass for a crash at its start.
+    /// The agent started so recently that it could mistake a stop by a sweep for a start-up crash.
     pub booting: bool,
     /// The pane is too short for our text to be typed and seen.
     pub cramped: bool,
@@ -92,12 +98,12 @@ pub struct AgentView {
     pub suspended: bool,
     /// A person is scrolling or selecting in the pane.
     pub being_read: bool,
-    /// How long its terminal has had no input, where the system says.
+    /// How long the agent's terminal has had no input. `None` if the system does not say.
     pub keys_quiet: Option<Duration>,
-    /// Another process than the one that the cycle set out to stop.
+    /// This is a new process, not the process that the cycle set out to stop.
     pub restarted: bool,
     pub widened: Option<Widening>,
-    /// It was started with this cycle's prompt.
+    /// The agent was started with this cycle's prompt.
     pub carries_prompt: bool,
     /// Commands that the agent runs, and a stop would kill.
     pub tasks: Vec<String>,
@@ -105,12 +111,12 @@ pub struct AgentView {
     pub jobs: Vec<String>,
 }
 
-/// How a new agent has more power than the one that it replaces. The words can follow "came back".
+/// How a new agent has more power than the old agent. The text can follow the words "came back".
 #[derive(Clone, Debug, PartialEq)]
 pub enum Widening {
-    /// It was started so.
+    /// The process was started with more power.
     AtStart(String),
-    /// Only its screen says so, as it does after a person's Shift-Tab.
+    /// Only the screen shows more power, so a person may have switched the permission mode.
     OnScreen(String),
 }
 
@@ -122,7 +128,7 @@ pub enum Activity {
     Background,
     /// A turn, a subagent or a queued message.
     Working,
-    /// In a turn, and waiting for a person's answer to this.
+    /// The agent is in a turn, and waits for a person to answer this question.
     Asking(String),
     /// A dialog or a picker is open between turns.
     InDialog,
@@ -136,7 +142,7 @@ pub enum ScreenState {
     /// Text that may be a draft, or only the agent's suggestion in an empty box.
     Unsure(String),
     Ours(Typed),
-    /// One of the two dialogs that we may answer.
+    /// A dialog that the agent's adapter allows us to answer.
     Question(Question),
     /// Any other dialog, with its title.
     Dialog(String),
@@ -146,9 +152,9 @@ pub enum ScreenState {
 /// How the box compares with our text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Typed {
-    /// Some of it, but not everything entered so far.
+    /// The box shows some of our text, but not every piece entered so far.
     Behind,
-    /// Everything entered so far, and there is more to enter.
+    /// The box shows every piece entered so far, and there are more pieces to enter.
     CaughtUp,
     Whole,
 }
@@ -158,25 +164,25 @@ pub struct Question {
     pub title: String,
     pub wanted: String,
     pub selected: String,
-    /// "Resume from summary", which may or may not keep a launch prompt.
+    /// Answering this question may make the agent discard its launch prompt.
     pub may_drop_prompt: bool,
 }
 
-/// What the transcript says of our text. `/compact` is answered by its boundary, and a request to
-/// pause by the end of the turn.
+/// What the transcript says of our text. A command to compact counts as answered at the
+/// compaction's boundary, and a request to pause at the end of the turn.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Proof {
     Absent,
     Queued,
     /// Our tag is there, but not the whole text.
     Altered,
-    /// The agent turned it away.
+    /// The agent refused the text, for this reason.
     Rejected(String),
-    /// It is there whole, with no real reply yet.
+    /// The whole text is in the transcript, with no real reply yet.
     Arrived {
         error: Option<String>,
     },
-    /// It got only this error, and the conversation has moved on.
+    /// The text got only this error, and the conversation has moved on.
     PassedOver(String),
     Answered,
 }

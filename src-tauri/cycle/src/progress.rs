@@ -1,9 +1,14 @@
+//! The part of a cycle's state that is journalled, so that a new watchdog can carry on.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{CycleMode, CycleState, Spec, Time};
+use crate::decision::CycleState;
+use crate::spec::{CycleMode, Spec};
+use crate::time::Time;
+use crate::wait::Wait;
 
 /// What a cycle has set out to do so far. Journalled before each act.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,34 +16,64 @@ use crate::{CycleMode, CycleState, Spec, Time};
 pub struct Progress {
     #[serde(rename = "leg")]
     pub phase: Phase,
-    /// A compaction or a pause came before this leg.
+    /// A compaction or a pause came before this phase.
     #[serde(rename = "second_leg")]
     pub is_second_phase: bool,
     pub compaction: Option<Compaction>,
     /// The prompt quotes a checkpoint.
     pub resumes: bool,
     pub step: Step,
-    /// The prompt goes by the keyboard, so no launcher may carry it.
-    pub by_typing: bool,
+    #[serde(rename = "by_typing")]
+    pub delivery: Delivery,
+    pub waiting_for: Option<Wait>,
     #[serde(rename = "setback")]
     pub fallback: Option<FallbackReason>,
     pub notes: Notes,
     /// When the deadline's clock started.
     pub acted_at: Option<Time>,
-    /// When that clock stopped for a person.
+    /// When the deadline's clock was stopped to wait for a person.
     pub paused_at: Option<Time>,
     pub respawns: u8,
+    /// How many times we have begun to type the text.
     pub typings: u8,
-    /// When the latest of them began.
+    /// When we last began to type the text.
     pub typed_at: Option<Time>,
     pub enters: u8,
     /// We answered a dialog that may have swallowed the launch prompt.
     pub prompt_at_risk: bool,
-    /// Our mark may be in the input box.
+    /// The draft probe's mark may be in the input box.
     pub marked: bool,
     pub submitter: Option<Submitter>,
-    /// How the new agent had more power than the old one, once we have set out to stop it.
+    /// How the new agent had more power than the old agent. Set when we decide to stop the new
+    /// agent.
     pub widened: Option<String>,
+}
+
+/// How a text reaches the agent. The journal stores this as the flag `by_typing`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub enum Delivery {
+    /// The launcher gives the text to the new process as that process starts.
+    #[default]
+    AtLaunch,
+    /// The watchdog types the text into the input box. No launcher may then carry the text.
+    Keys,
+}
+
+impl From<bool> for Delivery {
+    fn from(by_typing: bool) -> Delivery {
+        if by_typing {
+            Delivery::Keys
+        } else {
+            Delivery::AtLaunch
+        }
+    }
+}
+
+impl From<Delivery> for bool {
+    fn from(delivery: Delivery) -> bool {
+        delivery == Delivery::Keys
+    }
 }
 
 /// What the agent is being given.
@@ -51,7 +86,7 @@ pub enum Phase {
     Prompt,
 }
 
-/// The size of the context, in tokens, where the agent reports it.
+/// The size of the context in tokens, if the agent reports the size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[ts(export)]
 pub struct Compaction {
@@ -62,15 +97,16 @@ pub struct Compaction {
 impl fmt::Display for Compaction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the conversation was compacted")?;
-        self.before
-            .iter()
-            .try_for_each(|tokens| write!(f, " from {tokens}"))?;
-        self.after
-            .iter()
-            .try_for_each(|tokens| write!(f, " to {tokens}"))?;
-        self.before
-            .or(self.after)
-            .map_or(Ok(()), |_| f.write_str(" tokens"))
+        if let Some(tokens) = self.before {
+            write!(f, " from {tokens}")?;
+        }
+        if let Some(tokens) = self.after {
+            write!(f, " to {tokens}")?;
+        }
+        if self.before.is_some() || self.after.is_some() {
+            f.write_str(" tokens")?;
+        }
+        Ok(())
     }
 }
 
@@ -87,7 +123,8 @@ pub enum Step {
     /// Enter may have been pressed.
     Submitting,
     Proving,
-    /// Taking our text out of the box, to end as given, or else to type it again.
+    /// Taking our text out of the box. The cycle then ends with this state and reason, or, with
+    /// `None`, types the text again.
     Erasing(Option<(CycleState, String)>),
 }
 
@@ -109,7 +146,7 @@ impl FallbackReason {
         }
     }
 
-    /// The cycle's last words, given what came of `telling` the agent.
+    /// The cycle's final reason. `telling` says what came of telling the agent about the failure.
     pub(crate) fn verdict(&self, telling: &str) -> String {
         let spared = if matches!(self, FallbackReason::NotCompacted(_)) {
             ""
@@ -137,7 +174,7 @@ pub enum Submitter {
     Launch,
     Selfcycle,
     Person,
-    /// Our Enter was slow to act or dropped, so a person's may have done it.
+    /// Our Enter was slow or dropped, so a person's Enter may have submitted the prompt.
     Unknown,
 }
 
@@ -149,13 +186,27 @@ impl Progress {
             CycleMode::Refresh if spec.pauses_first => Phase::Pause,
             CycleMode::Refresh | CycleMode::Send | CycleMode::Resume => Phase::Prompt,
         };
-        let by_typing = spec.mode != CycleMode::Refresh || spec.pauses_first;
+        let starts_with_restart = spec.mode == CycleMode::Refresh && !spec.pauses_first;
+        let delivery = if starts_with_restart {
+            Delivery::AtLaunch
+        } else {
+            Delivery::Keys
+        };
         Progress {
             phase,
-            by_typing,
+            delivery,
             resumes: spec.mode == CycleMode::Resume,
             ..Progress::default()
         }
+    }
+
+    pub fn is_typed(&self) -> bool {
+        self.delivery == Delivery::Keys
+    }
+
+    /// Whether the cycle has done nothing at all to its agent so far, in any phase.
+    pub fn has_not_begun(&self) -> bool {
+        self.untouched() && !self.is_second_phase
     }
 
     pub fn is_last_phase(&self, spec: &Spec) -> bool {
@@ -166,25 +217,26 @@ impl Progress {
         }
     }
 
-    /// Whether a person's word to stop holding would change anything, and cut off no more than they know.
+    /// Whether `proceed` would have an effect, and would cut off only work that the person can see.
     pub fn can_be_hurried(&self, spec: &Spec) -> bool {
         self.step == Step::Holding && (self.phase != Phase::Pause || !spec.pauses_first)
     }
 
-    /// Whether this leg has left the pane alone, so that an abort leaves nothing to put right.
+    /// Whether this phase has left the pane alone, so that an abort has nothing to undo.
     pub fn untouched(&self) -> bool {
         self.step == Step::Holding && self.respawns == 0 && !self.marked
     }
 
-    /// Whether it has respawned the pane, and has not found since that nothing came of that.
+    /// Whether the cycle has respawned the pane, not counting a respawn that proved to have no
+    /// effect.
     pub fn has_restarted(&self) -> bool {
-        self.respawns > 0 && (self.step != Step::Holding || self.by_typing)
+        self.respawns > 0 && (self.step != Step::Holding || self.is_typed())
     }
 
     /// Whether there is anything to tell the agent.
     pub fn has_message(&self, spec: &Spec) -> bool {
-        let own_words = self.phase != Phase::Prompt || self.resumes;
-        own_words || spec.has_prompt || self.notes.interrupted || self.fallback.is_some()
+        let has_built_in_text = self.phase != Phase::Prompt || self.resumes;
+        has_built_in_text || spec.has_prompt || self.notes.interrupted || self.fallback.is_some()
     }
 
     pub fn past_deadline(&self, spec: &Spec, now: Time) -> bool {

@@ -1,14 +1,19 @@
-use std::fmt;
+//! What a cycle was asked to do, and within which limits.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::Time;
+use crate::ids::SweepId;
+use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export)]
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(rename_all = "snake_case"))]
 pub enum CycleMode {
     Refresh,
     Send,
@@ -17,16 +22,17 @@ pub enum CycleMode {
     Resume,
 }
 
-impl fmt::Display for CycleMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            CycleMode::Refresh => "refresh",
-            CycleMode::Send => "send",
-            CycleMode::Compact => "compact",
-            CycleMode::Pause => "pause",
-            CycleMode::Resume => "resume",
-        })
-    }
+/// A rule of the config file. Each name is the rule's key in the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(rename_all = "snake_case"))]
+pub enum Rule {
+    RefreshOutdated,
+    RefreshLarge,
+    Revive,
 }
 
 /// How much a refresh waits for.
@@ -36,18 +42,19 @@ impl fmt::Display for CycleMode {
 pub enum When {
     #[default]
     Safe,
-    /// Not for background tasks or the pane's other jobs.
+    /// Do not wait for background tasks or the pane's other jobs.
     TurnEnd,
-    /// Not for anything.
+    /// Do not wait for anything.
     Now,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CycleLimits {
+    /// How long the cycle may hold, counted from arming.
     pub hold: Duration,
-    /// For the agent or its box to appear.
+    /// How long to wait for the agent or its input box to appear.
     pub box_wait: Duration,
-    /// From the first act.
+    /// How long the cycle may take, counted from its first action.
     pub deadline: Duration,
     /// How many of a sweep's restarts go at a time.
     #[serde(default)]
@@ -61,18 +68,18 @@ pub struct Spec {
     pub when: When,
     pub has_prompt: bool,
     pub has_check: bool,
-    /// No agent was running, and the refresh brings back the one that the pane had.
+    /// No agent was running, and the refresh brings back the pane's last agent.
     #[serde(default)]
     pub revives: bool,
     /// The refresh pauses the agent first, and resumes it after.
     #[serde(default)]
     pub pauses_first: bool,
-    /// The sweep that it is part of.
+    /// The sweep that the cycle is part of.
     #[serde(default)]
-    pub sweep: Option<String>,
-    /// The rule that armed it, or its sweep.
+    pub sweep: Option<SweepId>,
+    /// The rule that armed the cycle or the cycle's sweep.
     #[serde(default)]
-    pub rule: Option<String>,
+    pub rule: Option<Rule>,
     pub limits: CycleLimits,
     pub armed_at: Time,
 }

@@ -1,3 +1,5 @@
+//! Points in time, and how often the watchdog observes.
+
 use std::ops::Add;
 use std::time::Duration;
 
@@ -5,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch. Wall time, because limits outlive any one process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(transparent))]
 pub struct Time(pub i64);
 
 impl Time {
@@ -26,12 +29,16 @@ impl Add<Duration> for Time {
 }
 
 /// How long a condition has held without a break.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Streak(Option<Time>);
 
 impl Streak {
     pub fn track(&mut self, holds: bool, now: Time) {
-        self.0 = holds.then(|| self.0.unwrap_or(now));
+        if holds {
+            self.0.get_or_insert(now);
+        } else {
+            self.0 = None;
+        }
     }
 
     pub fn length(&self, now: Time) -> Duration {
@@ -39,18 +46,7 @@ impl Streak {
     }
 }
 
-/// `idle` blips for 1-25 ms before queued work, `busy` can trail a request by 60 ms, and the last
-/// reply reaches the disk 100 ms after `idle`. This outlasts all three together.
-pub(crate) const IDLE_SETTLE: Duration = Duration::from_millis(300);
-
-/// Records reach the transcript 0.1-0.5 s late. After four times that, one is not coming.
-pub const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
-
-/// An agent that is idle for this long with an empty box has no prompt of ours in hand. It shows
-/// `idle` for 0.15 s before a launch prompt, and `busy` while its start-up hooks run.
-pub(crate) const PROMPT_LOST: Duration = Duration::from_secs(10);
-
-/// When to look again at what sends no event: the screen and the process table.
+/// How soon to observe again. The screen and the process table send no events, so we poll.
 pub(crate) mod look {
     use std::time::Duration;
 

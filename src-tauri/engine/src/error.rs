@@ -1,15 +1,18 @@
+//! Everything that a call can fail with.
+
 use std::io;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
+
+use crate::refusal::{Refusal, RefusalKind};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Nothing was armed, and the pane is as it was.
-    #[error("{0}")]
-    Refused(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     #[error("{0}")]
     Usage(String),
     /// The launcher could not start the agent.
@@ -18,35 +21,42 @@ pub enum Error {
     #[error("bad config: {0}")]
     Config(String),
     #[error(transparent)]
-    Store(#[from] selfcycle_store::Error),
-    /// Says where the old one is.
-    #[error("{0}")]
-    JournalRenewed(String),
+    Store(selfcycle_store::Error),
     #[error("cannot {doing}: {source}")]
     Io { doing: String, source: io::Error },
 }
 
-/// An error as the window gets it.
-#[derive(Debug, Serialize, TS)]
-#[ts(export)]
-pub struct Failure {
-    /// Nothing was armed, and the pane is as it was.
-    refused: bool,
-    message: String,
-}
-
-impl From<&Error> for Failure {
-    fn from(error: &Error) -> Failure {
-        Failure {
-            refused: matches!(error, Error::Refused(_)),
-            message: error.to_string(),
+impl Error {
+    /// For a command that arms: an error that came before anything was armed is a refusal.
+    pub fn into_refusal(self) -> Error {
+        match self {
+            Error::Store(_) | Error::Io { .. } => {
+                RefusalKind::StoreFailed.because(self.to_string()).into()
+            }
+            other => other,
         }
     }
 }
 
+/// An error as data, for a caller in another process.
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Failure {
+    /// Set if the request was refused. Nothing was then armed, and the pane is as it was.
+    pub refusal: Option<RefusalKind>,
+    pub message: String,
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        Failure::from(&error)
+        let refusal = match &error {
+            Error::Refused(refusal) => Some(refusal.kind),
+            _ => None,
+        };
+        Failure {
+            refusal,
+            message: error.to_string(),
+        }
     }
 }
 
@@ -54,9 +64,20 @@ impl From<selfcycle_system::Error> for Error {
     fn from(error: selfcycle_system::Error) -> Error {
         match error {
             selfcycle_system::Error::BadInput(why) => Error::Usage(why),
-            selfcycle_system::Error::PromptTooLarge => Error::Refused(error.to_string()),
+            selfcycle_system::Error::PromptTooLarge => {
+                RefusalKind::BadRequest.because(error.to_string()).into()
+            }
             selfcycle_system::Error::Config(why) => Error::Config(why),
             selfcycle_system::Error::Io { doing, source } => Error::Io { doing, source },
+        }
+    }
+}
+
+impl From<selfcycle_store::Error> for Error {
+    fn from(error: selfcycle_store::Error) -> Error {
+        match error {
+            selfcycle_store::Error::System(error) => error.into(),
+            other => Error::Store(other),
         }
     }
 }

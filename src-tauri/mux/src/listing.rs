@@ -1,11 +1,10 @@
 //! Every pane of every multiplexer that this user runs.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use selfcycle_system::process::{Environment, ProcessTable};
+use selfcycle_system::process::Environment;
 
-use super::{Address, MuxKind, cmux, tmux};
+use crate::address::{Address, MuxKind};
 
 pub const TERMINAL: &str = "terminal";
 
@@ -14,17 +13,17 @@ pub struct PaneInfo {
     /// The shortest name that no other pane has.
     pub id: String,
     pub address: Address,
-    /// The process that the multiplexer started in it, if we can tell which it is.
+    /// The process that the multiplexer started in the pane, if we can identify that process.
     pub root: Option<i32>,
     /// [`TERMINAL`], or whatever else the multiplexer shows in panes.
     pub kind: String,
     pub title: String,
-    /// Where a person finds it.
+    /// Where a person finds the pane, such as its session and window.
     pub place: String,
     pub workspace: Option<String>,
     /// Read only for [`Scope::Listing`].
     pub tracked: Option<ResumeBinding>,
-    /// Why no cycle can act on it, whatever it holds.
+    /// Why no cycle can act on the pane, whatever runs there.
     pub unsupported_reason: Option<String>,
     pub cannot_respawn: Option<String>,
 }
@@ -46,21 +45,22 @@ impl PaneInfo {
     }
 }
 
-/// A multiplexer's own record of what to resume in a pane. It may be stale, and may hold secrets.
+/// A multiplexer's own record of what to resume in a pane. The record may be stale, and may hold secrets.
 #[derive(Clone, Debug)]
 pub struct ResumeBinding {
+    pub mux: MuxKind,
     /// The agent's name.
     pub kind: String,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
     pub source: Option<String>,
-    /// The agent's own hook wrote it.
+    /// The agent's own hook wrote the record.
     pub trusted: bool,
     /// The agent ran on another machine.
     pub remote: bool,
-    /// As shell code, which is only ever shown.
+    /// The resume command as shell code. We show the code, and never run it.
     pub command: String,
-    /// With the program's name first. Empty if it is anything but a plain start of the agent.
+    /// With the program's name first. Empty if the command is anything but a plain start of the agent.
     pub args: Vec<String>,
     pub env: Environment,
 }
@@ -69,6 +69,8 @@ pub struct ResumeBinding {
 pub struct Problem {
     pub mux: MuxKind,
     pub text: String,
+    /// `text` with the next step, for a command that cannot go on without this multiplexer.
+    pub refusal: String,
 }
 
 #[derive(Default)]
@@ -79,49 +81,8 @@ pub struct PaneList {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope<'a> {
+    /// Everything about every pane.
     Listing,
-    /// Enough to find the pane with this id, or the caller's own.
+    /// Enough to find the pane with this id, or the caller's own pane.
     Finding(Option<&'a str>),
-}
-
-pub async fn list_panes(table: &ProcessTable, scope: Scope<'_>) -> PaneList {
-    // One multiplexer that hangs must not hold up a command for the other.
-    let wanted = |mux: MuxKind| !matches!(scope, Scope::Finding(Some(id)) if !mux.may_own(id));
-    let (mut list_panes, tmux) = tokio::join!(
-        async {
-            if wanted(MuxKind::Cmux) {
-                cmux::list_panes(table, scope == Scope::Listing).await
-            } else {
-                PaneList::default()
-            }
-        },
-        async {
-            if wanted(MuxKind::Tmux) {
-                tmux::list_panes(table).await
-            } else {
-                PaneList::default()
-            }
-        },
-    );
-    // A server that did not answer may have a pane of the same short name.
-    let doubtful = !tmux.problems.is_empty();
-    list_panes.panes.extend(tmux.panes);
-    list_panes.problems.extend(tmux.problems);
-    let mut uses = BTreeMap::<String, usize>::new();
-    for name in list_panes
-        .panes
-        .iter()
-        .flat_map(|pane| pane.address.names())
-    {
-        *uses.entry(name).or_default() += 1;
-    }
-    for pane in &mut list_panes.panes {
-        let names = pane.address.names();
-        let unique = names
-            .iter()
-            .skip(doubtful.into())
-            .find(|name| uses[*name] == 1);
-        pane.id = unique.or(names.last()).cloned().unwrap_or_default();
-    }
-    list_panes
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::MuxError;
+use crate::pane::MuxError;
 
 /// A call takes about 5 ms.
 pub const READ_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -11,7 +11,7 @@ pub const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TRIES: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 
-/// For reads only.
+/// Repeats `call` while the multiplexer is unresponsive. Only a read is safe to repeat.
 pub async fn retried<T, Call>(mut call: impl FnMut() -> Call) -> Result<T, MuxError>
 where
     Call: Future<Output = Result<T, MuxError>>,

@@ -17,21 +17,21 @@ pub struct Row {
 pub struct Screen {
     pub rows: Vec<Row>,
     pub width: usize,
-    /// It came with no styling, so a hint looks like typed text.
+    /// The text came with no styling, so a hint looks like typed text.
     pub plain: bool,
     /// How many characters of the agent's input box are not faint, if the multiplexer says.
     pub solid_in_box: Option<usize>,
-    /// The pane takes no paste.
+    /// The pane cannot take a paste, so text must be typed.
     pub keys_only: bool,
 }
 
 impl Screen {
     /// From lines of text with SGR escape sequences.
     pub fn from_ansi(text: &str, width: usize) -> Screen {
-        let mut painter = Painter::default();
-        vte::Parser::new().advance(&mut painter, text.as_bytes());
+        let mut builder = ScreenBuilder::default();
+        vte::Parser::new().advance(&mut builder, text.as_bytes());
         Screen {
-            rows: painter.rows,
+            rows: builder.rows,
             width,
             ..Screen::default()
         }
@@ -64,18 +64,18 @@ impl Screen {
 }
 
 #[derive(Default)]
-struct Painter {
+struct ScreenBuilder {
     rows: Vec<Row>,
     row: Row,
-    pen: Cell,
+    style: Cell,
 }
 
-impl vte::Perform for Painter {
+impl vte::Perform for ScreenBuilder {
     fn print(&mut self, character: char) {
         self.row.text.push(character);
         self.row.cells.push(Cell {
             character,
-            ..self.pen
+            ..self.style
         });
     }
 
@@ -88,14 +88,18 @@ impl vte::Perform for Painter {
     }
 
     fn csi_dispatch(&mut self, params: &vte::Params, _: &[u8], _: bool, action: char) {
-        let mut params = params.iter().filter(|_| action == 'm');
+        // Only the SGR sequence, which ends in `m`, sets styles.
+        if action != 'm' {
+            return;
+        }
+        let mut params = params.iter();
         while let Some(param) = params.next() {
             match param {
-                [0] => self.pen = Cell::default(),
-                [2] => self.pen.faint = true,
-                [22] => self.pen.faint = false,
-                [7] => self.pen.inverse = true,
-                [27] => self.pen.inverse = false,
+                [0] => self.style = Cell::default(),
+                [2] => self.style.faint = true,
+                [22] => self.style.faint = false,
+                [7] => self.style.inverse = true,
+                [27] => self.style.inverse = false,
                 // A colour's own numbers follow, and must not be read as styles.
                 [38 | 48 | 58] => {
                     let numbers = if params.next() == Some(&[2]) { 3 } else { 1 };

@@ -1,7 +1,10 @@
+//! What can go wrong with the store, and what a person can do about it.
+
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use selfcycle_cycle::{CycleId, SweepId};
 use sqlx::migrate::MigrateError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,10 +17,24 @@ pub enum Error {
     Journal(#[from] sqlx::Error),
     #[error("the journal has been set aside or removed; run the command again")]
     JournalReplaced,
+    /// Says where the damaged journal is now.
+    #[error("{0}")]
+    JournalRenewed(String),
+    #[error("a newer Selfcycle has written cycle {0}; upgrade this one")]
+    UnreadableCycle(CycleId),
+    #[error("a newer Selfcycle has written sweep {0}; upgrade this one")]
+    UnreadableSweep(SweepId),
     #[error(transparent)]
     System(#[from] selfcycle_system::Error),
 }
 
+impl Error {
+    pub fn is_newer_journal(&self) -> bool {
+        matches!(self, Error::OpenJournal { source, .. } if Fault::of(source) == Fault::Newer)
+    }
+}
+
+/// How long to wait while another process has the journal locked.
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(PartialEq)]
@@ -55,6 +72,7 @@ impl Fault {
                 _ => Fault::Other,
             },
             sqlx::Error::Io(error) => match error.kind() {
+                io::ErrorKind::TimedOut => Fault::Busy,
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Fault::Full,
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                     Fault::ReadOnly
@@ -67,7 +85,7 @@ impl Fault {
 }
 
 /// The cause, and what to do about it.
-pub fn explain(error: &sqlx::Error) -> String {
+fn explain(error: &sqlx::Error) -> String {
     let cause = error
         .as_database_error()
         .map_or_else(|| error.to_string(), |error| error.message().into());

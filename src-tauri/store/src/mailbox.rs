@@ -1,75 +1,83 @@
-//! A conversation's unredacted messages, and the sign that tells its hook where they are.
+//! A conversation's unredacted messages, and the link that tells the agent's hook where they are.
 //!
-//! The sign is a link to the state folder, in a place that no variable moves: the hook may not have
-//! the `SELFCYCLE_HOME` that the agent's shell had. With no sign, the hook opens nothing.
+//! The link points to the state folder, from a place that no variable moves. The hook needs the link
+//! because it may lack the `SELFCYCLE_HOME` that the agent's shell had. With no link, the hook opens nothing.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use selfcycle_cycle::{MessageId, SessionId, Time};
 use selfcycle_system::paths::{self, Paths};
-use selfcycle_system::{Doing, files};
+use selfcycle_system::{Doing, clock, files, lock};
+
+/// The holder of the lock only writes a small file and one transaction.
+const LOCK_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Mailbox {
     folder: PathBuf,
-    sign: PathBuf,
-    /// Keeps a hook from taking the sign down as a new message puts it up.
+    link: PathBuf,
+    /// Keeps a hook from removing the link just as a new message creates it.
     _lock: File,
 }
 
-fn sign(paths: &Paths, session: &str) -> PathBuf {
-    paths.chains.join(session)
+fn link(paths: &Paths, session: &SessionId) -> PathBuf {
+    paths.chains.join(session.as_str())
 }
 
-/// The state folder that holds this conversation's chain, if it has one.
-pub fn state_of(paths: &Paths, session: &str) -> Option<PathBuf> {
-    sign(paths, session).read_link().ok()
+/// The state folder that holds this conversation's chain, if the conversation has a chain.
+pub fn state_folder_of(paths: &Paths, session: &SessionId) -> Option<PathBuf> {
+    link(paths, session).read_link().ok()
 }
 
 impl Mailbox {
-    pub fn open(paths: &Paths, session: &str) -> selfcycle_system::Result<Mailbox> {
+    pub async fn open(paths: &Paths, session: &SessionId) -> selfcycle_system::Result<Mailbox> {
         let folder = paths.messages();
         paths::create_private(&folder)?;
-        let lock = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
+        let locking = || format!("lock {}", folder.display());
+        let lock = File::open(&folder).doing(locking)?;
+        lock::wait_for(&lock, LOCK_LIMIT).await.doing(locking)?;
         Ok(Mailbox {
-            _lock: lock.doing(|| format!("lock {}", folder.display()))?,
             folder,
-            sign: sign(paths, session),
+            link: link(paths, session),
+            _lock: lock,
         })
     }
 
-    pub fn put(&self, paths: &Paths, id: &str, text: &str) -> selfcycle_system::Result<()> {
-        let file = self.folder.join(id);
+    pub fn put(&self, paths: &Paths, id: &MessageId, text: &str) -> selfcycle_system::Result<()> {
+        let file = self.folder.join(id.as_str());
         files::replace(&file, text.as_bytes(), None)
             .doing(|| format!("write {}", file.display()))?;
         paths::create_private(&paths.chains)?;
-        self.close();
-        std::os::unix::fs::symlink(&paths.state, &self.sign)
-            .doing(|| format!("create {}", self.sign.display()))
+        self.remove_link();
+        std::os::unix::fs::symlink(&paths.state, &self.link)
+            .doing(|| format!("create {}", self.link.display()))
     }
 
-    pub fn read(&self, id: &str) -> std::io::Result<String> {
-        std::fs::read_to_string(self.folder.join(id))
+    pub fn read(&self, id: &MessageId) -> io::Result<String> {
+        std::fs::read_to_string(self.folder.join(id.as_str()))
     }
 
-    pub fn discard(&self, id: &str) {
-        let _ = std::fs::remove_file(self.folder.join(id));
+    pub fn discard(&self, id: &MessageId) {
+        let _ = std::fs::remove_file(self.folder.join(id.as_str()));
     }
 
-    pub fn close(&self) {
-        let _ = std::fs::remove_file(&self.sign);
+    /// From now on, the hook does nothing for this conversation.
+    pub fn remove_link(&self) {
+        let _ = std::fs::remove_file(&self.link);
     }
 }
 
-/// Also what a process left behind by dying between a file and its row.
-pub fn discard_older_than(paths: &Paths, age: Duration) {
-    let is_old = |file: &Path| Some(file.metadata().ok()?.modified().ok()?.elapsed().ok()? > age);
-    let files = std::fs::read_dir(paths.messages())
+/// Also removes the files of any process that died before it had journalled its message.
+pub fn discard_before(paths: &Paths, time: Time) {
+    for file in std::fs::read_dir(paths.messages())
         .into_iter()
         .flatten()
         .flatten()
-        .map(|file| file.path());
-    files
-        .filter(|file| is_old(file) == Some(true))
-        .for_each(|file| _ = std::fs::remove_file(file));
+    {
+        if clock::modified(&file.path()).is_some_and(|written| written < time) {
+            let _ = std::fs::remove_file(file.path());
+        }
+    }
 }

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
-use selfcycle_agent::Binding;
 use selfcycle_agent::checkpoint::Checkpoint;
-use selfcycle_cycle::{CycleState, Time};
+use selfcycle_agent::{Binding, Cursor};
+use selfcycle_cycle::{CycleId, CycleState, Time};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::paths::{self, Paths};
 use selfcycle_system::process::Environment;
@@ -16,27 +16,28 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub binding: Binding,
-    /// Where the transcript ended when we bound to it. Proof lies after this.
-    pub cursor: u64,
-    /// The permission mode of an agent that had gone before the cycle, if it is known.
-    #[serde(default)]
-    pub mode: Option<String>,
+    /// Where the transcript ended when the cycle was armed. The proof lies after this place.
+    pub cursor: Cursor,
+    /// For an agent that was already lost when the cycle was armed: its permission mode, if that is known.
+    #[serde(default, rename = "mode")]
+    pub permission_mode: Option<String>,
     pub prompt: Option<String>,
-    /// For a compaction, on one line.
+    /// What a compaction should keep, on one line.
     #[serde(default)]
     pub focus: Option<String>,
-    /// The one to resume from.
+    /// The checkpoint to resume from.
     #[serde(default)]
     pub checkpoint: Option<Checkpoint>,
-    /// The one that stood when the cycle was armed.
+    /// The checkpoint that was active at `cursor`.
     #[serde(default)]
     pub checkpoint_at_cursor: Option<Checkpoint>,
     pub default_prompt: String,
     pub resume_from: ResumeFrom,
+    /// The user's own command, which must pass before the agent is stopped.
     pub check: Option<String>,
     /// When the agent's program was last seen to start.
     pub probed_at: Option<Time>,
-    /// What admitted the arming process to the multiplexer, for each watchdog that the cycle gets.
+    /// What let the arming process into the multiplexer. Each watchdog of the cycle needs the same.
     #[serde(default)]
     pub credentials: Environment,
     /// The states whose notifications the person has switched off.
@@ -46,45 +47,66 @@ pub struct Plan {
     /// A later watchdog does not have that environment.
     #[serde(default)]
     pub secrets: Vec<String>,
-    /// The prompt may go on standard input. Never in a plan from a release whose watchdog does not know of
-    /// that route, and would type a second copy.
+    /// The launcher may give the prompt on standard input. False in a plan from an older release,
+    /// whose watchdog does not know of that route and would type a second copy.
     #[serde(default)]
     pub allows_pipe: bool,
 }
 
 impl Plan {
+    /// A redactor that knows every secret in the plan.
     pub fn redactor(&self) -> Redactor {
         let mut redactor = self.binding.redactor();
         redactor.learn(&self.credentials, &[]);
-        self.secrets.iter().for_each(|secret| redactor.know(secret));
+        for secret in &self.secrets {
+            redactor.know(secret);
+        }
         redactor
     }
 
-    /// It is also the watchdog's bell.
-    pub fn file(paths: &Paths, cycle: &str) -> PathBuf {
+    pub fn file(paths: &Paths, cycle: &CycleId) -> PathBuf {
         paths.cycle(cycle).join("plan.json")
     }
 
-    /// Has the watchdog read its cycle's row now.
-    pub fn wake(paths: &Paths, cycle: &str) {
+    /// Makes the cycle's watchdog read the journal now. The watchdog watches the plan's file, so this touches the file.
+    pub fn wake(paths: &Paths, cycle: &CycleId) {
         wake::wake(&Plan::file(paths, cycle));
     }
 
-    pub fn load(paths: &Paths, cycle: &str) -> selfcycle_system::Result<Plan> {
+    pub fn load(paths: &Paths, cycle: &CycleId) -> selfcycle_system::Result<Plan> {
         let path = Plan::file(paths, cycle);
         let read = || -> io::Result<Plan> { Ok(serde_json::from_slice(&std::fs::read(&path)?)?) };
         read().doing(|| format!("read {}", path.display()))
     }
 
-    pub fn save(&self, paths: &Paths, cycle: &str) -> selfcycle_system::Result<()> {
+    pub fn save(&self, paths: &Paths, cycle: &CycleId) -> selfcycle_system::Result<()> {
         let folder = paths.cycle(cycle);
         paths::create_private(&folder)?;
         let write = || files::replace(&Plan::file(paths, cycle), &serde_json::to_vec(self)?, None);
         write().doing(|| format!("write the cycle's plan in {}", folder.display()))
     }
 
-    /// Recovery removes what this leaves behind.
-    pub fn discard(paths: &Paths, cycle: &str) {
-        let _ = std::fs::remove_dir_all(paths.cycle(cycle));
+    /// The cycles that have a plan on disk.
+    pub fn ids(paths: &Paths) -> Vec<CycleId> {
+        let folders = std::fs::read_dir(paths.cycles())
+            .into_iter()
+            .flatten()
+            .flatten();
+        folders
+            .filter_map(|folder| Some(folder.file_name().to_str()?.into()))
+            .collect()
+    }
+
+    /// Recovery tries again if this fails.
+    pub fn discard(paths: &Paths, cycle: &CycleId) {
+        let folder = paths.cycle(cycle);
+        if let Err(error) = std::fs::remove_dir_all(&folder)
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!(
+                "{} may hold secrets, and could not be removed: {error}",
+                folder.display()
+            );
+        }
     }
 }

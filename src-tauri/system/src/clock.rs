@@ -1,3 +1,5 @@
+//! The wall clock and file times, as [`Time`].
+
 use selfcycle_cycle::Time;
 
 pub fn now() -> Time {
@@ -10,11 +12,6 @@ pub fn of(timestamp: jiff::Timestamp) -> Time {
 
 /// When the file was last written.
 pub fn modified(path: &std::path::Path) -> Option<Time> {
-    Some(of(path
-        .metadata()
-        .ok()?
-        .modified()
-        .ok()?
-        .try_into()
-        .ok()?))
+    let modified = path.metadata().ok()?.modified().ok()?;
+    Some(of(modified.try_into().ok()?))
 }

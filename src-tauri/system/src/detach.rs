@@ -1,20 +1,18 @@
 //! Starting a watchdog that outlives its caller.
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-/// Starts `command` as a grandchild in a session of its own, and returns its pid.
+/// Starts `command` as a grandchild in a session of its own, and returns the grandchild's pid.
 ///
 /// A stopping agent kills its whole process tree, new sessions included. Only a process that has
-/// been reparented survives. The lock travels as standard input, so it is never free in between.
+/// been reparented survives. The lock travels as standard input, so the lock is never free in between.
 pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
     let (mut reader, writer) = io::pipe()?;
-    let report = writer.as_raw_fd();
+    let pid_pipe = writer.as_raw_fd();
     command
         .stdin(lock)
         .stdout(Stdio::null())
@@ -22,13 +20,17 @@ pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
         .current_dir("/");
     let fork_again = move || {
         rustix::process::setsid()?;
-        // SAFETY: `fork`, `write` and `_exit` are async-signal-safe, and `report` is open.
+        // SAFETY: `fork`, `write` and `_exit` are async-signal-safe, and `pid_pipe` is open.
         unsafe {
             match libc::fork() {
                 -1 => Err(io::Error::last_os_error()),
                 0 => Ok(()),
                 pid => {
-                    libc::write(report, pid.to_ne_bytes().as_ptr().cast(), size_of::<i32>());
+                    libc::write(
+                        pid_pipe,
+                        pid.to_ne_bytes().as_ptr().cast(),
+                        size_of::<i32>(),
+                    );
                     libc::_exit(0)
                 }
             }
@@ -42,10 +44,10 @@ pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
     Ok(i32::from_ne_bytes(pid))
 }
 
-/// The other half of [`spawn`]: keeps the lock where no child inherits it, and lets go of any other
-/// descriptor that the caller leaked, since whoever reads its far end would wait for us.
+/// The other half of [`spawn`]: keeps the lock where no child inherits it, and closes every other
+/// descriptor that the caller leaked. A process that reads a leaked pipe would wait until we exit.
 ///
-/// Call it before anything opens a file or starts a thread.
+/// Call this function before anything opens a file or starts a thread.
 pub fn inherit_lock() -> io::Result<File> {
     let names = std::fs::read_dir("/dev/fd")?
         .flatten()

@@ -1,3 +1,5 @@
+//! This crate's error type, and a way to add context to an I/O error.
+
 use std::io;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,26 +1,23 @@
 //! Writing a file so that a reader never sees half of it.
 
 use std::fs::Permissions;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Writes at the far end of any link, so that a file kept with dotfiles stays there. With no `mode`,
-/// the file keeps the one that it had, and a new one is private.
+/// Replaces the file atomically. Follows symlinks, so that a link into a dotfiles folder stays a link.
+/// With no `mode`, an existing file keeps its permissions, and a new file is private.
 pub fn replace(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
     let target = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = target.parent().ok_or(io::ErrorKind::NotFound)?;
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
-    if let Some(permissions) = mode
-        .map(Permissions::from_mode)
-        .or(target.metadata().ok().map(|old| old.permissions()))
-    {
+    let old_permissions = target.metadata().ok().map(|old| old.permissions());
+    if let Some(permissions) = mode.map(Permissions::from_mode).or(old_permissions) {
         file.as_file().set_permissions(permissions)?;
     }
     file.as_file().sync_all()?;
-    file.persist(target).map(drop).map_err(io::Error::from)
+    file.persist(target)?;
+    Ok(())
 }

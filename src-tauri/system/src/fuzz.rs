@@ -39,25 +39,25 @@ pub fn config() -> ProptestConfig {
         ..ProptestConfig::default()
     };
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        (config.cases, config.rng_seed) = (2000, RngSeed::Fixed(2026));
+        config.cases = 2000;
+        config.rng_seed = RngSeed::Fixed(2026);
     }
     config
 }
 
 /// One of the samples, with parts cut out, copied from any sample, or replaced by awkward text.
 pub fn text(samples: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let borrowed =
-        (select(samples), any::<Index>(), 1..80usize).prop_map(|(sample, at, length)| {
-            sample
-                .chars()
-                .skip(at.index(sample.chars().count()))
-                .take(length)
-                .collect()
-        });
+    let copied = (select(samples), any::<Index>(), 1..80usize).prop_map(|(sample, at, length)| {
+        sample
+            .chars()
+            .skip(at.index(sample.chars().count()))
+            .take(length)
+            .collect()
+    });
     let insert = prop_oneof![
         Just(String::new()),
         select(&AWKWARD[..]).prop_map(String::from),
-        borrowed,
+        copied,
         any::<char>().prop_map(String::from)
     ];
     let edit = (any::<Index>(), prop_oneof![0..3usize, 0..60usize], insert);
@@ -73,7 +73,7 @@ pub fn text(samples: &'static [&'static str]) -> impl Strategy<Value = String> {
 
 /// One of the samples, still JSON, with some values of another type or with mangled text.
 pub fn json(samples: &'static [&'static str]) -> impl Strategy<Value = Value> {
-    let odd = vec![
+    let odd_values = vec![
         json!(null),
         json!(true),
         json!(-1),
@@ -86,13 +86,13 @@ pub fn json(samples: &'static [&'static str]) -> impl Strategy<Value = Value> {
     ];
     let edit = (
         any::<Index>(),
-        prop_oneof![select(odd), text(samples).prop_map(Value::from)],
+        prop_oneof![select(odd_values), text(samples).prop_map(Value::from)],
     );
     (select(samples), prop::collection::vec(edit, 0..5)).prop_map(|(sample, edits)| {
         let mut value: Value = serde_json::from_str(sample).unwrap();
         for (at, replacement) in edits {
-            let places = pointers(&value);
-            if let Some(place) = value.pointer_mut(at.get::<String>(&places)) {
+            let paths = pointers(&value);
+            if let Some(place) = value.pointer_mut(at.get::<String>(&paths)) {
                 *place = replacement;
             }
         }
@@ -100,6 +100,7 @@ pub fn json(samples: &'static [&'static str]) -> impl Strategy<Value = Value> {
     })
 }
 
+/// The JSON pointer of `value` and of every value inside it.
 fn pointers(value: &Value) -> Vec<String> {
     let children: Vec<_> = match value {
         Value::Array(items) => items

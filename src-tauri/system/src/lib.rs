@@ -1,4 +1,4 @@
-//! What every layer needs from the operating system. It knows no agent and no multiplexer.
+//! What every layer needs from the operating system. This crate knows no agent and no multiplexer.
 
 pub mod clock;
 pub mod config;

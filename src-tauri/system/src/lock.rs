@@ -6,27 +6,20 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::Result;
 use crate::error::{Doing, Error};
-use crate::paths::{self, Paths};
 use crate::process::ProcessId;
+use crate::{Result, paths};
 
 /// A process shows as dead some tens of milliseconds before its last thread has closed its files.
-const LETS_GO_WITHIN: Duration = Duration::from_secs(1);
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
+const TAKE_OVER_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const WAIT_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-/// Held by the app, or by `watch`, while it runs.
-pub fn seat(paths: &Paths, name: &str) -> Result<Option<File>> {
-    try_take(&paths.state, name)
-}
-
-/// Names this process in a lock that it holds, for [`signer_has_died`].
+/// Writes this process's id into a lock file that it holds, for [`signer_has_died`].
 pub fn sign(lock: &File) -> io::Result<()> {
     lock.set_len(0)?;
-    Ok(serde_json::to_writer(
-        lock,
-        &ProcessId::of(std::process::id() as i32),
-    )?)
+    let own_id = ProcessId::of(std::process::id() as i32);
+    Ok(serde_json::to_writer(lock, &own_id)?)
 }
 
 pub fn signer_has_died(lock: &Path) -> bool {
@@ -34,21 +27,51 @@ pub fn signer_has_died(lock: &Path) -> bool {
     signer.is_ok_and(|signer| !signer.is_alive())
 }
 
-/// The lock that `take` gives, unless a living process has it.
+/// Tries `take`, and keeps trying briefly if the holder has died. `None` if the lock is still held.
 pub async fn take_over<E: From<Error>, Died: Future<Output = Result<bool, E>>>(
     take: impl Fn() -> Result<Option<File>>,
     holder_has_died: impl Fn() -> Died,
 ) -> Result<Option<File>, E> {
-    let began = Instant::now();
+    let started = Instant::now();
     loop {
         let lock = take()?;
-        if lock.is_some() || !holder_has_died().await? || began.elapsed() >= LETS_GO_WITHIN {
+        if lock.is_some() || !holder_has_died().await? || started.elapsed() >= RELEASE_TIMEOUT {
             return Ok(lock);
         }
-        tokio::time::sleep(LOOK_AGAIN).await;
+        tokio::time::sleep(TAKE_OVER_POLL_INTERVAL).await;
     }
 }
 
+/// Waits for an exclusive lock on the file, for `limit` at most.
+///
+/// The holder may be a stopped process, as after Ctrl-Z, so no wait for a lock may be endless.
+pub async fn wait_for(file: &File, limit: Duration) -> io::Result<()> {
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if started.elapsed() >= limit => {
+                let why = format!(
+                    "another process has held the lock for {} s; if a selfcycle command is suspended, resume or end it",
+                    limit.as_secs()
+                );
+                return Err(io::Error::new(io::ErrorKind::TimedOut, why));
+            }
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(WAIT_POLL_INTERVAL).await,
+        }
+    }
+}
+
+/// Whether a process has the exclusive lock on the file.
+///
+/// Tests with a shared lock, so that two processes that test at once do not take each other for the holder.
+pub fn is_held(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Creates the lock file if needed. `None` if the lock is already held.
 pub fn try_take(folder: &Path, name: &str) -> Result<Option<File>> {
     paths::create_private(folder)?;
     let path = folder.join(name);
@@ -73,12 +96,33 @@ mod tests {
     use super::*;
 
     #[tokio::test]
+    async fn a_wait_for_a_lock_ends_at_its_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let held = try_take(folder.path(), "lock").unwrap();
+        let file = File::open(folder.path().join("lock")).unwrap();
+        let error = wait_for(&file, Duration::ZERO).await.unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::TimedOut);
+        drop(held);
+        wait_for(&file, Duration::from_secs(5)).await.unwrap();
+    }
+
+    #[test]
+    fn a_process_that_only_tests_a_lock_is_not_taken_for_its_holder() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lock");
+        let other_tester = File::create(&path).unwrap();
+        other_tester.lock_shared().unwrap();
+        assert!(!is_held(&path));
+        other_tester.lock().unwrap();
+        assert!(is_held(&path));
+    }
+
+    #[tokio::test]
     async fn a_lock_is_waited_for_only_if_its_signer_has_died() {
         for dead in [true, false] {
             let folder = tempfile::tempdir().unwrap();
-            let (file, take) = (folder.path().join("lock"), || {
-                try_take(folder.path(), "lock")
-            });
+            let file = folder.path().join("lock");
+            let take = || try_take(folder.path(), "lock");
             let held = take().unwrap().unwrap();
             sign(&held).unwrap();
             if dead {
@@ -89,11 +133,14 @@ mod tests {
                 .unwrap();
             }
             let held = Cell::new(Some(held));
-            let lets_go_late = || async {
+            let releases_late = || async {
                 held.take();
                 Ok::<_, Error>(signer_has_died(&file))
             };
-            assert_eq!(take_over(take, lets_go_late).await.unwrap().is_some(), dead);
+            assert_eq!(
+                take_over(take, releases_late).await.unwrap().is_some(),
+                dead
+            );
         }
     }
 }

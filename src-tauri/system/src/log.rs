@@ -1,13 +1,13 @@
-//! The text log: a copy of the journal's events, and the bell that tells followers of them.
+//! The text log: a copy of the journal's events. A write to the log also wakes the journal's followers.
 
 use std::fs::File;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-/// A log this large becomes the one older file, `.1`.
+use crate::redact::Redactor;
+
+/// A log of this size is renamed to end in `.1`, which replaces the previous `.1` file.
 const ROTATE_AT: u64 = 5 * 1024 * 1024;
 
 /// Opens the file for each line, because macOS reports a change only when a file is closed.
@@ -25,6 +25,14 @@ pub fn write_to(path: PathBuf) {
         .try_init();
 }
 
+/// Sends panics to the log. A detached process has no standard error to print them on.
+pub fn record_panics(process_name: String) {
+    std::panic::set_hook(Box::new(move |panic| {
+        let message = Redactor::default().redact(&panic.to_string());
+        tracing::error!("{process_name} {message}");
+    }));
+}
+
 fn open(path: &Path) -> io::Result<File> {
     let append = || {
         File::options()
@@ -38,8 +46,11 @@ fn open(path: &Path) -> io::Result<File> {
     if opened.len() < ROTATE_AT || file.try_lock().is_err() {
         return Ok(file);
     }
-    // Another process may have rotated it since we opened it.
-    if path.metadata().is_ok_and(|now| now.ino() == opened.ino()) {
+    // Another process may have rotated the log since we opened it.
+    if path
+        .metadata()
+        .is_ok_and(|current| current.ino() == opened.ino())
+    {
         std::fs::rename(path, path.with_added_extension("1"))?;
     }
     append()
@@ -52,7 +63,8 @@ mod tests {
     #[test]
     fn a_full_log_replaces_the_older_one() {
         let folder = tempfile::tempdir().unwrap();
-        let (log, older) = (folder.path().join("a.log"), folder.path().join("a.log.1"));
+        let log = folder.path().join("a.log");
+        let older = folder.path().join("a.log.1");
         std::fs::write(&older, "oldest").unwrap();
         open(&log).unwrap().set_len(ROTATE_AT).unwrap();
         open(&log).unwrap().write_all(b"new").unwrap();

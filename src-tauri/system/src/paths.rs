@@ -1,8 +1,11 @@
+//! Where Selfcycle keeps its config, state and locks.
+
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use directories::BaseDirs;
+use selfcycle_cycle::CycleId;
 
 use crate::error::Doing;
 use crate::{Error, Result};
@@ -13,7 +16,7 @@ pub struct Paths {
     pub state: PathBuf,
     /// Ignores `SELFCYCLE_HOME`, so that two homes cannot both act on one pane.
     pub locks: PathBuf,
-    /// Ignores it too, so that a hook finds a message whichever home it was left in.
+    /// Ignores `SELFCYCLE_HOME` too, so that a hook finds a message that was left under any home.
     pub chains: PathBuf,
 }
 
@@ -21,10 +24,10 @@ impl Paths {
     pub fn discover() -> Result<Paths> {
         let base = BaseDirs::new()
             .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
-        let [locks, chains] = ["locks", "chains"].map(|name| shared_folder(base.home_dir(), name));
-        let (config_folder, state) = match std::env::var_os("SELFCYCLE_HOME")
-            .filter(|home| !home.is_empty())
-        {
+        let locks = shared_folder(base.home_dir(), "locks");
+        let chains = shared_folder(base.home_dir(), "chains");
+        let custom_home = std::env::var_os("SELFCYCLE_HOME").filter(|home| !home.is_empty());
+        let (config_folder, state) = match custom_home {
             Some(home) => {
                 let home = std::path::absolute(home).doing(|| "resolve SELFCYCLE_HOME".into())?;
                 (home.clone(), home.join("state"))
@@ -44,7 +47,7 @@ impl Paths {
         })
     }
 
-    /// For a watchdog or a launcher, whose environment is not that of whoever armed the cycle.
+    /// For a watchdog or a launcher, whose environment differs from the arming command's.
     pub fn with_state(state: PathBuf) -> Result<Paths> {
         Ok(Paths {
             state,
@@ -65,8 +68,8 @@ impl Paths {
         self.state.join("cycles")
     }
 
-    pub fn cycle(&self, id: &str) -> PathBuf {
-        self.cycles().join(id)
+    pub fn cycle(&self, id: &CycleId) -> PathBuf {
+        self.cycles().join(id.as_str())
     }
 
     /// Holds the messages that are not yet delivered, unredacted.
@@ -74,7 +77,7 @@ impl Paths {
         self.state.join("messages")
     }
 
-    /// `SELFCYCLE_HOME`, if that is set.
+    /// `SELFCYCLE_HOME`, if the variable is set.
     pub fn own_home(&self) -> Option<&Path> {
         self.config
             .parent()
@@ -86,7 +89,7 @@ impl Paths {
     }
 }
 
-/// A folder that all of a user's Selfcycles share, whatever their `SELFCYCLE_HOME`.
+/// A folder that all of a user's Selfcycle processes share, whatever their `SELFCYCLE_HOME`.
 pub fn shared_folder(home: &Path, name: &str) -> PathBuf {
     home.join(".local/state/selfcycle").join(name)
 }

@@ -1,9 +1,9 @@
-//! Named steps at which a test can stop a process, to kill it or race it exactly there.
+//! Named steps at which a test can stop a process, to kill or race the process at that step.
 
 use crate::paths::Paths;
 
 /// While `<state>/pause/<name>` exists, writes this process's id to `<name>.reached` and waits.
-/// With a folder `<state>/steps`, also stops at every step, until its file there is removed.
+/// With a folder `<state>/steps`, also stops at every step, until the test removes that step's file.
 #[cfg(feature = "pause-points")]
 pub async fn reach(paths: &Paths, name: &str) {
     let flag = paths.state.join("pause").join(name);
@@ -26,7 +26,7 @@ pub async fn reach(paths: &Paths, name: &str) {
 #[cfg(not(feature = "pause-points"))]
 pub async fn reach(_: &Paths, _: &str) {}
 
-/// Whether a test has asked us to be as blind to this program's environment as macOS can make us.
+/// Whether a test wants this program's environment to be unreadable, as it can be on macOS.
 #[cfg(feature = "pause-points")]
 pub fn hides_environment_of(program: &str) -> bool {
     std::env::var("SELFCYCLE_TEST_HIDDEN")

@@ -1,46 +1,46 @@
 //! Reading a user's prompt, and reducing it to text that can never act as a key.
 
 use std::fs::File;
-use std::io::{
-    ErrorKind, Read, {self},
-};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use crate::{Error, Result};
 
 pub const MAX_BYTES: usize = 100 * 1024;
+/// [`MAX_BYTES`], as messages word it.
 pub const LIMIT: &str = "100 KB (102,400 bytes)";
 
 /// Reads a prompt file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<String> {
     // UTF-16 and CRLF together can make a file four times the size of its text.
-    let most = 4 * MAX_BYTES + 2;
+    let max_bytes = 4 * MAX_BYTES + 2;
     let text = match path.to_str() {
-        Some("-") => read_text(io::stdin().lock(), most),
-        _ => File::open(path).and_then(|file| read_text(file, most)),
+        Some("-") => read_text(io::stdin().lock(), max_bytes),
+        _ => File::open(path).and_then(|file| read_text(file, max_bytes)),
     };
-    let bad = |why: String| {
+    let bad_input = |why: String| {
         Error::BadInput(format!(
             "cannot use the prompt file {}: {why}",
             path.display()
         ))
     };
     match text {
-        Ok(text) if clean(&text).is_empty() => {
-            Err(bad("it is empty; write the prompt into it first".into()))
-        }
+        Ok(text) if clean(&text).is_empty() => Err(bad_input(
+            "it is empty; write the prompt into it first".into(),
+        )),
         Ok(text) => Ok(text),
         Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(Error::PromptTooLarge),
-        Err(error) => Err(bad(error.to_string())),
+        Err(error) => Err(bad_input(error.to_string())),
     }
 }
 
-pub fn read_text(source: impl Read, most: usize) -> io::Result<String> {
+/// Reads UTF-8, or UTF-16 with a byte-order mark.
+pub fn read_text(source: impl Read, max_bytes: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
-    if source.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+    if source.take(max_bytes as u64 + 1).read_to_end(&mut bytes)? > max_bytes {
         return Err(io::Error::new(
             ErrorKind::FileTooLarge,
-            format!("it is over {most} bytes; shorten it"),
+            format!("it is over {max_bytes} bytes; shorten it"),
         ));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);

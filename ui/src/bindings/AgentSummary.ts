@@ -2,21 +2,16 @@
 import type { AgentKind } from "./AgentKind";
 import type { AgentState } from "./AgentState";
 
-export type AgentSummary = {
-  kind: AgentKind;
-  pid: number;
-  version: string | null;
-  state: AgentState;
-  /**
-   * How much of its context it has used. Null before its first reply.
-   */
-  context_tokens: number | null;
-  /**
-   * It has an active checkpoint, and has called no tool since.
-   */
-  paused: boolean;
-  /**
-   * The API error that it is sitting idle on.
-   */
-  stopped_on: string | null;
-};
+export type AgentSummary = { kind: AgentKind, pid: number, version: string | null, state: AgentState, 
+/**
+ * How much of its context the agent has used. Null before its first reply.
+ */
+context_tokens: number | null, 
+/**
+ * The agent has an active checkpoint, and has called no tool since.
+ */
+paused: boolean, 
+/**
+ * The API error that the agent is sitting idle on.
+ */
+stopped_on: string | null, };

@@ -8,13 +8,4 @@ import type { RefreshTable } from "./RefreshTable";
 import type { RulesTable } from "./RulesTable";
 import type { SweepTable } from "./SweepTable";
 
-export type Config = {
-  limits: LimitsTable;
-  refresh: RefreshTable;
-  messages: MessagesTable;
-  sweep: SweepTable;
-  rules: RulesTable;
-  notifications: NotificationsTable;
-  app: AppTable;
-  history: HistoryTable;
-};
+export type Config = { limits: LimitsTable, refresh: RefreshTable, messages: MessagesTable, sweep: SweepTable, rules: RulesTable, notifications: NotificationsTable, app: AppTable, history: HistoryTable, };

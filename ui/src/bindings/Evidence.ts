@@ -3,10 +3,8 @@
 /**
  * What the transcript shows of a prompt. Redacted.
  */
-export type Evidence = {
-  prompt: string;
-  /**
-   * The start of the first real reply. Empty if the model began by thinking.
-   */
-  reply: string | null;
-};
+export type Evidence = { prompt: string, 
+/**
+ * The start of the first real reply. Empty if the model began by thinking.
+ */
+reply: string | null, };

@@ -2,14 +2,12 @@
 import type { LostSummary } from "./LostSummary";
 import type { PaneSummary } from "./PaneSummary";
 
-export type Fleet = {
-  panes: Array<PaneSummary>;
-  /**
-   * The agents that have crashed, or gone with their multiplexer.
-   */
-  lost: Array<LostSummary>;
-  /**
-   * One line for each multiplexer that did not answer.
-   */
-  problems: Array<string>;
-};
+export type Fleet = { panes: Array<PaneSummary>, 
+/**
+ * The agents that have crashed, or have gone with their multiplexer.
+ */
+lost: Array<LostSummary>, 
+/**
+ * One line for each reason why this list may be incomplete, such as a multiplexer that did not answer.
+ */
+problems: Array<string>, };

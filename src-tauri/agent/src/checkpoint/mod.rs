@@ -1,22 +1,27 @@
-//! Checkpoints. The transcript is their only record, so ours and a person's own are read alike.
+//! Checkpoints: the summaries of unfinished work that an agent writes when it pauses.
+//!
+//! The transcript is their only record, so a checkpoint reads the same whether we or a person asked
+//! for the pause.
 
 mod reading;
-
-use std::path::Path;
 
 use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{AgentKind, Binding, Record, tag};
+use crate::binding::Binding;
+use crate::record::Record;
+use crate::tag;
+use crate::transcript::Transcript;
 
 /// How far back from a transcript's end a checkpoint is looked for.
 pub const SEARCH_BYTES: u64 = 64 * 1024 * 1024;
-/// For a list of every pane, where an agent that has done this much since is no longer paused.
+/// How far back to look when listing every pane. An agent that has written this much since its
+/// checkpoint is no longer paused.
 pub const RECENT_BYTES: u64 = 1024 * 1024;
 const MARKER: &str = "CHECKPOINT";
 
-/// May hold secrets: show its [`CheckpointSummary`].
+/// May hold secrets, so redact the text before showing a checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub id: String,
@@ -24,30 +29,33 @@ pub struct Checkpoint {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(export)]
 pub enum CheckpointState {
     Active,
     Consumed,
-    /// A newer one was written before it was taken up.
+    /// A newer checkpoint was written before the agent resumed from this checkpoint.
     Superseded,
 }
 
-/// A conversation's checkpoints, oldest first, and what became of each.
+/// A conversation's checkpoints, oldest first, each with its state.
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub entries: Vec<(Checkpoint, CheckpointState)>,
+    /// The agent has called a tool since the last checkpoint.
     worked_since: bool,
 }
 
 impl Checkpoint {
-    /// How a prompt of ours opens its quotation, which is what consumes it.
+    /// The opening tag with which our prompt quotes the checkpoint. A prompt with this tag consumes
+    /// the checkpoint.
     pub fn opening(&self) -> String {
         format!("<checkpoint id=\"{}\">", self.id)
     }
 }
 
+/// Whether the reply ends with a checkpoint.
 pub fn ends_with_one(reply: &str) -> bool {
     reading::checkpoint(reply).is_some()
 }
@@ -68,21 +76,23 @@ impl Ledger {
     pub fn read(binding: &Binding, reach: u64) -> Ledger {
         binding
             .transcript()
-            .map(|transcript| Ledger::read_file(binding.kind, &transcript, reach))
+            .map(|transcript| Ledger::of_transcript(&*transcript, reach))
             .unwrap_or_default()
     }
 
-    pub fn read_file(kind: AgentKind, transcript: &Path, reach: u64) -> Ledger {
+    pub fn of_transcript(transcript: &dyn Transcript, reach: u64) -> Ledger {
         let mut ledger = Ledger::default();
-        crate::records_from(kind, transcript, MARKER, reach, |record| {
-            ledger.take(&record)
-        });
+        transcript.read_recent(MARKER, reach, &mut |record| ledger.take(&record));
         ledger
     }
 
-    /// The active checkpoint, unless work since has overtaken it.
+    /// The active checkpoint, unless the agent has done more work since.
     pub fn resting_on(&self) -> Option<&Checkpoint> {
-        self.active().filter(|_| !self.worked_since)
+        if self.worked_since {
+            None
+        } else {
+            self.active()
+        }
     }
 
     pub fn active(&self) -> Option<&Checkpoint> {
@@ -92,6 +102,7 @@ impl Ledger {
             .map(|(checkpoint, _)| checkpoint)
     }
 
+    /// Updates the ledger with the transcript's next record.
     pub fn take(&mut self, record: &Record) {
         match record {
             Record::Reply(reply) if self.entries.iter().all(|(known, _)| known.id != reply.id) => {
@@ -178,9 +189,10 @@ mod tests {
             ),
         ] {
             let mut ledger = Ledger::default();
-            std::iter::once(&reply("1", WRITTEN))
-                .chain(&after)
-                .for_each(|record| ledger.take(record));
+            ledger.take(&reply("1", WRITTEN));
+            for record in &after {
+                ledger.take(record);
+            }
             assert_eq!(
                 ledger
                     .entries

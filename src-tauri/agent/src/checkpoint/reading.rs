@@ -1,4 +1,4 @@
-//! Recognising a checkpoint, and its being taken up, in what a model or a person wrote.
+//! Recognising a checkpoint, and a resume from a checkpoint, in what a model or a person wrote.
 
 use std::sync::LazyLock;
 
@@ -7,16 +7,15 @@ use regex_lite::Regex;
 const ACTIVE: &str = "PAUSE_CHECKPOINT:ACTIVE";
 const RESUMED: &str = "PAUSE_CHECKPOINT:RESUMED";
 
-/// Of the eight. A model may merge or drop some, but a reply that only talks of the marker has fewer.
+/// A checkpoint has eight fields. A model may merge or drop some fields, but a reply that only
+/// mentions the marker has fewer than this.
 const FEWEST_FIELDS: usize = 4;
 
 /// Labels can be in any language, so they are known by their shape: before a colon, bold, or a heading.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    let (heading, bold, plain) = (
-        r"#+ [^:：]+[:：]?",
-        r"\*\*[^*]{1,80}\*\*[:：]?",
-        r"[^:：]{1,80}(?:\*\*)?(?::(?:\s|$|\*\*)|：)",
-    );
+    let heading = r"#+ [^:：]+[:：]?";
+    let bold = r"\*\*[^*]{1,80}\*\*[:：]?";
+    let plain = r"[^:：]{1,80}(?:\*\*)?(?::(?:\s|$|\*\*)|：)";
     Regex::new(&format!(
         r"^\s*(?:[-*+] |\d+[.)] )?(?:{heading}|{bold}|{plain})"
     ))
@@ -51,12 +50,12 @@ const CONTINUE: [&str; 25] = [
     "продолжи",
     "продовжуй",
 ];
-/// In scripts where no space need follow a word.
+/// Words for "continue" in scripts that put no space after a word.
 const CONTINUE_JOINED: [&str; 7] = ["继续", "请继续", "繼續", "請繼續", "続け", "続行", "계속"];
 
 fn is_marker(line: &str, marker: &str) -> bool {
     line.chars()
-        .filter(|it| !it.is_whitespace() && !"*`#\\".contains(*it))
+        .filter(|character| !character.is_whitespace() && !"*`#\\".contains(*character))
         .eq(marker.chars())
 }
 
@@ -64,7 +63,8 @@ fn is_fence(line: &str) -> bool {
     line.trim_start().starts_with("```")
 }
 
-/// The checkpoint in a reply: from its marker, or the fence around that, to the reply's end.
+/// The checkpoint in a reply: from the marker, or the code fence around the marker, to the reply's
+/// end.
 pub fn checkpoint(reply: &str) -> Option<String> {
     let lines: Vec<_> = reply.lines().collect();
     let marker = lines.iter().rposition(|line| is_marker(line, ACTIVE))?;
@@ -79,22 +79,24 @@ pub fn checkpoint(reply: &str) -> Option<String> {
 }
 
 fn filled_fields(lines: &[&str]) -> usize {
-    let (mut count, mut unfilled) = (0, false);
+    let mut count = 0;
+    let mut awaits_value = false;
     for line in lines.iter().filter(|line| !is_fence(line)) {
         let label = LABEL.find(line);
-        unfilled |= label.is_some();
-        if unfilled
+        awaits_value |= label.is_some();
+        if awaits_value
             && line[label.map_or(0, |label| label.end())..]
                 .chars()
                 .any(char::is_alphanumeric)
         {
-            (count, unfilled) = (count + 1, false);
+            count += 1;
+            awaits_value = false;
         }
     }
     count
 }
 
-/// The skill has the agent say this, whatever words the person used.
+/// Our skill makes the agent write this marker, whatever words the person resumed with.
 pub fn says_resumed(reply: &str) -> bool {
     reply.lines().any(|line| is_marker(line, RESUMED))
 }
@@ -103,7 +105,7 @@ pub fn asks_to_continue(prompt: &str) -> bool {
     let start: String = prompt.chars().take(80).collect::<String>().to_lowercase();
     let words = start
         .split_whitespace()
-        .map(|word| word.trim_matches(|it: char| !it.is_alphanumeric()));
+        .map(|word| word.trim_matches(|character: char| !character.is_alphanumeric()));
     let words: Vec<_> = words
         .skip_while(|word| word.is_empty() || POLITENESS.contains(word))
         .collect();
@@ -182,7 +184,9 @@ mod tests {
         #![proptest_config(selfcycle_system::fuzz::config())]
 
         #[test]
-        fn a_checkpoint_is_the_replys_own_end_and_reads_the_same_when_quoted(reply in selfcycle_system::fuzz::text(REPLIES)) {
+        fn a_checkpoint_is_the_replys_own_end_and_reads_the_same_when_quoted(
+            reply in selfcycle_system::fuzz::text(REPLIES),
+        ) {
             let bare = |text: &str| text.split_whitespace().collect::<String>();
             asks_to_continue(&reply);
             if let Some(found) = checkpoint(&reply) {
@@ -211,7 +215,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_request_to_continue_is_one() {
+    fn only_a_request_to_continue_counts() {
         for yes in [
             "continue",
             "Continue.",

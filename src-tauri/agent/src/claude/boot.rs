@@ -1,7 +1,8 @@
-//! The mark by which the agent learns that its fullscreen renderer crashed while starting.
+//! Whether an agent is still booting, going by `fullscreenBootPending` in `.claude.json`.
 //!
-//! One that is stopped while others write the same file can leave its mark behind. Two such marks
-//! turn that renderer off for all of the user's agents.
+//! An agent lists its pid there to detect a crash of its fullscreen renderer at start-up. An agent
+//! that is stopped while other agents write the file can leave its pid behind. Two leftover pids
+//! turn the fullscreen renderer off for all of the user's agents.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -12,24 +13,24 @@ use selfcycle_system::clock;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::registry;
-use crate::Binding;
+use super::paths;
+use crate::binding::Binding;
 
-/// The agent takes its mark away 10 s after its first frame. One that outlasts this is there to stay.
+/// The agent removes its pid 10 s after its first frame. A pid that outlasts this span will stay.
 const CLEARED_WITHIN: Duration = Duration::from_secs(20);
 
 /// The rest of the file, which can have megabytes, is not kept.
 #[derive(Deserialize)]
-struct CycleState {
+struct StateFile {
     #[serde(rename = "fullscreenBootPending")]
-    marked: BTreeMap<i32, IgnoredAny>,
+    pending_pids: BTreeMap<i32, IgnoredAny>,
 }
 
-pub fn is_marked(binding: &Binding) -> bool {
-    let look = || {
-        let file = File::open(registry::state_file(&binding.env)?).ok()?;
-        let state: CycleState = serde_json::from_reader(BufReader::new(file)).ok()?;
-        Some(state.marked.contains_key(&binding.process?.pid))
+pub fn is_pending(binding: &Binding) -> bool {
+    let is_listed = || {
+        let file = File::open(paths::state_file(&binding.env)?).ok()?;
+        let state: StateFile = serde_json::from_reader(BufReader::new(file)).ok()?;
+        Some(state.pending_pids.contains_key(&binding.process?.pid))
     };
-    clock::now().since(binding.started_at) < CLEARED_WITHIN && look() == Some(true)
+    clock::now().since(binding.started_at) < CLEARED_WITHIN && is_listed() == Some(true)
 }

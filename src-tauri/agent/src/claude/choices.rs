@@ -1,4 +1,4 @@
-//! What was chosen during the session, which its launch flags may no longer say.
+//! The model, effort and name chosen during a session, and other facts from the transcript's end.
 
 use std::path::Path;
 
@@ -8,14 +8,14 @@ use selfcycle_cycle::Time;
 use super::transcript::Line;
 use crate::lines;
 
-/// How far back from the end we look. What we want is nearly always in the last few lines.
+/// How many bytes we read from the end. The wanted record is nearly always in the last few lines.
 pub const TAIL: u64 = 8 * 1024 * 1024;
 
 const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
-    /// Set by a command that no reply has followed, so a resume would lose it.
+    /// Set by a command that no reply has followed, so a resume would lose the choice.
     Pending(String),
     /// What the last reply used.
     InUse(String),
@@ -31,7 +31,7 @@ pub struct Choices {
 pub fn since(transcript: &Path, started_at: Time) -> Choices {
     let mut choices = Choices::default();
     // Going backwards, a command's output comes before the command.
-    let mut model_output = false;
+    let mut awaits_model_command = false;
     lines::backward(transcript, TAIL, |line| {
         let line = Line::parse(line)
             .filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?;
@@ -47,18 +47,18 @@ pub fn since(transcript: &Path, started_at: Time) -> Choices {
         }
         let text = line.text();
         if let Some(shown) = text.strip_prefix("<local-command-stdout>Set model to ") {
-            model_output = choices.model.is_none();
-            choices.model = choices
-                .model
-                .take()
-                .or_else(|| alias(shown).map(Choice::Pending));
+            awaits_model_command = choices.model.is_none();
+            if choices.model.is_none() {
+                choices.model = alias(shown).map(Choice::Pending);
+            }
         } else if let Some(shown) = text.strip_prefix("<local-command-stdout>Set effort level to ")
         {
             let level = shown
                 .split(|letter: char| !letter.is_ascii_lowercase())
                 .next()?;
             choices.effort.get_or_insert(Choice::Pending(level.into()));
-        } else if text.starts_with("<command-name>/model<") && std::mem::take(&mut model_output) {
+        } else if awaits_model_command && text.starts_with("<command-name>/model<") {
+            awaits_model_command = false;
             let typed = text
                 .split_once("<command-args>")?
                 .1
@@ -83,7 +83,8 @@ pub fn replied_since(transcript: &Path, time: Time) -> bool {
     lines::backward(transcript, TAIL, last_reply) > Some(time)
 }
 
-/// The picker records only a display name. It offers each family's newest, which is its alias.
+/// The alias for a model's display name, which is all that the model picker records. The picker
+/// offers the newest model of each family, and the family's name is an alias for that model.
 fn alias(shown: &str) -> Option<String> {
     let shown = shown.to_lowercase();
     let family = FAMILIES.iter().find(|family| shown.contains(**family))?;
@@ -93,8 +94,8 @@ fn alias(shown: &str) -> Option<String> {
     ))
 }
 
-/// Whether a reply from `used` shows that the person left the model that was `asked` for.
-/// A gateway's own names prove nothing.
+/// Whether a reply from the model `used` shows that the person left the model that was `asked` for.
+/// A gateway's own model names prove nothing.
 pub fn model_changed(asked: &str, used: &str) -> bool {
     let asked = asked.to_lowercase().replace("[1m]", "");
     let family = |name: &str| FAMILIES.into_iter().find(|family| name.contains(family));
@@ -109,13 +110,13 @@ pub fn model_changed(asked: &str, used: &str) -> bool {
 }
 
 pub fn context_tokens(transcript: &Path) -> Option<u64> {
-    // In `input_tokens` and in `postTokens`.
+    // The key matches both `input_tokens` and `postTokens`.
     last_with(transcript, "okens\"", |line| line.context_tokens())
 }
 
 pub fn last_error(transcript: &Path) -> Option<String> {
-    let is_said = |line: &Line| matches!(line.kind.as_str(), "user" | "assistant");
-    let last = last_with(transcript, "\"role\"", |line| Some(line).filter(is_said))?;
+    let is_message = |line: &Line| matches!(line.kind.as_str(), "user" | "assistant");
+    let last = last_with(transcript, "\"role\"", |line| Some(line).filter(is_message))?;
     last.is_api_error_message.then(|| {
         last.text()
             .split_whitespace()
@@ -128,7 +129,11 @@ pub fn last_error(transcript: &Path) -> Option<String> {
 pub fn reloaded_at(transcript: &Path) -> Option<Time> {
     const COMMAND: &str = "<command-name>/reload-plugins<";
     last_with(transcript, COMMAND, |line| {
-        line.at().filter(|_| line.text().starts_with(COMMAND))
+        if line.text().starts_with(COMMAND) {
+            line.at()
+        } else {
+            None
+        }
     })
 }
 
@@ -137,6 +142,7 @@ pub fn name(transcript: &Path) -> Option<String> {
     last_with(transcript, "\"customTitle\"", |line| line.custom_title)
 }
 
+/// The newest value that `pick` finds. Only lines that contain `key` are parsed, which saves time.
 pub fn last_with<T>(transcript: &Path, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
     let key = memmem::Finder::new(key);
     lines::backward(transcript, TAIL, |line| {
@@ -217,7 +223,7 @@ mod tests {
     }
 
     #[test]
-    fn an_earlier_process_says_nothing_of_this_one() {
+    fn a_reply_to_an_earlier_process_does_not_count() {
         let effort = command("effort", "high", "Set effort level to high (saved): more");
         let choices = chosen(&[effort], reply("claude-opus-5", "1970-01-01T00:00:00Z"));
         assert_eq!(

@@ -7,7 +7,8 @@ use selfcycle_mux::{Key, Row, Screen};
 use selfcycle_system::config::ResumeFrom;
 
 use super::{launch, screen};
-use crate::{Answer, Binding};
+use crate::binding::Binding;
+use crate::reading::Answer;
 
 const FROM_SUMMARY: &str = "Resume from summary";
 const FROM_FULL_HISTORY: &str = "Resume full session";
@@ -25,29 +26,38 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
         .rfind(|rows| rows.iter().any(screen::is_selected))?;
     let labels: Vec<_> = options.iter().map(label).collect();
     let offered = |start: &str| labels.iter().position(|label| label.starts_with(start));
-    let shown = |folder: &PathBuf| paragraphs.iter().any(|rows| spells(rows, folder));
+    let shown = |folder: &PathBuf| paragraphs.iter().any(|rows| is_path_of(rows, folder));
 
     let summary = offered(FROM_SUMMARY).zip(offered(FROM_FULL_HISTORY));
     let wanted = match summary {
         Some((from_summary, _)) if resume_from == ResumeFrom::Summary => from_summary,
         Some((_, from_full_history)) => from_full_history,
-        None if offered(TRUST).is_some() => offered(TRUST).filter(|_| shown(&binding.cwd))?,
-        // A folder that the person declined is gone from the flags: the agent restarts without it.
-        None => offered(ADD).filter(|_| launch::added_folders(binding).iter().any(shown))?,
+        None => match offered(TRUST) {
+            Some(trust) if shown(&binding.cwd) => trust,
+            Some(_) => return None,
+            None => {
+                let add = offered(ADD)?;
+                // The agent restarts without a folder that the person declined, so the flags
+                // name only accepted folders.
+                if !launch::added_folders(binding).iter().any(shown) {
+                    return None;
+                }
+                add
+            }
+        },
     };
     let selected = options.iter().position(screen::is_selected)?;
+    let heading = paragraphs[0][0].text.trim();
     let title = if summary.is_some() {
-        FROM_SUMMARY
+        FROM_SUMMARY.into()
+    } else if let Some(folder) = paragraphs.get(1) {
+        format!("{heading} {}", joined(folder))
     } else {
-        paragraphs[0][0].text.trim()
+        heading.into()
     };
-    let folder = paragraphs
-        .get(1)
-        .filter(|_| summary.is_none())
-        .map(|rows| format!(" {}", joined(rows)));
     Some(Answer {
         question: Question {
-            title: format!("{title}{}", folder.unwrap_or_default()),
+            title,
             wanted: labels[wanted].into(),
             selected: labels[selected].into(),
             may_drop_prompt: summary.is_some(),
@@ -73,7 +83,7 @@ fn joined(rows: &[Row]) -> String {
 }
 
 /// Whether the rows are this folder's path and nothing more, however they are wrapped.
-fn spells(rows: &[Row], folder: &Path) -> bool {
+fn is_path_of(rows: &[Row], folder: &Path) -> bool {
     let consume = |path: &Path| {
         let rest = rows.iter().try_fold(path.to_str()?, |rest, row| {
             rest.trim_start().strip_prefix(row.text.trim())

@@ -1,13 +1,15 @@
-//! What a process that has gone left behind: how it ended, and what brings it back.
+//! How an agent's process ended, and which variables to keep for restoring the agent.
 
 use memchr::memmem;
 use selfcycle_system::clock;
 use serde_json::Value;
 
-use super::{flags, permissions, registry};
-use crate::{Binding, Ending, lines};
+use super::{flags, paths, permissions, status_file};
+use crate::binding::Binding;
+use crate::life::Ending;
+use crate::lines;
 
-/// The last prompts of every conversation, of which we want one.
+/// How many bytes of `history.jsonl` we read. The file has the prompts of every conversation.
 const HISTORY_TAIL: u64 = 1024 * 1024;
 
 const KEPT_PREFIXES: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "MAX_"];
@@ -22,8 +24,10 @@ pub fn is_worth_keeping(variable: &str) -> bool {
 }
 
 pub fn of(binding: &Binding) -> Ending {
-    if let Some(session_id) = registry::left_behind(binding) {
-        return Ending::Killed { session_id };
+    if let Some(session_id) = status_file::left_behind(binding) {
+        return Ending::Killed {
+            session_id: session_id.into(),
+        };
     }
     if typed_exit(binding) {
         return Ending::Exited;
@@ -37,14 +41,14 @@ pub fn of(binding: &Binding) -> Ending {
 
 /// The transcript has no record of `/exit`, but the history of what was typed has.
 fn typed_exit(binding: &Binding) -> bool {
-    let history = registry::home(&binding.env)
+    let history = paths::home(&binding.env)
         .unwrap_or_default()
         .join("history.jsonl");
     let last = lines::backward(&history, HISTORY_TAIL, |line| {
-        memmem::find(line, binding.session_id.as_bytes())?;
+        memmem::find(line, binding.session_id.as_str().as_bytes())?;
         serde_json::from_slice::<Value>(line)
             .ok()
-            .filter(|entry| entry["sessionId"] == *binding.session_id)
+            .filter(|entry| entry["sessionId"] == binding.session_id.as_str())
     });
     last.is_some_and(|entry| {
         let typed = entry["display"]

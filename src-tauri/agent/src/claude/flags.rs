@@ -8,6 +8,7 @@ pub struct Flag {
     joined: bool,
 }
 
+/// How many values a flag takes.
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
     Switch,
@@ -54,14 +55,14 @@ const SHORT: [(char, &str); 8] = [
     ('w', "--worktree"),
 ];
 
-/// These choose or create a conversation, so they applied to the first start only.
+/// These flags choose or create a conversation, so they applied to the first start only.
 const FIRST_START_ONLY: &str = "--background --bg --cloud --continue --desktop --environment --file --fork-session \
                                 --from-pr --resume --session-id --teleport --tmux --worktree";
 
-/// Without one of these, an agent could do more.
+/// Without any of these flags, an agent could do more.
 const RESTRICTIONS: &str = "--disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config --tools";
 
-const TOOLS: &str = "accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin plugins \
+const SUBCOMMANDS: &str = "accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin plugins \
                      purge respawn rm setup-token stop ultrareview update upgrade";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,6 +75,7 @@ pub enum Role {
     Tool,
 }
 
+/// Whether `word` is in the space-separated `list`.
 pub fn listed(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|entry| entry == word)
 }
@@ -83,7 +85,7 @@ pub fn role(args: &[String]) -> Role {
     let has = |name: &str| flags.iter().any(|flag| flag.name == name);
     match args.get(1).map(String::as_str) {
         Some("attach" | "agents") => Role::Viewer,
-        Some(first) if listed(TOOLS, first) => Role::Tool,
+        Some(first) if listed(SUBCOMMANDS, first) => Role::Tool,
         _ if has("--version") || has("--help") => Role::Tool,
         _ if has("--print") => Role::Print,
         _ => Role::Interactive,
@@ -120,7 +122,7 @@ pub fn restraints(args: &[String]) -> Vec<String> {
     all(args).into_iter().flat_map(of_flag).collect()
 }
 
-/// The flags to start again with, each once. The old prompt is not among them.
+/// The flags for a restart, each once, without the old prompt.
 pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
     let (flags, uncertain) = parse(args);
     if let Some(name) = uncertain {
@@ -129,7 +131,7 @@ pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
              start the agent with {name}=VALUE, or with -- before its prompt"
         ));
     }
-    // A wrapper script adds its flags again at every start. The last copy is the one that counts.
+    // A wrapper script adds its flags again at every start. The last copy of a flag counts.
     let last_copies = flags
         .iter()
         .enumerate()
@@ -140,10 +142,11 @@ pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
         .collect())
 }
 
-/// The flags after the program's name, and the first one whose shape is not certain.
+/// The flags after the program's name, and the first unknown flag that may have a value.
 fn parse(args: &[String]) -> (Vec<Flag>, Option<String>) {
     let is_value = |word: &&String| !word.starts_with('-') || *word == "-";
-    let (mut flags, mut uncertain) = (Vec::new(), None);
+    let mut flags = Vec::new();
+    let mut uncertain = None;
     let mut words = args.iter().skip(1).peekable();
     while let Some(word) = words.next().filter(|word| *word != "--") {
         if is_value(&word) {
@@ -164,7 +167,7 @@ fn parse(args: &[String]) -> (Vec<Flag>, Option<String>) {
                     .extend(std::iter::from_fn(|| words.next_if(is_value)).cloned());
             }
             None if words.peek().is_some_and(is_value) => {
-                _ = uncertain.get_or_insert(flag.name.clone())
+                uncertain.get_or_insert(flag.name.clone());
             }
             None => {}
         }
@@ -221,9 +224,10 @@ impl Flag {
     }
 
     pub fn words(self) -> Vec<String> {
-        match self.joined {
-            true => vec![format!("{}={}", self.name, self.values.concat())],
-            false => std::iter::once(self.name).chain(self.values).collect(),
+        if self.joined {
+            vec![format!("{}={}", self.name, self.values.concat())]
+        } else {
+            std::iter::once(self.name).chain(self.values).collect()
         }
     }
 }

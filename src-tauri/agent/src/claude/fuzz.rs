@@ -8,7 +8,10 @@ use selfcycle_system::fuzz;
 
 use super::transcript::Line;
 use super::{dialog, flags, screen, text};
-use crate::{AgentKind, Binding, Record, View};
+use crate::binding::Binding;
+use crate::kind::AgentKind;
+use crate::reading::View;
+use crate::record::Record;
 
 const LINES: &[&str] = &[
     r#"{"type":"user","message":{"content":"[selfcycle c1] hi"},"origin":{"kind":"human"},"timestamp":"2026-01-02T03:04:05.678Z"}"#,
@@ -52,7 +55,7 @@ const WORDS: &[&str] = &[
 fn binding() -> Binding {
     Binding {
         args: vec!["claude".into()],
-        ..Binding::new(AgentKind::Claude, String::new(), "/tmp".into())
+        ..Binding::new(AgentKind::Claude, Default::default(), "/tmp".into())
     }
 }
 
@@ -69,8 +72,9 @@ proptest! {
     fn a_multiplexers_binding_never_names_a_path_as_its_conversation(
         session_id in prop_oneof!["[0-9a-f-]{36}", "[0-9a-f./-]{36}", ".{0,40}"]
     ) {
-        let is_uuid = session_id.len() == 36 && session_id.chars().all(|it| it.is_ascii_hexdigit() || it == '-');
+        let is_uuid = session_id.len() == 36 && session_id.chars().all(|digit| digit.is_ascii_hexdigit() || digit == '-');
         let record = selfcycle_mux::ResumeBinding {
+            mux: selfcycle_mux::MuxKind::Cmux,
             kind: "claude".into(),
             session_id: Some(session_id),
             cwd: Some("/code".into()),
@@ -88,7 +92,9 @@ proptest! {
     fn only_a_real_model_replies_and_only_a_user_prompts(line in fuzz::json(LINES), mangled in fuzz::text(LINES)) {
         let bytes = line.to_string().into_bytes();
         if let Some(Record::Reply(_)) = record(&bytes) {
-            prop_assert!(line["type"] == "assistant" && line["isApiErrorMessage"] != true && line["message"]["model"] != "<synthetic>");
+            prop_assert!(line["type"] == "assistant");
+            prop_assert!(line["isApiErrorMessage"] != true);
+            prop_assert!(line["message"]["model"] != "<synthetic>");
         }
         if let Some(Record::Prompt { .. }) = record(&bytes) {
             prop_assert!(line["type"] == "attachment" || (line["type"] == "user" && line["isMeta"] != true));
@@ -98,26 +104,44 @@ proptest! {
     }
 
     #[test]
-    fn no_screen_is_an_empty_box_or_our_question_without_its_marks(shown in fuzz::text(SCREENS), width in 0..120usize, plain: bool, solid in prop::option::of(0..20usize)) {
-        let screen = if plain { Screen { solid_in_box: solid, ..Screen::from_plain(&shown, Some(width), 12) } } else { Screen::from_ansi(&shown, width) };
+    fn no_screen_is_an_empty_box_or_our_question_without_its_marks(
+        shown in fuzz::text(SCREENS),
+        width in 0..120usize,
+        plain: bool,
+        solid in prop::option::of(0..20usize),
+    ) {
+        let screen = if plain {
+            Screen { solid_in_box: solid, ..Screen::from_plain(&shown, Some(width), 12) }
+        } else {
+            Screen::from_ansi(&shown, width)
+        };
         let text = screen.excerpt();
         if screen::read(&screen).view == View::EmptyBox {
             prop_assert!(text.contains('❯') && text.lines().filter(|row| row.contains('─')).count() >= 2);
         }
         if let Some(answer) = dialog::answer(&screen, &binding(), ResumeFrom::default()) {
-            prop_assert!(["Yes, I trust this folder", "Resume full session"].iter().any(|label| answer.question.wanted.starts_with(label)));
+            let allowed = ["Yes, I trust this folder", "Resume full session"];
+            prop_assert!(allowed.iter().any(|label| answer.question.wanted.starts_with(label)));
         }
         prop_assert!(screen::crash_screen(&screen).is_none_or(|crash_screen| crash_screen.row < screen.rows.len()));
     }
 
     #[test]
-    fn a_prompt_is_typed_whole_in_any_pane(prompt in fuzz::text(SCREENS), width in 0..200usize, height in 0..60usize, typed: bool) {
+    fn a_prompt_is_typed_whole_in_any_pane(
+        prompt in fuzz::text(SCREENS),
+        width in 0..200usize,
+        height in 0..60usize,
+        keys_only: bool,
+    ) {
         let prompt = text::preserved(&selfcycle_system::prompt::clean(&prompt));
-        prop_assert_eq!(text::comparable(&text::pieces(&prompt, width, height, typed).concat()), text::comparable(&prompt));
+        let typed = text::pieces(&prompt, width, height, keys_only).concat();
+        prop_assert_eq!(text::comparable(&typed), text::comparable(&prompt));
     }
 
     #[test]
-    fn a_resume_has_one_conversation_no_old_prompt_and_the_same_flags_next_time(words in prop::collection::vec(select(WORDS), 0..8)) {
+    fn a_resume_has_one_conversation_no_old_prompt_and_the_same_flags_next_time(
+        words in prop::collection::vec(select(WORDS), 0..8),
+    ) {
         let line = |words: Vec<String>| [vec!["claude".to_owned()], words].concat();
         // The last words stand for the value that any real command line has after its last flag.
         let old = words.into_iter().chain(["x", "--", "old prompt"]).map(String::from).collect();

@@ -4,23 +4,20 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::choices::{
-    Choice, {self},
-};
-use super::flags::{
-    Flag, set, value_of, {self},
-};
-use super::{permissions, shim, transcript};
-use crate::{Binding, Launch};
+use super::choices::{self, Choice};
+use super::flags::{self, Flag, set, value_of};
+use super::paths::launch_folder;
+use super::{PROGRAM_NAME, permissions, shim, transcript};
+use crate::binding::{Binding, Launch};
 
-pub const NAME: &str = "claude";
-
-/// What a session sets for its own children. An agent that inherits them may save no transcript.
+/// The variables that a session sets for its own children. An agent that inherits these variables
+/// may save no transcript.
 const SESSION_MARKERS: &str = "CLAUDECODE CLAUDE_PID CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_SESSION_ID \
                                CLAUDE_CODE_EXECPATH CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_SOCKET \
                                CLAUDE_CODE_MESSAGING_TOKEN";
 
-/// What the agent leaves for itself when it restarts in place, and means for that one start.
+/// The variables that the agent sets when it restarts itself in place. They apply to that start
+/// only.
 const RESTART_MARKERS: [&str; 4] = [
     "CLAUDE_CODE_OWN_RESTART",
     "CLAUDE_CODE_RELAUNCH_",
@@ -28,10 +25,10 @@ const RESTART_MARKERS: [&str; 4] = [
     "CLAUDE_CODE_TUI_ASKED",
 ];
 
-/// The agent will not start if one of these names a missing file.
+/// The agent will not start if any of these flags names a missing file.
 pub const NEEDS_FILES: &str =
     "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
-pub const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
+const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
 
 pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     if !binding.cwd.is_dir() {
@@ -43,23 +40,19 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     let (name, program) = program(binding)?;
     let mut flags = located_flags(binding)?;
     let transcript = transcript::find(binding);
-    // With no process, we do not know that it exited cleanly and left a true record.
-    let in_doubt =
-        (mode.is_none() && binding.process.is_none()).then(|| permissions::in_doubt(binding, None));
-    let mode = mode.or(in_doubt.as_deref());
-    let recorded = transcript
-        .as_deref()
-        .filter(|_| mode.is_none())
-        .and_then(permissions::last_recorded);
-    let mode = mode.or(recorded.as_deref());
-    if let Some(mode) = mode {
+    let mode = match mode {
+        Some(mode) => Some(mode.to_owned()),
+        // With no process, we cannot know that the agent exited cleanly and left a true record.
+        None if binding.process.is_none() => Some(permissions::in_doubt(binding, None)),
+        None => transcript.as_deref().and_then(permissions::last_recorded),
+    };
+    if let Some(mode) = &mode {
         permissions::set_mode(&mut flags, mode);
     }
     if transcript.is_none()
-        && binding
-            .args
-            .windows(2)
-            .any(|pair| matches!(&*pair[0], "--resume" | "-r") && pair[1] == binding.session_id)
+        && binding.args.windows(2).any(|pair| {
+            matches!(&*pair[0], "--resume" | "-r") && pair[1] == binding.session_id.as_str()
+        })
     {
         return Err(
             "the conversation is not on disk any more, so a restart would lose it; restore its transcript"
@@ -72,7 +65,9 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
             choices::since(transcript, binding.started_at),
             binding,
         );
-        if let Some(renamed) = value_of(&flags, "--name").and_then(|_| choices::name(transcript)) {
+        if value_of(&flags, "--name").is_some()
+            && let Some(renamed) = choices::name(transcript)
+        {
             set(&mut flags, "--name", Some(&renamed));
         }
     }
@@ -82,7 +77,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         } else {
             "--session-id"
         },
-        Some(&binding.session_id),
+        Some(binding.session_id.as_str()),
     ));
 
     let args = std::iter::once(name)
@@ -96,7 +91,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
                 .any(|marker| variable.starts_with(marker))
     });
     shim::restore_env(&mut env);
-    // As a shell would set them.
+    // Set `_` and `PWD` as a shell would.
     env.insert("_".into(), program.to_string_lossy().into());
     if has_moved(binding) || !env.contains_key("PWD") {
         env.insert("PWD".into(), binding.cwd.to_string_lossy().into());
@@ -110,16 +105,11 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     })
 }
 
-/// Where the agent was started, which differs from its folder once it has entered a worktree.
-pub fn launch_folder(binding: &Binding) -> &Path {
-    binding.env.get("PWD").map_or(&binding.cwd, Path::new)
-}
-
 fn has_moved(binding: &Binding) -> bool {
     launch_folder(binding).canonicalize().ok() != binding.cwd.canonicalize().ok()
 }
 
-/// The name to start the program by, and the file that it resolves to now.
+/// The name to start the program by, and the file that the name resolves to now.
 fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
     let resolve = |name: &str| {
         which::which_in(
@@ -129,32 +119,37 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
         )
         .ok()
     };
-    let was = match binding.args.first() {
-        Some(was) if !shim::chose_program(binding) && !shim::is_wrappers(Path::new(was)) => was,
+    let old_name = match binding.args.first() {
+        Some(name)
+            if !shim::chose_program(binding) && !shim::is_in_wrapper_folder(Path::new(name)) =>
+        {
+            name
+        }
         _ => binding
             .env
             .get(shim::CUSTOM_PROGRAM)
-            .map_or(NAME, String::as_str),
+            .map_or(PROGRAM_NAME, String::as_str),
     };
-    let on_path = resolve(NAME).map(|program| (NAME.to_owned(), program));
-    if !was.contains('/') {
+    let on_path = resolve(PROGRAM_NAME).map(|program| (PROGRAM_NAME.to_owned(), program));
+    if !old_name.contains('/') {
         let missing =
-            || format!("the program `{was}` is not on the agent's PATH; install it again");
-        return resolve(was)
-            .map(|program| (was.to_owned(), program))
+            || format!("the program `{old_name}` is not on the agent's PATH; install it again");
+        return resolve(old_name)
+            .map(|program| (old_name.to_owned(), program))
             .or(on_path)
             .ok_or_else(missing);
     }
-    // A path is the person's own choice, unless a link or a wrapper led to it. Then it names one
-    // version, and the next may be elsewhere. A shell leaves the path that it ran in `_`.
+    // A path is the person's own choice, unless a link or a wrapper led to the path. Such a path
+    // names one version, and the next version may be elsewhere. A shell puts the path that it ran
+    // in `_`.
     let by_path =
         |path: &str| resolve(path).map(|program| (program.to_string_lossy().into_owned(), program));
-    let ran = binding
-        .env
-        .get("_")
-        .filter(|ran| Path::new(ran).ends_with(NAME) || *ran == was);
-    let ran = ran.filter(|ran| !shim::is_wrappers(Path::new(ran)));
-    let versioned = Path::new(was)
+    let shell_path = binding.env.get("_").filter(|shell_path| {
+        Path::new(shell_path).ends_with(PROGRAM_NAME) || *shell_path == old_name
+    });
+    let shell_path =
+        shell_path.filter(|shell_path| !shim::is_in_wrapper_folder(Path::new(shell_path)));
+    let versioned = Path::new(old_name)
         .parent()
         .is_some_and(|folder| folder.ends_with("versions"));
     let indirect = versioned
@@ -163,21 +158,25 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
         || on_path
             .as_ref()
             .is_some_and(|(_, program)| is_script(program));
-    let chosen = match ran {
-        Some(ran) if ran == was => by_path(was).or(on_path),
-        Some(ran)
+    let chosen = match shell_path {
+        Some(shell_path) if shell_path == old_name => by_path(old_name).or(on_path),
+        Some(shell_path)
             if indirect
                 && on_path
                     .as_ref()
-                    .is_none_or(|(_, program)| program != Path::new(ran)) =>
+                    .is_none_or(|(_, program)| program != Path::new(shell_path)) =>
         {
-            by_path(ran).or(on_path).or_else(|| by_path(was))
+            by_path(shell_path)
+                .or(on_path)
+                .or_else(|| by_path(old_name))
         }
-        _ if indirect => on_path.or_else(|| by_path(was)),
-        _ => by_path(was).or(on_path),
+        _ if indirect => on_path.or_else(|| by_path(old_name)),
+        _ => by_path(old_name).or(on_path),
     };
     chosen.ok_or_else(|| {
-        format!("the program {was} is gone, and the agent's PATH has no other; install it again")
+        format!(
+            "the program {old_name} is gone, and the agent's PATH has no other; install it again"
+        )
     })
 }
 
@@ -189,14 +188,15 @@ fn is_script(program: &Path) -> bool {
         && start == *b"#!"
 }
 
-/// The agent has its whole runtime built in. A version manager's shim is far smaller, or links to a file
-/// of the manager's name. The agent's own installer names each file for its version.
+/// Goes by size and name. The agent has its whole runtime built in. A version manager's shim is far
+/// smaller, or links to a file with the manager's name. The agent's own installer names each file
+/// for its version.
 pub fn is_own_program(program: &Path) -> bool {
     const SMALLEST_AGENT: u64 = 50 * 1024 * 1024;
     let Ok(file) = program.canonicalize() else {
         return false;
     };
-    let has_agents_name = file.file_stem().is_some_and(|name| name == NAME)
+    let has_agents_name = file.file_stem().is_some_and(|name| name == PROGRAM_NAME)
         || file
             .parent()
             .is_some_and(|folder| folder.ends_with("versions"));
@@ -214,10 +214,13 @@ fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
     let moved = has_moved(binding);
     for Flag { name, values, .. } in &mut flags {
         let needed = flags::listed(NEEDS_FILES, name);
+        if !needed && !flags::listed(NAMES_FOLDERS, name) {
+            continue;
+        }
         let paths = values
             .iter_mut()
             .filter(|value| !value.trim_start().starts_with('{'));
-        for path in paths.filter(|_| needed || flags::listed(NAMES_FOLDERS, name)) {
+        for path in paths {
             if moved && origin.join(&path).exists() {
                 *path = origin.join(&path).to_string_lossy().into();
             }
@@ -259,8 +262,8 @@ fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Bi
     }
     let effort = match choices.effort {
         Some(Choice::Pending(effort)) => Some(effort),
-        Some(Choice::InUse(effort)) => value_of(flags, "--effort").map(|_| effort),
-        None => None,
+        Some(Choice::InUse(effort)) if value_of(flags, "--effort").is_some() => Some(effort),
+        _ => None,
     };
     if let Some(effort) = effort.filter(|effort| flags::listed("low medium high xhigh max", effort))
     {

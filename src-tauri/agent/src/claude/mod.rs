@@ -1,4 +1,4 @@
-//! Claude Code. Its files and screens are internal formats, so each is read tolerantly.
+//! Claude Code. Its files and screens are internal formats, so we read them tolerantly.
 
 mod boot;
 mod choices;
@@ -7,15 +7,18 @@ mod ending;
 mod flags;
 #[cfg(test)]
 mod fuzz;
+mod json_cache;
 mod launch;
+mod paths;
 mod permissions;
 mod plugin;
-mod registry;
+mod profile;
 mod screen;
 mod secrets;
 mod shim;
 mod shim_settings;
 mod startup;
+mod status_file;
 mod stop;
 mod text;
 mod transcript;
@@ -25,170 +28,84 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use selfcycle_cycle::AgentProfile;
 use selfcycle_mux::{ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
 
-use super::{
-    Adapter, AgentKind, Answer, Binding, CrashScreen, Ending, HookAnswer, Launch, LiveAgent,
-    Package, Reading, Record, SeenPermissionMode, Startup, Stop,
-};
+use crate::adapter::{Adapter, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing};
+use crate::binding::{Binding, Launch};
+use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
+use crate::kind::AgentKind;
+use crate::life::{CrashScreen, Ending, Startup};
+use crate::live::LiveAgent;
+use crate::reading::{Answer, Reading, SeenPermissionMode};
+use crate::transcript::Transcript;
+
+const PROGRAM_NAME: &str = "claude";
 
 pub struct Claude;
 
 impl Adapter for Claude {
     fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent> {
-        registry::recognise(process, invocation)
-    }
-
-    fn bind(&self, tracked: &ResumeBinding) -> Option<Binding> {
-        let session_id = tracked
-            .session_id
-            .clone()
-            .filter(|id| registry::is_session_id(id))?;
-        let (program, flags) = tracked
-            .args
-            .split_first()
-            .filter(|_| tracked.kind == launch::NAME)?;
-        // As a resume, so that a missing transcript is refused and not begun anew.
-        let args = [
-            &[program.clone(), "--resume".into(), session_id.clone()],
-            flags,
-        ]
-        .concat();
-        (flags::role(&args) == flags::Role::Interactive).then_some(Binding {
-            args,
-            env: tracked.env.clone(),
-            borrowed_env: true,
-            ..Binding::new(AgentKind::Claude, session_id, tracked.cwd.clone()?)
-        })
-    }
-
-    fn may_have_scrolled(&self, agent: &LiveAgent, rows: usize, screen: &Screen) -> bool {
-        versions::may_not_mark_scrolling(agent.version.as_deref())
-            && rows >= text::box_rows(screen.rows.len())
-    }
-
-    fn version_line(&self, version: &str) -> String {
-        format!("{version} (Claude Code)")
-    }
-
-    fn is_own_program(&self, program: &Path) -> bool {
-        launch::is_own_program(program)
-    }
-
-    fn takes_piped_prompt(&self, version: &str) -> bool {
-        versions::takes_piped_prompt(version)
-    }
-
-    fn unreadable(&self, agent: &LiveAgent) -> Option<String> {
-        versions::unreadable(agent)
-    }
-
-    fn has_worked(&self, binding: &Binding) -> bool {
-        transcript::find(binding)
-            .is_some_and(|file| choices::replied_since(&file, binding.started_at))
-    }
-
-    fn is_booting(&self, binding: &Binding) -> bool {
-        boot::is_marked(binding)
+        status_file::recognise(process, invocation)
     }
 
     fn holder(&self, binding: &Binding) -> Option<ProcessId> {
-        registry::holder(binding)
+        status_file::holder(binding)
     }
 
-    /// Bash commands get a session of their own, which MCP servers do not.
-    fn tasks(&self, table: &ProcessTable, agent: &Process) -> Vec<String> {
-        let shells = table
-            .children(agent.id.pid)
-            .filter(|child| child.session != agent.session);
-        shells
-            .filter_map(|shell| evaluated(shell.invocation()?.args.last()?))
-            .collect()
-    }
-
-    fn transcript(&self, binding: &Binding) -> Option<PathBuf> {
-        transcript::find(binding)
-    }
-
-    fn context_tokens(&self, binding: &Binding) -> Option<u64> {
-        choices::context_tokens(&transcript::find(binding)?)
-    }
-
-    fn last_error(&self, binding: &Binding) -> Option<String> {
-        choices::last_error(&transcript::find(binding)?)
-    }
-
-    fn startup(&self, binding: &Binding) -> Option<Startup> {
-        startup::read(binding)
-    }
-
-    fn unloaded(&self, binding: &Binding, table: &ProcessTable) -> Vec<String> {
-        startup::unloaded(binding, table)
-    }
-
-    fn reloaded(&self, binding: &Binding) -> Vec<String> {
-        startup::reloaded(binding)
-    }
-
-    fn is_worth_keeping(&self, variable: &str) -> bool {
-        ending::is_worth_keeping(variable)
-    }
-
-    fn restraints(&self, args: &[String]) -> Vec<String> {
-        flags::restraints(args)
-    }
-
-    fn secret_sources(&self, env: &Environment, args: &[String]) -> Vec<Arc<serde_json::Value>> {
-        secrets::sources(env, args)
-    }
-
-    fn ending(&self, binding: &Binding) -> Ending {
-        ending::of(binding)
-    }
-
-    fn crash_screen(&self, screen: &Screen) -> Option<CrashScreen> {
-        screen::crash_screen(screen)
-    }
-
-    fn status_folder(&self, env: &Environment) -> Option<PathBuf> {
-        registry::folder(env)
-    }
-
-    fn status_file(&self, env: &Environment, agent: ProcessId) -> Option<PathBuf> {
-        registry::path(env, agent.pid)
-    }
-
-    fn record(&self, line: &[u8]) -> Option<Record> {
-        transcript::Line::parse(line)?.record()
+    fn read_screen(&self, screen: &Screen) -> Reading {
+        screen::read(screen)
     }
 
     fn launch(&self, binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         launch::plan(binding, mode)
     }
 
-    fn adapt_to_pane(&self, launch: &mut Launch, binding: &Binding) {
-        shim::route(launch, binding);
-    }
-
     fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String> {
-        // With no flag, a resume takes up the last mode on record, which may be a wider one.
+        if let Ok(launch) = launch::plan(binding, mode) {
+            return launch.args;
+        }
+        // With no flag, a resume takes up the last recorded mode, which may be wider.
         let safe_mode = mode.unwrap_or(permissions::MANUAL);
-        let plainest = |_| {
-            [
-                launch::NAME,
-                "--permission-mode",
-                safe_mode,
-                "--resume",
-                &binding.session_id,
-            ]
-            .map(String::from)
-            .into()
-        };
-        launch::plan(binding, mode).map_or_else(plainest, |launch| launch.args)
+        [
+            PROGRAM_NAME,
+            "--permission-mode",
+            safe_mode,
+            "--resume",
+            binding.session_id.as_str(),
+        ]
+        .map(String::from)
+        .into()
     }
 
+    fn ending(&self, binding: &Binding) -> Ending {
+        ending::of(binding)
+    }
+
+    fn is_worth_keeping(&self, variable: &str) -> bool {
+        ending::is_worth_keeping(variable)
+    }
+
+    fn profile(&self) -> AgentProfile {
+        profile::PROFILE
+    }
+
+    fn transcript(&self, binding: &Binding) -> Option<Box<dyn Transcript>> {
+        transcript::find(binding).map(transcript::at)
+    }
+
+    fn plugin(&self) -> Option<&dyn Plugin> {
+        Some(self)
+    }
+
+    fn startup_files(&self) -> Option<&dyn StartupFiles> {
+        Some(self)
+    }
+}
+
+impl Permissions for Claude {
     fn mode_after_stop(
         &self,
         binding: &Binding,
@@ -205,19 +122,12 @@ impl Adapter for Claude {
         permissions::widened_by_flags(planned, actual)
     }
 
-    fn read_screen(&self, screen: &Screen) -> Reading {
-        screen::read(screen)
+    fn restraints(&self, args: &[String]) -> Vec<String> {
+        flags::restraints(args)
     }
+}
 
-    fn answer(
-        &self,
-        screen: &Screen,
-        binding: &Binding,
-        resume_from: ResumeFrom,
-    ) -> Option<Answer> {
-        dialog::answer(screen, binding, resume_from)
-    }
-
+impl Typing for Claude {
     fn preserved(&self, text: &str) -> String {
         text::preserved(text)
     }
@@ -242,11 +152,156 @@ impl Adapter for Claude {
         }
     }
 
-    /// With no focus it ends in a space. Typing adds another, and two hide the box's hint about arguments.
-    fn compact_command(&self, focus: Option<&str>) -> String {
-        format!("/compact {}", text::preserved(focus.unwrap_or_default()))
+    fn may_have_scrolled(&self, agent: &LiveAgent, rows: usize, screen: &Screen) -> bool {
+        versions::may_not_mark_scrolling(agent.version.as_deref())
+            && rows >= text::box_rows(screen.rows.len())
     }
 
+    /// With no focus the command ends in a space. Typing adds a second space, and two spaces hide
+    /// the box's hint about arguments.
+    fn compact_command(&self, focus: Option<&str>) -> Option<String> {
+        Some(format!(
+            "/compact {}",
+            text::preserved(focus.unwrap_or_default())
+        ))
+    }
+}
+
+impl Inspection for Claude {
+    /// Bash commands run in a Unix session of their own, and MCP servers do not.
+    fn tasks(&self, table: &ProcessTable, agent: &Process) -> Vec<String> {
+        let shells = table
+            .children(agent.id.pid)
+            .filter(|child| child.session != agent.session);
+        shells
+            .filter_map(|shell| evaluated_command(shell.invocation()?.args.last()?))
+            .collect()
+    }
+
+    fn context_tokens(&self, binding: &Binding) -> Option<u64> {
+        choices::context_tokens(&transcript::find(binding)?)
+    }
+
+    fn last_error(&self, binding: &Binding) -> Option<String> {
+        choices::last_error(&transcript::find(binding)?)
+    }
+
+    fn unreadable(&self, agent: &LiveAgent) -> Option<String> {
+        versions::unreadable(agent)
+    }
+
+    fn has_worked(&self, binding: &Binding) -> bool {
+        transcript::find(binding)
+            .is_some_and(|file| choices::replied_since(&file, binding.started_at))
+    }
+
+    fn is_booting(&self, binding: &Binding) -> bool {
+        boot::is_pending(binding)
+    }
+
+    fn secret_sources(&self, env: &Environment, args: &[String]) -> Vec<Arc<serde_json::Value>> {
+        secrets::sources(env, args)
+    }
+
+    fn crash_screen(&self, screen: &Screen) -> Option<CrashScreen> {
+        screen::crash_screen(screen)
+    }
+
+    fn status_folder(&self, env: &Environment) -> Option<PathBuf> {
+        paths::status_folder(env)
+    }
+
+    fn status_file(&self, env: &Environment, agent: ProcessId) -> Option<PathBuf> {
+        paths::status_file(env, agent.pid)
+    }
+
+    fn ends_with_resume_command(&self, text: &str) -> bool {
+        let Some(start) = text.len().checked_sub(status_file::SESSION_ID_LENGTH) else {
+            return false;
+        };
+        let Some((command, id)) = text.split_at_checked(start) else {
+            return false;
+        };
+        // A row that wraps at the space before the id loses that space.
+        let command = command.trim_end();
+        status_file::is_session_id(id)
+            && (command.ends_with("--resume") || command.ends_with("--session-id"))
+    }
+
+    /// The rules around the input box, and the indented footer, stay where the shell has not written.
+    fn without_leftovers<'a>(&self, row: &'a str) -> &'a str {
+        if row.starts_with("  ") {
+            return "";
+        }
+        row.split("──").next().unwrap_or_default()
+    }
+}
+
+impl Launching for Claude {
+    fn bind(&self, tracked: &ResumeBinding) -> Option<Binding> {
+        let session_id = tracked
+            .session_id
+            .clone()
+            .filter(|id| status_file::is_session_id(id))?;
+        if tracked.kind != PROGRAM_NAME {
+            return None;
+        }
+        let (program, flags) = tracked.args.split_first()?;
+        // With `--resume`, a missing transcript is refused instead of beginning a new conversation.
+        let args = [
+            &[program.clone(), "--resume".into(), session_id.clone()],
+            flags,
+        ]
+        .concat();
+        (flags::role(&args) == flags::Role::Interactive).then_some(Binding {
+            args,
+            env: tracked.env.clone(),
+            borrowed_env: true,
+            ..Binding::new(AgentKind::Claude, session_id.into(), tracked.cwd.clone()?)
+        })
+    }
+
+    fn is_own_program(&self, program: &Path) -> bool {
+        launch::is_own_program(program)
+    }
+
+    fn takes_piped_prompt(&self, version: &str) -> bool {
+        versions::takes_piped_prompt(version)
+    }
+
+    fn adapt_to_pane(&self, launch: &mut Launch, binding: &Binding) {
+        shim::route(launch, binding);
+    }
+
+    fn answer(
+        &self,
+        screen: &Screen,
+        binding: &Binding,
+        resume_from: ResumeFrom,
+    ) -> Option<Answer> {
+        dialog::answer(screen, binding, resume_from)
+    }
+
+    fn version_line(&self, version: &str) -> String {
+        format!("{version} (Claude Code)")
+    }
+}
+
+impl StartupFiles for Claude {
+    fn startup(&self, binding: &Binding) -> Option<Startup> {
+        startup::read(binding)
+    }
+
+    fn unloaded(&self, binding: &Binding, table: &ProcessTable) -> Vec<String> {
+        startup::unloaded(binding, table)
+    }
+
+    fn reloaded(&self, binding: &Binding) -> Vec<String> {
+        startup::reloaded(binding)
+    }
+}
+
+impl Plugin for Claude {
     fn package(&self, env: &Environment, program: &Path, log: &Path) -> Option<Package> {
         plugin::package(env, program, log)
     }
@@ -266,14 +321,57 @@ impl Adapter for Claude {
     fn answer_stop(&self, verdict: &HookAnswer) -> String {
         stop::answer(verdict)
     }
+
+    /// Claude Code takes only eight messages in a row with no tool call between them, and drops the ninth.
+    fn message_limits(&self) -> MessageLimits {
+        MessageLimits {
+            bytes: 50 * 1024,
+            waiting: 5,
+        }
+    }
 }
 
 /// The command inside the Bash tool's `source … && eval 'COMMAND' …` wrapper.
-fn evaluated(script: &str) -> Option<String> {
+fn evaluated_command(script: &str) -> Option<String> {
     let words: Vec<_> = shlex::Shlex::new(script).collect();
     // The wrapper's preamble has an `eval` of its own.
     words
         .windows(2)
         .rfind(|pair| pair[0] == "eval")
         .map(|pair| pair[1].clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resume_command_ends_with_its_flag_and_a_whole_session_id() {
+        const ID: &str = "5cc4c7eb-f50e-4c1a-9d52-0123456789ab";
+        for (text, expected) in [
+            (format!("claude --resume {ID}"), true),
+            (format!("claude --session-id {ID}"), true),
+            (format!("claude --resume{ID}"), true),
+            (format!("claude --name {ID}"), false),
+            (format!("claude --resume {ID} && ls"), false),
+            (format!("claude --resume {}", &ID[1..]), false),
+            // The place where an id would start is inside a character.
+            (format!("é{}", &ID[1..]), false),
+            (String::new(), false),
+        ] {
+            assert_eq!(Claude.ends_with_resume_command(&text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn rules_and_the_footer_are_not_the_shells_output() {
+        for (row, expected) in [
+            ("$ ls -l", "$ ls -l"),
+            ("$ ────────", "$ "),
+            ("──────────", ""),
+            ("  ⏸ manual mode on", ""),
+        ] {
+            assert_eq!(Claude.without_leftovers(row), expected, "{row}");
+        }
+    }
 }

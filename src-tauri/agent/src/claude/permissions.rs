@@ -1,15 +1,13 @@
-//! Permission modes: which one an agent has, and which of two is the wider.
+//! Permission modes: which mode an agent has, and which of two modes is the wider.
 
 use std::path::{Path, PathBuf};
 
-use super::flags::{
-    Flag, {self},
-};
-use super::transcript::{
-    Line, {self},
-};
-use super::{choices, registry};
-use crate::{Binding, SeenPermissionMode, lines};
+use super::flags::{self, Flag};
+use super::transcript::{self, Line};
+use super::{choices, status_file};
+use crate::binding::Binding;
+use crate::lines;
+use crate::reading::SeenPermissionMode;
 
 pub const MANUAL: &str = "manual";
 const BYPASS: &str = "bypassPermissions";
@@ -19,7 +17,7 @@ const MODE_FLAG: &str = "--permission-mode";
 const START_IN_BYPASS: &str = "--dangerously-skip-permissions";
 const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
 
-/// Narrowest first. Each of the first two allows something that the other does not.
+/// The modes, narrowest first. `plan` and `dontAsk` each allow something that the other does not.
 const WIDTHS: [&[&str]; 5] = [
     &["plan", "dontAsk"],
     &[MANUAL],
@@ -28,14 +26,16 @@ const WIDTHS: [&[&str]; 5] = [
     &[BYPASS],
 ];
 
-/// The transcript has its own word for manual, and the flag takes that too.
+/// The mode as we pass it to the flag. The transcript says `default` for manual, and the flag
+/// accepts both words.
 fn as_flag(mode: &str) -> &str {
     if mode == "default" { MANUAL } else { mode }
 }
 
-/// Whether `new` may allow something that `old` did not. A mode that we do not know may.
+/// Whether `new` may allow something that `old` did not. An unknown mode counts as wider.
 pub fn is_wider(new: &str, old: &str) -> bool {
-    let (new, old) = (as_flag(new), as_flag(old));
+    let new = as_flag(new);
+    let old = as_flag(old);
     let width = |mode: &str| WIDTHS.iter().position(|modes| modes.contains(&mode));
     new != old
         && width(new)
@@ -43,49 +43,48 @@ pub fn is_wider(new: &str, old: &str) -> bool {
             .is_none_or(|(new, old)| new >= old)
 }
 
-/// The mode of the last turn or exit. A Shift-Tab since has left no trace, so this is only ever shown.
+/// The mode of the last turn or exit. A later Shift-Tab leaves no record, so never start an agent
+/// in this mode unchecked.
 pub fn last_recorded(transcript: &Path) -> Option<String> {
     choices::last_with(transcript, "\"permissionMode\"", |line| {
         Some(as_flag(&line.permission_mode?).into())
     })
 }
 
-/// The transcript, if the last thing in it is a clean exit. The agent writes its costs only then.
+/// The transcript, if its last record is of a clean exit. The agent writes its costs only then.
 pub fn closed_transcript(binding: &Binding) -> Option<PathBuf> {
     let transcript = transcript::find(binding)?;
     let last = lines::backward(&transcript, choices::TAIL, Line::parse)?;
     (last.kind == "cost-state").then_some(transcript)
 }
 
-/// The mode at a clean exit. The agent then writes a `permission-mode` record, unless the last such record
-/// says the same. Prompts in between carry the modes of their own turns, which may be wider.
+/// The mode at a clean exit. The agent then writes a `permission-mode` record, unless the last such
+/// record says the same. Prompts in between carry the modes of their own turns, which may be wider.
 pub fn at_exit(closed_transcript: &Path) -> Option<String> {
     choices::last_with(closed_transcript, "\"permission-mode\"", |line| {
-        Some(
-            as_flag(
-                &line
-                    .permission_mode
-                    .filter(|_| line.kind == "permission-mode")?,
-            )
-            .into(),
-        )
+        if line.kind != "permission-mode" {
+            return None;
+        }
+        Some(as_flag(&line.permission_mode?).into())
     })
 }
 
 pub fn after_stop(binding: &Binding, seen_permission_mode: &SeenPermissionMode) -> String {
-    let closed = closed_transcript(binding).filter(|_| registry::exited_cleanly(binding));
-    let known = choose(seen_permission_mode, closed.as_deref().and_then(at_exit));
+    let mode_at_exit = match closed_transcript(binding) {
+        Some(transcript) if status_file::exited_cleanly(binding) => at_exit(&transcript),
+        _ => None,
+    };
+    let known = choose(seen_permission_mode, mode_at_exit);
     known.unwrap_or_else(|| in_doubt(binding, seen_permission_mode.mode.clone()))
 }
 
 fn choose(seen_permission_mode: &SeenPermissionMode, at_exit: Option<String>) -> Option<String> {
-    match (
-        seen_permission_mode
-            .mode
-            .clone()
-            .filter(|_| seen_permission_mode.current),
-        at_exit,
-    ) {
+    let shown = if seen_permission_mode.current {
+        seen_permission_mode.mode.clone()
+    } else {
+        None
+    };
+    match (shown, at_exit) {
         // A Shift-Tab may have come between our last look and the stop.
         (Some(shown), Some(at_exit)) if is_wider(&at_exit, &shown) => Some(shown),
         (shown, at_exit) => at_exit.or(shown),
@@ -119,17 +118,18 @@ fn may_bypass(flags: &[Flag]) -> bool {
 
 pub fn set_mode(flags: &mut Vec<Flag>, mode: &str) {
     if starting_mode(flags) == Some(BYPASS) && mode != BYPASS {
-        // The person left bypass mode. They can still go back to it, as they could before.
+        // The person left bypass mode. Keep bypass mode available, as in the old process.
         flags.retain(|flag| flag.name != START_IN_BYPASS);
         flags::set(flags, ALLOW_BYPASS, None);
     }
     flags::set(flags, MODE_FLAG, Some(mode));
 }
 
-/// How an agent that runs with `actual` may do more than one with the `planned` arguments.
-/// They differ where a wrapper has added or dropped some.
+/// How the `actual` arguments allow more than the `planned` arguments. The two differ if a wrapper
+/// has added or dropped flags.
 pub fn widened_by_flags(planned: &[String], actual: &[String]) -> Option<String> {
-    let (planned, actual) = (flags::all(planned), flags::all(actual));
+    let planned = flags::all(planned);
+    let actual = flags::all(actual);
     let wanted = starting_mode(&planned)?;
     match starting_mode(&actual) {
         None => Some(format!("without the flag for its {wanted} mode")),
@@ -166,7 +166,7 @@ fn lost_restriction(planned: &[Flag], actual: &[Flag]) -> Option<String> {
 fn new_grant(planned: &[Flag], actual: &[Flag]) -> Option<String> {
     let is_new = |names: &&str| {
         let had = values_of(planned, names);
-        // With no `--tools` an agent has them all, so a first one can only take some away.
+        // With no `--tools` an agent has every tool, so adding the flag can only take tools away.
         let had_all = *names == "--tools" && had.is_empty();
         !had_all
             && values_of(actual, names)

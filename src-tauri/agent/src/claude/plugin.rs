@@ -1,6 +1,6 @@
-//! Our plugin's files, and having Claude Code itself install and remove it.
+//! Our plugin's files, and the Claude Code commands that install and remove the plugin.
 //!
-//! It comes from a marketplace of its own, because running agents load such a plugin at once.
+//! The plugin has a marketplace of its own, because running agents load such a plugin at once.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -10,8 +10,8 @@ use selfcycle_system::process::Environment;
 use selfcycle_system::shell::shell_words;
 use serde_json::{Value, json};
 
-use super::registry;
-use crate::{HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, script};
+use super::paths;
+use crate::extension::{HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, script};
 
 pub const ID: &str = "selfcycle@selfcycle";
 const NAME: &str = "selfcycle";
@@ -45,25 +45,38 @@ pub fn has_hook(home: &Path) -> bool {
 }
 
 pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package> {
-    let home = registry::home(env)?;
-    let (folder, settings) = (home.join(FOLDER), settings(&home.join("settings.json")));
+    let home = paths::home(env)?;
+    let folder = home.join(FOLDER);
+    let settings = settings(&home.join("settings.json"));
     let market = &settings["extraKnownMarketplaces"][NAME];
-    let (is_known, enabled) = (
-        market["source"]["path"].as_str() == folder.to_str(),
-        &settings["enabledPlugins"][ID],
-    );
-    let call = |wanted: bool, words: &[&str]| {
-        wanted.then(|| {
-            ["plugin"]
-                .iter()
-                .chain(words)
-                .map(|word| word.to_string())
-                .collect()
-        })
-    };
+    let is_known = market["source"]["path"].as_str() == folder.to_str();
+    let enabled = &settings["enabledPlugins"][ID];
     let is_installed = is_known && *enabled == true;
+
+    let mut install = Vec::new();
+    let mut update = Vec::new();
+    let mut remove = Vec::new();
+    if !is_known {
+        install.push(plugin_command(&[
+            "marketplace",
+            "add",
+            &folder.to_string_lossy(),
+        ]));
+    }
+    if is_installed {
+        // Older versions run a copy of the plugin, and renew the copy when its version changes.
+        update.push(plugin_command(&["update", ID]));
+    } else {
+        install.push(plugin_command(&["install", ID]));
+    }
+    if !enabled.is_null() {
+        remove.push(plugin_command(&["uninstall", ID]));
+    }
+    if is_known {
+        remove.push(plugin_command(&["marketplace", "remove", NAME]));
+    }
     Some(Package {
-        program: super::launch::NAME,
+        program: super::PROGRAM_NAME,
         files: contents(program, log)
             .into_iter()
             .map(|file| OwnFile {
@@ -72,26 +85,18 @@ pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package>
             })
             .collect(),
         scripts_folder: home.join("skills/self-cycle"),
-        install: [
-            call(
-                !is_known,
-                &["marketplace", "add", &folder.to_string_lossy()],
-            ),
-            call(!is_installed, &["install", ID]),
-        ]
-        .into_iter()
-        .flatten()
-        .collect(),
-        // Older versions run a copy, which they renew when its version changes.
-        update: call(is_installed, &["update", ID]).into_iter().collect(),
-        remove: [
-            call(!enabled.is_null(), &["uninstall", ID]),
-            call(is_known, &["marketplace", "remove", NAME]),
-        ]
-        .into_iter()
-        .flatten()
-        .collect(),
+        install,
+        update,
+        remove,
     })
+}
+
+fn plugin_command(words: &[&str]) -> Vec<String> {
+    ["plugin"]
+        .iter()
+        .chain(words)
+        .map(|word| word.to_string())
+        .collect()
 }
 
 fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
@@ -100,13 +105,15 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
         text,
     };
     let pretty = |value: Value| format!("{value:#}\n");
-    let [quoted, log] = [program, log].map(|path| shell_words([path.to_string_lossy()]));
+    let quoted = shell_words([program.to_string_lossy()]);
+    let log = shell_words([log.to_string_lossy()]);
     let stop = format!(
         "{}\n\"$s\" {} || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}\nexit 0",
         find_program(program),
         HOOK_COMMAND
     );
-    // The model is shown this with every message, so it is short. Sourcing saves a process.
+    // The model sees this command with every message, so keep the command short. Sourcing the
+    // script saves a process.
     let command = r#"command . "${CLAUDE_PLUGIN_ROOT}/hooks/stop.sh" || true"#;
     let hook = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECS });
     let mut files = vec![
@@ -132,31 +139,35 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
         ));
     }
     let mut hasher = DefaultHasher::new();
-    files.iter().for_each(|file| file.text.hash(&mut hasher));
+    for file in &files {
+        file.text.hash(&mut hasher);
+    }
     let version = format!(
         "{}-h{:08x}",
         env!("CARGO_PKG_VERSION"),
         hasher.finish() as u32
     );
-    let (description, owner) = (
-        format!("Refresh, compact, message and pause yourself. {OWNERSHIP_NOTICE}"),
-        json!({ "name": "Selfcycle" }),
-    );
+    let description = format!("Refresh, compact, message and pause yourself. {OWNERSHIP_NOTICE}");
+    let owner = json!({ "name": "Selfcycle" });
     let manifest =
         json!({ "name": NAME, "version": version, "description": description, "author": owner });
-    let market = json!({ "name": NAME, "description": OWNERSHIP_NOTICE, "owner": owner, "plugins": [{ "name": NAME, "source": "./plugin" }] });
+    let market = json!({
+        "name": NAME,
+        "description": OWNERSHIP_NOTICE,
+        "owner": owner,
+        "plugins": [{ "name": NAME, "source": "./plugin" }],
+    });
     files.push(file("plugin/.claude-plugin/plugin.json", pretty(manifest)));
     files.push(file(".claude-plugin/marketplace.json", pretty(market)));
     files
 }
 
-/// Removes the two empty tables that Claude Code leaves in the settings once we are gone.
+/// Removes the two empty tables that Claude Code leaves in the settings after uninstalling our
+/// plugin.
 pub fn tidy(env: &Environment) -> std::io::Result<()> {
-    let file = registry::home(env)
-        .unwrap_or_default()
-        .join("settings.json");
+    let file = paths::home(env).unwrap_or_default().join("settings.json");
     let written = std::fs::read_to_string(&file)?;
-    // It has just written the file in this layout.
+    // Claude Code has just written the file, so the layout is known.
     let tidied =
         ["enabledPlugins", "extraKnownMarketplaces"]
             .iter()
@@ -166,8 +177,8 @@ pub fn tidy(env: &Environment) -> std::io::Result<()> {
                     .replacen(&format!(",{line}"), "", 1)
                     .replacen(&line, "", 1)
             });
-    let sound = tidied != written && serde_json::from_str::<Value>(&tidied).is_ok();
-    if sound {
+    let should_write = tidied != written && serde_json::from_str::<Value>(&tidied).is_ok();
+    if should_write {
         files::replace(&file, tidied.as_bytes(), None)
     } else {
         Ok(())

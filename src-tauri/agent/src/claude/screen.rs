@@ -1,13 +1,14 @@
-//! Finding the input box on screen, and the permission mode beneath it.
+//! Finding the input box on screen, and the permission mode beneath the box.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use selfcycle_cycle::PROBE_MARK;
 use selfcycle_mux::{Cell, Row, Screen};
 
 use super::permissions::MANUAL;
-use crate::{CrashScreen, Reading, View};
+use super::profile::PROBE_MARK;
+use crate::life::CrashScreen;
+use crate::reading::{Reading, View};
 
 /// History, queued messages and choices use the same mark with an ordinary space.
 const BOX_MARK: &str = "❯\u{a0}";
@@ -15,14 +16,14 @@ pub const CHOICE_MARK: &str = "❯ ";
 const SCROLL_MARK: &str = "↑";
 const INDENT: usize = 2;
 const QUEUED_HINT: &str = "Press up to edit queued messages";
-/// The footer offers these only while the box is empty, though not always then.
+/// The footer shows these hints only while the box is empty, though an empty box may lack them.
 const EMPTY_FOOTERS: [&str; 2] = ["? for shortcuts", "← for agents"];
 /// A suggestion has at most a dozen words.
 const LONGEST_HINT: usize = 120;
 const STASHED: [&str; 2] = ["draft stashed", "› stashed"];
 
-/// Older versions put `[...Truncated text #1 +0 lines...]` in place of the middle of a text that passes
-/// 10,000 characters, and send it whole.
+/// Older versions show `[...Truncated text #1 +0 lines...]` in place of the middle of a text that
+/// passes 10,000 characters, but send the whole text.
 static FOLD_END: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\+\d+\slines\.\.\.\]").expect("a fixed, tested pattern"));
 
@@ -97,7 +98,7 @@ pub fn read(screen: &Screen) -> Reading {
             .iter()
             .map(|row| row.text.trim())
             .find(|text| !text.is_empty());
-        return boxless(View::Dialog(title.unwrap_or_default().into()));
+        return without_box(View::Dialog(title.unwrap_or_default().into()));
     }
     // Hints are right-aligned on the row above the box.
     let stashed = outside.iter().rev().nth(1).is_some_and(|row| {
@@ -110,21 +111,22 @@ pub fn read(screen: &Screen) -> Reading {
         } if screen.plain => unstyled(rows, below, screen.solid_in_box),
         view => view,
     });
-    content.map_or(boxless(View::Unreadable), |view| Reading {
+    content.map_or(without_box(View::Unreadable), |view| Reading {
         view,
         mode: mode(below),
         stashed,
     })
 }
 
-/// What stands before a fold is as good as scrolled away.
+/// Treats the text before a fold as scrolled out of view.
 fn past_fold(view: View) -> View {
     let View::Text { rows, .. } = &view else {
         return view;
     };
     let text = rows.join("\n");
     match FOLD_END.find(&text).map(|fold| &text[fold.end()..]) {
-        // The agent keeps 500 characters after its own.
+        // The agent shows 500 characters after a real fold, so a fold with no words after it was
+        // typed.
         Some(rest) if rest.contains(char::is_alphanumeric) => View::Text {
             rows: rest.split('\n').map(String::from).collect(),
             scrolled: true,
@@ -133,7 +135,8 @@ fn past_fold(view: View) -> View {
     }
 }
 
-/// What text in the box is, when we cannot see whether it is faint.
+/// Tells a draft from a suggestion on a screen that does not show which text is faint. `solid` is
+/// cmux's count of the characters in the box that are not faint.
 fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
     let length = rows
         .iter()
@@ -141,10 +144,10 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
         .filter(|character| *character != PROBE_MARK)
         .count();
     // cmux counts only as far as a row that is blank or looks like a rule.
-    let wordy = rows.iter().all(|row| {
+    let has_only_text_rows = rows.iter().all(|row| {
         row.contains(|character: char| character.is_alphanumeric() || character == PROBE_MARK)
     });
-    if length > LONGEST_HINT || !wordy || rows[0].starts_with('!') {
+    if length > LONGEST_HINT || !has_only_text_rows || rows[0].starts_with('!') {
         return View::Text {
             rows,
             scrolled: false,
@@ -155,7 +158,8 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
         .rfind(|row| MODES.iter().any(|(shown, _)| row.text.contains(shown)));
     let empty =
         own_footer.is_some_and(|row| EMPTY_FOOTERS.iter().any(|words| row.text.contains(words)));
-    // cmux takes a later row that starts as Codex's box does for the box, and may count on past ours.
+    // cmux mistakes a later row that starts with Codex's mark `›` for the box, and may also count
+    // past the end of our box.
     let misread = |solid: &usize| {
         *solid > length + (INDENT + 1) * rows.len()
             || footer
@@ -164,8 +168,8 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
     };
     match solid.filter(|solid| !misread(solid)) {
         _ if rows.iter().any(|row| row.contains(PROBE_MARK)) => View::MaybeHint(rows),
-        // The cursor covers a hint's first character, which is then not faint. A command's is followed
-        // by its faint completion.
+        // The cursor covers a hint's first character, so a hint has one solid character. So does
+        // the `/` or `@` that a person has typed before a faint completion.
         Some(solid) if solid > 1 || solid == length => View::Text {
             rows,
             scrolled: false,
@@ -176,7 +180,7 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
     }
 }
 
-fn boxless(view: View) -> Reading {
+fn without_box(view: View) -> Reading {
     Reading {
         view,
         mode: None,
@@ -235,7 +239,7 @@ fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
     })
 }
 
-/// The cells' text, without a completion that the agent offers after it.
+/// The cells' text, without any completion that the agent offers after the text.
 fn typed(cells: &[Cell]) -> String {
     let end = cells
         .iter()
@@ -269,7 +273,8 @@ fn is_hint(cells: &[&Cell]) -> bool {
     !uncovered.is_empty() && uncovered.iter().all(|cell| cell.faint)
 }
 
-/// The agent's own footer comes after any status line, whose text is not ours to trust.
+/// The permission mode in the last row that names a mode. The agent's own footer comes after the
+/// user's status line, which can hold any text.
 fn mode(footer: &[Row]) -> Option<String> {
     let named = |row: &Row| MODES.iter().find(|(shown, _)| row.text.contains(shown));
     footer
@@ -366,7 +371,8 @@ mod tests {
 
     #[test]
     fn with_no_styling_a_hint_is_known_by_the_footer_or_the_multiplexer_or_not_at_all() {
-        let (quiet, offering) = ("  ⏸ manual mode on", "  ⏸ manual mode on · ? for shortcuts");
+        let quiet = "  ⏸ manual mode on";
+        let offering = "  ⏸ manual mode on · ? for shortcuts";
         let maybe = |row: &str| View::MaybeHint(vec![row.into()]);
         for (content, footer, solid_in_box, expected) in [
             ("run it", quiet, None, maybe("run it")),

@@ -1,19 +1,21 @@
 //! The files from which an agent may have secrets, besides its environment and its flags.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
+use std::path::Path;
+use std::sync::Arc;
 
 use selfcycle_system::process::Environment;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{flags, launch, registry};
+use super::json_cache::JsonCache;
+use super::{flags, launch, paths};
 
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
 
-type Stamp = (SystemTime, u64);
+static WHOLE_FILES: JsonCache = JsonCache::new(|bytes| Some(json_or_text(&decode(bytes))));
+static STATE_FILES: JsonCache = JsonCache::new(|bytes| Some(mcp_servers(&decode(bytes))));
 
 /// `.claude.json` can have megabytes, of which only these parts are kept.
 #[derive(Default, Deserialize)]
@@ -33,7 +35,7 @@ pub fn sources(env: &Environment, args: &[String]) -> Vec<Arc<Value>> {
         .flat_map(|flag| flag.values)
         .map(|file| folder.join(file))
         .collect();
-    files.extend(registry::home(env).map(|home| home.join("settings.json")));
+    files.extend(paths::home(env).map(|home| home.join("settings.json")));
     files.extend(
         [".claude/settings.json", ".claude/settings.local.json"].map(|file| folder.join(file)),
     );
@@ -41,9 +43,9 @@ pub fn sources(env: &Environment, args: &[String]) -> Vec<Arc<Value>> {
 
     let mut sources: Vec<_> = files
         .iter()
-        .filter_map(|file| read(file, json_or_text))
+        .filter_map(|file| read(file, &WHOLE_FILES))
         .collect();
-    sources.extend(registry::state_file(env).and_then(|file| read(&file, mcp_servers)));
+    sources.extend(paths::state_file(env).and_then(|file| read(&file, &STATE_FILES)));
     sources
 }
 
@@ -61,22 +63,16 @@ fn mcp_servers(text: &str) -> Value {
         .collect()
 }
 
-/// Twenty agents share most of these files, so each is parsed once for as long as it is unchanged.
-fn read(path: &Path, parse: fn(&str) -> Value) -> Option<Arc<Value>> {
-    static PARSED: Mutex<BTreeMap<PathBuf, (Stamp, Arc<Value>)>> = Mutex::new(BTreeMap::new());
+/// Decodes UTF-8, or UTF-16 with a byte order mark.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+fn read(path: &Path, cache: &JsonCache) -> Option<Arc<Value>> {
+    let metadata = path.metadata().ok()?;
     // Reading a pipe would take its content from the agent, or wait for ever.
-    let file = path
-        .metadata()
-        .ok()
-        .filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
-    let stamp = (file.modified().ok()?, file.len());
-    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
-    if parsed.get(path).is_none_or(|(known, _)| *known != stamp) {
-        let bytes = std::fs::read(path).ok()?;
-        parsed.insert(
-            path.into(),
-            (stamp, Arc::new(parse(&encoding_rs::UTF_8.decode(&bytes).0))),
-        );
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return None;
     }
-    parsed.get(path).map(|(_, value)| value.clone())
+    cache.read(path)
 }

@@ -1,18 +1,16 @@
-//! The wrapper through which cmux starts Claude Code, to give it hooks and a resume binding.
+//! cmux's wrapper around Claude Code, which adds cmux's hooks and records a resume binding.
 
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use selfcycle_system::process::Environment;
 
-use super::flags::{
-    Flag, {self},
-};
-use super::launch::NAME;
-use super::shim_settings;
-use crate::{Binding, Launch};
+use super::PROGRAM_NAME;
+use super::flags::{self, Flag};
+use super::shim_settings::{self, Origin};
+use crate::binding::{Binding, Launch};
 
-/// The wrapper's own arguments, before it added any.
+/// The arguments that the wrapper was given, before the wrapper added its own.
 const GIVEN_ARGS: &str = "CMUX_AGENT_LAUNCH_ARGV_B64";
 pub const CUSTOM_PROGRAM: &str = "CMUX_CUSTOM_CLAUDE_PATH";
 const KEEP_AUTH: &str = "CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV";
@@ -25,14 +23,16 @@ const MARKERS: [&str; 4] = [
     "CMUX_ORIGINAL_NODE_OPTIONS",
 ];
 
-/// Whether the wrapper chose this process's program. An agent's children inherit its variables.
+/// Whether the wrapper chose this process's program. The pid must match, because an agent's
+/// children inherit the wrapper's variables.
 pub fn chose_program(binding: &Binding) -> bool {
     binding
         .process
         .is_some_and(|process| binding.env.get("CMUX_CLAUDE_PID") == Some(&process.pid.to_string()))
 }
 
-/// Takes out the flags that the wrapper added, and keeps the person's own `--settings`, which it merged into its own.
+/// Takes out the flags that the wrapper added. Keeps the person's own `--settings`, which the
+/// wrapper merged into the wrapper's settings.
 pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), String> {
     let Some(given) = env
         .get(GIVEN_ARGS)
@@ -60,17 +60,19 @@ pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), Str
     if flags.iter().any(|flag| flag.name == "--settings") {
         return Ok(());
     }
-    // Later wrappers record their arguments without `--settings`, so the merged settings are the only copy.
-    // Given those, a wrapper takes its old hooks out and merges again.
+    // Later wrappers record their arguments without `--settings`, so the merged settings are the
+    // only copy. A wrapper that is given merged settings takes its old hooks out and merges again.
     for flag in removed.into_iter().filter(|flag| flag.name == "--settings") {
-        if shim_settings::may_have_own_keys(&flag.values.concat(), env)? {
+        let origin = shim_settings::find_and_note_origin(&flag.values.concat(), env)?;
+        if origin == Origin::MayIncludePersons {
             flags.push(flag);
         }
     }
     Ok(())
 }
 
-/// Its `NODE_OPTIONS` names a temporary file, which macOS removes after some days.
+/// Undoes the wrapper's changes to the environment. The wrapper's `NODE_OPTIONS` names a temporary
+/// file, which macOS removes after some days.
 pub fn restore_env(env: &mut Environment) {
     match env
         .get("CMUX_ORIGINAL_NODE_OPTIONS_PRESENT")
@@ -83,7 +85,9 @@ pub fn restore_env(env: &mut Environment) {
                 .unwrap_or_default();
             env.insert("NODE_OPTIONS".into(), original);
         }
-        Some(_) => _ = env.remove("NODE_OPTIONS"),
+        Some(_) => {
+            env.remove("NODE_OPTIONS");
+        }
         None => {}
     }
     env.retain(|name, _| !MARKERS.iter().any(|marker| name.starts_with(marker)));
@@ -94,11 +98,11 @@ pub fn path_behind(env: &Environment) -> Option<String> {
     let folders = env
         .get("PATH")?
         .split(':')
-        .filter(|folder| !is_wrappers(Path::new(folder)));
+        .filter(|folder| !is_in_wrapper_folder(Path::new(folder)));
     Some(folders.collect::<Vec<_>>().join(":"))
 }
 
-pub fn is_wrappers(path: &Path) -> bool {
+pub fn is_in_wrapper_folder(path: &Path) -> bool {
     path.ancestors().any(|folder| {
         folder.ends_with("cmux-cli-shims") || folder.ends_with("Contents/Resources/bin")
     })
@@ -107,20 +111,23 @@ pub fn is_wrappers(path: &Path) -> bool {
 /// Makes the wrapper start the program, if the launch is in cmux.
 pub fn route(launch: &mut Launch, binding: &Binding) {
     // A tmux server hands on the variables of whichever surface started it.
-    let belongs = !launch.env.contains_key("TMUX") || chose_program(binding);
-    let Some(wrapper) = wrapper(&launch.env).filter(|_| belongs) else {
+    if launch.env.contains_key("TMUX") && !chose_program(binding) {
+        return;
+    }
+    let Some(wrapper) = wrapper(&launch.env) else {
         return;
     };
-    let on_path = which::which_in(NAME, path_behind(&launch.env), &launch.cwd).ok();
-    // It must start the very program that we have checked, whatever cmux's setting names by now.
-    match on_path.as_ref() == Some(&launch.program) {
-        true => launch.env.remove(CUSTOM_PROGRAM),
-        false => launch.env.insert(
-            CUSTOM_PROGRAM.into(),
-            launch.program.to_string_lossy().into(),
-        ),
-    };
-    // The wrapper clears these as leftovers. They are none if the agent itself had them.
+    let on_path = which::which_in(PROGRAM_NAME, path_behind(&launch.env), &launch.cwd).ok();
+    // The wrapper must start the program that we have checked, whatever cmux's setting names by
+    // now.
+    if on_path.as_ref() == Some(&launch.program) {
+        launch.env.remove(CUSTOM_PROGRAM);
+    } else {
+        let program = launch.program.to_string_lossy().into();
+        launch.env.insert(CUSTOM_PROGRAM.into(), program);
+    }
+    // The wrapper clears these variables as leftovers, but the agent must keep the variables that
+    // it had.
     let picks_account =
         |name: &String| name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_CODE_USE_");
     if !binding.borrowed_env && launch.env.keys().any(picks_account) {
@@ -130,10 +137,11 @@ pub fn route(launch: &mut Launch, binding: &Binding) {
     launch.program = wrapper;
 }
 
-/// The surface's own shim is in a temporary folder, so the app's wrapper stands in for one that is gone.
+/// The wrapper to start. The surface's own shim is in a temporary folder, so the app's bundled
+/// wrapper stands in if the shim is gone.
 fn wrapper(env: &Environment) -> Option<PathBuf> {
     let cli = env.get("CMUX_BUNDLED_CLI_PATH").map(Path::new);
-    let bundled = ["cmux-claude-wrapper", NAME]
+    let bundled = ["cmux-claude-wrapper", PROGRAM_NAME]
         .into_iter()
         .filter_map(|name| Some(cli?.with_file_name(name)));
     let shim = env.get("CMUX_CLAUDE_WRAPPER_SHIM").map(PathBuf::from);

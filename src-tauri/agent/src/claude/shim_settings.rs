@@ -1,4 +1,4 @@
-//! Whether the `--settings` that cmux's wrapper gave an agent have the person's own merged into them.
+//! Whether the `--settings` that cmux's wrapper gave an agent include the person's own settings.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,20 +12,34 @@ use super::flags;
 /// Far longer than any agent runs without a restart.
 const NOTES_KEPT_FOR: Duration = Duration::from_hours(24 * 180);
 
-/// Fails if that cannot be known any more.
-pub fn may_have_own_keys(json_or_path: &str, env: &Environment) -> Result<bool, String> {
+/// Where the settings came from.
+#[derive(PartialEq)]
+pub enum Origin {
+    WrapperOnly,
+    MayIncludePersons,
+}
+
+/// Finds the origin of the settings. For a file that has only the wrapper's settings, also writes a
+/// note, which gives the answer once the file is gone. Fails if both the file and the note are missing.
+pub fn find_and_note_origin(json_or_path: &str, env: &Environment) -> Result<Origin, String> {
     if json_or_path.trim_start().starts_with('{') {
-        return Ok(!has_only_wrapper_settings(json_or_path.as_bytes()));
+        return Ok(if has_only_wrapper_settings(json_or_path.as_bytes()) {
+            Origin::WrapperOnly
+        } else {
+            Origin::MayIncludePersons
+        });
     }
     let file = Path::new(env.get("PWD").map_or("/", String::as_str)).join(json_or_path);
     let note = note_for(&file, env);
     match std::fs::read(&file) {
         Ok(text) if has_only_wrapper_settings(&text) => {
-            note.iter().for_each(|note| write_note(note));
-            Ok(false)
+            if let Some(note) = &note {
+                write_note(note);
+            }
+            Ok(Origin::WrapperOnly)
         }
-        Ok(_) => Ok(true),
-        Err(_) if note.is_some_and(|note| note.exists()) => Ok(false),
+        Ok(_) => Ok(Origin::MayIncludePersons),
+        Err(_) if note.is_some_and(|note| note.exists()) => Ok(Origin::WrapperOnly),
         Err(error) => Err(format!(
             "cmux's settings file {json_or_path} cannot be read ({error}), and any --settings of your own, \
              with their deny rules, were only in there; exit the agent and resume it by hand"
@@ -60,15 +74,20 @@ fn has_only_wrapper_settings(json: &[u8]) -> bool {
         })
 }
 
-/// macOS removes a temporary file after three days, and agents run for longer. So an empty file of the same
-/// name notes that we have seen nothing of the person's in it.
+/// The path of the note for a settings file. macOS removes a temporary file after three days, and
+/// agents run for longer. So an empty file of the same name records that the settings file had none
+/// of the person's settings.
 fn note_for(file: &Path, env: &Environment) -> Option<PathBuf> {
     Some(paths::shared_folder(Path::new(env.get("HOME")?), "cmux-settings").join(file.file_name()?))
 }
 
-/// A note that cannot be written costs only a refusal, some days later.
+/// Writes the note, and removes expired notes. Errors are ignored: a missing note costs only a
+/// refusal, some days later.
 fn write_note(note: &Path) {
-    let Some(folder) = note.parent().filter(|_| !note.exists()) else {
+    if note.exists() {
+        return;
+    }
+    let Some(folder) = note.parent() else {
         return;
     };
     for old in std::fs::read_dir(folder).into_iter().flatten().flatten() {

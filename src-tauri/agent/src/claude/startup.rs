@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use selfcycle_cycle::Time;
 use selfcycle_system::clock;
@@ -11,36 +11,26 @@ use selfcycle_system::process::{Process, ProcessTable};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::{choices, flags, launch, registry, shim, transcript};
-use crate::{Binding, Setting, Startup};
+use super::json_cache::JsonCache;
+use super::{choices, flags, paths, shim, transcript};
+use crate::binding::Binding;
+use crate::life::{Setting, Startup};
 
-/// A log is named for the moment that its process began, which is shortly before it registers.
+/// A server's log is named for the time at which the agent's process began, which is shortly before
+/// the agent writes its status file.
 const LOG_NAMED_WITHIN: Duration = Duration::from_secs(30);
 
-type Stamp = (SystemTime, u64);
+static FILES: JsonCache = JsonCache::new(|bytes| {
+    let text = std::str::from_utf8(bytes).ok()?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
+});
 
-/// Null for a missing file, and `None` for one that is broken or half written. `.claude.json` can
-/// have megabytes, and twenty agents share it.
+/// Null for a missing file, and `None` for a file that is broken or half written.
 fn json(path: &Path) -> Option<Arc<Value>> {
-    static READ: Mutex<BTreeMap<PathBuf, (Stamp, Arc<Value>)>> = Mutex::new(BTreeMap::new());
-    let Ok(file) = path.metadata() else {
+    if !path.exists() {
         return Some(Arc::default());
-    };
-    let (stamp, mut read) = (
-        (file.modified().ok()?, file.len()),
-        READ.lock().unwrap_or_else(PoisonError::into_inner),
-    );
-    if read.get(path).is_none_or(|(known, _)| *known != stamp) {
-        let text = std::fs::read_to_string(path).ok()?;
-        read.insert(
-            path.into(),
-            (
-                stamp,
-                Arc::new(serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?),
-            ),
-        );
     }
-    read.get(path).map(|(_, value)| value.clone())
+    FILES.read(path)
 }
 
 fn modified(path: &Path) -> Time {
@@ -56,16 +46,17 @@ fn servers(
     binding: &Binding,
     settings: &[Arc<Value>],
 ) -> Option<BTreeMap<String, (Value, PathBuf)>> {
-    let (mut servers, folder) = (BTreeMap::new(), launch::launch_folder(binding));
+    let mut servers = BTreeMap::new();
+    let folder = paths::launch_folder(binding);
     let mut add = |table: &Value, file: &Path| {
         servers.extend(
             entries(table).map(|(name, server)| (name.clone(), (server.clone(), file.to_owned()))),
         );
     };
     let mut flags = flags::all(&binding.args);
-    // Settings that are gone add no server.
+    // The only error is a missing settings file, and such a file defines no server.
     let _ = shim::restore_flags(&mut flags, &binding.env);
-    let state_file = registry::state_file(&binding.env)?;
+    let state_file = paths::state_file(&binding.env)?;
     let state = json(&state_file)?;
     let repository = folder
         .ancestors()
@@ -97,14 +88,14 @@ fn servers(
     {
         add(&json(&folder.join(file))?["mcpServers"], &folder.join(file));
     }
-    let refusals = settings
+    let disabled_lists = settings
         .iter()
         .map(|layer| &layer["disabledMcpjsonServers"]);
-    let refusals = refusals.chain([
+    let disabled_lists = disabled_lists.chain([
         &project["disabledMcpjsonServers"],
         &project["disabledMcpServers"],
     ]);
-    for name in refusals
+    for name in disabled_lists
         .filter_map(Value::as_array)
         .flatten()
         .filter_map(Value::as_str)
@@ -115,8 +106,8 @@ fn servers(
 }
 
 fn settings(binding: &Binding) -> Option<Vec<Arc<Value>>> {
-    let project = launch::launch_folder(binding).join(".claude");
-    let user = registry::home(&binding.env)?.join("settings.json");
+    let project = paths::launch_folder(binding).join(".claude");
+    let user = paths::home(&binding.env)?.join("settings.json");
     [
         user,
         project.join("settings.json"),
@@ -165,7 +156,8 @@ fn label(server: &str) -> String {
     format!("MCP server {server}")
 }
 
-/// The servers that this process shows no sign of, and whose file was written after it started.
+/// The MCP servers that the agent shows no sign of running, and whose file was written after the
+/// agent started.
 pub fn unloaded(binding: &Binding, table: &ProcessTable) -> Vec<String> {
     let mut servers = settings(binding)
         .and_then(|layers| servers(binding, &layers))
@@ -194,15 +186,19 @@ pub fn unloaded(binding: &Binding, table: &ProcessTable) -> Vec<String> {
 
 /// The agent starts a log for each server that it tries to reach.
 fn has_log(binding: &Binding, server: &str) -> bool {
-    let plain = |text: &str| text.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    let plain =
+        |text: &str| text.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
     let home = Path::new(binding.env.get("HOME").map_or("", String::as_str));
-    let cache = match binding.env.get("XDG_CACHE_HOME") {
-        _ if cfg!(target_os = "macos") => home.join("Library/Caches"),
-        folder => folder.map_or(home.join(".cache"), PathBuf::from),
+    let cache = if cfg!(target_os = "macos") {
+        home.join("Library/Caches")
+    } else if let Some(folder) = binding.env.get("XDG_CACHE_HOME") {
+        PathBuf::from(folder)
+    } else {
+        home.join(".cache")
     };
     let project = cache
         .join("claude-cli-nodejs")
-        .join(plain(&launch::launch_folder(binding).to_string_lossy()));
+        .join(plain(&paths::launch_folder(binding).to_string_lossy()));
     let logs = std::fs::read_dir(project.join(format!("mcp-logs-{}", plain(server))))
         .into_iter()
         .flatten()

@@ -1,4 +1,4 @@
-//! The Stop hook's input and output, and whether an agent would run ours.
+//! The Stop hook's input and output, and whether an agent would run our hook.
 
 use std::io;
 use std::path::PathBuf;
@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{flags, plugin, registry};
-use crate::{Binding, HookAnswer, Stop};
+use super::{flags, paths, plugin, status_file, transcript};
+use crate::binding::Binding;
+use crate::extension::{HookAnswer, Stop};
 
-/// In UTF-16 units. A longer reason loses its middle.
+/// In UTF-16 units. The agent cuts the middle out of a longer reason.
 const LONGEST_REASON: usize = 50_000;
 
 #[derive(Deserialize)]
@@ -22,13 +23,13 @@ struct Input {
 
 pub fn read(input: &[u8]) -> io::Result<Stop> {
     let input: Input = serde_json::from_slice(input)?;
-    if !registry::is_session_id(&input.session_id) {
+    if !status_file::is_session_id(&input.session_id) {
         return Err(io::Error::other("it names no conversation"));
     }
     Ok(Stop {
-        session_id: input.session_id,
-        transcript: input.transcript_path.unwrap_or_default(),
-        // Were the field to go, a chain must still meet its limit.
+        session_id: input.session_id.into(),
+        transcript: transcript::at(input.transcript_path.unwrap_or_default()),
+        // If a version drops the field, a chain of messages must still reach its limit.
         continued: input.stop_hook_active.unwrap_or(true),
         last_reply: input.last_assistant_message.unwrap_or_default(),
     })
@@ -41,25 +42,35 @@ pub fn answer(verdict: &HookAnswer) -> String {
     }
 }
 
-/// What does not fit in the reason goes in a second field, which takes 9,000 more.
+/// Text that does not fit in the reason goes in a second field, which takes 9,000 more units.
 fn continuation(heading: &str, text: &str) -> Value {
     let whole = format!("{heading}\n{text}");
     if whole.encode_utf16().count() <= LONGEST_REASON {
         return json!({ "decision": "block", "reason": whole });
     }
-    let mut units = 0;
-    let end = text.char_indices().find(|(_, character)| {
-        units += character.len_utf16();
-        units > LONGEST_REASON
-    });
-    let (start, rest) = text.split_at(end.map_or(text.len(), |(at, _)| at));
+    let (start, rest) = split_at_utf16(text, LONGEST_REASON);
     let rest = if rest.is_empty() {
         String::new()
     } else {
         format!(", and goes on:\n{rest}")
     };
-    let more = json!({ "hookEventName": "Stop", "additionalContext": format!("{heading} it is the Stop hook's feedback{rest}") });
+    let more = json!({
+        "hookEventName": "Stop",
+        "additionalContext": format!("{heading} it is the Stop hook's feedback{rest}"),
+    });
     json!({ "decision": "block", "reason": start, "hookSpecificOutput": more })
+}
+
+/// Splits the text so that the first part has at most `limit` UTF-16 units.
+fn split_at_utf16(text: &str, limit: usize) -> (&str, &str) {
+    let mut units = 0;
+    for (at, character) in text.char_indices() {
+        units += character.len_utf16();
+        if units > limit {
+            return text.split_at(at);
+        }
+    }
+    (text, "")
 }
 
 pub fn obstacle(binding: &Binding) -> Option<String> {
@@ -83,7 +94,7 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
     let files = [
         (
             "user",
-            registry::home(&binding.env)
+            paths::home(&binding.env)
                 .unwrap_or_default()
                 .join("settings.json"),
         ),
@@ -96,7 +107,7 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
     let given = values("--settings").map(|given| {
         serde_json::from_str(given).unwrap_or_else(|_| plugin::settings(&binding.cwd.join(given)))
     });
-    // Later ones win.
+    // Later layers win.
     let layers: Vec<Value> = files
         .map(|(_, file)| plugin::settings(file))
         .chain(given)
@@ -107,13 +118,19 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
             .rev()
             .find_map(|layer| layer.pointer(pointer)?.as_bool())
     };
-    let is_there = registry::home(&binding.env).is_some_and(|home| plugin::has_hook(&home));
-    if setting(&format!("/enabledPlugins/{}", plugin::ID)) != Some(true) || !is_there {
+    let hook_exists = paths::home(&binding.env).is_some_and(|home| plugin::has_hook(&home));
+    if setting(&format!("/enabledPlugins/{}", plugin::ID)) != Some(true) || !hook_exists {
         return Some(
             "our Stop hook is not installed for this agent; ask the user to run `selfcycle setup`"
                 .into(),
         );
     }
-    let off = setting("/disableAllHooks") == Some(true);
-    off.then(|| "this agent's settings have disableAllHooks, so our Stop hook does not run; ask the user to remove that".into())
+    if setting("/disableAllHooks") == Some(true) {
+        return Some(
+            "this agent's settings have disableAllHooks, so our Stop hook does not run; \
+             ask the user to remove that"
+                .into(),
+        );
+    }
+    None
 }

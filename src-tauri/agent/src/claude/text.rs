@@ -1,4 +1,4 @@
-//! What the agent does to a prompt on its way in, and how to type one so that it does nothing.
+//! How the agent alters a prompt on its way in, and how to type a prompt unaltered.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,8 @@ use unicode_segmentation::UnicodeSegmentation;
 /// unwrapped even when the agent stalls.
 const PIECE_BYTES: usize = 300;
 const PIECE_NEWLINES: usize = 2;
-/// Typed and not pasted, longer bursts have been seen to arrive mangled.
+/// The limit for a pane that takes keys only. Longer bursts of keys have been seen to arrive
+/// mangled.
 const TYPED_PIECE_BYTES: usize = 100;
 
 /// In fewer rows the agent collapses even short pastes, and a growing box runs off the screen.
@@ -24,7 +25,8 @@ static PASTE_WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a fixed, tested pattern")
 });
 
-/// A paste, or a part of one, that ends like this is attached as an image if the file exists.
+/// If a paste, or a part of a paste, ends in an image's name and the file exists, the agent
+/// attaches the image.
 static IMAGE_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\.(png|jpe?g|gif|webp)\b").expect("a fixed, tested pattern"));
 
@@ -34,7 +36,7 @@ fn always_removed(character: char) -> bool {
         | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0001}')
 }
 
-/// Joiners, direction marks and selectors, which it keeps only where a script or an emoji needs them.
+/// Joiners, direction marks and selectors, which the agent keeps only where a script or an emoji needs them.
 fn sometimes_removed(character: char) -> bool {
     matches!(character, '\u{34f}' | '\u{61c}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{200c}'..='\u{200f}'
         | '\u{fe00}'..='\u{fe0f}' | '\u{13430}'..='\u{1343f}' | '\u{16fe4}' | '\u{1bca0}'..='\u{1bca3}'
@@ -63,23 +65,22 @@ pub fn has_room(text: &str, width: usize, height: usize) -> bool {
     height >= FULL_HEIGHT || (!text.contains('\n') && text.replace('\t', TAB).len() + 8 <= width)
 }
 
-pub fn pieces(text: &str, width: usize, height: usize, typed: bool) -> Vec<String> {
-    // The space closes any completion menu, and keeps a last backslash from turning Enter into a
-    // newline. The agent trims it.
+pub fn pieces(text: &str, width: usize, height: usize, keys_only: bool) -> Vec<String> {
+    // The final space closes any completion menu, and keeps a last backslash from turning Enter
+    // into a newline. The agent trims the space.
     let text = format!("{} ", text.replace('\t', TAB).nfc());
     // Each piece stays in view with the row before it, so that nothing a person types is hidden.
     let rows = box_rows(height).saturating_sub(PIECE_NEWLINES + 1).max(1);
-    let most = (width.saturating_sub(4) * rows * 2 / 3).clamp(
-        16,
-        if typed {
-            TYPED_PIECE_BYTES
-        } else {
-            PIECE_BYTES
-        },
-    );
-    let (mut pieces, mut rest) = (Vec::new(), text.as_str());
+    let limit = if keys_only {
+        TYPED_PIECE_BYTES
+    } else {
+        PIECE_BYTES
+    };
+    let max_bytes = (width.saturating_sub(4) * rows * 2 / 3).clamp(16, limit);
+    let mut pieces = Vec::new();
+    let mut rest = text.as_str();
     while !rest.is_empty() {
-        let (piece, after) = rest.split_at(cut(rest, most));
+        let (piece, after) = rest.split_at(first_piece_end(rest, max_bytes));
         pieces.push(piece.to_owned());
         rest = after;
     }
@@ -88,7 +89,8 @@ pub fn pieces(text: &str, width: usize, height: usize, typed: bool) -> Vec<Strin
 
 /// A piece as keys, for a pane that takes no paste.
 pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
-    // In vim's normal mode the `i` starts inserting. In any other it is typed, and deleted again.
+    // In vim's normal mode the `i` starts inserting. In any other mode the `i` is typed, and the
+    // backspace deletes it.
     let mut strokes = match before {
         None => vec![Stroke::Text("i".into()), Stroke::Key(Key::Backspace)],
         Some(_) => Vec::new(),
@@ -96,23 +98,25 @@ pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
     let mut previous = before.unwrap_or_default();
     for (index, line) in piece.split('\n').enumerate() {
         if index > 0 {
-            // The line break swallows one backslash before it.
-            strokes.extend(previous.ends_with('\\').then(|| Stroke::Text("\\".into())));
+            // A line break swallows a backslash that ends the line, so type a second backslash.
+            if previous.ends_with('\\') {
+                strokes.push(Stroke::Text("\\".into()));
+            }
             strokes.push(Stroke::Key(Key::ShiftEnter));
         }
-        strokes.extend((!line.is_empty()).then(|| Stroke::Text(line.into())));
-        previous = if index == 0 && line.is_empty() {
-            previous
-        } else {
-            line
-        };
+        if !line.is_empty() {
+            strokes.push(Stroke::Text(line.into()));
+        }
+        if index > 0 || !line.is_empty() {
+            previous = line;
+        }
     }
     strokes
 }
 
 /// Where the first piece ends.
-fn cut(text: &str, most: usize) -> usize {
-    let window = &text[..text.floor_char_boundary(most)];
+fn first_piece_end(text: &str, max_bytes: usize) -> usize {
+    let window = &text[..text.floor_char_boundary(max_bytes)];
     let by_lines = window
         .match_indices('\n')
         .nth(PIECE_NEWLINES)
@@ -127,7 +131,8 @@ fn cut(text: &str, most: usize) -> usize {
         .unwrap_or(window.len());
     // At the end of a paste, `[I` and `[O` are dropped as focus reports, and `:` completes an emoji.
     let acted_on = |start: &str| ["[I", "[O", ":"].iter().any(|last| start.ends_with(last));
-    // After part of a `/word` it offers the rest, which a plain screen shows as if it were typed.
+    // After part of a `/word` the agent offers the rest, which a plain screen shows like typed
+    // text.
     let completed = |start: &str| {
         start
             .rsplit(char::is_whitespace)
@@ -158,13 +163,13 @@ mod tests {
             "👩‍👩‍👧é".repeat(50),
             ":".repeat(400)
         );
-        for (width, height, most) in [(200, 60, 300), (80, 24, 202), (10, 5, 16)] {
+        for (width, height, max_bytes) in [(200, 60, 300), (80, 24, 202), (10, 5, 16)] {
             let pieces = pieces(&text, width, height, false);
             assert_eq!(pieces.concat(), format!("{} ", text.replace('\t', "    ")));
             assert!(
                 pieces
                     .iter()
-                    .all(|piece| piece.len() <= most && piece.matches('\n').count() <= 2)
+                    .all(|piece| piece.len() <= max_bytes && piece.matches('\n').count() <= 2)
             );
         }
     }

@@ -7,15 +7,17 @@ use selfcycle_system::clock;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::registry;
-use crate::{Binding, Record, Reply};
+use super::paths;
+use crate::binding::Binding;
+use crate::record::{Record, Reply};
+use crate::transcript::{JsonLines, Transcript};
 
 /// The model named by API errors and filler.
 const SYNTHETIC: &str = "<synthetic>";
 
 /// The folder's name is derived from the working folder in ways that change, so we search.
 pub fn find(binding: &Binding) -> Option<PathBuf> {
-    let projects = std::fs::read_dir(registry::home(&binding.env)?.join("projects")).ok()?;
+    let projects = std::fs::read_dir(paths::home(&binding.env)?.join("projects")).ok()?;
     let candidates = projects
         .flatten()
         .map(|project| project.path().join(format!("{}.jsonl", binding.session_id)));
@@ -23,6 +25,13 @@ pub fn find(binding: &Binding) -> Option<PathBuf> {
         .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
         .max()
         .map(|(_, path)| path)
+}
+
+pub fn at(path: PathBuf) -> Box<dyn Transcript> {
+    Box::new(JsonLines {
+        path,
+        parse: |line| Line::parse(line)?.record(),
+    })
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +90,7 @@ enum Content {
 #[derive(Deserialize)]
 struct Block {
     text: Option<String>,
-    /// Of a tool.
+    /// The name of the tool that the block calls.
     name: Option<String>,
 }
 
@@ -179,12 +188,13 @@ impl Line {
                 .next()
         };
         let output = inside("local-command-stdout").or_else(|| inside("local-command-stderr"));
-        let compacts =
-            (inside("command-name") == Some("/compact")).then(|| Record::CompactCommand(self.at()));
-        compacts.or(output.map(|output| Record::Output(output.into())))
+        if inside("command-name") == Some("/compact") {
+            return Some(Record::CompactCommand(self.at()));
+        }
+        Some(Record::Output(output?.into()))
     }
 
-    /// The size of the context as of this line, if it says.
+    /// The size of the context at this line, if the line reports a size.
     pub fn context_tokens(&self) -> Option<u64> {
         const PARTS: [&str; 4] = [
             "input_tokens",
@@ -210,7 +220,7 @@ impl Line {
             "assistant" if self.replying_model().is_some() => Some(Record::Reply(self.reply())),
             "assistant" => Some(Record::NoReply(self.text())),
             "user" if !self.is_meta && !self.is_compact_summary => {
-                self.spoken(self.text(), self.origin.as_ref())
+                self.user_record(self.text(), self.origin.as_ref())
             }
             // A message taken up in the middle of a turn has no `user` line.
             "attachment" => {
@@ -218,7 +228,7 @@ impl Line {
                     .attachment
                     .as_ref()
                     .filter(|attachment| attachment.kind == "queued_command")?;
-                self.spoken(queued.prompt.as_ref()?.text(), queued.origin.as_ref())
+                self.user_record(queued.prompt.as_ref()?.text(), queued.origin.as_ref())
             }
             "queue-operation" if self.operation.as_deref() == Some("enqueue") => {
                 Some(Record::Queued(self.text()))
@@ -228,7 +238,7 @@ impl Line {
         }
     }
 
-    fn spoken(&self, text: String, origin: Option<&Origin>) -> Option<Record> {
+    fn user_record(&self, text: String, origin: Option<&Origin>) -> Option<Record> {
         if text.starts_with("[Request interrupted by user") {
             return Some(Record::NoReply("interrupted by the person".into()));
         }

@@ -1,30 +1,31 @@
-//! Noticing a version whose files are not as we know them.
+//! What differs between versions, and noticing a version whose files we cannot read.
 
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
-use selfcycle_cycle::{Activity, TRANSCRIPT_LAG, Time};
+use selfcycle_cycle::{Activity, Time};
 use selfcycle_system::clock;
 
 use super::choices::TAIL;
-use super::transcript::{
-    Line, {self},
-};
-use crate::{LiveAgent, lines};
+use super::profile::PROFILE;
+use super::transcript::{self, Line};
+use crate::lines;
+use crate::live::LiveAgent;
 
 type Version = [u32; 3];
 
 const TESTED: RangeInclusive<Version> = [2, 1, 285]..=[2, 1, 358];
-/// The first that we know to say when it was last prompted.
+/// The first version that we know to report when it was last prompted.
 const DATES_PROMPTS: Version = [2, 1, 358];
-/// The first that we know to mark an input box that has scrolled.
+/// The first version that we know to mark an input box that has scrolled.
 const MARKS_SCROLLING: Version = [2, 1, 331];
-/// The first that we know to give its editor the terminal, after a prompt on standard input.
+/// The first version that we know to give its editor the terminal, after a prompt on standard
+/// input.
 const TAKES_PIPED_PROMPT: Version = [2, 1, 358];
 /// An agent has a status within a second of its start, unless a dialog is in the way.
 const STATUS_DUE: Duration = Duration::from_secs(10);
-/// Titles and modes are written before there is any conversation, and stay under this.
+/// Titles and modes are written before there is any conversation, and take fewer bytes than this.
 const BARE_TRANSCRIPT: usize = 8 * 1024;
 
 fn parse(version: Option<&str>) -> Option<Version> {
@@ -49,16 +50,19 @@ pub fn takes_piped_prompt(version_line: &str) -> bool {
         .is_some_and(|version| version >= TAKES_PIPED_PROMPT)
 }
 
-/// A version outside the tested range is used for as long as its files make sense.
+/// Why we cannot read the agent's files. We use an untested version for as long as its files make
+/// sense.
 pub fn unreadable(agent: &LiveAgent) -> Option<String> {
     let version = agent.version.as_deref();
-    let binding = agent
-        .binding
-        .as_ref()
-        .filter(|_| parse(version).is_none_or(|it| !TESTED.contains(&it)))?;
+    if parse(version).is_some_and(|version| TESTED.contains(&version)) {
+        return None;
+    }
+    let binding = agent.binding.as_ref()?;
     // In a turn, a slow hook may be all that keeps the prompt from the disk.
-    let is_due =
-        |at: &Time| agent.activity == Activity::Idle && clock::now().since(*at) >= TRANSCRIPT_LAG;
+    let is_due = |at: &Time| {
+        agent.activity == Activity::Idle
+            && clock::now().since(*at) >= PROFILE.timings.transcript_lag
+    };
     let what = match agent.activity {
         Activity::Starting if clock::now().since(binding.started_at) >= STATUS_DUE => {
             "status, unless it is at a dialog"
@@ -73,8 +77,9 @@ pub fn unreadable(agent: &LiveAgent) -> Option<String> {
         }
         _ => "transcript",
     };
-    let [oldest, newest] =
-        [TESTED.start(), TESTED.end()].map(|it| it.map(|part| part.to_string()).join("."));
+    let dotted = |version: &Version| version.map(|part| part.to_string()).join(".");
+    let oldest = dotted(TESTED.start());
+    let newest = dotted(TESTED.end());
     Some(format!(
         "we cannot read Claude Code {}'s {what}; restart it by hand, and use {oldest} to {newest} or a newer Selfcycle",
         version.unwrap_or("of this version")
@@ -82,16 +87,18 @@ pub fn unreadable(agent: &LiveAgent) -> Option<String> {
 }
 
 fn is_legible(transcript: &Path, prompted_at: Option<Time>) -> bool {
-    let mut passed_over = 0;
+    let mut bytes_read = 0;
     let newest = lines::backward(transcript, TAIL, |line| {
-        passed_over += line.len();
+        bytes_read += line.len();
         Line::parse(line)
             .filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?
             .at()
     });
-    let is_bare = passed_over < BARE_TRANSCRIPT;
+    let is_bare = bytes_read < BARE_TRANSCRIPT;
     match newest {
-        Some(at) => prompted_at.is_none_or(|prompted| prompted.since(at) <= TRANSCRIPT_LAG),
+        Some(at) => {
+            prompted_at.is_none_or(|prompted| prompted.since(at) <= PROFILE.timings.transcript_lag)
+        }
         // One enormous line can fill all that we read.
         None => {
             is_bare

@@ -1,14 +1,17 @@
-//! A simulated agent, with the delays that make the real one hard to drive.
+//! A simulated agent, with the delays that make a real agent hard to drive.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use selfcycle_cycle::{
-    Activity, AgentView, PROBE_MARK, Phase, Proof, ScreenState, Typed, Widening,
+    Activity, AgentProfile, AgentView, Phase, Proof, ScreenState, Timings, Typed, Widening,
 };
 
 /// How many pieces the prompt is typed in.
 pub const PIECES: usize = 3;
+
+/// The command that a background task runs.
+pub const TASK: &str = "npm run dev";
 
 const START_UP: i64 = 400;
 const IDLE_BEFORE_LAUNCH_PROMPT: i64 = 150;
@@ -17,6 +20,8 @@ const TURN: i64 = 700;
 const SAVE_LAG: i64 = 450;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+/// One unit of text in the input box: a piece of our text, a person's key, or the draft probe's
+/// mark.
 pub enum Token {
     Ours(Phase, usize),
     Theirs,
@@ -42,7 +47,7 @@ pub enum Record {
 pub struct Agent {
     pub generation: u32,
     pub carries_prompt: bool,
-    /// It has more power than the agent that it replaced.
+    /// The agent has more power than the agent that it replaced.
     pub widened: bool,
     pub in_box: Vec<Token>,
     pub dialog: bool,
@@ -50,13 +55,16 @@ pub struct Agent {
     pub suspended: bool,
     pub stalled_until: i64,
     pub turn_ends: Option<i64>,
+    /// How many of our next Enters the agent will ignore.
     pub drops_enters: u8,
+    /// How many of the next turns will end in an API error.
     pub fails_turns: u8,
     pub status_since: i64,
     up_at: i64,
     launch_prompt_due: bool,
     inputs: VecDeque<(i64, Input)>,
-    /// Lost if the agent is killed.
+    /// Records that are not yet in the transcript, each with its due time. Lost if the agent is
+    /// killed.
     pub unsaved: VecDeque<(i64, Record)>,
 }
 
@@ -86,9 +94,10 @@ impl Agent {
     }
 
     pub fn begin_turn(&mut self, now: i64, length: i64) {
-        if self.turn_ends.replace(now + length).is_none() {
+        if self.turn_ends.is_none() {
             self.status_since = now;
         }
+        self.turn_ends = Some(now + length);
     }
 
     pub fn tick(&mut self, now: i64, transcript: &mut Vec<Record>) {
@@ -97,7 +106,7 @@ impl Agent {
         }
         if self.launch_prompt_due && !self.dialog && now >= self.up_at + IDLE_BEFORE_LAUNCH_PROMPT {
             self.launch_prompt_due = false;
-            self.take(now, whole(Phase::Prompt), false);
+            self.accept_prompt(now, whole(Phase::Prompt), false);
         }
         while let Some((_, input)) = self.inputs.pop_front_if(|(due, _)| *due <= now) {
             match input {
@@ -109,25 +118,27 @@ impl Agent {
                 Input::Enter { .. } if self.in_box.is_empty() => {}
                 Input::Enter { by_person } => {
                     let tokens = std::mem::take(&mut self.in_box);
-                    self.take(now, tokens, by_person);
+                    self.accept_prompt(now, tokens, by_person);
                 }
             }
         }
-        if !self.dialog && self.turn_ends.take_if(|end| *end <= now).is_some() {
+        if !self.dialog && self.turn_ends.is_some_and(|end| end <= now) {
+            self.turn_ends = None;
             self.status_since = now;
-            let failed = self.fails_turns > 0;
-            self.fails_turns -= u8::from(failed);
-            self.unsaved.push_back((
-                now + 100,
-                if failed { Record::Error } else { Record::Reply },
-            ));
+            let record = if self.fails_turns > 0 {
+                self.fails_turns -= 1;
+                Record::Error
+            } else {
+                Record::Reply
+            };
+            self.unsaved.push_back((now + 100, record));
         }
         while let Some((_, record)) = self.unsaved.pop_front_if(|(due, _)| *due <= now) {
             transcript.push(record);
         }
     }
 
-    fn take(&mut self, now: i64, tokens: Vec<Token>, by_person: bool) {
+    pub fn accept_prompt(&mut self, now: i64, tokens: Vec<Token>, by_person: bool) {
         self.unsaved
             .push_back((now + SAVE_LAG, Record::Prompt { tokens, by_person }));
         self.begin_turn(now, TURN);
@@ -148,6 +159,43 @@ impl Agent {
         }))
     }
 
+    fn activity(&self, now: i64) -> Activity {
+        if now < self.up_at {
+            Activity::Starting
+        } else if self.dialog {
+            Activity::Asking("permission".into())
+        } else if self.turn_ends.is_some() {
+            Activity::Working
+        } else if self.background {
+            Activity::Background
+        } else {
+            Activity::Idle
+        }
+    }
+
+    fn screen(&self, now: i64, phase: Phase, entered: usize, unstyled: bool) -> ScreenState {
+        if now < self.up_at {
+            return ScreenState::Unreadable;
+        }
+        if self.dialog {
+            return ScreenState::Dialog("Proceed?".into());
+        }
+        if unstyled && let Some(screen) = self.plain_box() {
+            return screen;
+        }
+        let whole = whole(phase);
+        let expected = &whole[..if entered == 0 { PIECES } else { entered }];
+        match &self.in_box {
+            text if text.is_empty() => ScreenState::Empty,
+            text if !expected.starts_with(text) => ScreenState::Draft,
+            text if *text == whole => ScreenState::Ours(Typed::Whole),
+            text if text == expected => ScreenState::Ours(Typed::CaughtUp),
+            _ => ScreenState::Ours(Typed::Behind),
+        }
+    }
+
+    /// The agent in an undisturbed pane. `World::agent_view` adds the obstacles.
+    ///
     /// `entered` is how many pieces the watchdog knows that it has typed.
     pub fn view(
         &self,
@@ -157,35 +205,10 @@ impl Agent {
         stopped_generation: u32,
         unstyled: bool,
     ) -> AgentView {
-        let whole = whole(phase);
-        let expected = &whole[..if entered == 0 { PIECES } else { entered }];
-        let (activity, screen) = match () {
-            () if now < self.up_at => (Activity::Starting, ScreenState::Unreadable),
-            () if self.dialog => (
-                Activity::Asking("permission".into()),
-                ScreenState::Dialog("Proceed?".into()),
-            ),
-            () => (
-                match (self.turn_ends, self.background) {
-                    (Some(_), _) => Activity::Working,
-                    (None, true) => Activity::Background,
-                    (None, false) => Activity::Idle,
-                },
-                self.plain_box()
-                    .filter(|_| unstyled)
-                    .unwrap_or_else(|| match &self.in_box {
-                        text if text.is_empty() => ScreenState::Empty,
-                        text if !expected.starts_with(text) => ScreenState::Draft,
-                        text if *text == whole => ScreenState::Ours(Typed::Whole),
-                        text if text == expected => ScreenState::Ours(Typed::CaughtUp),
-                        _ => ScreenState::Ours(Typed::Behind),
-                    }),
-            ),
-        };
         AgentView {
             pid: self.generation as i32,
-            activity,
-            screen,
+            activity: self.activity(now),
+            screen: self.screen(now, phase, entered, unstyled),
             lasted: Duration::from_millis((now - self.status_since).max(0) as u64),
             suspended: self.suspended,
             being_read: false,
@@ -196,7 +219,11 @@ impl Agent {
             restarted: self.generation != stopped_generation,
             widened: self.widened.then(|| Widening::AtStart("as root".into())),
             carries_prompt: self.carries_prompt,
-            tasks: Vec::new(),
+            tasks: if self.background {
+                vec![TASK.into()]
+            } else {
+                Vec::new()
+            },
             jobs: Vec::new(),
         }
     }
@@ -218,6 +245,16 @@ pub fn deliveries(
         })
 }
 
+/// Whether the transcript has a prompt with none of our text.
+pub fn person_spoke(transcript: &[Record]) -> bool {
+    transcript.iter().any(|record| match record {
+        Record::Prompt { tokens, .. } => {
+            !tokens.iter().any(|token| matches!(token, Token::Ours(..)))
+        }
+        Record::Reply | Record::Error => false,
+    })
+}
+
 pub fn proof(transcript: &[Record], phase: Phase) -> Proof {
     let Some((at, tokens, _)) = deliveries(transcript, phase).next() else {
         return Proof::Absent;
@@ -233,3 +270,22 @@ pub fn proof(transcript: &[Record], phase: Phase) -> Proof {
         }
     }
 }
+
+/// The simulated agent behaves as Claude Code does.
+pub const PROFILE: AgentProfile = AgentProfile {
+    compact_command: "/compact",
+    probe_mark: PROBE_MARK,
+    timings: Timings {
+        idle_settle: Duration::from_millis(300),
+        transcript_lag: Duration::from_secs(2),
+        prompt_lost: Duration::from_secs(10),
+        pause_before_enter: Duration::ZERO,
+        enter_lingers: Duration::from_millis(400),
+        enter_dropped: Duration::from_secs(1),
+        erase_echo: Duration::from_millis(100),
+        dialog_settle: Duration::from_secs(1),
+        key_ignored: Duration::from_secs(5),
+    },
+};
+
+pub const PROBE_MARK: char = '·';

@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use selfcycle_cycle::{CycleLimits, CycleMode, CycleState, Phase, Proof, Spec, When};
 
 use crate::agent::{deliveries, proof, whole};
-use crate::world::{Fault, Moment, World, spec};
+use crate::world::{Fault, Moment, Obstacle, World, spec};
 
 /// Short enough to reach thousands of times, and still far above every settling time.
 const LIMITS: CycleLimits = CycleLimits {
@@ -25,7 +25,8 @@ fn config() -> ProptestConfig {
         ..ProptestConfig::default()
     };
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        (config.cases, config.rng_seed) = (10_000, RngSeed::Fixed(2026));
+        config.cases = 10_000;
+        config.rng_seed = RngSeed::Fixed(2026);
     }
     config
 }
@@ -83,6 +84,31 @@ fn crashes() -> impl Strategy<Value = Fault> {
         .prop_map(Fault::KillWatchdog)
 }
 
+/// The obstacles that can begin at any time.
+const OBSTACLES: [Obstacle; 6] = [
+    Obstacle::Scrolling,
+    Obstacle::StashedDraft,
+    Obstacle::Booting,
+    Obstacle::ShortPane,
+    Obstacle::Job,
+    Obstacle::RivalForLock,
+];
+
+/// The obstacles that can only be there from the start.
+const QUEUES: [Obstacle; 2] = [Obstacle::EarlierCycle, Obstacle::NoSweepSlot];
+
+fn any_obstacle() -> impl Strategy<Value = Obstacle> {
+    select([&OBSTACLES[..], &QUEUES[..]].concat())
+}
+
+/// Half of the cycles start with nothing in their way, so that the faults reach the later steps.
+fn obstacles_at_start() -> impl Strategy<Value = Vec<Fault>> {
+    prop_oneof![
+        Just(Vec::new()),
+        prop::collection::vec(any_obstacle().prop_map(Fault::Begin), 1..3),
+    ]
+}
+
 fn faults() -> impl Strategy<Value = Fault> {
     use Fault::*;
     let simple = [
@@ -97,13 +123,18 @@ fn faults() -> impl Strategy<Value = Fault> {
         DropEnter,
         ApiError,
         FailCheck,
+        SkipAction,
         PersonTypes,
+        PersonMovesCursor,
+        PersonSendsPrompt,
         PersonPressesEnter,
         PersonClearsBox,
         PersonResumesByHand,
     ];
     prop_oneof![
-        30 => select(simple.to_vec()),
+        36 => select(simple.to_vec()),
+        8 => select(&OBSTACLES[..]).prop_map(Begin),
+        6 => any_obstacle().prop_map(End),
         8 => crashes(),
         1 => Just(ClosePane),
         2 => (100..15_000i64).prop_map(StallAgent),
@@ -121,9 +152,12 @@ fn schedule(faults: impl Strategy<Value = Fault>) -> impl Strategy<Value = Vec<(
     prop::collection::vec((gaps, faults), 0..12)
 }
 
-fn play(spec: Spec, unstyled: bool, schedule: &[(u64, Fault)]) -> World {
+fn play(spec: Spec, unstyled: bool, at_start: &[Fault], schedule: &[(u64, Fault)]) -> World {
     let mut world = World::new(spec);
     world.unstyled = unstyled;
+    for fault in at_start {
+        world.inflict(*fault);
+    }
     if unstyled {
         // Nothing happens until the box has been still, and the faults belong after that.
         world.run_for(Duration::from_millis(1_950));
@@ -136,49 +170,119 @@ fn play(spec: Spec, unstyled: bool, schedule: &[(u64, Fault)]) -> World {
     world.run_to_end(Duration::from_secs(20));
     world.inflict(Fault::Dialog(false));
     world.inflict(Fault::Suspend(false));
+    world.clear_obstacles();
     world.run_to_end(Duration::from_secs(400));
-    // What is still in flight gets its chance to do harm.
+    // Keys and launchers that are still in flight get their chance to do harm.
     world.run_for(Duration::from_secs(20));
     world
+}
+
+const ALL_PHASES: [Phase; 3] = [Phase::Compact, Phase::Pause, Phase::Prompt];
+
+/// What happened, for the message of a failure.
+fn story(world: &World) -> String {
+    let mut story = String::new();
+    for (at, decision) in &world.decisions {
+        story += &format!("\n{at} {:?} {}", decision.action, decision.reason);
+    }
+    format!("{story}\n{:?}", world.transcript)
+}
+
+fn check_safety(world: &World) -> Result<(), TestCaseError> {
+    prop_assert!(world.state.is_final(), "never ended: {}", story(world));
+    prop_assert!(
+        world.broken_promises.is_empty(),
+        "{:?}: {}",
+        world.broken_promises,
+        story(world)
+    );
+    let mut expected_phases = phases(&world.spec);
+    for phase in ALL_PHASES {
+        let count = deliveries(&world.transcript, phase).count();
+        prop_assert!(count <= 1, "delivered twice: {}", story(world));
+        // The first of two phases does not commit, so an abort can win after its delivery.
+        let first_of_two = expected_phases.len() == 2 && phase != Phase::Prompt;
+        for (_, tokens, by_person) in deliveries(&world.transcript, phase) {
+            if by_person {
+                continue;
+            }
+            prop_assert!(
+                first_of_two || !world.abort_won,
+                "delivered after an abort: {}",
+                story(world)
+            );
+            prop_assert_eq!(tokens, whole(phase), "{}", story(world));
+        }
+    }
+    if world.abort_won {
+        prop_assert_eq!(world.state, CycleState::Aborted, "{}", story(world));
+    }
+    if world.state != CycleState::Done {
+        return Ok(());
+    }
+    if world.progress.notes.interrupted {
+        expected_phases.push(Phase::Prompt);
+    }
+    for phase in expected_phases {
+        let proof = proof(&world.transcript, phase);
+        prop_assert_eq!(proof, Proof::Answered, "a false done: {}", story(world));
+    }
+    if world.spec.mode == CycleMode::Refresh {
+        let restarted = world.progress.respawns > 0 && world.progress.fallback.is_none();
+        prop_assert!(restarted, "done with no restart: {}", story(world));
+    }
+    Ok(())
+}
+
+/// Any number of skipped actions, and two crashes at most, because each crash can use up a try.
+fn survivable_schedule() -> impl Strategy<Value = Vec<(u64, Fault)>> {
+    schedule(prop_oneof![crashes(), Just(Fault::SkipAction)]).prop_map(|schedule| {
+        let mut kept = Vec::new();
+        let mut crashes = 0;
+        for (gap, fault) in schedule {
+            if matches!(fault, Fault::KillWatchdog(_)) {
+                crashes += 1;
+            }
+            if crashes > 2 {
+                break;
+            }
+            kept.push((gap, fault));
+        }
+        kept
+    })
 }
 
 proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn faults_never_double_a_prompt_fake_a_success_or_beat_an_abort(spec in specs(), unstyled in prop::bool::weighted(0.3), schedule in schedule(faults())) {
-        let world = play(spec, unstyled, &schedule);
-        let story = || format!("{:#?}\n{:?}", world.decisions.iter().map(|(at, d)| format!("{at} {:?} {}", d.action, d.reason)).collect::<Vec<_>>(), world.transcript);
-        prop_assert!(world.state.is_final(), "never ended: {}", story());
-        prop_assert!(world.broken_promises.is_empty(), "{:?}: {}", world.broken_promises, story());
-        for phase in [Phase::Compact, Phase::Pause, Phase::Prompt] {
-            prop_assert!(deliveries(&world.transcript, phase).count() <= 1, "delivered twice: {}", story());
-            for (_, tokens, _) in deliveries(&world.transcript, phase).filter(|(_, _, by_person)| !by_person) {
-                let first_of_two = phases(&world.spec).len() == 2 && phase != Phase::Prompt;
-                prop_assert!(first_of_two || !world.abort_won, "delivered after an abort: {}", story());
-                prop_assert_eq!(tokens, whole(phase), "{}", story());
-            }
-        }
-        if world.abort_won {
-            prop_assert_eq!(world.state, CycleState::Aborted, "{}", story());
-        }
-        let interrupted = world.progress.notes.interrupted.then_some(Phase::Prompt);
-        for phase in phases(&world.spec).into_iter().chain(interrupted).filter(|_| world.state == CycleState::Done) {
-            prop_assert_eq!(proof(&world.transcript, phase), Proof::Answered, "a false done: {}", story());
-        }
-        if world.state == CycleState::Done && world.spec.mode == CycleMode::Refresh {
-            prop_assert!(world.progress.respawns > 0 && world.progress.fallback.is_none(), "{}", story());
-        }
+    fn no_schedule_of_faults_breaks_a_promise(
+        spec in specs(),
+        unstyled in prop::bool::weighted(0.3),
+        at_start in obstacles_at_start(),
+        schedule in schedule(faults()),
+    ) {
+        check_safety(&play(spec, unstyled, &at_start, &schedule))?;
     }
 
-    /// Without this, a machine that gave up at every chance would pass the test above.
+    /// Without this test, a machine that gave up at every chance would pass the test above.
     #[test]
-    fn watchdog_crashes_alone_never_cost_the_prompt(spec in specs(), unstyled in prop::bool::weighted(0.3), wrapped: bool, schedule in schedule(crashes())) {
-        let wrapper = wrapped.then_some((0, Fault::Wrap { widens: false }));
-        let world = play(spec, unstyled, &wrapper.into_iter().chain(schedule.into_iter().take(2)).collect::<Vec<_>>());
-        prop_assert_eq!(world.state, CycleState::Done, "{:#?}", world.decisions);
-        for phase in [Phase::Compact, Phase::Pause, Phase::Prompt] {
-            prop_assert_eq!(deliveries(&world.transcript, phase).count(), usize::from(phases(&world.spec).contains(&phase)));
+    fn crashes_skipped_actions_and_passing_obstacles_never_cost_the_prompt(
+        spec in specs(),
+        unstyled in prop::bool::weighted(0.3),
+        wrapped: bool,
+        mut at_start in obstacles_at_start(),
+        schedule in survivable_schedule(),
+    ) {
+        if wrapped {
+            at_start.push(Fault::Wrap { widens: false });
+        }
+        let world = play(spec, unstyled, &at_start, &schedule);
+        check_safety(&world)?;
+        prop_assert_eq!(world.state, CycleState::Done, "{}", story(&world));
+        for phase in ALL_PHASES {
+            let expected = usize::from(phases(&world.spec).contains(&phase));
+            prop_assert_eq!(deliveries(&world.transcript, phase).count(), expected);
         }
     }
 }

@@ -1,17 +1,19 @@
-//! The long waits, which take no time here.
+//! Single cycles with a known course. Their long waits take no time on the virtual clock.
 
 use std::time::Duration;
 
-use selfcycle_cycle::{Action, CycleMode, CycleState, Phase, Submitter, When};
+use selfcycle_cycle::{Action, CycleMode, CycleState, Phase, Submitter, Wait, When};
 
-use crate::agent::{Token, deliveries};
-use crate::world::{Fault, Moment, World, spec};
+use crate::agent::{PIECES, Token, deliveries};
+use crate::world::{Fault, Moment, Obstacle, World, spec};
 
 const DAY: Duration = Duration::from_hours(24);
 
 fn armed(mode: CycleMode, faults: &[Fault]) -> World {
     let mut world = World::new(spec(mode, When::Safe, true));
-    faults.iter().for_each(|fault| world.inflict(*fault));
+    for fault in faults {
+        world.inflict(*fault);
+    }
     world
 }
 
@@ -47,7 +49,8 @@ fn a_long_idle_agent_costs_no_wait() {
 #[test]
 fn idle_counts_only_once_it_has_lasted() {
     let mut world = armed(CycleMode::Refresh, &[]);
-    // The gaps drift against the watchdog's own rhythm, so that it does look during some.
+    // The gaps between turns drift against the watchdog's polling, so the watchdog observes some
+    // gaps.
     for _ in 0..200 {
         world.inflict(Fault::Turn(490));
         world.run_for(Duration::from_millis(530));
@@ -56,7 +59,7 @@ fn idle_counts_only_once_it_has_lasted() {
         world
             .decisions
             .iter()
-            .any(|(_, decision)| decision.reason.contains("stay idle"))
+            .any(|(_, decision)| decision.waiting_for == Some(Wait::StayIdle))
     );
     assert!(times_of(&world, Action::Respawn).is_empty());
     world.run_to_end(DAY);
@@ -79,9 +82,8 @@ fn a_hold_notifies_once_after_five_minutes_and_expires_after_eight_hours() {
 }
 
 #[test]
-fn a_long_wait_for_a_place_in_a_sweep_notifies_nobody() {
-    let mut world = armed(CycleMode::Refresh, &[]);
-    world.queued = true;
+fn a_long_wait_for_a_slot_in_a_sweep_notifies_nobody() {
+    let mut world = armed(CycleMode::Refresh, &[Fault::Begin(Obstacle::NoSweepSlot)]);
     world.run_for(Duration::from_mins(6));
     assert_eq!(world.decisions.last().unwrap().1.action, Action::Queue);
     assert!(world.decisions.iter().all(|(_, decision)| !decision.notify));
@@ -214,9 +216,9 @@ fn an_agent_that_comes_back_with_more_power_is_stopped_and_gets_no_prompt() {
     for crash in [None, Some(Moment::BeforeAct), Some(Moment::AfterAct)] {
         let mut world = armed(CycleMode::Refresh, &[Fault::Wrap { widens: true }]);
         world.run_for(Duration::from_millis(400));
-        crash
-            .into_iter()
-            .for_each(|moment| world.inflict(Fault::KillWatchdog(moment)));
+        if let Some(moment) = crash {
+            world.inflict(Fault::KillWatchdog(moment));
+        }
         world.run_to_end(DAY);
         assert!(
             reason(&world).starts_with("the agent came back as root, so it was stopped"),
@@ -228,4 +230,110 @@ fn an_agent_that_comes_back_with_more_power_is_stopped_and_gets_no_prompt() {
             (CycleState::Failed, false, 0)
         );
     }
+}
+
+#[test]
+fn a_retracted_respawn_uses_no_try_and_leaves_the_pane_untouched() {
+    let mut world = armed(CycleMode::Refresh, &[Fault::SkipAction; 5]);
+    while times_of(&world, Action::Respawn).len() < 5 {
+        world.run_for(Duration::from_millis(10));
+    }
+    world.inflict(Fault::PersonTypes);
+    world.run_for(Duration::from_secs(1));
+    assert!(world.progress.untouched());
+
+    world.inflict(Fault::PersonClearsBox);
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Done);
+    assert_eq!(world.progress.respawns, 1);
+}
+
+/// Why the watchdog must call `retract`.
+#[test]
+fn rebuilding_the_machine_after_skipped_respawns_uses_up_the_tries() {
+    let mut world = armed(CycleMode::Refresh, &[Fault::SkipAction; 3]);
+    world.rebuilds_after_skip = true;
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Failed);
+    assert!(reason(&world).starts_with("no launcher started in 3 respawns"));
+}
+
+#[test]
+fn typing_goes_on_from_a_retracted_piece() {
+    let mut world = armed(CycleMode::Send, &[]);
+    world.run_for(Duration::from_millis(10));
+    world.inflict(Fault::SkipAction);
+    world.run_to_end(DAY);
+    assert_eq!(times_of(&world, Action::Type(1)).len(), 2);
+    assert_eq!(world.state, CycleState::Done);
+    assert_eq!(world.progress.typings, 1);
+}
+
+#[test]
+fn enter_waits_for_the_pause_that_the_agent_needs() {
+    for pause in [0, 500] {
+        let mut world = armed(CycleMode::Send, &[]);
+        world.profile.timings.pause_before_enter = Duration::from_millis(pause as u64);
+        world.run_to_end(DAY);
+        let last_piece = times_of(&world, Action::Type(PIECES - 1))[0];
+        let gap = times_of(&world, Action::Submit)[0] - last_piece;
+        assert!((pause..pause + 200).contains(&gap), "{gap} ms");
+        assert_eq!(world.state, CycleState::Done);
+    }
+}
+
+#[test]
+fn a_new_watchdog_waits_for_the_pane_lock_before_it_touches_half_typed_text() {
+    let faults = [Fault::KillWatchdog(Moment::AfterAct)];
+    let mut world = armed(CycleMode::Send, &faults);
+    world.run_for(Duration::from_millis(10));
+    world.inflict(Fault::Begin(Obstacle::RivalForLock));
+    world.run_for(Duration::from_secs(10));
+    assert_eq!(world.progress.waiting_for, Some(Wait::PaneLock));
+    assert!(times_of(&world, Action::Erase).is_empty());
+
+    world.clear_obstacles();
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Done);
+}
+
+#[test]
+fn each_hold_journals_what_it_waits_for() {
+    use CycleMode::{Refresh, Send};
+    use Fault::Begin;
+    for (mode, fault, wait) in [
+        (Refresh, Begin(Obstacle::EarlierCycle), Wait::EarlierCycle),
+        (Refresh, Begin(Obstacle::RivalForLock), Wait::PaneLock),
+        (Refresh, Begin(Obstacle::NoSweepSlot), Wait::SweepSlot),
+        (Refresh, Begin(Obstacle::StashedDraft), Wait::StashedDraft),
+        (Refresh, Begin(Obstacle::Booting), Wait::Startup),
+        (Refresh, Begin(Obstacle::Job), Wait::OtherJob),
+        (Refresh, Fault::Background(true), Wait::BackgroundTask),
+        (Send, Begin(Obstacle::Scrolling), Wait::Scrolling),
+        (Send, Fault::Turn(5_000), Wait::TurnEnd),
+        (Send, Fault::PersonTypes, Wait::Draft),
+    ] {
+        let mut world = armed(mode, &[fault]);
+        world.run_for(Duration::from_secs(1));
+        assert_eq!(world.state, CycleState::Holding, "{fault:?}");
+        assert_eq!(world.progress.waiting_for, Some(wait), "{fault:?}");
+    }
+}
+
+#[test]
+fn a_second_start_with_more_power_is_stopped_while_the_prompt_waits_to_be_typed() {
+    let mut world = armed(CycleMode::Refresh, &[Fault::Wrap { widens: false }]);
+    world.run_for(Duration::from_millis(300));
+    world.inflict(Fault::Begin(Obstacle::Scrolling));
+    world.run_for(Duration::from_secs(2));
+    assert!(world.progress.is_typed());
+
+    world.inflict(Fault::Wrap { widens: true });
+    world.inflict(Fault::KillAgent);
+    // The watchdog must not see the empty pane between the two agents.
+    world.run_unwatched(Duration::from_secs(1));
+    world.clear_obstacles();
+    world.run_to_end(DAY);
+    assert!(reason(&world).starts_with("the agent came back as root, so it was stopped"));
+    assert!(world.transcript.is_empty());
 }

@@ -1,4 +1,4 @@
-//! What gets us through cmux's socket, and what to tell a person when nothing does.
+//! The credentials for cmux's socket, and what to tell the user when cmux refuses us.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -9,21 +9,22 @@ const TOKEN: &str = "CMUX_SOCKET_CAPABILITY";
 const PASSWORD: &str = "CMUX_SOCKET_PASSWORD";
 const PASSWORD_FILE: &str = ".local/state/cmux/socket-control-password";
 
-const SETTING: &str = "in cmux, set Settings > Automation > Socket Control Mode to Automation";
+const SETTING_ADVICE: &str =
+    "in cmux, set Settings > Automation > Socket Control Mode to Automation";
 
-/// Under the names that cmux gives them, and in memory only.
-static HELD: LazyLock<Mutex<Environment>> = LazyLock::new(|| {
+/// The token and the password, keyed by cmux's variable names. Kept in memory only.
+static CREDENTIALS: LazyLock<Mutex<Environment>> = LazyLock::new(|| {
     let own = [TOKEN, PASSWORD]
         .into_iter()
         .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));
     Mutex::new(usable(own.collect()))
 });
 
-fn held() -> MutexGuard<'static, Environment> {
-    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock_credentials() -> MutexGuard<'static, Environment> {
+    CREDENTIALS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A token is one word of a request's line, so anything more would break the line.
+/// Keeps only a usable token and password. A token is one word of a request's line, so it may have no whitespace.
 fn usable(mut offered: Environment) -> Environment {
     offered.retain(|name, value| match name.as_str() {
         TOKEN => !value.is_empty() && value.chars().all(|character| character.is_ascii_graphic()),
@@ -34,35 +35,34 @@ fn usable(mut offered: Environment) -> Environment {
 
 /// The secrets that another process of ours needs, as the variables that it reads them from.
 pub fn credentials() -> Environment {
-    held().clone()
+    lock_credentials().clone()
 }
 
 pub fn adopt(offered: Environment) {
-    held().extend(usable(offered));
+    lock_credentials().extend(usable(offered));
 }
 
-/// cmux's wrapper strips the token from an agent when its ping fails. The pane's shell still has it.
+/// cmux's wrapper strips the token from an agent when the wrapper's ping fails. The pane's shell still has the token.
 pub fn inherit(table: &ProcessTable) {
-    if token().is_none() {
-        let mut ancestors = table
-            .lineage(std::process::id() as i32)
-            .filter_map(|process| process.invocation());
-        adopt(
-            ancestors
-                .find_map(|mut ancestor| ancestor.env.remove_entry(TOKEN))
-                .into_iter()
-                .collect(),
-        );
+    if token().is_some() {
+        return;
+    }
+    let inherited = table
+        .lineage(std::process::id() as i32)
+        .filter_map(|process| process.invocation())
+        .find_map(|mut ancestor| ancestor.env.remove_entry(TOKEN));
+    if let Some(variable) = inherited {
+        adopt(Environment::from([variable]));
     }
 }
 
 pub fn token() -> Option<String> {
-    held().get(TOKEN).cloned()
+    lock_credentials().get(TOKEN).cloned()
 }
 
 pub fn password() -> Option<String> {
     let saved = || std::fs::read_to_string(std::env::home_dir()?.join(PASSWORD_FILE)).ok();
-    held()
+    lock_credentials()
         .get(PASSWORD)
         .cloned()
         .or_else(|| Some(saved()?.trim_matches(['\r', '\n']).into()))
@@ -71,27 +71,30 @@ pub fn password() -> Option<String> {
 pub fn denied() -> String {
     let program = std::env::current_exe().unwrap_or_else(|_| "selfcycle".into());
     format!(
-        "cmux admits only programs that were started in its panes; run {} in a cmux pane, or, {SETTING}",
+        "cmux admits only programs that were started in its panes; run {} in a cmux pane, or, {SETTING_ADVICE}",
         shell_words([program.to_string_lossy()])
     )
 }
 
-pub fn bad_password(tried: bool) -> String {
-    let what = if tried {
-        "did not accept our password"
-    } else {
-        "asks for a password, and we have none"
-    };
+pub fn password_missing() -> String {
+    password_advice("asks for a password, and we have none")
+}
+
+pub fn password_rejected() -> String {
+    password_advice("did not accept our password")
+}
+
+fn password_advice(what: &str) -> String {
     format!("cmux {what}; set {PASSWORD}, or save it again in cmux's Settings > Automation")
 }
 
 pub fn switched_off() -> String {
-    format!("cmux is running with no socket; {SETTING}")
+    format!("cmux is running with no socket; {SETTING_ADVICE}")
 }
 
 pub fn watchdog_shut_out() -> String {
     format!(
         "cmux gave this process no {TOKEN}, so it would shut out our detached watchdog; \
-         update cmux to 0.64.20 or later, or, {SETTING}"
+         update cmux to 0.64.20 or later, or, {SETTING_ADVICE}"
     )
 }

@@ -6,9 +6,10 @@ use selfcycle_system::process::Environment;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::ResumeBinding;
+use crate::address::MuxKind;
+use crate::listing::ResumeBinding;
 
-/// The source of a binding that an agent's own hook wrote. Any client of the socket can set others.
+/// The source of a binding that an agent's own hook wrote. Any client of the socket can set other sources.
 const FROM_HOOK: &str = "agent-hook";
 
 #[derive(Deserialize)]
@@ -33,24 +34,27 @@ struct LaunchCommand {
     environment: Option<Environment>,
 }
 
-/// From a reply or a row that has a `tracked`.
+/// Reads the `resume_binding` field of a reply, or of a row of `surface.list`.
 pub fn of(holder: &Value) -> Option<ResumeBinding> {
     let binding = Binding::deserialize(&holder["resume_binding"]).ok()?;
-    let (kind, launch) = (
-        binding.kind.unwrap_or_default(),
-        binding.launch_command.unwrap_or_default(),
-    );
+    let kind = binding.kind.unwrap_or_default();
+    let launch = binding.launch_command.unwrap_or_default();
     let command = binding.command.unwrap_or_default();
-    let (mut env, args) = match launch.arguments.filter(|arguments| !arguments.is_empty()) {
-        _ if launch.launcher.is_some_and(|launcher| launcher != kind) => Default::default(),
-        _ if launch.external_launcher.is_some() => Default::default(),
-        Some(arguments) => (launch.environment.unwrap_or_default(), arguments),
-        None => invocation_in(&command, &kind).unwrap_or_default(),
+    let has_other_launcher = launch.launcher.is_some_and(|launcher| launcher != kind)
+        || launch.external_launcher.is_some();
+    let arguments = launch.arguments.unwrap_or_default();
+    let (mut env, args) = if has_other_launcher {
+        (Environment::new(), Vec::new())
+    } else if arguments.is_empty() {
+        invocation_in(&command, &kind).unwrap_or_default()
+    } else {
+        (launch.environment.unwrap_or_default(), arguments)
     };
     env.extend(binding.environment.unwrap_or_default());
     Some(ResumeBinding {
+        mux: MuxKind::Cmux,
         session_id: binding.checkpoint_id,
-        // `cwd` follows the agent's `cd`, and the conversation is filed under where it began.
+        // `cwd` follows the agent's `cd`, but the conversation is filed under the starting folder.
         cwd: launch.working_directory.or(binding.cwd),
         trusted: binding.source.as_deref() == Some(FROM_HOOK),
         source: binding.source,
@@ -65,7 +69,7 @@ pub fn of(holder: &Value) -> Option<ResumeBinding> {
 }
 
 /// The variables and arguments with which a shell command starts `program`. We never run the
-/// command itself, so whatever else it does is left undone.
+/// command itself, so its other steps are skipped.
 fn invocation_in(command: &str, program: &str) -> Option<(Environment, Vec<String>)> {
     let words = shlex::split(command)?;
     let last_step = words.rsplit(|word| word == "&&").next()?;

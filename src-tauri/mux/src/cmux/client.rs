@@ -1,4 +1,4 @@
-//! Calls to one cmux. They share a connection, and so the rate limit that cmux sets for each client.
+//! Calls to one cmux. The calls share a connection, and so share cmux's rate limit for each client.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,25 +9,26 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Fault, Rejection, Server};
-use crate::MuxError;
+use crate::pane::MuxError;
 use crate::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 
-/// How long cmux may go on putting one request off. Its rate limit asks for 0.1 s at most.
-const PUT_OFF_AT_MOST: Duration = Duration::from_secs(2);
+/// How long we keep resending a request that cmux has deferred. cmux's rate limit asks for 0.1 s at most.
+const RETRY_LIMIT: Duration = Duration::from_secs(2);
 
 /// A connection is taken out while in use, so a call that is cancelled leaves no stray answer.
-static IDLE: Mutex<BTreeMap<PathBuf, Connection>> = Mutex::new(BTreeMap::new());
+static IDLE_CONNECTIONS: Mutex<BTreeMap<PathBuf, Connection>> = Mutex::new(BTreeMap::new());
 
-fn idle() -> MutexGuard<'static, BTreeMap<PathBuf, Connection>> {
-    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+fn idle_connections() -> MutexGuard<'static, BTreeMap<PathBuf, Connection>> {
+    IDLE_CONNECTIONS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Clone, Copy)]
 enum Request<'a> {
-    /// Only connects.
-    Nothing,
+    ConnectOnly,
     Method(&'a str, &'a Value),
-    /// The older text protocol, which is all that the sidebar has.
+    /// The older text protocol, the only way to reach the sidebar.
     Text(&'a str),
 }
 
@@ -36,32 +37,35 @@ pub struct Client<'a>(pub &'a Path);
 
 impl Client<'_> {
     pub async fn server(self) -> Result<Server, Fault> {
-        Ok(self.reading(Request::Nothing).await?.1)
+        Ok(self.send_with_retries(Request::ConnectOnly).await?.1)
     }
 
     pub async fn read(self, method: &str, params: Value) -> Result<Value, Fault> {
-        Ok(self.reading(Request::Method(method, &params)).await?.0)
+        Ok(self
+            .send_with_retries(Request::Method(method, &params))
+            .await?
+            .0)
     }
 
-    /// Sent again only if cmux has said that it did nothing.
+    /// A write is sent again only if cmux says that it did not carry the write out.
     pub async fn write(self, method: &str, params: Value) -> Result<Value, Fault> {
         Ok(self
-            .patiently(Request::Method(method, &params), WRITE_TIMEOUT)
+            .send_until_accepted(Request::Method(method, &params), WRITE_TIMEOUT)
             .await?
             .0)
     }
 
     pub async fn command(self, line: &str) -> Result<(), Fault> {
-        self.patiently(Request::Text(line), READ_TIMEOUT)
+        self.send_until_accepted(Request::Text(line), READ_TIMEOUT)
             .await
             .map(drop)
     }
 
-    async fn reading(self, request: Request<'_>) -> Result<(Value, Server), Fault> {
+    async fn send_with_retries(self, request: Request<'_>) -> Result<(Value, Server), Fault> {
         let attempt = || async move {
-            match self.patiently(request, READ_TIMEOUT).await {
+            match self.send_until_accepted(request, READ_TIMEOUT).await {
                 Err(Fault::Broken(why)) => Err(MuxError::Unresponsive(why)),
-                settled => Ok(settled),
+                answer => Ok(answer),
             }
         };
         retried(attempt)
@@ -69,18 +73,18 @@ impl Client<'_> {
             .map_err(|error| Fault::Broken(error.to_string()))?
     }
 
-    async fn patiently(
+    async fn send_until_accepted(
         self,
         request: Request<'_>,
         limit: Duration,
     ) -> Result<(Value, Server), Fault> {
-        let began = Instant::now();
+        let started = Instant::now();
         loop {
             let answer = timeout(limit, self.send(request)).await;
             match answer.map_err(|_| Fault::Broken("timed out".into()))? {
-                Err(Fault::Rejected(rejection)) => match rejection.pause() {
-                    Some(pause) if began.elapsed() + pause < PUT_OFF_AT_MOST => {
-                        tokio::time::sleep(pause).await
+                Err(Fault::Rejected(rejection)) => match rejection.retry_delay() {
+                    Some(delay) if started.elapsed() + delay < RETRY_LIMIT => {
+                        tokio::time::sleep(delay).await
                     }
                     _ => return Err(Fault::Rejected(rejection)),
                 },
@@ -90,30 +94,36 @@ impl Client<'_> {
     }
 
     async fn send(self, request: Request<'_>) -> Result<(Value, Server), Fault> {
-        let kept = idle().remove(self.0).filter(Connection::is_fresh);
+        let kept = idle_connections()
+            .remove(self.0)
+            .filter(Connection::is_fresh);
         let mut connection = match kept {
             Some(connection) => connection,
             None => Connection::open(self.0).await?,
         };
         let answer = match request {
-            Request::Nothing => Ok(Value::Null),
+            Request::ConnectOnly => Ok(Value::Null),
             Request::Method(method, params) => connection.call(method, params).await,
-            Request::Text(line) => match connection.exchange(line).await?.starts_with("OK") {
-                true => Ok(Value::Null),
-                false => Err(Fault::Rejected(Rejection::default())),
-            },
+            Request::Text(line) => {
+                let reply = connection.exchange(line).await?;
+                if reply.starts_with("OK") {
+                    Ok(Value::Null)
+                } else {
+                    Err(Fault::Rejected(Rejection::default()))
+                }
+            }
         };
         let server = connection.server.clone();
-        // A full server hangs up, and a change of access mode needs a new login.
-        let spoilt = |rejection: &Rejection| {
-            matches!(rejection.code.as_str(), "overloaded" | "auth_required")
+        let is_reusable = match &answer {
+            Ok(_) => true,
+            // An overloaded server hangs up, and a change of access mode needs a new login.
+            Err(Fault::Rejected(rejection)) => {
+                !matches!(rejection.code.as_str(), "overloaded" | "auth_required")
+            }
+            Err(_) => false,
         };
-        if answer
-            .as_ref()
-            .err()
-            .is_none_or(|fault| matches!(fault, Fault::Rejected(why) if !spoilt(why)))
-        {
-            idle().insert(self.0.to_owned(), connection);
+        if is_reusable {
+            idle_connections().insert(self.0.to_owned(), connection);
         }
         answer.map(|answer| (answer, server))
     }
@@ -128,7 +138,7 @@ impl From<Fault> for MuxError {
             Fault::Rejected(Rejection { code, message, .. }) => {
                 format!("cmux answered {code}: {message}")
             }
-            // It may be on its way back, with its surfaces.
+            // cmux may be restarting, and would come back with its surfaces.
             Fault::Absent => "cmux's socket is gone".into(),
             Fault::Denied(advice) => advice,
             Fault::Broken(why) => format!("cmux did not answer: {why}"),

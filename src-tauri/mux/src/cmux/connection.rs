@@ -1,4 +1,4 @@
-//! One admitted connection to cmux's socket, and the lines that go over it.
+//! One authenticated connection to cmux's socket, and its line-based protocol.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -13,9 +13,9 @@ use tokio::net::UnixStream;
 use super::access;
 
 /// cmux's own limit on a line.
-const LONGEST_LINE: u64 = 16 * 1024 * 1024;
+const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
 /// cmux closes a connection after 30 s of silence.
-const REUSED_WITHIN: Duration = Duration::from_secs(20);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(20);
 
 /// What this cmux is, and can do.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,18 +33,22 @@ impl Server {
         self.methods.contains(method)
     }
 
-    /// We may have been admitted as cmux's descendant, which a detached watchdog is not.
+    /// Why cmux would refuse our watchdog. cmux may admit us as its descendant, which a detached watchdog is not.
     pub fn shuts_out_watchdog(&self) -> Option<String> {
-        (self.access_mode.as_deref() == Some("cmuxOnly") && access::token().is_none())
-            .then(access::watchdog_shut_out)
+        let admits_only_descendants = self.access_mode.as_deref() == Some("cmuxOnly");
+        if admits_only_descendants && access::token().is_none() {
+            Some(access::watchdog_shut_out())
+        } else {
+            None
+        }
     }
 }
 
 #[derive(Debug)]
 pub enum Fault {
-    /// Nothing listens there.
+    /// Nothing listens on the socket.
     Absent,
-    /// With what a person can do about it.
+    /// cmux refused us. The text says what the user can do.
     Denied(String),
     /// We cannot tell whether the request was carried out.
     Broken(String),
@@ -61,8 +65,8 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    /// How long to wait, if cmux has only put the request off.
-    pub fn pause(&self) -> Option<Duration> {
+    /// How long to wait before resending, if cmux has only deferred the request.
+    pub fn retry_delay(&self) -> Option<Duration> {
         let asked = self.data["retry_after_ms"].as_u64().unwrap_or(100);
         matches!(self.code.as_str(), "rate_limited" | "overloaded")
             .then(|| Duration::from_millis(asked))
@@ -86,7 +90,7 @@ impl Connection {
     pub async fn open(socket: &Path) -> Result<Connection, Fault> {
         let token = access::token();
         match Connection::open_with(socket, token.clone()).await {
-            // A cmux from before tokens takes the prefix for an unknown command.
+            // A cmux that predates tokens takes the token prefix for an unknown command.
             Err(Fault::Denied(_)) if token.is_some() => Connection::open_with(socket, None).await,
             opened => opened,
         }
@@ -128,22 +132,22 @@ impl Connection {
 
     async fn log_in(&mut self) -> Result<(), Fault> {
         let password =
-            access::password().ok_or_else(|| Fault::Denied(access::bad_password(false)))?;
+            access::password().ok_or_else(|| Fault::Denied(access::password_missing()))?;
         match self
             .call("auth.login", &json!({ "password": password }))
             .await
         {
-            Err(Fault::Rejected(_)) => Err(Fault::Denied(access::bad_password(true))),
+            Err(Fault::Rejected(_)) => Err(Fault::Denied(access::password_rejected())),
             answer => answer.map(drop),
         }
     }
 
-    /// False if cmux has closed it or soon will, so that no write is lost in finding that out.
+    /// False if cmux has closed the connection or soon will. A write on such a connection would be lost.
     pub fn is_fresh(&self) -> bool {
         let flags = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
         let silent = rustix::net::recv(self.stream.get_ref(), &mut [0], flags)
             == Err(rustix::io::Errno::AGAIN);
-        silent && self.last_used.elapsed() < REUSED_WITHIN
+        silent && self.last_used.elapsed() < MAX_IDLE_TIME
     }
 
     pub async fn call(&mut self, method: &str, params: &Value) -> Result<Value, Fault> {
@@ -159,11 +163,11 @@ impl Connection {
     /// Returns the first line of the answer.
     pub async fn request(&mut self, method: &str, params: &Value) -> Result<Value, Fault> {
         let line = self
-            .exchange(&ascii(
+            .exchange(&to_ascii_json(
                 &json!({ "id": 1, "method": method, "params": params }),
             ))
             .await?;
-        // Never quoted, since a complaint about our line may repeat the token in it.
+        // The error never quotes the answer, which may repeat our request and its token.
         serde_json::from_str(&line).map_err(|_| Fault::Broken("its answer was not JSON".into()))
     }
 
@@ -181,7 +185,7 @@ impl Connection {
     pub async fn next_line(&mut self) -> Result<String, Fault> {
         let mut line = Vec::new();
         (&mut self.stream)
-            .take(LONGEST_LINE)
+            .take(MAX_LINE_BYTES)
             .read_until(b'\n', &mut line)
             .await?;
         self.last_used = Instant::now();
@@ -193,7 +197,7 @@ impl Connection {
 }
 
 /// Some versions drop a character whose bytes arrive in two reads, so only ASCII is sent.
-fn ascii(request: &Value) -> String {
+fn to_ascii_json(request: &Value) -> String {
     let escape = |unit: u16| match u8::try_from(unit) {
         Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
@@ -206,7 +210,7 @@ mod tests {
     #[test]
     fn a_request_is_one_line_of_ascii_that_means_the_same() {
         let request = serde_json::json!({ "text": "é\n日本 👩‍👧 \\u00e9" });
-        let line = super::ascii(&request);
+        let line = super::to_ascii_json(&request);
         assert!(line.is_ascii() && !line.contains('\n'));
         assert_eq!(
             serde_json::from_str::<serde_json::Value>(&line).unwrap(),

@@ -1,4 +1,4 @@
-//! Whatever cmux answers, we do not panic, aim at no surface by accident, and trust no stranger.
+//! Fuzz tests: no answer from cmux makes us panic, target the wrong surface or trust a foreign binding.
 
 use proptest::prelude::*;
 use selfcycle_system::fuzz;
@@ -47,6 +47,6 @@ proptest! {
     #[test]
     fn only_a_request_that_was_put_off_is_sent_again(error in fuzz::json(REJECTIONS)) {
         let rejection: Rejection = serde_json::from_value(error).unwrap_or_default();
-        prop_assert_eq!(rejection.pause().is_some(), ["rate_limited", "overloaded"].contains(&&*rejection.code));
+        prop_assert_eq!(rejection.retry_delay().is_some(), ["rate_limited", "overloaded"].contains(&&*rejection.code));
     }
 }

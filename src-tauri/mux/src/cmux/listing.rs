@@ -1,4 +1,4 @@
-//! Every surface of every cmux, or what can be seen of them when the socket turns us away.
+//! Every surface of every cmux, or what the process table shows when the socket refuses us.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::connection::{Fault, Server};
-use super::terminals::{
-    Terminal, Ttys, {self},
-};
-use super::{Surface, access, binding, sockets};
-use crate::{Address, MuxError, MuxKind, PaneInfo, PaneList, Problem, ResumeBinding, TERMINAL};
+use super::terminals::{self, Terminal, Ttys};
+use super::{access, binding, sockets};
+use crate::address::{Address, CmuxSurface, MuxKind};
+use crate::listing::{PaneInfo, PaneList, Problem, ResumeBinding, TERMINAL};
+use crate::pane::MuxError;
 
-/// What no cycle can do without.
+/// The methods that every cycle needs.
 pub const ESSENTIAL: [&str; 4] = [
     "system.tree",
     "surface.read_text",
@@ -44,19 +44,21 @@ pub async fn tree(client: Client<'_>) -> Result<Vec<Node>, Fault> {
 }
 
 pub(super) fn nodes(tree: Value) -> Vec<Node> {
-    let each = |parent: &'_ Value, name: &str| parent[name].as_array().cloned().unwrap_or_default();
-    let (windows, mut nodes) = (each(&tree, "windows"), Vec::new());
+    let children =
+        |parent: &'_ Value, name: &str| parent[name].as_array().cloned().unwrap_or_default();
+    let windows = children(&tree, "windows");
+    let mut nodes = Vec::new();
     for (index, window) in windows.iter().enumerate() {
-        for workspace in each(window, "workspaces") {
+        for workspace in children(window, "workspaces") {
             let title = text(&workspace["title"]);
             let place = if windows.len() > 1 {
                 format!("{title} (window {})", index + 1)
             } else {
                 title.clone()
             };
-            let surfaces = each(&workspace, "panes")
+            let surfaces = children(&workspace, "panes")
                 .into_iter()
-                .flat_map(|pane| each(&pane, "surfaces"));
+                .flat_map(|pane| children(&pane, "surfaces"));
             // With no id, a call would go to whichever surface has the focus.
             nodes.extend(
                 surfaces
@@ -96,7 +98,7 @@ pub fn ttys(nodes: &[Node]) -> Ttys {
         .collect()
 }
 
-/// The sockets to try, and the terminals that we can see without one.
+/// The sockets to try, and the terminals that we can see without a socket.
 pub fn discover(table: &ProcessTable) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
     let visible = terminals::of_own_apps(table);
     let sockets = sockets::all(&visible);
@@ -108,19 +110,23 @@ pub fn discover(table: &ProcessTable) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
 
 pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
     let (sockets, mut unlisted) = discover(table);
-    let (mut list_panes, mut obstacles) = (PaneList::default(), BTreeMap::new());
+    let mut listing = PaneList::default();
+    let mut obstacles = BTreeMap::new();
     for socket in &sockets {
-        match list(table, socket, with_bindings).await {
+        match list_server(table, socket, with_bindings).await {
             Ok((server, panes)) => {
                 unlisted.retain(|terminal| Some(terminal.app) != server.app);
-                list_panes.panes.extend(panes);
+                listing.panes.extend(panes);
             }
             // A socket outlives its app.
             Err(Fault::Absent) => {}
-            Err(fault) => _ = obstacles.insert(socket, explain(fault, socket, &sockets)),
+            Err(fault) => {
+                obstacles.insert(socket, explain(fault, socket, &sockets));
+            }
         }
     }
     let mut problems: BTreeSet<_> = obstacles.values().cloned().collect();
+    // A terminal that no socket listed is still shown, with the reason that we cannot reach it.
     for terminal in &unlisted {
         let Some(claim) = terminal
             .claim
@@ -130,7 +136,7 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
             continue;
         };
         if terminals::of_surface(&unlisted, &claim.surface, &Ttys::new())
-            .is_none_or(|it| it.root != terminal.root)
+            .is_none_or(|owner| owner.root != terminal.root)
         {
             continue;
         }
@@ -141,11 +147,11 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
             .cloned()
             .unwrap_or_else(access::switched_off);
         problems.insert(obstacle.clone());
-        list_panes.panes.push(PaneInfo {
+        listing.panes.push(PaneInfo {
             place: "cmux".into(),
             unsupported_reason: Some(obstacle),
             ..PaneInfo::new(
-                Address::Cmux(Surface {
+                Address::Cmux(CmuxSurface {
                     socket,
                     id: claim.surface.clone(),
                 }),
@@ -153,24 +159,26 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
             )
         });
     }
-    list_panes.problems = problems
+    listing.problems = problems
         .into_iter()
         .map(|text| Problem {
             mux: MuxKind::Cmux,
+            // The text already says whether waiting will help.
+            refusal: text.clone(),
             text,
         })
         .collect();
-    list_panes
+    listing
 }
 
-async fn list(
+async fn list_server(
     table: &ProcessTable,
     socket: &Path,
     with_bindings: bool,
 ) -> Result<(Server, Vec<PaneInfo>), Fault> {
     let client = Client(socket);
     let server = client.server().await?;
-    if let Some(why) = lacking(&server, &["system.capabilities", "system.tree"]) {
+    if let Some(why) = missing_method(&server, &["system.capabilities", "system.tree"]) {
         return Err(Fault::Denied(why));
     }
     let nodes = tree(client).await?;
@@ -188,7 +196,8 @@ async fn list(
         .app
         .map(|app| terminals::of_app(table, app))
         .unwrap_or_default();
-    let unsupported_reason = lacking(&server, &ESSENTIAL).or_else(|| server.shuts_out_watchdog());
+    let unsupported_reason =
+        missing_method(&server, &ESSENTIAL).or_else(|| server.shuts_out_watchdog());
     let ttys = ttys(&nodes);
     let pane = |node: Node| {
         let kind = text(&node.surface["type"]);
@@ -207,10 +216,10 @@ async fn list(
             } else {
                 Some(not_a_terminal)
             },
-            cannot_respawn: lacking(&server, &["surface.respawn"]),
+            cannot_respawn: missing_method(&server, &["surface.respawn"]),
             kind,
             ..PaneInfo::new(
-                Address::Cmux(Surface {
+                Address::Cmux(CmuxSurface {
                     socket: socket.into(),
                     id: node.id,
                 }),
@@ -230,7 +239,7 @@ async fn bindings_in(
         .read("surface.list", json!({ "workspace_id": workspace }))
         .await
     {
-        // It has closed since the tree was read.
+        // The workspace has closed since the tree was read.
         Err(Fault::Rejected(rejection)) if rejection.code == "not_found" => Value::Null,
         listed => listed?,
     };
@@ -240,7 +249,7 @@ async fn bindings_in(
         .collect())
 }
 
-/// Says which cmux it was, where there are several.
+/// The fault as a message. Names the socket if the user has several.
 pub fn explain(fault: Fault, socket: &Path, all: &BTreeSet<PathBuf>) -> String {
     let which = if all.len() > 1 {
         format!(" (this is the cmux at {})", socket.display())
@@ -250,7 +259,8 @@ pub fn explain(fault: Fault, socket: &Path, all: &BTreeSet<PathBuf>) -> String {
     format!("{}{which}", MuxError::from(fault))
 }
 
-pub fn lacking(server: &Server, methods: &[&str]) -> Option<String> {
+/// A message that names the first of `methods` that the server lacks.
+pub fn missing_method(server: &Server, methods: &[&str]) -> Option<String> {
     let missing = methods.iter().find(|method| !server.has(method))?;
     Some(format!(
         "this cmux has no {missing} method; use cmux 0.64.14 to 0.65"

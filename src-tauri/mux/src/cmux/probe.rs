@@ -11,21 +11,23 @@ use serde_json::json;
 
 use super::client::Client;
 use super::connection::{Fault, Server};
-use super::{Surface, access, events, listing, terminals};
-use crate::{Capture, Key, MuxError, PaneHandle};
+use super::{access, events, listing, terminals};
+use crate::address::CmuxSurface;
+use crate::pane::{Capture, Key, MuxError, PaneHandle};
 
 /// A new terminal prints its first line in under a second.
-const APPEARS_WITHIN: Duration = Duration::from_secs(10);
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+const APPEAR_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Says what it was given, and then each line that it reads.
+/// Prints its argument, and then each line of its input.
 const SCRIPT: &str = r#"echo "ready [$1]"; while IFS= read -r line; do echo "got [$line]"; done"#;
 const AWKWARD_ARGUMENT: &str = "a 'b' $c é";
 
-type Finding = Result<String, String>;
+/// What a call showed, or what went wrong.
+type Outcome = Result<String, String>;
 
-/// For each cmux that is running, what it is or why we cannot use it.
-pub async fn summaries() -> Vec<Finding> {
+/// The version and access mode of each running cmux, or why we cannot use that cmux.
+pub async fn summaries() -> Vec<Outcome> {
     let mut found = Vec::new();
     let (sockets, _) = listing::discover(&ProcessTable::read());
     for socket in &sockets {
@@ -38,15 +40,18 @@ pub async fn summaries() -> Vec<Finding> {
     found
 }
 
-async fn summary(client: Client<'_>, server: &Server) -> Finding {
+async fn summary(client: Client<'_>, server: &Server) -> Outcome {
     let mode = server.access_mode.as_deref().unwrap_or("unknown");
     let summary = format!(
         "version {}, access mode {mode}",
         version(client).await.as_deref().unwrap_or("unknown")
     );
     let needed = [&listing::ESSENTIAL[..], &["surface.respawn"]].concat();
-    let obstacle = listing::lacking(server, &needed).or_else(|| server.shuts_out_watchdog());
-    obstacle.map_or(Ok(summary.clone()), |why| Err(format!("{summary}; {why}")))
+    let obstacle = listing::missing_method(server, &needed).or_else(|| server.shuts_out_watchdog());
+    match obstacle {
+        Some(why) => Err(format!("{summary}; {why}")),
+        None => Ok(summary),
+    }
 }
 
 async fn version(client: Client<'_>) -> Option<String> {
@@ -63,8 +68,8 @@ async fn version(client: Client<'_>) -> Option<String> {
     )
 }
 
-/// Each call's name, with what came of it. `stop` ends the trial early, and still tidies up.
-pub async fn probe(stop: impl Future) -> Vec<(&'static str, Finding)> {
+/// Each call's name and outcome. `stop` ends the probe early, and the scratch workspace is still closed.
+pub async fn probe(stop: impl Future) -> Vec<(&'static str, Outcome)> {
     let mut findings = Vec::new();
     let mut stop = std::pin::pin!(stop);
     let (sockets, _) = listing::discover(&ProcessTable::read());
@@ -88,15 +93,16 @@ pub async fn probe(stop: impl Future) -> Vec<(&'static str, Finding)> {
                 json!({ "title": "Selfcycle probe", "focus": false }),
             )
             .await;
-        let workspace = match created.map(|reply| reply["workspace_id"].as_str().map(String::from))
-        {
-            Ok(Some(workspace)) => workspace,
-            failed => {
-                let why = failed
-                    .err()
-                    .map_or("it named no workspace".into(), |fault| {
-                        MuxError::from(fault).to_string()
-                    });
+        let workspace = match created {
+            Ok(reply) => reply["workspace_id"]
+                .as_str()
+                .map(String::from)
+                .ok_or_else(|| "it named no workspace".to_owned()),
+            Err(fault) => Err(MuxError::from(fault).to_string()),
+        };
+        let workspace = match workspace {
+            Ok(workspace) => workspace,
+            Err(why) => {
                 findings.push(("workspace.create", Err(why)));
                 continue;
             }
@@ -113,7 +119,7 @@ pub async fn probe(stop: impl Future) -> Vec<(&'static str, Finding)> {
             .await;
         findings.push((
             "workspace.close",
-            did(
+            describe(
                 "closed the scratch workspace",
                 closed.map_err(MuxError::from),
             ),
@@ -136,7 +142,7 @@ async fn try_calls(
     client: Client<'_>,
     server: &Server,
     workspace: &str,
-    findings: &mut Vec<(&'static str, Finding)>,
+    findings: &mut Vec<(&'static str, Outcome)>,
 ) {
     let listed = eventually("the scratch workspace's surface", async || {
         Ok(listing::tree(client)
@@ -145,7 +151,7 @@ async fn try_calls(
             .find(|node| node.workspace_id == workspace))
     });
     let surface = match listed.await {
-        Ok(node) => Surface {
+        Ok(node) => CmuxSurface {
             socket: client.0.into(),
             id: node.id,
         },
@@ -157,111 +163,88 @@ async fn try_calls(
         .read("surface.list", json!({ "workspace_id": workspace }))
         .await
         .map_err(MuxError::from);
-    note("surface.list", did("answers", rows));
+    note("surface.list", describe("answers", rows));
     note(
         "surface.resume.get",
-        did("answers", surface.resume_binding().await),
+        describe("answers", surface.resume_binding().await),
     );
 
     let script = ["/bin/sh", "-c", SCRIPT, "probe", AWKWARD_ARGUMENT].map(String::from);
     note(
         "surface.respawn",
-        did("accepted", surface.respawn(&script).await),
+        describe("accepted", surface.respawn(&script).await),
     );
-    let ready = shows(&surface, &format!("ready [{AWKWARD_ARGUMENT}]")).await;
+    let ready = wait_for_text(&surface, &format!("ready [{AWKWARD_ARGUMENT}]")).await;
     let started = ready.is_ok();
     note(
         "surface.read_text",
-        did("shows the command running, with its argument whole", ready),
+        describe("shows the command running, with its argument whole", ready),
     );
-    // Otherwise the keys would go to a shell.
+    // If the script did not start, the keys would go to a shell.
     if started {
         note("processes", processes(&surface, server).await);
+        let typed = surface.type_text("typed é").await;
         note(
             "surface.send_text",
-            echoes(&surface, "typed é", surface.type_text("typed é").await).await,
+            check_echo(&surface, "typed é", typed).await,
         );
-        let erased = async {
-            surface
-                .type_text("kept!")
-                .await
-                .and(surface.press(Key::Backspace, 1).await)
-        };
+
+        let typed = surface.type_text("kept!").await;
+        let erased = surface.press(Key::Backspace, 1).await;
         note(
             "surface.send_key",
-            echoes(&surface, "kept", erased.await).await,
+            check_echo(&surface, "kept", typed.and(erased)).await,
         );
-        note(
-            "terminal.paste",
-            match server.has("terminal.paste") {
-                true => {
-                    echoes(
-                        &surface,
-                        "pasted on",
-                        surface
-                            .paste("pasted")
-                            .await
-                            .and(surface.type_text(" on").await),
-                    )
-                    .await
-                }
-                false => Ok("absent, so prompts are typed key by key".into()),
-            },
-        );
+
+        let paste = if server.has("terminal.paste") {
+            let pasted = surface.paste("pasted").await;
+            let typed = surface.type_text(" on").await;
+            check_echo(&surface, "pasted on", pasted.and(typed)).await
+        } else {
+            Ok("absent, so prompts are typed key by key".into())
+        };
+        note("terminal.paste", paste);
     }
-    note(
-        "surface.input_state",
-        match server.has("surface.input_state") {
-            true => did(
-                "answers",
-                surface
-                    .read("surface.input_state", json!({}))
-                    .await
-                    .map_err(MuxError::from),
-            ),
-            false => Ok("absent, so suggestions are told from drafts by other means".into()),
-        },
-    );
+    let input_state = if server.has("surface.input_state") {
+        let answer = surface.read("surface.input_state", json!({})).await;
+        describe("answers", answer.map_err(MuxError::from))
+    } else {
+        Ok("absent, so suggestions are told from drafts by other means".into())
+    };
+    note("surface.input_state", input_state);
     let shown = surface
-        .show_status("probe", CycleState::Running, "probing")
+        .show_status(&"probe".into(), CycleState::Running, "probing")
         .await;
+    let cleared = surface.clear_status(&"probe".into()).await;
     note(
         "set_status",
-        did(
-            "set and cleared",
-            shown.and(surface.clear_status("probe").await),
-        ),
+        describe("set and cleared", shown.and(cleared)),
     );
     note(
         "notification.create",
-        did(
+        describe(
             "sent",
             surface.notify("probe", "This is a test.", false).await,
         ),
     );
-    note("surface.focus", did("accepted", surface.focus().await));
+    note("surface.focus", describe("accepted", surface.focus().await));
     let stream = events::subscribe(client.0).await;
-    note(
-        "events.stream",
-        Ok(if stream.is_ok() {
-            "acknowledged"
-        } else {
-            "absent, so the window only polls"
-        }
-        .into()),
-    );
-    note(
-        "token",
-        Ok(if access::token().is_some() {
-            "held"
-        } else {
-            "none"
-        }
-        .into()),
-    );
+    let stream_state = if stream.is_ok() {
+        "acknowledged"
+    } else {
+        "absent, so the window only polls"
+    };
+    note("events.stream", Ok(stream_state.into()));
+    let token_state = if access::token().is_some() {
+        "held"
+    } else {
+        "none"
+    };
+    note("token", Ok(token_state.into()));
 }
 
-async fn processes(surface: &Surface, server: &Server) -> Finding {
+/// Checks that the process table reveals the scratch surface's terminal.
+async fn processes(surface: &CmuxSurface, server: &Server) -> Outcome {
     let app = server
         .app
         .ok_or("the socket does not say which process is cmux")?;
@@ -273,7 +256,7 @@ async fn processes(surface: &Surface, server: &Server) -> Finding {
             .into_iter()
             .find_map(|process| process.terminal_size())
     };
-    let Some(terminal) = terminals::begun_for(&all, &surface.id) else {
+    let Some(terminal) = terminals::started_for(&all, &surface.id) else {
         let hidden = all
             .iter()
             .filter(|terminal| terminal.claim.is_none())
@@ -296,24 +279,27 @@ async fn processes(surface: &Surface, server: &Server) -> Finding {
     ))
 }
 
-fn did<T>(what: &str, outcome: Result<T, MuxError>) -> Finding {
+fn describe<T>(what: &str, outcome: Result<T, MuxError>) -> Outcome {
     outcome
         .map(|_| what.into())
         .map_err(|error| error.to_string())
 }
 
-async fn echoes(surface: &Surface, line: &str, entered: Result<(), MuxError>) -> Finding {
+/// Presses Enter, and waits for the script to print `line` back.
+async fn check_echo(surface: &CmuxSurface, line: &str, entered: Result<(), MuxError>) -> Outcome {
     let echoed = async {
         entered?;
         surface.press(Key::Enter, 1).await?;
-        shows(surface, &format!("got [{line}]")).await
+        wait_for_text(surface, &format!("got [{line}]")).await
     };
-    did("arrived as sent", echoed.await)
+    describe("arrived as sent", echoed.await)
 }
 
-async fn shows(surface: &Surface, text: &str) -> Result<Capture, MuxError> {
+async fn wait_for_text(surface: &CmuxSurface, text: &str) -> Result<Capture, MuxError> {
     eventually(&format!("`{text}`"), async || {
-        Ok(Some(surface.capture().await?).filter(|look| look.screen.excerpt().contains(text)))
+        let capture = surface.capture().await?;
+        let has_text = capture.screen.excerpt().contains(text);
+        Ok(has_text.then_some(capture))
     })
     .await
 }
@@ -322,15 +308,15 @@ async fn eventually<T>(
     what: &str,
     found: impl AsyncFn() -> Result<Option<T>, MuxError>,
 ) -> Result<T, MuxError> {
-    let began = Instant::now();
-    while began.elapsed() < APPEARS_WITHIN {
+    let started = Instant::now();
+    while started.elapsed() < APPEAR_TIMEOUT {
         if let Some(found) = found().await? {
             return Ok(found);
         }
-        tokio::time::sleep(LOOK_AGAIN).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     Err(MuxError::Unresponsive(format!(
         "{what} did not appear in {} s",
-        APPEARS_WITHIN.as_secs()
+        APPEAR_TIMEOUT.as_secs()
     )))
 }

@@ -1,20 +1,20 @@
 //! A cycle's status in cmux's sidebar.
 //!
-//! Each cycle has an entry of its own. The progress bar is left alone: a workspace has only one,
-//! and it may be showing the user's build.
+//! Each cycle has an entry of its own. The progress bar is left alone: a workspace has only one bar,
+//! which may be showing the user's build.
 
-use selfcycle_cycle::CycleState;
+use selfcycle_cycle::{CycleId, CycleState};
 
 use super::client::Client;
 use super::connection::Fault;
 use super::listing;
 
-const LONGEST_CHARS: usize = 80;
+const MAX_CHARS: usize = 80;
 
 pub async fn show(
     client: Client<'_>,
     workspace: &str,
-    cycle: &str,
+    cycle: &CycleId,
     state: CycleState,
     text: &str,
 ) -> Result<(), Fault> {
@@ -31,8 +31,8 @@ pub async fn show(
         .await
 }
 
-/// From every workspace, because the surface may have moved or closed since it was shown.
-pub async fn clear(client: Client<'_>, cycle: &str) -> Result<(), Fault> {
+/// Clears the status in every workspace, because the surface may have moved or closed since `show`.
+pub async fn clear(client: Client<'_>, cycle: &CycleId) -> Result<(), Fault> {
     let mut workspaces: Vec<_> = listing::tree(client)
         .await?
         .into_iter()
@@ -51,21 +51,21 @@ pub async fn clear(client: Client<'_>, cycle: &str) -> Result<(), Fault> {
     Ok(())
 }
 
-/// One word of one line, which cannot pass for an option.
+/// The text as one quoted word on one line, which cannot pass for an option.
 fn quoted(text: &str) -> String {
     let text = text
         .trim_start_matches('-')
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
-    let cut = if text.chars().count() > LONGEST_CHARS {
+    let ellipsis = if text.chars().count() > MAX_CHARS {
         "..."
     } else {
         ""
     };
-    let shown: String = text.chars().take(LONGEST_CHARS).collect();
+    let shown: String = text.chars().take(MAX_CHARS).collect();
     format!(
-        "\"{}{cut}\"",
+        "\"{}{ellipsis}\"",
         shown.replace('\\', "\\\\").replace('"', "\\\"")
     )
 }

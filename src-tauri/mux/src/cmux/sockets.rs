@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use selfcycle_system::process::login;
 
 use super::terminals::Terminal;
-use crate::own_socket;
+use crate::socket::own_socket;
 
-/// `terminals` name the sockets of builds that keep theirs elsewhere.
+/// Every cmux socket of this user. The variables in `terminals` reveal sockets outside the usual folders.
 pub fn all(terminals: &[Terminal]) -> BTreeSet<PathBuf> {
     let home = env::home_dir().unwrap_or_default();
     let named = ["CMUX_SOCKET_PATH", "CMUX_SOCKET"]
@@ -40,7 +40,7 @@ fn in_home(home: &Path) -> Vec<PathBuf> {
         state.join(format!("cmux-{user}.sock")),
         home.join("Library/Application Support/cmux/cmux.sock"),
     ];
-    written_in(&state.join("last-socket-path"))
+    read_socket_path(&state.join("last-socket-path"))
         .into_iter()
         .chain(fixed)
         .collect()
@@ -49,18 +49,18 @@ fn in_home(home: &Path) -> Vec<PathBuf> {
 fn in_shared_folder(folder: &Path) -> Vec<PathBuf> {
     let builds = ["cmux", "cmux-nightly", "cmux-staging", "cmux-debug"];
     let fixed = builds.map(|build| folder.join(format!("{build}.sock")));
-    written_in(&folder.join("cmux-last-socket-path"))
+    read_socket_path(&folder.join("cmux-last-socket-path"))
         .into_iter()
         .chain(fixed)
         .collect()
 }
 
-fn written_in(marker: &Path) -> Option<PathBuf> {
-    marker
-        .is_file()
-        .then(|| std::fs::read_to_string(marker).ok())
-        .flatten()
-        .map(|path| path.trim().into())
+fn read_socket_path(file: &Path) -> Option<PathBuf> {
+    if !file.is_file() {
+        return None;
+    }
+    let path = std::fs::read_to_string(file).ok()?;
+    Some(path.trim().into())
 }
 
 #[cfg(test)]
@@ -73,10 +73,8 @@ mod tests {
     fn a_shared_folder_gives_its_sockets_and_the_one_that_its_marker_names() {
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         let folder = folder.path().canonicalize().unwrap();
-        let (tagged, nightly) = (
-            folder.join("cmux-debug-tag.sock"),
-            folder.join("cmux-nightly.sock"),
-        );
+        let tagged = folder.join("cmux-debug-tag.sock");
+        let nightly = folder.join("cmux-nightly.sock");
         let _listeners = [&tagged, &nightly].map(|socket| UnixListener::bind(socket).unwrap());
         std::fs::write(
             folder.join("cmux-last-socket-path"),

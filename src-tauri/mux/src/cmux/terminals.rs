@@ -1,8 +1,8 @@
 //! Which processes run in which surface.
 //!
 //! cmux knows a surface's processes only by a variable and a tty, and either can be stale. So we
-//! start from ancestry: a terminal is a session that the app itself began. The variable that it was
-//! begun with, or else a tty that nothing contradicts, then says which surface it is.
+//! start from ancestry: a terminal is a session that the app itself started. Its starting
+//! `CMUX_SURFACE_ID`, or else a tty that nothing contradicts, then identifies the terminal's surface.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,13 +25,13 @@ pub struct Terminal {
     pub claim: Option<Claim>,
 }
 
-/// What the outermost environment that we can read says.
+/// The surface that a terminal's variables name, read from the outermost process with a readable environment.
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub surface: String,
     pub socket: Option<PathBuf>,
     home: Option<PathBuf>,
-    /// It is the one that cmux gave, and not one that a person's shell has since passed on.
+    /// The environment came straight from cmux, and not through the user's interactive shell.
     firsthand: bool,
 }
 
@@ -57,7 +57,7 @@ pub fn of_app(table: &ProcessTable, app: i32) -> Vec<Terminal> {
                     firsthand: processes[..depth].iter().all(|hidden| hidden.is_script()),
                 })
             });
-        // One that a respawn has hung up on has no tty any more.
+        // A terminal that a respawn has hung up has no tty any more, and is left out.
         Some(Terminal {
             app,
             root: root.id.pid,
@@ -69,7 +69,8 @@ pub fn of_app(table: &ProcessTable, app: i32) -> Vec<Terminal> {
     leaders.filter_map(terminal).collect()
 }
 
-/// Found with no socket. A cmux with another `HOME` is a sandbox or a test, and not ours to list.
+/// The terminals of the user's cmux apps, found without a socket.
+/// A cmux with another `HOME` is a sandbox or a test, and not ours to list.
 pub fn of_own_apps(table: &ProcessTable) -> Vec<Terminal> {
     let home = std::env::home_dir();
     let apps = table
@@ -86,9 +87,9 @@ pub fn of_own_apps(table: &ProcessTable) -> Vec<Terminal> {
         .collect()
 }
 
-/// The terminal that cmux began for this surface, if we can read that from it.
-pub fn begun_for<'a>(terminals: &'a [Terminal], surface: &str) -> Option<&'a Terminal> {
-    let begun = |terminal: &&Terminal| {
+/// The terminal that cmux started for this surface, if the terminal's environment proves that.
+pub fn started_for<'a>(terminals: &'a [Terminal], surface: &str) -> Option<&'a Terminal> {
+    let was_started_for_surface = |terminal: &&Terminal| {
         terminal
             .claim
             .as_ref()
@@ -96,7 +97,7 @@ pub fn begun_for<'a>(terminals: &'a [Terminal], surface: &str) -> Option<&'a Ter
     };
     terminals
         .iter()
-        .filter(begun)
+        .filter(was_started_for_surface)
         .max_by_key(|terminal| terminal.started)
 }
 
@@ -112,50 +113,52 @@ pub fn of_surface<'a>(
             .map(|(surface, _)| surface.as_str())
             .collect()
     };
-    let names_it = |terminal: &&Terminal| {
+    let claims_surface = |terminal: &&Terminal| {
         terminal
             .claim
             .as_ref()
             .is_some_and(|claim| claim.surface == surface)
     };
-    let has_its_tty = |terminal: &&Terminal| ttys.get(surface) == Some(&terminal.tty);
+    let has_surface_tty = |terminal: &&Terminal| ttys.get(surface) == Some(&terminal.tty);
     let only = |found: Vec<&'a Terminal>| <[_; 1]>::try_from(found).ok().map(|[terminal]| terminal);
 
     let by_both = || {
         only(
             terminals
                 .iter()
-                .filter(names_it)
-                .filter(has_its_tty)
+                .filter(claims_surface)
+                .filter(has_surface_tty)
                 .collect(),
         )
     };
     let by_variable = || {
         let contradicted = |terminal: &&Terminal| {
-            let placed = |other: &&str| begun_for(terminals, other).is_some();
-            !reported_by(terminal).iter().all(placed)
+            let has_own_terminal = |other: &&str| started_for(terminals, other).is_some();
+            !reported_by(terminal).iter().all(has_own_terminal)
         };
-        only(terminals.iter().filter(names_it).collect()).filter(|terminal| !contradicted(terminal))
+        only(terminals.iter().filter(claims_surface).collect())
+            .filter(|terminal| !contradicted(terminal))
     };
     let by_tty = || {
-        let unclaimed =
-            |terminal: &&Terminal| terminal.claim.is_none() && reported_by(terminal) == [surface];
+        if terminals.iter().any(|terminal| claims_surface(&terminal)) {
+            return None;
+        }
         terminals
             .iter()
-            .find(unclaimed)
-            .filter(|_| !terminals.iter().any(|terminal| names_it(&terminal)))
+            .find(|terminal| terminal.claim.is_none() && reported_by(terminal) == [surface])
     };
-    begun_for(terminals, surface)
+    started_for(terminals, surface)
         .or_else(by_both)
         .or_else(by_variable)
         .or_else(by_tty)
 }
 
-/// The other terminals that `terminal` could be mistaken for, when only its tty says whose it is.
+/// The other terminals that `terminal` could be mistaken for, when only a tty ties it to its surface.
 pub fn lookalikes(terminals: &[Terminal], terminal: &Terminal) -> Vec<i32> {
-    let alike = |other: &&Terminal| {
-        terminal.claim.is_none() && other.claim.is_none() && other.root != terminal.root
-    };
+    if terminal.claim.is_some() {
+        return Vec::new();
+    }
+    let alike = |other: &&Terminal| other.claim.is_none() && other.root != terminal.root;
     terminals
         .iter()
         .filter(alike)
@@ -167,25 +170,25 @@ pub fn lookalikes(terminals: &[Terminal], terminal: &Terminal) -> Vec<i32> {
 /// the shell, with its output discarded, that does nothing but take short sleeps.
 pub fn is_watcher(table: &ProcessTable, job: &Process) -> bool {
     let args = |process: &Process| process.invocation().unwrap_or_default().args;
-    let naps = |child: &Process| match &args(child)[..] {
-        [_, seconds] if child.name == "sleep" => {
-            seconds.parse().is_ok_and(|s: f32| s <= WATCHER_PAUSE_SECS)
-        }
-        // One that is just being started, or has just ended.
+    let is_short_sleep = |child: &Process| match &args(child)[..] {
+        [_, seconds] if child.name == "sleep" => seconds
+            .parse()
+            .is_ok_and(|seconds: f32| seconds <= WATCHER_PAUSE_SECS),
+        // A `sleep` that is just being started, or has just ended.
         other => other.is_empty() || other == args(job),
     };
     table
         .get(job.parent)
         .is_some_and(|shell| args(shell) == args(job))
         && process::discards_output(job.id.pid)
-        && table.children(job.id.pid).all(naps)
+        && table.children(job.id.pid).all(is_short_sleep)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Each terminal is `tty`, `tty=SURFACE` as cmux began it, or `tty~SURFACE` as a shell passed it on.
+    /// Each terminal is `tty`, `tty=SURFACE` for a firsthand claim, or `tty~SURFACE` for a claim that a shell passed on.
     fn root_of_a(terminals: &str, ttys: &[(&str, &str)]) -> Option<i32> {
         let terminal = |(index, text): (usize, &str)| {
             let (tty, surface) = text.split_once(['=', '~']).unwrap_or((text, ""));

@@ -4,25 +4,26 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use selfcycle_system::process::Environment;
+use selfcycle_system::process::{Environment, os_text};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::program;
-use crate::MuxError;
+use crate::pane::MuxError;
 use crate::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 
-/// What a client says when a healthy server is of a version that it cannot talk to.
+/// What a client says when the server is healthy but has an incompatible version.
 const WRONG_CLIENT: [&str; 2] = ["server exited unexpectedly", "protocol version mismatch"];
 
-/// Several commands, which the server runs back to back. It stops at the first that fails.
+/// Several commands, which the server runs back to back. The server stops at the first command that fails.
 pub type Script<'a> = &'a [&'a [&'a str]];
 
 pub async fn read(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
     retried(|| read_once(socket, script)).await
 }
 
-/// Only a read is safe to repeat, so it is a read that finds the server's own program where that is needed.
+/// If the installed `tmux` cannot talk to the server, tries each `tmux` program that is running.
+/// Only reads search in this way, because only a read is safe to repeat.
 async fn read_once(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {
     let answer = call(socket, script, "", READ_TIMEOUT).await;
     let needs_another_program = |why: &str| {
@@ -47,15 +48,15 @@ pub async fn write(socket: &Path, script: Script<'_>, input: &str) -> Result<Str
     call(socket, script, input, WRITE_TIMEOUT).await
 }
 
-/// For a command that may start the server, whose panes all inherit its environment.
-pub async fn write_as(
+/// For a command that may start the server, whose panes all inherit `env`.
+pub async fn write_with_env(
     socket: &Path,
     script: Script<'_>,
     env: &Environment,
 ) -> Result<String, MuxError> {
     let program = program::chosen_for(socket).or_else(|| program::of_login_shell(env));
     let mut command = Command::new(program.ok_or_else(missing)?);
-    command.env_clear().envs(env);
+    command.env_clear().envs(os_text::decode_environment(env));
     run(command, socket, script, "", WRITE_TIMEOUT).await
 }
 
@@ -91,7 +92,7 @@ async fn run(
     let unresponsive = |why: &str| {
         MuxError::Unresponsive(format!("the tmux server at {server} did not answer: {why}"))
     };
-    // -u: without a UTF-8 locale, tmux would replace every other character with an underscore.
+    // -u: without a UTF-8 locale, tmux would replace every non-ASCII character with an underscore.
     command
         .arg("-u")
         .arg("-S")
@@ -107,7 +108,7 @@ async fn run(
     let run = async {
         let mut child = command.spawn()?;
         if let Some(mut stdin) = child.stdin.take() {
-            // If tmux has already left, its own complaint says more than a broken pipe.
+            // If tmux has already exited, its error message says more than a broken pipe.
             let _ = stdin.write_all(input.as_bytes()).await;
         }
         child.wait_with_output().await
@@ -131,7 +132,7 @@ async fn run(
     }
 }
 
-/// tmux ends a command at any argument that ends in `;`, unless that is written `\;`.
+/// tmux ends a command at any argument that ends in `;`, unless the `;` is written `\;`.
 fn words(script: Script<'_>) -> Vec<String> {
     let escape = |word: &&str| {
         word.strip_suffix(';')

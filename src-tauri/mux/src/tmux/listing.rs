@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use selfcycle_system::process::ProcessTable;
 
 use super::version::Version;
-use super::{Pane, client, servers};
-use crate::{Address, MuxError, MuxKind, PaneInfo, PaneList, Problem};
+use super::{client, servers};
+use crate::address::{Address, MuxKind, TmuxPane};
+use crate::listing::{PaneInfo, PaneList, Problem};
+use crate::pane::MuxError;
 
-/// The pane's first process, or 0 once that has exited. A dead pane's own `pane_pid` is stale or empty.
+/// The pane's first process, or 0 once the process has exited. A dead pane's own `pane_pid` is stale or empty.
 pub const ROOT_PID: &str = "#{?pane_dead,0,#{pane_pid}}";
 
-/// tmux titles a pane with the host's name until a program gives it a better one.
+/// tmux titles a pane with the host's name until a program sets a better title.
 const TITLE: &str = "#{?#{==:#{pane_title},#{host}},#{window_name},#{pane_title}}";
 
 pub fn living_root(root_pid: i32) -> Option<i32> {
@@ -19,29 +21,31 @@ pub fn living_root(root_pid: i32) -> Option<i32> {
 }
 
 pub async fn list_panes(table: &ProcessTable) -> PaneList {
-    let listings: Vec<_> = servers::sockets(table)
+    let tasks: Vec<_> = servers::sockets(table)
         .into_iter()
-        .map(|socket| tokio::spawn(list(socket)))
+        .map(|socket| tokio::spawn(list_server(socket)))
         .collect();
-    let (mut list_panes, problem) = (PaneList::default(), |text| Problem {
+    let mut listing = PaneList::default();
+    let problem = |text| Problem {
         mux: MuxKind::Tmux,
+        refusal: format!("the multiplexer is unresponsive: {text}; try again once it answers"),
         text,
-    });
-    for listing in listings {
-        match listing.await {
-            Ok(Ok(panes)) => list_panes.panes.extend(panes),
+    };
+    for task in tasks {
+        match task.await {
+            Ok(Ok(panes)) => listing.panes.extend(panes),
             // A socket outlives its server.
             Ok(Err(MuxError::Gone(_))) => {}
-            Ok(Err(error)) => list_panes.problems.push(problem(error.to_string())),
-            Err(error) => list_panes
+            Ok(Err(error)) => listing.problems.push(problem(error.to_string())),
+            Err(error) => listing
                 .problems
                 .push(problem(format!("listing tmux's panes failed: {error}"))),
         }
     }
-    list_panes
+    listing
 }
 
-async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
+async fn list_server(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
     let fields = [
         "#{version}",
         "#{pid}",
@@ -65,12 +69,12 @@ async fn list(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
         let (Ok(server_pid), Ok(root)) = (server_pid.parse(), root.parse()) else {
             continue;
         };
-        let address = Address::Tmux(Pane {
+        let address = Address::Tmux(TmuxPane {
             socket: socket.clone(),
             server_pid,
             id: id.into(),
         });
-        // A window that is linked into several sessions is listed once for each.
+        // A window that is linked into several sessions is listed once for each session.
         if panes.iter().any(|pane| pane.address == address) {
             continue;
         }

@@ -2,284 +2,58 @@
 
 mod client;
 mod listing;
-pub mod opening;
+mod opening;
+mod pane;
 mod program;
 mod servers;
 mod version;
 
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::path::Path;
 
 use async_trait::async_trait;
-use selfcycle_cycle::Time;
-use selfcycle_system::clock;
-use selfcycle_system::process::Environment;
-use serde::{Deserialize, Serialize};
+use selfcycle_system::process::ProcessTable;
 
-pub use self::listing::list_panes;
 use self::version::Version;
-use super::{Capture, Key, MuxError, PaneHandle, Screen};
+use crate::backend::{Backend, Finding};
+use crate::listing::{PaneList, Scope};
 
-/// A pane in copy mode that is on view is left alone until no key has come for this long.
-const READER_GONE: Duration = Duration::from_secs(30);
-
-/// The pid and version of the server that was last looked at.
-static LAST_SERVER: Mutex<Option<(i32, Version)>> = Mutex::new(None);
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pane {
-    socket: PathBuf,
-    /// A new server on the same socket counts its panes from `%0` again.
-    server_pid: i32,
-    id: String,
-}
-
-impl Pane {
-    pub fn names(&self) -> Vec<String> {
-        let server = self
-            .socket
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let id = &self.id;
-        vec![
-            format!("tmux:{id}"),
-            format!("tmux:{server}:{id}"),
-            format!("tmux:{}:{id}", self.socket.display()),
-        ]
-    }
-
-    pub fn file_name(&self) -> String {
-        format!(
-            "tmux-{}-{}",
-            self.server_pid,
-            self.id.trim_start_matches('%')
-        )
-    }
-
-    /// Copy mode would take the keys for itself, and strip the brackets from a paste.
-    fn leave_copy_mode(&self) -> [&str; 4] {
-        ["copy-mode", "-q", "-t", &self.id]
-    }
-
-    /// Fails for a closed pane, and so stops the script that it leads.
-    /// tmux 3.2 crashes if it goes on to expand a format for such a pane.
-    fn require_open(&self) -> [&str; 3] {
-        ["has-session", "-t", &self.id]
-    }
-
-    /// A look notes the version, so that no other call has to come between that look and a key.
-    async fn server_version(&self) -> Result<Version, MuxError> {
-        let known = *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, version)) = known.filter(|(server_pid, _)| *server_pid == self.server_pid) {
-            return Ok(version);
-        }
-        let script = [
-            &self.require_open()[..],
-            &["display-message", "-p", "-t", &self.id, "#{version}"],
-        ];
-        let version = Version::parse(&client::read(&self.socket, &script).await?);
-        self.note_version(version);
-        Ok(version)
-    }
-
-    fn note_version(&self, version: Version) {
-        *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some((self.server_pid, version));
-    }
-
-    /// Through a buffer, so that tmux parses none of the text and `ps` shows none of it.
-    async fn feed(&self, text: &str, flags: &str) -> Result<(), MuxError> {
-        const DEAD: &str = "dead";
-        let id = &self.id;
-        let buffer = format!("selfcycle-{}", std::process::id());
-        let paste = format!("paste-buffer {flags} -b {buffer} -t {id}");
-        let report_dead = format!("display-message -p -t {id} {DEAD}");
-        let script = [
-            &["load-buffer", "-b", &buffer, "-"][..],
-            &self.require_open(),
-            &self.leave_copy_mode(),
-            // Before 3.4, a paste into a pane whose program has exited crashes the server.
-            &[
-                "if-shell",
-                "-F",
-                "-t",
-                id,
-                "#{pane_dead}",
-                &report_dead,
-                &paste,
-            ],
-        ];
-        let error = match client::write(&self.socket, &script, text).await {
-            Ok(answer) if answer.trim() != DEAD => return Ok(()),
-            Ok(_) => MuxError::Gone("the pane's program has exited".into()),
-            Err(error) => error,
-        };
-        if matches!(error, MuxError::Gone(_)) {
-            // The text would otherwise be the person's next paste.
-            let _ = client::write(&self.socket, &[&["delete-buffer", "-b", &buffer]], "").await;
-        }
-        Err(error)
-    }
-
-    async fn run(&self, commands: client::Script<'_>) -> Result<(), MuxError> {
-        let require_open = self.require_open();
-        let script = [&[&require_open[..]], commands].concat();
-        client::write(&self.socket, &script, "").await.map(drop)
-    }
-}
+pub struct Tmux;
 
 #[async_trait]
-impl PaneHandle for Pane {
-    async fn capture(&self) -> Result<Capture, MuxError> {
-        let facts = format!(
-            "#{{version}} #{{pid}} {} #{{pane_width}} #{{pane_in_mode}} #{{window_active_clients}} \
-             #{{session_activity}}",
-            listing::ROOT_PID
-        );
-        let script = [
-            &self.require_open()[..],
-            &["display-message", "-p", "-t", &self.id, &facts],
-            &["capture-pane", "-p", "-e", "-t", &self.id],
-        ];
-        let answer = client::read(&self.socket, &script).await?;
-        let (facts, text) = answer.split_once('\n').unwrap_or_default();
-        let (version, numbers) = facts.split_once(' ').unwrap_or_default();
-        let numbers: Vec<i64> = numbers
-            .split(' ')
-            .map_while(|number| number.parse().ok())
-            .collect();
-        let [server_pid, root, width, in_mode, viewers, last_key] = numbers[..] else {
-            return Err(MuxError::Unresponsive(format!(
-                "tmux described the pane as {facts:?}"
-            )));
-        };
-        if server_pid != i64::from(self.server_pid) {
-            return Err(MuxError::Gone("its tmux server was restarted".into()));
-        }
-        self.note_version(Version::parse(version));
-        let recent = clock::now().since(Time(last_key * 1000)) < READER_GONE;
-        let screen = Screen::from_ansi(text, width as usize);
-        let being_read = in_mode > 0 && viewers > 0 && recent;
-        let root = listing::living_root(root as i32);
-        Ok(Capture {
-            root,
-            lookalikes: Vec::new(),
-            unstarted: root.is_none(),
-            screen,
-            being_read,
-        })
+impl Backend for Tmux {
+    fn may_own(&self, id: &str) -> bool {
+        id.contains('%') || id.starts_with("tmux")
     }
 
-    async fn paste(&self, text: &str) -> Result<(), MuxError> {
-        self.feed(text, "-rdp").await
+    fn pane_variable(&self) -> &'static str {
+        "TMUX_PANE"
     }
 
-    async fn type_text(&self, text: &str) -> Result<(), MuxError> {
-        self.feed(text, "-d").await
+    async fn list_panes(&self, table: &ProcessTable, _scope: Scope<'_>) -> PaneList {
+        listing::list_panes(table).await
     }
 
-    async fn press(&self, key: Key, times: usize) -> Result<(), MuxError> {
-        let name = match key {
-            Key::Enter => "Enter",
-            Key::ShiftEnter => "S-Enter",
-            Key::Backspace => "BSpace",
-            Key::Up => "Up",
-            Key::Down => "Down",
-            Key::CtrlU => "C-u",
-        };
-        let id = &self.id;
-        let flags = self.server_version().await?.send_keys_flags();
-        let send = format!("send-keys {flags} -t {id} -N {times} {name}");
-        // With synchronize-panes on, the key would reach every pane of the window.
-        let alone = format!(
-            "set -p -t {id} synchronize-panes off ; {send} ; set -pu -t {id} synchronize-panes"
-        );
-        self.run(&[
-            &self.leave_copy_mode(),
-            &[
-                "if-shell",
-                "-F",
-                "-t",
-                id,
-                "#{pane_synchronized}",
-                &alone,
-                &send,
-            ],
-        ])
-        .await
-    }
-
-    async fn respawn(&self, command: &[String]) -> Result<(), MuxError> {
-        let respawn = ["respawn-pane", "-k", "-t", &self.id, "--"].into_iter();
-        let respawn: Vec<&str> = respawn.chain(command.iter().map(String::as_str)).collect();
-        self.run(&[&respawn]).await
-    }
-
-    async fn focus(&self) -> Result<(), MuxError> {
-        self.run(&[
-            &["select-window", "-t", &self.id],
-            &["select-pane", "-t", &self.id],
-        ])
-        .await?;
-        let clients =
-            client::read(&self.socket, &[&["list-clients", "-F", "#{client_name}"]]).await?;
-        if clients.is_empty() {
-            return Ok(());
-        }
-        self.run(&[&["switch-client", "-t", &self.id]]).await
-    }
-
-    /// The status line is no desktop notification, so it never repeats the app's.
-    async fn notify(
-        &self,
-        subject: &str,
-        text: &str,
-        _app_is_running: bool,
-    ) -> Result<(), MuxError> {
-        let text = format!("Selfcycle, {} {subject}: {text}", self.names()[0]);
-        // The message is a format and a strftime pattern.
-        let literal = text.replace('#', "##").replace('%', "%%");
-        let flags = self.server_version().await?.status_message_flags();
-        self.run(&[&[
-            &["display-message"],
-            flags,
-            &["-t", &self.id, "--", &literal],
-        ]
-        .concat()])
-            .await
-    }
-
-    fn renew_environment(&self, env: &mut Environment, given: &Environment) {
-        for (name, value) in ["TMUX", "TMUX_PANE"]
-            .iter()
-            .filter_map(|name| given.get_key_value(*name))
-        {
-            // A person who unset one for their agent meant it.
-            env.entry(name.clone())
-                .and_modify(|old| old.clone_from(value));
+    async fn installed(&self) -> Vec<Finding> {
+        match program::installed().or_else(|| program::running().pop()) {
+            Some(program) => vec![("tmux", supported_version(&program).await)],
+            None => Vec::new(),
         }
     }
 }
 
-fn any_program() -> Option<PathBuf> {
-    program::installed().or_else(|| program::running().pop())
+/// What to tell a user who has no multiplexer at all. tmux is available on every system.
+pub fn not_installed() -> Finding {
+    ("tmux", Err(program::MISSING.into()))
 }
 
-pub fn is_installed() -> bool {
-    any_program().is_some()
-}
-
-/// The installed program's version. Each server's own is checked when its panes are listed.
-pub async fn version() -> Result<String, String> {
-    let output = tokio::process::Command::new(any_program().ok_or(program::MISSING)?)
+/// The version of the program. Each server's own version is checked when its panes are listed.
+async fn supported_version(program: &Path) -> Result<String, String> {
+    let output = tokio::process::Command::new(program)
         .arg("-V")
         .output()
-        .await;
-    let version = String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.stdout)
-        .trim()
-        .to_owned();
+        .await
+        .map_err(|error| error.to_string())?;
+    let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     if !Version::parse(&version).is_supported() {
         return Err(format!("{version} is too old; install 3.2 or later"));
     }

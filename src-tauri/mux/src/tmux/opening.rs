@@ -1,16 +1,17 @@
-//! Opening a pane, and the server for it if that has gone.
+//! Opening a pane, and starting its server if the server has gone.
 
 use std::path::Path;
 
 use selfcycle_system::paths;
 use selfcycle_system::process::{Environment, own_environment};
 
+use super::client;
 use super::version::Version;
-use super::{Pane, client};
-use crate::MuxError;
+use crate::address::TmuxPane;
+use crate::pane::MuxError;
 
-/// What a desktop gives its terminals, and no start-up file sets.
-const OF_THE_DESKTOP: [&str; 5] = [
+/// Variables that a desktop gives its terminals, and no start-up file sets.
+const DESKTOP_VARIABLES: [&str; 5] = [
     "DISPLAY",
     "WAYLAND_DISPLAY",
     "XAUTHORITY",
@@ -26,30 +27,31 @@ const NEEDS_A_TERMINAL: &str = "tmux is not running, and agents in a server that
 const SIZE: [&str; 4] = ["-x", "120", "-y", "40"];
 
 pub async fn open_another(
-    old: &Pane,
+    old: &TmuxPane,
     session: &str,
     folder: &Path,
     login: &Environment,
-) -> Result<Pane, MuxError> {
+) -> Result<TmuxPane, MuxError> {
     let socket = &old.socket;
-    let own = own_environment();
+    let own_env = own_environment();
     let session_id = match find_session(socket, session).await {
         Ok(session_id) => session_id,
-        Err(MuxError::Gone(_)) if cfg!(target_os = "macos") && !is_local_terminal(&own) => {
+        Err(MuxError::Gone(_)) if cfg!(target_os = "macos") && !is_local_terminal(&own_env) => {
             return Err(MuxError::Gone(NEEDS_A_TERMINAL.into()));
         }
-        // The command below starts the server, or says why it cannot.
+        // The command below starts the server, or reports why the server cannot start.
         Err(_) => None,
     };
     // tmux reads a name and a folder as formats.
-    let [name, folder] = [session, &folder.to_string_lossy()].map(|text| text.replace('#', "##"));
+    let name = session.replace('#', "##");
+    let folder = folder.to_string_lossy().replace('#', "##");
     let next_window = session_id.as_ref().map(|id| format!("{id}:"));
-    let place = match &next_window {
+    let create = match &next_window {
         Some(target) => vec!["new-window", "-t", target],
         None => [&["new-session", "-s", &name][..], &SIZE].concat(),
     };
     // A shell that reads no start-up file, and so is at its prompt at once.
-    let rest = [
+    let options = [
         "-d",
         "-P",
         "-F",
@@ -60,13 +62,15 @@ pub async fn open_another(
         "/bin/sh",
         "-i",
     ];
-    // A reboot clears the folder too.
-    let _ = socket.parent().map(paths::create_private);
-    let desktop = own
+    // A reboot removes the socket's folder too.
+    if let Some(socket_folder) = socket.parent() {
+        let _ = paths::create_private(socket_folder);
+    }
+    let desktop = own_env
         .into_iter()
-        .filter(|(name, _)| OF_THE_DESKTOP.contains(&name.as_str()));
+        .filter(|(name, _)| DESKTOP_VARIABLES.contains(&name.as_str()));
     let env = desktop.chain(login.clone()).collect();
-    let answer = client::write_as(socket, &[&[&place[..], &rest].concat()], &env).await?;
+    let answer = client::write_with_env(socket, &[&[&create[..], &options].concat()], &env).await?;
 
     let unexpected =
         || MuxError::Unresponsive(format!("tmux described the new pane as {answer:?}"));
@@ -74,16 +78,20 @@ pub async fn open_another(
         return Err(unexpected());
     };
     let server_pid = server_pid.parse().map_err(|_| unexpected())?;
-    let pane = Pane {
+    let pane = TmuxPane {
         socket: socket.clone(),
         server_pid,
         id: id.into(),
     };
     if session_id.is_none() && Version::parse(version).ignores_size_of_new_session() {
-        // A resize fixes the window's size. Unsetting the option lets it follow whoever attaches.
+        // A resize fixes the window's size. Unsetting the option lets the size follow whoever attaches.
         let resize = [&["resize-window", "-t", id][..], &SIZE].concat();
-        pane.run(&[&resize, &["set", "-wu", "-t", id, "window-size"]])
-            .await?;
+        let script = [
+            &["has-session", "-t", id][..],
+            &resize,
+            &["set", "-wu", "-t", id, "window-size"],
+        ];
+        client::write(socket, &script, "").await?;
     }
     Ok(pane)
 }

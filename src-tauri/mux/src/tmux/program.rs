@@ -1,21 +1,20 @@
-//! Finding a `tmux` that can talk to a server. A client that is older than the server may not.
+//! Finding a `tmux` that can talk to a server. A client that is older than the server may fail.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use selfcycle_system::process::{Environment, ProcessTable};
+use selfcycle_system::process::{Environment, ProcessTable, os_text};
 
 pub const MISSING: &str = "tmux is not on PATH; install it, or add its folder to PATH";
 
 /// An app started from the desktop has a PATH without the package managers' folders.
 const USUAL_FOLDERS: &str = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/usr/bin";
 
-/// The program to start a server with. It is the one that the person's own shell would run.
+/// The program to start a server with: the `tmux` that the user's own shell would run.
 pub fn of_login_shell(login: &Environment) -> Option<PathBuf> {
-    which::which_in("tmux", login.get("PATH"), "/")
-        .ok()
-        .or_else(installed)
+    let path = login.get("PATH").map(|path| os_text::decode(path));
+    which::which_in("tmux", path, "/").ok().or_else(installed)
 }
 
 pub fn installed() -> Option<PathBuf> {
@@ -33,7 +32,7 @@ pub fn running() -> Vec<PathBuf> {
     own.filter_map(|process| process.id.program()).collect()
 }
 
-/// The program that was found to work for this socket, where the installed one did not.
+/// The program that was found to work for this socket, where the installed `tmux` did not.
 pub fn chosen_for(socket: &Path) -> Option<PathBuf> {
     chosen()
         .get(socket)

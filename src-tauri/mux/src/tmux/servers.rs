@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use selfcycle_system::process::ProcessTable;
 
-use crate::own_socket;
+use crate::socket::own_socket;
 
-/// The sockets in tmux's own folder, the one we run under, and those that other panes name.
+/// The sockets in tmux's own folder, the socket in our `$TMUX`, and the sockets in other panes' `$TMUX`.
 pub fn sockets(table: &ProcessTable) -> BTreeSet<PathBuf> {
     let user = rustix::process::getuid().as_raw();
     let base = env::var_os("TMUX_TMPDIR")
@@ -30,7 +30,7 @@ pub fn sockets(table: &ProcessTable) -> BTreeSet<PathBuf> {
         .collect()
 }
 
-/// Finds servers started with `-S` or another `TMUX_TMPDIR`. One with another `HOME` is a
+/// Finds servers started with `-S` or another `TMUX_TMPDIR`. A server with another `HOME` is a
 /// sandbox or a test, and not ours to list.
 fn named_by_panes(table: &ProcessTable) -> impl Iterator<Item = String> {
     let home = env::var("HOME").ok();
@@ -38,7 +38,7 @@ fn named_by_panes(table: &ProcessTable) -> impl Iterator<Item = String> {
         .all()
         .filter(|process| process.name.starts_with("tmux"))
         .filter_map(move |server| {
-            // Not only the shell, whose environment macOS may hide.
+            // Reads every process in the pane, since macOS may hide the shell's environment.
             let in_panes = table
                 .children(server.id.pid)
                 .flat_map(|pane| table.on_terminal_of(pane.id.pid));

@@ -1,6 +1,6 @@
 //! What differs between versions of tmux.
 
-/// A server's version, which need not be that of the `tmux` on the PATH.
+/// A server's version, which may differ from the version of the `tmux` on the PATH.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Version(u32, u32);
 
@@ -20,7 +20,7 @@ impl Version {
     }
 
     /// From 3.7, `send-keys` fails if the most recently active client is read-only.
-    /// Naming a client that does not exist avoids that, and older versions reject the flag.
+    /// Naming a client that does not exist avoids the failure. Versions before 3.4 reject the flag.
     pub fn send_keys_flags(self) -> &'static str {
         if self >= Version(3, 4) {
             "-c selfcycle-no-client"
@@ -29,7 +29,7 @@ impl Version {
         }
     }
 
-    /// A status message freezes the panes on view. Where `-C` cannot prevent that, the message is brief.
+    /// A status message freezes the panes on view. Where `-C` cannot prevent the freeze, the message is brief.
     pub fn status_message_flags(self) -> &'static [&'static str] {
         if self >= Version(3, 6) {
             &["-C", "-d", "10000"]
@@ -57,7 +57,7 @@ impl Version {
         }
     }
 
-    /// In all that it prints, 3.4 puts a backslash before a `$` that could start a variable.
+    /// Undoes an escape of tmux 3.4, whose output has a backslash before a `$` that could start a variable.
     fn as_stored(self, printed: &str) -> String {
         if self != Version(3, 4) {
             return printed.into();

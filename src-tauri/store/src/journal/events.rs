@@ -1,67 +1,42 @@
-//! The log: what was decided, beside what was observed.
+//! Writing the log: what was decided, beside what was observed.
 
-use std::fmt;
+use std::sync::LazyLock;
 
-use selfcycle_cycle::{CycleState, Time};
-use selfcycle_mux::Address;
+use selfcycle_cycle::{AgentId, CycleId, CycleState, SweepId};
 use selfcycle_system::clock;
 use selfcycle_system::redact::Redactor;
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, Sqlite, Transaction};
+use sqlx::{Sqlite, Transaction};
 use ts_rs::TS;
 
-use super::{Journal, from_word, json};
+use super::Journal;
 use crate::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, TS)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    PartialOrd,
+    Serialize,
+    Deserialize,
+    TS,
+    sqlx::Type,
+    strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[sqlx(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[ts(export)]
 pub enum Level {
+    #[default]
     Info,
     Warn,
     Error,
 }
 
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Level::Info => "info",
-            Level::Warn => "warn",
-            Level::Error => "error",
-        })
-    }
-}
-
-#[derive(Clone, Debug, Serialize, TS)]
-#[ts(export, rename = "LogEvent")]
-pub struct Event {
-    pub id: i64,
-    pub cycle: Option<String>,
-    /// The `key` of the cycle's pane.
-    pub pane_key: Option<String>,
-    /// Set on a step of a cycle: the state that it led to.
-    pub state: Option<CycleState>,
-    /// Milliseconds since the Unix epoch.
-    pub at: i64,
-    pub level: Level,
-    pub message: String,
-    pub seen: Option<String>,
-    pub excerpt: Option<String>,
-}
-
-/// Which events to read.
-#[derive(Clone, Debug, Default)]
-pub struct Span<'a> {
-    pub cycle: Option<&'a str>,
-    /// Both are ids, and neither is included.
-    pub after: i64,
-    pub before: Option<i64>,
-    /// Only those that are worth a notification.
-    pub notices: bool,
-}
-
-/// An event to write. Text can enter one only through a [`Redactor`].
+/// An event to write. Text can enter an event only through a [`Redactor`].
 pub struct NewEvent<'a> {
     redactor: &'a Redactor,
     level: Level,
@@ -69,7 +44,9 @@ pub struct NewEvent<'a> {
     seen: Option<String>,
     excerpt: Option<String>,
     state: Option<CycleState>,
-    notice: bool,
+    is_notice: bool,
+    agent: Option<AgentId>,
+    sweep: Option<SweepId>,
 }
 
 impl<'a> NewEvent<'a> {
@@ -81,11 +58,23 @@ impl<'a> NewEvent<'a> {
             seen: None,
             excerpt: None,
             state: None,
-            notice: false,
+            is_notice: false,
+            agent: None,
+            sweep: None,
         }
     }
 
-    /// Makes it a step of its cycle's timeline. With no cycle, says which kind of notice it is.
+    /// For a message with no unredacted text of an agent's in it. Masks only this process's own secrets.
+    pub fn plain(level: Level, message: &str) -> NewEvent<'a> {
+        static OWN_SECRETS: LazyLock<Redactor> = LazyLock::new(Redactor::default);
+        NewEvent::new(&OWN_SECRETS, level, message)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Makes the event a step in its cycle's timeline, which led to this state.
     pub fn step(self, state: CycleState) -> NewEvent<'a> {
         NewEvent {
             state: Some(state),
@@ -93,13 +82,30 @@ impl<'a> NewEvent<'a> {
         }
     }
 
-    pub fn notice(self, worth_one: bool) -> NewEvent<'a> {
+    /// Makes the event worth a notification. The config switches notifications on and off by `state`.
+    pub fn notice_of(self, state: CycleState) -> NewEvent<'a> {
         NewEvent {
-            notice: worth_one,
+            is_notice: true,
+            ..self.step(state)
+        }
+    }
+
+    /// Puts an event of no cycle into this agent's history.
+    pub fn about_agent(self, agent: &AgentId) -> NewEvent<'a> {
+        NewEvent {
+            agent: Some(agent.clone()),
             ..self
         }
     }
 
+    pub fn about_sweep(self, sweep: &SweepId) -> NewEvent<'a> {
+        NewEvent {
+            sweep: Some(sweep.clone()),
+            ..self
+        }
+    }
+
+    /// Adds what was observed when the decision was made.
     pub fn seen(self, seen: &str) -> NewEvent<'a> {
         NewEvent {
             seen: Some(self.redactor.redact(seen)),
@@ -107,22 +113,23 @@ impl<'a> NewEvent<'a> {
         }
     }
 
+    /// Adds text from the pane, from a draft or from a check's output.
     pub fn excerpt(self, excerpt: &str) -> NewEvent<'a> {
+        let excerpt = self.redactor.redact(excerpt);
         NewEvent {
-            excerpt: Some(self.redactor.redact(excerpt)).filter(|text| !text.is_empty()),
+            excerpt: (!excerpt.is_empty()).then_some(excerpt),
             ..self
         }
     }
 
-    fn copy_to_text_log(&self, cycle: Option<&str>) {
-        let mut line = format!("[{}] {}", cycle.unwrap_or("-"), self.message);
-        line.extend(self.seen.iter().map(|seen| format!(" (seen: {seen})")));
-        line.extend(
-            self.excerpt
-                .iter()
-                .flat_map(|excerpt| excerpt.lines())
-                .map(|row| format!("\n    | {row}")),
-        );
+    fn copy_to_text_log(&self, cycle: Option<&CycleId>) {
+        let mut line = format!("[{}] {}", cycle.map_or("-", CycleId::as_str), self.message);
+        if let Some(seen) = &self.seen {
+            line += &format!(" (seen: {seen})");
+        }
+        for row in self.excerpt.as_deref().unwrap_or_default().lines() {
+            line += &format!("\n    | {row}");
+        }
         match self.level {
             Level::Info => tracing::info!("{line}"),
             Level::Warn => tracing::warn!("{line}"),
@@ -131,103 +138,26 @@ impl<'a> NewEvent<'a> {
     }
 }
 
-/// Commits `change` together with the events that tell of it.
-pub(super) async fn commit(
-    mut change: Transaction<'_, Sqlite>,
-    cycle: Option<&str>,
-    entries: &[NewEvent<'_>],
+/// Commits the transaction together with the events that report its changes.
+pub(super) async fn commit_with_events(
+    mut transaction: Transaction<'_, Sqlite>,
+    cycle: Option<&CycleId>,
+    events: &[NewEvent<'_>],
 ) -> Result<()> {
-    for entry in entries {
-        sqlx::query(
-            "INSERT INTO events (cycle, at, level, message, seen, excerpt, state, notice)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        )
-        .bind(cycle)
-        .bind(clock::now().0)
-        .bind(entry.level.to_string())
-        .bind(&entry.message)
-        .bind(&entry.seen)
-        .bind(&entry.excerpt)
-        .bind(entry.state.map(|state| state.to_string()))
-        .bind(entry.notice)
-        .execute(&mut *change)
-        .await?;
+    for event in events {
+        sqlx::query("INSERT INTO events (cycle, at, level, message, seen, excerpt, state, notice, agent, sweep)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)").bind(cycle).bind(clock::now()).bind(event.level).bind(&event.message).bind(&event.seen).bind(&event.excerpt).bind(event.state).bind(event.is_notice).bind(&event.agent).bind(&event.sweep).execute(&mut *transaction).await?;
     }
-    change.commit().await?;
-    // Only now, because followers take a line there as the sign to read the journal.
-    entries
-        .iter()
-        .for_each(|entry| entry.copy_to_text_log(cycle));
+    transaction.commit().await?;
+    // After the commit, because a new line in the text log tells other processes to read the journal.
+    for event in events {
+        event.copy_to_text_log(cycle);
+    }
     Ok(())
 }
 
 impl Journal {
-    pub async fn log(&self, cycle: Option<&str>, entry: NewEvent<'_>) -> Result<()> {
-        commit(self.begin().await?, cycle, &[entry]).await
+    pub async fn log(&self, cycle: Option<&CycleId>, event: NewEvent<'_>) -> Result<()> {
+        commit_with_events(self.begin().await?, cycle, &[event]).await
     }
-
-    /// The last `most` events of the span, oldest first.
-    pub async fn events(&self, span: &Span<'_>, most: u32) -> Result<Vec<Event>> {
-        let query = match span.cycle {
-            Some(_) => {
-                select!(
-                    events,
-                    "JOIN cycles ON cycles.id = cycle
-                 WHERE cycle = ?1 AND events.id > ?2 AND events.id < ?3 AND notice >= ?4
-                 ORDER BY events.id DESC LIMIT ?5"
-                )
-            }
-            None => {
-                select!(
-                    events,
-                    "LEFT JOIN cycles ON cycles.id = cycle
-                 WHERE events.id > ?2 AND events.id < ?3 AND notice >= ?4 ORDER BY events.id DESC LIMIT ?5"
-                )
-            }
-        };
-        let query = sqlx::query(query)
-            .bind(span.cycle)
-            .bind(span.after)
-            .bind(span.before.unwrap_or(i64::MAX));
-        let newest_first = query.bind(span.notices).bind(most).try_map(event);
-        Ok(newest_first
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .rev()
-            .collect())
-    }
-
-    /// Removes the cycles that ended before `time` with their events, and older events of no cycle.
-    pub async fn forget_before(&self, time: Time) -> Result<()> {
-        let mut change = self.begin().await?;
-        for removal in [
-            "DELETE FROM cycles WHERE ended_at < ?",
-            "DELETE FROM sweeps WHERE armed_at < ? AND ended_at IS NOT NULL",
-            "DELETE FROM events WHERE cycle IS NULL AND at < ?",
-        ] {
-            sqlx::query(removal)
-                .bind(time.0)
-                .execute(&mut *change)
-                .await?;
-        }
-        Ok(change.commit().await?)
-    }
-}
-
-fn event(row: SqliteRow) -> Result<Event, sqlx::Error> {
-    Ok(Event {
-        id: row.try_get("id")?,
-        cycle: row.try_get("cycle")?,
-        pane_key: json::<Option<Address>>(&row, "address")?.map(|address| address.file_name()),
-        state: row
-            .try_get::<Option<String>, _>("state")?
-            .map(from_word)
-            .transpose()?,
-        at: row.try_get("at")?,
-        level: from_word(row.try_get("level")?)?,
-        message: row.try_get("message")?,
-        seen: row.try_get("seen")?,
-        excerpt: row.try_get("excerpt")?,
-    })
 }

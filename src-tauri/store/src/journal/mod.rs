@@ -1,47 +1,71 @@
-//! The SQLite database that the CLI, the app, watchdogs and launchers share.
+//! The SQLite database that the command line, the app, watchdogs and launchers share.
 //!
-//! Each write is one transaction that carries its own events, so the log never tells of a change
+//! Each write is one transaction that includes its own events, so the log never reports a change
 //! that did not happen.
 
-/// A query for whole rows of a table. With `*`, a newer version's migration would break every
-/// statement that a running process has prepared.
+use std::path::PathBuf;
+
+use sqlx::{Sqlite, SqlitePool, Transaction};
+
+use crate::Result;
+
+/// A query for whole rows of a table. The columns are named, because with `*` a newer version's
+/// migration would break every statement that a running process has prepared.
 macro_rules! select {
+    (agents, $rest:literal) => {
+        concat!(
+            "SELECT id, coalesce(name, folder || '~' || id) AS name, name IS NOT NULL AS has_own_name,
+                    session, process, started_at, address, server, exempt, record, has_flags_file,
+                    crash_told, revive_given_up, revive_refused_at,
+                    EXISTS (SELECT 1 FROM cycles INDEXED BY one_open_cycle_per_mode
+                            WHERE agent = agents.id AND ended_at IS NULL) AS has_open_cycle
+             FROM agents ",
+            $rest
+        )
+    };
     (cycles, $rest:literal) => {
         concat!(
-            "SELECT id, pane, address, spec, prompt, binding, state, reason, gate, proceed, admitted, progress,
-             sighting, evidence, launch, watchdog, ended_at FROM cycles ",
+            "SELECT id, agent, pane, address, spec, prompt, binding, state, reason, gate, proceed, admitted,
+                    progress, sighting, evidence, launch, watchdog, watchdog_deaths, ended_at,
+                    (SELECT coalesce(name, folder || '~' || id) FROM agents WHERE id = cycles.agent) AS name
+             FROM cycles ",
             $rest
         )
     };
     (sweeps, $rest:literal) => {
-        concat!("SELECT id, kind, rule, members, aborted, armed_at, ended_at FROM sweeps ", $rest)
-    };
-    (events, $rest:literal) => {
-        concat!("SELECT events.id, cycle, address, events.state, at, level, message, seen, excerpt FROM events ", $rest)
+        concat!(
+            "SELECT id, kind, rule, members, aborted, sweeper_deaths, armed_at, ended_at FROM sweeps ",
+            $rest
+        )
     };
 }
 
-mod chains;
+mod agents;
+mod control;
 mod cycles;
 mod events;
-pub mod file;
+mod file;
+mod flags_file;
+mod log_query;
+mod messages;
+mod pruning;
+mod rows;
 mod sweeps;
+#[cfg(test)]
+mod tests;
 
-use std::path::PathBuf;
-
-pub use chains::{Chain, Message, MessageState};
-pub use cycles::{Abort, Advance, Cycle, LaunchRecord, NewCycle};
-pub use events::{Event, Level, NewEvent, Span};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, Sqlite, SqlitePool, Transaction};
-pub use sweeps::{Member, Sweep, SweepKind, failed_trial, free_places};
-
-use crate::Result;
+pub use control::{Abort, Proceed};
+pub use cycles::{Cycle, CycleUpdate, LaunchRecord, NewCycle};
+pub use events::{Level, NewEvent};
+pub use log_query::{Event, LONGEST_SEARCH, LogFilter};
+pub use messages::{Chain, Message, MessageState};
+pub use sweeps::{Member, PassedOver, Sweep, SweepKind};
 
 #[derive(Clone)]
 pub struct Journal {
     pool: SqlitePool,
     path: PathBuf,
+    /// Tells this file from a new journal at the same path.
     inode: u64,
 }
 
@@ -50,19 +74,9 @@ impl Journal {
         self.pool.close().await;
     }
 
-    /// Takes the write lock at once, so that what it reads still holds when it writes.
+    /// Takes the write lock at once, so that what the transaction reads is still true when it writes.
     async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
         self.still_in_place()?;
         Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
     }
-}
-
-/// An enum from the word that the journal and the JSON output both use for it.
-fn from_word<T: serde::de::DeserializeOwned>(word: String) -> Result<T, sqlx::Error> {
-    serde_json::from_value(word.into()).map_err(|error| sqlx::Error::Decode(error.into()))
-}
-
-fn json<T: serde::de::DeserializeOwned>(row: &SqliteRow, column: &str) -> Result<T, sqlx::Error> {
-    let text = row.try_get::<Option<&str>, _>(column)?.unwrap_or("null");
-    serde_json::from_str(text).map_err(|error| sqlx::Error::Decode(error.into()))
 }

@@ -1,16 +1,16 @@
-//! Changing single keys of the config file, and nothing else in it.
+//! Changing single keys of the config file, while its comments and layout stay.
 
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Item, Value};
 use ts_rs::TS;
 
-use super::{Config, mistake};
+use super::{Config, config_error};
 use crate::error::Doing;
 use crate::{Result, files};
 
-#[derive(Clone, Debug, Deserialize, TS)]
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[ts(export)]
 pub struct ConfigEdit {
     pub table: String,
@@ -18,7 +18,7 @@ pub struct ConfigEdit {
     pub value: ConfigValue,
 }
 
-#[derive(Clone, Debug, Deserialize, TS)]
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[serde(untagged)]
 #[ts(export)]
 pub enum ConfigValue {
@@ -30,21 +30,25 @@ pub enum ConfigValue {
 impl Config {
     /// Writes nothing unless the whole file would be valid.
     pub fn edit(path: &Path, edits: &[ConfigEdit]) -> Result<()> {
-        let in_file = |why: String| mistake(path, &why);
-        let text = edited(&Config::text(path)?, edits).map_err(in_file)?;
+        let in_file = |why: String| config_error(path, &why);
+        let text = apply_edits(&Config::read_file(path)?, edits).map_err(in_file)?;
         Config::parse(&text).map_err(in_file)?;
         files::replace(path, text.as_bytes(), None).doing(|| format!("write {}", path.display()))
     }
 }
 
-fn edited(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
+fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
     let mut document: DocumentMut = text
         .parse()
         .map_err(|error: toml_edit::TomlError| error.to_string())?;
-    // With no key to belong to, comments would end up below the new ones.
-    let heading = document
-        .is_empty()
-        .then(|| std::mem::take(&mut document).to_string());
+    // In a file with no keys, the comments would end up below the new keys. Keep them as a heading.
+    let mut heading = String::new();
+    if document.is_empty() {
+        let comments = std::mem::take(&mut document).to_string();
+        if !comments.trim().is_empty() {
+            heading = format!("{}\n\n", comments.trim_end());
+        }
+    }
     for ConfigEdit { table, key, value } in edits {
         let keys = document
             .entry(table)
@@ -64,10 +68,7 @@ fn edited(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
         }
         *slot = Item::Value(value);
     }
-    let heading = heading
-        .filter(|text| !text.trim().is_empty())
-        .map(|text| format!("{}\n\n", text.trim_end()));
-    let written = format!("{}{document}", heading.unwrap_or_default());
+    let written = format!("{heading}{document}");
     Ok(if text.contains("\r\n") {
         written.replace("\r\n", "\n").replace('\n', "\r\n")
     } else {
@@ -108,17 +109,15 @@ mod tests {
             ),
             ("", "[limits]\nhold_secs = 9\n"),
         ] {
-            assert_eq!(edited(before, &hold(9)).unwrap(), after);
+            assert_eq!(apply_edits(before, &hold(9)).unwrap(), after);
         }
     }
 
     #[test]
     fn a_link_stays_a_link_and_a_bad_value_writes_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let (link, real) = (
-            folder.path().join("config.toml"),
-            folder.path().join("real.toml"),
-        );
+        let link = folder.path().join("config.toml");
+        let real = folder.path().join("real.toml");
         std::os::unix::fs::symlink("real.toml", &link).unwrap();
         assert!(
             Config::edit(&link, &hold(9))

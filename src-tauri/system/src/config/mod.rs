@@ -1,4 +1,4 @@
-//! `config.toml`.
+//! The user's settings in `config.toml`, and their defaults.
 
 mod form;
 mod numbers;
@@ -193,8 +193,8 @@ impl Default for RefreshTable {
     }
 }
 
-/// `why` may quote a line of the file.
-fn mistake(path: &Path, why: &str) -> Error {
+/// Redacts `why`, which may quote a line of the file.
+fn config_error(path: &Path, why: &str) -> Error {
     Error::Config(format!(
         "{}: {}",
         path.display(),
@@ -202,59 +202,64 @@ fn mistake(path: &Path, why: &str) -> Error {
     ))
 }
 
+/// Replaces `setting` with the number in the variable `name`, unless the variable is unset or empty.
+fn override_from_env(setting: &mut u32, name: &str, expected: &str) -> Result<()> {
+    let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
+        return Ok(());
+    };
+    let Ok(number) = value.to_string_lossy().trim().parse::<NonZeroU32>() else {
+        return Err(Error::Config(format!("{name} is {value:?}: {expected}")));
+    };
+    *setting = number.get();
+    Ok(())
+}
+
 impl Config {
-    /// Reads the file, then the variables that override it.
+    /// Reads the file, then the variables that override the file.
     pub fn load(path: &Path) -> Result<Config> {
         let mut config = Config::saved(path)?;
-        for (name, key, expected) in [
-            (
-                "SELFCYCLE_BOX_WAIT_SECS",
-                &mut config.limits.box_wait_secs.0,
-                SECONDS_EXPECTED,
-            ),
-            (
-                "SELF_MSG_MAX_DEPTH",
-                &mut config.messages.max_depth.0,
-                COUNT_EXPECTED,
-            ),
-        ] {
-            let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
-                continue;
-            };
-            let count = value.to_string_lossy().trim().parse::<NonZeroU32>();
-            *key = count
-                .map_err(|_| Error::Config(format!("{name} is {value:?}: {expected}")))?
-                .get();
-        }
+        override_from_env(
+            &mut config.limits.box_wait_secs.0,
+            "SELFCYCLE_BOX_WAIT_SECS",
+            SECONDS_EXPECTED,
+        )?;
+        override_from_env(
+            &mut config.messages.max_depth.0,
+            "SELF_MSG_MAX_DEPTH",
+            COUNT_EXPECTED,
+        )?;
         Ok(config)
     }
 
-    /// The file alone.
+    /// Reads the file, and ignores the variables that override it.
     pub fn saved(path: &Path) -> Result<Config> {
-        Config::parse(&Config::text(path)?).map_err(|why| mistake(path, &why))
+        Config::parse(&Config::read_file(path)?).map_err(|why| config_error(path, &why))
     }
 
-    fn text(path: &Path) -> Result<String> {
+    /// A missing file counts as empty.
+    fn read_file(path: &Path) -> Result<String> {
         match std::fs::File::open(path).and_then(|file| prompt::read_text(file, MAX_BYTES)) {
-            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => Err(mistake(
-                path,
-                "it links to a file that is not there; restore that, or remove the link",
-            )),
+            Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => {
+                Err(config_error(
+                    path,
+                    "it links to a file that is not there; restore that, or remove the link",
+                ))
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-            read => read.map_err(|error| mistake(path, &error.to_string())),
+            read => read.map_err(|error| config_error(path, &error.to_string())),
         }
     }
 
     fn parse(text: &str) -> Result<Config, String> {
         let config: Config =
             toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
-        match config.refresh.default_prompt.len() {
-            0..=prompt::MAX_BYTES => Ok(config),
-            _ => Err(format!(
+        if config.refresh.default_prompt.len() > prompt::MAX_BYTES {
+            return Err(format!(
                 "refresh.default_prompt is over {}; shorten it",
                 prompt::LIMIT
-            )),
+            ));
         }
+        Ok(config)
     }
 
     pub fn limits(&self) -> CycleLimits {
@@ -263,11 +268,11 @@ impl Config {
             box_wait_secs,
             deadline_secs,
         } = self.limits;
-        let span = |Seconds(count)| Duration::from_secs(u64::from(count));
+        let duration = |Seconds(count)| Duration::from_secs(u64::from(count));
         CycleLimits {
-            hold: span(hold_secs),
-            box_wait: span(box_wait_secs),
-            deadline: span(deadline_secs),
+            hold: duration(hold_secs),
+            box_wait: duration(box_wait_secs),
+            deadline: duration(deadline_secs),
             at_once: self.sweep.at_once.0 as usize,
         }
     }
@@ -280,7 +285,7 @@ impl Config {
         Duration::from_hours(24 * u64::from(self.history.keep_days.0))
     }
 
-    /// Whether the person wants to hear of a cycle in this state. A long hold needs them too.
+    /// Whether the user wants a notification for a cycle in this state. A long hold counts as `needs_you`.
     pub fn notifies(&self, state: CycleState) -> bool {
         match state {
             CycleState::Done => self.notifications.done,

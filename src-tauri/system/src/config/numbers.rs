@@ -1,4 +1,4 @@
-//! Whole numbers from 1 up, each of which says what it expected.
+//! The config's positive whole numbers. Each type has its own message for a bad value.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub const COUNT_EXPECTED: &str = "expected a whole number, 1 or more, with no qu
 pub const SECONDS_EXPECTED: &str =
     "expected a whole number of seconds, 1 or more, with no quotes or unit";
 
-fn count(value: &toml::Value) -> Option<u32> {
+fn positive_number(value: &toml::Value) -> Option<u32> {
     value
         .as_integer()
         .and_then(|count| u32::try_from(count).ok())
@@ -29,7 +29,7 @@ impl TryFrom<toml::Value> for Seconds {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Seconds, &'static str> {
-        count(&value).map(Seconds).ok_or(SECONDS_EXPECTED)
+        positive_number(&value).map(Seconds).ok_or(SECONDS_EXPECTED)
     }
 }
 
@@ -37,7 +37,7 @@ impl TryFrom<toml::Value> for Days {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Days, &'static str> {
-        count(&value)
+        positive_number(&value)
             .map(Days)
             .ok_or("expected a whole number of days, 1 or more, with no quotes or unit")
     }
@@ -47,6 +47,6 @@ impl TryFrom<toml::Value> for Count {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Count, &'static str> {
-        count(&value).map(Count).ok_or(COUNT_EXPECTED)
+        positive_number(&value).map(Count).ok_or(COUNT_EXPECTED)
     }
 }

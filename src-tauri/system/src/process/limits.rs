@@ -3,14 +3,10 @@
 use std::collections::BTreeMap;
 
 use rustix::fs::Mode;
-use rustix::process::{
-    Pid, Resource, Rlimit, {self},
-};
+use rustix::process::{self, Resource, Rlimit};
 use serde::{Deserialize, Serialize};
 
-use super::system;
-
-/// Each with its name in a stored [`Limits`].
+/// The resources whose limits we carry over, each with its name in a stored [`Limits`].
 pub(super) const RESOURCES: [(&str, Resource); 9] = [
     ("address_space", Resource::As),
     ("core_size", Resource::Core),
@@ -23,33 +19,25 @@ pub(super) const RESOURCES: [(&str, Resource); 9] = [
     ("stack_size", Resource::Stack),
 ];
 
-/// Of another process, macOS shows only `nice`.
+/// For another process, macOS reports only `nice`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
     pub umask: Option<u32>,
     pub nice: Option<i32>,
-    /// The soft and the hard limit of each. `None` is unlimited.
+    /// The soft and the hard limit of each resource. `None` is unlimited.
     pub resources: BTreeMap<String, (Option<u64>, Option<u64>)>,
 }
 
 impl Limits {
-    pub fn of(pid: i32) -> Limits {
-        Limits {
-            nice: process::getpriority_process(Pid::from_raw(pid)).ok(),
-            ..system::limits(pid)
-        }
-    }
-
-    /// Gives the calling process these limits, except where its own are narrower and cannot be lifted.
-    /// It does not allocate, so it may run between `fork` and `exec`.
+    /// Gives the calling process these limits, except where its current limits are narrower and cannot be lifted.
+    /// Does not allocate, so it may run between `fork` and `exec`.
     pub fn apply(&self) -> std::io::Result<()> {
         if let Some(umask) = self.umask {
             process::umask(Mode::from_raw_mode(umask as _));
         }
-        if let Some(nice) = self
-            .nice
-            .filter(|nice| process::getpriority_process(None).is_ok_and(|own| own < *nice))
+        if let Some(nice) = self.nice
+            && process::getpriority_process(None).is_ok_and(|own| own < nice)
         {
             process::setpriority_process(None, nice)?;
         }

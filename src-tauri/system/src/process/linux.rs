@@ -1,7 +1,7 @@
+//! Reading facts about processes from Linux's `/proc`.
+
 use std::collections::BTreeMap;
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub fn pids() -> Vec<i32> {
 }
 
 pub fn process(pid: i32) -> Option<Process> {
-    // One read, since a table does this for every process on the machine.
+    // One read, since `ProcessTable` calls this function for every process on the machine.
     let mut buffer = [0; 1024];
     let length = File::open(format!("/proc/{pid}/stat"))
         .ok()?
@@ -28,14 +28,15 @@ pub fn process(pid: i32) -> Option<Process> {
         .ok()?;
     let stat = String::from_utf8_lossy(&buffer[..length]);
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    // Numbered as in proc_pid_stat(5), less three.
+    // A field's index is its number in proc_pid_stat(5), less three.
     let fields: Vec<&str> = rest.splitn(21, ' ').collect();
     let number = |index: usize| fields.get(index)?.parse().ok();
-    let state = *fields
-        .first()
-        .filter(|state| !matches!(**state, "Z" | "X"))?;
-    // It will run no more code of its own, though freeing its memory can take 10 ms yet.
-    if fields.get(6)?.parse::<u32>().ok()? & libc::PF_EXITING as u32 != 0 {
+    let state = *fields.first()?;
+    let flags: u32 = fields.get(6)?.parse().ok()?;
+    let has_exited = matches!(state, "Z" | "X");
+    // An exiting process runs no more code of its own, though freeing its memory can take another 10 ms.
+    let is_exiting = flags & libc::PF_EXITING as u32 != 0;
+    if has_exited || is_exiting {
         return None;
     }
     Some(Process {
@@ -67,10 +68,8 @@ pub fn discards_output(pid: i32) -> bool {
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {
-    let (args, env) = (
-        fs::read(format!("/proc/{pid}/cmdline")).ok()?,
-        fs::read(format!("/proc/{pid}/environ")).ok()?,
-    );
+    let args = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+    let env = fs::read(format!("/proc/{pid}/environ")).ok()?;
     let args = args.strip_suffix(&[0]).unwrap_or(&args);
     Some(Invocation::new(
         args.split(|byte| *byte == 0),
@@ -78,13 +77,13 @@ pub fn invocation(pid: i32) -> Option<Invocation> {
     ))
 }
 
-/// Whether a record that a process left of itself is from this one, and not an earlier holder of
-/// its pid. `ticks` is the start time as `/proc` gives it.
+/// Whether a record that names this pid was written by the process `id`, and not by an earlier
+/// holder of the pid. `ticks` is the record's start time, in the form that `/proc` uses.
 pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool {
     ticks.is_none_or(|ticks| ticks == id.start.to_string())
 }
 
-/// A container that starts again has the kernel's old id, and a new first process.
+/// Identifies this boot. Includes the start time of pid 1, since a restarted container keeps the kernel's boot id.
 static BOOT: LazyLock<String> = LazyLock::new(|| {
     let kernel = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!(
@@ -117,7 +116,7 @@ pub fn privileges(pid: i32) -> Option<Privileges> {
                 .collect(),
         ),
         no_new_privileges: number("NoNewPrivs") == 1,
-        // Before Linux 5.9 there is no count, only whether there are any.
+        // Before Linux 5.9 there is no count, only whether there are any filters.
         seccomp_filters: number("Seccomp_filters").max(number("Seccomp").min(1)),
         capabilities: bits("CapEff")?,
         capability_bound: bits("CapBnd")?,
@@ -140,9 +139,8 @@ fn namespaces(pid: i32) -> BTreeMap<String, String> {
     });
     let files = files.chain([("root folder".into(), format!("/proc/{pid}/root"))]);
     let id = |file: String| {
-        fs::metadata(file)
-            .ok()
-            .map(|file| format!("{}:{}", file.dev(), file.ino()))
+        let metadata = fs::metadata(file).ok()?;
+        Some(format!("{}:{}", metadata.dev(), metadata.ino()))
     };
     files
         .filter_map(|(name, file)| Some((name, id(file)?)))
@@ -160,12 +158,11 @@ pub fn limits(pid: i32) -> Limits {
         };
         // SAFETY: with no new limit, the call only fills in `limit`.
         let result = unsafe { libc::prlimit64(pid, *resource as _, std::ptr::null(), &mut limit) };
-        (result == 0).then(|| {
-            (
-                name.to_string(),
-                (finite(limit.rlim_cur), finite(limit.rlim_max)),
-            )
-        })
+        if result != 0 {
+            return None;
+        }
+        let soft_and_hard = (finite(limit.rlim_cur), finite(limit.rlim_max));
+        Some((name.to_string(), soft_and_hard))
     });
     Limits {
         umask,
@@ -198,14 +195,14 @@ impl Status {
     }
 }
 
-/// The file's own path if that is still there. After an upgrade, `/proc` still leads to the removed file.
+/// The program's path if the file still exists. Otherwise the `/proc` link, which reaches a file that an upgrade removed.
 pub fn program(pid: i32) -> Option<PathBuf> {
     let link = PathBuf::from(format!("/proc/{pid}/exe"));
     let path = fs::read_link(&link).ok()?;
     Some(if path.exists() { path } else { link })
 }
 
-/// Whether the process is running this very file, which the kernel lets nobody write to meanwhile.
+/// Whether the process is running this very file. The kernel lets nobody write to a running program.
 pub fn is_running(process: ProcessId, program: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let running = identity(Path::new(&format!("/proc/{}/exe", process.pid)));

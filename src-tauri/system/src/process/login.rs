@@ -1,8 +1,6 @@
-//! The environment of the user's interactive login shell, for an agent whose own we cannot read.
+//! The environment of the user's interactive login shell, for an agent whose own environment we cannot read.
 
-use std::io::{
-    Read, Seek, {self},
-};
+use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -16,11 +14,13 @@ use super::{Environment, Invocation};
 
 /// Start-up files with version managers take 1-3 s.
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LOOK_AGAIN: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// The app runs for days, and people edit their start-up files meanwhile.
-const KEPT_FOR: Duration = Duration::from_mins(5);
+const CACHE_LIFETIME: Duration = Duration::from_mins(5);
 
-/// What a new terminal would have. Anything more would leak from whoever called us.
+/// Short, since a shell can fail merely because the machine is busy, as after an out-of-memory kill.
+const FAILURE_CACHE_LIFETIME: Duration = Duration::from_secs(5);
+/// The variables that a new terminal would have. Any other variable would leak from whoever called us.
 const INHERITED: [&str; 8] = [
     "HOME",
     "USER",
@@ -31,10 +31,10 @@ const INHERITED: [&str; 8] = [
     "XDG_RUNTIME_DIR",
     "XDG_CONFIG_HOME",
 ];
-/// True of the shell that we asked, and not of the pane.
-const ITS_OWN: [&str; 5] = ["TERM", "PWD", "OLDPWD", "SHLVL", "_"];
-/// Start-up files print things too.
-const MARK: &str = "selfcycle-environment";
+/// Variables that describe the shell that we ran, and would be wrong in a pane.
+const SHELL_SPECIFIC: [&str; 5] = ["TERM", "PWD", "OLDPWD", "SHLVL", "_"];
+/// Separates the environment from whatever the start-up files print.
+const START_MARKER: &str = "selfcycle-environment";
 
 pub fn account() -> Option<User> {
     User::from_uid(Uid::current()).ok().flatten()
@@ -42,45 +42,55 @@ pub fn account() -> Option<User> {
 
 static PINNED: OnceLock<Environment> = OnceLock::new();
 
-/// Makes this the answer from now on, so that a cycle sees one environment and never waits for a shell.
+/// Makes [`environment`] return `env` from now on, so that a cycle sees one environment and never waits for a shell.
 pub fn pin(env: &Environment) {
     PINNED.get_or_init(|| env.clone());
 }
 
+/// Runs the login shell, unless an environment is pinned or a recent result is cached.
 pub fn environment() -> Result<Environment, String> {
     if let Some(env) = PINNED.get() {
         return Ok(env.clone());
     }
-    static LAST: Mutex<Option<(Instant, Result<Environment, String>)>> = Mutex::new(None);
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-    last.take_if(|(asked, _)| asked.elapsed() >= KEPT_FOR);
-    let ask_now = || {
-        let named = std::env::var_os("SHELL")
-            .filter(|shell| !shell.is_empty())
-            .map(PathBuf::from);
-        let shell = named
-            .or_else(|| Some(account()?.shell))
-            .unwrap_or_else(|| "/bin/sh".into());
-        let answer = ask(&shell).map_err(|error| {
-            format!(
-                "the login shell {} did not give its environment ({error}); mend its start-up files",
-                shell.display()
-            )
-        });
-        (Instant::now(), answer)
-    };
-    last.get_or_insert_with(ask_now).1.clone()
+    static CACHE: Mutex<Option<(Instant, Result<Environment, String>)>> = Mutex::new(None);
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((read_at, result)) = &*cache {
+        let lifetime = if result.is_ok() {
+            CACHE_LIFETIME
+        } else {
+            FAILURE_CACHE_LIFETIME
+        };
+        if read_at.elapsed() < lifetime {
+            return result.clone();
+        }
+    }
+    let shell = login_shell();
+    let result = read_from_shell(&shell).map_err(|error| {
+        format!(
+            "the login shell {} did not give its environment ({error}); mend its start-up files",
+            shell.display()
+        )
+    });
+    *cache = Some((Instant::now(), result.clone()));
+    result
 }
 
-fn ask(shell: &Path) -> io::Result<Environment> {
-    // A file and not a pipe, which an agent that a start-up file leaves running would hold open.
+fn login_shell() -> PathBuf {
+    match std::env::var_os("SHELL") {
+        Some(shell) if !shell.is_empty() => shell.into(),
+        _ => account().map_or_else(|| "/bin/sh".into(), |account| account.shell),
+    }
+}
+
+fn read_from_shell(shell: &Path) -> io::Result<Environment> {
+    // Not a pipe: a start-up file may leave a daemon such as `ssh-agent` running, which would hold a pipe open.
     let mut output = tempfile::tempfile()?;
     let mut command = Command::new(shell);
     command.args([
         "-i",
         "-l",
         "-c",
-        &format!(r"/usr/bin/printf '\000{MARK}\000'; /usr/bin/env -0"),
+        &format!(r"/usr/bin/printf '\000{START_MARKER}\000'; /usr/bin/env -0"),
     ]);
     command.env_clear().envs(
         INHERITED
@@ -96,12 +106,12 @@ fn ask(shell: &Path) -> io::Result<Environment> {
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(Stdio::null());
-    // SAFETY: `setsid` is async-signal-safe. Without it an interactive shell would take our terminal.
+    // SAFETY: `setsid` is async-signal-safe. Without `setsid`, an interactive shell would take our terminal.
     let mut child =
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()?;
-    let began = Instant::now();
+    let started = Instant::now();
     while child.try_wait()?.is_none() {
-        if began.elapsed() >= TIMEOUT {
+        if started.elapsed() >= TIMEOUT {
             rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL)?;
             child.wait()?;
             return Err(io::Error::other(format!(
@@ -109,17 +119,16 @@ fn ask(shell: &Path) -> io::Result<Environment> {
                 TIMEOUT.as_secs()
             )));
         }
-        std::thread::sleep(LOOK_AGAIN);
+        std::thread::sleep(POLL_INTERVAL);
     }
     let mut printed = Vec::new();
-    output
-        .rewind()
-        .and_then(|()| output.read_to_end(&mut printed))?;
+    output.rewind()?;
+    output.read_to_end(&mut printed)?;
     let variables = printed
         .split(|byte| *byte == 0)
-        .skip_while(|entry| *entry != MARK.as_bytes());
+        .skip_while(|entry| *entry != START_MARKER.as_bytes());
     let mut env = Invocation::new(std::iter::empty(), variables).env;
-    env.retain(|name, _| !ITS_OWN.contains(&name.as_str()));
+    env.retain(|name, _| !SHELL_SPECIFIC.contains(&name.as_str()));
     if env.contains_key("PATH") {
         Ok(env)
     } else {

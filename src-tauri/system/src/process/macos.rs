@@ -1,3 +1,7 @@
+//! Reading facts about processes from macOS's libproc and `sysctl`.
+//!
+//! The `libproc` crate generates its bindings only on a Mac, so `scripts/check-macos.sh` would fail on Linux with that crate.
+
 use std::ffi::{OsString, c_int};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStringExt;
@@ -21,27 +25,52 @@ pub fn pids() -> Vec<i32> {
     pids
 }
 
-/// The struct that `flavor` fills. `T` must be that struct.
-fn info<T>(pid: i32, flavor: c_int) -> Option<T> {
-    let (mut info, size) = (MaybeUninit::<T>::uninit(), size_of::<T>() as c_int);
-    // SAFETY: the kernel writes at most `size` bytes, and the value is read only if it wrote all.
-    unsafe {
-        (libc::proc_pidinfo(pid, flavor, 0, info.as_mut_ptr().cast(), size) == size)
-            .then(|| info.assume_init())
+/// Reads the struct that `flavor` selects from `proc_pidinfo`.
+///
+/// # Safety
+///
+/// `T` must be the C struct that the kernel fills in for `flavor`.
+unsafe fn info<T>(pid: i32, flavor: c_int) -> Option<T> {
+    let mut info = MaybeUninit::<T>::uninit();
+    let size = size_of::<T>() as c_int;
+    // SAFETY: the kernel writes at most `size` bytes.
+    let written = unsafe { libc::proc_pidinfo(pid, flavor, 0, info.as_mut_ptr().cast(), size) };
+    if written != size {
+        return None;
     }
+    // SAFETY: the kernel wrote every byte, and the caller promises that those bytes are a `T`.
+    Some(unsafe { info.assume_init() })
+}
+
+/// Readable for other users' processes too, such as the `login` above a shell.
+fn short_bsd_info(pid: i32) -> Option<libc::proc_bsdshortinfo> {
+    // SAFETY: this flavor fills in a `proc_bsdshortinfo`.
+    unsafe { info(pid, libc::PROC_PIDT_SHORTBSDINFO) }
+}
+
+fn full_bsd_info(pid: i32) -> Option<libc::proc_bsdinfo> {
+    // SAFETY: this flavor fills in a `proc_bsdinfo`.
+    unsafe { info(pid, libc::PROC_PIDTBSDINFO) }
+}
+
+fn task_info(pid: i32) -> Option<libc::proc_taskinfo> {
+    // SAFETY: this flavor fills in a `proc_taskinfo`.
+    unsafe { info(pid, libc::PROC_PIDTASKINFO) }
 }
 
 pub fn process(pid: i32) -> Option<Process> {
-    // The short form is readable for other users' processes too, such as the `login` above a shell.
-    let short = info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
-    let full = info::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO);
+    let short = short_bsd_info(pid)?;
+    if short.pbsi_status == libc::SZOMB {
+        return None;
+    }
+    let full = full_bsd_info(pid);
     let name: Vec<u8> = short
         .pbsi_comm
         .iter()
         .map(|byte| *byte as u8)
         .take_while(|byte| *byte != 0)
         .collect();
-    (short.pbsi_status != libc::SZOMB).then(|| Process {
+    Some(Process {
         id: ProcessId {
             pid,
             start: full.map_or(0, |full| {
@@ -59,14 +88,14 @@ pub fn process(pid: i32) -> Option<Process> {
     })
 }
 
-/// By number, because `devname` searches /dev for each process.
+/// Builds the name from the device number, because `devname` would search /dev for each process.
 fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
     const NONE: libc::dev_t = -1;
     (device != NONE && device != 0).then(|| format!("ttys{:03}", libc::minor(device)))
 }
 
 pub fn resident_bytes(pid: i32) -> Option<u64> {
-    Some(info::<libc::proc_taskinfo>(pid, libc::PROC_PIDTASKINFO)?.pti_resident_size)
+    Some(task_info(pid)?.pti_resident_size)
 }
 
 pub fn discards_output(pid: i32) -> bool {
@@ -77,49 +106,49 @@ pub fn discards_output(pid: i32) -> bool {
         _flags_and_offset: [u64; 3],
         vnode: libc::vnode_info_path,
     }
-    let (mut file, size) = (
-        MaybeUninit::<OpenFile>::uninit(),
-        size_of::<OpenFile>() as c_int,
-    );
-    // SAFETY: the kernel writes at most `size` bytes, and the value is read only if it wrote all.
-    let file = unsafe {
-        (libc::proc_pidfdinfo(
+    let mut file = MaybeUninit::<OpenFile>::uninit();
+    let size = size_of::<OpenFile>() as c_int;
+    // SAFETY: the kernel writes at most `size` bytes.
+    let written = unsafe {
+        libc::proc_pidfdinfo(
             pid,
-            1,
+            libc::STDOUT_FILENO,
             PROC_PIDFDVNODEPATHINFO,
             file.as_mut_ptr().cast(),
             size,
-        ) == size)
-            .then(|| file.assume_init())
+        )
     };
-    file.is_some_and(|file| {
-        file.vnode.vip_path[0]
-            .map(|byte| byte as u8)
-            .starts_with(b"/dev/null\0")
-    })
+    if written != size {
+        return false;
+    }
+    // SAFETY: the kernel wrote every byte, and `OpenFile` holds only integers.
+    let file = unsafe { file.assume_init() };
+    file.vnode.vip_path[0]
+        .map(|byte| byte as u8)
+        .starts_with(b"/dev/null\0")
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {
     // SAFETY: takes and returns a plain number.
     let mut size = usize::try_from(unsafe { libc::sysconf(libc::_SC_ARG_MAX) }).ok()?;
-    let mut area = vec![0u8; size];
+    let mut buffer = vec![0u8; size];
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
     // SAFETY: `name` has the three parts stated, and `size` is the buffer's own.
-    if unsafe {
+    let result = unsafe {
         libc::sysctl(
             name.as_mut_ptr(),
             3,
-            area.as_mut_ptr().cast(),
+            buffer.as_mut_ptr().cast(),
             &mut size,
             ptr::null_mut(),
             0,
         )
-    } != 0
-    {
+    };
+    if result != 0 {
         return None;
     }
-    // The count of arguments, the program's path, padding, the arguments, then the environment.
-    let (count, strings) = area[..size].split_first_chunk()?;
+    // The buffer holds the count of arguments, the program's path, padding, the arguments, then the environment.
+    let (count, strings) = buffer[..size].split_first_chunk()?;
     let mut strings = strings
         .split(|byte| *byte == 0)
         .skip(1)
@@ -134,20 +163,20 @@ pub fn invocation(pid: i32) -> Option<Invocation> {
     ))
 }
 
-/// Whether a record that a process left of itself at `written` is from this one, and not an earlier
-/// holder of its pid.
+/// Whether a record that names this pid, and dates from `written`, was written by the process `id`
+/// and not by an earlier holder of the pid.
 pub fn start_matches(id: ProcessId, _ticks: Option<&str>, written: Time) -> bool {
     written.0 >= (id.start / 1000) as i64
 }
 
 pub fn user(pid: i32) -> Option<u32> {
-    Some(info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO)?.pbsi_uid)
+    Some(short_bsd_info(pid)?.pbsi_uid)
 }
 
-/// macOS says whether a process is under a sandbox profile, but not under which.
+/// macOS says whether a process is under a sandbox profile, but not which profile.
 pub fn privileges(pid: i32) -> Option<Privileges> {
     unsafe extern "C" {
-        /// In libSystem but in no public header. Browsers depend on it.
+        /// In libSystem but in no public header. Browsers depend on this function.
         fn sandbox_check(
             pid: libc::pid_t,
             operation: *const libc::c_char,
@@ -165,7 +194,7 @@ pub fn privileges(pid: i32) -> Option<Privileges> {
     })
 }
 
-/// macOS shows no process another's umask or resource limits.
+/// macOS does not report another process's umask or resource limits.
 pub fn limits(_: i32) -> Limits {
     Limits::default()
 }
@@ -178,7 +207,7 @@ pub fn program(pid: i32) -> Option<PathBuf> {
     Some(OsString::from_vec(path).into())
 }
 
-/// Never certain here, since a program's file can be overwritten while it runs.
+/// Always false on macOS, where a program's file can be overwritten while it runs.
 pub fn is_running(_: ProcessId, _: &std::path::Path) -> bool {
     false
 }

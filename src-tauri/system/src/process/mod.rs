@@ -1,6 +1,6 @@
 //! Facts about processes.
 //!
-//! Read here rather than through a library because those drop empty arguments, and losing the `""`
+//! We read arguments ourselves because process libraries drop empty arguments, and losing the `""`
 //! of `--tools ""` would widen an agent's permissions.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -9,9 +9,12 @@ mod system;
 
 mod limits;
 pub mod login;
+pub mod os_text;
 mod privileges;
+mod table;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -22,6 +25,9 @@ use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 pub use system::{discards_output, is_running, resident_bytes, start_matches};
 
+pub use table::ProcessTable;
+
+/// Names and values are escaped by [`os_text`], so decode them to build a command.
 pub type Environment = BTreeMap<String, String>;
 
 /// A stop takes 20-250 ms, and more while an agent's own exit hooks run.
@@ -31,11 +37,11 @@ const SHELLS: [&str; 12] = [
     "sh", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh",
 ];
 
-/// A pid alone can be reused. With its start time it names one process for good.
+/// A pid alone can be reused. A pid with a start time names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: i32,
-    /// In the system's own unit.
+    /// The start time, in the operating system's own unit.
     pub start: u64,
 }
 
@@ -47,9 +53,9 @@ pub struct Process {
     pub parent: i32,
     pub group: i32,
     pub session: i32,
-    /// The foreground group of its terminal.
+    /// The foreground process group of the process's terminal.
     pub foreground: i32,
-    /// Its terminal's name under `/dev`.
+    /// The terminal's name under `/dev`.
     pub tty: Option<String>,
     pub stopped: bool,
 }
@@ -57,14 +63,20 @@ pub struct Process {
 /// What a process was started with.
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
+    /// Escaped by [`os_text`], so decode them to build a command.
     pub args: Vec<String>,
-    /// Empty where the system hides it, as macOS does for its own programs.
+    /// Empty where the system hides the environment, as macOS does for its own programs.
     pub env: Environment,
 }
 
 pub fn own_environment() -> Environment {
     std::env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .map(|(name, value)| {
+            (
+                os_text::encode(name.as_bytes()),
+                os_text::encode(value.as_bytes()),
+            )
+        })
         .collect()
 }
 
@@ -81,39 +93,46 @@ impl ProcessId {
         self.process().is_some()
     }
 
-    /// The file that it is running.
+    /// The program file that the process is running.
     pub fn program(self) -> Option<PathBuf> {
-        system::program(self.pid).filter(|_| self.is_alive())
+        let program = system::program(self.pid)?;
+        // Checked after the read, in case another process has taken the pid.
+        self.is_alive().then_some(program)
     }
 
-    /// Asks the process to exit, and returns once it has. True if it had to be killed.
+    /// Asks the process to exit, and waits until it has gone. True if the process had to be killed.
     pub async fn stop(self) -> bool {
-        const LOOK_SOON: Duration = Duration::from_millis(1);
-        const LOOK_LATER: Duration = Duration::from_millis(20);
+        const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
+        const MAX_POLL_INTERVAL: Duration = Duration::from_millis(20);
         self.signal(Signal::TERM);
         self.signal(Signal::CONT);
-        let began = Instant::now();
+        let started = Instant::now();
         let mut killed = false;
         while self.is_alive() {
-            if began.elapsed() >= STOP_LIMIT {
+            if started.elapsed() >= STOP_LIMIT {
                 self.signal(Signal::KILL);
                 killed = true;
             }
-            tokio::time::sleep((began.elapsed() / 20).clamp(LOOK_SOON, LOOK_LATER)).await;
+            tokio::time::sleep(
+                (started.elapsed() / 20).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL),
+            )
+            .await;
         }
         killed
     }
 
     /// Does nothing if the process has gone.
     pub fn signal(self, signal: Signal) {
-        if let Some(pid) = Pid::from_raw(self.pid).filter(|_| self.is_alive()) {
+        if self.is_alive()
+            && let Some(pid) = Pid::from_raw(self.pid)
+        {
             let _ = rustix::process::kill_process(pid, signal);
         }
     }
 }
 
 impl Process {
-    /// `None` if it has gone, or belongs to another user.
+    /// `None` if the process has gone, or belongs to another user.
     pub fn invocation(&self) -> Option<Invocation> {
         let invocation = system::invocation(self.id.pid)?;
         #[cfg(feature = "pause-points")]
@@ -126,7 +145,7 @@ impl Process {
         Some(invocation)
     }
 
-    /// Whether it runs as the same user as we do.
+    /// Whether the process runs as the same user as we do.
     pub fn is_ours(&self) -> bool {
         system::user(self.id.pid) == Some(rustix::process::geteuid().as_raw())
     }
@@ -135,26 +154,17 @@ impl Process {
         Some(Path::new("/dev").join(self.tty.as_ref()?))
     }
 
-    /// How long its terminal has had no input, as `w` tells it.
+    /// How long the process's terminal has had no input, measured as the `w` command does.
     pub fn terminal_idle(&self) -> Option<Duration> {
-        Some(
-            self.terminal()?
-                .metadata()
-                .ok()?
-                .accessed()
-                .ok()?
-                .elapsed()
-                .unwrap_or_default(),
-        )
+        let last_input = self.terminal()?.metadata().ok()?.accessed().ok()?;
+        Some(last_input.elapsed().unwrap_or_default())
     }
 
-    /// The columns and rows of its terminal.
+    /// The columns and rows of the process's terminal.
     pub fn terminal_size(&self) -> Option<(usize, usize)> {
-        let untouched = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let size = rustix::termios::tcgetwinsize(
-            rustix::fs::open(self.terminal()?, untouched, Mode::empty()).ok()?,
-        )
-        .ok()?;
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let terminal = rustix::fs::open(self.terminal()?, flags, Mode::empty()).ok()?;
+        let size = rustix::termios::tcgetwinsize(terminal).ok()?;
         Some((size.ws_col.into(), size.ws_row.into()))
     }
 
@@ -162,7 +172,7 @@ impl Process {
         SHELLS.contains(&self.name.as_str())
     }
 
-    /// A shell that runs one command, and takes no orders from a person.
+    /// Whether the process is a shell that runs one command (`-c`), rather than an interactive shell.
     pub fn is_script(&self) -> bool {
         self.is_shell()
             && self
@@ -185,128 +195,50 @@ impl Invocation {
         args: impl Iterator<Item = &'a [u8]>,
         env: impl Iterator<Item = &'a [u8]>,
     ) -> Invocation {
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let variable = |entry: String| {
             let (name, value) = entry.split_once('=').filter(|(name, _)| !name.is_empty())?;
             Some((name.to_owned(), value.to_owned()))
         };
         Invocation {
-            args: args.map(text).collect(),
-            env: env.map(text).filter_map(variable).collect(),
+            args: args.map(os_text::encode).collect(),
+            env: env.map(os_text::encode).filter_map(variable).collect(),
         }
     }
 }
 
-/// All processes at about one instant.
-pub struct ProcessTable {
-    processes: BTreeMap<i32, Process>,
-    children: HashMap<i32, Vec<i32>>,
-    /// By session.
-    in_foreground: HashMap<i32, Vec<i32>>,
+impl Limits {
+    pub fn of(pid: i32) -> Limits {
+        Limits {
+            nice: rustix::process::getpriority_process(Pid::from_raw(pid)).ok(),
+            ..system::limits(pid)
+        }
+    }
 }
 
-impl ProcessTable {
-    pub fn read() -> ProcessTable {
-        let listed = system::pids().into_iter().filter_map(system::process);
-        let processes: BTreeMap<_, _> = listed.map(|process| (process.id.pid, process)).collect();
-        let [mut children, mut in_foreground] = <[HashMap<i32, Vec<i32>>; 2]>::default();
-        for process in processes.values() {
-            children
-                .entry(process.parent)
-                .or_default()
-                .push(process.id.pid);
-            if process.in_foreground() {
-                in_foreground
-                    .entry(process.session)
-                    .or_default()
-                    .push(process.id.pid);
-            }
+impl Privileges {
+    /// `None` if the process has gone.
+    pub fn of(pid: i32) -> Option<Privileges> {
+        system::privileges(pid)
+    }
+
+    pub fn own() -> Option<Privileges> {
+        Privileges::of(std::process::id() as i32)
+    }
+
+    /// The privileges that a multiplexer's server passes on to whatever it starts in a pane.
+    pub fn given_by(server: i32) -> Option<Privileges> {
+        let mut privileges = Privileges::of(server)?;
+        if privileges.namespaces.is_empty() {
+            // The server's namespaces are hidden from us. The launcher checks its own namespaces before it starts anything.
+            privileges.namespaces = Privileges::own()?.namespaces;
         }
-        ProcessTable {
-            processes,
-            children,
-            in_foreground,
-        }
+        Some(privileges)
     }
 
-    pub fn get(&self, pid: i32) -> Option<&Process> {
-        self.processes.get(&pid)
-    }
-
-    pub fn has(&self, id: ProcessId) -> bool {
-        self.get(id.pid).is_some_and(|process| process.id == id)
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Process> {
-        self.processes.values()
-    }
-
-    pub fn children(&self, pid: i32) -> impl Iterator<Item = &Process> {
-        self.children
-            .get(&pid)
-            .into_iter()
-            .flatten()
-            .filter_map(|child| self.get(*child))
-    }
-
-    /// The process itself, then its parent, and so on.
-    pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Process> {
-        // The bound is for a loop, which pids reused during the read could form.
-        std::iter::successors(self.get(pid), |process| self.get(process.parent))
-            .take(self.processes.len())
-    }
-
-    /// The process and its descendants on the same terminal, nearest first. Then any orphan that has the terminal.
-    pub fn on_terminal_of(&self, pid: i32) -> Vec<&Process> {
-        let mut found: Vec<_> = self.get(pid).into_iter().collect();
-        let mut next = 0;
-        while let Some(&parent) = found.get(next) {
-            let same = |child: &&Process| child.session == parent.session && child.id.pid != pid;
-            found.extend(self.children(parent.id.pid).filter(same));
-            next += 1;
-            if next == found.len() {
-                let mut holders = self.in_foreground.get(&pid).into_iter().flatten();
-                let orphan =
-                    holders.find(|holder| found.iter().all(|known| known.id.pid != **holder));
-                found.extend(orphan.and_then(|orphan| self.get(*orphan)));
-            }
-        }
-        found
-    }
-
-    /// Whether the terminal that `root` leads has a shell at its prompt, and nothing but `ignored` jobs.
-    pub fn at_bare_shell(&self, root: i32, ignored: impl Fn(&Process) -> bool) -> bool {
-        // On macOS, `login` stays above the shell.
-        let Some(shell) = self
-            .on_terminal_of(root)
-            .into_iter()
-            .find(|process| process.name != "login")
-        else {
-            return false;
-        };
-        let mut jobs = self
-            .children(shell.id.pid)
-            .filter(|job| job.session == shell.session);
-        shell.is_shell() && !shell.is_script() && jobs.all(ignored)
-    }
-
-    /// The other jobs of the shells that `pid` runs under, which die with the terminal.
-    pub fn jobs_beside(&self, pid: i32) -> Vec<&Process> {
-        let Some(own) = self.get(pid) else {
-            return Vec::new();
-        };
-        let line: Vec<_> = self
-            .lineage(pid)
-            .take_while(|process| process.session == own.session)
-            .collect();
-        let siblings = line
-            .iter()
-            .skip(1)
-            .flat_map(|shell| self.children(shell.id.pid));
-        let apart = |job: &&Process| {
-            job.session == own.session && line.iter().all(|kin| kin.group != job.group)
-        };
-        siblings.filter(apart).collect()
+    /// The privileges that a respawn would give, in the pane whose first process is `root`.
+    /// `root` may be the confined agent itself, so we read the privileges of its parent, the server.
+    pub fn after_respawn(root: Option<i32>) -> Option<Privileges> {
+        Privileges::given_by(system::process(root?)?.parent)
     }
 }
 

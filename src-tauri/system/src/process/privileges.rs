@@ -5,59 +5,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use nix::unistd::{Uid, User};
 use serde::{Deserialize, Serialize};
 
-use super::system;
-
-/// What the system does not have or does not show is left at its default.
+/// A field that the operating system lacks or hides is left at its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Privileges {
-    /// The effective one.
+    /// The effective user id.
     pub user: u32,
-    /// `None` if any will do.
+    /// `None` if the groups are not to be compared.
     pub groups: Option<BTreeSet<u32>>,
-    /// It can gain nothing through `sudo` or another setuid program. Landlock and seccomp sandboxes set this.
+    /// The process can gain nothing through `sudo` or another setuid program. Landlock and seccomp sandboxes set this.
     pub no_new_privileges: bool,
     pub seccomp_filters: u32,
-    /// Linux's bit sets: the capabilities that it has, and those that it could ever gain.
+    /// Linux's bit sets: the capabilities that the process has, and the capabilities that it could ever gain.
     pub capabilities: u64,
     pub capability_bound: u64,
-    /// AppArmor's or SELinux's label, or a mark for a macOS sandbox. `None` if it is unconfined.
+    /// AppArmor's or SELinux's label, or `sandbox` for a macOS sandbox. `None` if the process is unconfined.
     pub security_profile: Option<String>,
-    /// The id of each of its namespaces and of its root folder, by their names for people.
+    /// The id of each namespace and of the root folder, keyed by the name that messages use.
     pub namespaces: BTreeMap<String, String>,
-    /// Those that it shared with whoever remembered it. Their ids mean something only until the next `boot`.
+    /// The namespaces shared with the Selfcycle process that recorded them. Their ids hold only until `boot` changes.
     pub shared_namespaces: BTreeMap<String, String>,
     /// Changes when the machine or the container starts again.
     pub boot: String,
 }
 
 impl Privileges {
-    /// `None` if the process has gone.
-    pub fn of(pid: i32) -> Option<Privileges> {
-        system::privileges(pid)
-    }
-
-    pub fn own() -> Option<Privileges> {
-        Privileges::of(std::process::id() as i32)
-    }
-
-    /// Those that a multiplexer's server passes on to whatever it starts in a pane.
-    pub fn given_by(server: i32) -> Option<Privileges> {
-        let mut privileges = Privileges::of(server)?;
-        if privileges.namespaces.is_empty() {
-            // The server does not let us see them. The launcher compares its own before it starts anything.
-            privileges.namespaces = Privileges::own()?.namespaces;
-        }
-        Some(privileges)
-    }
-
-    /// Those that a respawn would give, in the pane whose first process is `root`.
-    /// That process may be the confined agent itself, so its own say nothing.
-    pub fn after_respawn(root: Option<i32>) -> Option<Privileges> {
-        Privileges::given_by(system::process(root?)?.parent)
-    }
-
-    /// How these go beyond `old`, as words that can follow "came back". `None` if they do not.
+    /// What `self` allows that `old` did not, as words that can follow "came back". `None` if nothing is gained.
     pub fn beyond(&self, old: &Privileges) -> Option<String> {
         if self.user != old.user {
             return Some(format!(
@@ -73,16 +46,15 @@ impl Privileges {
         {
             return Some(format!("in the group {group}, which it was not in"));
         }
-        let shared = old
-            .shared_namespaces
-            .iter()
-            .filter(|_| self.boot == old.boot);
-        let other_namespaces = old
-            .namespaces
-            .iter()
-            .chain(shared)
-            .filter(|(name, id)| self.namespaces.get(*name) != Some(id));
-        let mut lost: Vec<_> = other_namespaces.map(|(name, _)| name.as_str()).collect();
+        let mut old_namespaces: Vec<_> = old.namespaces.iter().collect();
+        if self.boot == old.boot {
+            old_namespaces.extend(&old.shared_namespaces);
+        }
+        let mut lost: Vec<_> = old_namespaces
+            .into_iter()
+            .filter(|(name, id)| self.namespaces.get(*name) != Some(id))
+            .map(|(name, _)| name.as_str())
+            .collect();
         let gains_capabilities = self.capabilities & !old.capabilities != 0
             || self.capability_bound & !old.capability_bound != 0;
         let leaves_profile =
@@ -103,17 +75,20 @@ impl Privileges {
         (!lost.is_empty()).then(|| format!("outside a sandbox of its own ({})", lost.join(", ")))
     }
 
-    /// What still binds the process on a later day. A reboot renews the namespaces' ids, and may bring the user
-    /// new groups and the kernel new capabilities. So those count only where they set it apart from `ordinary`.
+    /// The restrictions that should still hold on a later day.
+    ///
+    /// A reboot renews the namespaces' ids, and may give the user new groups and the kernel new capabilities.
+    /// So namespaces, groups and capabilities count only where they differ from an `ordinary` process's.
     pub fn apart_from(mut self, ordinary: &Privileges) -> Privileges {
         let is_shared = |name: &String, id: &mut String| ordinary.namespaces.get(name) == Some(id);
         self.shared_namespaces = self.namespaces.extract_if(.., is_shared).collect();
-        self.groups.take_if(|groups| {
-            ordinary
-                .groups
-                .as_ref()
-                .is_none_or(|usual| usual.is_subset(groups))
-        });
+        let lacks_an_ordinary_group = match (&self.groups, &ordinary.groups) {
+            (Some(groups), Some(ordinary_groups)) => !ordinary_groups.is_subset(groups),
+            _ => false,
+        };
+        if !lacks_an_ordinary_group {
+            self.groups = None;
+        }
         self.capabilities |= !ordinary.capabilities;
         self.capability_bound |= !ordinary.capability_bound;
         self

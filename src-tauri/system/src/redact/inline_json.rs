@@ -5,14 +5,14 @@ use serde_json::Value;
 use super::shapes;
 use super::variables::{SHORTEST_SECRET, names_a_secret};
 
-/// The flag, if it is joined to its value as in `--settings={…}`, and the JSON.
+/// Splits an argument such as `--settings={…}` into its flag and its JSON. The flag is blank for bare JSON.
 pub fn split(arg: &str) -> Option<(&str, Value)> {
     let (flag, json) = arg.split_at(arg.find('{')?);
     let is_flag = flag.trim().is_empty() || (flag.starts_with("--") && flag.ends_with('='));
-    is_flag
-        .then(|| serde_json::from_str(json).ok())
-        .flatten()
-        .map(|json| (flag, json))
+    if !is_flag {
+        return None;
+    }
+    Some((flag, serde_json::from_str(json).ok()?))
 }
 
 pub fn is_secret_flag(item: &Value) -> bool {
@@ -20,7 +20,7 @@ pub fn is_secret_flag(item: &Value) -> bool {
         .is_some_and(|word| word.starts_with('-') && !word.contains('=') && names_a_secret(word))
 }
 
-/// The argument as it can be stored to start an agent with later. Only whole credentials are left out
+/// The argument in a form that is safe to store for a later launch. Only whole credentials are left out
 /// of inline JSON. Nothing is ever masked or reworded, since the agent would be given the mask.
 pub fn without_credentials(arg: &str) -> String {
     let Some((flag, json)) = split(arg) else {
@@ -44,19 +44,21 @@ fn drop_credentials(value: &mut Value, is_secret: bool) {
     match value {
         Value::Array(items) => {
             let mut follows_secret_flag = false;
-            items.retain(|item| {
-                let is_secret =
-                    std::mem::replace(&mut follows_secret_flag, is_secret_flag(item)) || is_secret;
-                !is_credential(item, is_secret)
-            });
-            items
-                .iter_mut()
-                .for_each(|item| drop_credentials(item, is_secret));
+            for mut item in std::mem::take(items) {
+                let is_dropped = is_credential(&item, is_secret || follows_secret_flag);
+                follows_secret_flag = is_secret_flag(&item);
+                if !is_dropped {
+                    drop_credentials(&mut item, is_secret);
+                    items.push(item);
+                }
+            }
         }
-        Value::Object(fields) => fields.retain(|name, field| {
-            drop_credentials(field, is_secret || name == "headers");
-            !is_credential(field, is_secret || names_a_secret(name))
-        }),
+        Value::Object(fields) => {
+            fields.retain(|name, field| !is_credential(field, is_secret || names_a_secret(name)));
+            for (name, field) in fields {
+                drop_credentials(field, is_secret || name == "headers");
+            }
+        }
         _ => {}
     }
 }

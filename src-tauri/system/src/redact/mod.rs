@@ -1,4 +1,4 @@
-//! Keeping secrets out of everything that we show or journal. What is launched never passes through here.
+//! Keeping secrets out of everything that we show or journal. A command that we launch is never redacted.
 
 mod inline_json;
 mod shapes;
@@ -16,13 +16,14 @@ use serde_json::Value;
 pub use self::inline_json::without_credentials;
 use self::variables::SHORTEST_SECRET;
 pub use self::variables::names_a_secret;
+use crate::process::{os_text, own_environment};
 
 pub const MASK: &str = "[redacted]";
 
-/// This many bytes of a known token are masked wherever they stand, since a cut may have taken the rest.
-const FRAGMENT: usize = 10;
+/// Any run of this many bytes from a known token is masked, since the rest of the token may have been cut off.
+const FRAGMENT_LEN: usize = 10;
 
-/// Fields of an agent's configuration that name its own things.
+/// Fields of an agent's configuration whose values are names, such as a model's or a plugin's.
 const HARMLESS_FIELDS: [&str; 5] = [
     "$schema",
     "enabledPlugins",
@@ -31,22 +32,22 @@ const HARMLESS_FIELDS: [&str; 5] = [
     "permissions",
 ];
 
-/// Masks the values that it was taught, and anything shaped like a secret.
+/// Masks the secrets that it has learned, and anything shaped like a secret.
 #[derive(Clone, Debug)]
 pub struct Redactor {
-    /// Without whitespace, so that they are found when a screen wraps them too.
+    /// Secrets with their whitespace removed, so that a secret is found even when a screen wraps it.
     known: BTreeSet<String>,
-    /// Values that are only letters and whose names say nothing. They are masked only as whole words.
+    /// Values of only letters, from variables whose names suggest no secret. Masked only as whole words.
     known_words: BTreeSet<String>,
-    fragments: HashSet<[u8; FRAGMENT]>,
+    fragments: HashSet<[u8; FRAGMENT_LEN]>,
 }
 
 impl Default for Redactor {
-    /// Knows the secrets of our own environment, which is that of whoever ran the command.
+    /// Knows the secrets of our own environment, which we inherited from whoever ran the command.
     fn default() -> Redactor {
         static OWN: LazyLock<Redactor> = LazyLock::new(|| {
-            let mut redactor = Redactor::untaught();
-            redactor.learn(&crate::process::own_environment(), &[]);
+            let mut redactor = Redactor::empty();
+            redactor.learn(&own_environment(), &[]);
             redactor
         });
         OWN.clone()
@@ -59,7 +60,7 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
 }
 
 impl Redactor {
-    fn untaught() -> Redactor {
+    fn empty() -> Redactor {
         Redactor {
             known: BTreeSet::new(),
             known_words: BTreeSet::new(),
@@ -71,17 +72,16 @@ impl Redactor {
     pub fn learn(&mut self, env: &BTreeMap<String, String>, args: &[String]) {
         let folder = env.get("PWD").map_or("", String::as_str);
         for (name, value) in env {
-            if let Some(Ok(given)) = name
-                .ends_with("_ARGV_B64")
-                .then(|| BASE64_STANDARD.decode(value))
+            if name.ends_with("_ARGV_B64")
+                && let Ok(decoded) = BASE64_STANDARD.decode(value)
             {
-                // A wrapper's record of the flags that it has rewritten.
-                let given: Vec<_> = String::from_utf8_lossy(&given)
+                // A wrapper script records the original arguments here before it rewrites them.
+                let original_args: Vec<_> = String::from_utf8_lossy(&decoded)
                     .split('\0')
                     .map(String::from)
                     .collect();
                 self.know_exactly(value);
-                self.learn(&BTreeMap::new(), &given);
+                self.learn(&BTreeMap::new(), &original_args);
             } else if names_a_secret(name) || !folder.split('/').any(|part| part == value) {
                 // A variable that only repeats the project's name must not hide the project's folder.
                 self.learn_variable(name, value);
@@ -97,18 +97,18 @@ impl Redactor {
         }
     }
 
-    /// Learns the secrets in an agent's settings or MCP servers, or in the text of another file that it reads.
+    /// Learns the secrets in an agent's settings or MCP servers, or in the text of another file that the agent reads.
     pub fn learn_json(&mut self, json: &Value) {
         self.learn_field("", "", json);
     }
 
-    /// The known secrets that `text` has, for a process that lacks our environment to be taught.
+    /// The known secrets in `text`, to pass to a process that cannot learn them from our environment.
     pub fn known_in(&self, text: &str) -> Vec<String> {
-        let squeezed = squeeze(text);
+        let compact = without_layout(text);
         self.known
             .iter()
             .chain(&self.known_words)
-            .filter(|secret| squeezed.contains(*secret))
+            .filter(|secret| compact.contains(*secret))
             .cloned()
             .collect()
     }
@@ -125,13 +125,18 @@ impl Redactor {
     }
 
     fn know_exactly(&mut self, secret: &str) {
-        self.known
-            .extend(Some(squeeze(secret)).filter(|secret| secret.len() >= SHORTEST_SECRET));
+        let secret = without_layout(secret);
+        if secret.len() >= SHORTEST_SECRET {
+            // A screen shows a byte that is not UTF-8 as U+FFFD, and not as our escape.
+            let as_shown = os_text::decode(&secret).to_string_lossy().into_owned();
+            self.known.insert(as_shown);
+            self.known.insert(secret);
+        }
     }
 
     fn know_fragments(&mut self, token: &str) {
         self.fragments
-            .extend(token.as_bytes().array_windows::<FRAGMENT>());
+            .extend(token.as_bytes().array_windows::<FRAGMENT_LEN>());
     }
 
     fn learn_variable(&mut self, name: &str, value: &str) {
@@ -141,13 +146,15 @@ impl Redactor {
                 self.learn_shapes(value);
             }
         } else if name.ends_with("HEADERS") {
-            let values = value
-                .split(['\n', ','])
-                .filter_map(|header| header.split_once([':', '=']));
-            values.for_each(|(_, value)| self.learn_header(value));
+            for header in value.split(['\n', ',']) {
+                if let Some((_, header_value)) = header.split_once([':', '=']) {
+                    self.learn_header(header_value);
+                }
+            }
         } else if names_a_secret(name) || shapes::looks_random(value) {
             self.know(value);
-        } else if value.bytes().all(|byte| byte.is_ascii_alphabetic()) && value.len() < 2 * FRAGMENT
+        } else if value.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && value.len() < 2 * FRAGMENT_LEN
         {
             self.known_words.insert(value.into());
         } else {
@@ -158,7 +165,7 @@ impl Redactor {
 
     fn learn_header(&mut self, value: &str) {
         self.know(value);
-        // Without its scheme, as in `Bearer TOKEN`.
+        // Also the token without its scheme, as in `Bearer TOKEN`.
         self.know(value.split_whitespace().last().unwrap_or_default());
     }
 
@@ -171,7 +178,7 @@ impl Redactor {
             }
             Value::String(text) if name == "args" => {
                 let (flag, value) = text.split_once('=').unwrap_or(("", text));
-                // Most are a package's name, a subcommand or a file.
+                // Most arguments are a package's name, a subcommand or a file.
                 if !flag.is_empty() || shapes::looks_random(value) {
                     self.learn_variable(flag, value);
                 }
@@ -199,9 +206,9 @@ impl Redactor {
     fn learn_shapes(&mut self, text: &str) {
         for range in shapes::tokens(text) {
             self.know_exactly(&text[range.clone()]);
-            text[range]
-                .split_whitespace()
-                .for_each(|token| self.know_fragments(token));
+            for token in text[range].split_whitespace() {
+                self.know_fragments(token);
+            }
         }
     }
 
@@ -222,42 +229,43 @@ impl Redactor {
     }
 
     /// The text without secrets, and without anything that a terminal would act on.
-    /// Cut a text only after this, since a cut can take away what marks a secret as one.
+    /// Shorten a text only after redacting it, since a cut can remove the prefix that identifies a secret.
     pub fn redact(&self, text: &str) -> String {
-        // First, since a colour code can stand in the middle of a secret.
+        // Escapes go first, since a colour code can stand in the middle of a secret.
         let text = without_escapes(text);
         let mut secrets = shapes::secrets(&text);
         secrets.extend(self.find_known(&text));
         secrets.sort_by_key(|range| range.start);
         let mut redacted = String::new();
-        let mut done = None;
+        // Secrets that overlap or touch share one mask.
+        let mut masked_until = None;
         for range in secrets {
-            if done.is_none_or(|done| range.start > done) {
-                redacted.extend([
-                    &text[done.unwrap_or(0)..text.floor_char_boundary(range.start)],
-                    MASK,
-                ]);
+            if masked_until.is_none_or(|end| range.start > end) {
+                let start = text.floor_char_boundary(range.start);
+                redacted.push_str(&text[masked_until.unwrap_or(0)..start]);
+                redacted.push_str(MASK);
             }
-            done = done.max(Some(text.ceil_char_boundary(range.end)));
+            masked_until = masked_until.max(Some(text.ceil_char_boundary(range.end)));
         }
-        redacted + &text[done.unwrap_or(0)..]
+        redacted + &text[masked_until.unwrap_or(0)..]
     }
 
     fn find_known(&self, text: &str) -> Vec<Range<usize>> {
-        let mut squeezed = String::new();
+        let mut compact = String::new();
+        // For each byte of `compact`, its offset in `text`.
         let mut origins = Vec::new();
         for (at, character) in text
             .char_indices()
             .filter(|(_, character)| !is_layout(*character))
         {
-            squeezed.push(character);
+            compact.push(character);
             origins.extend(at..at + character.len_utf8());
         }
         let in_text = |at: usize, length: usize| origins[at]..origins[at + length - 1] + 1;
-        let places_of = |secrets: &BTreeSet<String>| -> Vec<Range<usize>> {
+        let ranges_of = |secrets: &BTreeSet<String>| -> Vec<Range<usize>> {
             let found = secrets
                 .iter()
-                .flat_map(|secret| squeezed.match_indices(secret.as_str()));
+                .flat_map(|secret| compact.match_indices(secret.as_str()));
             found
                 .map(|(at, secret)| in_text(at, secret.len()))
                 .collect()
@@ -266,16 +274,19 @@ impl Redactor {
             !text[..range.start].ends_with(char::is_alphabetic)
                 && !text[range.end..].starts_with(char::is_alphabetic)
         };
-        let windows = squeezed.as_bytes().array_windows::<FRAGMENT>().enumerate();
+        let windows = compact
+            .as_bytes()
+            .array_windows::<FRAGMENT_LEN>()
+            .enumerate();
         let fragments = windows.filter(|(_, window)| self.fragments.contains(*window));
 
-        let mut found = places_of(&self.known);
+        let mut found = ranges_of(&self.known);
         found.extend(
-            places_of(&self.known_words)
+            ranges_of(&self.known_words)
                 .into_iter()
                 .filter(is_whole_word),
         );
-        found.extend(fragments.map(|(at, _)| in_text(at, FRAGMENT)));
+        found.extend(fragments.map(|(at, _)| in_text(at, FRAGMENT_LEN)));
         found
     }
 }
@@ -285,7 +296,7 @@ fn is_layout(character: char) -> bool {
     character.is_whitespace() || character == '│'
 }
 
-fn squeeze(text: &str) -> String {
+fn without_layout(text: &str) -> String {
     text.replace(is_layout, "")
 }
 
@@ -294,13 +305,15 @@ fn without_escapes(text: &str) -> String {
 
     impl vte::Perform for Printable {
         fn print(&mut self, character: char) {
-            self.0
-                .extend(Some(character).filter(|character| !character.is_control()));
+            if !character.is_control() {
+                self.0.push(character);
+            }
         }
 
         fn execute(&mut self, byte: u8) {
-            self.0
-                .extend(matches!(byte, b'\n' | b'\t').then_some(char::from(byte)));
+            if matches!(byte, b'\n' | b'\t') {
+                self.0.push(char::from(byte));
+            }
         }
     }
 
@@ -308,7 +321,9 @@ fn without_escapes(text: &str) -> String {
     // A line at a time, so that a sequence which never ends cannot swallow the rest.
     for line in text.split_inclusive('\n') {
         vte::Parser::new().advance(&mut printable, line.trim_end_matches('\n').as_bytes());
-        printable.0.extend(line.ends_with('\n').then_some('\n'));
+        if line.ends_with('\n') {
+            printable.0.push('\n');
+        }
     }
     printable.0
 }

@@ -1,4 +1,4 @@
-//! Finding secrets that nobody has told us of, by how they look.
+//! Finding unknown secrets by their shape.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,20 +7,22 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use unicode_width::UnicodeWidthStr;
 
-use super::variables::{
-    SECRET_WORDS, SHORTEST_SECRET, {self},
-};
+use super::variables::{self, SECRET_WORDS, SHORTEST_SECRET};
 
-/// A row this close to the widest may have been wrapped. An input box is a few columns narrower than its rules.
+/// A row within this many columns of the widest row may have been wrapped.
+/// An input box's text is a few columns narrower than its borders.
 const WRAP_MARGIN: usize = 8;
 
-/// A row of a PEM file has 64 characters, and one of OpenSSH's 70.
+/// A row of a PEM file has 64 characters, and a row of an OpenSSH key has 70.
 const SHORTEST_KEY_ROW: usize = 60;
 
 /// What stands before a row's text on a screen, or in a quotation.
 const GUTTER: [char; 6] = [' ', '\t', '\u{a0}', '│', '|', '⎿'];
 
-/// The first group of each is the secret.
+/// The first capture group of each pattern is the secret.
+///
+/// We use `regex-lite` because short commands compile these patterns on every run: 0.25 ms, against
+/// 2 ms or more with `regex`. The price is a slower search: 46 ms for a 100 KB prompt, against 2 ms.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
         r"\b((?:sk|rk)[-_][A-Za-z0-9_-]{16,}|(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}|(?:xox[a-z]|glpat)-[A-Za-z0-9_-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,})".into(),
@@ -52,16 +54,16 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// As [`tokens`], for a text that a screen may have wrapped or cut, and that may set variables.
 pub fn secrets(text: &str) -> Vec<Range<usize>> {
-    let on_one_row = |text: &str| {
+    let find_in = |text: &str| {
         tokens(text)
             .chain(assigned_values(text))
             .collect::<Vec<_>>()
     };
-    let mut found = on_one_row(text);
+    let mut found = find_in(text);
     found.extend(key_rows(text));
     if let Some((unwrapped, origins)) = unwrap_rows(text, &found) {
         found.extend(
-            on_one_row(&unwrapped)
+            find_in(&unwrapped)
                 .iter()
                 .map(|range| origins[range.start]..origins[range.end - 1] + 1),
         );
@@ -81,16 +83,18 @@ fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// Each row's place in the text, without its gutter and its trailing blanks.
 fn rows(text: &str) -> Vec<Range<usize>> {
     let mut start = 0;
-    let locate = |row: &str| {
-        let end = start + row.trim_end().len();
-        let content = end - row.trim_end().trim_start_matches(GUTTER).len()..end;
+    let mut rows = Vec::new();
+    for row in text.split_inclusive('\n') {
+        let trimmed = row.trim_end();
+        let end = start + trimmed.len();
+        let content = trimmed.trim_start_matches(GUTTER);
+        rows.push(end - content.len()..end);
         start += row.len();
-        content
-    };
-    text.split_inclusive('\n').map(locate).collect()
+    }
+    rows
 }
 
-/// The body of a private key whose first line is out of sight.
+/// The body of a private key whose `BEGIN` line has been cut off.
 fn key_rows(text: &str) -> Vec<Range<usize>> {
     let is_base64 = |row: &str| {
         row.bytes()
@@ -120,7 +124,7 @@ fn has_both_cases(text: &str) -> bool {
 }
 
 /// Whether the text has a long run of both letters and digits, as generated secrets do.
-/// Names such as `x86_64-linux` and `run_e2e_tests` have none.
+/// Names such as `x86_64-linux` and `run_e2e_tests` have no such run.
 pub fn looks_random(text: &str) -> bool {
     text.split(|character: char| !character.is_ascii_alphanumeric())
         .any(|run| {
@@ -157,10 +161,10 @@ fn unwrap_rows(text: &str, secrets: &[Range<usize>]) -> Option<(String, Vec<usiz
             .get(index + 1)
             .is_some_and(|next| secret_starts.contains(&next.start));
         let is_full = widths[index] + WRAP_MARGIN >= widest;
-        let goes_on = next_word.starts_with(|first: char| first.is_ascii_graphic())
+        let may_continue = next_word.starts_with(|first: char| first.is_ascii_graphic())
             && !starts_assignment
             && !starts_secret;
-        if goes_on && (is_full || looks_random(next_word)) {
+        if may_continue && (is_full || looks_random(next_word)) {
             has_joined = true;
         } else {
             unwrapped.push('\n');

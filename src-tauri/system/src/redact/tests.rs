@@ -1,3 +1,5 @@
+//! Tests of what the redactor masks, and what it leaves readable.
+
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -6,8 +8,8 @@ use crate::fuzz;
 
 const KEY_ROW: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
 
-fn taught(env: &[(&str, &str)], args: &[&str]) -> Redactor {
-    let mut redactor = Redactor::untaught();
+fn redactor_for(env: &[(&str, &str)], args: &[&str]) -> Redactor {
+    let mut redactor = Redactor::empty();
     let env = env
         .iter()
         .map(|(name, value)| (name.to_string(), value.to_string()))
@@ -27,7 +29,7 @@ fn assert_redacts(redactor: &Redactor, cases: &[(&str, &str)]) {
 
 #[test]
 fn known_values_go_even_when_a_screen_wraps_them() {
-    let redactor = taught(
+    let redactor = redactor_for(
         &[
             ("DB_PASSWORD", "plüm-tree-9"),
             ("DB_URL", "pg://me:quince77@db/x"),
@@ -41,10 +43,17 @@ fn known_values_go_even_when_a_screen_wraps_them() {
 }
 
 #[test]
+fn a_secret_that_is_not_utf8_goes_both_escaped_and_as_a_screen_shows_it() {
+    let escaped = os_text::encode(b"pl\xfcm-tree");
+    let redactor = redactor_for(&[("DB_PASSWORD", &escaped)], &[]);
+    assert_redacts(&redactor, &[(&escaped, MASK), ("pl\u{fffd}m-tree", MASK)]);
+}
+
+#[test]
 fn inline_json_goes_whole_when_a_screen_shows_it() {
     let json = r#"{"env": {"STRIPE": "quince77"}}"#;
     assert_eq!(
-        taught(&[], &[json]).redact(&format!("claude --settings '{json}'")),
+        redactor_for(&[], &[json]).redact(&format!("claude --settings '{json}'")),
         "claude --settings '[redacted]'"
     );
 }
@@ -52,7 +61,7 @@ fn inline_json_goes_whole_when_a_screen_shows_it() {
 #[test]
 fn token_shapes_go_untaught() {
     assert_redacts(
-        &Redactor::untaught(),
+        &Redactor::empty(),
         &[
             (
                 "use sk-ant-api03-abcdefghijklmnopqrst now",
@@ -84,7 +93,7 @@ fn token_shapes_go_untaught() {
 
 #[test]
 fn a_value_goes_whatever_its_variable_is_called() {
-    let redactor = taught(
+    let redactor = redactor_for(
         &[
             ("STRIPE", "quince77"),
             ("WORD", "swordfish"),
@@ -114,7 +123,7 @@ fn a_value_goes_whatever_its_variable_is_called() {
 
 #[test]
 fn values_in_an_agents_files_go() {
-    let mut redactor = Redactor::untaught();
+    let mut redactor = Redactor::empty();
     redactor.learn_json(&json!({
         "model": "claude-opus-5",
         "env": { "STRIPE": "plum-tree" },
@@ -131,7 +140,7 @@ fn values_in_an_agents_files_go() {
 #[test]
 fn colour_codes_hide_no_secret() {
     assert_redacts(
-        &taught(&[("DB_PASSWORD", "plum-tree-9")], &[]),
+        &redactor_for(&[("DB_PASSWORD", "plum-tree-9")], &[]),
         &[
             (
                 "got \x1b[31mghp_abcdefghijklmnopqrstuvwxyz0123456789\x1b[0m",
@@ -156,7 +165,7 @@ fn colour_codes_hide_no_secret() {
 #[test]
 fn an_unknown_token_goes_from_every_row_that_it_is_wrapped_over() {
     assert_redacts(
-        &Redactor::untaught(),
+        &Redactor::empty(),
         &[
             (
                 "❯ use sk-ant-api03-abcdefghijkl\n  mnopqrstuvwxyzabcdefghijklmno\n  pq now",
@@ -181,7 +190,7 @@ fn an_unknown_token_goes_from_every_row_that_it_is_wrapped_over() {
 #[test]
 fn what_a_cut_leaves_of_a_secret_goes() {
     assert_redacts(
-        &taught(&[("DEPLOY_TOKEN", "q7Lm2Xw9Rt4Zp8Kd3Vn6")], &[]),
+        &redactor_for(&[("DEPLOY_TOKEN", "q7Lm2Xw9Rt4Zp8Kd3Vn6")], &[]),
         &[
             ("use q7Lm2Xw9Rt4Z…", "use [redacted]…"),
             ("9Rt4Zp8Kd3Vn6 was refused", "[redacted] was refused"),
@@ -199,7 +208,7 @@ fn what_a_cut_leaves_of_a_secret_goes() {
 
 #[test]
 fn ordinary_text_stays() {
-    let redactor = taught(
+    let redactor = redactor_for(
         &[
             ("PWD", "/home/me/billing"),
             ("APP", "billing"),
@@ -215,7 +224,7 @@ fn ordinary_text_stays() {
 
 #[test]
 fn a_developers_usual_variables_and_servers_leave_a_failed_build_readable() {
-    let mut redactor = taught(
+    let mut redactor = redactor_for(
         &[
             (
                 "GOOGLE_APPLICATION_CREDENTIALS",
@@ -248,7 +257,7 @@ proptest! {
 
     #[test]
     fn no_text_keeps_a_known_secret_or_an_escape(text in fuzz::text(SAMPLES)) {
-        let redacted = taught(&[("DB_PASSWORD", "plüm-tree-9é"), ("WORD", "swordfish")], &[]).redact(&text);
+        let redacted = redactor_for(&[("DB_PASSWORD", "plüm-tree-9é"), ("WORD", "swordfish")], &[]).redact(&text);
         prop_assert!(!redacted.contains("plüm-tree-9é") && !redacted.contains('\x1b'), "{redacted:?}");
     }
 }

@@ -1,14 +1,14 @@
-//! Whether a variable's value may be a secret. It may, unless its name or its form shows otherwise.
+//! Whether a variable's value may be a secret. Any value may be, unless its name or form shows otherwise.
 
 use std::path::Path;
 
-/// Shorter values are settings such as `true`, and masking them would riddle the log.
+/// Shorter values are settings such as `true`, and masking them would fill the log with masks.
 pub const SHORTEST_SECRET: usize = 6;
 
 pub const SECRET_WORDS: &str =
     "key|token|secret|passw|passphrase|credential|authorization|cookie|capability";
 
-/// What systems, shells, terminals and agents set.
+/// Variables that systems, shells, terminals and agents set.
 const HARMLESS_NAMES: &str = "_ BROWSER CC COLORFGBG COLORTERM CXX DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION \
     DISPLAY GDMSESSION GOPRIVATE GOPROXY LANG LANGUAGE LESS LOGNAME LSCOLORS NODE_OPTIONS NO_PROXY OLDPWD PGDATABASE \
     PS1 PS2 PWD SHELL SSH_CLIENT SSH_CONNECTION STARSHIP_SHELL TZ VIRTUAL_ENV_PROMPT VISUAL WAYLAND_DISPLAY no_proxy";
@@ -18,7 +18,7 @@ const HARMLESS_SUFFIXES: &str = "DIR EDITOR ENV ENVIRONMENT FLAGS HOME HOST NAME
     _BASE_URL _BETAS _BRANCH _COLORS _CONTEXT _DB _FILE _LEVEL _LOG _MODE _MODEL _MODULE _PROFILE _PROJECT _PROJECT_ID \
     _PYTHON _REGION _SOCK _STAGE _THEME _TOOLCHAIN _TYPE _VERSION _ZONE";
 
-/// Values of settings. Some are words of our own messages too.
+/// Common values of settings. Some of these words appear in our own messages too.
 const HARMLESS_VALUES: &str = "always claude default development disabled docker enabled linux-gnu localhost manual \
     master medium nightly normal postgres production python python3 release selfcycle stable staging testing verbose warning";
 
@@ -37,7 +37,7 @@ pub fn names_a_secret(name: &str) -> bool {
 }
 
 pub fn is_harmless(name: &str, value: &str) -> bool {
-    // Whatever its name, as with GOOGLE_APPLICATION_CREDENTIALS, such a value only says where a secret is.
+    // An existing path only says where a secret is, even under a name like GOOGLE_APPLICATION_CREDENTIALS.
     let is_existing_path = value.starts_with('/') && Path::new(value).exists();
     if value.len() < SHORTEST_SECRET || is_existing_path {
         return true;
@@ -64,7 +64,7 @@ fn has_harmless_form(value: &str) -> bool {
     is_common_word || is_number(value) || is_bare_url(value) || value.split(':').all(is_path)
 }
 
-/// Or a version, or an IP address.
+/// Whether the value is a short number, a version or an IP address.
 fn is_number(value: &str) -> bool {
     let is_short_number = |part: &str| {
         part.len() <= LONGEST_HARMLESS_NUMBER && part.bytes().all(|byte| byte.is_ascii_digit())
@@ -72,7 +72,7 @@ fn is_number(value: &str) -> bool {
     value.split(['.', ':']).all(is_short_number)
 }
 
-/// With no user, path or query, any of which may let its holder in.
+/// Whether the value is a URL with no user, path or query. Any of those parts could grant access.
 fn is_bare_url(value: &str) -> bool {
     value
         .split_once("://")

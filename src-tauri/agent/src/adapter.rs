@@ -1,0 +1,329 @@
+//! The traits that a kind of agent implements.
+//!
+//! [`Adapter`] and [`Permissions`] are required. Every method of [`Typing`], [`Inspection`] and
+//! [`Launching`] has a default, so an empty `impl` will do. [`Plugin`] and [`StartupFiles`] are
+//! optional.
+//!
+//! To add a kind of agent, implement the traits in a new folder, add a variant to `AgentKind`, and
+//! return the adapter from `AgentKind::adapter`. `tests/minimal_adapter.rs` shows the least that an
+//! adapter must write.
+//!
+//! An adapter keeps no state, because many processes call the same adapter. A [`Binding`] holds
+//! what reopens a conversation: its id, folder, arguments and environment. Find the agent's files
+//! through the binding's environment, never through our own environment.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use selfcycle_cycle::AgentProfile;
+use selfcycle_mux::{Key, ResumeBinding, Screen, Stroke};
+use selfcycle_system::config::ResumeFrom;
+use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
+
+use crate::binding::{Binding, Launch};
+use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
+use crate::life::{CrashScreen, Ending, Startup};
+use crate::live::LiveAgent;
+use crate::reading::{Answer, Reading, SeenPermissionMode};
+use crate::transcript::Transcript;
+
+/// How to find, read and restart one kind of agent.
+pub trait Adapter: Permissions + Typing + Inspection + Launching + Sync {
+    /// Describes the process if it is an agent of this kind, and returns `None` otherwise.
+    ///
+    /// Called for every process of every pane, so reject other programs cheaply. An agent that has
+    /// not yet reported its conversation has no `binding`, and the activity `Starting`.
+    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent>;
+
+    /// A live process that has the binding's conversation open, in any pane. We refuse to start a
+    /// second agent on a conversation, which would fork the conversation.
+    fn holder(&self, binding: &Binding) -> Option<ProcessId>;
+
+    /// The agent's timings and other habits, for the state machine.
+    fn profile(&self) -> AgentProfile;
+
+    /// The conversation's transcript. `None` until the first message has been saved.
+    fn transcript(&self, binding: &Binding) -> Option<Box<dyn Transcript>>;
+
+    /// Reads the input box, any dialog and the permission mode from a capture of the pane.
+    ///
+    /// When in doubt, return `View::Unreadable`: we type into a box that is reported as empty.
+    fn read_screen(&self, screen: &Screen) -> Reading;
+
+    /// The command that reopens the conversation in the permission `mode`, with the old flags and
+    /// without the old prompt. The error tells a person why the agent cannot be restarted as it
+    /// was.
+    ///
+    /// With no `mode`, the launch has the last recorded mode, which may be wider than the current
+    /// mode. Show such a launch, but never start it.
+    fn launch(&self, binding: &Binding, mode: Option<&str>) -> Result<Launch, String>;
+
+    /// The command that a person can run to resume the conversation, with the program's name first.
+    /// Where `launch` fails, return the plainest command that does not widen the permission mode.
+    fn resume_command(&self, binding: &Binding, mode: Option<&str>) -> Vec<String>;
+
+    /// How the binding's process ended, judging by the files that the dead process left. The answer
+    /// decides whether the agent counts as crashed, or as closed on purpose.
+    fn ending(&self, binding: &Binding) -> Ending;
+
+    /// Whether the environment variable affects the agent. Only such variables are stored for a
+    /// restore after a crash or a reboot, so include `HOME` and `PATH`.
+    fn is_worth_keeping(&self, variable: &str) -> bool;
+
+    /// Our plugin for the agent. `None` if we have no skills or hook for this kind of agent.
+    fn plugin(&self) -> Option<&dyn Plugin> {
+        None
+    }
+
+    /// The configuration that the agent reads only at its start. `None` if we cannot tell when this
+    /// kind of agent needs a restart to load its configuration.
+    fn startup_files(&self) -> Option<&dyn StartupFiles> {
+        None
+    }
+}
+
+/// Keeps an agent from coming back with more power.
+///
+/// A permission mode is a string that only the adapter interprets. Other crates store the string
+/// and pass the string back.
+pub trait Permissions {
+    /// The permission mode to restart the agent in. Called once the old process is dead, with the
+    /// mode that the screen last showed. Never return a wider mode than the old process had.
+    fn mode_after_stop(
+        &self,
+        binding: &Binding,
+        seen_permission_mode: &SeenPermissionMode,
+    ) -> String;
+
+    /// Whether the `new` permission mode may allow something that the `old` mode did not. An
+    /// unknown mode counts as wider, unless both modes are the same.
+    fn is_wider_mode(&self, new: &str, old: &str) -> bool;
+
+    /// How the `actual` arguments of a new process allow more than the `planned` arguments, as can
+    /// happen behind a wrapper script. The text must read well after "the agent came back", as in
+    /// "without its --sandbox". `None` if the arguments allow no more.
+    fn widened_by_flags(&self, planned: &[String], actual: &[String]) -> Option<String>;
+
+    /// The parts of the arguments that limit what the agent may do, such as inline deny rules.
+    ///
+    /// Arguments are stored without their credentials. If removing the credentials changes this
+    /// list, we refuse to restore the agent from the stored arguments.
+    fn restraints(&self, args: &[String]) -> Vec<String>;
+}
+
+/// How text gets into the agent's input box.
+pub trait Typing {
+    /// The text without the characters that the agent would remove from a prompt. We send this
+    /// form.
+    fn preserved(&self, text: &str) -> String {
+        text.into()
+    }
+
+    /// Normalises a text, so that a prompt equals its record in the transcript whether the prompt
+    /// was typed or passed at launch. Applied to both sides of the comparison.
+    fn comparable(&self, text: &str) -> String {
+        text.into()
+    }
+
+    /// Whether the pane is tall enough for the text to be typed and seen.
+    fn has_room(&self, _text: &str, _screen: &Screen) -> bool {
+        true
+    }
+
+    /// Splits the text for typing. We enter a piece, wait until the box shows the piece, and only
+    /// then enter the next piece. Each piece must fit in view, and must be small enough that the
+    /// agent does not collapse the piece into a placeholder.
+    fn pieces(&self, text: &str, _screen: &Screen) -> Vec<String> {
+        vec![text.into()]
+    }
+
+    /// The keys or pastes that add exactly `piece` to the box. `before` is the previous piece, and
+    /// `None` for the first piece.
+    fn strokes(&self, _before: Option<&str>, piece: &str, _screen: &Screen) -> Vec<Stroke> {
+        vec![Stroke::Paste(piece.into())]
+    }
+
+    /// Whether a box that shows this many rows may hide more rows above, with no sign on screen.
+    fn may_have_scrolled(&self, _agent: &LiveAgent, _rows: usize, _screen: &Screen) -> bool {
+        false
+    }
+
+    /// The key that submits the text in the input box.
+    fn submit_key(&self) -> Key {
+        Key::Enter
+    }
+
+    /// The key that deletes one row of the input box.
+    fn erase_row_key(&self) -> Key {
+        Key::CtrlU
+    }
+
+    /// What to type to have the agent compact its conversation. `focus` is a person's instruction
+    /// on what the summary should keep. `None` if the agent cannot compact.
+    fn compact_command(&self, _focus: Option<&str>) -> Option<String> {
+        None
+    }
+}
+
+/// Facts that improve a list or a decision. Each default means that the agent does not reveal the
+/// fact.
+pub trait Inspection {
+    /// The shell commands that the agent is running, in the foreground or the background. A hold
+    /// names these commands, and a restarted agent is told that they were killed.
+    fn tasks(&self, _table: &ProcessTable, _agent: &Process) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// How many tokens of its context the conversation has used.
+    fn context_tokens(&self, _binding: &Binding) -> Option<u64> {
+        None
+    }
+
+    /// The text of the API error that ended the conversation's last turn, if an error did.
+    fn last_error(&self, _binding: &Binding) -> Option<String> {
+        None
+    }
+
+    /// Why we cannot read this agent's status or transcript, as with an unknown version. With a
+    /// reason, we refuse to act on the agent, and show the reason to a person.
+    fn unreadable(&self, _agent: &LiveAgent) -> Option<String> {
+        None
+    }
+
+    /// Whether the model has replied since the binding's process started. The rule `refresh_large`
+    /// restarts only an agent that has worked.
+    fn has_worked(&self, _binding: &Binding) -> bool {
+        false
+    }
+
+    /// Whether the agent started so recently that it could mistake a stop for a start-up crash. A
+    /// sweep waits until this is false.
+    fn is_booting(&self, _binding: &Binding) -> bool {
+        false
+    }
+
+    /// The contents of the configuration files in which the agent may have secrets. The redactor
+    /// learns the secrets from these values. Give a file that is not JSON as one JSON string.
+    fn secret_sources(&self, _env: &Environment, _args: &[String]) -> Vec<Arc<serde_json::Value>> {
+        Vec::new()
+    }
+
+    /// Reads what a killed agent left on the pane's screen. `None` if the screen shows no such
+    /// agent.
+    fn crash_screen(&self, _screen: &Screen) -> Option<CrashScreen> {
+        None
+    }
+
+    /// The folder in which agents with this environment write their status files. We watch the
+    /// folder to notice at once that an agent has started or changed.
+    fn status_folder(&self, _env: &Environment) -> Option<PathBuf> {
+        None
+    }
+
+    /// The path of this process's status file, which need not exist yet. We watch the file while a
+    /// new agent starts.
+    fn status_file(&self, _env: &Environment, _agent: ProcessId) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether the text ends as this agent's resume command does. Used to recognise a resume
+    /// command that we printed in a dead agent's pane.
+    fn ends_with_resume_command(&self, _text: &str) -> bool {
+        false
+    }
+
+    /// The part of a screen row that the shell wrote, without what a killed agent left on the row.
+    fn without_leftovers<'a>(&self, row: &'a str) -> &'a str {
+        row
+    }
+}
+
+/// Refinements of how the agent is started.
+pub trait Launching {
+    /// Converts a multiplexer's own record of what to resume in a pane. `None` if the record is of
+    /// another kind of agent, or is not valid. The record may be stale, so check the session id.
+    fn bind(&self, _tracked: &ResumeBinding) -> Option<Binding> {
+        None
+    }
+
+    /// Whether the file is the agent's own executable, and not a script, shim or other wrapper. A
+    /// wrapper may change the flags, and is never given a prompt on standard input.
+    fn is_own_program(&self, _program: &Path) -> bool {
+        false
+    }
+
+    /// Whether the agent accepts its first prompt on standard input, and works as usual afterwards.
+    /// The argument is the line that `--version` printed. If false, we type the prompt.
+    fn takes_piped_prompt(&self, _version: &str) -> bool {
+        false
+    }
+
+    /// Changes a launch just before the agent starts, such as to go through the multiplexer's own
+    /// wrapper. `launch.env` already has the pane's variables.
+    fn adapt_to_pane(&self, _launch: &mut Launch, _binding: &Binding) {}
+
+    /// Our answer to the dialog on screen. Called only after our own restart. Answer only a dialog
+    /// that grants nothing new, such as trust in the folder that the agent already worked in.
+    /// `None` leaves the dialog to a person.
+    fn answer(
+        &self,
+        _screen: &Screen,
+        _binding: &Binding,
+        _resume_from: ResumeFrom,
+    ) -> Option<Answer> {
+        None
+    }
+
+    /// The line that `--version` prints for this version. Saves running the program when a live
+    /// agent has already reported its version.
+    fn version_line(&self, version: &str) -> String {
+        version.into()
+    }
+
+    /// The version in a line that `--version` printed. By default, the first word that starts with
+    /// a digit.
+    fn version_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        line.split_whitespace()
+            .find(|word| word.starts_with(|first: char| first.is_ascii_digit()))
+    }
+}
+
+/// The configuration that the agent reads only when it starts.
+pub trait StartupFiles {
+    /// The configuration that the agent would load if it started now. `None` while a file is broken
+    /// or half written. We compare the result with an earlier result to find outdated agents.
+    fn startup(&self, binding: &Binding) -> Option<Startup>;
+
+    /// The items that are configured, but that the binding's process shows no sign of having
+    /// loaded, such as MCP servers. Each name is a key of the map that `startup` returns.
+    fn unloaded(&self, binding: &Binding, table: &ProcessTable) -> Vec<String>;
+
+    /// The items that a person has made the running agent load again, so that they need no restart.
+    /// Each name is a key of the map that `startup` returns.
+    fn reloaded(&self, binding: &Binding) -> Vec<String>;
+}
+
+/// Our skills, and the hook that runs at the end of each turn.
+pub trait Plugin {
+    /// The files and commands that install our plugin for the user who has this environment. The
+    /// plugin's hook runs `program`, and appends its errors to `log`. `None` if there is no home
+    /// folder.
+    fn package(&self, env: &Environment, program: &Path, log: &Path) -> Option<Package>;
+
+    /// Removes what the agent's own uninstall command leaves behind in the user's settings.
+    fn after_removal(&self, env: &Environment) -> io::Result<()>;
+
+    /// Why this agent would not run our hook, with what to do about it. `None` if the hook would
+    /// run.
+    fn hook_obstacle(&self, binding: &Binding) -> Option<String>;
+
+    /// Parses what the agent writes to our hook's standard input at the end of a turn.
+    fn read_stop(&self, input: &[u8]) -> io::Result<Stop>;
+
+    /// What our hook must print on standard output to give the agent this answer.
+    fn answer_stop(&self, verdict: &HookAnswer) -> String;
+
+    /// How large and how many the messages may be that our hook hands to the agent.
+    fn message_limits(&self) -> MessageLimits;
+}

@@ -1,0 +1,190 @@
+//! The list of adapters, and the shortcuts that go through a binding's or an agent's adapter.
+
+use std::path::PathBuf;
+
+use selfcycle_cycle::{Activity, Timings};
+use selfcycle_mux::ResumeBinding;
+use selfcycle_system::process::{Environment, Invocation, Process, ProcessTable, login};
+use selfcycle_system::redact::Redactor;
+use strum::VariantArray;
+
+use crate::adapter::Adapter;
+use crate::binding::{Binding, BindingSummary, Launch};
+use crate::claude;
+use crate::kind::AgentKind;
+use crate::live::LiveAgent;
+use crate::transcript::{Cursor, Transcript};
+
+impl AgentKind {
+    /// Whether the variable is a credential of the agent's, such as an API key.
+    pub fn is_credential(self, variable: &str) -> bool {
+        self.adapter().is_worth_keeping(variable)
+            && (selfcycle_system::redact::names_a_secret(variable) || variable.ends_with("HEADERS"))
+    }
+
+    /// A redactor that knows the secrets of an agent with this environment and these arguments.
+    pub fn redactor(self, env: &Environment, args: &[String]) -> Redactor {
+        let mut redactor = Redactor::default();
+        self.teach(&mut redactor, env, args);
+        redactor
+    }
+
+    /// Teaches the redactor the secrets of an agent with this environment and these arguments.
+    pub fn teach(self, redactor: &mut Redactor, env: &Environment, args: &[String]) {
+        redactor.learn(env, args);
+        for source in self.adapter().secret_sources(env, args) {
+            redactor.learn_json(&source);
+        }
+    }
+
+    pub fn timings(self) -> Timings {
+        self.adapter().profile().timings
+    }
+
+    pub fn adapter(self) -> &'static dyn Adapter {
+        match self {
+            AgentKind::Claude => &claude::Claude,
+        }
+    }
+}
+
+/// The status folders of agents that start with our own environment.
+pub fn status_folders() -> impl Iterator<Item = PathBuf> {
+    let own = selfcycle_system::process::own_environment();
+    AgentKind::VARIANTS
+        .iter()
+        .filter_map(move |kind| kind.adapter().status_folder(&own))
+}
+
+pub fn from_resume_binding(tracked: &ResumeBinding) -> Option<Binding> {
+    AgentKind::VARIANTS
+        .iter()
+        .find_map(|kind| kind.adapter().bind(tracked))
+}
+
+pub fn recognise(process: &Process) -> Option<LiveAgent> {
+    let mut invocation = process.invocation()?;
+    let ask_adapters = |invocation: &Invocation| {
+        AgentKind::VARIANTS
+            .iter()
+            .find_map(|kind| kind.adapter().recognise(process, invocation))
+    };
+    if !invocation.env.is_empty() {
+        return ask_adapters(&invocation);
+    }
+    // The process's environment is hidden, so the login shell's environment stands in. Asking the
+    // login shell takes a while, so first check that the process is an agent at all.
+    invocation
+        .env
+        .insert("HOME".into(), std::env::var("HOME").ok()?);
+    let unconfirmed = ask_adapters(&invocation)?;
+    match login::environment() {
+        Ok(env) => ask_adapters(&Invocation { env, ..invocation }).map(|mut agent| {
+            if let Some(binding) = &mut agent.binding {
+                binding.borrowed_env = true;
+            }
+            agent
+        }),
+        Err(why) => Some(LiveAgent {
+            unsupported_reason: Some(format!("the agent's environment is hidden, and {why}")),
+            ..unconfirmed
+        }),
+    }
+}
+
+/// The agent on the terminal that `root` leads.
+///
+/// Of several agents, prefers the foreground agent, and then the outermost agent that has a
+/// conversation.
+pub fn in_pane(table: &ProcessTable, root: Option<i32>) -> Option<LiveAgent> {
+    let agents = table
+        .on_terminal_of(root?)
+        .into_iter()
+        .filter_map(recognise);
+    agents.min_by_key(|agent| (!agent.process.in_foreground(), agent.binding.is_none()))
+}
+
+impl Binding {
+    pub fn transcript(&self) -> Option<Box<dyn Transcript>> {
+        self.kind.adapter().transcript(self)
+    }
+
+    /// Where the next record will be written.
+    pub fn transcript_end(&self) -> Cursor {
+        self.transcript()
+            .map(|transcript| transcript.end())
+            .unwrap_or_default()
+    }
+
+    /// The launch with the last recorded permission mode. Only for showing: see
+    /// [`Adapter::launch`].
+    pub fn bare_launch(&self) -> Result<Launch, String> {
+        self.kind.adapter().launch(self, None)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.kind.adapter().holder(self).is_some()
+    }
+
+    /// The refusal, if another process has the conversation open. Two agents would fork the
+    /// conversation.
+    pub fn open_elsewhere(&self) -> Option<String> {
+        let holder = self
+            .kind
+            .adapter()
+            .holder(self)
+            .filter(|holder| Some(*holder) != self.process)?;
+        Some(format!(
+            "conversation {} is open in process {}; refresh it there",
+            self.session_id, holder.pid
+        ))
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        self.kind.redactor(&self.env, &self.args)
+    }
+
+    pub fn summary(&self, launch: Option<&Launch>) -> BindingSummary {
+        self.summary_with_redactor(launch, &self.redactor())
+    }
+}
+
+impl LiveAgent {
+    /// The version line of the launch's program. The program is not run if this agent already runs
+    /// the same file.
+    pub async fn probe(&self, launch: &Launch) -> Result<String, String> {
+        if let Some(version) = &self.version
+            && selfcycle_system::process::is_running(self.process.id, &launch.program)
+        {
+            return Ok(self.kind.adapter().version_line(version));
+        }
+        launch.probe().await
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        self.kind
+            .redactor(&self.invocation.env, &self.invocation.args)
+    }
+
+    /// How the agent's flags allow more than the launch's flags, as words that can follow "came back".
+    pub fn widened_by_flags(&self, launch: &Launch) -> Option<String> {
+        let widening = self
+            .kind
+            .adapter()
+            .widened_by_flags(&launch.args, &self.invocation.args);
+        // A process that is exiting has no arguments.
+        if self.process.id.is_alive() {
+            widening
+        } else {
+            None
+        }
+    }
+
+    /// The API error that ended the agent's last turn, if the agent has been idle since.
+    pub fn stopped_on(&self) -> Option<String> {
+        if !matches!(self.activity, Activity::Idle | Activity::Background) {
+            return None;
+        }
+        self.kind.adapter().last_error(self.binding.as_ref()?)
+    }
+}

@@ -1,0 +1,107 @@
+//! The app as the front end of the engine's background service.
+
+use selfcycle_engine::service::instance::InstanceLock;
+use selfcycle_engine::service::{self, Frontend, Notification, ServiceEnd, Topic};
+use selfcycle_engine::{Config, Level};
+use tauri::AppHandle;
+use tauri_plugin_autostart::ManagerExt;
+
+use crate::relaunch::{self, Handover};
+use crate::state::{AppState, Engine, announce, in_background};
+use crate::{notifications, tray, window};
+
+#[derive(Clone)]
+struct Desktop {
+    app: AppHandle,
+    engine: Engine,
+}
+
+/// Runs the service until it ends the app.
+pub fn start_service(app: &AppHandle, engine: Engine, instance: InstanceLock) {
+    let desktop = Desktop {
+        app: app.clone(),
+        engine,
+    };
+    in_background(async move || {
+        let Desktop { app, engine } = desktop.clone();
+        desktop.apply_start_at_login().await;
+        let quit = AppState::of(&app).quit.notified();
+        match service::run(engine.service.clone(), desktop, instance, quit).await {
+            Ok(ServiceEnd::Quit) => app.exit(0),
+            Ok(ServiceEnd::Relaunch(instance)) => {
+                relaunch::start_successor_and_exit(&app, &engine, instance).await
+            }
+            Err(error) => {
+                engine
+                    .service
+                    .note(Level::Error, &format!("cannot run: {error}"))
+                    .await;
+                app.exit(1);
+            }
+        }
+    });
+}
+
+impl Desktop {
+    async fn apply_start_at_login(&self) {
+        // While the file is broken we run on the defaults, which are not the person's wish.
+        let Ok(config) = Config::load(&self.engine.api.paths().config) else {
+            return;
+        };
+        let login_item = self.app.autolaunch();
+        // Enabled anew at each start, since the program may have moved.
+        let applied = if config.app.start_at_login {
+            login_item.enable()
+        } else {
+            login_item.is_enabled().and_then(|is_enabled| {
+                if is_enabled {
+                    login_item.disable()
+                } else {
+                    Ok(())
+                }
+            })
+        };
+        if let Err(error) = applied {
+            self.engine
+                .service
+                .note(
+                    Level::Warn,
+                    &format!("could not change whether it starts at login: {error}"),
+                )
+                .await;
+        }
+    }
+}
+
+impl Frontend for Desktop {
+    async fn changed(&self, topic: Topic) {
+        announce(&self.app, topic.into());
+        tray::update(&self.app);
+    }
+
+    fn show_window(&self) {
+        window::open(&self.app, None);
+    }
+
+    fn has_open_window(&self) -> bool {
+        window::is_open(&self.app)
+    }
+
+    async fn notify(&self, notifications: &[Notification]) {
+        notifications::show_all(&self.app, notifications).await;
+    }
+
+    async fn check_successor(&self) -> Result<(), String> {
+        relaunch::check_successor(&self.app).await
+    }
+
+    fn save_for_successor(&self) -> Result<(), String> {
+        let handover = Handover {
+            window_open: window::is_open(&self.app),
+            view: AppState::of(&self.app).window().view.clone(),
+        };
+        handover
+            .save(self.engine.api.paths())
+            .map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,296 @@
+//! Waiting until acting would cut nothing off.
+
+use std::time::Duration;
+
+use super::Machine;
+use crate::decision::{Action, CycleState, Decision};
+use crate::observation::{
+    Activity, AgentView, CommitState, Observation, PaneView, Preparation, ScreenState,
+};
+use crate::progress::{Delivery, FallbackReason, Notes, Step};
+use crate::spec::When;
+use crate::time::{Time, look};
+use crate::wait::Wait;
+
+impl Machine {
+    pub(super) fn hold(&mut self, seen: &Observation) -> Decision {
+        if seen.commit_state == CommitState::Aborted {
+            return Decision::end(CycleState::Aborted, "the prompt was not sent");
+        }
+        if let Some(end) = self.drop_spent_checkpoint(seen) {
+            return end;
+        }
+        let limit = self.spec.limits.hold;
+        if seen.now.since(self.spec.armed_at) >= limit {
+            return self.give_up(
+                seen,
+                format!("the hold expired after {} s (hold_secs)", limit.as_secs()),
+            );
+        }
+        let when = if seen.proceed {
+            When::Now
+        } else {
+            self.spec.when
+        };
+        // A person who says "now" also wants this cycle to go before the agent's earlier cycles.
+        if let Some(earlier) = &seen.earlier_cycle
+            && when != When::Now
+            && self.progress.has_not_begun()
+        {
+            return Decision::holding(Wait::EarlierCycle).with_details(earlier.as_str());
+        }
+        if !seen.has_pane_lock {
+            return Decision::holding(Wait::PaneLock).look_after(look::SOON);
+        }
+        let agent = match &seen.pane {
+            PaneView::Agent(agent) => agent,
+            PaneView::Vacant { in_use } if self.spec.revives && !self.progress.is_typed() => {
+                return self.hold_revival(seen, *in_use, when);
+            }
+            _ => return self.without_agent(seen, CycleState::Holding),
+        };
+        if self.progress.is_typed() {
+            let obstacle = self
+                .obstacle_to_typing(seen, agent)
+                .or_else(|| self.wait_to_settle(seen, agent));
+            return obstacle
+                .or_else(|| self.probe_draft(seen, agent, true))
+                .unwrap_or_else(|| self.start_typing(seen));
+        }
+        if when != When::Now {
+            let obstacle = self
+                .obstacle_to_stop(seen, agent, when)
+                .or_else(|| self.wait_to_settle(seen, agent));
+            if let Some(wait) = obstacle.or_else(|| self.probe_draft(seen, agent, false)) {
+                return wait;
+            }
+        }
+        self.stop_once_prepared(seen, Some(agent), when)
+    }
+
+    /// Brings an agent back to a pane that has no agent, once nothing else runs in the pane.
+    fn hold_revival(&mut self, seen: &Observation, pane_in_use: bool, when: When) -> Decision {
+        if !pane_in_use || when == When::Now {
+            return self.stop_once_prepared(seen, None, when);
+        }
+        let is_automatic = self.spec.rule.is_some() || self.spec.sweep.is_some();
+        if is_automatic {
+            let why = "a person has begun to use the pane; `selfcycle restore` opens a new one";
+            return self.give_up(seen, why.into());
+        }
+        Decision::holding(Wait::ShellPrompt)
+    }
+
+    fn obstacle_to_typing(&mut self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
+        if agent.carries_prompt && !self.progress.prompt_at_risk {
+            let waiting = Decision::running("waiting for the agent to take its launch prompt");
+            return Some(self.wait_blind(
+                seen,
+                waiting,
+                "the agent had not taken its launch prompt",
+            ));
+        }
+        if agent.being_read && !seen.proceed {
+            return Some(Decision::holding(Wait::Scrolling));
+        }
+        if agent.cramped {
+            return Some(Decision::needs_person(
+                "the pane is too short to type this prompt into; enlarge or zoom it",
+            ));
+        }
+        // Even `proceed` does not let us type over a person's draft or into a dialog.
+        self.common_obstacle(seen, agent, !self.joins_turn(seen))
+    }
+
+    fn obstacle_to_stop(
+        &mut self,
+        seen: &Observation,
+        agent: &AgentView,
+        when: When,
+    ) -> Option<Decision> {
+        if let Some(wait) = self.common_obstacle(seen, agent, true) {
+            return Some(wait);
+        }
+        let hold = if agent.being_read {
+            Decision::holding(Wait::Scrolling)
+        } else if agent.stashed {
+            Decision::holding(Wait::StashedDraft)
+        } else if agent.booting {
+            Decision::holding(Wait::Startup)
+        } else if when == When::TurnEnd {
+            return None;
+        } else if agent.activity == Activity::Background {
+            Decision::holding(Wait::BackgroundTask).with_details(&agent.tasks.join("; "))
+        } else if !agent.jobs.is_empty() {
+            Decision::holding(Wait::OtherJob).with_details(&agent.jobs.join("; "))
+        } else {
+            return None;
+        };
+        self.memory.last_held = Some(seen.now);
+        Some(hold)
+    }
+
+    fn common_obstacle(
+        &mut self,
+        seen: &Observation,
+        agent: &AgentView,
+        turn_holds: bool,
+    ) -> Option<Decision> {
+        let wait = if agent.suspended {
+            Decision::holding(Wait::Foreground)
+        } else if let Some(dialog) = agent.dialog() {
+            Decision::at_dialog(dialog)
+        } else if turn_holds && agent.activity == Activity::Working {
+            // The agent's own status says how long ago a turn ended, so `last_held` need not be
+            // set.
+            return Some(Decision::holding(Wait::TurnEnd));
+        } else if agent.activity == Activity::Starting || agent.screen == ScreenState::Unreadable {
+            self.wait_for_box(seen, CycleState::Holding)
+        } else if !agent.may_be_empty() {
+            self.at_draft()
+        } else {
+            return None;
+        };
+        self.memory.last_held = Some(seen.now);
+        Some(wait)
+    }
+
+    /// Waits a moment after a hold. A draft that has just left the box may be about to start a
+    /// turn, and an agent may report idle briefly between two turns.
+    fn wait_to_settle(&self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
+        let since_held = self
+            .memory
+            .last_held
+            .map_or(Duration::MAX, |held| seen.now.since(held));
+        let calm = if agent.between_turns() {
+            agent.lasted.min(since_held)
+        } else {
+            since_held
+        };
+        // Before we type into a running turn, the transcript must show whether a person began the
+        // turn.
+        let turn_has_unknown_cause = agent.activity == Activity::Working && !seen.person_spoke;
+        let mut needed = self.profile.timings.idle_settle;
+        let mut wait = Wait::StayIdle;
+        if turn_has_unknown_cause {
+            needed = self.profile.timings.transcript_lag;
+            wait = Wait::Transcript;
+        }
+        if calm >= needed {
+            return None;
+        }
+        let left = needed - calm;
+        Some(Decision::holding(wait).look_after(left.min(self.profile.timings.idle_settle)))
+    }
+
+    fn stop_once_prepared(
+        &mut self,
+        seen: &Observation,
+        agent: Option<&AgentView>,
+        when: When,
+    ) -> Decision {
+        // `proceed` skips the sweep's queue: a delayed forced restart could kill work that the
+        // person never saw.
+        if !seen.admitted && !seen.proceed {
+            return Decision {
+                action: Action::Queue,
+                ..Decision::holding(Wait::SweepSlot)
+            };
+        }
+        let checking = if self.spec.has_check {
+            "running the check"
+        } else {
+            "checking that the program starts"
+        };
+        match &seen.preparation {
+            Preparation::Running { since }
+                if seen.now.since(*since) >= self.spec.limits.deadline =>
+            {
+                let limit = self.spec.limits.deadline.as_secs();
+                let summary =
+                    format!("the check was still running after {limit} s (deadline_secs)");
+                self.fall_back_to_typing(
+                    seen,
+                    Some(FallbackReason::CheckFailed {
+                        summary,
+                        output: String::new(),
+                    }),
+                )
+            }
+            Preparation::Running { .. } => Decision::running(checking),
+            Preparation::Finished { since, verdict }
+                if self.check_is_current(seen, agent, when, *since) =>
+            {
+                if let Err(fallback) = verdict {
+                    return self.fall_back_to_typing(seen, Some(fallback.clone()));
+                }
+                if when != When::Now
+                    && let Some(agent) = agent
+                    && let Some(probe) = self.probe_draft(seen, agent, true)
+                {
+                    return probe;
+                }
+                self.progress.notes = match agent {
+                    Some(agent) => notes_for_stop(seen, agent),
+                    None => Notes::default(),
+                };
+                self.respawn(seen)
+            }
+            Preparation::Finished { .. } | Preparation::NotStarted => {
+                Decision::act(Action::Prepare, checking)
+            }
+        }
+    }
+
+    /// Whether the check that began at `since` still counts. A turn may have changed the checked
+    /// files, and after any wait the result is too old.
+    fn check_is_current(
+        &self,
+        seen: &Observation,
+        agent: Option<&AgentView>,
+        when: When,
+        since: Time,
+    ) -> bool {
+        let no_turn_since =
+            when == When::Now || agent.is_none_or(|agent| agent.lasted >= seen.now.since(since));
+        no_turn_since && self.memory.last_waited.is_none_or(|waited| waited <= since)
+    }
+
+    /// Switches to typing the text, because no launcher will deliver the text.
+    pub(super) fn fall_back_to_typing(
+        &mut self,
+        seen: &Observation,
+        fallback: Option<FallbackReason>,
+    ) -> Decision {
+        self.progress.delivery = Delivery::Keys;
+        self.progress.step = Step::Holding;
+        if let Some(fallback) = fallback {
+            self.progress.notes = Notes::default();
+            let nothing_to_tell = !self.spec.has_prompt
+                && !self.progress.resumes
+                && matches!(fallback, FallbackReason::CannotRestart(_));
+            if nothing_to_tell || (self.spec.revives && seen.agent().is_none()) {
+                return Decision::failed(format!("{}; nothing was stopped", fallback.summary()));
+            }
+            let reason = format!("{}; telling the agent", fallback.summary());
+            self.progress.fallback = Some(fallback);
+            self.progress.acted_at = None;
+            return Decision::running(reason).look_after(look::FOR_ECHO);
+        }
+        self.memory.last_held = Some(seen.now);
+        Decision::running("the agent is back, and its prompt will be typed")
+    }
+}
+
+/// What the restarted agent is told about the work that the stop cut off.
+fn notes_for_stop(seen: &Observation, agent: &AgentView) -> Notes {
+    let mut killed = agent.tasks.clone();
+    for job in &agent.jobs {
+        killed.push(format!("{job} (unless it outlived its terminal)"));
+    }
+    Notes {
+        interrupted: matches!(agent.activity, Activity::Working | Activity::Asking(_)),
+        killed,
+        person_spoke: seen.person_spoke,
+    }
+}

@@ -1,0 +1,100 @@
+//! A cycle that gives the agent two texts, such as a command to compact and then a prompt.
+//!
+//! Each phase holds, acts and proves as a whole cycle would. Only the last phase commits, so an
+//! abort can still stop the prompt while a compaction or a pause is under way.
+
+use super::Machine;
+use crate::decision::{CycleState, Decision};
+use crate::observation::{CommitState, Observation};
+use crate::progress::{Delivery, FallbackReason, Phase, Progress};
+use crate::spec::CycleMode;
+use crate::time::look;
+
+impl Machine {
+    /// What log lines call the text of this phase.
+    pub(super) fn noun(&self) -> &'static str {
+        match self.progress.phase {
+            Phase::Compact => self.profile.compact_command,
+            Phase::Pause => "the request to pause",
+            Phase::Prompt => "the prompt",
+        }
+    }
+
+    /// Whether our text may go into the agent's queue, and not wait for its turn to end.
+    pub(super) fn joins_turn(&self, seen: &Observation) -> bool {
+        seen.proceed || self.progress.phase == Phase::Pause
+    }
+
+    /// Takes the decision that ends a phase. Begins the next phase instead, if the cycle has
+    /// another phase and the pane still has an agent.
+    pub(super) fn after_phase(&mut self, seen: &Observation, end: Decision) -> Decision {
+        if seen.commit_state == CommitState::Aborted {
+            return Decision {
+                state: CycleState::Aborted,
+                ..end
+            };
+        }
+        let done = end.state == CycleState::Done;
+        let goes_on = done || (self.progress.typings > 0 && seen.agent().is_some());
+        if self.progress.is_last_phase(&self.spec) || !goes_on {
+            return end;
+        }
+        let phase = self.progress.phase;
+        let compaction = self.progress.compaction;
+        self.progress = Progress {
+            delivery: if phase == Phase::Compact {
+                Delivery::Keys
+            } else {
+                Delivery::AtLaunch
+            },
+            compaction,
+            is_second_phase: true,
+            ..Progress::default()
+        };
+        self.progress.resumes = phase == Phase::Pause && seen.checkpoint;
+        self.memory.begin_phase();
+        if done {
+            return Decision::running(end.reason).look_after(look::FOR_ECHO);
+        }
+        let fallback = if phase == Phase::Compact {
+            FallbackReason::NotCompacted(format!("the compaction failed: {}", end.reason))
+        } else {
+            self.progress.resumes = false;
+            FallbackReason::CannotRestart(format!("the pause failed: {}", end.reason))
+        };
+        self.fall_back_to_typing(seen, Some(fallback))
+    }
+
+    /// Stops quoting a checkpoint that the agent has resumed from meanwhile. Ends the cycle if the
+    /// checkpoint was all that there was to send.
+    pub(super) fn drop_spent_checkpoint(&mut self, seen: &Observation) -> Option<Decision> {
+        if !self.progress.resumes || seen.checkpoint {
+            return None;
+        }
+        self.progress.resumes = false;
+        let nothing_to_send = self.spec.mode == CycleMode::Resume
+            || (self.progress.is_typed() && !self.progress.has_message(&self.spec));
+        nothing_to_send.then(|| {
+            Decision::end(
+                CycleState::Aborted,
+                "the checkpoint was taken up or replaced meanwhile, so nothing was sent",
+            )
+        })
+    }
+
+    /// What the transcript has proven, once this phase's text has had its effect.
+    pub(super) fn success_reason(&self, seen: &Observation) -> String {
+        const ANSWERED: &str = "the prompt arrived whole and was answered";
+        match (self.progress.phase, self.progress.compaction) {
+            (Phase::Pause, _) if seen.checkpoint => {
+                "the agent has paused, with a checkpoint".into()
+            }
+            (Phase::Pause, _) => {
+                "the agent has paused, and left no checkpoint of unfinished work".into()
+            }
+            (Phase::Compact, compaction) => compaction.unwrap_or_default().to_string(),
+            (Phase::Prompt, Some(compaction)) => format!("{compaction}; {ANSWERED}"),
+            (Phase::Prompt, None) => ANSWERED.into(),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Everything that a cycle can wait for.
+//!
+//! To add a hold: add a variant here, put the fact behind the hold in `AgentView`, and return the
+//! variant from `machine/holding.rs`.
+
+use serde::{Deserialize, Serialize};
+
+/// Code decides by the variant. The sentence is only for people, and may be reworded freely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    #[strum(to_string = "waiting for an earlier cycle of this agent to finish")]
+    EarlierCycle,
+    #[strum(to_string = "waiting for another cycle to finish on this pane")]
+    PaneLock,
+    #[strum(to_string = "waiting for its turn in the sweep")]
+    SweepSlot,
+    #[strum(to_string = "waiting for the agent's turn to end")]
+    TurnEnd,
+    #[strum(to_string = "waiting for a person to answer the dialog in the pane")]
+    Dialog,
+    #[strum(to_string = "waiting for the draft in the input box to be sent or cleared")]
+    Draft,
+    #[strum(to_string = "waiting for the stashed draft to be sent or cleared")]
+    StashedDraft,
+    #[strum(to_string = "waiting to see whether someone is typing in the input box")]
+    PossibleTyping,
+    #[strum(to_string = "waiting for a person to finish scrolling in the pane")]
+    Scrolling,
+    #[strum(to_string = "waiting for a background task to finish")]
+    BackgroundTask,
+    #[strum(to_string = "waiting for another job in the pane to finish")]
+    OtherJob,
+    #[strum(to_string = "waiting for the suspended agent to come back to the foreground")]
+    Foreground,
+    #[strum(to_string = "waiting for the agent to finish starting")]
+    Startup,
+    #[strum(to_string = "waiting for the agent's input box to appear")]
+    InputBox,
+    #[strum(to_string = "waiting for the pane to be back at its shell's prompt")]
+    ShellPrompt,
+    #[strum(to_string = "waiting for the transcript to catch up with the agent's turn")]
+    Transcript,
+    #[strum(to_string = "waiting to see the agent stay idle")]
+    StayIdle,
+    #[strum(to_string = "waiting to see the new agent stay up")]
+    StayUp,
+    #[strum(to_string = "waiting for the multiplexer")]
+    Multiplexer,
+    #[strum(to_string = "waiting for the agent to come back after its multiplexer")]
+    AgentReturn,
+    /// A wait that a newer version of Selfcycle has journalled.
+    #[serde(other)]
+    #[strum(to_string = "waiting")]
+    Unknown,
+}

@@ -1,0 +1,242 @@
+//! Every call of the API.
+//!
+//! To add a call, add an entry to one of the two tables, and run `cargo test` to renew the window's client.
+//! An entry's body should only hand its parameters to `fleet`, `run` or `service`.
+//!
+//! A `pane` of `None` means the pane of the agent that is calling.
+
+use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId};
+use selfcycle_store::journal::{Chain, Event, LogFilter, Message};
+use selfcycle_store::locks::Role;
+
+use super::host::Api;
+use super::log;
+use crate::fleet::checkpoints::{self, CheckpointSummary};
+use crate::fleet::snapshot::FleetSnapshot;
+use crate::fleet::{Fleet, pane};
+use crate::run::arm::{self, ArmRequest, Armed, DryRun, Origin};
+use crate::run::control::{self, Outcome, Selection};
+use crate::run::history::{self, CycleSummary};
+use crate::run::messages::{self, ChainReport, StoredMessage};
+use crate::run::sweep::{self, Asker, Choice, StartedSweep, SweepRequest};
+use crate::run::sweep_report::{self, SweepSummary};
+use crate::service::doctor::{self, Report};
+use crate::service::instance;
+use crate::service::setup::{self, SetupReport, SetupState};
+
+crate::calls! {
+    /// The calls that the window may make too. None of them takes a program to run, or a path.
+    enum WindowCall for api: Api;
+
+    /// The pane's text, redacted.
+    screen(Screen { pane: Option<String> }) -> String
+        = pane::screen(pane.as_deref()).await?;
+
+    /// Brings the pane into view, and returns its id.
+    focus(Focus { pane: Option<String> }) -> String
+        = pane::focus(pane.as_deref()).await?;
+
+    /// Keeps the rules away from the pane's agent, or lets them back. Returns the pane's id.
+    exempt(Exempt { pane: Option<String>, agent: Option<AgentId>, exempt: bool }) -> String
+        = pane::set_exempt(&api.store.journal, pane.as_deref(), agent.as_ref(), exempt).await?;
+
+    /// Stops offering to bring back the lost agents of these conversations, or all. Returns how many.
+    forget_lost(ForgetLost { sessions: Option<Vec<String>> }) -> usize
+        = pane::forget_lost(&api.store, sessions.as_deref()).await?;
+
+    /// Newest first.
+    checkpoints(Checkpoints { pane: Option<String> }) -> Vec<CheckpointSummary>
+        = checkpoints::list(pane.as_deref()).await?;
+
+    /// Arms a cycle, and returns at once.
+    arm(Arm { request: ArmRequest }) -> Armed
+        = arm::arm(&api.store, &api.program, &api.config()?, &request, &Origin::default()).await?;
+
+    /// Cancels cycles or a sweep, unless they have committed to deliver.
+    abort(Abort { selection: Selection }) -> Vec<Outcome>
+        = control::abort(&api.store, &api.program, &selection).await?;
+
+    /// Tells cycles to stop holding.
+    proceed(Proceed { selection: Selection }) -> Vec<Outcome>
+        = control::proceed(&api.store, &api.program, &selection).await?;
+
+    /// The newest `most` cycles and every open cycle, newest first: of one agent, or of all.
+    cycles(Cycles { agent: Option<AgentId>, most: u32 }) -> Vec<CycleSummary>
+        = history::recent(&api.store.journal, agent.as_ref(), most).await?;
+
+    /// One cycle, with its whole prompt and its proof.
+    cycle(OneCycle { id: CycleId }) -> CycleSummary
+        = history::require_cycle(&api.store.journal, &id).await?.into();
+
+    /// What a sweep would do with each agent. Arms nothing.
+    preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice>
+        = sweep::preview(&api.store, &request, None).await?;
+
+    /// `will_wait` if the caller is going to wait until the sweep has ended.
+    start_sweep(StartSweep { request: SweepRequest, will_wait: bool }) -> StartedSweep = {
+        let asker = Asker::Person { will_wait };
+        sweep::start(&api.store, &api.program, &api.config()?, &request, asker).await?
+    };
+
+    /// The newest `most` sweeps and every open sweep, newest first.
+    sweeps(Sweeps { most: u32 }) -> Vec<SweepSummary>
+        = sweep_report::recent(&api.store.journal, most).await?;
+
+    /// Null if there is no sweep with this id.
+    sweep(OneSweep { id: SweepId }) -> Option<SweepSummary>
+        = sweep_report::find(&api.store.journal, &id).await?;
+
+    /// The last `most` matching events before the event `before`, oldest first.
+    last_events(LastEvents { filter: LogFilter, before: Option<i64>, most: u32 }) -> Vec<Event> = {
+        log::check_filter(&filter)?;
+        api.store.journal.last_events(&filter, before, most).await?
+    };
+
+    /// The first `most` matching events after the event `after`, oldest first.
+    events_after(EventsAfter { filter: LogFilter, after: i64, most: u32 }) -> Vec<Event> = {
+        log::check_filter(&filter)?;
+        api.store.journal.events_after(&filter, after, most).await?
+    };
+
+    /// The last `most` matching events, as `selfcycle logs` prints them.
+    log_text(LogText { filter: LogFilter, most: u32 }) -> String = {
+        let mut text = Vec::new();
+        log::write_text(api, filter, most, &mut text).await?;
+        String::from_utf8_lossy(&text).into_owned()
+    };
+
+    /// The chain of messages of every conversation that has one.
+    chains(Chains {}) -> Vec<Chain>
+        = api.store.journal.chains().await?;
+
+    /// The conversation's latest messages, oldest first.
+    messages(Messages { session: SessionId }) -> Vec<Message>
+        = api.store.journal.recent_messages(&session).await?;
+
+    /// Drops the conversation's waiting messages, and refuses more until its turn has ended.
+    stop_chain(StopChain { session: SessionId }) -> ()
+        = messages::stop_chain(&api.store, &session).await?;
+
+    /// Whether the agents have our plugin.
+    plugin_state(PluginState {}) -> SetupState
+        = setup::state(&api.store, &api.program)?;
+
+    install_plugin(InstallPlugin {}) -> SetupReport
+        = setup::install(&api.store, &api.program).await?;
+
+    remove_plugin(RemovePlugin {}) -> SetupReport
+        = setup::remove(&api.store, &api.program).await?;
+}
+
+crate::calls! {
+    /// The calls that only the command line makes. Any call that takes a command to run belongs here.
+    enum TerminalCall for api: Api;
+
+    /// Every pane and every lost agent. The window reads the service's own list instead.
+    list(List {}) -> Fleet = {
+        let snapshot = FleetSnapshot::take(&api.store).await;
+        snapshot.fleet(&api.store.journal.open_cycles().await?)
+    };
+
+    /// The agent that is in the pane now, or that was last in this very pane.
+    agent_in_pane(AgentInPane { pane: String }) -> Option<AgentId>
+        = pane::agent_in(&api.store.journal, &pane).await?;
+
+    /// Like `arm`, with a shell command that must pass before the agent is stopped.
+    arm_with_check(ArmWithCheck { request: ArmRequest, check: Option<String>, will_wait: bool }) -> Armed = {
+        let origin = Origin { check, will_wait, ..Origin::default() };
+        arm::arm(&api.store, &api.program, &api.config()?, &request, &origin).await?
+    };
+
+    /// Makes every check of `arm`, and arms nothing.
+    preview_arm(PreviewArm { request: ArmRequest }) -> DryRun
+        = arm::dry_run(&api.store, &api.config()?, &request, &Origin::default()).await?;
+
+    /// Stores the calling agent's next turn.
+    leave_message(LeaveMessage { text: String }) -> StoredMessage
+        = messages::leave(&api.store, &api.config()?, &text).await?;
+
+    /// The chains of live agents. With no pane and outside any agent, those of every agent.
+    chain_reports(ChainReports { pane: Option<String> }) -> Vec<ChainReport>
+        = messages::report(&api.store.journal, pane.as_deref()).await?;
+
+    /// Recovers cycles, and checks the installation.
+    doctor(Doctor {}) -> Report
+        = doctor::examine(&api.store, &api.program).await?;
+
+    /// Tries each call of the multiplexer in a scratch workspace.
+    probe(Probe {}) -> Report
+        = doctor::probe().await;
+
+    /// Asks the app and `watch` to restart. Returns those that were running.
+    relaunch(Relaunch {}) -> Vec<Role>
+        = instance::request_relaunch(&api.store.paths).await?;
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::typescript::Client;
+
+    fn window_accepts(call: &str, params: Value) -> bool {
+        serde_json::from_value::<WindowCall>(json!({ "call": call, "params": params })).is_ok()
+    }
+
+    #[test]
+    fn export_bindings_of_the_engines_calls() {
+        let mut client = Client::default();
+        WindowCall::describe(&mut client);
+        client.export("engine").unwrap();
+    }
+
+    #[test]
+    fn the_window_has_no_way_to_name_a_command_to_run() {
+        let request = json!(ArmRequest::new(crate::CycleMode::Refresh, None));
+        let mut with_check = request.clone();
+        with_check["check"] = json!("true");
+        assert!(window_accepts("arm", json!({ "request": request })));
+        assert!(!window_accepts("arm", json!({ "request": with_check })));
+        assert!(!window_accepts(
+            "arm",
+            json!({ "request": request, "check": "true" })
+        ));
+        assert!(!window_accepts(
+            "arm_with_check",
+            json!({ "request": request, "check": "true", "will_wait": false })
+        ));
+    }
+
+    #[tokio::test]
+    async fn a_call_and_its_reply_travel_as_json_and_need_no_valid_config() {
+        let scratch = selfcycle_store::samples::ScratchStore::new().await;
+        let agent = scratch
+            .see(&selfcycle_store::samples::binding("api", "one", 1), 0, &[1])
+            .await;
+        scratch.arm("c1", &agent, crate::CycleMode::Send).await;
+        std::fs::write(&scratch.store.paths.config, "not toml").unwrap();
+        let api = Api::open(
+            scratch.store.paths.clone(),
+            crate::run::spawner::Program::own().unwrap(),
+        )
+        .await
+        .unwrap();
+        assert!(api.config().is_err());
+
+        let sent = json!(WindowCall::cycles(Cycles {
+            agent: Some(agent.id),
+            most: 5
+        }));
+        let reply = serde_json::from_value::<WindowCall>(sent)
+            .unwrap()
+            .run(&api)
+            .await
+            .unwrap();
+        let cycles: Vec<CycleSummary> = serde_json::from_value(reply).unwrap();
+        assert_eq!(
+            (cycles[0].id.as_str(), cycles[0].name.as_str()),
+            ("c1", "api")
+        );
+    }
+}

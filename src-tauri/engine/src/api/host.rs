@@ -1,0 +1,116 @@
+//! What the calls run on: one opened store, and the program that starts watchdogs.
+
+use std::sync::{Arc, OnceLock};
+
+use selfcycle_store::Store;
+use selfcycle_store::locks::Role;
+use selfcycle_system::config::Config;
+use selfcycle_system::paths::Paths;
+use selfcycle_system::wake::Wake;
+
+use super::call::Call;
+use crate::Result;
+use crate::run::spawner::Program;
+use crate::run::wait::{self, Awaited};
+use crate::service::Service;
+use crate::service::instance::InstanceLock;
+
+#[derive(Clone)]
+pub struct Api {
+    pub(super) store: Store,
+    pub(super) program: Program,
+    /// Set once this process runs the service, which keeps the config that it started with.
+    running_config: OnceLock<Config>,
+}
+
+/// How a process comes to run the service.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ServiceStart {
+    Fresh,
+    /// The process before us has handed us its lock.
+    Relaunched,
+}
+
+impl Api {
+    pub async fn open(paths: Paths, program: Program) -> Result<Api> {
+        Ok(Api {
+            store: Store::open(paths).await?,
+            program,
+            running_config: OnceLock::new(),
+        })
+    }
+
+    pub async fn call<Request: Call<Api>>(&self, request: Request) -> Result<Request::Reply> {
+        request.run(self).await
+    }
+
+    pub fn paths(&self) -> &Paths {
+        &self.store.paths
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Fails if opening the store had to set a damaged journal aside.
+    pub fn ensure_journal_intact(&self) -> Result<()> {
+        Ok(self.store.ensure_journal_intact()?)
+    }
+
+    /// Read only by the calls that use it, so that a mistake in the file stops no other call.
+    pub fn config(&self) -> Result<Config> {
+        match self.running_config.get() {
+            Some(config) => Ok(config.clone()),
+            None => Ok(Config::load(&self.store.paths.config)?),
+        }
+    }
+
+    /// Wakes whenever any process writes an event to the journal.
+    pub fn changes(&self) -> Wake {
+        self.store.changes()
+    }
+
+    /// Waits until the cycle or the sweep has ended, and returns its summary.
+    pub async fn wait<Id: Awaited>(
+        &self,
+        id: &Id,
+        on_progress: impl FnMut(&Id::Summary),
+    ) -> Result<Id::Summary> {
+        wait::until_ended(&self.store, &self.program, id, on_progress).await
+    }
+
+    /// Takes the role for this process. Pass the result to [`crate::service::run`].
+    /// Returns `None` if another process has the role.
+    pub async fn claim_service(
+        &self,
+        role: Role,
+        start: ServiceStart,
+        config: Config,
+    ) -> Result<Option<(Arc<Service>, InstanceLock)>> {
+        let paths = &self.store.paths;
+        let instance = match start {
+            ServiceStart::Fresh => InstanceLock::acquire(paths, role).await?,
+            ServiceStart::Relaunched => Some(InstanceLock::inherit(paths, role)?),
+        };
+        let Some(instance) = instance else {
+            return Ok(None);
+        };
+        // While no app ran, watchdogs notified through the multiplexer. Nobody has told of a renewed journal.
+        if role == Role::App && start == ServiceStart::Fresh && self.store.renewal.is_none() {
+            let journal = &self.store.journal;
+            journal
+                .set_last_notified(journal.last_event_id().await?)
+                .await?;
+        }
+        let config = self.running_config.get_or_init(|| config).clone();
+        Ok(Some((
+            Arc::new(Service::new(
+                self.store.clone(),
+                self.program.clone(),
+                role,
+                config,
+            )),
+            instance,
+        )))
+    }
+}

@@ -1,0 +1,216 @@
+//! Finding the remembered agents that are lost. `exit.rs` judges the evidence that is gathered here.
+
+use selfcycle_agent::{Ending, LiveAgent};
+use selfcycle_cycle::CycleState;
+use selfcycle_mux::{MuxKind, PaneInfo};
+use selfcycle_store::journal::{Cycle, Journal, Level, NewEvent};
+use selfcycle_store::{AgentFlag, KnownAgent, RememberedAgent};
+use selfcycle_system::clock;
+use selfcycle_system::process::{Environment, ProcessId, ProcessTable};
+
+use super::exit::{self, Exit, ExitEvidence, FormerPane};
+use super::idle_shell::{self, Since};
+use super::remembering;
+use crate::Result;
+use crate::refusal::Refusal;
+
+pub use super::exit::LossCause;
+
+/// An agent's last restart is among this many of its newest cycles.
+const CYCLES_CONSULTED: u32 = 20;
+
+#[derive(Clone, Debug)]
+pub struct LostAgent {
+    pub agent: KnownAgent,
+    pub record: RememberedAgent,
+    pub cause: LossCause,
+    /// The agent's pane is still there, and nobody has used the pane since.
+    pub pane_is_free: bool,
+    /// The mode that the agent had, if that is certain.
+    pub permission_mode: Option<String>,
+}
+
+impl LostAgent {
+    /// Why the agent could not come back, as far as that shows without asking a login shell.
+    pub fn obstacle(&self) -> Option<Refusal> {
+        remembering::check_restorable(&self.record, Environment::new()).err()
+    }
+
+    /// Whether a refresh of the pane would bring this agent back there.
+    pub fn is_waiting_in(&self, pane: &PaneInfo) -> bool {
+        self.pane_is_free && self.record.address == pane.address
+    }
+}
+
+/// The panes and processes that one list found.
+pub struct Surroundings<'a> {
+    pub table: &'a ProcessTable,
+    pub panes: &'a [(PaneInfo, Option<LiveAgent>)],
+    /// The multiplexers that did not answer.
+    pub silent: Vec<MuxKind>,
+}
+
+/// Returns the lost agents, and forgets those that were meant to end. Tells the person of each new crash.
+pub async fn find(
+    journal: &Journal,
+    remembered: &[KnownAgent],
+    surroundings: &Surroundings<'_>,
+) -> Result<Vec<LostAgent>> {
+    // A process in the table counts as alive even if it has died since, because the table still shows its pane as it was.
+    let is_alive = |process: ProcessId| surroundings.table.has(process) || process.is_alive();
+    let mut lost = Vec::new();
+    for agent in remembered
+        .iter()
+        .filter(|agent| !agent.process.is_some_and(is_alive))
+    {
+        lost.extend(examine(journal, agent, surroundings).await?);
+    }
+
+    // If two agents were lost from one pane, the later agent has the pane.
+    lost.sort_by_key(|lost| (lost.record.root.start, lost.record.binding.started_at));
+    for index in 0..lost.len() {
+        let address = &lost[index].record.address;
+        if lost[index + 1..]
+            .iter()
+            .any(|later| later.record.address == *address)
+        {
+            lost[index].pane_is_free = false;
+        }
+    }
+    Ok(lost)
+}
+
+async fn examine(
+    journal: &Journal,
+    agent: &KnownAgent,
+    surroundings: &Surroundings<'_>,
+) -> Result<Option<LostAgent>> {
+    let Some(mut record) = agent.record.clone() else {
+        return Ok(None);
+    };
+    let ending = record.binding.kind.adapter().ending(&record.binding);
+    if let Ending::Killed { session_id } = &ending {
+        // The process may have changed its conversation since we last saw it.
+        record.binding.session_id = session_id.clone();
+    }
+    let cycles = journal.cycles_of_agent(&agent.id, CYCLES_CONSULTED).await?;
+    let exit = exit::judge(surroundings.evidence(&record, ending, &cycles));
+    if let Exit::Undecided { missed_at } = exit {
+        record.missed_at = Some(missed_at);
+    }
+    journal.revise_record(agent, &record).await?;
+    let (cause, permission_mode) = match exit {
+        Exit::Unknown | Exit::Undecided { .. } => return Ok(None),
+        Exit::Intended => {
+            journal.forget_record(agent).await?;
+            return Ok(None);
+        }
+        Exit::Lost {
+            cause,
+            permission_mode,
+        } => (cause, permission_mode),
+    };
+
+    if cause.is_crash() && !agent.crash_told {
+        let message = format!("{} {cause}, and can be brought back", agent.name);
+        let notice = NewEvent::plain(Level::Warn, &message)
+            .notice_of(CycleState::Failed)
+            .about_agent(&agent.id);
+        journal
+            .flag_agent(agent, AgentFlag::CrashTold, &[notice])
+            .await?;
+    }
+    let mut lost = LostAgent {
+        agent: agent.clone(),
+        record,
+        cause,
+        pane_is_free: false,
+        permission_mode,
+    };
+    if let Some((pane, None)) = surroundings.former_pane(&lost.record) {
+        inspect_pane(&mut lost, pane, surroundings.table).await;
+    }
+    Ok(Some(lost))
+}
+
+impl Surroundings<'_> {
+    fn server_is_alive(&self, record: &RememberedAgent) -> bool {
+        record.server.is_some_and(|server| self.table.has(server))
+    }
+
+    /// A new server can give the agent's old address to an unrelated pane.
+    fn former_pane(&self, record: &RememberedAgent) -> Option<&(PaneInfo, Option<LiveAgent>)> {
+        if !self.server_is_alive(record) && !record.address.handle().outlasts_its_server() {
+            return None;
+        }
+        self.panes
+            .iter()
+            .find(|(pane, _)| pane.address == record.address)
+    }
+
+    /// `cycles` are the agent's own, newest first.
+    fn evidence(&self, record: &RememberedAgent, ending: Ending, cycles: &[Cycle]) -> ExitEvidence {
+        let binding = &record.binding;
+        let is_resuming = |agent: &LiveAgent| {
+            agent.binding.is_none()
+                && agent
+                    .invocation
+                    .args
+                    .iter()
+                    .any(|arg| arg.ends_with(binding.session_id.as_str()))
+        };
+        let mut live_agents = self.panes.iter().filter_map(|(_, agent)| agent.as_ref());
+        let last_restart = cycles.iter().find(|cycle| cycle.progress.has_restarted());
+        let failed_restart = last_restart.filter(|cycle| {
+            cycle.state == CycleState::Failed
+                && cycle.address == record.address
+                && cycle.spec.armed_at > binding.started_at
+        });
+        ExitEvidence {
+            now: clock::now(),
+            ending,
+            is_coming_back: cycles.iter().any(Cycle::is_open) || live_agents.any(is_resuming),
+            is_open_elsewhere: binding.open_elsewhere().is_some(),
+            failed_launch: failed_restart.map(|cycle| cycle.launch.clone().unwrap_or_default()),
+            pane: match self.former_pane(record) {
+                None => FormerPane::NotListed,
+                Some((_, None)) => FormerPane::HasNoAgent,
+                Some((_, Some(_))) => FormerPane::HasAnotherAgent,
+            },
+            server_is_alive: self.server_is_alive(record),
+            server_is_silent: self.silent.contains(&record.address.kind()),
+            root_is_alive: self.table.has(record.root),
+            was_root: binding.process == Some(record.root),
+            transcript_grew: binding.transcript_end() > record.transcript_end,
+            missed_at: record.missed_at,
+            last_permission_mode: record.last_permission_mode.clone(),
+        }
+    }
+}
+
+/// Reads from the screen whether anybody has used the pane, and which mode a crashed agent was in.
+async fn inspect_pane(lost: &mut LostAgent, pane: &PaneInfo, table: &ProcessTable) {
+    let handle = pane.address.handle();
+    let Ok(capture) = handle.capture_viewport().await else {
+        return;
+    };
+    let binding = &lost.record.binding;
+    let adapter = binding.kind.adapter();
+    let mut since = Since::NewShell;
+    if lost.cause.is_crash() {
+        let crash_screen = adapter.crash_screen(&capture.screen);
+        since = Since::Crash(crash_screen.as_ref().map(|screen| screen.row));
+        if lost.permission_mode.is_none() {
+            lost.permission_mode = crash_screen.and_then(|screen| screen.mode);
+        }
+    }
+    let has_shell = capture.root.is_some_and(|root| table.get(root).is_some());
+    let folder = binding
+        .env
+        .get("PWD")
+        .and_then(|path| path.rsplit('/').next())
+        .unwrap_or_default();
+    let looks_unused =
+        !has_shell || idle_shell::shows_one_prompt(adapter, &capture.screen, since, folder);
+    lost.pane_is_free = looks_unused && !capture.may_be_in_use(handle, table);
+}

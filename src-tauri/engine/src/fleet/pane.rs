@@ -1,0 +1,162 @@
+//! The small things that a person does with one pane or its agent, short of a cycle.
+
+use selfcycle_agent::LiveAgent;
+use selfcycle_cycle::AgentId;
+use selfcycle_mux as mux;
+use selfcycle_mux::{Address, PaneInfo};
+use selfcycle_store::journal::{Journal, Level, NewEvent};
+use selfcycle_store::{KnownAgent, Store};
+use selfcycle_system::process::{Process, ProcessId};
+
+use super::remembering;
+use super::snapshot::FleetSnapshot;
+use super::target::{self, Target};
+use crate::refusal::{Refusal, RefusalKind};
+use crate::{Error, Result};
+
+/// The pane's text as it is now, redacted.
+pub async fn screen(pane: Option<&str>) -> Result<String> {
+    let Target {
+        pane, agent, table, ..
+    } = target::find(pane).await?;
+    let capture = pane
+        .address
+        .handle()
+        .capture_viewport()
+        .await
+        .map_err(Refusal::from)?;
+    let mut redactor = agent.as_ref().map(LiveAgent::redactor).unwrap_or_default();
+    redactor.learn(&mux::credentials(), &[]);
+    let processes = table.on_terminal_of(pane.root.unwrap_or_default());
+    if let Some(shell) = processes.into_iter().find_map(Process::invocation) {
+        redactor.learn(&shell.env, &shell.args);
+    }
+    let rows: Vec<_> = capture
+        .screen
+        .rows
+        .iter()
+        .map(|row| row.text.trim_end())
+        .collect();
+    Ok(redactor.redact(rows.join("\n").trim_end()))
+}
+
+/// Brings the pane into view in its multiplexer, and returns the pane's id.
+pub async fn focus(pane: Option<&str>) -> Result<String> {
+    let pane = target::find(pane).await?.pane;
+    pane.address.handle().focus().await.map_err(Refusal::from)?;
+    Ok(pane.id)
+}
+
+/// Keeps every rule away from the pane's agent, or lets the rules back. Returns the pane's id.
+pub async fn set_exempt(
+    journal: &Journal,
+    pane: Option<&str>,
+    expected: Option<&AgentId>,
+    exempt: bool,
+) -> Result<String> {
+    let target = target::find(pane).await?;
+    let pane = &target.pane;
+    let agent = agent_of(journal, &target).await?;
+    require_expected(pane, agent.as_ref().map(|agent| &agent.id), expected)?;
+    let message = if exempt {
+        format!("{} is exempt from the rules", pane.id)
+    } else {
+        format!("{} is no longer exempt from the rules", pane.id)
+    };
+    let event = NewEvent::plain(Level::Info, &message);
+    // An agent that was ended on purpose is not the one that the person means.
+    match agent
+        .filter(|agent| expected.is_some() || agent.record.is_some() || agent.process.is_none())
+    {
+        Some(agent) => {
+            journal
+                .set_exempt(&agent.id, exempt, event.about_agent(&agent.id))
+                .await?
+        }
+        None => {
+            journal
+                .set_pane_exempt(&pane.address.handle().key(), exempt)
+                .await?;
+            journal.log(None, event).await?;
+        }
+    }
+    Ok(pane.id.clone())
+}
+
+/// Refuses to act if the pane no longer has the agent that the caller saw there.
+pub(crate) fn require_expected(
+    pane: &PaneInfo,
+    actual: Option<&AgentId>,
+    expected: Option<&AgentId>,
+) -> Result<(), Refusal> {
+    if expected.is_none() || actual == expected {
+        return Ok(());
+    }
+    Err(RefusalKind::AgentChanged.because(format!(
+        "pane {} no longer has the agent that was meant; look at the list again",
+        pane.id
+    )))
+}
+
+/// The agent whose history `status --pane` and `logs --pane` show.
+///
+/// That is the agent in the pane now. If the pane is empty, closed or out of reach, it is the last
+/// agent that was there. It is never an agent that had the same pane id under an earlier server.
+pub async fn agent_in(journal: &Journal, pane: &str) -> Result<Option<AgentId>> {
+    let agent = match target::find(Some(pane)).await {
+        Ok(target) => agent_of(journal, &target).await?,
+        Err(Error::Refused(refusal)) if refusal.kind != RefusalKind::AmbiguousPane => {
+            last_agent_at(journal, |address| address.handle().answers_to(pane)).await?
+        }
+        Err(error) => return Err(error),
+    };
+    Ok(agent.map(|agent| agent.id))
+}
+
+async fn agent_of(journal: &Journal, target: &Target) -> Result<Option<KnownAgent>> {
+    if let Some(agent) = &target.agent
+        && let Some(known) =
+            remembering::identify(journal, &target.table, &target.pane, agent).await?
+    {
+        return Ok(Some(known));
+    }
+    // A restore may be bringing an agent into a pane where that agent has never been seen.
+    let open_cycles = journal.open_cycles().await?;
+    if let Some(cycle) = open_cycles
+        .iter()
+        .find(|cycle| cycle.address == target.pane.address)
+    {
+        return Ok(journal.agent(&cycle.agent).await?);
+    }
+    if target.agent.is_some() {
+        return Ok(None);
+    }
+    last_agent_at(journal, |address| *address == target.pane.address).await
+}
+
+async fn last_agent_at(
+    journal: &Journal,
+    is_the_pane: impl Fn(&Address) -> bool,
+) -> Result<Option<KnownAgent>> {
+    let was_there = |agent: &KnownAgent| {
+        let Some(address) = &agent.address else {
+            return false;
+        };
+        let address_still_holds =
+            address.handle().outlasts_its_server() || agent.server.is_some_and(ProcessId::is_alive);
+        address_still_holds && is_the_pane(address)
+    };
+    Ok(journal.all_agents().await?.into_iter().find(was_there))
+}
+
+/// Stops offering to bring back the lost agents, or those of these conversations. Returns how many there were.
+pub async fn forget_lost(store: &Store, sessions: Option<&[String]>) -> Result<usize> {
+    let snapshot = FleetSnapshot::take(store).await;
+    let picked = snapshot.pick_lost(sessions)?;
+    for lost in &picked {
+        store.journal.forget_record(&lost.agent).await?;
+    }
+    let message = format!("{} lost agent(s) will not be brought back", picked.len());
+    store.note(NewEvent::plain(Level::Info, &message)).await;
+    Ok(picked.len())
+}

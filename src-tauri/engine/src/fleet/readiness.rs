@@ -1,0 +1,112 @@
+//! Whether a cycle can act on a live agent.
+
+use std::time::{Duration, Instant};
+
+use selfcycle_agent as agent;
+use selfcycle_agent::{Binding, Launch, LiveAgent};
+use selfcycle_cycle::Activity;
+use selfcycle_mux::PaneInfo;
+use selfcycle_system::clock;
+use selfcycle_system::process::{Environment, Privileges, login};
+
+use crate::refusal::{Refusal, RefusalKind};
+
+pub const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
+    could be proven; turn the agent's transcript saving back on";
+const SAVE_POLL: Duration = Duration::from_millis(10);
+
+/// The agent's binding, or why no cycle can act on the pane.
+pub fn usable_binding<'a>(
+    pane: &PaneInfo,
+    agent: Option<&'a LiveAgent>,
+) -> Result<&'a Binding, Refusal> {
+    let id = &pane.id;
+    if let Some(why) = &pane.unsupported_reason {
+        return Err(RefusalKind::Unsupported.because(why));
+    }
+    let Some(agent) = agent else {
+        let advice = if pane.tracked.is_some() {
+            "`selfcycle refresh` brings its conversation back"
+        } else {
+            "start one there first"
+        };
+        return Err(
+            RefusalKind::NoAgent.because(format!("no agent is running in pane {id}; {advice}"))
+        );
+    };
+    if let Some(why) = &agent.unsupported_reason {
+        return Err(RefusalKind::Unsupported.because(why));
+    }
+    let Some(binding) = &agent.binding else {
+        return Err(RefusalKind::AgentStarting.because(format!(
+            "no binding for pane {id}: the agent has not said which conversation it is on; \
+             answer any dialog there, let it finish starting, or upgrade it if it is months old"
+        )));
+    };
+    if !was_just_prompted(agent) && has_unsaved_prompt(agent) {
+        // During a turn, a slow hook may be all that keeps the prompt from the disk. A refresh checks again.
+        let may_be_saved_yet =
+            agent.activity == Activity::Working && binding.transcript().is_some();
+        if !may_be_saved_yet {
+            return Err(RefusalKind::Unsupported.because(NOT_ON_DISK));
+        }
+    }
+    match agent.kind.adapter().unreadable(agent) {
+        Some(why) => Err(RefusalKind::Unsupported.because(why)),
+        None => Ok(binding),
+    }
+}
+
+/// How the agent would be started again, or why it could not come back as it is.
+pub fn planned_launch(pane: &PaneInfo, binding: &Binding) -> Result<Launch, Refusal> {
+    let cannot_restart = |why: String| RefusalKind::CannotRestart.because(why);
+    if let Some(why) = &pane.cannot_respawn {
+        return Err(cannot_restart(why.clone()));
+    }
+    binding
+        .check_starter(Privileges::after_respawn(pane.root))
+        .map_err(cannot_restart)?;
+    binding.bare_launch().map_err(cannot_restart)
+}
+
+/// Both checks together, for a refresh of the pane's live agent.
+pub fn launch_of(pane: &PaneInfo, agent: &LiveAgent) -> Result<Launch, Refusal> {
+    planned_launch(pane, usable_binding(pane, Some(agent))?)
+}
+
+/// Whether the agent has taken a prompt since its transcript was last written.
+pub fn has_unsaved_prompt(agent: &LiveAgent) -> bool {
+    let Some(prompted_at) = agent.prompted_at else {
+        return false;
+    };
+    let transcript = agent.binding.as_ref().and_then(Binding::transcript);
+    let written_at = transcript.and_then(|transcript| clock::modified(transcript.file()));
+    written_at.is_none_or(|written_at| {
+        prompted_at.since(written_at) > agent.kind.timings().transcript_lag
+    })
+}
+
+/// Waits until the agent's last prompt has reached the disk, or has had the time to.
+/// Returns the agent as it is then, or `None` if it has exited.
+pub async fn once_saved(mut agent: LiveAgent) -> Option<LiveAgent> {
+    let began = Instant::now();
+    while began.elapsed() < agent.kind.timings().transcript_lag
+        && was_just_prompted(&agent)
+        && has_unsaved_prompt(&agent)
+    {
+        tokio::time::sleep(SAVE_POLL).await;
+        agent = agent::recognise(&agent.process)?;
+    }
+    Some(agent)
+}
+
+fn was_just_prompted(agent: &LiveAgent) -> bool {
+    agent.prompted_at.is_some_and(|prompted_at| {
+        clock::now().since(prompted_at) < agent.kind.timings().transcript_lag
+    })
+}
+
+/// The environment of the user's login shell, for an agent whose own environment has gone.
+pub fn login_environment() -> Result<Environment, Refusal> {
+    login::environment().map_err(|why| RefusalKind::LoginShellFailed.because(why))
+}

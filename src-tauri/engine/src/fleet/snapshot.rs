@@ -1,0 +1,323 @@
+//! One look at everything: the panes, their agents, and the agents that are lost.
+//!
+//! Taking a snapshot writes to the journal. It remembers new agents, and reports new crashes.
+
+use selfcycle_agent as agent;
+use selfcycle_agent::{Binding, LiveAgent};
+use selfcycle_cycle::SessionId;
+use selfcycle_mux::{PaneInfo, Scope};
+use selfcycle_store::journal::{Cycle, Journal};
+use selfcycle_store::{KnownAgent, OutdatedCause, Store};
+use selfcycle_system::process::ProcessTable;
+use selfcycle_system::redact::Redactor;
+
+use super::lost::{self, LostAgent, Surroundings};
+use super::outdated::InstalledVersions;
+use super::remembering::{self, AgentInPane, ExpectedBack};
+use super::resume_binding::{self, ResumeBindingSummary};
+use super::status::{Status, StatusKind};
+use super::summary::{self, AgentSummary, Fleet, LostSummary, PaneSummary};
+use super::{readiness, target};
+use crate::refusal::{Refusal, RefusalKind};
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub struct FleetSnapshot {
+    pub panes: Vec<PaneEntry>,
+    pub lost: Vec<LostAgent>,
+    pub problems: Vec<String>,
+}
+
+pub struct PaneEntry {
+    pub pane: PaneInfo,
+    pub agent: Option<LiveAgent>,
+    /// Why the live agent needs a restart.
+    pub outdated: Vec<OutdatedCause>,
+    /// Why the live agent can take no cycle at all. The summary says why it can take no refresh.
+    pub unusable: Option<String>,
+    /// Takes no account of open cycles. [`FleetSnapshot::fleet`] adds those.
+    pub summary: PaneSummary,
+}
+
+impl FleetSnapshot {
+    pub async fn take(store: &Store) -> FleetSnapshot {
+        let mut problems = Vec::new();
+        store.import_agent_files().await;
+        // Read before the process table, so that an agent that has just started is never taken for dead.
+        let remembered = store.journal.remembered_agents().await.map_err(Error::from);
+        let remembered = or_report(remembered, &mut problems);
+        let (table, listing) = target::list_panes(Scope::Listing).await;
+        problems.extend(listing.problems.iter().map(|problem| problem.text.clone()));
+        let panes: Vec<_> = listing
+            .panes
+            .into_iter()
+            .map(|pane| {
+                let agent = agent::in_pane(&table, pane.root);
+                (pane, agent)
+            })
+            .collect();
+
+        // The dead come first, so that a live process can take over the id of the agent that it replaced.
+        let surroundings = Surroundings {
+            table: &table,
+            panes: &panes,
+            silent: listing.problems.iter().map(|problem| problem.mux).collect(),
+        };
+        let lost = or_report(
+            lost::find(&store.journal, &remembered, &surroundings).await,
+            &mut problems,
+        );
+
+        let empty_panes = panes.iter().filter(|(_, agent)| agent.is_none());
+        let resumable: Vec<SessionId> = empty_panes
+            .filter_map(|(pane, _)| Some(pane.tracked.as_ref()?.session_id.clone()?.into()))
+            .collect();
+        let mut reader = PaneReader {
+            journal: &store.journal,
+            table: &table,
+            remembered: &remembered,
+            presence: ExpectedBack {
+                resumable: &resumable,
+            },
+            versions: InstalledVersions::default(),
+            problems,
+        };
+        let mut entries = Vec::new();
+        for (pane, agent) in panes {
+            let lost_here = lost.iter().find(|lost| lost.is_waiting_in(&pane));
+            entries.push(match agent {
+                Some(agent) => reader.read_live(pane, agent).await,
+                None => reader.read_empty(pane, lost_here).await,
+            });
+        }
+        FleetSnapshot {
+            panes: entries,
+            lost,
+            problems: reader.problems,
+        }
+    }
+
+    /// Cheap, so that a status can follow the journal without a new snapshot.
+    pub fn fleet(&self, open_cycles: &[Cycle]) -> Fleet {
+        let summarise = |entry: &PaneEntry| {
+            let cycles: Vec<_> = open_cycles
+                .iter()
+                .filter(|cycle| cycle.address == entry.pane.address)
+                .collect();
+            let mut summary = entry.summary.clone();
+            summary.add_open_cycles(&cycles);
+            summary
+        };
+        Fleet {
+            panes: self.panes.iter().map(summarise).collect(),
+            lost: self
+                .lost
+                .iter()
+                .map(|lost| LostSummary::new(lost, self.free_pane_of(lost)))
+                .collect(),
+            problems: self.problems.clone(),
+        }
+    }
+
+    /// The lost agent's own pane, if a refresh would bring the agent back there.
+    pub fn free_pane_of(&self, lost: &LostAgent) -> Option<&PaneInfo> {
+        self.panes
+            .iter()
+            .map(|entry| &entry.pane)
+            .find(|pane| lost.is_waiting_in(pane))
+    }
+
+    pub fn live_agents(&self) -> impl Iterator<Item = &LiveAgent> {
+        self.panes.iter().filter_map(|entry| entry.agent.as_ref())
+    }
+
+    /// The lost agents whose conversation's id starts with one of `sessions`. With `None`, every lost agent.
+    ///
+    /// An id that fits no agent is refused. An id of an agent that is back already is not.
+    pub fn pick_lost(&self, sessions: Option<&[String]>) -> Result<Vec<&LostAgent>, Refusal> {
+        let Some(sessions) = sessions else {
+            return Ok(self.lost.iter().collect());
+        };
+        let fits = |binding: &Binding, start: &str| {
+            !start.is_empty() && binding.session_id.as_str().starts_with(start)
+        };
+        for start in sessions {
+            let live = self
+                .live_agents()
+                .filter_map(|agent| agent.binding.as_ref());
+            let mut bindings = self
+                .lost
+                .iter()
+                .map(|lost| &lost.record.binding)
+                .chain(live);
+            if !bindings.any(|binding| fits(binding, start)) {
+                return Err(self.no_such_session(start));
+            }
+        }
+        Ok(self
+            .lost
+            .iter()
+            .filter(|lost| {
+                sessions
+                    .iter()
+                    .any(|start| fits(&lost.record.binding, start))
+            })
+            .collect())
+    }
+
+    fn no_such_session(&self, start: &str) -> Refusal {
+        let commands: Vec<_> = self
+            .lost
+            .iter()
+            .map(|lost| {
+                format!(
+                    "`selfcycle restore --session {}` for {}",
+                    lost.record.binding.session_id, lost.agent.name
+                )
+            })
+            .collect();
+        let advice = if commands.is_empty() {
+            "none is lost".into()
+        } else {
+            format!("use {}", commands.join(", or "))
+        };
+        RefusalKind::NothingToDo.because(format!(
+            "no lost agent has the conversation {start:?}; {advice}"
+        ))
+    }
+}
+
+/// A failing journal must not hide the panes, and must not go unmentioned either.
+fn or_report<T: Default>(result: Result<T>, problems: &mut Vec<String>) -> T {
+    result.unwrap_or_else(|error| {
+        let problem = error.to_string();
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
+        T::default()
+    })
+}
+
+/// What reading each pane of one snapshot needs.
+struct PaneReader<'a> {
+    journal: &'a Journal,
+    table: &'a ProcessTable,
+    remembered: &'a [KnownAgent],
+    presence: ExpectedBack<'a>,
+    versions: InstalledVersions,
+    problems: Vec<String>,
+}
+
+impl PaneReader<'_> {
+    async fn read_live(&mut self, pane: PaneInfo, agent: LiveAgent) -> PaneEntry {
+        let redactor = agent.redactor();
+        let binding = readiness::usable_binding(&pane, Some(&agent));
+        let unusable = binding
+            .as_ref()
+            .err()
+            .map(|refusal| redactor.redact(&refusal.message));
+        let launch = binding.and_then(|binding| readiness::planned_launch(&pane, binding));
+        let mut summary = PaneSummary::of_empty_pane(&pane, &redactor);
+        let mut outdated = Vec::new();
+        if let Ok(launch) = &launch {
+            outdated.extend(self.versions.compare(launch, &agent).await);
+        }
+
+        let seen = AgentInPane {
+            table: self.table,
+            pane: &pane,
+            agent: &agent,
+            launch: &launch,
+            was_just_started: false,
+        };
+        let known = self
+            .remembered
+            .iter()
+            .find(|known| known.process == Some(agent.process.id));
+        let remembered = remembering::remember(self.journal, &seen, known, &self.presence).await;
+        match or_report(remembered, &mut self.problems) {
+            Some(remembered) => {
+                summary.set_agent(&remembered.agent);
+                outdated.extend(remembered.changed_settings);
+            }
+            // A folder's name could be another agent's, but the pane's id cannot.
+            None => summary.name = Some(pane.id.clone()),
+        }
+
+        for cause in &mut outdated {
+            cause.redact(&redactor);
+        }
+        let agent_summary = AgentSummary::new(&agent, &redactor);
+        summary.status = Status::new(agent_summary.status());
+        summary.agent = Some(agent_summary);
+        summary.binding = agent
+            .binding
+            .as_ref()
+            .map(|binding| binding.summary_with_redactor(launch.as_ref().ok(), &redactor));
+        summary.tracked = pane
+            .tracked
+            .as_ref()
+            .map(|record| ResumeBindingSummary::new(record, Some(&agent), &redactor));
+        summary.outdated = outdated.iter().map(ToString::to_string).collect();
+        summary.set_refusal(launch.err(), &redactor);
+        PaneEntry {
+            pane,
+            agent: Some(agent),
+            outdated,
+            unusable,
+            summary,
+        }
+    }
+
+    /// `lost` is the agent that a refresh would bring back here.
+    async fn read_empty(&mut self, pane: PaneInfo, lost: Option<&LostAgent>) -> PaneEntry {
+        let redactor = Redactor::default();
+        let mut summary = PaneSummary::of_empty_pane(&pane, &redactor);
+        let obstacle = match lost {
+            Some(lost) => lost.obstacle(),
+            None => resume_binding::obstacle(self.table, &pane),
+        };
+        let unsupported = pane
+            .unsupported_reason
+            .as_ref()
+            .map(|why| RefusalKind::Unsupported.because(why));
+        let cannot_respawn = pane
+            .cannot_respawn
+            .as_ref()
+            .map(|why| RefusalKind::CannotRestart.because(why));
+        summary.set_refusal(unsupported.or(obstacle).or(cannot_respawn), &redactor);
+
+        if let Some(lost) = lost {
+            summary.set_agent(&lost.agent);
+            summary.status = Status::new(StatusKind::Lost);
+            summary.binding = Some(LostSummary::new(lost, None).binding);
+            summary.lost = Some(lost.cause.to_string());
+        } else if let Some(binding) = resume_binding::preview(&pane) {
+            summary.binding = Some(summary::summary_to_resume(&binding, None));
+            if summary.refusal.is_none() {
+                summary.status = Status::new(StatusKind::Resumable);
+            }
+            // A conversation that is open in another pane gives that pane its agent's name.
+            if !binding.is_open() {
+                let known = remembering::identify_resumable(
+                    self.journal,
+                    self.table,
+                    &pane,
+                    &binding,
+                    &self.presence,
+                )
+                .await;
+                if let Some(known) = or_report(known.map(Some), &mut self.problems) {
+                    summary.set_agent(&known);
+                }
+            }
+        }
+        PaneEntry {
+            pane,
+            agent: None,
+            outdated: Vec::new(),
+            unusable: None,
+            summary,
+        }
+    }
+}

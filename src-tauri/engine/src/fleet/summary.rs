@@ -1,0 +1,252 @@
+//! The fleet as people and programs see it. Every text here is redacted.
+
+use selfcycle_agent as agent;
+use selfcycle_agent::checkpoint::{self, Ledger};
+use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent};
+use selfcycle_cycle::{Activity, AgentId};
+use selfcycle_mux::{MuxKind, PaneInfo, TERMINAL};
+use selfcycle_store::KnownAgent;
+use selfcycle_store::journal::Cycle;
+use selfcycle_system::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::lost::LostAgent;
+use super::resume_binding::ResumeBindingSummary;
+use super::status::{Status, StatusKind};
+use crate::refusal::{Refusal, RefusalKind};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Fleet {
+    pub panes: Vec<PaneSummary>,
+    /// The agents that have crashed, or have gone with their multiplexer.
+    pub lost: Vec<LostSummary>,
+    /// One line for each reason why this list may be incomplete, such as a multiplexer that did not answer.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct PaneSummary {
+    pub id: String,
+    /// Stays the same for the pane's whole life. `id` grows longer while another server has the same id.
+    pub key: String,
+    /// Our id for the pane's agent, which may be live, lost or restarting.
+    /// Null until the agent has said which conversation it is on.
+    pub agent_id: Option<AgentId>,
+    /// The name of the pane's agent, which no other agent has. Null if the pane has no agent.
+    pub name: Option<String>,
+    pub status: Status,
+    pub mux: MuxKind,
+    /// `terminal`, or whatever else the multiplexer shows there.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub title: String,
+    /// Where a person finds the pane in its multiplexer.
+    pub place: String,
+    /// cmux's workspace, or tmux's session.
+    pub workspace: Option<String>,
+    pub agent: Option<AgentSummary>,
+    pub binding: Option<BindingSummary>,
+    pub tracked: Option<ResumeBindingSummary>,
+    /// Why a refresh would be refused.
+    pub refusal: Option<String>,
+    pub refusal_kind: Option<RefusalKind>,
+    /// Why the agent needs a restart.
+    pub outdated: Vec<String>,
+    /// What became of the pane's agent, if a refresh would bring that agent back here.
+    pub lost: Option<String>,
+    /// No rule acts on the agent.
+    pub exempt: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct LostSummary {
+    pub agent_id: AgentId,
+    pub name: String,
+    pub binding: BindingSummary,
+    pub title: String,
+    pub why: String,
+    /// The agent's own pane, if that is still there and unused. Otherwise a restore opens a new pane.
+    pub pane: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct AgentSummary {
+    pub kind: AgentKind,
+    pub pid: i32,
+    pub version: Option<String>,
+    pub state: AgentState,
+    /// How much of its context the agent has used. Null before its first reply.
+    pub context_tokens: Option<u64>,
+    /// The agent has an active checkpoint, and has called no tool since.
+    pub paused: bool,
+    /// The API error that the agent is sitting idle on.
+    pub stopped_on: Option<String>,
+}
+
+/// What the agent's process reports. Show people the pane's `status` instead.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum AgentState {
+    Starting,
+    Idle,
+    Busy,
+    /// Between turns, with a background task running.
+    Background,
+    /// Waiting for a person.
+    Waiting,
+    Suspended,
+}
+
+impl AgentState {
+    pub(crate) fn of(agent: &LiveAgent) -> AgentState {
+        if !agent.process.in_foreground() {
+            return AgentState::Suspended;
+        }
+        match agent.activity {
+            Activity::Starting => AgentState::Starting,
+            Activity::Idle => AgentState::Idle,
+            Activity::Working => AgentState::Busy,
+            Activity::Background => AgentState::Background,
+            Activity::Asking(_) | Activity::InDialog => AgentState::Waiting,
+        }
+    }
+}
+
+impl AgentSummary {
+    pub(crate) fn new(agent: &LiveAgent, redactor: &Redactor) -> AgentSummary {
+        let binding = agent.binding.as_ref();
+        let is_paused = |binding| {
+            Ledger::read(binding, checkpoint::RECENT_BYTES)
+                .resting_on()
+                .is_some()
+        };
+        AgentSummary {
+            kind: agent.kind,
+            pid: agent.process.id.pid,
+            version: agent.version.clone(),
+            state: AgentState::of(agent),
+            context_tokens: binding
+                .and_then(|binding| agent.kind.adapter().context_tokens(binding)),
+            paused: binding.is_some_and(is_paused),
+            stopped_on: agent.stopped_on().map(|error| redactor.redact(&error)),
+        }
+    }
+
+    /// Whether the agent has begun any work, and is not paused.
+    pub fn can_pause(&self) -> bool {
+        !self.paused && (self.context_tokens.is_some() || self.state != AgentState::Idle)
+    }
+
+    pub(crate) fn status(&self) -> StatusKind {
+        match self.state {
+            _ if self.stopped_on.is_some() => StatusKind::ApiError,
+            AgentState::Idle if self.paused => StatusKind::Paused,
+            AgentState::Idle => StatusKind::Idle,
+            AgentState::Starting => StatusKind::Starting,
+            AgentState::Busy => StatusKind::Working,
+            AgentState::Background => StatusKind::Background,
+            AgentState::Waiting => StatusKind::NeedsYou,
+            AgentState::Suspended => StatusKind::Suspended,
+        }
+    }
+}
+
+impl PaneSummary {
+    /// The pane's own facts, as if it had no agent.
+    pub(crate) fn of_empty_pane(pane: &PaneInfo, redactor: &Redactor) -> PaneSummary {
+        let kind = redactor.redact(&pane.kind);
+        let mut status = Status::new(StatusKind::NoAgent);
+        if pane.kind != TERMINAL {
+            status.text.clone_from(&kind);
+        }
+        PaneSummary {
+            id: pane.id.clone(),
+            key: pane.address.handle().key(),
+            agent_id: None,
+            name: None,
+            status,
+            mux: pane.address.kind(),
+            kind,
+            title: redactor.redact(&pane.title),
+            place: redactor.redact(&pane.place),
+            workspace: pane
+                .workspace
+                .as_ref()
+                .map(|workspace| redactor.redact(workspace)),
+            agent: None,
+            binding: None,
+            tracked: pane
+                .tracked
+                .as_ref()
+                .map(|record| ResumeBindingSummary::new(record, None, redactor)),
+            refusal: None,
+            refusal_kind: None,
+            outdated: Vec::new(),
+            lost: None,
+            exempt: false,
+        }
+    }
+
+    pub(crate) fn set_agent(&mut self, agent: &KnownAgent) {
+        self.agent_id = Some(agent.id.clone());
+        self.name = Some(agent.name.clone());
+        self.exempt = agent.exempt;
+    }
+
+    pub(crate) fn set_refusal(&mut self, refusal: Option<Refusal>, redactor: &Redactor) {
+        self.refusal_kind = refusal.as_ref().map(|refusal| refusal.kind);
+        self.refusal = refusal.map(|refusal| redactor.redact(&refusal.message));
+    }
+
+    /// Adds what the pane's open cycles say about its agent.
+    pub(crate) fn add_open_cycles(&mut self, cycles: &[&Cycle]) {
+        let states: Vec<_> = cycles.iter().map(|cycle| cycle.state).collect();
+        self.status = self.status.clone().with_open_cycles(&states);
+        // In the middle of a restart, only the cycle knows whose pane this is.
+        if self.agent_id.is_none()
+            && let Some(cycle) = cycles.first()
+        {
+            self.agent_id = Some(cycle.agent.clone());
+            self.name = Some(cycle.name.clone());
+        }
+    }
+}
+
+impl LostSummary {
+    pub(crate) fn new(lost: &LostAgent, pane: Option<&PaneInfo>) -> LostSummary {
+        let binding = Binding {
+            process: None,
+            ..lost.record.binding.clone()
+        };
+        LostSummary {
+            agent_id: lost.agent.id.clone(),
+            name: lost.agent.name.clone(),
+            binding: summary_to_resume(&binding, lost.permission_mode.as_deref()),
+            title: lost.record.title.clone(),
+            why: lost.cause.to_string(),
+            pane: pane.map(|pane| pane.id.clone()),
+        }
+    }
+}
+
+/// Summarises a binding that has no process, with the command that would resume it.
+pub(crate) fn summary_to_resume(
+    binding: &Binding,
+    permission_mode: Option<&str>,
+) -> BindingSummary {
+    let redactor = binding.redactor();
+    let command = binding
+        .kind
+        .adapter()
+        .resume_command(binding, permission_mode);
+    BindingSummary {
+        command: Some(agent::shown_command(&command, &redactor)),
+        ..binding.summary_with_redactor(None, &redactor)
+    }
+}

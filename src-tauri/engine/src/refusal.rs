@@ -1,0 +1,96 @@
+//! Why a request was turned down. After a refusal, nothing is armed and the pane is as it was.
+
+use selfcycle_mux::MuxError;
+use selfcycle_system::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+/// Code decides by the `kind`. The `message` is for people, and names the next step.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum RefusalKind {
+    /// The multiplexer does not answer, or does not let us in.
+    MultiplexerUnreachable,
+    /// The login shell did not give us its environment.
+    LoginShellFailed,
+    /// The journal or the state folder cannot be used.
+    StoreFailed,
+    /// The agent's program fails to print its version, as it may in the middle of an upgrade.
+    ProgramDoesNotStart,
+    /// The agent has not said yet which conversation it is on.
+    AgentStarting,
+    /// A cycle, a sweep or a program of the same kind is already at work.
+    AlreadyRunning,
+    NoSuchPane,
+    /// Several panes go by that id.
+    AmbiguousPane,
+    NoAgent,
+    /// The pane no longer has the agent that the caller meant.
+    AgentChanged,
+    /// A restart would end something else in the pane. `--when now` overrules this.
+    PaneInUse,
+    /// The resume binding did not come from the agent's own hook. `--trust-binding` overrules this.
+    UntrustedBinding,
+    /// No cycle can act on this pane or this agent.
+    Unsupported,
+    /// The agent would not come back as it is now.
+    CannotRestart,
+    /// There is nothing to act on, such as no checkpoint to resume from.
+    NothingToDo,
+    /// The request is over a limit, or makes no sense as it stands.
+    BadRequest,
+}
+
+impl RefusalKind {
+    /// Whether the same request may succeed later, although the person has changed nothing.
+    pub fn can_retry(self) -> bool {
+        match self {
+            RefusalKind::MultiplexerUnreachable
+            | RefusalKind::LoginShellFailed
+            | RefusalKind::StoreFailed
+            | RefusalKind::ProgramDoesNotStart
+            | RefusalKind::AgentStarting
+            | RefusalKind::AlreadyRunning => true,
+            RefusalKind::NoSuchPane
+            | RefusalKind::AmbiguousPane
+            | RefusalKind::NoAgent
+            | RefusalKind::AgentChanged
+            | RefusalKind::PaneInUse
+            | RefusalKind::UntrustedBinding
+            | RefusalKind::Unsupported
+            | RefusalKind::CannotRestart
+            | RefusalKind::NothingToDo
+            | RefusalKind::BadRequest => false,
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal {
+            kind: self,
+            message: message.into(),
+        }
+    }
+}
+
+impl Refusal {
+    pub fn redacted(self, redactor: &Redactor) -> Refusal {
+        self.kind.because(redactor.redact(&self.message))
+    }
+}
+
+impl From<MuxError> for Refusal {
+    fn from(error: MuxError) -> Refusal {
+        match error {
+            MuxError::Gone(why) => RefusalKind::NoSuchPane.because(why),
+            MuxError::Unresponsive(why) => RefusalKind::MultiplexerUnreachable.because(why),
+        }
+    }
+}

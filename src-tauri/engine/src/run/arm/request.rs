@@ -1,0 +1,109 @@
+//! What a caller asks for when it arms a cycle, and what it gets back.
+
+use selfcycle_agent::BindingSummary;
+use selfcycle_cycle::{AgentId, CycleId, CycleMode, Rule, SessionId, SweepId, When};
+use selfcycle_mux::Address;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::fleet::ResumeBindingSummary;
+
+/// Nothing here can make us run a program, so the window may send this as it likes.
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+#[ts(export)]
+pub struct ArmRequest {
+    pub mode: CycleMode,
+    /// `None` for the pane of the agent that is calling.
+    pub pane: Option<String>,
+    /// The agent that the caller saw in the pane. If another is there now, the request is refused.
+    pub agent: Option<AgentId>,
+    pub prompt: Option<String>,
+    pub when: When,
+    /// Use the pane's resume binding even if the agent's own hook did not write it.
+    pub trust_binding: bool,
+    /// For a compaction: what the summary should keep.
+    pub focus: Option<String>,
+    /// For a refresh: pause first, and resume after the restart.
+    pub checkpoint: bool,
+}
+
+impl ArmRequest {
+    pub fn new(mode: CycleMode, pane: Option<String>) -> ArmRequest {
+        ArmRequest {
+            mode,
+            pane,
+            agent: None,
+            prompt: None,
+            when: When::Safe,
+            trust_binding: false,
+            focus: None,
+            checkpoint: false,
+        }
+    }
+
+    pub(super) fn pauses(&self) -> bool {
+        self.mode == CycleMode::Pause || (self.mode == CycleMode::Refresh && self.checkpoint)
+    }
+
+    /// Whether the cycle's first act is to restart the agent.
+    pub(super) fn restarts_first(&self) -> bool {
+        self.mode == CycleMode::Refresh && !self.checkpoint
+    }
+}
+
+/// The rest of a request, which only the command line, a sweep or a rule can give.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// A shell command that must pass before the agent is stopped.
+    pub check: Option<String>,
+    /// The caller will wait until the cycle has ended.
+    pub will_wait: bool,
+    pub sweep: Option<SweepId>,
+    pub rule: Option<Rule>,
+    /// The conversation of the lost agent that is to come back in the pane.
+    pub restores: Option<SessionId>,
+    /// The pane's exact address. A new tmux server gives old pane ids to other panes.
+    pub address: Option<Address>,
+    /// Secrets in the prompt that only the environment of the prompt's author shows to be secrets.
+    pub secrets: Vec<String>,
+}
+
+impl Origin {
+    /// What the log adds when no person asked for this one cycle.
+    pub(super) fn log_suffix(&self) -> String {
+        let mut suffix = String::new();
+        if let Some(sweep) = &self.sweep {
+            suffix += &format!(", in sweep {sweep}");
+        }
+        if let Some(rule) = self.rule {
+            suffix += &format!(", by the rule {rule}");
+        }
+        suffix
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Armed {
+    pub cycle: CycleId,
+    pub mode: CycleMode,
+    pub pane: String,
+    /// Words that can follow "waiting for".
+    pub waiting_for: String,
+    /// The caller is the agent itself, which now has to end its turn.
+    pub own_pane: bool,
+}
+
+/// What a request would do. Every check has passed.
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+pub struct DryRun {
+    pub mode: CycleMode,
+    pub pane: String,
+    pub binding: BindingSummary,
+    pub tracked: Option<ResumeBindingSummary>,
+    /// What the agent's program says its version is now.
+    pub installed: Option<String>,
+    pub prompt_bytes: usize,
+    pub waiting_for: String,
+}

@@ -1,0 +1,141 @@
+//! Which agent a cycle is for: the live agent, a lost agent, or the conversation that the pane has on record.
+
+use selfcycle_agent::Binding;
+use selfcycle_cycle::{AgentId, When};
+use selfcycle_mux::PaneInfo;
+use selfcycle_store::journal::Journal;
+use selfcycle_store::{RememberedAgent, Store};
+
+use super::request::{ArmRequest, Origin};
+use crate::Result;
+use crate::fleet::remembering::{self, ExpectedBack};
+use crate::fleet::snapshot::FleetSnapshot;
+use crate::fleet::target::Target;
+use crate::fleet::{readiness, resume_binding};
+use crate::refusal::{Refusal, RefusalKind};
+
+pub struct Subject {
+    pub agent: AgentId,
+    pub binding: Binding,
+    /// For a lost agent: the mode that it had, if that is known.
+    pub permission_mode: Option<String>,
+}
+
+/// Also reads the pane's resume binding into `target`.
+pub async fn find(
+    store: &Store,
+    target: &mut Target,
+    request: &ArmRequest,
+    origin: &Origin,
+) -> Result<Subject> {
+    let is_supported = target.pane.unsupported_reason.is_none();
+    if is_supported {
+        target.pane.tracked = target
+            .pane
+            .address
+            .handle()
+            .resume_binding()
+            .await
+            .map_err(Refusal::from)?;
+    }
+    let subject = if target.agent.is_none() && is_supported && request.restarts_first() {
+        match lost_agent(store, &target.pane, request, origin).await? {
+            Some(subject) => subject,
+            None => resumable_agent(&store.journal, target, request).await?,
+        }
+    } else {
+        live_agent(&store.journal, target).await?
+    };
+    crate::fleet::pane::require_expected(
+        &target.pane,
+        Some(&subject.agent),
+        request.agent.as_ref(),
+    )?;
+    Ok(subject)
+}
+
+async fn live_agent(journal: &Journal, target: &Target) -> Result<Subject> {
+    let binding = readiness::usable_binding(&target.pane, target.agent.as_ref())?;
+    let agent = target
+        .agent
+        .as_ref()
+        .expect("only a live agent has a usable binding");
+    let known = remembering::identify(journal, &target.table, &target.pane, agent).await?;
+    Ok(Subject {
+        agent: known.expect("an agent with a usable binding gets an id").id,
+        binding: binding.clone(),
+        permission_mode: None,
+    })
+}
+
+/// The lost agent that a refresh of this pane brings back, if there is one.
+async fn lost_agent(
+    store: &Store,
+    pane: &PaneInfo,
+    request: &ArmRequest,
+    origin: &Origin,
+) -> Result<Option<Subject>> {
+    let is_meant = |record: &RememberedAgent| match &origin.restores {
+        Some(session) => record.binding.session_id == *session,
+        None => record.address == pane.address,
+    };
+    let remembered = store.journal.remembered_agents().await?;
+    // A snapshot is slow, so first see whether any agent could be the one.
+    let mut snapshot = FleetSnapshot::default();
+    if remembered
+        .iter()
+        .filter_map(|agent| agent.record.as_ref())
+        .any(is_meant)
+    {
+        snapshot = FleetSnapshot::take(store).await;
+    }
+    // If several agents were lost from this pane, the last is the one that the list shows there.
+    let Some(lost) = snapshot
+        .lost
+        .into_iter()
+        .rfind(|lost| is_meant(&lost.record))
+    else {
+        if origin.restores.is_none() && origin.rule.is_none() {
+            return Ok(None);
+        }
+        let refusal = match snapshot.problems.first() {
+            Some(problem) => RefusalKind::MultiplexerUnreachable.because(problem),
+            None => RefusalKind::NothingToDo.because("its conversation is no longer lost"),
+        };
+        return Err(refusal.into());
+    };
+
+    if lost.record.address == pane.address && !lost.pane_is_free && request.when != When::Now {
+        return Err(RefusalKind::PaneInUse.because(format!("pane {} has been used since its agent {}, or is not at a bare shell; `selfcycle restore` brings \
+             the agent back in a new pane, and --when now takes this one over", pane.id, lost.cause)).into());
+    }
+    let binding = remembering::binding_to_restore(&lost.record, readiness::login_environment()?)?;
+    Ok(Some(Subject {
+        agent: lost.agent.id,
+        binding,
+        permission_mode: lost.permission_mode,
+    }))
+}
+
+async fn resumable_agent(
+    journal: &Journal,
+    target: &Target,
+    request: &ArmRequest,
+) -> Result<Subject> {
+    let binding =
+        resume_binding::binding_to_resume(&target.pane, request.when, request.trust_binding)
+            .await?;
+    let known = remembering::identify_resumable(
+        journal,
+        &target.table,
+        &target.pane,
+        &binding,
+        &ExpectedBack::default(),
+    )
+    .await?;
+    Ok(Subject {
+        agent: known.id,
+        binding,
+        permission_mode: None,
+    })
+}

@@ -1,0 +1,218 @@
+//! Aborting a cycle or a sweep, and ending a cycle's hold.
+
+use selfcycle_cycle::{CommitState, CycleState, Progress, SweepId};
+use selfcycle_store::journal::{Abort, Cycle, Journal, Level, NewEvent, Proceed, Sweep};
+use selfcycle_store::{Plan, Store, SweepPlan};
+use selfcycle_system::process::ProcessId;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::spawner::Spawner;
+use super::{history, recovery};
+use crate::fleet::target;
+use crate::{Error, Result};
+
+const TAKING_TEXT_BACK: &str = "aborted; we will not send the prompt, and take our text out of the input box. \
+    If any stays there, clear it before you press Enter";
+
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum Selection {
+    /// The cycle with this id. For an abort, the id may also be a sweep's.
+    Id(String),
+    /// The open cycles of this pane.
+    Pane(String),
+    /// The open cycles of the calling agent's pane.
+    OwnPane,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Outcome {
+    /// The id of the cycle, or of the sweep.
+    pub cycle: String,
+    /// The request took effect.
+    pub ok: bool,
+    pub message: String,
+}
+
+impl Outcome {
+    fn accepted(id: &impl ToString, message: &str) -> Outcome {
+        Outcome {
+            cycle: id.to_string(),
+            ok: true,
+            message: message.into(),
+        }
+    }
+
+    fn rejected(id: &impl ToString, message: &str) -> Outcome {
+        Outcome {
+            ok: false,
+            ..Outcome::accepted(id, message)
+        }
+    }
+}
+
+pub async fn abort(
+    store: &Store,
+    spawner: &dyn Spawner,
+    selection: &Selection,
+) -> Result<Vec<Outcome>> {
+    let mut outcomes = Vec::new();
+    if let Selection::Id(id) = selection
+        && let Some(sweep) = store.journal.sweep(&id.as_str().into()).await?
+    {
+        outcomes.push(abort_sweep(store, &sweep).await?);
+    } else {
+        for cycle in select(&store.journal, selection).await? {
+            outcomes.push(abort_cycle(store, &cycle).await?);
+        }
+    }
+    // Bringing an agent back, or erasing our text, takes a living watchdog.
+    recovery::recover(store, spawner).await?;
+    Ok(outcomes)
+}
+
+pub async fn proceed(
+    store: &Store,
+    spawner: &dyn Spawner,
+    selection: &Selection,
+) -> Result<Vec<Outcome>> {
+    let mut outcomes = Vec::new();
+    for cycle in select(&store.journal, selection).await? {
+        let id = &cycle.id;
+        outcomes.push(match store.journal.proceed(id).await? {
+Proceed::Accepted if cycle.progress.is_typed() => Outcome::accepted(id, "no longer waiting for the turn; it still never types over a draft or a dialog"),
+Proceed::Accepted => Outcome::accepted(id, "no longer holding; the restart cuts off whatever is running"),
+Proceed::NotHolding => Outcome::rejected(id, &format!("not holding ({}: {})", cycle.state, cycle.reason)),
+Proceed::BehindActingCycle(other) => Outcome::rejected(id, &format!("cycle {other} is acting on this agent; wait for it or abort it, then proceed again")) });
+        Plan::wake(&store.paths, id);
+    }
+    recovery::recover(store, spawner).await?;
+    Ok(outcomes)
+}
+
+async fn abort_cycle(store: &Store, cycle: &Cycle) -> Result<Outcome> {
+    let id = &cycle.id;
+    let outcome = match store.journal.abort(id).await? {
+        Some(Abort::Ended) => {
+            Plan::discard(&store.paths, id);
+            // A living watchdog clears its own status line.
+            if !cycle.watchdog.is_some_and(ProcessId::is_alive) {
+                let _ = cycle.address.handle().clear_status(id).await;
+            }
+            let ended = history::require_cycle(&store.journal, id).await?;
+            Outcome::accepted(id, &format!("aborted; {}", ended.reason))
+        }
+        Some(Abort::Accepted) => Outcome::accepted(id, what_follows_abort(&cycle.progress)),
+        Some(Abort::AlreadyOver(CycleState::Aborted)) => Outcome::accepted(id, "already aborted"),
+        Some(Abort::AlreadyOver(state)) => {
+            Outcome::rejected(id, &format!("too late to abort: it has ended as {state}"))
+        }
+        Some(Abort::TooLate) | None => {
+            Outcome::rejected(id, "too late to abort: it has committed to deliver")
+        }
+    };
+    Plan::wake(&store.paths, id);
+    if let Some(sweep) = &cycle.spec.sweep {
+        SweepPlan::wake(&store.paths, sweep);
+    }
+    Ok(outcome)
+}
+
+fn what_follows_abort(progress: &Progress) -> &'static str {
+    if progress.enters > 0 {
+        "aborted; the compaction or pause goes on, but nothing follows it"
+    } else if progress.is_typed() {
+        TAKING_TEXT_BACK
+    } else if progress.marked {
+        "aborted; nothing was stopped"
+    } else {
+        "aborted; the agent comes back, and the prompt will not be sent"
+    }
+}
+
+async fn abort_sweep(store: &Store, sweep: &Sweep) -> Result<Outcome> {
+    let id = &sweep.id;
+    if sweep.ended_at.is_some() {
+        return Ok(if sweep.aborted {
+            Outcome::accepted(id, "already aborted")
+        } else {
+            Outcome::rejected(id, "too late to abort: the sweep has ended")
+        });
+    }
+    store
+        .journal
+        .abort_sweep(
+            id,
+            NewEvent::plain(Level::Warn, &format!("sweep {id} is aborted")),
+        )
+        .await?;
+    let too_late = abort_cycles_of(store, id).await?;
+    SweepPlan::wake(&store.paths, id);
+    Ok(match too_late {
+        0 => Outcome::accepted(id, "aborted; no more agents are touched"),
+        _ => Outcome::accepted(
+            id,
+            &format!(
+                "aborted; {too_late} had committed and will finish, and no more agents are touched"
+            ),
+        ),
+    })
+}
+
+/// Aborts the sweep's open cycles. Returns how many had already committed to deliver.
+pub(crate) async fn abort_cycles_of(store: &Store, sweep: &SweepId) -> Result<usize> {
+    let mut too_late = 0;
+    for cycle in store
+        .journal
+        .cycles_of_sweep(sweep)
+        .await?
+        .iter()
+        .filter(|cycle| cycle.is_open())
+    {
+        let is_aborted = match cycle.commit_state {
+            CommitState::Open => abort_cycle(store, cycle).await?.ok,
+            CommitState::Aborted => true,
+            CommitState::Committed => false,
+        };
+        if !is_aborted {
+            too_late += 1;
+        }
+    }
+    Ok(too_late)
+}
+
+async fn select(journal: &Journal, selection: &Selection) -> Result<Vec<Cycle>> {
+    match selection {
+        Selection::Id(id) => Ok(vec![
+            history::require_cycle(journal, &id.as_str().into()).await?,
+        ]),
+        Selection::Pane(id) => open_cycles_of_pane(journal, id).await,
+        Selection::OwnPane => {
+            let own = target::find(None).await?.pane.address;
+            let mut cycles = journal.open_cycles().await?;
+            cycles.retain(|cycle| cycle.address == own);
+            Ok(cycles)
+        }
+    }
+}
+
+/// Goes by the journal alone, so that an abort works while the multiplexer does not answer.
+async fn open_cycles_of_pane(journal: &Journal, id: &str) -> Result<Vec<Cycle>> {
+    let mut cycles = journal.open_cycles().await?;
+    cycles.retain(|cycle| cycle.address.handle().answers_to(id));
+    // A cycle is armed under a longer id only if another server has a pane with the same short id.
+    let may_be_another_pane = |cycle: &Cycle| {
+        let pane = cycle.address.handle();
+        pane.is_pinned_by(&cycle.pane) && !pane.is_pinned_by(id)
+    };
+    if cycles
+        .iter()
+        .any(|cycle| cycle.address != cycles[0].address || may_be_another_pane(cycle))
+    {
+        return Err(Error::Usage("panes of several servers go by that id; name the cycle (`selfcycle status` shows them)".into()));
+    }
+    Ok(cycles)
+}

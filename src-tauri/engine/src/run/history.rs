@@ -1,0 +1,129 @@
+//! Cycles as people and programs see them.
+
+use selfcycle_agent::{BindingSummary, Evidence};
+use selfcycle_cycle::{
+    AgentId, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter, SweepId,
+};
+use selfcycle_store::journal::{Cycle, Journal};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::{Error, Result};
+
+/// How much of a prompt a list of cycles shows.
+const PROMPT_PREVIEW_CHARS: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct CycleSummary {
+    pub id: CycleId,
+    pub mode: CycleMode,
+    pub agent_id: AgentId,
+    /// The name that the agent has now.
+    pub name: String,
+    /// The pane's id when the cycle was armed.
+    pub pane: String,
+    /// The `key` of that pane.
+    pub pane_key: String,
+    pub state: CycleState,
+    pub reason: String,
+    /// Null once the cycle has ended, and while an open cycle has no living watchdog.
+    pub watchdog_pid: Option<i32>,
+    pub binding: BindingSummary,
+    /// Redacted. In a list of cycles, only the start of the prompt.
+    pub prompt: Option<String>,
+    /// Set once the cycle has ended with its prompt in the transcript. Null in a list of cycles.
+    pub proof: Option<Evidence>,
+    /// The size of the context before and after, once the cycle has compacted it.
+    pub compaction: Option<Compaction>,
+    pub submitted_by: Option<Submitter>,
+    /// The sweep that the cycle is part of.
+    pub sweep: Option<SweepId>,
+    /// The rule that armed the cycle or its sweep.
+    pub rule: Option<Rule>,
+    pub can_abort: bool,
+    pub can_proceed: bool,
+    /// Milliseconds since the Unix epoch.
+    pub armed_at: i64,
+    pub ended_at: Option<i64>,
+}
+
+impl From<Cycle> for CycleSummary {
+    fn from(cycle: Cycle) -> CycleSummary {
+        let is_open = cycle.is_open();
+        let living_watchdog = cycle
+            .watchdog
+            .filter(|watchdog| is_open && watchdog.is_alive());
+        CycleSummary {
+            can_abort: is_open && cycle.commit_state == CommitState::Open,
+            can_proceed: is_open && cycle.progress.can_be_hurried(&cycle.spec) && !cycle.proceed,
+            watchdog_pid: living_watchdog.map(|watchdog| watchdog.pid),
+            id: cycle.id,
+            mode: cycle.spec.mode,
+            agent_id: cycle.agent,
+            name: cycle.name,
+            pane: cycle.pane,
+            pane_key: cycle.address.handle().key(),
+            state: cycle.state,
+            reason: cycle.reason,
+            binding: cycle.binding,
+            prompt: cycle.prompt,
+            proof: cycle.evidence,
+            compaction: cycle.progress.compaction,
+            submitted_by: cycle.progress.submitter,
+            sweep: cycle.spec.sweep,
+            rule: cycle.spec.rule,
+            armed_at: cycle.spec.armed_at.0,
+            ended_at: cycle.ended_at.map(|at| at.0),
+        }
+    }
+}
+
+impl CycleSummary {
+    /// Without the proof, and with only the start of the prompt.
+    pub(crate) fn for_list(cycle: Cycle) -> CycleSummary {
+        let mut summary = CycleSummary {
+            proof: None,
+            ..cycle.into()
+        };
+        if let Some(prompt) = &mut summary.prompt
+            && let Some((end, _)) = prompt.char_indices().nth(PROMPT_PREVIEW_CHARS)
+        {
+            prompt.replace_range(end.., "…");
+        }
+        summary
+    }
+
+    /// For tests: a refresh of the agent of that name.
+    #[cfg(any(test, feature = "samples"))]
+    pub fn sample(agent: &str, state: CycleState) -> CycleSummary {
+        let cycle = selfcycle_store::samples::cycle(&format!("cycle-{agent}"), agent, state);
+        CycleSummary {
+            pane_key: format!("key-{agent}"),
+            ..cycle.into()
+        }
+    }
+}
+
+/// The newest `most` cycles and every open cycle, newest first: of one agent, or of all.
+pub async fn recent(
+    journal: &Journal,
+    agent: Option<&AgentId>,
+    most: u32,
+) -> Result<Vec<CycleSummary>> {
+    let cycles = match agent {
+        Some(agent) => journal.cycles_of_agent(agent, most).await?,
+        None => journal.recent_cycles(most).await?,
+    };
+    Ok(cycles.into_iter().map(CycleSummary::for_list).collect())
+}
+
+pub(crate) async fn require_cycle(journal: &Journal, id: &CycleId) -> Result<Cycle> {
+    let unknown = || {
+        Error::Usage(format!(
+            "there is no cycle {:?}; `selfcycle status` shows them",
+            id.as_str()
+        ))
+    };
+    journal.cycle(id).await?.ok_or_else(unknown)
+}

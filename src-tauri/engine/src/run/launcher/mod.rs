@@ -1,0 +1,88 @@
+//! The process that a respawn starts in the pane. It brings the agent back, and needs no watchdog for that.
+//!
+//! The launcher then stays as the agent's parent until the agent exits.
+
+mod comparison;
+mod crashed;
+mod prompt_pipe;
+mod respawn;
+mod start;
+mod supervision;
+mod terminal;
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use selfcycle_cycle::CycleId;
+use selfcycle_store::Plan;
+use selfcycle_store::journal::{Cycle, Journal};
+use selfcycle_system::log;
+use selfcycle_system::paths::Paths;
+use selfcycle_system::process::login;
+
+use self::start::Starter;
+use self::terminal::Terminal;
+use super::runtime;
+use crate::Result;
+
+pub use respawn::COMMAND;
+pub(crate) use respawn::command;
+
+/// Returns when the agent has exited for good. Errors are shown in the pane.
+pub fn main(state: PathBuf, id: &CycleId) {
+    if let Err(error) = run(state, id) {
+        terminal::say(&error.to_string());
+    }
+}
+
+fn run(state: PathBuf, id: &CycleId) -> Result<()> {
+    let terminal = Terminal::take();
+    let paths = Paths::with_state(state)?;
+    log::write_to(paths.log());
+    let runtime = runtime()?;
+
+    let start_lock = File::open(paths.cycle(id));
+    if let Ok(lock) = &start_lock {
+        runtime.block_on(start::wait_for_start_lock(lock))?;
+    }
+    if let Some(orphan) = terminal.orphan() {
+        drop(start_lock);
+        tracing::warn!(
+            "[{id}] a launcher was killed, and another waits beside agent {}",
+            orphan.pid
+        );
+        terminal.wait_for_orphan(orphan);
+        if let Some(crashed) = runtime.block_on(crashed::examine(&paths, orphan, false)) {
+            terminal.reset();
+            crashed::offer_resume(&crashed.binding, crashed.permission_mode.as_deref());
+        }
+        return Ok(());
+    }
+    let (Ok(start_lock), Ok(plan)) = (start_lock, Plan::load(&paths, id)) else {
+        return runtime.block_on(explain_rerun(&paths, id));
+    };
+    if plan.binding.borrowed_env {
+        login::pin(&plan.binding.env);
+    }
+    runtime.block_on(supervision::supervise(Starter::new(
+        paths,
+        id.clone(),
+        plan,
+        terminal,
+        start_lock,
+    )))
+}
+
+/// The multiplexer remembers the pane's command, and may run it again long after the cycle has ended.
+async fn explain_rerun(paths: &Paths, id: &CycleId) -> Result<()> {
+    terminal::say(&format!(
+        "cycle {id} is over, so nothing was started or sent."
+    ));
+    if let Some(Cycle { binding, .. }) = Journal::open(&paths.journal()).await?.cycle(id).await? {
+        terminal::offer_resume(
+            &binding.cwd,
+            &binding.command.unwrap_or(binding.session_id.to_string()),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,285 @@
+//! One start of the agent: see the old process dead, commit to deliver, and start the new process.
+
+use std::fs::File;
+use std::io::PipeReader;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use selfcycle_agent::{Launch, SeenPermissionMode};
+use selfcycle_cycle::{CycleId, Proof, launch};
+use selfcycle_mux::Address;
+use selfcycle_store::Plan;
+use selfcycle_store::journal::{Cycle, Journal, LaunchRecord, Level, NewEvent};
+use selfcycle_system::paths::Paths;
+use selfcycle_system::process::{Privileges, ProcessId, STOP_LIMIT, own_environment};
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock, lock, pause_point};
+
+use super::prompt_pipe;
+use super::terminal::Terminal;
+use crate::run::prompt_text;
+use crate::run::proof::Prover;
+use crate::{Error, Result};
+
+/// The start lock's holder only has to see the old agent dead, which takes `STOP_LIMIT` at most.
+const START_LOCK_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Starter {
+    pub paths: Paths,
+    pub id: CycleId,
+    pub plan: Plan,
+    pub redactor: Redactor,
+    pub terminal: Terminal,
+    pub record: LaunchRecord,
+    /// The pane that we run in, if the journal could tell us.
+    pub pane: Option<Address>,
+    /// The agent's own program, once its wrapper has been seen to widen the agent's permissions.
+    pub unwrapped_program: Option<PathBuf>,
+    /// Held from before each start until that start is on record. A new agent inherits the lock until it has
+    /// taken the terminal. So a launcher that replaces a killed one never meets a half-started agent.
+    pub start_lock: File,
+}
+
+pub async fn wait_for_start_lock(start_lock: &File) -> Result<()> {
+    Ok(lock::wait_for(start_lock, START_LOCK_LIMIT)
+        .await
+        .doing(|| "lock the cycle's folder".into())?)
+}
+
+impl Starter {
+    pub fn new(
+        paths: Paths,
+        id: CycleId,
+        plan: Plan,
+        terminal: Terminal,
+        start_lock: File,
+    ) -> Starter {
+        Starter {
+            paths,
+            id,
+            redactor: plan.redactor(),
+            plan,
+            terminal,
+            record: LaunchRecord::default(),
+            pane: None,
+            unwrapped_program: None,
+            start_lock,
+        }
+    }
+
+    /// Starts the agent. If the journal fails, the agent still starts, but without its prompt.
+    pub async fn start(&mut self) -> Result<(ProcessId, Launch)> {
+        self.record.starts += 1;
+        let id = self.id.clone();
+        let give_up_prompt =
+            |error: &Error| tracing::error!("[{id}] starting the agent with no prompt: {error}");
+        let journalled = self
+            .report_to_journal()
+            .await
+            .inspect_err(give_up_prompt)
+            .ok();
+        let cycle = journalled.as_ref().map(|(_, cycle)| cycle);
+        if cycle.is_none() {
+            self.stop_old_agent(&SeenPermissionMode::default()).await;
+        }
+        self.pane = cycle.map(|cycle| cycle.address.clone());
+        let launch = self.plan_launch().map_err(Error::Launch)?;
+        let mut prompt = None;
+        if let Some((journal, cycle)) = &journalled {
+            prompt = self
+                .commit(journal, cycle, &launch)
+                .await
+                .inspect_err(give_up_prompt)
+                .unwrap_or_default();
+        }
+
+        self.record.leaves_prompt = prompt.is_none();
+        let child = self
+            .terminal
+            .start(&launch, prompt)
+            .doing(|| format!("start {}", launch.program.display()))?;
+        self.record.agent = Some(child);
+        pause_point::reach(&self.paths, "launcher-started").await;
+        if let Some((journal, cycle)) = journalled {
+            // The agent is running. A failure to record that must not keep us from looking after it.
+            let _ = self.record_start(&journal, child, &launch).await;
+            // A cycle that was retired while its respawn was queued kept its plan only for this start.
+            if !cycle.is_open() {
+                Plan::discard(&self.paths, &self.id);
+            }
+            // We may now wait for days, and need no connection for that.
+            journal.close().await;
+        }
+        let _ = self.start_lock.unlock();
+        Ok((child, launch))
+    }
+
+    /// Writes our record to the journal, and wakes the watchdog.
+    pub async fn save_record(&self, journal: &Journal, event: NewEvent<'_>) -> Result<()> {
+        journal.set_launch(&self.id, &self.record, event).await?;
+        Plan::wake(&self.paths, &self.id);
+        Ok(())
+    }
+
+    /// What the transcript says of the cycle's prompt now.
+    pub fn proof(&self, cycle: &Cycle) -> Result<Proof> {
+        let mut prover = Prover::new(&self.id, &self.plan, &cycle.spec, &cycle.progress);
+        prover.catch_up(None, || self.prompt(cycle))
+    }
+
+    fn prompt(&self, cycle: &Cycle) -> Option<String> {
+        prompt_text::compose(&self.id, &self.plan, &cycle.spec, &cycle.progress)
+    }
+
+    fn missing_cycle(&self) -> Error {
+        Error::Launch(format!("the journal has no cycle {}", self.id))
+    }
+
+    /// Records that a launcher is at work, and then sees every earlier agent process dead.
+    async fn report_to_journal(&mut self) -> Result<(Journal, Cycle)> {
+        let journal = Journal::open(&self.paths.journal()).await?;
+        pause_point::reach(&self.paths, "launcher-begun").await;
+        let cycle = journal
+            .cycle(&self.id)
+            .await?
+            .ok_or_else(|| self.missing_cycle())?;
+        if self.record.starts == 1 {
+            // An earlier launcher of this cycle may have been killed.
+            let earlier = cycle.launch.clone().unwrap_or_default();
+            self.record = LaunchRecord {
+                starts: earlier.starts + 1,
+                finished: None,
+                ..earlier
+            };
+            let event = NewEvent::plain(
+                Level::Info,
+                &format!("the launcher is pid {}", std::process::id()),
+            );
+            journal.set_launch(&self.id, &self.record, event).await?;
+        }
+        if self.stop_old_agent(&cycle.seen_permission_mode).await {
+            let message = format!(
+                "the old agent had not stopped after {} s, and was killed",
+                STOP_LIMIT.as_secs()
+            );
+            journal
+                .log(Some(&self.id), NewEvent::plain(Level::Warn, &message))
+                .await?;
+        }
+        Ok((journal, cycle))
+    }
+
+    /// Two agents on one conversation would fork it. Returns true if a process had to be killed.
+    async fn stop_old_agent(&mut self, seen: &SeenPermissionMode) -> bool {
+        let binding = &self.plan.binding;
+        let mut was_killed = false;
+        for old in binding.process.into_iter().chain(self.record.agent) {
+            was_killed |= old.stop().await;
+        }
+        // Only now, because an agent records its permission mode as it exits.
+        self.record.permission_mode.get_or_insert_with(|| {
+            match (&self.plan.permission_mode, binding.process) {
+                (Some(mode_when_lost), None) => mode_when_lost.clone(),
+                _ => binding.kind.adapter().mode_after_stop(binding, seen),
+            }
+        });
+        was_killed
+    }
+
+    fn plan_launch(&self) -> Result<Launch, String> {
+        let binding = &self.plan.binding;
+        binding.check_starter(Privileges::own())?;
+        let mut launch = binding
+            .kind
+            .adapter()
+            .launch(binding, self.record.permission_mode.as_deref())?;
+        // macOS gives this error for a folder that the privacy settings protect.
+        if std::fs::read_dir(&launch.cwd)
+            .is_err_and(|error| error.raw_os_error() == Some(libc::EPERM))
+        {
+            return Err(format!(
+                "a privacy setting keeps this pane out of {}; allow that folder for the app that started the multiplexer",
+                launch.cwd.display()
+            ));
+        }
+        if let Some(program) = &self.unwrapped_program {
+            launch.program.clone_from(program);
+        }
+        self.apply_pane_environment(&mut launch);
+        Ok(launch)
+    }
+
+    /// A respawned pane has new variables, which the multiplexer has given to this process. The agent needs them too.
+    fn apply_pane_environment(&self, launch: &mut Launch) {
+        let binding = &self.plan.binding;
+        let pane_env = own_environment();
+        if binding.borrowed_env {
+            // A login shell's environment lacks what a terminal sets, such as `TERM`.
+            let mut env = pane_env.clone();
+            env.retain(|name, _| !binding.kind.is_credential(name) && binding.may_have_had(name));
+            env.append(&mut launch.env);
+            launch.env = env;
+        }
+        if let Some(pane) = &self.pane {
+            pane.handle().renew_environment(&mut launch.env, &pane_env);
+        }
+        binding.kind.adapter().adapt_to_pane(launch, binding);
+    }
+
+    /// Commits to deliver, unless an abort came first. Returns the prompt if the agent is to start with it.
+    async fn commit(
+        &mut self,
+        journal: &Journal,
+        cycle: &Cycle,
+        launch: &Launch,
+    ) -> Result<Option<PipeReader>> {
+        let mut pipe = None;
+        if self.plan.allows_pipe
+            && !cycle.progress.is_typed()
+            && let Some(prompt) = self.prompt(cycle)
+        {
+            pipe = prompt_pipe::containing(&prompt, self.plan.binding.kind, launch);
+        }
+        // Recorded before the start, so that the watchdog knows even if we die right after the start.
+        self.record.leaves_prompt = pipe.is_none();
+        pause_point::reach(&self.paths, "launcher-before-commit").await;
+        let cycle = journal
+            .commit_to_deliver(&self.id, Some(&self.record))
+            .await?
+            .ok_or_else(|| self.missing_cycle())?;
+        pause_point::reach(&self.paths, "launcher-after-commit").await;
+        let proof = self.proof(&cycle)?;
+        let gives_prompt = cycle.is_open()
+            && launch::carries_prompt(
+                &cycle.spec,
+                &cycle.progress,
+                cycle.commit_state,
+                &proof,
+                clock::now(),
+            );
+        Ok(if gives_prompt { pipe } else { None })
+    }
+
+    async fn record_start(
+        &self,
+        journal: &Journal,
+        child: ProcessId,
+        launch: &Launch,
+    ) -> Result<()> {
+        let with = if self.record.leaves_prompt {
+            "without"
+        } else {
+            "with"
+        };
+        let command = selfcycle_agent::shown_command(&launch.args, &self.redactor);
+        let message = format!(
+            "started the agent as pid {}, {with} its prompt: {command}",
+            child.pid
+        );
+        self.save_record(
+            journal,
+            NewEvent::new(&self.redactor, Level::Info, &message),
+        )
+        .await
+    }
+}

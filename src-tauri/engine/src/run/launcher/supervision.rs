@@ -1,0 +1,228 @@
+//! Looking after the agent once it runs: comparing it with the old agent, and starting it again if it dies early.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use selfcycle_agent::Binding;
+use selfcycle_cycle::launch;
+use selfcycle_store::journal::{Journal, Level, NewEvent};
+use selfcycle_system::process::ProcessId;
+
+use super::comparison::{self, Widened};
+use super::crashed::{self, CrashedAgent};
+use super::start::{self, Starter};
+use super::{respawn, terminal};
+use crate::Result;
+
+/// A multiplexer takes some milliseconds to draw what we print.
+const SHOWN_WITHIN: Duration = Duration::from_millis(500);
+
+/// What follows one run of the agent.
+#[derive(PartialEq)]
+enum Next {
+    StartAgain,
+    /// The agent was meant to end, so the pane goes to its shell without a word.
+    Leave,
+    /// The agent is down, so the pane shows the command that resumes it.
+    OfferResume,
+}
+
+struct Supervisor {
+    starter: Starter,
+    /// What we know of the agent's last crash. By then it may have had another conversation or mode than the plan has.
+    crashed: Option<CrashedAgent>,
+}
+
+/// Returns when the agent has exited for good.
+pub async fn supervise(starter: Starter) -> Result<()> {
+    let mut supervisor = Supervisor {
+        starter,
+        crashed: None,
+    };
+    loop {
+        match supervisor.run_agent().await {
+            Ok(Next::StartAgain) => {}
+            Ok(Next::Leave) => return Ok(()),
+            outcome => {
+                supervisor.offer_resume();
+                return outcome.map(drop);
+            }
+        }
+    }
+}
+
+impl Supervisor {
+    async fn run_agent(&mut self) -> Result<Next> {
+        let began = Instant::now();
+        let status = match self.starter.start().await {
+            Ok((child, launch)) => {
+                match comparison::find_widening(child, &self.starter.plan.binding, &launch).await {
+                    Some(widened) => return self.stop_widened(child, widened).await,
+                    None => self.wait_for_exit(child),
+                }
+            }
+            Err(error) => Err(error),
+        };
+        // Another respawn has taken the pane, and its launcher is now in charge.
+        if self.starter.terminal.is_gone() {
+            return Ok(Next::Leave);
+        }
+        if status
+            .as_ref()
+            .is_ok_and(|status| status.signal().is_some())
+            && let Some(agent) = self.starter.record.agent
+        {
+            self.crashed = crashed::examine(&self.starter.paths, agent, true)
+                .await
+                .or(self.crashed.take());
+            self.starter.terminal.reset();
+        }
+        let exit = launch::Exit {
+            deliberate: status.as_ref().is_ok_and(|status| is_deliberate(*status)),
+            ran_for: began.elapsed(),
+            starts: self.starter.record.starts,
+        };
+        let how = match status {
+            Ok(status) => format!("the agent ended with {status}"),
+            Err(error) => error.to_string(),
+        };
+        if !exit.deliberate {
+            self.say_and_wait_until_shown(&format!("{how} (start {})", exit.starts))
+                .await;
+        }
+        self.after_exit(&how, exit).await
+    }
+
+    fn wait_for_exit(&self, child: ProcessId) -> Result<ExitStatus> {
+        let binding = &self.starter.plan.binding;
+        self.starter
+            .terminal
+            .wait_for_exit(child, &respawn::shell(binding), &binding.cwd)
+    }
+
+    /// Stops an agent that has more power than the old agent had. If its wrapper is to blame, it gets one more try.
+    async fn stop_widened(&mut self, child: ProcessId, widened: Widened) -> Result<Next> {
+        // Both at once, since a wrapper may wait for its agent, or start another.
+        tokio::join!(child.stop(), widened.agent.stop());
+        self.wait_for_exit(child)?;
+        let tries_again = self.starter.unwrapped_program.is_none() && widened.unwrapped.is_some();
+        self.starter.unwrapped_program = widened.unwrapped;
+        let message = if tries_again {
+            format!(
+                "its wrapper started the agent {}, so it is started again without that",
+                widened.how
+            )
+        } else {
+            launch::stopped_for_widening(&widened.how)
+        };
+        terminal::say(&message);
+        let journal = Journal::open(&self.starter.paths.journal()).await?;
+        self.record_exit(&journal, &message, "", tries_again).await
+    }
+
+    /// Decides whether the agent gets another try.
+    async fn after_exit(&mut self, how: &str, exit: launch::Exit) -> Result<Next> {
+        let if_cycle_is_over = if exit.deliberate {
+            Next::Leave
+        } else {
+            Next::OfferResume
+        };
+        let journal = match Journal::open(&self.starter.paths.journal()).await {
+            // We live as long as the agent does, and Selfcycle has been upgraded meanwhile.
+            Err(error) if error.is_newer_journal() => return Ok(if_cycle_is_over),
+            opened => opened?,
+        };
+        let Some(cycle) = journal.cycle(&self.starter.id).await? else {
+            return Ok(if_cycle_is_over);
+        };
+        if !cycle.is_open() {
+            // The watchdog stops an agent that came back with more power. No person meant that exit.
+            return Ok(if cycle.progress.widened.is_some() {
+                Next::OfferResume
+            } else {
+                if_cycle_is_over
+            });
+        }
+
+        let tries_again =
+            launch::relaunches(&cycle.spec, cycle.state, &self.starter.proof(&cycle)?, exit);
+        let message = if tries_again {
+            format!("{how} during start-up; starting it again")
+        } else if exit.starts >= launch::MAX_STARTS {
+            format!("{how}, at the last of {} starts", exit.starts)
+        } else {
+            format!("{how}, and is not started again")
+        };
+        let capture = cycle.address.handle().capture().await;
+        let screen = capture
+            .map(|capture| capture.screen.excerpt())
+            .unwrap_or_default();
+        self.record_exit(&journal, &message, &screen, tries_again)
+            .await
+    }
+
+    async fn record_exit(
+        &mut self,
+        journal: &Journal,
+        message: &str,
+        screen: &str,
+        tries_again: bool,
+    ) -> Result<Next> {
+        let starter = &mut self.starter;
+        if !tries_again {
+            starter.record.finished = Some(starter.redactor.redact(message));
+        }
+        starter
+            .save_record(
+                journal,
+                NewEvent::new(&starter.redactor, Level::Warn, message).excerpt(screen),
+            )
+            .await?;
+        start::wait_for_start_lock(&starter.start_lock).await?;
+        Ok(if tries_again {
+            Next::StartAgain
+        } else {
+            Next::OfferResume
+        })
+    }
+
+    /// Once the multiplexer shows our line, it also shows the agent's last words, which the log is about to quote.
+    async fn say_and_wait_until_shown(&self, line: &str) {
+        terminal::say(line);
+        let Some(pane) = &self.starter.pane else {
+            return;
+        };
+        let without_spaces = |text: &str| text.split_whitespace().collect::<String>();
+        let began = Instant::now();
+        while began.elapsed() < SHOWN_WITHIN
+            && let Ok(capture) = pane.handle().capture().await
+            && !without_spaces(&capture.screen.excerpt()).contains(&without_spaces(line))
+        {
+            tokio::time::sleep(SHOWN_WITHIN / 20).await;
+        }
+    }
+
+    fn offer_resume(self) {
+        let Starter { plan, record, .. } = self.starter;
+        match self.crashed {
+            // The plan's binding has the flags whole, which a remembered binding may not.
+            Some(crashed) => {
+                let binding = Binding {
+                    process: None,
+                    session_id: crashed.binding.session_id,
+                    ..plan.binding
+                };
+                crashed::offer_resume(&binding, crashed.permission_mode.as_deref());
+            }
+            None => crashed::offer_resume(&plan.binding, record.permission_mode.as_deref()),
+        }
+    }
+}
+
+/// A clean exit, or an exit on a signal that somebody sent to end the agent.
+fn is_deliberate(status: ExitStatus) -> bool {
+    // A wrapper script reports its child's signal as 128 plus the signal's number.
+    let signal = status.signal().or(status.code().map(|code| code - 128));
+    status.success() || matches!(signal, Some(libc::SIGHUP | libc::SIGINT | libc::SIGTERM))
+}

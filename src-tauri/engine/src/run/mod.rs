@@ -1,0 +1,35 @@
+//! What we do to agents. Each job runs in a process of its own, and the processes share only the store.
+//!
+//! A command arms a cycle (`arm`), and starts the cycle's [`watchdog`]. For a refresh, the watchdog has
+//! the multiplexer start a [`launcher`] in the pane. A [`sweep`] arms one cycle for each of many agents.
+//! `recovery` replaces any watchdog or sweeper that has died.
+
+pub mod arm;
+pub mod control;
+pub mod history;
+pub mod launcher;
+pub mod messages;
+mod order;
+mod pane_notice;
+mod prompt_text;
+mod proof;
+pub(crate) mod recovery;
+mod retirement;
+pub mod spawner;
+pub mod sweep;
+pub mod sweep_report;
+pub(crate) mod sweep_slots;
+pub mod wait;
+pub mod watchdog;
+
+use selfcycle_system::Doing;
+
+use crate::Result;
+
+/// One thread is all that a command, a watchdog or a launcher needs.
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    Ok(runtime.doing(|| "start the runtime".into())?)
+}

@@ -1,0 +1,113 @@
+//! The exact text that a cycle gives the agent.
+
+use selfcycle_agent::tag::TAG_START;
+use selfcycle_cycle::{CycleId, FallbackReason, MessageId, Phase, Progress, Spec};
+use selfcycle_store::Plan;
+use selfcycle_system::prompt;
+
+use crate::Result;
+
+/// Keeps the note short, however many jobs the restart killed.
+const MOST_KILLED_NAMED: usize = 20;
+const HOW_TO_PAUSE: &str = include_str!("../../../agent/texts/pause.md");
+const HOW_TO_RESUME: &str = include_str!("../../../agent/texts/resume.md");
+
+/// Cleans a prompt that a user gave, and refuses one that is too large. An empty prompt is no prompt.
+pub fn accept(text: Option<&str>) -> Result<Option<String>> {
+    let cleaned = prompt::clean(text.unwrap_or_default());
+    if cleaned.len() > prompt::MAX_BYTES {
+        return Err(selfcycle_system::Error::PromptTooLarge.into());
+    }
+    Ok((!cleaned.is_empty()).then_some(cleaned))
+}
+
+/// What the proof looks for in the transcript. A cycle that pauses first has a tag for each of its two prompts.
+pub fn tag(cycle: &CycleId, spec: &Spec, progress: &Progress) -> String {
+    let suffix = if progress.is_last_phase(spec) {
+        ""
+    } else {
+        " pause"
+    };
+    format!("{TAG_START}{cycle}{suffix}]")
+}
+
+pub fn message_tag(message: &MessageId) -> String {
+    format!("{TAG_START}message {message}]")
+}
+
+/// The text of the cycle's current phase, if the phase has any.
+///
+/// The text depends only on what is stored, so a watchdog, its successor and the launcher all agree.
+pub fn compose(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -> Option<String> {
+    if !progress.has_message(spec) {
+        return None;
+    }
+    let adapter = plan.binding.kind.adapter();
+    let words = match progress.phase {
+        Phase::Compact => return adapter.compact_command(plan.focus.as_deref()),
+        Phase::Pause => format!("Please pause your work now.\n\n{HOW_TO_PAUSE}"),
+        Phase::Prompt => with_note(body(plan, progress), progress),
+    };
+    let tagged = format!("{} {words}", tag(cycle, spec, progress));
+    Some(adapter.preserved(&prompt::clean(&tagged)))
+}
+
+fn body(plan: &Plan, progress: &Progress) -> String {
+    if let Some(FallbackReason::CheckFailed { summary, output }) = &progress.fallback {
+        let mut text = format!(
+            "You were not restarted, because {summary}. Mend that, then ask for the refresh again."
+        );
+        if !output.is_empty() {
+            text += &format!("\n\nIts output ends:\n{output}");
+        }
+        return text;
+    }
+    match &plan.checkpoint {
+        Some(checkpoint) if progress.resumes => {
+            let newer_prompt = plan
+                .prompt
+                .as_ref()
+                .map(|prompt| format!("{prompt}\n\n"))
+                .unwrap_or_default();
+            format!(
+                "{newer_prompt}Resume your paused work from the checkpoint below, which is now used up.\n\
+                 {HOW_TO_RESUME}\n{}\n{}\n</checkpoint>",
+                checkpoint.opening(),
+                checkpoint.text
+            )
+        }
+        _ => plan.prompt.as_ref().unwrap_or(&plan.default_prompt).clone(),
+    }
+}
+
+fn with_note(body: String, progress: &Progress) -> String {
+    let mut sentences = Vec::new();
+    match &progress.fallback {
+        Some(FallbackReason::CannotRestart(why)) => {
+            sentences.push(format!("You were not restarted, because {why}."))
+        }
+        Some(FallbackReason::NotCompacted(why)) => {
+            sentences.push(format!("Your context is as it was, because {why}."))
+        }
+        Some(FallbackReason::CheckFailed { .. }) | None => {}
+    }
+    let notes = &progress.notes;
+    if notes.interrupted {
+        sentences.push("The restart interrupted your turn.".into());
+    }
+    if !notes.killed.is_empty() {
+        let named = &notes.killed[..notes.killed.len().min(MOST_KILLED_NAMED)];
+        sentences.push(format!("The restart killed: {}.", named.join("; ")));
+    }
+    if notes.person_spoke {
+        sentences.push(
+            "The person has spoken since this prompt was written, and their words come first."
+                .into(),
+        );
+    }
+    if sentences.is_empty() {
+        body
+    } else {
+        format!("{body}\n\nNote from Selfcycle: {}", sentences.join(" "))
+    }
+}

@@ -1,0 +1,349 @@
+//! Following a transcript, to find out what became of one prompt.
+
+use std::io;
+use std::path::Path;
+
+use selfcycle_agent::checkpoint::Ledger;
+use selfcycle_agent::tag::TAG_START;
+use selfcycle_agent::{Adapter, AgentKind, Binding, Cursor, Evidence, Record, Transcript};
+use selfcycle_cycle::{Compaction, CycleId, Phase, Progress, Proof, Spec, Time};
+use selfcycle_store::Plan;
+use selfcycle_system::Doing;
+use selfcycle_system::redact::Redactor;
+
+use super::prompt_text;
+use crate::Result;
+
+/// How much of a reply the journal keeps.
+const REPLY_CHARS: usize = 600;
+/// How much of an error message a cycle's reason quotes.
+const ERROR_WORDS: usize = 60;
+
+pub struct Prover {
+    binding: Binding,
+    transcript: Option<Box<dyn Transcript>>,
+    cursor: Cursor,
+    pub findings: Findings,
+}
+
+/// What the records so far have shown.
+pub struct Findings {
+    adapter: &'static dyn Adapter,
+    tag: String,
+    armed_at: Time,
+    pub phase: Phase,
+    pub proof: Proof,
+    /// A person has prompted the agent since the cycle was armed.
+    pub person_spoke: bool,
+    /// Our text had tabs, and the transcript has spaces in their place.
+    pub tabs_expanded: bool,
+    pub compaction: Option<Compaction>,
+    pub checkpoints: Ledger,
+    prompt: Option<String>,
+    reply: Option<String>,
+}
+
+impl Prover {
+    /// For the phase that `progress` is in.
+    pub fn new(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -> Prover {
+        let tag = prompt_text::tag(cycle, spec, progress);
+        let findings = Findings {
+            phase: progress.phase,
+            checkpoints: Ledger::starting_from(plan.checkpoint_at_cursor.clone()),
+            ..Findings::new(plan.binding.kind, tag, spec.armed_at)
+        };
+        Prover {
+            binding: plan.binding.clone(),
+            transcript: None,
+            cursor: plan.cursor,
+            findings,
+        }
+    }
+
+    /// The file to watch for new records.
+    pub fn transcript_file(&self) -> Option<&Path> {
+        Some(self.transcript.as_ref()?.file())
+    }
+
+    pub fn evidence(&self, redactor: &Redactor) -> Option<Evidence> {
+        let reply_start =
+            |reply: &String| redactor.redact(reply).chars().take(REPLY_CHARS).collect();
+        Some(Evidence {
+            prompt: redactor.redact(self.findings.prompt.as_ref()?),
+            reply: self.findings.reply.as_ref().map(reply_start),
+        })
+    }
+
+    /// Reads the new records. `expected` builds the whole prompt, and is called only if our tag turns up.
+    pub fn catch_up(
+        &mut self,
+        typed_at: Option<Time>,
+        expected: impl Fn() -> Option<String>,
+    ) -> Result<Proof> {
+        // An agent may move its transcript, as Claude Code does when it enters a worktree.
+        if !self.transcript_file().is_some_and(Path::exists) {
+            self.transcript = self.binding.transcript();
+        }
+        let findings = &mut self.findings;
+        if let Some(transcript) = &self.transcript {
+            let read = transcript.read_from(&mut self.cursor, &mut |record| {
+                findings.checkpoints.take(&record);
+                match findings.phase {
+                    Phase::Compact => findings.take_for_compaction(record, typed_at),
+                    Phase::Pause | Phase::Prompt => findings.take(record, &expected),
+                }
+            });
+            match read {
+                // The file has moved just now. The next call finds it.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                read => read.doing(|| "read the transcript".into())?,
+            }
+        }
+        Ok(findings.proof.clone())
+    }
+}
+
+impl Findings {
+    fn new(kind: AgentKind, tag: String, armed_at: Time) -> Findings {
+        Findings {
+            adapter: kind.adapter(),
+            tag,
+            armed_at,
+            phase: Phase::Prompt,
+            proof: Proof::Absent,
+            person_spoke: false,
+            tabs_expanded: false,
+            compaction: None,
+            checkpoints: Ledger::default(),
+            prompt: None,
+            reply: None,
+        }
+    }
+
+    /// A compaction has no tag, because a tag would end up in the summary's instructions.
+    /// So a compaction counts as ours if it came after we typed the command.
+    fn take_for_compaction(&mut self, record: Record, typed_at: Option<Time>) {
+        let is_ours = |at: Option<Time>| typed_at.is_some() && at >= typed_at;
+        self.proof = match (&self.proof, record) {
+            (Proof::Absent | Proof::Arrived { .. }, Record::Compacted(at, compaction))
+                if is_ours(at) =>
+            {
+                self.compaction = Some(compaction);
+                Proof::Answered
+            }
+            (Proof::Absent, Record::CompactCommand(at)) if is_ours(at) => {
+                Proof::Arrived { error: None }
+            }
+            (Proof::Arrived { .. }, Record::Output(why)) => {
+                Proof::Rejected(first_words(why.trim_end_matches('.')))
+            }
+            _ => return,
+        };
+    }
+
+    fn take(&mut self, record: Record, expected: impl Fn() -> Option<String>) {
+        let is_awaited = matches!(self.proof, Proof::Absent | Proof::Queued);
+        self.proof = match (&self.proof, record) {
+            (_, Record::Prompt { text, .. }) if is_awaited && text.contains(&self.tag) => {
+                self.compare(text, expected())
+            }
+            (_, Record::Queued(text)) if is_awaited && text.contains(&self.tag) => Proof::Queued,
+            (_, Record::Blocked(notice)) if is_awaited && notice.contains(&self.tag) => {
+                let before_quoted_prompt = notice.split(&self.tag).next().unwrap_or_default();
+                Proof::Rejected(first_words(before_quoted_prompt))
+            }
+            // A request to pause is answered only when the turn ends.
+            (Proof::Arrived { .. }, Record::Reply(reply)) if self.phase == Phase::Pause => {
+                self.reply = Some(reply.words);
+                Proof::Arrived { error: None }
+            }
+            (Proof::Arrived { error: None }, Record::TurnEnd) if self.reply.is_some() => {
+                Proof::Answered
+            }
+            (Proof::Arrived { .. } | Proof::Answered, Record::Reply(reply)) => {
+                // The first reply is empty if the model began by thinking.
+                if self.reply.as_ref().is_none_or(String::is_empty) {
+                    self.reply = Some(reply.words);
+                }
+                Proof::Answered
+            }
+            (Proof::Arrived { error: None }, Record::NoReply(why)) => Proof::Arrived {
+                error: Some(first_words(&why)),
+            },
+            // Any later reply would be to this newer prompt, and not to ours.
+            (Proof::Arrived { error: Some(error) }, Record::Prompt { .. }) => {
+                Proof::PassedOver(error.clone())
+            }
+            (_, Record::Prompt { text, at }) => {
+                self.person_spoke |= at > Some(self.armed_at) && !text.starts_with(TAG_START);
+                return;
+            }
+            _ => return,
+        };
+    }
+
+    /// Checks that the recorded prompt, which has our tag, also has our whole text.
+    fn compare(&mut self, recorded: String, expected: Option<String>) -> Proof {
+        let comparable = |text: &str| self.adapter.comparable(text);
+        let is_whole = expected
+            .as_ref()
+            .is_some_and(|expected| comparable(&recorded).contains(&comparable(expected)));
+        self.tabs_expanded =
+            expected.is_some_and(|expected| expected.contains('\t')) && !recorded.contains('\t');
+        self.prompt = Some(recorded);
+        if is_whole {
+            Proof::Arrived { error: None }
+        } else {
+            Proof::Altered
+        }
+    }
+}
+
+fn first_words(text: &str) -> String {
+    text.split_whitespace()
+        .take(ERROR_WORDS)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use selfcycle_agent::Reply;
+
+    const WHOLE: &str = "[selfcycle c1] do this\nthen that";
+
+    fn prompt(text: &str) -> Record {
+        Record::Prompt {
+            text: text.into(),
+            at: Some(Time(20)),
+        }
+    }
+
+    fn after(records: Vec<Record>) -> Findings {
+        let mut findings = Findings::new(AgentKind::Claude, "[selfcycle c1]".into(), Time(10));
+        records
+            .into_iter()
+            .for_each(|record| findings.take(record, || Some(WHOLE.into())));
+        findings
+    }
+
+    #[test]
+    fn only_the_whole_text_and_then_a_real_reply_is_proof() {
+        let error = || Record::NoReply("API Error".into());
+        let wrapped = "\n\n<pasted_content id=\"1\">\n[selfcycle c1] do th\n</pasted_content id=\"1\">\nis\nthen that";
+        for (records, expected) in [
+            (
+                vec![prompt(WHOLE), Record::Reply(Reply::default())],
+                Proof::Answered,
+            ),
+            (
+                vec![prompt(wrapped), Record::Reply(Reply::default())],
+                Proof::Answered,
+            ),
+            (
+                vec![prompt(WHOLE), error(), Record::Reply(Reply::default())],
+                Proof::Answered,
+            ),
+            (
+                vec![Record::Reply(Reply::default()), prompt(WHOLE)],
+                Proof::Arrived { error: None },
+            ),
+            (
+                vec![prompt(WHOLE), error()],
+                Proof::Arrived {
+                    error: Some("API Error".into()),
+                },
+            ),
+            (
+                vec![
+                    prompt(WHOLE),
+                    error(),
+                    prompt("hm"),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::PassedOver("API Error".into()),
+            ),
+            (
+                vec![
+                    prompt("do this\nthen that"),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Absent,
+            ),
+            (
+                vec![
+                    prompt("[selfcycle c1] do this"),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Altered,
+            ),
+            (
+                vec![
+                    prompt("[selfcycle c2] do this\nthen that"),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Absent,
+            ),
+            (
+                vec![
+                    Record::Queued(WHOLE.into()),
+                    Record::Reply(Reply::default()),
+                ],
+                Proof::Queued,
+            ),
+            (
+                vec![Record::Blocked(format!("no:\n{WHOLE}"))],
+                Proof::Rejected("no:".into()),
+            ),
+        ] {
+            assert_eq!(after(records.clone()).proof, expected, "{records:?}");
+        }
+    }
+
+    #[test]
+    fn a_compaction_is_ours_only_from_our_typing_on() {
+        let boundary = |at| Record::Compacted(Some(Time(at)), Compaction::default());
+        let (command, output) = (
+            |at| Record::CompactCommand(Some(Time(at))),
+            || Record::Output("No.".into()),
+        );
+        for (typed_at, records, expected) in [
+            (
+                Some(20),
+                vec![boundary(30), command(25), output()],
+                Proof::Answered,
+            ),
+            (
+                Some(20),
+                vec![command(25), output()],
+                Proof::Rejected("No".into()),
+            ),
+            (
+                Some(20),
+                vec![boundary(15), command(12), output()],
+                Proof::Absent,
+            ),
+            (None, vec![boundary(15)], Proof::Absent),
+        ] {
+            let mut findings = after(Vec::new());
+            records
+                .into_iter()
+                .for_each(|record| findings.take_for_compaction(record, typed_at.map(Time)));
+            assert_eq!(findings.proof, expected);
+        }
+    }
+
+    #[test]
+    fn a_person_has_spoken_only_after_arming_and_in_their_own_words() {
+        assert!(after(vec![prompt("stop")]).person_spoke);
+        assert!(!after(vec![prompt("[selfcycle c2] go")]).person_spoke);
+        assert!(
+            !after(vec![Record::Prompt {
+                text: "saved late".into(),
+                at: Some(Time(5))
+            }])
+            .person_spoke
+        );
+    }
+}

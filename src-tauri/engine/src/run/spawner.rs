@@ -1,0 +1,128 @@
+//! Starting the detached processes that own cycles and sweeps.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use selfcycle_cycle::{CycleId, SweepId};
+use selfcycle_store::Store;
+use selfcycle_store::journal::{Level, NewEvent};
+use selfcycle_system::paths::Paths;
+use selfcycle_system::process::ProcessId;
+use selfcycle_system::{Doing, detach};
+
+use crate::Result;
+
+/// The hidden subcommands. Each takes the state folder and an id.
+pub const WATCHDOG_COMMAND: &str = "watchdog";
+pub const SWEEPER_COMMAND: &str = "sweeper";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Job {
+    /// `is_replacement` if an earlier watchdog of the cycle has died.
+    Watchdog {
+        cycle: CycleId,
+        is_replacement: bool,
+    },
+    Sweeper(SweepId),
+}
+
+pub trait Spawner: Sync {
+    /// Starts the job's process, and hands it the lock that makes it the job's owner. Returns its pid.
+    fn spawn(&self, paths: &Paths, job: &Job, lock: File) -> Result<i32>;
+}
+
+/// The `selfcycle` program, which runs watchdogs, launchers and sweepers.
+#[derive(Clone)]
+pub struct Program(PathBuf);
+
+impl Program {
+    /// The file that this process was started from.
+    pub fn own() -> Result<Program> {
+        Ok(Program(
+            std::env::current_exe().doing(|| "find our own program".into())?,
+        ))
+    }
+
+    /// For the app, which is installed in the same folder as the command line.
+    pub fn beside_own() -> Result<Program> {
+        Ok(Program(Program::own()?.0.with_file_name("selfcycle")))
+    }
+
+    /// Where the program was when this process started.
+    pub fn original_path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Where the program is now. An upgrade may remove this version's folder, and put the next version on the PATH.
+    pub fn path(&self) -> PathBuf {
+        which::which(&self.0)
+            .or_else(|_| which::which("selfcycle"))
+            .unwrap_or(self.0.clone())
+    }
+}
+
+impl Spawner for Program {
+    fn spawn(&self, paths: &Paths, job: &Job, lock: File) -> Result<i32> {
+        let mut command = Command::new(self.path());
+        match job {
+            Job::Watchdog {
+                cycle,
+                is_replacement,
+            } => {
+                command
+                    .arg(WATCHDOG_COMMAND)
+                    .arg(&paths.state)
+                    .arg(cycle.as_str());
+                if *is_replacement {
+                    command.arg("--revived");
+                }
+            }
+            Job::Sweeper(sweep) => {
+                command
+                    .arg(SWEEPER_COMMAND)
+                    .arg(&paths.state)
+                    .arg(sweep.as_str());
+            }
+        }
+        Ok(detach::spawn(command, lock).doing(|| format!("start {}", self.0.display()))?)
+    }
+}
+
+/// Starts a watchdog, and records it as the cycle's owner. `deaths` counts the cycle's earlier watchdogs.
+///
+/// Fails only if no watchdog was started.
+pub(crate) async fn start_watchdog(
+    store: &Store,
+    spawner: &dyn Spawner,
+    cycle: &CycleId,
+    lock: File,
+    deaths: u32,
+) -> Result<()> {
+    let is_replacement = deaths > 0;
+    let pid = spawner.spawn(
+        &store.paths,
+        &Job::Watchdog {
+            cycle: cycle.clone(),
+            is_replacement,
+        },
+        lock,
+    )?;
+    let event = if is_replacement {
+        NewEvent::plain(
+            Level::Warn,
+            &format!("the watchdog had died; pid {pid} takes over"),
+        )
+    } else {
+        NewEvent::plain(Level::Info, &format!("the watchdog is pid {pid}"))
+    };
+    // The watchdog has the lock and may be acting already, so the cycle is armed whatever happens here.
+    if let Err(error) = store
+        .journal
+        .set_watchdog(cycle, ProcessId::of(pid), deaths, event)
+        .await
+    {
+        tracing::error!("[{cycle}] watchdog {pid} could not be recorded: {error}");
+    }
+    Ok(())
+}

@@ -1,0 +1,242 @@
+//! The detached process that owns one sweep. All its state is in the journal, so another can take over.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use selfcycle_cycle::{CycleState, SweepId};
+use selfcycle_mux as mux;
+use selfcycle_mux::Address;
+use selfcycle_store::journal::{Cycle, Level, Member, NewEvent, PassedOver, Sweep, SweepKind};
+use selfcycle_store::locks::Role;
+use selfcycle_store::{RememberedAgent, Store, SweepPlan};
+use selfcycle_system::config::Config;
+use selfcycle_system::paths::Paths;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::{Doing, clock, detach, lock, log, pause_point};
+
+use super::schedule::{self, NextStep};
+use crate::fleet::{readiness, remembering, target};
+use crate::refusal::RefusalKind;
+use crate::run::arm::{self, ArmRequest, Origin};
+use crate::run::spawner::Program;
+use crate::run::sweep_report::SweepSummary;
+use crate::run::{control, pane_notice, recovery, runtime};
+use crate::{Error, Result};
+
+/// The death of a watchdog writes nothing to the journal, so we have to look for it.
+const RECOVER_EVERY: Duration = Duration::from_secs(1);
+const CONTINUE_PROMPT: &str =
+    "An API error stopped you. Check what your last step completed, then carry on with the task.";
+
+pub fn main(state: PathBuf, id: &SweepId) -> Result<()> {
+    let owner_lock = detach::inherit_lock().doing(|| "take over the sweep's lock".into())?;
+    // If this fails, as on a full disk, recovery only takes a moment longer to replace us.
+    let _ = lock::sign(&owner_lock);
+    log::record_panics(format!("the sweeper of {id}"));
+    runtime()?.block_on(async {
+        let store = Store::open(Paths::with_state(state)?).await?;
+        let plan = SweepPlan::load(&store.paths, id);
+        if let Some(plan) = &plan {
+            mux::adopt_credentials(&plan.credentials);
+        }
+        let sweeper = Sweeper {
+            store,
+            program: Program::own()?,
+            plan,
+        };
+        sweeper
+            .run(id)
+            .await
+            .inspect_err(|error| tracing::error!("the sweeper of {id} stopped: {error}"))
+    })
+}
+
+struct Sweeper {
+    store: Store,
+    program: Program,
+    /// `None` if the plan's file has gone. The sweep then arms nothing more.
+    plan: Option<SweepPlan>,
+}
+
+impl Sweeper {
+    async fn run(&self, id: &SweepId) -> Result<()> {
+        let journal = &self.store.journal;
+        let changes = SweepPlan::changes(&self.store.paths, id);
+        let at_once = self.config().limits().at_once;
+        let mut last_recovery = Instant::now();
+        while let Some(mut sweep) = journal
+            .sweep(id)
+            .await?
+            .filter(|sweep| sweep.ended_at.is_none())
+        {
+            let cycles = journal.cycles_of_sweep(id).await?;
+            match schedule::next_step(&sweep, &cycles, at_once) {
+                NextStep::Finish => {
+                    self.finish(sweep, &cycles).await?;
+                    break;
+                }
+                NextStep::Arm(index) => {
+                    pause_point::reach(&self.store.paths, "sweep-before-arm").await;
+                    self.arm_or_pass_over(&mut sweep, index).await?;
+                    continue;
+                }
+                NextStep::CallOff => {
+                    control::abort_cycles_of(&self.store, id).await?;
+                }
+                NextStep::Wait => {}
+            }
+            if last_recovery.elapsed() >= RECOVER_EVERY {
+                last_recovery = Instant::now();
+                recovery::recover(&self.store, &self.program).await?;
+            }
+            changes.wait(RECOVER_EVERY).await;
+        }
+        SweepPlan::discard(&self.store.paths, id);
+        Ok(())
+    }
+
+    fn config(&self) -> Config {
+        self.plan
+            .as_ref()
+            .map(|plan| plan.config.clone())
+            .unwrap_or_default()
+    }
+
+    async fn arm_or_pass_over(&self, sweep: &mut Sweep, index: usize) -> Result<()> {
+        // The caller goes last, and so may have to wait for a whole hold before its own hold begins.
+        let has_expired = clock::now().since(sweep.armed_at) >= self.config().limits().hold * 2;
+        let passed_over = match &self.plan {
+            Some(plan) if !has_expired => match self.arm_member(sweep, index, plan).await {
+                Ok(None) => return Ok(()),
+                Ok(Some(passed_over)) => passed_over,
+                // Not the agent's fault. The next sweeper tries again.
+                Err(error @ Error::Store(_)) => return Err(error),
+                Err(error) => PassedOver::failed(&Redactor::default().redact(&error.to_string())),
+            },
+            _ => PassedOver::failed("the sweep has expired, or lost its orders"),
+        };
+        let member = &mut sweep.members[index];
+        let message = format!(
+            "sweep {} passes over {}: {}",
+            sweep.id, member.name, passed_over.reason
+        );
+        member.passed_over = Some(passed_over);
+        Ok(self
+            .store
+            .journal
+            .update_sweep(sweep, NewEvent::plain(Level::Warn, &message))
+            .await?)
+    }
+
+    /// Returns `None` once the member has a cycle, or else why the member no longer needs one.
+    async fn arm_member(
+        &self,
+        sweep: &mut Sweep,
+        index: usize,
+        plan: &SweepPlan,
+    ) -> Result<Option<PassedOver>> {
+        let restores = sweep.kind == SweepKind::Restore;
+        if restores {
+            let Some(record) = self.record_to_restore(&sweep.members[index]).await? else {
+                return Ok(Some(PassedOver::not_needed("it is open already")));
+            };
+            if sweep.members[index].pane.is_none() {
+                self.open_pane(sweep, index, &record).await?;
+            }
+        }
+        let member = &sweep.members[index];
+        let address = member.pane.as_ref().map(|(_, address)| address.clone());
+        let mut request =
+            ArmRequest::new(sweep.kind.mode(), address.as_ref().map(Address::full_name));
+        request.agent.clone_from(&member.agent);
+        request.prompt.clone_from(&plan.prompt);
+        if sweep.kind == SweepKind::Continue {
+            let agent = target::find(request.pane.as_deref()).await?.agent;
+            if agent.is_some_and(|agent| agent.stopped_on().is_none()) {
+                return Ok(Some(PassedOver::not_needed("it has gone on by itself")));
+            }
+            request.prompt.get_or_insert(CONTINUE_PROMPT.into());
+        }
+        let origin = Origin {
+            sweep: Some(sweep.id.clone()),
+            rule: sweep.rule,
+            restores: restores.then(|| member.session_id.clone()),
+            address,
+            secrets: plan.secrets.clone(),
+            ..Origin::default()
+        };
+        arm::arm(&self.store, &self.program, &plan.config, &request, &origin).await?;
+        Ok(None)
+    }
+
+    /// `None` if the member's conversation is open again.
+    async fn record_to_restore(&self, member: &Member) -> Result<Option<RememberedAgent>> {
+        let remembered = self.store.journal.remembered_agents().await?;
+        let mut records = remembered.into_iter().filter_map(|agent| agent.record);
+        let record = records.rfind(|record| record.binding.session_id == member.session_id);
+        Ok(record.filter(|record| !record.binding.is_open()))
+    }
+
+    async fn open_pane(
+        &self,
+        sweep: &mut Sweep,
+        index: usize,
+        record: &RememberedAgent,
+    ) -> Result<()> {
+        // These checks come first, so that a refusal leaves no empty pane behind.
+        let login = readiness::login_environment()?;
+        remembering::check_restorable(record, login.clone())?;
+        let workspace = record.workspace.as_deref().unwrap_or("restored");
+        let opened = record
+            .address
+            .handle()
+            .open_another(workspace, &record.binding.cwd, &login)
+            .await;
+        let address = opened.map_err(|error| {
+            RefusalKind::MultiplexerUnreachable
+                .because(format!("no pane could be opened for it: {error}"))
+        })?;
+        let member = &mut sweep.members[index];
+        let message = format!(
+            "sweep {} has opened {} for {}",
+            sweep.id,
+            address.short_name(),
+            member.name
+        );
+        member.pane = Some((address.short_name(), address));
+        Ok(self
+            .store
+            .journal
+            .update_sweep(sweep, NewEvent::plain(Level::Info, &message))
+            .await?)
+    }
+
+    async fn finish(&self, mut sweep: Sweep, cycles: &[Cycle]) -> Result<()> {
+        let paths = &self.store.paths;
+        sweep.ended_at = Some(clock::now());
+        let SweepSummary {
+            id,
+            kind,
+            state,
+            reason,
+            ..
+        } = SweepSummary::new(&sweep, cycles);
+        let level = if state == CycleState::Done {
+            Level::Info
+        } else {
+            Level::Warn
+        };
+        let report =
+            NewEvent::plain(level, &format!("{kind} sweep {id}: {reason}")).notice_of(state);
+        self.store.journal.update_sweep(&sweep, report).await?;
+        SweepPlan::wake(paths, &id);
+        // A running app turns the report into a desktop notification.
+        if !Role::App.is_running(paths)
+            && self.config().notifies(state)
+            && let Some((_, pane)) = sweep.members.iter().find_map(|member| member.pane.as_ref())
+        {
+            pane_notice::send(paths, pane, &format!("{kind} sweep {state}"), &reason).await;
+        }
+        Ok(())
+    }
+}

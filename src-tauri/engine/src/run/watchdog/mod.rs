@@ -1,0 +1,392 @@
+//! The detached process that owns one cycle. It repeats four things: observe, decide, journal, act.
+
+mod input_box;
+mod narration;
+mod observer;
+mod preparation;
+mod status_line;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use selfcycle_cycle::{
+    Action, CommitState, CycleId, CycleState, Decision, Machine, PaneView, Time, When,
+};
+use selfcycle_mux as mux;
+use selfcycle_mux::{Key, MuxError};
+use selfcycle_store::journal::{Cycle, CycleUpdate, Level, NewEvent};
+use selfcycle_store::{Plan, Store};
+use selfcycle_system::paths::Paths;
+use selfcycle_system::process::login;
+use selfcycle_system::{Doing, clock, detach, log, pause_point};
+
+use self::observer::{DetailedObservation, Observer};
+use self::status_line::StatusLine;
+use super::spawner::Program;
+use super::{history, launcher, pane_notice, retirement, runtime, sweep_slots};
+use crate::fleet::remembering;
+use crate::{Error, Result};
+
+/// An observation and a journal write take about 5 ms together. An older observation is checked before we act.
+const FRESH_FOR: Duration = Duration::from_millis(50);
+
+/// `is_replacement` if an earlier watchdog of this cycle has died.
+pub fn main(state: PathBuf, id: &CycleId, is_replacement: bool) -> Result<()> {
+    let owner_lock = detach::inherit_lock().doing(|| "take over the cycle's lock".into())?;
+    let program = Program::own()?;
+    log::record_panics(format!("[{id}] the watchdog"));
+    runtime()?.block_on(async {
+        let store = Store::open(Paths::with_state(state)?).await?;
+        let watched = match watch(&store, &program, id, is_replacement).await {
+            // A replacement would fail on the same file.
+            Err(error @ Error::Io { .. }) => {
+                retirement::retire(&store, id, &error.to_string()).await
+            }
+            watched => watched,
+        };
+        // Any error that is left is the journal's. The cycle stays open for recovery.
+        watched.inspect_err(|error| tracing::error!("[{id}] the watchdog stopped: {error}"))?;
+        drop(owner_lock);
+        status_line::clear(&history::require_cycle(&store.journal, id).await?).await;
+        Ok(())
+    })
+}
+
+async fn watch(store: &Store, program: &Program, id: &CycleId, is_replacement: bool) -> Result<()> {
+    let cycle = history::require_cycle(&store.journal, id).await?;
+    let plan = match Plan::load(&store.paths, id) {
+        Ok(plan) => plan,
+        Err(error) => {
+            return retirement::retire(store, id, &format!("the cycle lost its plan: {error}"))
+                .await;
+        }
+    };
+    mux::adopt_credentials(&plan.credentials);
+    if plan.binding.borrowed_env {
+        login::pin(&plan.binding.env);
+    }
+    let profile = plan.binding.kind.adapter().profile();
+    let mut watchdog = Watchdog {
+        store,
+        program,
+        machine: Machine::new(cycle.spec.clone(), profile, cycle.progress.clone()),
+        observer: Observer::new(store, program, &cycle, plan, is_replacement),
+        status_line: StatusLine::default(),
+        last_hold: None,
+        last_observed_at: clock::now(),
+    };
+    if !is_replacement && !cycle.progress.is_typed() {
+        watchdog.observer.take_sweep_slot(&cycle).await?;
+    }
+
+    let outcome = watchdog.run(id).await;
+    // With the journal gone, the plan is needed only by a respawn that may be on its way.
+    let journal_is_gone = matches!(
+        outcome,
+        Err(Error::Store(selfcycle_store::Error::JournalReplaced))
+    );
+    if outcome.is_ok() || (journal_is_gone && watchdog.machine.progress().respawns == 0) {
+        Plan::discard(&store.paths, id);
+    }
+    outcome
+}
+
+struct Watchdog<'a> {
+    store: &'a Store,
+    program: &'a Program,
+    machine: Machine,
+    observer: Observer<'a>,
+    status_line: StatusLine,
+    /// The last observation, if it led to a hold.
+    last_hold: Option<DetailedObservation>,
+    last_observed_at: Time,
+}
+
+impl Watchdog<'_> {
+    async fn run(&mut self, id: &CycleId) -> Result<()> {
+        loop {
+            let cycle = history::require_cycle(&self.store.journal, id).await?;
+            if !cycle.is_open() || self.step(&cycle).await?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Breaks once the cycle has ended.
+    async fn step(&mut self, cycle: &Cycle) -> Result<ControlFlow<()>> {
+        let seen = self.observe(cycle).await?;
+        let decision = self.machine.decide(&seen.observation);
+        let is_end = decision.action == Action::End;
+        // Before the journal has the end, so that whoever waits for the end finds the new process remembered.
+        if seen.agent.is_some()
+            && (is_end || seen.has_rebound)
+            && let Err(error) =
+                remembering::remember_agent_of(&self.store.journal, cycle, seen.root).await
+        {
+            tracing::warn!("[{}] the agent could not be remembered: {error}", cycle.id);
+        }
+        let Some(reason) = self.journal_decision(cycle, &seen, &decision).await? else {
+            return Ok(ControlFlow::Break(()));
+        };
+        if is_end {
+            Plan::discard(&self.store.paths, &cycle.id);
+        }
+
+        pause_point::reach(&self.store.paths, &format!("before-{}", decision.action)).await;
+        // A launcher would not find the cycle in a new journal.
+        self.store.journal.still_in_place()?;
+        if self
+            .observation_is_stale(cycle, &seen, decision.action)
+            .await?
+        {
+            self.retract(cycle, decision.action).await?;
+            return Ok(ControlFlow::Continue(()));
+        }
+        self.act(cycle, &seen, &decision, &reason).await?;
+
+        // A sweep reports the ends of all its cycles at once.
+        let sweep_reports_it = cycle.spec.sweep.is_some() && decision.state.is_final();
+        if decision.notify
+            && !sweep_reports_it
+            && !self.observer.plan.silenced.contains(&decision.state)
+        {
+            pane_notice::send_for_cycle(&self.store.paths, cycle, decision.state, &reason).await;
+        }
+        if decision.state != CycleState::Running && decision.action != Action::Queue {
+            self.last_hold = Some(seen);
+        }
+        Ok(if is_end {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
+    }
+
+    async fn observe(&mut self, cycle: &Cycle) -> Result<DetailedObservation> {
+        let seen = match self.last_hold.take() {
+            Some(earlier) => {
+                self.observer
+                    .observe_during_hold(&earlier, cycle, &self.machine)
+                    .await?
+            }
+            None => self.observer.observe(cycle, &self.machine).await?,
+        };
+        let now = seen.observation.now;
+        self.machine.allow_for_jump(self.last_observed_at, now);
+        self.last_observed_at = now;
+        Ok(seen)
+    }
+
+    /// Journals the decision, unless it only repeats the last one.
+    /// Returns the redacted reason, or `None` if another process has ended the cycle.
+    async fn journal_decision(
+        &self,
+        cycle: &Cycle,
+        seen: &DetailedObservation,
+        decision: &Decision,
+    ) -> Result<Option<String>> {
+        let redactor = &self.observer.redactor;
+        let progress = self.machine.progress();
+        let update = CycleUpdate {
+            state: decision.state,
+            // A hold repeats its reason twice a second, and the stored reason is redacted already.
+            reason: if decision.reason == cycle.reason {
+                cycle.reason.clone()
+            } else {
+                redactor.redact(&decision.reason)
+            },
+            progress: progress.clone(),
+            seen_permission_mode: seen.seen_permission_mode.clone(),
+            binding: seen
+                .new_binding
+                .clone()
+                .unwrap_or_else(|| cycle.binding.clone()),
+            // Only at the end, since redacting a long prompt at every step would be slow.
+            evidence: if decision.state.is_final() {
+                self.observer.evidence()
+            } else {
+                None
+            },
+            releases_sweep_slot: cycle.has_sweep_slot
+                && sweep_slots::releases_slot(decision.state, progress),
+        };
+        let events = narration::events(redactor, cycle, &update, seen, decision);
+        if update != cycle.unchanged() || !events.is_empty() {
+            if !self
+                .store
+                .journal
+                .update_cycle(cycle, &update, &events)
+                .await?
+            {
+                return Ok(None);
+            }
+            sweep_slots::wake_after_update(self.store, cycle, &update).await?;
+        }
+        Ok(Some(update.reason))
+    }
+
+    /// Whether the action must be skipped, because things changed while the journal was slow.
+    async fn observation_is_stale(
+        &mut self,
+        cycle: &Cycle,
+        seen: &DetailedObservation,
+        action: Action,
+    ) -> Result<bool> {
+        // A cycle's first phase does not commit, so nothing else would keep its Enter from following an abort.
+        if action == Action::Submit
+            && cycle.commit_state == CommitState::Open
+            && history::require_cycle(&self.store.journal, &cycle.id)
+                .await?
+                .commit_state
+                == CommitState::Aborted
+        {
+            return Ok(true);
+        }
+        let depends_on_pane = match action {
+            Action::Respawn => cycle.spec.when != When::Now && !cycle.proceed,
+            Action::Select
+            | Action::Confirm
+            | Action::Type(_)
+            | Action::Submit
+            | Action::Erase
+            | Action::Mark
+            | Action::Unmark
+            | Action::Stop => true,
+            Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => {
+                false
+            }
+        };
+        if !depends_on_pane || clock::now().since(seen.observation.now) < FRESH_FOR {
+            return Ok(false);
+        }
+        let fresh = self.observer.observe(cycle, &self.machine).await?;
+        Ok(!fresh.shows_the_same_as(seen, matches!(action, Action::Type(_))))
+    }
+
+    /// Takes back a journalled action that we know we did not perform, so that it uses up no try.
+    async fn retract(&mut self, before: &Cycle, action: Action) -> Result<()> {
+        self.machine.retract();
+        let journalled = history::require_cycle(&self.store.journal, &before.id).await?;
+        let update = CycleUpdate {
+            progress: self.machine.progress().clone(),
+            ..journalled.unchanged()
+        };
+        let event = NewEvent::plain(
+            Level::Info,
+            &format!("the pane changed before we could {action}, so we did not"),
+        );
+        self.store
+            .journal
+            .update_cycle(&journalled, &update, &[event])
+            .await?;
+        Ok(())
+    }
+
+    /// `reason` is the decision's reason, redacted.
+    async fn act(
+        &mut self,
+        cycle: &Cycle,
+        seen: &DetailedObservation,
+        decision: &Decision,
+        reason: &str,
+    ) -> Result<()> {
+        let action = decision.action;
+        // Only before a wait, so that no call to the multiplexer comes between an observation and a key.
+        if matches!(action, Action::Wait(_))
+            && !matches!(seen.observation.pane, PaneView::Unreachable(_))
+        {
+            self.status_line.show(cycle, decision.state, reason).await;
+        }
+        let sent = self.perform(cycle, seen, decision).await?;
+        pause_point::reach(&self.store.paths, &format!("after-{action}")).await;
+        if let Err(error) = sent {
+            // We never send it again blindly. The next observation shows whether it took effect.
+            let message = format!("the multiplexer did not confirm our {action}: {error}");
+            self.store
+                .journal
+                .log(
+                    Some(&cycle.id),
+                    NewEvent::new(&self.observer.redactor, Level::Warn, &message),
+                )
+                .await?;
+        }
+        if action == Action::Respawn {
+            self.status_line.show(cycle, decision.state, reason).await;
+            self.observer.wait_for_startup(cycle).await?;
+        }
+        Ok(())
+    }
+
+    /// The outer error is the journal's, and stops the watchdog. The inner error is the multiplexer's, and does not.
+    async fn perform(
+        &mut self,
+        cycle: &Cycle,
+        seen: &DetailedObservation,
+        decision: &Decision,
+    ) -> Result<Result<(), MuxError>> {
+        let pane = cycle.address.handle();
+        let progress = self.machine.progress();
+        let adapter = self.observer.plan.binding.kind.adapter();
+        let mut sent = Ok(());
+        match decision.action {
+            Action::Wait(at_most) => {
+                if progress.untouched() && decision.state != CycleState::Running {
+                    self.observer.release_pane_lock();
+                }
+                self.observer.wait(cycle, at_most).await?;
+            }
+            Action::Queue => self.observer.wait_for_sweep_slot(cycle).await?,
+            Action::Prepare => self.observer.prepare(cycle).await,
+            Action::Commit => {
+                self.store
+                    .journal
+                    .commit_to_deliver(&cycle.id, None)
+                    .await?;
+            }
+            Action::Respawn => sent = self.respawn(cycle).await?,
+            Action::Stop => {
+                if let Some(agent) = seen.agent {
+                    agent.stop().await;
+                }
+            }
+            Action::Select => sent = pane.press(seen.selection_key.unwrap_or(Key::Down), 1).await,
+            Action::Confirm | Action::Submit => sent = pane.press(adapter.submit_key(), 1).await,
+            Action::Type(piece) => {
+                sent = pane
+                    .enter(&self.observer.strokes(cycle, progress, &seen.screen, piece))
+                    .await
+            }
+            // Typed and not pasted, because vim's normal mode would take a paste and then ignore the backspace.
+            Action::Mark => {
+                sent = pane
+                    .type_text(&adapter.profile().probe_mark.to_string())
+                    .await
+            }
+            Action::Unmark => sent = pane.press(Key::Backspace, 1).await,
+            Action::Erase => {
+                sent = pane
+                    .press(adapter.erase_row_key(), seen.box_rows.len())
+                    .await
+            }
+            Action::End => {}
+        }
+        Ok(sent)
+    }
+
+    async fn respawn(&self, cycle: &Cycle) -> Result<Result<(), MuxError>> {
+        let command = launcher::command(
+            &self.program.path(),
+            &self.store.paths,
+            &cycle.id,
+            &self.observer.plan.binding,
+        );
+        let respawned = cycle.address.handle().respawn(&command).await;
+        if let Ok(address) = &respawned
+            && *address != cycle.address
+        {
+            self.store.journal.move_cycle(&cycle.id, address).await?;
+        }
+        Ok(respawned.map(drop))
+    }
+}

@@ -1,0 +1,342 @@
+//! Turning the journal, the pane, the process table and the transcript into one observation.
+
+mod pane;
+mod waiting;
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
+use selfcycle_cycle::{
+    CycleId, LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress, Proof,
+    ScreenState, Step, Time, Typed, When,
+};
+use selfcycle_mux::{Capture, Key, MuxError, Screen, Stroke};
+use selfcycle_store::journal::Cycle;
+use selfcycle_store::{Plan, Store, locks};
+use selfcycle_system::clock;
+use selfcycle_system::process::ProcessId;
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::wake::Wake;
+
+use super::input_box::TypedText;
+use super::preparation::{Checks, RunningChecks};
+use crate::Result;
+use crate::run::proof::Prover;
+use crate::run::spawner::Program;
+use crate::run::{order, prompt_text, recovery};
+
+pub struct Observer<'a> {
+    store: &'a Store,
+    program: &'a Program,
+    pub plan: Plan,
+    pub redactor: Redactor,
+    prover: Prover,
+    wake: Wake,
+    /// Held while this cycle acts on the pane.
+    pane_lock: Option<File>,
+    /// No earlier cycle of the agent is left to wait for. Once true, this stays true.
+    is_first_in_order: bool,
+    checks: Option<RunningChecks>,
+    typed_text: Option<TypedText>,
+    last_screen: Screen,
+    last_root: Option<i32>,
+    /// Set once the cycle has followed the agent to another process or conversation.
+    new_binding: Option<BindingSummary>,
+    /// We have watched the agent without a gap, so a change of conversation is the agent's own doing.
+    has_watched_without_gap: bool,
+    /// The new process that has been compared with the old agent. Comparing again at each key would be slow.
+    found_no_wider: Option<ProcessId>,
+    /// The time at which the agent says its activity began, and the moment at which we first read that.
+    activity_first_seen: Option<(Time, Instant)>,
+}
+
+/// An observation, with the details that are needed to act on it and to log it.
+pub struct DetailedObservation {
+    pub observation: Observation,
+    /// The last screen that we could read.
+    pub screen: Screen,
+    /// The text in the agent's input box.
+    pub box_rows: Vec<String>,
+    /// The key that moves a dialog's selection toward our answer.
+    pub selection_key: Option<Key>,
+    pub seen_permission_mode: SeenPermissionMode,
+    /// The pane's first process.
+    pub root: Option<i32>,
+    pub agent: Option<ProcessId>,
+    /// The binding that the cycle has now, if that is not the binding that it was armed with.
+    pub new_binding: Option<BindingSummary>,
+    /// The binding changed with this very observation.
+    pub has_rebound: bool,
+}
+
+impl DetailedObservation {
+    /// Whether the agent, its input box and any dialog are as they were.
+    /// While we are `typing`, more of our own text in the box is no change.
+    pub fn shows_the_same_as(&self, earlier: &DetailedObservation, typing: bool) -> bool {
+        let essentials = |seen: &DetailedObservation| {
+            let mut pane = seen.observation.pane.clone();
+            if let PaneView::Agent(agent) = &mut pane {
+                agent.lasted = Duration::ZERO;
+                agent.keys_quiet = None;
+                if typing && let ScreenState::Ours(typed) = &mut agent.screen {
+                    *typed = Typed::Behind;
+                }
+            }
+            pane
+        };
+        essentials(self) == essentials(earlier)
+    }
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(
+        store: &'a Store,
+        program: &'a Program,
+        cycle: &Cycle,
+        plan: Plan,
+        is_replacement: bool,
+    ) -> Observer<'a> {
+        Observer {
+            store,
+            program,
+            redactor: plan.redactor(),
+            prover: Prover::new(&cycle.id, &plan, &cycle.spec, &cycle.progress),
+            plan,
+            wake: Wake::new(&Plan::file(&store.paths, &cycle.id)),
+            pane_lock: None,
+            is_first_in_order: false,
+            checks: None,
+            typed_text: None,
+            last_screen: Screen::default(),
+            last_root: None,
+            new_binding: None,
+            has_watched_without_gap: !is_replacement,
+            found_no_wider: None,
+            activity_first_seen: None,
+        }
+    }
+
+    pub async fn observe(
+        &mut self,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<DetailedObservation> {
+        self.observe_with(cycle.address.handle().capture(), cycle, machine)
+            .await
+    }
+
+    /// A hold can last for hours, so this takes the full capture only if the cheap capture shows a change.
+    pub async fn observe_during_hold(
+        &mut self,
+        earlier: &DetailedObservation,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<DetailedObservation> {
+        let cheap = self
+            .observe_with(cycle.address.handle().capture_viewport(), cycle, machine)
+            .await?;
+        if matches!(cheap.observation.pane, PaneView::Unreachable(_))
+            || cheap.shows_the_same_as(earlier, false)
+        {
+            return Ok(cheap);
+        }
+        let mut full = self.observe(cycle, machine).await?;
+        full.has_rebound |= cheap.has_rebound;
+        Ok(full)
+    }
+
+    async fn observe_with(
+        &mut self,
+        capture: impl Future<Output = Result<Capture, MuxError>>,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<DetailedObservation> {
+        let progress = machine.progress();
+        let earlier_cycle = self.earlier_cycle(cycle, progress).await?;
+        // A cycle that waits for its turn must not take the lock from the cycle that it waits for.
+        let may_act = earlier_cycle.is_none() || cycle.proceed || cycle.spec.when == When::Now;
+        if may_act && self.pane_lock.is_none() {
+            self.pane_lock = locks::pane(&self.store.paths, &cycle.address)?;
+        }
+        if progress.is_typed() || progress.step != Step::Holding {
+            self.checks = None;
+        }
+        if self.prover.findings.phase != progress.phase {
+            self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
+            self.typed_text = None;
+        }
+
+        let capture = capture.await;
+        let mut seen = self.journal_observation(cycle, earlier_cycle);
+        seen.observation.pane = match capture {
+            Ok(capture) => {
+                seen.root = capture.root;
+                let pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
+                self.last_screen = capture.screen;
+                self.last_root = capture.root;
+                pane
+            }
+            Err(MuxError::Gone(why)) => PaneView::Lost(why),
+            Err(MuxError::Unresponsive(why)) => PaneView::Unreachable(why),
+        };
+        seen.screen = self.last_screen.clone();
+        seen.new_binding = self.new_binding.clone();
+        // After the pane, so that no verdict rests on a transcript that is older than the screen.
+        self.read_transcript(cycle, progress, &mut seen.observation)?;
+        Ok(seen)
+    }
+
+    /// An observation of the journal alone. The pane and the transcript are filled in afterwards.
+    fn journal_observation(
+        &self,
+        cycle: &Cycle,
+        earlier_cycle: Option<CycleId>,
+    ) -> DetailedObservation {
+        let observation = Observation {
+            now: clock::now(),
+            commit_state: cycle.commit_state,
+            proceed: cycle.proceed,
+            has_pane_lock: self.pane_lock.is_some(),
+            earlier_cycle,
+            admitted: cycle.has_sweep_slot || cycle.spec.sweep.is_none(),
+            launcher: launcher_view(cycle),
+            preparation: self
+                .checks
+                .as_ref()
+                .map_or(Preparation::NotStarted, RunningChecks::status),
+            pane: PaneView::Vacant { in_use: false },
+            proof: Proof::Absent,
+            person_spoke: false,
+            compaction: None,
+            checkpoint: false,
+            tabs_expanded: false,
+        };
+        DetailedObservation {
+            observation,
+            screen: Screen::default(),
+            box_rows: Vec::new(),
+            selection_key: None,
+            seen_permission_mode: cycle.seen_permission_mode.clone(),
+            root: None,
+            agent: None,
+            new_binding: None,
+            has_rebound: false,
+        }
+    }
+
+    /// The cycle of the same agent that has to finish before this one begins.
+    async fn earlier_cycle(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+    ) -> Result<Option<CycleId>> {
+        if self.is_first_in_order || !progress.has_not_begun() {
+            return Ok(None);
+        }
+        let open = self.store.journal.open_cycles().await?;
+        let Some(earlier) = order::cycle_ahead(cycle, &open) else {
+            self.is_first_in_order = true;
+            return Ok(None);
+        };
+        // With no app running, nobody else would notice that the earlier cycle's watchdog has died.
+        recovery::recover_cycle(self.store, self.program, earlier).await?;
+        Ok(Some(earlier.id.clone()))
+    }
+
+    fn read_transcript(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        seen: &mut Observation,
+    ) -> Result<()> {
+        let expected = || prompt_text::compose(&cycle.id, &self.plan, &cycle.spec, progress);
+        seen.proof = self.prover.catch_up(progress.typed_at, expected)?;
+        if let Proof::Rejected(text)
+        | Proof::PassedOver(text)
+        | Proof::Arrived { error: Some(text) } = &mut seen.proof
+        {
+            *text = self.redactor.redact(text);
+        }
+        let findings = &self.prover.findings;
+        seen.person_spoke = findings.person_spoke;
+        seen.compaction = findings.compaction;
+        seen.tabs_expanded = findings.tabs_expanded;
+
+        let is_pausing = progress.phase == Phase::Pause;
+        let checkpoint = if is_pausing {
+            findings.checkpoints.resting_on()
+        } else {
+            findings.checkpoints.active()
+        };
+        // The resume that follows a pause quotes the checkpoint, so the plan needs the checkpoint's text.
+        if is_pausing && checkpoint != self.plan.checkpoint.as_ref() {
+            self.plan.checkpoint = checkpoint.cloned();
+            self.plan.save(&self.store.paths, &cycle.id)?;
+        }
+        seen.checkpoint = checkpoint.is_some() && checkpoint == self.plan.checkpoint.as_ref();
+        // During a hold, every record of a busy agent would wake us for nothing.
+        if !progress.untouched()
+            && let Some(file) = self.prover.transcript_file()
+        {
+            self.wake.watch(file);
+        }
+        Ok(())
+    }
+
+    pub fn evidence(&self) -> Option<Evidence> {
+        self.prover.evidence(&self.redactor)
+    }
+
+    fn typed_text(&mut self, cycle: &Cycle, progress: &Progress, screen: &Screen) -> &TypedText {
+        self.typed_text.get_or_insert_with(|| {
+            let text = prompt_text::compose(&cycle.id, &self.plan, &cycle.spec, progress)
+                .unwrap_or_default();
+            TypedText::new(self.plan.binding.kind.adapter().pieces(&text, screen))
+        })
+    }
+
+    /// What to send to the pane to enter the piece of our text at `index`.
+    pub fn strokes(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        screen: &Screen,
+        index: usize,
+    ) -> Vec<Stroke> {
+        if index == 0 {
+            // The note or the pane's size may have changed since an earlier try.
+            self.typed_text = None;
+        }
+        let adapter = self.plan.binding.kind.adapter();
+        let pieces = &self.typed_text(cycle, progress, screen).pieces;
+        adapter.strokes(
+            pieces[..index].last().map(String::as_str),
+            &pieces[index],
+            screen,
+        )
+    }
+
+    /// Starts the last checks before a stop, in place of any earlier run.
+    pub async fn prepare(&mut self, cycle: &Cycle) {
+        let checks = Checks {
+            plan: self.plan.clone(),
+            root: self.last_root,
+            own_program: self.program.path(),
+            folder: self.store.paths.cycle(&cycle.id),
+        };
+        self.checks = Some(RunningChecks::start(checks, self.wake.waker()));
+        // With no program to run, the checks finish during this yield, which saves an observation.
+        tokio::task::yield_now().await;
+    }
+}
+
+fn launcher_view(cycle: &Cycle) -> LauncherView {
+    match &cycle.launch {
+        None => LauncherView::NotStarted,
+        Some(launch) => launch
+            .finished
+            .clone()
+            .map_or(LauncherView::Working, LauncherView::Finished),
+    }
+}

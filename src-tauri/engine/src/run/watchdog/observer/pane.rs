@@ -1,0 +1,323 @@
+//! The pane's part of an observation: which agent is there, and what its screen shows.
+
+use std::time::{Duration, Instant};
+
+use selfcycle_agent as agent;
+use selfcycle_agent::tag::TAG_START;
+use selfcycle_agent::{LiveAgent, View};
+use selfcycle_cycle::{
+    Activity, AgentView, CycleState, Machine, PaneView, Preparation, Progress, ScreenState, Step,
+    Time, Widening,
+};
+use selfcycle_mux::{Capture, Screen};
+use selfcycle_store::journal::{Cycle, LaunchRecord};
+use selfcycle_system::process::ProcessTable;
+
+use super::{DetailedObservation, Observer};
+use crate::Result;
+use crate::run::prompt_text;
+use crate::run::proof::Prover;
+
+/// How much of a task's or a job's command line is shown.
+const COMMAND_CHARS: usize = 120;
+
+impl Observer<'_> {
+    pub(super) fn read_pane(
+        &mut self,
+        cycle: &Cycle,
+        machine: &Machine,
+        capture: &Capture,
+        seen: &mut DetailedObservation,
+    ) -> Result<PaneView> {
+        let progress = machine.progress();
+        let table = ProcessTable::read();
+        let Some(agent) = self.find_agent(cycle, progress, &table, capture.root) else {
+            return Ok(PaneView::Vacant {
+                in_use: capture.may_be_in_use(cycle.address.handle(), &table),
+            });
+        };
+        if let Some(file) = &agent.status_file {
+            self.wake.watch(file);
+        }
+        seen.agent = Some(agent.process.id);
+        if let Some(why) = self.follow_agent(cycle, progress, &agent, seen)? {
+            return Ok(PaneView::Lost(why));
+        }
+
+        let adapter = agent.kind.adapter();
+        let reading = adapter.read_screen(&capture.screen);
+        let restarted = self.is_restarted(&agent);
+        let mut widened = None;
+        if progress.step == Step::Holding && !progress.is_typed() {
+            let mode = &mut seen.seen_permission_mode;
+            mode.current = reading.mode.is_some();
+            mode.mode = reading.mode.or(mode.mode.take());
+        } else if restarted && !progress.is_typed() {
+            widened = self.widening(cycle, &agent, reading.mode.as_deref());
+        } else if restarted && self.found_no_wider != Some(agent.process.id) {
+            // The launcher may have started another process while the prompt waited to be typed.
+            widened = self.widening(cycle, &agent, None);
+            if widened.is_none() && agent.activity != Activity::Starting {
+                self.found_no_wider = Some(agent.process.id);
+            }
+        }
+        let screen = self.screen_state(cycle, machine, &agent, reading.view, &capture.screen, seen);
+        let jobs = table
+            .jobs_beside(agent.process.id.pid)
+            .into_iter()
+            .filter(|job| !cycle.address.handle().is_own_job(&table, job));
+        Ok(PaneView::Agent(AgentView {
+            pid: agent.process.id.pid,
+            lasted: self.activity_duration(&agent, seen.observation.now),
+            screen,
+            suspended: !agent.process.in_foreground(),
+            being_read: capture.being_read,
+            keys_quiet: agent.process.terminal_idle(),
+            stashed: reading.stashed,
+            booting: cycle.spec.sweep.is_some()
+                && !restarted
+                && agent
+                    .binding
+                    .as_ref()
+                    .is_some_and(|binding| adapter.is_booting(binding)),
+            cramped: self.is_cramped(cycle, progress, &capture.screen),
+            restarted,
+            widened,
+            carries_prompt: restarted
+                && cycle
+                    .launch
+                    .as_ref()
+                    .is_some_and(LaunchRecord::may_have_given_prompt),
+            tasks: adapter
+                .tasks(&table, &agent.process)
+                .iter()
+                .map(|task| self.shown_command(task))
+                .collect(),
+            jobs: jobs
+                .map(|job| self.shown_command(&job.command_line()))
+                .collect(),
+            activity: agent.activity,
+        }))
+    }
+
+    /// The agent in the pane. A process that we know to be the agent counts even if its adapter does not recognise it.
+    fn find_agent(
+        &self,
+        cycle: &Cycle,
+        progress: &Progress,
+        table: &ProcessTable,
+        root: Option<i32>,
+    ) -> Option<LiveAgent> {
+        if let Some(agent) = agent::in_pane(table, root) {
+            return Some(agent);
+        }
+        let process = match &cycle.launch {
+            // What the launcher started may still be a wrapper script.
+            Some(launch) => launch.agent?.process()?,
+            // The agent's status file can be unreadable for a moment, while the agent rewrites it.
+            None if progress.step != Step::Stopping => {
+                let mut in_pane = table.on_terminal_of(root?).into_iter();
+                in_pane
+                    .find(|process| Some(process.id) == self.plan.binding.process)?
+                    .clone()
+            }
+            None => return None,
+        };
+        LiveAgent::starting(self.plan.binding.kind, &process)
+    }
+
+    /// Whether the agent is another process than the one that the cycle set out to stop.
+    fn is_restarted(&self, agent: &LiveAgent) -> bool {
+        Some(agent.process.id) != self.plan.binding.process
+    }
+
+    fn screen_state(
+        &mut self,
+        cycle: &Cycle,
+        machine: &Machine,
+        agent: &LiveAgent,
+        view: View,
+        screen: &Screen,
+        seen: &mut DetailedObservation,
+    ) -> ScreenState {
+        match view {
+            View::EmptyBox => ScreenState::Empty,
+            View::Unreadable => ScreenState::Unreadable,
+            View::Text { rows, scrolled } => {
+                seen.box_rows = rows;
+                self.compare_with_our_text(cycle, machine, agent, &seen.box_rows, scrolled, screen)
+            }
+            View::MaybeHint(rows) => {
+                let text = rows.join(" ");
+                seen.box_rows = rows;
+                match self.compare_with_our_text(
+                    cycle,
+                    machine,
+                    agent,
+                    &seen.box_rows,
+                    false,
+                    screen,
+                ) {
+                    ours @ ScreenState::Ours(_) => ours,
+                    // An agent never suggests text with our tag in it.
+                    _ if text.contains(TAG_START.trim_end()) => ScreenState::Draft,
+                    _ => ScreenState::Unsure(text),
+                }
+            }
+            View::Dialog(title) => {
+                // We may answer only a dialog that our own restart has raised.
+                let is_startup_dialog =
+                    self.is_restarted(agent) && !matches!(agent.activity, Activity::Asking(_));
+                if is_startup_dialog
+                    && let Some(answer) = agent.kind.adapter().answer(
+                        screen,
+                        &self.plan.binding,
+                        self.plan.resume_from,
+                    )
+                {
+                    seen.selection_key = Some(answer.toward);
+                    return ScreenState::Question(answer.question);
+                }
+                ScreenState::Dialog(title)
+            }
+        }
+    }
+
+    fn compare_with_our_text(
+        &mut self,
+        cycle: &Cycle,
+        machine: &Machine,
+        agent: &LiveAgent,
+        rows: &[String],
+        is_marked_as_scrolled: bool,
+        screen: &Screen,
+    ) -> ScreenState {
+        // During a hold we have typed nothing.
+        if machine.progress().step == Step::Holding {
+            return ScreenState::Draft;
+        }
+        let scrolled = is_marked_as_scrolled
+            || agent
+                .kind
+                .adapter()
+                .may_have_scrolled(agent, rows.len(), screen);
+        self.typed_text(cycle, machine.progress(), screen).judge(
+            rows,
+            scrolled,
+            machine.pieces_entered(),
+        )
+    }
+
+    /// Whether we are about to type, and the pane is too short for our text.
+    fn is_cramped(&self, cycle: &Cycle, progress: &Progress, screen: &Screen) -> bool {
+        if !progress.is_typed() || progress.step != Step::Holding {
+            return false;
+        }
+        // The text gains a note if a person has spoken, so measure the text that we would type now.
+        let mut progress = progress.clone();
+        progress.notes.person_spoke = self.prover.findings.person_spoke;
+        let text = prompt_text::compose(&cycle.id, &self.plan, &cycle.spec, &progress);
+        text.is_some_and(|text| !self.plan.binding.kind.adapter().has_room(&text, screen))
+    }
+
+    fn shown_command(&self, command: &str) -> String {
+        let redacted = self.redactor.redact(command);
+        let one_line = redacted.split_whitespace().collect::<Vec<_>>().join(" ");
+        one_line.chars().take(COMMAND_CHARS).collect()
+    }
+
+    /// How a new agent has more power than the old agent had, if it has.
+    fn widening(
+        &self,
+        cycle: &Cycle,
+        agent: &LiveAgent,
+        mode_on_screen: Option<&str>,
+    ) -> Option<Widening> {
+        let old = &self.plan.binding;
+        let adapter = agent.kind.adapter();
+        if let Some(gain) = agent.gained_privileges(old) {
+            return Some(Widening::AtStart(gain));
+        }
+        let record = cycle.launch.as_ref()?;
+        let old_mode = record.permission_mode.as_deref()?;
+        // Once the launcher has given up, a person may have resumed the agent with flags of their own choice.
+        let was_started_by_launcher =
+            record.finished.is_none() && agent.activity != Activity::Starting;
+        // The launcher gives the prompt only where there is no wrapper that could change the flags.
+        let may_have_wrapper = record.leaves_prompt;
+        if was_started_by_launcher
+            && may_have_wrapper
+            && let Ok(launch) = adapter.launch(old, Some(old_mode))
+            && let Some(how) = agent.widened_by_flags(&launch)
+        {
+            return Some(Widening::AtStart(how));
+        }
+        // A person who answers a dialog may choose another mode there.
+        if cycle.state == CycleState::NeedsPerson {
+            return None;
+        }
+        let mode = mode_on_screen.filter(|mode| adapter.is_wider_mode(mode, old_mode))?;
+        Some(Widening::OnScreen(format!(
+            "in {mode} mode, not {old_mode}"
+        )))
+    }
+
+    /// How long the agent's current activity has lasted.
+    fn activity_duration(&mut self, agent: &LiveAgent, now: Time) -> Duration {
+        let Some(since) = agent.activity_since else {
+            return Duration::ZERO;
+        };
+        let first_seen = match self.activity_first_seen {
+            Some((known_since, first_seen)) if known_since == since => first_seen,
+            _ => Instant::now(),
+        };
+        self.activity_first_seen = Some((since, first_seen));
+        // If the clock was set back, `since` is in the future. How long we have watched still counts.
+        now.since(since).max(first_seen.elapsed())
+    }
+
+    /// Keeps the plan on the agent's current process and conversation, until the cycle first acts.
+    /// Returns a reason if the agent in the pane is not the cycle's agent.
+    fn follow_agent(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        agent: &LiveAgent,
+        seen: &mut DetailedObservation,
+    ) -> Result<Option<String>> {
+        let (Some(live), None) = (&agent.binding, &agent.unsupported_reason) else {
+            return Ok(agent.unsupported_reason.clone());
+        };
+        let bound = &self.plan.binding;
+        let may_rebind = progress.step == Step::Holding && cycle.launch.is_none();
+        let has_switched = live.session_id != bound.session_id;
+        let may_follow_switch =
+            may_rebind && self.has_watched_without_gap && live.process == bound.process;
+        if has_switched && !may_follow_switch {
+            return Ok(Some(format!(
+                "its agent is on conversation {}, not {}",
+                live.session_id, bound.session_id
+            )));
+        }
+        self.has_watched_without_gap = true;
+        if !may_rebind || live == bound {
+            return Ok(None);
+        }
+
+        self.plan.binding = live.clone();
+        // The checks so far were of the old binding.
+        self.plan.probed_at = None;
+        self.checks = None;
+        seen.observation.preparation = Preparation::NotStarted;
+        live.kind.teach(&mut self.redactor, &live.env, &live.args);
+        if has_switched {
+            self.plan.cursor = live.transcript_end();
+            self.plan.checkpoint_at_cursor = None;
+            self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
+        }
+        self.plan.save(&self.store.paths, &cycle.id)?;
+        self.new_binding = Some(live.summary(live.bare_launch().as_ref().ok()));
+        seen.has_rebound = true;
+        Ok(None)
+    }
+}

@@ -1,0 +1,102 @@
+//! The service's chores: replacing dead watchdogs, and pruning old history.
+
+use std::time::{Duration, Instant};
+
+use selfcycle_cycle::Time;
+use selfcycle_store::{KnownAgent, Store};
+use selfcycle_system::clock;
+use selfcycle_system::config::Config;
+use selfcycle_system::paths::Paths;
+use selfcycle_system::process::ProcessId;
+
+use super::state::Service;
+use crate::Result;
+use crate::run::{messages, recovery};
+
+/// The death of a watchdog writes nothing to the journal, so we have to look for it.
+const RECOVER_EVERY: Duration = Duration::from_secs(5);
+const PRUNE_EVERY: Duration = Duration::from_hours(1);
+
+pub struct Maintenance {
+    recovery_due: Instant,
+    pruning_due: Instant,
+    last_event_id: Option<i64>,
+    knows_journal_has_gone: bool,
+}
+
+impl Maintenance {
+    pub fn new(paths: &Paths) -> Maintenance {
+        // A config file that is missing for a moment may ask us to keep more history than the default.
+        let first_pruning = if paths.config.exists() {
+            Duration::ZERO
+        } else {
+            PRUNE_EVERY
+        };
+        Maintenance {
+            recovery_due: Instant::now(),
+            pruning_due: Instant::now() + first_pruning,
+            last_event_id: None,
+            knows_journal_has_gone: false,
+        }
+    }
+
+    /// Returns true if the journal has grown. The file watch says so sooner, but the system may refuse a file watch.
+    pub async fn do_what_is_due(&mut self, service: &Service) -> bool {
+        let Service {
+            store,
+            program,
+            role,
+            config,
+            ..
+        } = service;
+        let now = Instant::now();
+        let known_event_id = self.last_event_id;
+        if now >= self.recovery_due {
+            self.recovery_due = now + RECOVER_EVERY;
+            if let Err(error) = recovery::recover(store, program).await {
+                tracing::error!("{role} could not recover cycles: {error}");
+            }
+            self.last_event_id = store.journal.last_event_id().await.ok();
+        }
+        // While the file is broken we run on the defaults, which may keep less than the person wants.
+        if now >= self.pruning_due
+            && Config::load(&store.paths.config).is_ok_and(|saved| saved == *config)
+        {
+            self.pruning_due = now + PRUNE_EVERY;
+            if let Err(error) = prune(store, config).await {
+                tracing::error!("{role} could not prune the history: {error}");
+            }
+        }
+        self.last_event_id != known_event_id
+    }
+
+    /// True once, when the journal has been set aside or removed.
+    pub fn journal_has_just_gone(&mut self, store: &Store) -> bool {
+        let is_news = !self.knows_journal_has_gone && store.journal.still_in_place().is_err();
+        self.knows_journal_has_gone |= is_news;
+        is_news
+    }
+}
+
+/// Removes whatever is older than the config's `keep_days`.
+pub async fn prune(store: &Store, config: &Config) -> Result<()> {
+    let kept_milliseconds = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
+    let cutoff = Time(clock::now().0.saturating_sub(kept_milliseconds));
+    for agent in store.journal.remembered_agents().await? {
+        if !agent.process.is_some_and(ProcessId::is_alive) && last_sign_of_life(&agent) < cutoff {
+            store.journal.forget_record(&agent).await?;
+        }
+    }
+    store.journal.forget_before(cutoff).await?;
+    messages::forget_before(store, cutoff).await
+}
+
+fn last_sign_of_life(agent: &KnownAgent) -> Time {
+    let transcript = agent
+        .record
+        .as_ref()
+        .and_then(|record| record.binding.transcript());
+    transcript
+        .and_then(|transcript| clock::modified(transcript.file()))
+        .unwrap_or(agent.started_at)
+}

@@ -1,0 +1,21 @@
+//! What runs in the background, and what looks after the installation.
+//!
+//! The app and `selfcycle watch` both run the one loop in `runner.rs`. They differ only in their [`Frontend`].
+
+mod config_watch;
+pub mod doctor;
+mod fleet_watcher;
+mod frontend;
+pub mod instance;
+mod maintenance;
+mod notifications;
+mod relaunch;
+pub mod rerun;
+mod rules;
+mod runner;
+pub mod setup;
+mod state;
+
+pub use frontend::{Destination, Frontend, Notification, Topic};
+pub use runner::{ServiceEnd, run};
+pub use state::{Service, ServiceState, ServiceStatus};

@@ -1,0 +1,210 @@
+//! What the service does unasked, if the config says so. `policy.rs` decides, and this file acts.
+
+mod policy;
+#[cfg(test)]
+mod tests;
+
+use selfcycle_cycle::{Activity, AgentId, CycleId, CycleMode, CycleState, Rule, Time};
+use selfcycle_store::journal::{Level, NewEvent, SweepKind};
+use selfcycle_store::{AgentFlag, Store, locks};
+use selfcycle_system::config::{Config, RulesTable};
+use selfcycle_system::{clock, process};
+
+use self::policy::{Candidate, History, LargeAgents, Revival};
+use crate::fleet::lost::LostAgent;
+use crate::fleet::snapshot::{FleetSnapshot, PaneEntry};
+use crate::run::arm::{self, ArmRequest, Origin};
+use crate::run::spawner::Spawner;
+use crate::run::sweep::{self, Asker, Pick, SweepRequest};
+use crate::{Error, Result};
+
+/// How many of the latest cycles and sweeps the rules take into account.
+const HISTORY_CONSULTED: u32 = 1000;
+
+pub async fn apply(
+    store: &Store,
+    spawner: &dyn Spawner,
+    config: &Config,
+    snapshot: &FleetSnapshot,
+) -> Result<()> {
+    if !config.rules.any_is_on() {
+        return Ok(());
+    }
+    // The history is read under the lock, so that the app and `watch` each see what the other has armed.
+    let Some(_lock) = locks::rules(&store.paths)? else {
+        return Ok(());
+    };
+    let history = History {
+        now: clock::now(),
+        cycles: store.journal.recent_cycles(HISTORY_CONSULTED).await?,
+        sweeps: store.journal.recent_sweeps(HISTORY_CONSULTED).await?,
+    };
+    let candidates: Vec<_> = snapshot
+        .panes
+        .iter()
+        .filter_map(|entry| candidate(entry, &config.rules, history.now))
+        .collect();
+    let rules = Rules {
+        store,
+        spawner,
+        config,
+        history,
+    };
+    rules.refresh_large(&candidates).await?;
+    rules.refresh_outdated(&candidates).await?;
+    for lost in snapshot.lost.iter().filter(|lost| lost.cause.is_crash()) {
+        if let Some(pane) = snapshot.free_pane_of(lost) {
+            rules.revive(lost, &pane.id).await?;
+        }
+    }
+    Ok(())
+}
+
+fn candidate(entry: &PaneEntry, rules: &RulesTable, now: Time) -> Option<Candidate> {
+    let agent = entry.agent.as_ref()?;
+    let binding = agent.binding.as_ref()?;
+    if entry.summary.refusal.is_some() {
+        return None;
+    }
+    let is_idle = agent.activity == Activity::Idle;
+    Some(Candidate {
+        id: entry.summary.agent_id.clone()?,
+        pane: entry.pane.id.clone(),
+        started_at: binding.started_at,
+        exempt: entry.summary.exempt,
+        idle_for: is_idle.then(|| now.since(agent.activity_since.unwrap_or(now))),
+        outdated: entry.outdated.clone(),
+        // This reads the transcript, so it is skipped where the answer cannot matter.
+        has_worked: rules.refresh_large && is_idle && agent.kind.adapter().has_worked(binding),
+        memory_bytes: process::resident_bytes(agent.process.id.pid),
+    })
+}
+
+struct Rules<'a> {
+    store: &'a Store,
+    spawner: &'a dyn Spawner,
+    config: &'a Config,
+    history: History,
+}
+
+impl Rules<'_> {
+    async fn refresh_large(&self, candidates: &[Candidate]) -> Result<()> {
+        for agent in candidates
+            .iter()
+            .filter(|agent| self.history.is_due_as_large(&self.config.rules, agent))
+        {
+            match self.history.plan_for_large_agents() {
+                LargeAgents::Wait => break,
+                LargeAgents::HeldBackBy(failed) => self.tell_held_back(agent, failed).await?,
+                LargeAgents::Refresh => {
+                    if self
+                        .arm(Rule::RefreshLarge, &agent.id, &agent.pane)
+                        .await
+                        .is_ok()
+                    {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn tell_held_back(&self, agent: &Candidate, failed: &CycleId) -> Result<()> {
+        let Some(known) = self.store.journal.agent(&agent.id).await? else {
+            return Ok(());
+        };
+        let message = format!(
+            "the rule {} leaves {} alone until a refresh succeeds, since cycle {failed} left its agent down",
+            Rule::RefreshLarge,
+            agent.pane
+        );
+        let event = NewEvent::plain(Level::Warn, &message).about_agent(&agent.id);
+        Ok(self
+            .store
+            .journal
+            .flag_agent(&known, AgentFlag::HeldBackTold, &[event])
+            .await?)
+    }
+
+    /// Uses a sweep, so that a broken release costs one agent.
+    async fn refresh_outdated(&self, candidates: &[Candidate]) -> Result<()> {
+        let due = candidates
+            .iter()
+            .filter(|agent| self.history.is_due_as_outdated(&self.config.rules, agent));
+        let ids: Vec<_> = due.map(|agent| agent.id.clone()).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let request = SweepRequest {
+            outdated: true,
+            pick: Pick::Agents(ids),
+            ..SweepRequest::new(SweepKind::Refresh)
+        };
+        sweep::start(
+            self.store,
+            self.spawner,
+            self.config,
+            &request,
+            Asker::Rule(Rule::RefreshOutdated),
+        )
+        .await?;
+        Ok(())
+    }
+
+    async fn revive(&self, lost: &LostAgent, pane: &str) -> Result<()> {
+        let journal = &self.store.journal;
+        // A cycle that has ended since the snapshot may have brought the agent back.
+        let latest = journal.agent(&lost.agent.id).await?;
+        let Some(agent) =
+            latest.filter(|latest| latest.process == lost.agent.process && latest.record.is_some())
+        else {
+            return Ok(());
+        };
+        let why = match self.history.revival(&self.config.rules, &agent) {
+            Revival::Leave => return Ok(()),
+            Revival::LimitReached => format!(
+                "it has been revived {} times within an hour, which is the limit",
+                self.config.rules.revive_limit()
+            ),
+            Revival::Arm => match self.arm(Rule::Revive, &agent.id, pane).await {
+                Ok(()) => return Ok(()),
+                Err(Error::Refused(refusal))
+                    if policy::retries_revival(refusal.kind, &agent, clock::now()) =>
+                {
+                    return Ok(journal
+                        .flag_agent(&agent, AgentFlag::ReviveRefused, &[])
+                        .await?);
+                }
+                Err(Error::Refused(_)) => "it was refused, as the log says".into(),
+                Err(error) => return Err(error),
+            },
+        };
+        let message = format!(
+            "the rule {} leaves {} down: {why}",
+            Rule::Revive,
+            agent.name
+        );
+        let notice = NewEvent::plain(Level::Error, &message)
+            .notice_of(CycleState::NeedsPerson)
+            .about_agent(&agent.id);
+        Ok(journal
+            .flag_agent(&agent, AgentFlag::ReviveGivenUp, &[notice])
+            .await?)
+    }
+
+    /// Arming logs any refusal.
+    async fn arm(&self, rule: Rule, agent: &AgentId, pane: &str) -> Result<()> {
+        let request = ArmRequest {
+            agent: Some(agent.clone()),
+            ..ArmRequest::new(CycleMode::Refresh, Some(pane.into()))
+        };
+        let origin = Origin {
+            rule: Some(rule),
+            ..Origin::default()
+        };
+        arm::arm(self.store, self.spawner, self.config, &request, &origin)
+            .await
+            .map(drop)
+    }
+}

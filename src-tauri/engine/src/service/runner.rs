@@ -1,0 +1,318 @@
+//! The background service, as the app and `selfcycle watch` both run it.
+//!
+//! It has three loops. The main loop does maintenance, and decides when to end or relaunch. The fleet
+//! loop takes snapshots and applies the rules. The notifier turns events into notifications.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use selfcycle_store::journal::Level;
+use selfcycle_store::locks::Role;
+use selfcycle_system::Doing;
+use selfcycle_system::config::Config;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::config_watch::{ConfigNews, ConfigWatch};
+use super::fleet_watcher::FleetWatcher;
+use super::frontend::{Frontend, Topic};
+use super::instance::{InstanceLock, IpcRequest};
+use super::maintenance::Maintenance;
+use super::notifications::Notifier;
+use super::relaunch::{Reason, Relaunch};
+use super::rules;
+use super::state::{Service, ServiceStatus};
+use crate::Result;
+
+/// How soon we see a change that sends no event, such as a new title or an upgrade.
+const FLEET_POLL_WITH_WINDOW: Duration = Duration::from_secs(15);
+const FLEET_POLL: Duration = Duration::from_secs(30);
+/// No file watch covers every way to change the config, such as repointing a link to its folder.
+const CONFIG_POLL: Duration = Duration::from_secs(1);
+
+pub enum ServiceEnd {
+    /// A signal or the person has ended the service.
+    Quit,
+    /// The caller must start its successor, or exit so that it is run again. The lock can be handed on.
+    Relaunch(InstanceLock),
+}
+
+/// Runs the service until it ends. `quit` ends it as a signal does.
+///
+/// This future may block, so give it a thread of its own.
+pub async fn run(
+    service: Arc<Service>,
+    frontend: impl Frontend,
+    instance: InstanceLock,
+    quit: impl Future<Output = ()>,
+) -> Result<ServiceEnd> {
+    let signals = Signals::listen()?;
+    service
+        .note(
+            Level::Info,
+            &format!("has started as pid {}", std::process::id()),
+        )
+        .await;
+    // A snapshot can wait seconds for a login shell, and must not delay a signal or a notification.
+    let runtime = tokio::runtime::Handle::current();
+    let (fleet_service, fleet_frontend) = (service.clone(), frontend.clone());
+    std::thread::spawn(move || runtime.block_on(fleet_loop(&fleet_service, fleet_frontend)));
+
+    let notifier = Notifier::new(&service, &frontend);
+    let main_loop = MainLoop {
+        service: &service,
+        frontend: &frontend,
+        notifier: &notifier,
+        instance,
+        signals,
+        relaunch: Relaunch::default(),
+        config: ConfigWatch::new(&service.store.paths, &service.config),
+        maintenance: Maintenance::new(&service.store.paths),
+    };
+    let ending = tokio::select! {
+        ending = main_loop.run(quit) => ending,
+        never = notifier.run() => match never {},
+    };
+    Ok(ending)
+}
+
+async fn fleet_loop(service: &Service, frontend: impl Frontend) {
+    let watcher = FleetWatcher::new(&service.config);
+    tokio::join!(
+        watcher.follow_multiplexers(),
+        take_snapshots(service, frontend, watcher)
+    );
+}
+
+async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher: FleetWatcher) {
+    loop {
+        let snapshot = watcher.take_snapshot(&service.store).await;
+        *service
+            .snapshot
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(snapshot.clone());
+        publish(service, &frontend).await;
+        let acting = service.begin_acting().await;
+        if let Err(error) =
+            rules::apply(&service.store, &service.program, &service.config, &snapshot).await
+        {
+            tracing::error!("the rules could not be applied: {error}");
+        }
+        drop(acting);
+        let poll_interval = if frontend.has_open_window() {
+            FLEET_POLL_WITH_WINDOW
+        } else {
+            FLEET_POLL
+        };
+        tokio::select! {
+            () = watcher.changed(&snapshot, poll_interval) => {}
+            () = service.wake_fleet_loop.notified() => {}
+        }
+    }
+}
+
+/// Brings the shared state up to date with the journal and the latest snapshot.
+async fn publish(service: &Service, frontend: &impl Frontend) {
+    // A line in the log wakes the main loop, which would fail again. So a lasting failure is logged once.
+    static IS_FAILING: AtomicBool = AtomicBool::new(false);
+    let updated = service.update_from_journal().await;
+    let was_failing = IS_FAILING.swap(updated.is_err(), Ordering::Relaxed);
+    match updated {
+        Ok(true) => frontend.changed(Topic::Fleet).await,
+        Err(error) if !was_failing => tracing::error!("{} shows old news: {error}", service.role),
+        Ok(false) | Err(_) => {}
+    }
+}
+
+struct MainLoop<'a, F> {
+    service: &'a Service,
+    frontend: &'a F,
+    notifier: &'a Notifier<'a, F>,
+    instance: InstanceLock,
+    signals: Signals,
+    relaunch: Relaunch,
+    config: ConfigWatch,
+    maintenance: Maintenance,
+}
+
+impl<F: Frontend> MainLoop<'_, F> {
+    async fn run(mut self, quit: impl Future<Output = ()>) -> ServiceEnd {
+        let service = self.service;
+        let mut quit = std::pin::pin!(quit);
+        let mut changes = service.store.changes();
+        self.config.watch_with(&mut changes);
+        let mut journal_changed = true;
+        loop {
+            journal_changed |= self.maintenance.do_what_is_due(service).await;
+            if journal_changed {
+                self.on_journal_change().await;
+            }
+            self.read_config_and_requests().await;
+            if let Some(ending) = self.relaunch_if_due().await {
+                return self.end(ending).await;
+            }
+            journal_changed = false;
+            tokio::select! {
+                was_journal = changes.wait(CONFIG_POLL) => journal_changed = was_journal,
+                () = service.wake_main_loop.notified() => {}
+                request = self.instance.next_request() => match request {
+                    IpcRequest::Show => self.frontend.show_window(),
+                    IpcRequest::Relaunch => self.relaunch.request(),
+                },
+                name = self.signals.next() => return self.end(End::Signal(name)).await,
+                () = &mut quit => return self.end(End::Quit).await,
+            }
+        }
+    }
+
+    async fn on_journal_change(&self) {
+        publish(self.service, self.frontend).await;
+        self.frontend.changed(Topic::Journal).await;
+        self.service.wake_notifier.notify_one();
+    }
+
+    async fn read_config_and_requests(&mut self) {
+        let was_requested = std::mem::take(&mut self.service.state().relaunch_requested);
+        // Only a new process can open the journal that has replaced ours.
+        if was_requested || self.maintenance.journal_has_just_gone(&self.service.store) {
+            self.relaunch.request();
+        }
+        if let Some(news) = self.config.news().await {
+            if let ConfigNews::Broken(why) = &news {
+                self.service
+                    .note(Level::Error, &format!("keeps its old settings: {why}"))
+                    .await;
+            }
+            self.relaunch.config_changed(news);
+        }
+    }
+
+    /// Returns how to end, once nothing stands in the way of a relaunch.
+    async fn relaunch_if_due(&mut self) -> Option<End> {
+        let service = self.service;
+        let blocker = service.state().relaunch_blocker.clone();
+        if let Some(reason) = self.relaunch.due(blocker.as_deref()) {
+            if let Err(error) = Config::load(&service.store.paths.config) {
+                service
+                    .note(Level::Error, &format!("is not relaunching: {error}"))
+                    .await;
+                self.relaunch.give_up(None);
+            } else {
+                match self.prepare_relaunch(reason).await {
+                    Ok(end) => return Some(end),
+                    Err(problem) => {
+                        service
+                            .note(
+                                Level::Error,
+                                &format!("cannot relaunch, and stays as it is: {problem}"),
+                            )
+                            .await;
+                        self.relaunch.give_up(Some(problem));
+                    }
+                }
+            }
+        }
+        self.publish_status(self.relaunch.status(blocker.as_deref()))
+            .await;
+        None
+    }
+
+    async fn prepare_relaunch(&mut self, reason: Reason) -> Result<End, String> {
+        self.frontend.check_successor().await?;
+        let nothing_is_acting = self.service.acting.write().await;
+        // A signal that came during those waits wins over the relaunch.
+        if let Some(name) = self.signals.pending().await {
+            return Ok(End::Signal(name));
+        }
+        self.frontend.save_for_successor()?;
+        // Never released, so that nothing more is armed before this process exits.
+        std::mem::forget(nothing_is_acting);
+        Ok(End::Relaunch(reason))
+    }
+
+    async fn publish_status(&self, status: ServiceStatus) {
+        let earlier = std::mem::replace(&mut self.service.state().status, status.clone());
+        if earlier.relaunch_waits_for.is_none()
+            && let Some(blocker) = &status.relaunch_waits_for
+        {
+            self.service
+                .note(
+                    Level::Info,
+                    &format!("will relaunch, and is waiting for {blocker}"),
+                )
+                .await;
+        }
+        if status != earlier {
+            self.frontend.changed(Topic::Status).await;
+        }
+    }
+
+    async fn end(self, end: End) -> ServiceEnd {
+        let service = self.service;
+        let ending = match end {
+            End::Relaunch(reason) => {
+                let verb = match service.role {
+                    Role::App => "is relaunching",
+                    Role::Watch => "exits to be rerun",
+                };
+                service
+                    .note(Level::Info, &format!("{verb}, because {reason}"))
+                    .await;
+                // The successor takes up any news that is still pending.
+                self.notifier.stop().await;
+                ServiceEnd::Relaunch(self.instance)
+            }
+            End::Signal(_) | End::Quit => {
+                if let End::Signal(name) = end {
+                    service
+                        .note(Level::Info, &format!("is ending on {name}"))
+                        .await;
+                }
+                // Waits for any arming to finish, and lets no other begin.
+                std::mem::forget(service.acting.write().await);
+                self.notifier.flush().await;
+                ServiceEnd::Quit
+            }
+        };
+        self.frontend.changed(Topic::Journal).await;
+        ending
+    }
+}
+
+enum End {
+    Signal(&'static str),
+    Quit,
+    Relaunch(Reason),
+}
+
+struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    fn listen() -> Result<Signals> {
+        let listen = |kind| signal(kind).doing(|| "listen for signals".into());
+        Ok(Signals {
+            interrupt: listen(SignalKind::interrupt())?,
+            terminate: listen(SignalKind::terminate())?,
+        })
+    }
+
+    /// Waits for a signal, and returns its name.
+    async fn next(&mut self) -> &'static str {
+        tokio::select! {
+            _ = self.interrupt.recv() => "SIGINT",
+            _ = self.terminate.recv() => "SIGTERM",
+        }
+    }
+
+    /// The name of a signal that has already come.
+    async fn pending(&mut self) -> Option<&'static str> {
+        tokio::select! {
+            biased;
+            name = self.next() => Some(name),
+            () = std::future::ready(()) => None,
+        }
+    }
+}

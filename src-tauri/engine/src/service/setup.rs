@@ -1,0 +1,296 @@
+//! Installing each agent's plugin and the forwarding scripts, without touching any file that is not ours.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use selfcycle_agent::{AgentKind, OwnFile, Package, Plugin, find_program, script};
+use selfcycle_store::Store;
+use selfcycle_store::journal::{Level, NewEvent};
+use selfcycle_system::paths::Paths;
+use selfcycle_system::process::{Environment, login, os_text, own_environment};
+use selfcycle_system::redact::Redactor;
+use selfcycle_system::shell::shell_words;
+use selfcycle_system::{Doing, files};
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+use ts_rs::TS;
+
+use crate::refusal::{Refusal, RefusalKind};
+use crate::run::spawner::Program;
+use crate::{Error, Result};
+
+/// How every release's notice of ownership begins.
+const OWNERSHIP_NOTICE_START: &str = "Written by `selfcycle setup`";
+/// One call of the agent's program takes 0.2-0.3 s.
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct SetupReport {
+    /// Empty if everything was as it should be.
+    pub changes: Vec<String>,
+    /// Files that stand where ours would, and were left alone.
+    pub not_ours: Vec<PathBuf>,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(export)]
+pub enum SetupState {
+    Missing,
+    /// Another version of Selfcycle wrote the plugin, or the plugin names a program that has moved.
+    Outdated,
+    Current,
+}
+
+pub async fn install(store: &Store, program: &Program) -> Result<SetupReport> {
+    let mut report = SetupReport::default();
+    for installer in installers_in_use(&store.paths, program)? {
+        installer.install(&mut report).await?;
+    }
+    if !report.changes.is_empty() {
+        store
+            .note(NewEvent::plain(Level::Info, "the plugin was installed"))
+            .await;
+    }
+    Ok(report)
+}
+
+pub async fn remove(store: &Store, program: &Program) -> Result<SetupReport> {
+    let mut report = SetupReport::default();
+    for installer in installers(&store.paths, program)? {
+        installer.remove(&mut report).await?;
+    }
+    if !report.changes.is_empty() {
+        store
+            .note(NewEvent::plain(Level::Info, "the plugin was removed"))
+            .await;
+    }
+    Ok(report)
+}
+
+/// The worst state among the kinds of agent that the user has.
+pub fn state(store: &Store, program: &Program) -> Result<SetupState> {
+    let installers = installers_in_use(&store.paths, program)?;
+    Ok(installers
+        .iter()
+        .map(Installer::state)
+        .min()
+        .unwrap_or(SetupState::Missing))
+}
+
+fn installers(paths: &Paths, program: &Program) -> Result<Vec<Installer>> {
+    let plugins = AgentKind::VARIANTS
+        .iter()
+        .filter_map(|kind| kind.adapter().plugin());
+    plugins
+        .map(|plugin| Installer::new(plugin, paths, program.original_path()))
+        .collect()
+}
+
+/// Those whose agent is installed. If no agent is, all of them, so that the user is told what is missing.
+fn installers_in_use(paths: &Paths, program: &Program) -> Result<Vec<Installer>> {
+    let (in_use, others): (Vec<_>, Vec<_>) = installers(paths, program)?
+        .into_iter()
+        .partition(|installer| installer.agent_program().is_ok());
+    Ok(if in_use.is_empty() { others } else { in_use })
+}
+
+/// What stands at the path of one of our files.
+#[derive(PartialEq)]
+enum OnDisk {
+    Nothing,
+    SameText,
+    OursButDifferent,
+    NotOurs,
+}
+
+impl OnDisk {
+    fn at(file: &OwnFile) -> OnDisk {
+        if file.path.symlink_metadata().is_err() {
+            return OnDisk::Nothing;
+        }
+        match std::fs::read_to_string(&file.path) {
+            Ok(text) if text == file.text => OnDisk::SameText,
+            Ok(text) if text.contains(OWNERSHIP_NOTICE_START) => OnDisk::OursButDifferent,
+            _ => OnDisk::NotOurs,
+        }
+    }
+}
+
+fn needs_writing(file: &OwnFile) -> bool {
+    matches!(OnDisk::at(file), OnDisk::Nothing | OnDisk::OursButDifferent)
+}
+
+/// Installs the plugin of one kind of agent.
+struct Installer {
+    plugin: &'static dyn Plugin,
+    env: Environment,
+    package: Package,
+    scripts: Vec<OwnFile>,
+}
+
+impl Installer {
+    fn new(plugin: &'static dyn Plugin, paths: &Paths, program: &Path) -> Result<Installer> {
+        let with_environment = |env: Environment| {
+            let package = plugin
+                .package(&env, program, &paths.log())
+                .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
+            let folders = paths
+                .own_home()
+                .into_iter()
+                .chain([package.scripts_folder.as_path()]);
+            let scripts = folders
+                .flat_map(|folder| forwarding_scripts(folder, program))
+                .collect();
+            Ok::<_, Error>(Installer {
+                plugin,
+                env,
+                package,
+                scripts,
+            })
+        };
+        let installer = with_environment(own_environment())?;
+        // An app that the desktop has started lacks the user's PATH.
+        if installer.agent_program().is_err()
+            && let Ok(login) = login::environment()
+        {
+            return with_environment(own_environment().into_iter().chain(login).collect());
+        }
+        Ok(installer)
+    }
+
+    fn state(&self) -> SetupState {
+        if !self.package.install.is_empty() {
+            SetupState::Missing
+        } else if self.package.files.iter().any(needs_writing) {
+            SetupState::Outdated
+        } else {
+            SetupState::Current
+        }
+    }
+
+    fn all_files(&self) -> impl Iterator<Item = &OwnFile> {
+        self.package.files.iter().chain(&self.scripts)
+    }
+
+    async fn install(&self, report: &mut SetupReport) -> Result<()> {
+        // Checked first, so that a refusal leaves no file behind.
+        self.agent_program()?;
+        let mut calls = self.package.install.clone();
+        if self.package.files.iter().any(needs_writing) {
+            calls.extend(self.package.update.clone());
+        }
+        for file in self.all_files() {
+            match OnDisk::at(file) {
+                OnDisk::SameText => {}
+                OnDisk::NotOurs => report.not_ours.push(file.path.clone()),
+                OnDisk::Nothing | OnDisk::OursButDifferent => {
+                    let mode = if file.text.starts_with("#!") {
+                        0o755
+                    } else {
+                        0o644
+                    };
+                    files::replace(&file.path, file.text.as_bytes(), Some(mode))
+                        .doing(|| format!("write {}", file.path.display()))?;
+                    report
+                        .changes
+                        .push(format!("wrote {}", file.path.display()));
+                }
+            }
+        }
+        for args in &calls {
+            report.changes.push(self.call_agent(args).await?);
+        }
+        Ok(())
+    }
+
+    async fn remove(&self, report: &mut SetupReport) -> Result<()> {
+        for args in &self.package.remove {
+            report.changes.push(self.call_agent(args).await?);
+        }
+        if !self.package.remove.is_empty() {
+            self.plugin
+                .after_removal(&self.env)
+                .doing(|| "tidy the agent's settings".into())?;
+        }
+        for file in self.all_files() {
+            match OnDisk::at(file) {
+                OnDisk::Nothing => {}
+                OnDisk::NotOurs => report.not_ours.push(file.path.clone()),
+                OnDisk::SameText | OnDisk::OursButDifferent => {
+                    std::fs::remove_file(&file.path)
+                        .doing(|| format!("remove {}", file.path.display()))?;
+                    // Removes the folders above the file, up to the first that is not empty.
+                    let _ = file
+                        .path
+                        .ancestors()
+                        .skip(1)
+                        .try_for_each(std::fs::remove_dir);
+                    report
+                        .changes
+                        .push(format!("removed {}", file.path.display()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn agent_program(&self) -> Result<PathBuf, Refusal> {
+        let name = self.package.program;
+        which::which_in(name, self.env.get("PATH"), "/").map_err(|_| {
+            RefusalKind::NoAgent.because(format!(
+                "`{name}` is not on PATH; install it, or add its folder to PATH"
+            ))
+        })
+    }
+
+    /// Has the agent's own program make a change. Returns that change in words.
+    async fn call_agent(&self, args: &[String]) -> Result<String> {
+        let shown = format!("{} {}", self.package.program, shell_words(args));
+        let mut command = tokio::process::Command::new(self.agent_program()?);
+        command
+            .args(args)
+            .env_clear()
+            .envs(os_text::decode_environment(&self.env));
+        // Outside any project, so that no project's settings affect the call.
+        command
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        let output = match tokio::time::timeout(CALL_TIMEOUT, command.output()).await {
+            Ok(Ok(output)) if output.status.success() => return Ok(format!("ran {shown}")),
+            Ok(Ok(output)) => {
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("it took over {} s", CALL_TIMEOUT.as_secs()),
+        };
+        let mut redactor = Redactor::default();
+        redactor.learn(&self.env, &[]);
+        let why = redactor.redact(output.trim().lines().last().unwrap_or("it failed"));
+        Err(Error::Io {
+            doing: format!("run `{shown}`"),
+            source: io::Error::other(format!("{why}; mend that, and try again")),
+        })
+    }
+}
+
+/// Two scripts that only call `selfcycle`, for people whose own scripts call them by these names.
+fn forwarding_scripts(folder: &Path, program: &Path) -> [OwnFile; 2] {
+    let set_program_variable = find_program(program);
+    let forwarder = |name: &str, body: &str| OwnFile {
+        path: folder.join(name),
+        text: script(&format!("{set_program_variable}\n{body}")),
+    };
+    [
+        forwarder("selfcycle.sh", r#"exec "$s" "$@""#),
+        forwarder(
+            "self-message.sh",
+            "[ $# != 0 ] || exec \"$s\" message --prompt-file -\nexec \"$s\" message -- \"$*\"",
+        ),
+    ]
+}

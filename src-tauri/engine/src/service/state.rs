@@ -1,0 +1,141 @@
+//! What the service knows, for its loops and its front end to share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use selfcycle_store::Store;
+use selfcycle_store::journal::{Level, NewEvent};
+use selfcycle_store::locks::Role;
+use selfcycle_system::config::Config;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, RwLock, RwLockReadGuard};
+use ts_rs::TS;
+
+use crate::Result;
+use crate::fleet::Fleet;
+use crate::fleet::snapshot::FleetSnapshot;
+use crate::run::history::CycleSummary;
+use crate::run::spawner::Program;
+use crate::run::sweep_report::{self, SweepSummary};
+
+pub struct Service {
+    pub(super) store: Store,
+    pub(super) program: Program,
+    pub(super) role: Role,
+    /// The config as it was at our start. A change takes effect through a relaunch.
+    pub(super) config: Config,
+    state: Mutex<ServiceState>,
+    /// The latest snapshot, from which `fleet` is derived.
+    pub(super) snapshot: Mutex<Option<Arc<FleetSnapshot>>>,
+    /// Held for reading while anything is being armed, and for writing by the service's end.
+    pub(super) acting: RwLock<()>,
+    pub(super) wake_main_loop: Notify,
+    pub(super) wake_fleet_loop: Notify,
+    pub(super) wake_notifier: Notify,
+}
+
+#[derive(Default)]
+pub struct ServiceState {
+    /// `None` until the first snapshot.
+    pub fleet: Option<Fleet>,
+    pub open_cycles: Vec<CycleSummary>,
+    pub open_sweeps: Vec<SweepSummary>,
+    pub status: ServiceStatus,
+    /// What the person is in the middle of, which a relaunch would cut into.
+    pub(super) relaunch_blocker: Option<String>,
+    pub(super) relaunch_requested: bool,
+}
+
+/// What the service has to say about itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct ServiceStatus {
+    /// The mistake in the config file.
+    pub config_problem: Option<String>,
+    /// What a relaunch is waiting for.
+    pub relaunch_waits_for: Option<String>,
+    /// Why the last relaunch did not happen.
+    pub relaunch_problem: Option<String>,
+}
+
+impl Service {
+    pub(crate) fn new(store: Store, program: Program, role: Role, config: Config) -> Service {
+        Service {
+            store,
+            program,
+            role,
+            config,
+            state: Mutex::default(),
+            snapshot: Mutex::default(),
+            acting: RwLock::default(),
+            wake_main_loop: Notify::new(),
+            wake_fleet_loop: Notify::new(),
+            wake_notifier: Notify::new(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, ServiceState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Has the service take a new snapshot now.
+    pub fn refresh_fleet(&self) {
+        self.wake_fleet_loop.notify_one();
+    }
+
+    pub fn request_relaunch(&self) {
+        self.state().relaunch_requested = true;
+        self.wake_main_loop.notify_one();
+    }
+
+    /// `blocker` is words that can follow "waiting for". With `None`, a relaunch may go ahead.
+    pub fn set_relaunch_blocker(&self, blocker: Option<String>) {
+        let mut state = self.state();
+        if state.relaunch_blocker != blocker {
+            state.relaunch_blocker = blocker;
+            self.wake_main_loop.notify_one();
+        }
+    }
+
+    /// The service does not end or relaunch while the returned guard lives.
+    pub async fn begin_acting(&self) -> RwLockReadGuard<'_, ()> {
+        self.acting.read().await
+    }
+
+    /// Logs a sentence about this program, whose name comes before `predicate`.
+    pub async fn note(&self, level: Level, predicate: &str) {
+        self.store
+            .note(NewEvent::plain(
+                level,
+                &format!("{} {predicate}", self.role),
+            ))
+            .await;
+    }
+
+    /// Derives the fleet, the open cycles and the open sweeps anew. Returns whether the fleet has changed.
+    pub(super) async fn update_from_journal(&self) -> Result<bool> {
+        let open_cycles = self.store.journal.open_cycles().await?;
+        let open_sweeps = sweep_report::recent(&self.store.journal, 0).await?;
+        let snapshot = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+        let fleet = snapshot
+            .as_ref()
+            .map(|snapshot| snapshot.fleet(&open_cycles));
+        let mut state = self.state();
+        // A cycle that has ended has probably changed its agent.
+        if state
+            .open_cycles
+            .iter()
+            .any(|known| open_cycles.iter().all(|open| open.id != known.id))
+        {
+            self.refresh_fleet();
+        }
+        let fleet_changed = state.fleet != fleet;
+        state.fleet = fleet;
+        state.open_cycles = open_cycles
+            .into_iter()
+            .rev()
+            .map(CycleSummary::for_list)
+            .collect();
+        state.open_sweeps = open_sweeps;
+        Ok(fleet_changed)
+    }
+}

@@ -1,0 +1,85 @@
+//! What we store about an agent.
+
+use selfcycle_agent::{Binding, Cursor, Startup};
+use selfcycle_cycle::{AgentId, SessionId, Time};
+use selfcycle_mux::Address;
+use selfcycle_system::process::ProcessId;
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+
+/// An agent that we have seen at some time.
+#[derive(Clone, Debug, PartialEq, FromRow)]
+pub struct KnownAgent {
+    pub id: AgentId,
+    /// No other agent has this name.
+    pub name: String,
+    /// False once the agent has gone and a newcomer has taken its name. `name` then ends in the agent's id.
+    pub has_own_name: bool,
+    #[sqlx(rename = "session")]
+    pub session_id: SessionId,
+    /// The agent's latest process, which may have ended.
+    #[sqlx(json(nullable))]
+    pub process: Option<ProcessId>,
+    pub started_at: Time,
+    #[sqlx(json(nullable))]
+    pub address: Option<Address>,
+    /// The process of the multiplexer that has the pane at `address`.
+    #[sqlx(json(nullable))]
+    pub server: Option<ProcessId>,
+    /// No rule acts on the agent.
+    pub exempt: bool,
+    /// `None` once the agent has ended on purpose, or the person has told us to forget it.
+    #[sqlx(json(nullable))]
+    pub record: Option<RememberedAgent>,
+    pub has_flags_file: bool,
+    pub has_open_cycle: bool,
+    pub crash_told: bool,
+    pub revive_given_up: bool,
+    /// When the `revive` rule was first refused for a reason that may pass.
+    pub revive_refused_at: Option<Time>,
+}
+
+/// A fact about an agent's latest process. Only one of our processes succeeds in setting each flag.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AgentFlag {
+    /// The person has been told that the process crashed.
+    CrashTold,
+    /// The log has said why a rule leaves the process alone.
+    HeldBackTold,
+    /// The `revive` rule has stopped trying.
+    ReviveGivenUp,
+    /// The `revive` rule was refused, and will try again.
+    ReviveRefused,
+}
+
+/// What it takes to bring an agent back after its process has gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RememberedAgent {
+    /// Has the flags exactly, except for credentials in inline JSON. Has only the harmless variables.
+    pub binding: Binding,
+    /// Why the agent could not come back as it was.
+    pub obstacle: Option<String>,
+    /// The names of the variables that held the agent's credentials.
+    pub credentials: Vec<String>,
+    pub address: Address,
+    /// The pane's first process.
+    pub root: ProcessId,
+    /// The multiplexer's process.
+    #[serde(rename = "host")]
+    pub server: Option<ProcessId>,
+    pub workspace: Option<String>,
+    pub title: String,
+    /// The start-up configuration that the process has loaded.
+    pub startup: Option<Startup>,
+    /// Items of `startup` that may have been added after the process started, but before we first saw it.
+    #[serde(rename = "doubted")]
+    pub maybe_not_loaded: Vec<String>,
+    /// The permission mode on screen when the process was killed, if our launcher was there to see it.
+    #[serde(rename = "last_mode")]
+    pub last_permission_mode: Option<String>,
+    /// When the process ended, if its multiplexer was seen to live on.
+    pub missed_at: Option<Time>,
+    /// Where the transcript ended at a moment when the process was alive.
+    #[serde(default, rename = "transcript_bytes")]
+    pub transcript_end: Cursor,
+}

@@ -1,0 +1,121 @@
+//! A snapshot of all processes, and how they relate to each other.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Process, ProcessId, system};
+
+/// All processes at about one instant.
+pub struct ProcessTable {
+    processes: BTreeMap<i32, Process>,
+    children: HashMap<i32, Vec<i32>>,
+    /// The pids in the foreground of each session.
+    in_foreground: HashMap<i32, Vec<i32>>,
+}
+
+impl ProcessTable {
+    pub fn read() -> ProcessTable {
+        let listed = system::pids().into_iter().filter_map(system::process);
+        let processes: BTreeMap<_, _> = listed.map(|process| (process.id.pid, process)).collect();
+        let mut children = HashMap::<i32, Vec<i32>>::new();
+        let mut in_foreground = HashMap::<i32, Vec<i32>>::new();
+        for process in processes.values() {
+            children
+                .entry(process.parent)
+                .or_default()
+                .push(process.id.pid);
+            if process.in_foreground() {
+                in_foreground
+                    .entry(process.session)
+                    .or_default()
+                    .push(process.id.pid);
+            }
+        }
+        ProcessTable {
+            processes,
+            children,
+            in_foreground,
+        }
+    }
+
+    pub fn get(&self, pid: i32) -> Option<&Process> {
+        self.processes.get(&pid)
+    }
+
+    pub fn has(&self, id: ProcessId) -> bool {
+        self.get(id.pid).is_some_and(|process| process.id == id)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Process> {
+        self.processes.values()
+    }
+
+    pub fn children(&self, pid: i32) -> impl Iterator<Item = &Process> {
+        self.children
+            .get(&pid)
+            .into_iter()
+            .flatten()
+            .filter_map(|child| self.get(*child))
+    }
+
+    /// The process itself, then its parent, and so on.
+    pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Process> {
+        // `take` ends a cycle of parents, which pids that were reused during the read could form.
+        std::iter::successors(self.get(pid), |process| self.get(process.parent))
+            .take(self.processes.len())
+    }
+
+    /// The process and its descendants on the same terminal, nearest first. Then any orphan in the terminal's foreground.
+    pub fn on_terminal_of(&self, pid: i32) -> Vec<&Process> {
+        let mut found: Vec<_> = self.get(pid).into_iter().collect();
+        let mut next = 0;
+        while let Some(&parent) = found.get(next) {
+            let is_in_session =
+                |child: &&Process| child.session == parent.session && child.id.pid != pid;
+            found.extend(self.children(parent.id.pid).filter(is_in_session));
+            next += 1;
+            if next == found.len() {
+                let mut holders = self.in_foreground.get(&pid).into_iter().flatten();
+                let orphan =
+                    holders.find(|holder| found.iter().all(|known| known.id.pid != **holder));
+                found.extend(orphan.and_then(|orphan| self.get(*orphan)));
+            }
+        }
+        found
+    }
+
+    /// Whether the terminal of the session leader `root` has a shell at its prompt, and nothing but `ignored` jobs.
+    pub fn at_bare_shell(&self, root: i32, ignored: impl Fn(&Process) -> bool) -> bool {
+        // On macOS, `login` stays above the shell.
+        let Some(shell) = self
+            .on_terminal_of(root)
+            .into_iter()
+            .find(|process| process.name != "login")
+        else {
+            return false;
+        };
+        let mut jobs = self
+            .children(shell.id.pid)
+            .filter(|job| job.session == shell.session);
+        shell.is_shell() && !shell.is_script() && jobs.all(ignored)
+    }
+
+    /// The other jobs of the shells that `pid` runs under, which would die with the terminal.
+    pub fn jobs_beside(&self, pid: i32) -> Vec<&Process> {
+        let Some(own) = self.get(pid) else {
+            return Vec::new();
+        };
+        let ancestors: Vec<_> = self
+            .lineage(pid)
+            .take_while(|process| process.session == own.session)
+            .collect();
+        let siblings = ancestors
+            .iter()
+            .skip(1)
+            .flat_map(|shell| self.children(shell.id.pid));
+        let is_other_job = |job: &&Process| {
+            job.session == own.session
+                && ancestors.iter().all(|ancestor| ancestor.group != job.group)
+        };
+        siblings.filter(is_other_job).collect()
+    }
+}
