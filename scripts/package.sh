@@ -12,7 +12,9 @@ mkdir -p target/share
 for shell in bash fish zsh; do
   "$cli" completions "$shell" >"target/share/selfcycle.$shell"
 done
-"$cli" manual | gzip -9n >target/share/selfcycle.1.gz
+rm -rf target/share/man1
+"$cli" manual --write-to target/share/man1
+gzip -9n target/share/man1/*.1
 
 bundles=app,dmg
 if [ "$(uname)" != Darwin ]; then

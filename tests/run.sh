@@ -7,6 +7,7 @@
 #   tests/run.sh FILE...                    only these test files; Node's test options may come first
 #   tests/run.sh --agent VERSION [FILE...]  the real-agent tests, on any npm version of Claude Code
 #   tests/run.sh --tmux VERSION [FILE...]   the tests of tmux, on a version from conda-forge or on a program's path
+#   tests/run.sh --upgrade                  an upgrade from the latest release's own program, built from git
 #   tests/run.sh --matrix [ROUTE]           the crash matrix
 #   tests/run.sh --soak [CYCLES] [SEED]     the soak
 #   tests/run.sh --fuzz [CASES]             the parsers' and the state machine's properties, on a new seed
@@ -20,6 +21,7 @@ cargo_flags=(--locked --features pause-points)
 seed=${SELFCYCLE_SEED:-$((16#$(git rev-parse --short=6 HEAD 2>/dev/null || echo 1) % 1000000))}
 suite=usual
 oldest_tmux=3.2a
+latest_release=0ee7365
 
 # Only the window's tests need the app, and with it Tauri and the desktop's packages.
 prepare() {
@@ -65,7 +67,7 @@ chosen_files() {
 
 benchmarks() {
   local name missed=0
-  [ $# != 0 ] || set -- cycles fleet app
+  [ $# != 0 ] || set -- cycles fleet log app
   cargo build --release --locked
   for name; do
     tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" SELFCYCLE_ON_DISK=1 node "tests/bench/$name.js" || missed=1
@@ -103,6 +105,17 @@ on_tmux() {
   SELFCYCLE_TMUX=$program node_tests SELFCYCLE_NO_CMUX=1 SELFCYCLE_OLDEST_TMUX="$oldest" "$@"
 }
 
+from_release() {
+  local folder=$PWD/target/releases/$latest_release
+  if [ ! -x "$folder/target/debug/selfcycle" ]; then
+    git cat-file -e "$latest_release^{commit}" || fail "this builds release $latest_release; run \`git fetch --unshallow\`"
+    mkdir -p "$folder"
+    git archive "$latest_release" | tar -x -C "$folder"
+    (cd "$folder" && cargo build --locked --no-default-features --features pause-points --target-dir target)
+  fi
+  node_tests SELFCYCLE_RELEASED="$folder/target/debug/selfcycle" tests/upgrade/*.test.js
+}
+
 quick() {
   PROPTEST_CASES=500 PROPTEST_RNG_SEED=$seed within_minutes 10 cargo test --quiet --workspace "${cargo_flags[@]}"
   npm_packages ui
@@ -137,6 +150,7 @@ full() {
     chosen_files "$@"
   else
     everything
+    from_release
     on_tmux $oldest_tmux
     on_tmux newest
   fi
@@ -144,7 +158,7 @@ full() {
 
 case "${1:-}" in
   --bench) prepare app ;;
-  --quick | --agent | --tmux | --matrix | --soak | --fuzz) prepare cli ;;
+  --quick | --agent | --tmux | --upgrade | --matrix | --soak | --fuzz) prepare cli ;;
 esac
 case "${1:-}" in
   "") everything ;;
@@ -153,6 +167,7 @@ case "${1:-}" in
   --bench) benchmarks "${@:2}" ;;
   --agent) on_agent "${@:2}" ;;
   --tmux) on_tmux "${@:2}" ;;
+  --upgrade) from_release ;;
   --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;
   --fuzz) PROPTEST_CASES=${2:-200000} cargo test --workspace "${cargo_flags[@]}" ;;
   *) chosen_files "$@" ;;

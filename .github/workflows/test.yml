@@ -24,6 +24,9 @@ jobs:
     timeout-minutes: ${{ github.event_name == 'schedule' && 90 || 45 }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The nightly run builds the latest release from the history.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 20

@@ -1,12 +1,13 @@
 //! `completions` and `manual`.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
 use selfcycle_engine::{Error, Result};
+use serde_json::json;
 
 use crate::output::{EXIT_CODES, Exit, Output};
 
@@ -39,7 +40,7 @@ impl Manual {
     pub fn run(self, cli: Command, output: Output) -> Result<Exit> {
         let cli = public_commands(&cli);
         let written = match self.write_to {
-            Some(folder) => clap_mangen::generate_to(cli, folder).map(|()| Exit::Ok),
+            Some(folder) => write_pages(cli, &folder, output),
             None => all_pages(cli).map(|pages| output.document(&pages)),
         };
         written.map_err(|source| Error::Io {
@@ -47,6 +48,15 @@ impl Manual {
             source,
         })
     }
+}
+
+fn write_pages(cli: Command, folder: &Path, output: Output) -> io::Result<Exit> {
+    std::fs::create_dir_all(folder)?;
+    clap_mangen::generate_to(cli, folder)?;
+    output.show(&json!({ "folder": folder.to_string_lossy() }), || {
+        format!("Wrote the manual pages in {}.", folder.display())
+    });
+    Ok(Exit::Ok)
 }
 
 /// The program's own page, followed by the page of each command.

@@ -23,7 +23,7 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
   assert.deepEqual(listed.binding, { session_id: agent.sessionId, cwd: world.project, command });
   assert.deepEqual([listed.id, listed.refusal], ["tmux:%0", null]);
-  assert.match((await world.cli("list")).stdout, /^PANE .*\ntmux:%0 +s0:0.0 +idle/);
+  assert.match((await world.cli("list")).stdout, /^PANE .*\ntmux:%0 +project +s0:0.0 +idle/);
 
   const first = await world.json("send", "--pane", pane.name, "--wait", "one");
   assert.deepEqual([first.armed, first.mode, first.pane, first.state], [true, "send", "tmux:%0", "done"]);
@@ -74,7 +74,7 @@ scenario(
     const internal = ["watchdog", "launch", "sweeper", "stop-hook"];
     /** How each names a command, as opposed to using its word in a sentence. */
     const entries = {
-      manual: (name) => `.SS ${name}\n`,
+      manual: (name) => `.TH selfcycle-${name} 1 `,
       "completions bash": (name) => `selfcycle,${name})`,
       "completions zsh": (name) => `\n'${name}:`,
       "completions fish": (name) => `-a "${name}" `,
@@ -99,7 +99,7 @@ scenario("bad input exits 2, and names the cause", async (world) => {
     [["refresh", "--when", "soon"], /possible values: safe, turn-end, now/],
     [["status", "nope"], /no cycle "nope"/],
     [["abort"], /--pane/],
-    [["list", { env: { SELFCYCLE_BOX_WAIT_SECS: "soon" } }], /SELFCYCLE_BOX_WAIT_SECS is "soon"/],
+    [["refresh", "--pane", "%0", { env: { SELFCYCLE_BOX_WAIT_SECS: "soon" } }], /SELFCYCLE_BOX_WAIT_SECS is "soon"/],
   ];
   for (const [args, cause] of cases) {
     const { code, stderr } = await world.cli(...args);
@@ -108,7 +108,10 @@ scenario("bad input exits 2, and names the cause", async (world) => {
   }
   assert.match((await world.json("refresh", "--when", "soon")).error, /invalid value 'soon'/);
   world.configure("[limits]\nhold_sec = 1");
-  assert.match((await world.json("list")).error, /config.toml: .*line 2[^]*unknown field `hold_sec`/);
+  assert.match(
+    (await world.json("refresh", "--pane", "%0")).error,
+    /config.toml: .*line 2[^]*unknown field `hold_sec`/,
+  );
   assert.equal((await world.cli("doctor")).code, 2);
 });
 

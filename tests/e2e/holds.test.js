@@ -95,13 +95,8 @@ scenario("a refresh holds for a background task, and a send does not", async (wo
   const pane = await world.agent();
   await pane.converse(`{{task:${UNTIL_GO}; touch finished}}`);
   await pane.status("shell");
-  await holdsFor(world, pane, {
-    reason: /background task.*until \[ -e go/,
-    async lift() {
-      await pane.assertDelivered(await world.arm("send", pane, "meanwhile"), "meanwhile");
-      go(world);
-    },
-  });
+  await pane.assertDelivered(await world.arm("send", pane, "meanwhile"), "meanwhile");
+  await holdsFor(world, pane, { reason: /background task.*until \[ -e go/, lift: () => go(world) });
   assert.ok(fs.existsSync(`${world.project}/finished`));
 });
 
@@ -176,10 +171,15 @@ onBoth("a stashed draft holds a refresh, and survives a send", async (world) => 
   await pane.draft("put aside");
   await pane.press("C-s");
   await pane.shows(/(draft|›) stashed/);
+  await pane.assertDelivered(await world.arm("send", pane, "meanwhile"), "meanwhile");
+  await until("the draft to return", async () => (await pane.box()) === "put aside");
+  await pane.ready();
+  await pane.press("C-s");
+  await until("the draft to be put aside again", async () => (await pane.box()) !== "put aside");
   await holdsFor(world, pane, {
     reason: /stashed draft/,
     async lift() {
-      await pane.assertDelivered(await world.arm("send", pane, "meanwhile"), "meanwhile");
+      await pane.press("C-s");
       await until("the draft to return", async () => (await pane.box()) === "put aside");
       await pane.press("C-u");
     },

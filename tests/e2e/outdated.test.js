@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
+import { rememberedAgents } from "../rig/journal.js";
 import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -39,8 +40,8 @@ scenario("changed values that need a restart are named, and nothing else is", as
   const reasons = ["changes was changed", "mine was added", "goes was removed"].map((why) => `MCP server ${why}`);
   assert.deepEqual(await outdated(world), [...reasons, "the settings' variable OLD was removed"]);
   assert.match((await world.cli("list")).stdout, /tmux:%0 is outdated: MCP server changes was changed; /);
-  const [remembered] = fs.readdirSync(`${world.state}/agents`);
-  assert.ok(!world.read(`${world.state}/agents/${remembered}`).includes(API_KEY));
+  const [remembered] = await rememberedAgents(world);
+  assert.ok(!remembered.includes(API_KEY));
 
   await world.reaches(await world.arm("refresh", pane), "done");
   assert.deepEqual(await outdated(world), []);

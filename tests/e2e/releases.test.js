@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import test from "node:test";
 import { isDeepStrictEqual } from "node:util";
 
 import { repliesInCmux, repliesInTmux } from "../releases/replies.js";
@@ -37,25 +36,24 @@ function assertKeeps(replies, file) {
   for (const release of RELEASES) assert.deepEqual(missing(replies, recorded(release, file)), [], release.name);
 }
 
-scenario("each --json reply has the fields, words and exit code that it was released with", async (world) => {
-  assertKeeps(await repliesInTmux(world), "replies-tmux.json");
-});
-
-inCmux("so has each reply that tells of cmux", async (world) => {
-  assertKeeps(await repliesInCmux(world), "replies-cmux.json");
-});
-
-test("each JSON field that the manual shows is in a recorded reply", () => {
+/** The JSON fields that the manual shows, and that none of the replies has. */
+function fieldsOnlyInManual(replies) {
   const [, notation] = fs.readFileSync(`${root}/docs/commands.md`, "utf8").match(/## JSON[^]*?```([^]*?)```/);
   const fields = [...new Set(notation.match(/(?<=[{,]\s*")[a-z_]+(?=")/g))];
   assert.ok(fields.length > 50);
-  const replies = JSON.stringify(
-    RELEASES.map((release) => ["tmux", "cmux"].map((mux) => recorded(release, `replies-${mux}.json`))),
-  );
-  assert.deepEqual(
-    fields.filter((field) => !replies.includes(`"${field}":`)),
-    [],
-  );
+  return fields.filter((field) => !JSON.stringify(replies).includes(`"${field}":`));
+}
+
+scenario("each --json reply has what it was released with, and every field that the manual shows", async (world) => {
+  const replies = await repliesInTmux(world);
+  assertKeeps(replies, "replies-tmux.json");
+  // The next test shows that we still give the fields that only cmux has.
+  const inCmuxOnly = RELEASES.map((release) => recorded(release, "replies-cmux.json"));
+  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly]), []);
+});
+
+inCmux("each reply that tells of cmux has what it was released with", async (world) => {
+  assertKeeps(await repliesInCmux(world), "replies-cmux.json");
 });
 
 for (const release of RELEASES) {

@@ -3,6 +3,7 @@ import fs from "node:fs";
 
 import { beforeResume } from "../doubles/faults.js";
 import { agents, processesOf } from "../rig/fleet.js";
+import { rememberedAgents } from "../rig/journal.js";
 import { crash, killServer, lost, restored } from "../rig/lost.js";
 import { inCmux, onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
@@ -65,7 +66,7 @@ scenario("no credential is kept or gained, and no permission rule is dropped wit
     flags: `--settings '{"permissions":{"deny":["Bash(x token=quince77)"]}}'`,
   });
   for (const pane of [plain, denying]) await crash(world, pane);
-  const kept = fs.readdirSync(`${world.state}/agents`).map((name) => world.read(`${world.state}/agents/${name}`));
+  const kept = await rememberedAgents(world);
   assert.doesNotMatch(kept.join(), /plum-tree-77|quince77/);
   assert.match((await world.cli("refresh", "--pane", denying.name)).stdout, /^SELFCYCLE_ABORT .*permission rule/);
   beforeResume(world, `env >${world.path("given")}`);
@@ -118,7 +119,7 @@ scenario(
     await exited.say("/exit");
     await exited.shows(/shell\$\n$/);
     const before = await killServer(world, [odd, plain, unprompted, byHand], { unseen: true });
-    const kept = fs.readdirSync(`${world.state}/agents`).map((name) => world.read(`${world.state}/agents/${name}`));
+    const kept = await rememberedAgents(world);
     assert.deepEqual([kept.length, [secret, API_KEY].filter((it) => kept.join().includes(it))], [5, []]);
 
     const elsewhere = await world.pane({ server: ["-L", "other"], cwd: before[3].cwd });

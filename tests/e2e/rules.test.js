@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 
 import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
+import { rememberedAgents } from "../rig/journal.js";
 import { scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
@@ -16,9 +17,10 @@ async function watch(world, rules) {
 
 /** An agent that turns up proves that `watch` has looked again, and applied its rules to what came before. */
 async function anotherLook(world) {
+  const isRemembered = async (session) => (await rememberedAgents(world)).some((text) => text.includes(session));
   for (let looks = 0; looks < 2; looks++) {
     const { sessionId } = await (await world.agent({ prompted: false })).agent();
-    await until("watch to see it", () => world.exists(`${world.state}/agents/${sessionId}.json`));
+    await until("watch to see it", () => isRemembered(sessionId));
   }
 }
 
@@ -122,4 +124,20 @@ scenario("a large agent is left alone after a restart has failed, and the log sa
   await large.assertUntouched(before);
   await world.reaches(await world.arm("refresh", await world.agent({ prompted: false })), "done");
   await until("its restart", async () => !(await find(before.pid)));
+});
+
+scenario("a revival that is refused for a passing reason is tried again", async (world) => {
+  world.exportAtLogin();
+  const outOfMemory = world.write("out-of-memory", "");
+  world.write("home/.bash_profile", `[ ! -e ${outOfMemory} ] || exit\n${world.read("home/.bash_profile")}`);
+  const pane = await world.agent();
+  const before = await pane.agent();
+  await watch(world, "revive = true");
+  await kill(before.pid);
+  await world.logs(/refused a refresh, by the rule revive: the login shell/);
+  world.remove(outOfMemory);
+  await until("a verdict", () => /leaves project down|armed a refresh/.test(world.log));
+  assert.doesNotMatch(world.log, /leaves project down/);
+  await world.reaches(await world.nthCycle(), "done");
+  await pane.assertRestarted(before);
 });

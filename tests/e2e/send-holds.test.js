@@ -60,7 +60,13 @@ for (const [step, text] of [
     await pause.reached();
     await pane.draft("MINE");
     pause.release();
-    await world.reaches(cycle, "needs_person", /someone typed/);
+    // If the watchdog sees their words before it has typed any of ours, they are an ordinary draft.
+    const isMixed = async () => (await pane.box()) !== "MINE";
+    const hasStopped = async () => {
+      const { state, reason } = await world.cycle(cycle);
+      return ((await isMixed()) ? /^needs_person: someone typed/ : /^holding: .*draft/).test(`${state}: ${reason}`);
+    };
+    await until("the cycle to stop for their words", hasStopped, { everyMs: 200 });
     assert.match(await pane.box(), /MINE/);
     assert.equal(world.model.requests.length, 1);
 

@@ -11,6 +11,21 @@ export async function sql(world, script) {
   assert.equal(code, 0, stderr);
 }
 
+/** The rows of a query, each as a list of values. */
+export async function query(world, statement) {
+  const python =
+    "import json, sqlite3, sys; print(json.dumps(sqlite3.connect(sys.argv[1], timeout=30).execute(sys.argv[2]).fetchall()))";
+  const { code, stdout, stderr } = await run("python3", ["-c", python, `${world.state}/journal.db`, statement]);
+  assert.equal(code, 0, stderr);
+  return JSON.parse(stdout);
+}
+
+/** What is stored of each remembered agent, as text: its row, and its file of flags if it has one. */
+export async function rememberedAgents(world) {
+  const rows = await query(world, "SELECT id, record FROM agents WHERE record IS NOT NULL");
+  return rows.map(([id, record]) => record + world.read(`${world.state}/flags/${id}.json`));
+}
+
 export function fillLog(world, lines) {
   return sql(
     world,

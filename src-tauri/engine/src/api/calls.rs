@@ -23,6 +23,7 @@ use crate::run::sweep_report::{self, SweepSummary};
 use crate::service::doctor::{self, Report};
 use crate::service::instance;
 use crate::service::setup::{self, SetupReport, SetupState};
+use crate::{Error, Result};
 
 crate::calls! {
     /// The calls that the window may make too. None of them takes a program to run, or a path.
@@ -50,7 +51,7 @@ crate::calls! {
 
     /// Arms a cycle, and returns at once.
     arm(Arm { request: ArmRequest }) -> Armed
-        = arm::arm(&api.store, &api.program, &api.config()?, &request, &Origin::default()).await?;
+        = arm_for_person(api, &request, &Origin::default()).await?;
 
     /// Cancels cycles or a sweep, unless they have committed to deliver.
     abort(Abort { selection: Selection }) -> Vec<Outcome>
@@ -145,7 +146,7 @@ crate::calls! {
     /// Like `arm`, with a shell command that must pass before the agent is stopped.
     arm_with_check(ArmWithCheck { request: ArmRequest, check: Option<String>, will_wait: bool }) -> Armed = {
         let origin = Origin { check, will_wait, ..Origin::default() };
-        arm::arm(&api.store, &api.program, &api.config()?, &request, &origin).await?
+        arm_for_person(api, &request, &origin).await?
     };
 
     /// Makes every check of `arm`, and arms nothing.
@@ -171,6 +172,12 @@ crate::calls! {
     /// Asks the app and `watch` to restart. Returns those that were running.
     relaunch(Relaunch {}) -> Vec<Role>
         = instance::request_relaunch(&api.store.paths).await?;
+}
+
+/// To a person or an agent, a store that fails is one more reason why nothing was armed.
+async fn arm_for_person(api: &Api, request: &ArmRequest, origin: &Origin) -> Result<Armed> {
+    let armed = arm::arm(&api.store, &api.program, &api.config()?, request, origin).await;
+    armed.map_err(Error::into_refusal)
 }
 
 #[cfg(test)]
