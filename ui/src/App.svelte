@@ -1,29 +1,44 @@
 <script lang="ts">
-  import { onMount } from "svelte";
+  import { untrack } from "svelte";
 
   import icon from "../../icons/icon.svg";
-  import { board } from "./board.svelte";
+  import { actions } from "./actions.svelte";
+  import { app } from "./bindings/app";
   import Banners from "./components/Banners.svelte";
   import Confirm from "./components/Confirm.svelte";
   import CyclesPage from "./cycles/CyclesPage.svelte";
-  import { engine } from "./engine";
   import FleetPage from "./fleet/FleetPage.svelte";
-  import { MODIFIER, shortcut } from "./keys";
+  import { handleShortcut, MODIFIER } from "./keys";
+  import { latest } from "./latest.svelte";
   import LogPage from "./log/LogPage.svelte";
   import PanesPage from "./panes/PanesPage.svelte";
+  import { resource } from "./resource.svelte";
   import SettingsPage from "./settings/SettingsPage.svelte";
-  import { PAGES, show, view } from "./view.svelte";
+  import { goTo, movePromptsToAgents, PAGES, showPage, view } from "./view.svelte";
   import { sentence } from "./words";
 
   const PAGE = { panes: PanesPage, fleet: FleetPage, cycles: CyclesPage, log: LogPage, settings: SettingsPage };
   const Page = $derived(PAGE[view.page]);
-  const needed = $derived(board.panes.filter((pane) => board.needsPerson(pane)).length);
+  const needingYou = $derived(latest.panes.filter(({ status }) => status.urgency === "needs_you").length);
 
-  onMount(() => board.follow());
-  $effect(() => void engine.remember(JSON.stringify(view), board.occupied));
+  latest.follow();
+  resource("destination", async () => {
+    const destination = await app.take_destination();
+    if (destination) goTo(destination);
+  });
+
+  $effect(() => {
+    const { panes } = latest;
+    untrack(() => movePromptsToAgents(panes));
+  });
+
+  $effect(() => {
+    // Saving fails only if the engine could not start, and a banner already says that.
+    app.save_view({ view: JSON.stringify(view), relaunch_blocker: actions.relaunchBlocker }).catch(() => undefined);
+  });
 </script>
 
-<svelte:window onkeydown={shortcut} />
+<svelte:window onkeydown={handleShortcut} />
 
 <div class="window">
   <header class="line">
@@ -31,10 +46,15 @@
     <h1>Selfcycle</h1>
     <nav class="line" aria-label="Pages">
       {#each PAGES as page, index (page)}
-        <button class="tab" title="{MODIFIER}{index + 1}" aria-current={page === view.page} onclick={() => show(page)}>
+        <button
+          class="tab"
+          title="{MODIFIER}{index + 1}"
+          aria-current={page === view.page}
+          onclick={() => showPage(page)}
+        >
           {sentence(page)}
-          {#if page === "panes" && needed > 0}
-            <span class="count" role="img" aria-label="{needed} in need of you">{needed}</span>
+          {#if page === "panes" && needingYou > 0}
+            <span class="count" role="img" aria-label="{needingYou} in need of you">{needingYou}</span>
           {/if}
         </button>
       {/each}
@@ -44,8 +64,8 @@
   <main><Page /></main>
 </div>
 
-{#if board.question}
-  <Confirm question={board.question} />
+{#if actions.question}
+  <Confirm question={actions.question} />
 {/if}
 
 <style>

@@ -1,9 +1,9 @@
 import { mount } from "svelte";
 
 import App from "./App.svelte";
+import { loadSavedView } from "./saved-view";
 import "./theme.css";
-import { recall } from "./view.svelte";
 
-// First, so that the window never shows another page on its way to the one it had.
-await recall();
+// Before mounting, so that the default page never flashes up.
+await loadSavedView();
 mount(App, { target: document.body });

@@ -1,27 +1,34 @@
 // How states, times and paths read on screen.
 
-import type { AgentState } from "./bindings/AgentState";
 import type { Chain } from "./bindings/Chain";
-import type { PaneSummary } from "./bindings/PaneSummary";
 import type { CycleState } from "./bindings/CycleState";
+import type { Status } from "./bindings/Status";
+import type { StatusKind } from "./bindings/StatusKind";
 
+/** The name of a colour in theme.css. */
 export type Tone = "good" | "active" | "attention" | "bad" | "quiet";
 
-export interface Status {
+export interface BadgeContent {
   label: string;
   tone: Tone;
 }
 
-const AGENT: Record<AgentState, Status> = {
-  starting: { label: "Starting", tone: "active" },
-  idle: { label: "Idle", tone: "good" },
-  busy: { label: "Working", tone: "active" },
-  background: { label: "Background task", tone: "active" },
-  waiting: { label: "Needs you", tone: "attention" },
-  suspended: { label: "Suspended", tone: "quiet" },
+const STATUS_TONES: Record<StatusKind, Tone> = {
+  needs_you: "attention",
+  lost: "bad",
+  api_error: "bad",
+  restarting: "active",
+  starting: "active",
+  working: "active",
+  background: "active",
+  paused: "quiet",
+  idle: "good",
+  suspended: "quiet",
+  resumable: "attention",
+  no_agent: "quiet",
 };
 
-export const CYCLE: Record<CycleState, Status> = {
+export const CYCLE_BADGES: Record<CycleState, BadgeContent> = {
   holding: { label: "Holding", tone: "active" },
   running: { label: "Running", tone: "active" },
   needs_person: { label: "Needs you", tone: "attention" },
@@ -31,21 +38,14 @@ export const CYCLE: Record<CycleState, Status> = {
   aborted: { label: "Aborted", tone: "quiet" },
 };
 
-export function paneStatus({ agent, type, refusal, lost }: PaneSummary): Status {
-  if (lost !== null) return { label: "Lost", tone: "bad" };
-  if (agent?.stopped_on) return { label: "API error", tone: "bad" };
-  if (agent?.paused && agent.state === "idle") return { label: "Paused", tone: "quiet" };
-  if (agent) return AGENT[agent.state];
-  if (type !== "terminal") return { label: sentence(type), tone: "quiet" };
-  return refusal === null ? { label: "Resumable", tone: "attention" } : { label: "No agent", tone: "quiet" };
+/** The words are the engine's. The window only adds a colour. */
+export function statusBadge({ kind, text }: Status): BadgeContent {
+  return { label: sentence(text), tone: STATUS_TONES[kind] };
 }
 
-export function folderName(path: string): string {
-  return path.split("/").findLast((part) => part !== "") ?? path;
-}
-
+/** Gives the text a capital, since the engine's texts start in lower case. */
 export function sentence(text: string): string {
-  // Their names have no capital, wherever they stand.
+  // "tmux" and "cmux" are never written with a capital.
   if (/^[ct]mux\b/.test(text)) return text;
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
@@ -59,7 +59,7 @@ export function day(milliseconds: number): string {
 }
 
 /** The time of day for today, and the date as well for anything older. */
-export function moment(milliseconds: number): string {
+export function shortTime(milliseconds: number): string {
   const date = new Date(milliseconds);
   const time = clockTime(milliseconds).slice(0, 5);
   return date.toDateString() === new Date().toDateString() ? time : `${day(milliseconds)} ${time}`;
@@ -76,17 +76,17 @@ export function duration(milliseconds: number): string {
   return `${whole(seconds / 3600)} h${rest((seconds % 3600) / 60, "min")}`;
 }
 
-export function chainStanding({ depth, max_depth, waiting, stopped_at }: Chain): string {
+export function describeChain({ depth, max_depth, waiting, stopped_at }: Chain): string {
   if (stopped_at !== null) return "Its chain of messages is stopped";
-  const kept = `${waiting.toString()} ${waiting === 1 ? "message waits" : "messages wait"} for a turn's end`;
-  return depth === 0 ? kept : `Messaging itself: ${depth.toString()} of at most ${max_depth.toString()}`;
+  const queue = `${waiting.toString()} ${waiting === 1 ? "message waits" : "messages wait"} for a turn's end`;
+  return depth === 0 ? queue : `Messaging itself: ${depth.toString()} of at most ${max_depth.toString()}`;
 }
 
 export function tokens(count: number): string {
   return count < 1000 ? count.toString() : `${Math.round(count / 1000).toString()}k`;
 }
 
-/** A working agent spins a symbol at the start of its title. */
+/** Removes the spinning symbol that a working agent puts at the start of its title. */
 export function plainTitle(title: string): string {
   return title.replace(/^[^\p{L}\p{N}!-~]+/u, "");
 }

@@ -7,8 +7,8 @@ import userEvent from "@testing-library/user-event";
 import { expect, onTestFinished, vi } from "vitest";
 
 import App from "../src/App.svelte";
-import { board } from "../src/board.svelte";
-import { view } from "../src/view.svelte";
+import { actions } from "../src/actions.svelte";
+import { defaultView, view } from "../src/view.svelte";
 import * as samples from "./samples.js";
 
 // Only a failing test waits this long, and a busy machine can stall a passing one for seconds.
@@ -20,47 +20,55 @@ HTMLSelectElement.prototype.querySelector = function (selector) {
   return Element.prototype.querySelector.call(this, selector);
 };
 
-const FIRST_VIEW = JSON.stringify(view);
-
 /** Runs everything that is waiting on a promise. */
 export const settled = () => new Promise((resolve) => setTimeout(resolve));
 
 /**
- * Each property of the result is the reply to the command of that name, or a function of the command's arguments.
- * `journal` holds the `cycles` and the `log` from which the commands that query them are answered.
+ * Each property of the result is the reply to the call of that name, or a function of the call's parameters.
+ * `journal` holds the `cycles` and the `log` from which the calls that query them are answered.
  */
 export function startApp({ cycles = [], log = [], ...replies } = {}) {
   const calls = [];
   const journal = { cycles, log };
+  const matching = ({ cycle, agent, text }) =>
+    journal.log.filter(
+      (it) => (!cycle || it.cycle === cycle) && (!agent || it.agent_id === agent) && it.message.includes(text),
+    );
   const app = {
     fleet: samples.fleet(),
-    standing: samples.standing,
+    status: samples.serviceStatus,
+    home: "/home/me",
     settings: samples.settings,
-    setup_state: "missing",
-    destination: null,
+    plugin_state: "missing",
     chains: [],
     sweeps: [],
-    cycles: ({ pane }) => journal.cycles.filter(({ pane_key }) => !pane || pane_key === pane),
-    cycle: ({ cycle }) => journal.cycles.find(({ id }) => id === cycle),
-    events: ({ cycle, after, before = Infinity, most }) =>
-      journal.log.filter((it) => it.id > after && it.id < before && (!cycle || it.cycle === cycle)).slice(-most),
+    cycles: ({ agent }) => journal.cycles.filter(({ agent_id }) => !agent || agent_id === agent),
+    cycle: ({ id }) => journal.cycles.find((cycle) => cycle.id === id),
+    last_events: ({ filter, before, most }) =>
+      matching(filter)
+        .filter(({ id }) => id < (before ?? Infinity))
+        .slice(-most),
+    events_after: ({ filter, after, most }) =>
+      matching(filter)
+        .filter(({ id }) => id > after)
+        .slice(0, most),
     ...replies,
     journal,
-    /** The arguments of each call of this command. */
-    calls: (command) => calls.filter(([name]) => name === command).map(([, args]) => args),
+    /** The parameters of each call of this name. */
+    calls: (call) => calls.filter(([name]) => name === call).map(([, params]) => params),
     announce: (topic) => emit(topic).then(settled),
   };
   // As JSON, like the real thing, so that neither side holds the other's objects.
   const copy = (value) => JSON.parse(JSON.stringify(value ?? null));
-  const answer = async (command, args) => {
-    calls.push([command, copy(args)]);
-    return copy(await (typeof app[command] === "function" ? app[command](args) : app[command]));
+  const answer = async (_command, { request: { call, params } }) => {
+    calls.push([call, copy(params)]);
+    return copy(await (typeof app[call] === "function" ? app[call](params) : app[call]));
   };
   mockIPC(answer, { shouldMockEvents: true });
 
-  Object.assign(view, JSON.parse(FIRST_VIEW));
-  Object.assign(board, { fleet: null, cycles: [], chains: [], acting: false });
-  board.standing = board.failure = board.outage = board.question = undefined;
+  Object.assign(view, defaultView());
+  Object.assign(actions, { running: [], question: undefined });
+  actions.failures.clear();
   onTestFinished(async () => {
     cleanup();
     await settled();
@@ -69,12 +77,16 @@ export function startApp({ cycles = [], log = [], ...replies } = {}) {
   return app;
 }
 
+export async function renderWindow() {
+  render(App);
+  await settled();
+}
+
 /** Starts the stand-in, and opens the window on `page`. */
 export async function openWindow(replies, page = "panes") {
   const app = startApp(replies);
   view.page = page;
-  render(App);
-  await settled();
+  await renderWindow();
   return app;
 }
 

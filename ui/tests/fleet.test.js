@@ -4,16 +4,24 @@ import { expect, test } from "vitest";
 import { click, find, openWindow, shows, user } from "./app.js";
 import { fleet } from "./samples.js";
 
-const choice = (name, verdict = "goes") => ({ id: name, pane: name, name, verdict, why: "why", drives: false });
+const choice = (name, verdict = "goes") => ({
+  id: `id-${name}`,
+  agent_id: name,
+  pane: name,
+  name,
+  verdict,
+  why: "why",
+  drives: false,
+});
 
 test("a sweep is for the agents that are picked, and never one that is refused or skipped", async () => {
-  const choose = [choice("a"), choice("b"), choice("c"), choice("d", "refused"), choice("e", "skipped")];
-  const app = await openWindow({ choose }, "fleet");
+  const choices = [choice("a"), choice("b"), choice("c"), choice("d", "refused"), choice("e", "skipped")];
+  const app = await openWindow({ preview_sweep: choices }, "fleet");
   await user.click((await screen.findAllByRole("checkbox"))[0]);
   await user.type(find("textarea"), "new version");
   await click(/^Refresh\s+2\s+agents$/);
-  const request = { kind: "refresh", outdated: true, panes: ["b", "c"], prompt: "new version" };
-  expect(app.calls("sweep")).toEqual([{ request }]);
+  const request = { kind: "refresh", outdated: true, pick: { agents: ["b", "c"] }, prompt: "new version" };
+  expect(app.calls("start_sweep")).toEqual([{ request, will_wait: false }]);
 });
 
 test("a running sweep shows its progress in place of the picker, and can be aborted", async () => {
@@ -23,17 +31,17 @@ test("a running sweep shows its progress in place of the picker, and can be abor
   ];
   const running = { id: "s1", kind: "refresh", rule: null, state: "running", armed_at: 0, ended_at: null };
   const sweeps = [{ ...running, reason: "1 of 2 done", ended: 1, panes }];
-  const app = await openWindow({ choose: [], sweeps, abort: [] }, "fleet");
+  const app = await openWindow({ preview_sweep: [], sweeps, abort: [] }, "fleet");
   await shows("[aria-label=Sweep]", /1 of 2 done.*b Holding Waiting for the draft/);
   expect([find("progress").value, find("form")]).toEqual([1, null]);
   await click("Abort");
-  expect(app.calls("abort")).toEqual([{ cycle: "s1" }]);
+  expect(app.calls("abort")).toEqual([{ selection: { id: "s1" } }]);
 });
 
 test("an agent that is lost with its pane can be restored from the banner", async () => {
-  const app = await openWindow({ fleet: { ...fleet(), lost: [{ pane: null }] }, choose: [choice("shop")] });
+  const app = await openWindow({ fleet: { ...fleet(), lost: [{ pane: null }] }, preview_sweep: [choice("shop")] });
   await click("Restore…");
   await click(/^Restore\s+1\s+agent$/);
-  const request = { kind: "restore", outdated: false, panes: ["shop"], prompt: null };
-  expect(app.calls("sweep")).toEqual([{ request }]);
+  const request = { kind: "restore", outdated: false, pick: { agents: ["shop"] }, prompt: null };
+  expect(app.calls("start_sweep")).toEqual([{ request, will_wait: false }]);
 });

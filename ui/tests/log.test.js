@@ -1,72 +1,103 @@
 import { fireEvent } from "@testing-library/svelte";
 import { expect, test, vi } from "vitest";
 
-import { Logbook } from "../src/log/logbook.svelte";
-import { choose, click, find, openWindow, settled, shows, startApp, text, user } from "./app.js";
+import { choose, click, find, openWindow, settled, shows, text, user } from "./app.js";
 import { event, fleet, lines, pane } from "./samples.js";
 
 const LOG = "[aria-label=Log]";
 
 const log = [
-  event(1, { pane_key: "key-calm", cycle: "c1", message: "Armed a refresh" }),
-  event(2, { pane_key: "key-hasty", level: "warn", message: "a draft is lost", excerpt: "<b>half a thought" }),
+  event(1, { agent_id: "agent-calm", cycle: "c1", message: "Armed a refresh" }),
+  event(2, { agent_id: "agent-hasty", level: "warn", message: "a draft is lost", excerpt: "<b>half a thought" }),
   event(3, { level: "error", message: "refused", seen: "no such pane" }),
 ];
 
-async function logbookOf(log) {
-  const [app, logbook] = [startApp({ log }), new Logbook()];
-  logbook.follow();
+async function scrollToTop() {
+  // This DOM lays nothing out.
+  vi.spyOn(find(LOG), "scrollHeight", "get").mockReturnValue(100_000);
+  await fireEvent.scroll(find(LOG), { target: { scrollTop: 0 } });
   await settled();
-  return { app, logbook };
 }
 
-test("the logbook reads a long log in pages, and then only what is new, each line once", async () => {
-  const { app, logbook } = await logbookOf(lines(4500));
-  app.journal.log = lines(7000);
+test("a long log is read one page at a time: older pages on scrolling up, and new lines as they come", async () => {
+  const app = await openWindow({ log: lines(450) }, "log");
+  await shows("footer", /^The newest 200 lines/);
+  expect(app.calls("last_events")).toHaveLength(1);
+  await scrollToTop();
+  await shows("footer", /^The newest 400 lines/);
+  expect(text(LOG)).toMatch(/line 251 /);
+  await scrollToTop();
+  await scrollToTop();
+  app.journal.log = lines(460);
   await app.announce("journal");
-  expect(logbook.loading).toBe(false);
-  expect(logbook.lines.map(({ id }) => id).join()).toBe(app.journal.log.map(({ id }) => id).join());
-  expect(app.calls("events").map(({ after, before }) => before ?? after)).toEqual([0, 2501, 501, 4500]);
+  await shows("footer", /^460 lines/);
+  expect(app.calls("last_events").map(({ before }) => before)).toEqual([null, 251, 51]);
+  expect(app.calls("events_after").map(({ after }) => after)).toEqual([450]);
 });
 
-test.each([
-  [{}, [1, 2, 3]],
-  [{ pane: "key-calm" }, [1]],
-  [{ level: "warn" }, [2, 3]],
-  [{ level: "error" }, [3]],
-  [{ text: "aRMED A" }, [1]],
-  [{ text: "c1" }, [1]],
-  [{ text: "thought" }, [2]],
-  [{ text: "such pane" }, [3]],
-  [{ text: "armed", level: "warn" }, []],
-])("the filter %j matches lines %j", async (filter, ids) => {
-  const { logbook } = await logbookOf(log);
-  expect(logbook.matching({ pane: null, level: "info", text: "", ...filter }).map(({ id }) => id)).toEqual(ids);
+test("after a flood of new lines the page skips to the newest, and an older page that was on its way is dropped", async () => {
+  const app = await openWindow({ log: lines(450) }, "log");
+  const lastEvents = app.last_events;
+  let answer;
+  app.last_events = (params) =>
+    params.before ? new Promise((resolve) => (answer = () => resolve(lastEvents(params)))) : lastEvents(params);
+  await scrollToTop();
+  app.journal.log = lines(5000);
+  await app.announce("journal");
+  answer();
+  await click(/Follow again/);
+  await shows(LOG, /line 5000$/);
+  expect(text("footer")).toMatch(/^The newest 200 lines/);
 });
 
-test("the page shows a picked line as text, and copies and exports what matches", async () => {
-  const app = await openWindow({ log, fleet: fleet(pane("calm"), pane("hasty")), export_log: "/saved.log" }, "log");
-  await choose("Filter by pane", "hasty");
+test("a slow answer to an older filter does not replace the lines of a newer one", async () => {
+  const app = await openWindow({ log: lines(30) }, "log");
+  const lastEvents = app.last_events;
+  const answers = {};
+  app.last_events = (params) =>
+    new Promise((resolve) => (answers[params.filter.text] = () => resolve(lastEvents(params))));
+  await user.type(find("[type=search]"), "27");
+  expect(text("footer")).toMatch(/^30 lines/);
+  for (const filter of ["27", "2"]) {
+    answers[filter]();
+    await settled();
+    expect(text("footer")).toMatch(/^1 line /);
+  }
+});
+
+test("a filter that the engine rejects is explained", async () => {
+  const app = await openWindow({ log }, "log");
+  app.last_events = () => Promise.reject({ refusal: null, message: "the text is too long" });
+  await user.type(find("[type=search]"), "x");
+  await shows("[role=alert]", /^The text is too long/);
+});
+
+test("the page shows a picked line as text, and has the engine copy and export what matches", async () => {
+  const replies = { export_log: "/saved.log", log_text: "as the engine writes it" };
+  const app = await openWindow({ log, fleet: fleet(pane("calm"), pane("hasty")), ...replies }, "log");
+  await choose("Filter by agent", "hasty");
   await choose("Filter by level", "Warnings and errors");
   await user.type(find("[type=search]"), "draft");
   await shows("footer", /^1 line /);
+  const filter = { agent: "agent-hasty", level: "warn", text: "draft", cycle: null, notices_only: false };
+  expect(app.calls("last_events").at(-1).filter).toEqual(filter);
   await user.click(find("[role=option]"));
   await shows("[aria-label='Picked line']", /a draft is lost.*<b>half a thought/);
 
-  const copy = vi.spyOn(navigator.clipboard, "writeText");
+  const write = vi.spyOn(navigator.clipboard, "write").mockResolvedValue();
   await click("Copy");
-  expect(copy.mock.calls).toEqual([["1970-01-01T00:00:02.000Z - warn a draft is lost\n      | <b>half a thought"]]);
+  const [[item]] = write.mock.calls[0];
+  expect(await (await item.getType("text/plain")).text()).toBe("as the engine writes it");
+  expect(app.calls("log_text")).toEqual([{ filter, most: 10_000 }]);
   await click("Export");
   await shows("footer", /Saved to \/saved.log/);
-  expect(app.calls("export_log")).toEqual([{ pane: "key-hasty", level: "warn", text: "draft" }]);
+  expect(app.calls("export_log")).toEqual([{ filter }]);
 });
 
 test("scrolling up pauses the log, and it follows again when asked", async () => {
   const app = await openWindow({ log: lines(100) }, "log");
   await shows(LOG, /line 100$/);
-  // This DOM lays nothing out.
-  vi.spyOn(find(LOG), "scrollHeight", "get").mockReturnValue(2200);
-  await fireEvent.scroll(find(LOG), { target: { scrollTop: 0 } });
+  await scrollToTop();
   app.journal.log = lines(101);
   await app.announce("journal");
   await shows("footer", /^101 lines Paused/);

@@ -2,20 +2,28 @@ import { screen } from "@testing-library/svelte";
 import { expect, test } from "vitest";
 
 import { button, choose, click, find, openWindow, shows, text, user } from "./app.js";
-import { cycle, event, fleet, pane, shell } from "./samples.js";
+import { cycle, event, fleet, pane, shell, status } from "./samples.js";
 
 const PANE = "[aria-label=Pane]";
 const CYCLE = "[aria-label=Cycle]";
 const rows = () => [...document.querySelectorAll("[data-pane] strong")].map((name) => name.textContent);
 const requests = (app) => app.calls("arm").map(({ request }) => request);
-const plain = { pane: "tmux:shop", prompt: null, when: "safe", trust_binding: false, focus: null, checkpoint: false };
+const plain = {
+  pane: "tmux:shop",
+  agent: "agent-shop",
+  prompt: null,
+  when: "safe",
+  trust_binding: false,
+  focus: null,
+  checkpoint: false,
+};
 
 const mixedFleet = fleet(
   shell("bash"),
   pane("other", { workspace: "elsewhere" }),
   pane("shop", { title: "Fix the checkout flow" }),
-  pane("docs", { agent: { state: "busy" } }),
-  pane("infra", { agent: { state: "waiting" } }),
+  pane("docs", { status: status("working", "working") }),
+  pane("infra", { status: status("needs_you", "needs_you") }),
 );
 
 test("an agent appears when the app announces it", async () => {
@@ -54,11 +62,11 @@ test("the keyboard alone finds a pane, refreshes it and shows the cycles", async
 });
 
 test("a refusal is shown and keeps the prompt, which a second try then sends", async () => {
-  const refusal = { refused: true, message: "the program does not start" };
+  const refusal = { refusal: "program_does_not_start", message: "the program does not start" };
   const app = await openWindow({ fleet: fleet(pane("shop")), arm: () => Promise.reject(refusal) });
   await user.type(find("textarea"), "worth keeping");
   await click("Refresh");
-  await shows("[role=alert]", /^Nothing was touched: the program does not start/);
+  await shows("[role=alert]", /^shop: Nothing was touched: the program does not start/);
   expect(find("textarea").value).toBe("worth keeping");
 
   app.arm = {};
@@ -88,18 +96,18 @@ test("a hold says what it waits for, and can be aborted at once", async () => {
   await shows("[data-pane]", /Refresh: waiting for the draft/);
   expect((await button("Refresh")).disabled).toBe(true);
   await click("Abort");
-  expect(app.calls("abort")).toEqual([{ cycle: "cycle-shop" }]);
+  expect(app.calls("abort")).toEqual([{ selection: { id: "cycle-shop" } }]);
 });
 
 test("a hold is hurried only after a yes", async () => {
   const app = await openWindow({ cycles: [cycle("shop", "holding")], proceed: [] }, "cycles");
-  await click("Stop waiting");
+  await click("Proceed");
   await shows("dialog", /Restart shop now\?/);
   await click("Cancel");
   expect([text("dialog"), app.calls("proceed")]).toEqual(["", []]);
-  await click("Stop waiting");
+  await click("Proceed");
   await click("Restart now");
-  expect(app.calls("proceed")).toEqual([{ cycle: "cycle-shop" }]);
+  expect(app.calls("proceed")).toEqual([{ selection: { id: "cycle-shop" } }]);
 });
 
 test("a refresh that cuts work off asks first, and the next one is safe again", async () => {
@@ -135,7 +143,8 @@ test("pause, compact, resume and a refresh after a pause each send their request
 
 test("a binding that the agent did not write is used only by a button that says so", async () => {
   const tracked = { session_id: "s", cwd: null, command: "claude", source: "cli", trusted: false, stale: false };
-  const app = await openWindow({ fleet: fleet(shell("shop", { mux: "cmux", tracked })) });
+  const untrusted = pane("shop", { agent: null, tracked, refusal: "not trusted", refusal_kind: "untrusted_binding" });
+  const app = await openWindow({ fleet: fleet(untrusted) });
   expect(screen.getByLabelText("Refresh shop").disabled).toBe(true);
   await click("Trust it and refresh");
   expect(requests(app)).toEqual([{ ...plain, mode: "refresh", trust_binding: true }]);

@@ -2,11 +2,16 @@
 
 const binding = (folder) => ({ session_id: `session-${folder}`, cwd: `/home/me/${folder}`, command: null });
 
+export const status = (kind, urgency = "idle", text = kind.replace("_", " ")) => ({ kind, text, urgency });
+
 export function pane(folder, { agent, ...rest } = {}) {
   const idle = { kind: "claude", pid: 100, version: "2.1.0", state: "idle", context_tokens: 21_300 };
   return {
     id: `tmux:${folder}`,
     key: `key-${folder}`,
+    agent_id: `agent-${folder}`,
+    name: folder,
+    status: status("idle"),
     mux: "tmux",
     type: "terminal",
     title: "Task",
@@ -16,6 +21,7 @@ export function pane(folder, { agent, ...rest } = {}) {
     binding: binding(folder),
     tracked: null,
     refusal: null,
+    refusal_kind: null,
     outdated: [],
     lost: null,
     exempt: false,
@@ -24,7 +30,8 @@ export function pane(folder, { agent, ...rest } = {}) {
 }
 
 export function shell(name, rest) {
-  return pane(name, { agent: null, binding: null, title: name, refusal: "no agent is running", ...rest });
+  const empty = { agent: null, agent_id: null, name: null, binding: null, status: status("no_agent") };
+  return pane(name, { ...empty, title: name, refusal: "no agent is running", refusal_kind: "no_agent", ...rest });
 }
 
 export function fleet(...panes) {
@@ -35,6 +42,8 @@ export function cycle(folder, state, rest) {
   return {
     id: `cycle-${folder}`,
     mode: "refresh",
+    agent_id: `agent-${folder}`,
+    name: folder,
     pane: `tmux:${folder}`,
     pane_key: `key-${folder}`,
     state,
@@ -56,14 +65,14 @@ export function cycle(folder, state, rest) {
 }
 
 export function event(id, rest) {
-  const nothing = { cycle: null, pane_key: null, state: null, seen: null, excerpt: null };
+  const nothing = { cycle: null, agent_id: null, sweep: null, pane_key: null, state: null, seen: null, excerpt: null };
   return { id, at: id * 1000, level: "info", message: `line ${id}`, ...nothing, ...rest };
 }
 
 /** A log of so many plain lines. */
 export const lines = (count) => Array.from({ length: count }, (_, index) => event(index + 1));
 
-export const standing = { config_problem: null, relaunch_waits_for: null, relaunch_problem: null, home: "/home/me" };
+export const serviceStatus = { config_problem: null, relaunch_waits_for: null, relaunch_problem: null };
 
 export const settings = {
   path: "/home/me/config.toml",

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 
 import { button, click, find, openWindow, shows, text, user } from "./app.js";
-import { standing } from "./samples.js";
+import { serviceStatus } from "./samples.js";
 
 const field = (name) => find(`[name='${name}']`);
-const holdsUpRelaunch = (app) => app.calls("remember").at(-1).occupied;
+const holdsUpRelaunch = (app) => app.calls("save_view").at(-1).relaunch_blocker;
 
 test("the form saves only the settings that differ from the file", async () => {
   const app = await openWindow({}, "settings");
@@ -31,18 +31,19 @@ test("an unsaved setting holds a relaunch up until it is reverted", async () => 
 });
 
 test("one click installs the plugin, and one removes it", async () => {
-  const app = await openWindow({ setup: { changes: [], not_ours: [] } }, "settings");
+  const report = { changes: [], not_ours: [] };
+  const app = await openWindow({ install_plugin: report, remove_plugin: report }, "settings");
   await click("Install");
-  app.setup_state = "current";
+  app.plugin_state = "current";
   await app.announce("journal");
   await click("Remove");
-  expect(app.calls("setup")).toEqual([{ remove: false }, { remove: true }]);
+  expect([app.calls("install_plugin"), app.calls("remove_plugin")]).toEqual([[{}], [{}]]);
 });
 
 test("a mistake in the config is shown until it is mended", async () => {
-  const app = await openWindow({ standing: { ...standing, config_problem: "bad config: line 2" } });
+  const app = await openWindow({ status: { ...serviceStatus, config_problem: "bad config: line 2" } });
   await shows("[role=alert]", /keeps the settings that it had. line 2$/);
-  app.standing = standing;
-  await app.announce("standing");
+  app.status = serviceStatus;
+  await app.announce("status");
   expect(text("[role=alert]")).toBe("");
 });

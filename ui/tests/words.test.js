@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 
-import { chainStanding, duration, folderName, paneStatus, plainTitle, sentence, tokens } from "../src/words";
-import { pane, shell } from "./samples.js";
+import { describeChain, duration, plainTitle, sentence, tokens } from "../src/words";
 
 test.each([
   [duration, -5, "0 ms"],
@@ -14,8 +13,6 @@ test.each([
   [duration, 5_400_000, "1 h 30 min"],
   [tokens, 999, "999"],
   [tokens, 21_600, "22k"],
-  [folderName, "/home/me/shop/", "shop"],
-  [folderName, "/", "/"],
   [sentence, "the pane has gone", "The pane has gone"],
   [sentence, "tmux has gone", "tmux has gone"],
   [plainTitle, "✳ Écrire", "Écrire"],
@@ -25,24 +22,10 @@ test.each([
 });
 
 test.each([
-  ["Idle", pane("a")],
-  ["Needs you", pane("a", { agent: { state: "waiting" } })],
-  ["Paused", pane("a", { agent: { paused: true } })],
-  ["Working", pane("a", { agent: { paused: true, state: "busy" } })],
-  ["API error", pane("a", { agent: { stopped_on: "overloaded" } })],
-  ["Lost", pane("a", { agent: null, lost: "crashed" })],
-  ["Resumable", pane("a", { agent: null })],
-  ["No agent", shell("a")],
-  ["Browser", shell("a", { type: "browser" })],
-])("a pane can read as %s", (label, pane) => {
-  expect(paneStatus(pane).label).toBe(label);
-});
-
-test.each([
   ["1 message waits for a turn's end", { waiting: 1 }],
   ["2 messages wait for a turn's end", { waiting: 2 }],
   ["Messaging itself: 2 of at most 5", { depth: 2 }],
   ["Its chain of messages is stopped", { depth: 2, stopped_at: 1 }],
 ])("a chain can read as %s", (expected, chain) => {
-  expect(chainStanding({ depth: 0, max_depth: 5, waiting: 0, stopped_at: null, ...chain })).toBe(expected);
+  expect(describeChain({ depth: 0, max_depth: 5, waiting: 0, stopped_at: null, ...chain })).toBe(expected);
 });

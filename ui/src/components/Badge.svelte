@@ -1,7 +1,7 @@
 <script lang="ts">
-  import type { Status } from "../words";
+  import type { BadgeContent } from "../words";
 
-  const { status }: { status: Status } = $props();
+  const { status }: { status: BadgeContent } = $props();
 </script>
 
 <span class="badge" style:color="var(--{status.tone})">{status.label}</span>

@@ -1,49 +1,53 @@
 <script lang="ts">
-  import { board } from "../board.svelte";
+  import { actions } from "../actions.svelte";
+  import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
   import { sentence } from "../words";
 
-  const homeless = $derived(board.fleet?.lost.filter(({ pane }) => pane === null).length ?? 0);
+  const lostWithoutPane = $derived(latest.fleet?.lost.filter(({ pane }) => pane === null).length ?? 0);
 </script>
 
-{#if board.outage}
-  <p class="banner bad" role="alert">{sentence(board.outage.message)}</p>
+{#if latest.failure}
+  <p class="banner bad" role="alert">{sentence(latest.failure.message)}</p>
 {/if}
-{#if board.standing?.config_problem}
+{#if latest.status?.config_problem}
   <div class="banner bad" role="alert">
     <strong>The config file has a mistake, so the app keeps the settings that it had.</strong>
-    <pre>{board.standing.config_problem.replace(/^bad config: /, "")}</pre>
+    <pre>{latest.status.config_problem.replace(/^bad config: /, "")}</pre>
   </div>
 {/if}
-{#if board.standing?.relaunch_problem}
+{#if latest.status?.relaunch_problem}
   <p class="banner bad" role="alert">
     <strong>The app could not relaunch, and keeps the settings that it had.</strong>
-    {sentence(board.standing.relaunch_problem)}. Mend that, then choose Relaunch.
+    {sentence(latest.status.relaunch_problem)}. Mend that, then choose Relaunch.
   </p>
 {/if}
-{#if board.standing?.relaunch_waits_for}
+{#if latest.status?.relaunch_waits_for}
   <p class="banner active" role="status">
-    The app will relaunch. It is waiting for {board.standing.relaunch_waits_for}.
+    The app will relaunch. It is waiting for {latest.status.relaunch_waits_for}.
   </p>
 {/if}
-{#each board.fleet?.problems ?? [] as problem (problem)}
+{#each latest.fleet?.problems ?? [] as problem (problem)}
   <p class="banner attention" role="alert"><strong>Some panes are out of reach.</strong> {sentence(problem)}.</p>
 {/each}
-{#if view.page === "panes" && homeless > 0}
+{#if view.page === "panes" && lostWithoutPane > 0}
   <div class="banner attention line" role="status">
     <p class="grow">
-      {homeless === 1 ? "One agent is" : `${homeless.toString()} agents are`} lost, with no pane to go back to.
+      {lostWithoutPane === 1 ? "One agent is" : `${lostWithoutPane.toString()} agents are`} lost, with no pane to go back
+      to.
     </p>
     <button class="button" onclick={() => Object.assign(view, { page: "fleet", job: "restore" })}>Restore…</button>
   </div>
 {/if}
-{#if board.failure}
-  {const { refused, message } = $derived(board.failure)}
+{#each actions.failures.values() as { key, name, refusal, message } (key)}
   <div class="banner bad line" role="alert">
-    <p class="grow">{refused ? `Nothing was touched: ${message}` : sentence(message)}</p>
-    <button class="button" onclick={() => (board.failure = undefined)}>Dismiss</button>
+    <p class="grow">
+      {#if name}<strong>{name}:</strong>{/if}
+      {refusal ? `Nothing was touched: ${message}` : sentence(message)}
+    </p>
+    <button class="button" onclick={() => actions.failures.delete(key)}>Dismiss</button>
   </div>
-{/if}
+{/each}
 
 <style>
   .banner {

@@ -1,5 +1,5 @@
 <script lang="ts">
-  import type { Question } from "../board.svelte";
+  import type { Question } from "../actions.svelte";
 
   const { question }: { question: Question } = $props();
 

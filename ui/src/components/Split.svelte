@@ -2,7 +2,7 @@
 <script lang="ts">
   import type { Snippet } from "svelte";
 
-  import { arrows, focus } from "../keys";
+  import { focus, moveWithArrows } from "../keys";
   import { view } from "../view.svelte";
 
   const { label, list, children }: { label: string; list: Snippet; children: Snippet } = $props();
@@ -25,7 +25,7 @@
       bind:value={view.search}
       onkeydown={leaveSearch}
     />
-    <div class="list" {@attach arrows}>{@render list()}</div>
+    <div class="list" {@attach moveWithArrows}>{@render list()}</div>
   </aside>
   <div class="detail">
     <button class="link back" onclick={() => (view.inDetail = false)}>‹ {label}</button>

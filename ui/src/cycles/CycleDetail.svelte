@@ -1,54 +1,54 @@
 <script lang="ts">
+  import { actions, cycleTarget } from "../actions.svelte";
   import type { CycleSummary } from "../bindings/CycleSummary";
+  import { engine } from "../bindings/engine";
   import type { LogEvent } from "../bindings/LogEvent";
-  import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
-  import { engine, follow } from "../engine";
+  import ReadFailure from "../components/ReadFailure.svelte";
+  import { WHOLE_LOG } from "../log/paged-log.svelte";
+  import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
-  import { CYCLE, folderName, sentence } from "../words";
+  import { CYCLE_BADGES, sentence } from "../words";
   import Timeline from "./Timeline.svelte";
 
   const { id }: { id: string } = $props();
 
   const MOST_EVENTS = 500;
 
-  let shown = $state.raw<{ cycle: CycleSummary; events: LogEvent[] }>();
-  let problem = $state<string>();
-
-  $effect(() => {
-    const cycle = id;
-    const read = async () => {
-      // An ended cycle changes no more, and its prompt can be long.
-      if (shown?.cycle.ended_at) return;
-      shown = { cycle: await engine.cycle(cycle), events: await engine.events({ cycle }, MOST_EVENTS) };
-    };
-    return follow("journal", read, (failure) => (problem = failure?.message));
+  const cycleId = $derived(id);
+  const details = resource("journal", async (previous?: { cycle: CycleSummary; events: LogEvent[] }) => {
+    // An ended cycle does not change, and its prompt can be long, so it is read only once.
+    if (previous?.cycle.ended_at) return previous;
+    const cycle = await engine.cycle({ id: cycleId });
+    const filter = { ...WHOLE_LOG, cycle: cycle.id };
+    return { cycle, events: await engine.last_events({ filter, before: null, most: MOST_EVENTS }) };
   });
 
   function showLog() {
-    Object.assign(view, { page: "log", log: { pane: null, level: "info", text: id } });
+    Object.assign(view, { page: "log", log: { agent: null, level: "info", text: id } });
   }
 </script>
 
-{#if shown}
-  {const { cycle, events } = $derived(shown)}
+<ReadFailure failure={details.failure} />
+{#if details.value}
+  {const { cycle, events } = $derived(details.value)}
   <section class="card" aria-label="Cycle">
     <header>
       <div class="line wrap">
         <div class="line title">
-          <h2 class="clip">{sentence(cycle.mode)} {folderName(cycle.binding.cwd)}</h2>
-          <Badge status={CYCLE[cycle.state]} />
+          <h2 class="clip">{sentence(cycle.mode)} {cycle.name}</h2>
+          <Badge status={CYCLE_BADGES[cycle.state]} />
         </div>
         <div class="line">
           {#if cycle.can_proceed}
-            <button class="button" onclick={() => board.proceed(cycle)}>Stop waiting</button>
+            <button class="button" onclick={() => actions.proceed(cycle)}>Proceed</button>
           {/if}
           {#if cycle.ended_at === null}
             <button
               class="button danger"
               title={cycle.can_abort ? "The prompt will not be sent" : "Too late: the cycle has committed"}
               disabled={!cycle.can_abort}
-              onclick={() => board.abort(cycle)}
+              onclick={() => actions.abort(cycleTarget(cycle), cycle.id)}
             >
               Abort
             </button>
@@ -83,8 +83,6 @@
       <Timeline {events} open={cycle.ended_at === null} />
     </div>
   </section>
-{:else if problem}
-  <p class="muted">{sentence(problem)}.</p>
 {/if}
 
 <style>

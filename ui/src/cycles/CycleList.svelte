@@ -1,12 +1,12 @@
 <script lang="ts">
   import type { CycleSummary } from "../bindings/CycleSummary";
   import Badge from "../components/Badge.svelte";
-  import { CYCLE, folderName, moment, sentence } from "../words";
+  import { CYCLE_BADGES, shortTime, sentence } from "../words";
 
   interface Props {
     cycles: CycleSummary[];
     picked?: string;
-    /** On getting the focus. */
+    /** Called when a row gets the focus. */
     pick?: (cycle: CycleSummary) => unknown;
     open: (cycle: CycleSummary) => unknown;
   }
@@ -24,11 +24,11 @@
         onclick={() => open(cycle)}
       >
         <span class="line">
-          <span class="clip grow">{sentence(cycle.mode)} <strong>{folderName(cycle.binding.cwd)}</strong></span>
-          <Badge status={CYCLE[cycle.state]} />
+          <span class="clip grow">{sentence(cycle.mode)} <strong>{cycle.name}</strong></span>
+          <Badge status={CYCLE_BADGES[cycle.state]} />
         </span>
         <span class="line muted small">
-          <time class="numeric">{moment(cycle.armed_at)}</time>
+          <time class="numeric">{shortTime(cycle.armed_at)}</time>
           <span class="clip">{cycle.rule ? `Rule ${cycle.rule} · ` : ""}{sentence(cycle.reason)}</span>
         </span>
       </button>

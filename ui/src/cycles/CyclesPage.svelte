@@ -1,17 +1,26 @@
 <script lang="ts">
   import type { CycleSummary } from "../bindings/CycleSummary";
-  import { board } from "../board.svelte";
   import Empty from "../components/Empty.svelte";
   import Split from "../components/Split.svelte";
+  import { latest } from "../latest.svelte";
   import { matchesSearch, view } from "../view.svelte";
-  import { CYCLE } from "../words";
+  import { CYCLE_BADGES } from "../words";
   import CycleDetail from "./CycleDetail.svelte";
   import CycleList from "./CycleList.svelte";
 
-  const picked = $derived(view.cycle ?? board.cycles[0]?.id);
+  const picked = $derived(view.cycle ?? latest.cycles[0]?.id);
   const found = $derived(
-    board.cycles.filter((it) =>
-      matchesSearch(it.id, it.mode, it.pane, it.binding.cwd, it.prompt, it.reason, CYCLE[it.state].label),
+    latest.cycles.filter((it) =>
+      matchesSearch(
+        it.id,
+        it.name,
+        it.mode,
+        it.pane,
+        it.binding.cwd,
+        it.prompt,
+        it.reason,
+        CYCLE_BADGES[it.state].label,
+      ),
     ),
   );
 </script>
@@ -27,7 +36,7 @@
           open={({ id }: CycleSummary) => Object.assign(view, { cycle: id, inDetail: true })}
         />
       {:else}
-        <Empty title="No cycle matches">Search looks at folders, prompts, states, reasons and ids.</Empty>
+        <Empty title="No cycle matches">Search looks at names, folders, prompts, states, reasons and ids.</Empty>
       {/if}
     {/snippet}
     {#key picked}

@@ -1,13 +1,13 @@
 <script lang="ts">
   import type { LogEvent } from "../bindings/LogEvent";
-  import { clockTime, CYCLE, duration, sentence } from "../words";
+  import { clockTime, CYCLE_BADGES, duration, sentence } from "../words";
 
   const { events, open }: { events: LogEvent[]; open: boolean } = $props();
 
   const TICK_MS = 1000;
 
   let now = $state(Date.now());
-  /** The steps, and whatever else a person should not miss. */
+  /** The cycle's steps, along with its warnings, errors and excerpts. */
   const steps = $derived(events.filter((event) => event.state ?? event.excerpt ?? event.level !== "info"));
 
   $effect(() => {
@@ -15,7 +15,7 @@
     return () => clearInterval(timer);
   });
 
-  function lasted(step: LogEvent): string {
+  function stepDuration(step: LogEvent): string {
     const until = steps.find((later) => later.state && later.id > step.id)?.at ?? (open ? now : undefined);
     return step.state && until !== undefined ? duration(until - step.at) : "";
   }
@@ -24,12 +24,12 @@
 <ol aria-label="Steps">
   {#each steps as step (step.id)}
     {const tone = $derived(
-      step.state && (step.state !== "running" || step === steps.at(-1)) ? CYCLE[step.state].tone : "edge",
+      step.state && (step.state !== "running" || step === steps.at(-1)) ? CYCLE_BADGES[step.state].tone : "edge",
     )}
     <li style:--dot="var(--{tone})">
       <div class="line">
         <p class="grow" data-level={step.level} title={step.seen && `Seen: ${step.seen}`}>{sentence(step.message)}</p>
-        <span class="numeric small">{lasted(step)}</span>
+        <span class="numeric small">{stepDuration(step)}</span>
         <time class="numeric small muted">{clockTime(step.at)}</time>
       </div>
       {#if step.excerpt}

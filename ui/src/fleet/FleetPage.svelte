@@ -1,27 +1,25 @@
 <script lang="ts">
-  import { onMount } from "svelte";
-
-  import type { SweepSummary } from "../bindings/SweepSummary";
-  import { board } from "../board.svelte";
-  import { engine, follow } from "../engine";
-  import { type Job, view } from "../view.svelte";
-  import { JOBS } from "./jobs";
+  import { engine } from "../bindings/engine";
+  import ReadFailure from "../components/ReadFailure.svelte";
+  import { resource } from "../resource.svelte";
+  import { view } from "../view.svelte";
+  import { JOB_NAMES, JOBS } from "./jobs";
   import Picker from "./Picker.svelte";
   import SweepCard from "./SweepCard.svelte";
 
-  let sweeps = $state.raw<SweepSummary[]>([]);
-  onMount(() => follow("journal", async () => (sweeps = await engine.sweeps()), board.report));
+  const MOST_SWEEPS = 5;
 
-  const open = $derived(sweeps.filter((sweep) => sweep.ended_at === null));
-  const ended = $derived(sweeps.filter((sweep) => sweep.ended_at !== null));
+  const sweeps = resource("journal", () => engine.sweeps({ most: MOST_SWEEPS }));
+  const open = $derived(sweeps.value?.filter((sweep) => sweep.ended_at === null) ?? []);
+  const ended = $derived(sweeps.value?.filter((sweep) => sweep.ended_at !== null) ?? []);
   const isRunning = $derived(open.some((sweep) => sweep.kind === JOBS[view.job].kind && sweep.rule === null));
 </script>
 
 <div class="page">
   <div class="column">
     <nav class="line wrap" aria-label="Jobs">
-      {#each Object.entries(JOBS) as [job, { tab }] (job)}
-        <button class="tab" aria-current={job === view.job} onclick={() => (view.job = job as Job)}>{tab}</button>
+      {#each JOB_NAMES as job (job)}
+        <button class="tab" aria-current={job === view.job} onclick={() => (view.job = job)}>{JOBS[job].tab}</button>
       {/each}
     </nav>
     {#if !isRunning}
@@ -29,6 +27,7 @@
         <Picker job={view.job} />
       {/key}
     {/if}
+    <ReadFailure failure={sweeps.failure} />
     {#each open as sweep (sweep.id)}
       <SweepCard {sweep} expanded />
     {/each}

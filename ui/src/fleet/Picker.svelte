@@ -1,47 +1,53 @@
-<!-- What a sweep would do to each agent, and the choice of whom to leave out. -->
+<!-- What a sweep would do to each agent, with a checkbox to leave each agent out. -->
 <script lang="ts">
-  import { onMount } from "svelte";
-
+  import { actions } from "../actions.svelte";
   import type { Choice } from "../bindings/Choice";
-  import { board } from "../board.svelte";
-  import { engine, follow } from "../engine";
-  import { type Job, SWEEP_PROMPT, view } from "../view.svelte";
+  import { engine } from "../bindings/engine";
+  import ReadFailure from "../components/ReadFailure.svelte";
+  import { resource } from "../resource.svelte";
+  import { SWEEP_PROMPT, view } from "../view.svelte";
   import { sentence } from "../words";
-  import { JOBS } from "./jobs";
+  import { type Job, JOBS } from "./jobs";
 
   const { job }: { job: Job } = $props();
 
+  const NEW_SWEEP = { key: "new sweep" };
+
   const { kind, about, none } = $derived(JOBS[job]);
-  const request = $derived({ kind, outdated: job === "outdated", prompt: null, panes: null });
+  const outdated = $derived(job === "outdated");
   const takesPrompt = $derived(kind !== "pause" && kind !== "restore");
 
-  let choices = $state.raw<Choice[]>();
-  let problem = $state<string>();
-  const leftOut = $state<Record<string, boolean>>({});
-  const shown = $derived(choices?.filter(({ verdict }) => verdict !== "skipped") ?? []);
-  const isPicked = ({ id, verdict }: Choice) => verdict === "goes" && !leftOut[id];
-  const picked = $derived(shown.filter(isPicked).map(({ id }) => id));
+  const choices = resource("fleet", () =>
+    engine.preview_sweep({ request: { kind, outdated, prompt: null, pick: "all" } }),
+  );
+  const shown = $derived(choices.value?.filter(({ verdict }) => verdict !== "skipped") ?? []);
 
-  const read = async () => (choices = await engine.choose(request));
-  onMount(() => follow("fleet", read, (failure) => (problem = failure?.message)));
+  /** The agents that the person has unticked, by `keyOf`. */
+  const leftOut = $state<Record<string, boolean>>({});
+  const keyOf = (choice: Choice) => choice.agent_id ?? choice.id;
+  const canPick = (choice: Choice) => choice.verdict === "goes" && choice.agent_id !== null;
+  const isPicked = (choice: Choice) => canPick(choice) && !leftOut[keyOf(choice)];
+  const picked = $derived(shown.filter(isPicked).map(keyOf));
 
   function start(event: SubmitEvent) {
     event.preventDefault();
-    return board.act(async () => {
-      await engine.sweep({
-        ...request,
-        panes: picked,
-        prompt: takesPrompt ? (view.prompts[SWEEP_PROMPT] ?? null) : null,
-      });
-      if (takesPrompt) view.prompts[SWEEP_PROMPT] = "";
+    const prompt = takesPrompt ? (view.prompts[SWEEP_PROMPT] ?? null) : null;
+    const request = { kind, outdated, prompt, pick: { agents: picked } };
+    return actions.act(NEW_SWEEP, async () => {
+      await engine.start_sweep({ request, will_wait: false });
+      if (view.prompts[SWEEP_PROMPT] === prompt) view.prompts[SWEEP_PROMPT] = "";
     });
+  }
+
+  /** For a restore, a choice's id is that of its conversation. */
+  function forget(choice: Choice) {
+    return actions.act({ key: keyOf(choice), name: choice.name }, () => engine.forget_lost({ sessions: [choice.id] }));
   }
 </script>
 
 <form class="card" onsubmit={start}>
-  {#if problem}
-    <p>{sentence(problem)}.</p>
-  {:else if choices && shown.length === 0}
+  <ReadFailure failure={choices.failure} />
+  {#if choices.value && shown.length === 0}
     <p><strong>{none}</strong></p>
   {/if}
   <p class="muted">{about}</p>
@@ -52,8 +58,8 @@
           <label class="line grow">
             <input
               type="checkbox"
-              disabled={choice.verdict === "refused"}
-              bind:checked={() => isPicked(choice), (checked) => (leftOut[choice.id] = !checked)}
+              disabled={!canPick(choice)}
+              bind:checked={() => isPicked(choice), (checked) => (leftOut[keyOf(choice)] = !checked)}
             />
             <span class="grow">
               <strong>{choice.name}</strong>
@@ -63,9 +69,7 @@
             </span>
           </label>
           {#if kind === "restore"}
-            <button class="link" type="button" onclick={() => board.act(() => engine.forgetLost([choice.id]))}>
-              Forget
-            </button>
+            <button class="link" type="button" onclick={() => forget(choice)}> Forget </button>
           {/if}
         </li>
       {/each}
@@ -83,7 +87,7 @@
     <button
       class="button primary"
       title={picked.length === 0 ? "Pick an agent first" : undefined}
-      disabled={board.acting || picked.length === 0}
+      disabled={actions.isActing(NEW_SWEEP) || picked.length === 0}
     >
       {sentence(kind)}
       {picked.length}

@@ -1,9 +1,9 @@
 <script lang="ts">
+  import { actions } from "../actions.svelte";
   import type { SweepSummary } from "../bindings/SweepSummary";
-  import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
-  import { go } from "../view.svelte";
-  import { CYCLE, moment, sentence } from "../words";
+  import { goTo } from "../view.svelte";
+  import { CYCLE_BADGES, shortTime, sentence } from "../words";
 
   const { sweep, expanded }: { sweep: SweepSummary; expanded: boolean } = $props();
 </script>
@@ -11,10 +11,10 @@
 <section class="card" aria-label="Sweep">
   <div class="line">
     <h3>{sentence(sweep.kind)} sweep</h3>
-    <Badge status={CYCLE[sweep.state]} />
-    <span class="muted small clip grow">{moment(sweep.armed_at)}{sweep.rule ? ` · rule ${sweep.rule}` : ""}</span>
+    <Badge status={CYCLE_BADGES[sweep.state]} />
+    <span class="muted small clip grow">{shortTime(sweep.armed_at)}{sweep.rule ? ` · rule ${sweep.rule}` : ""}</span>
     {#if sweep.ended_at === null}
-      <button class="button danger" onclick={() => board.abort(sweep)}>Abort</button>
+      <button class="button danger" onclick={() => actions.abort({ key: sweep.id }, sweep.id)}>Abort</button>
     {/if}
   </div>
   {#if sweep.ended_at === null}
@@ -25,10 +25,10 @@
     <ul>
       {#each sweep.panes as { key, name, cycle, state, reason } (key)}
         <li>
-          <button class="row" disabled={cycle === null} onclick={() => go({ page: "cycles", cycle })}>
+          <button class="row" disabled={cycle === null} onclick={() => goTo({ page: "cycles", cycle })}>
             <span class="line">
               <strong class="clip">{name}</strong>
-              <Badge status={state ? CYCLE[state] : { label: "In line", tone: "quiet" }} />
+              <Badge status={state ? CYCLE_BADGES[state] : { label: "In line", tone: "quiet" }} />
             </span>
             <span class="muted small">{sentence(reason)}</span>
           </button>

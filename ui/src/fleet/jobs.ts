@@ -1,19 +1,22 @@
 // What can be done to many agents at once.
 
 import type { SweepKind } from "../bindings/SweepKind";
-import type { Job } from "../view.svelte";
 
-interface Described {
+/** The tabs of the Fleet page. Each is a kind of sweep, except `outdated`: a refresh of only the agents that need one. */
+export const JOB_NAMES = ["outdated", "refresh", "pause", "resume", "continue", "restore"] as const;
+export type Job = (typeof JOB_NAMES)[number];
+
+interface JobDescription {
   kind: SweepKind;
   tab: string;
   about: string;
-  /** When it is for no agent. */
+  /** Shown when the sweep has no agent to act on. */
   none: string;
 }
 
 const ONE_FIRST = "Each restarts when that is safe. One goes first, and if it fails the rest are left alone.";
 
-export const JOBS: Record<Job, Described> = {
+export const JOBS: Record<Job, JobDescription> = {
   outdated: { kind: "refresh", tab: "Refresh outdated", about: ONE_FIRST, none: "Every agent is up to date." },
   refresh: { kind: "refresh", tab: "Refresh all", about: ONE_FIRST, none: "No agent is running." },
   pause: {

@@ -1,20 +1,24 @@
-<!-- Draws only the lines in view, so that their number costs nothing. -->
+<!-- Draws only the lines in view, so that a long list stays quick. -->
 <script lang="ts">
-  import { stepped } from "../keys";
+  import type { LogEvent } from "../bindings/LogEvent";
+  import { indexAfterKey } from "../keys";
   import { clockTime, day } from "../words";
-  import type { Line } from "./logbook.svelte";
 
   interface Props {
-    lines: Line[];
-    /** By pane key. */
+    lines: LogEvent[];
+    /** The agents' names, by agent id. */
     names: Record<string, string>;
-    picked: Line | undefined;
+    picked: LogEvent | undefined;
+    /** The list keeps its newest line in view. */
     following: boolean;
+    /** Called when the person scrolls near the first line. */
+    readOlder: () => unknown;
   }
-  let { lines, names, picked = $bindable(), following = $bindable() }: Props = $props();
+  let { lines, names, picked = $bindable(), following = $bindable(), readOlder }: Props = $props();
 
   const ROW_PX = 22;
   const SPARE_ROWS = 12;
+  const READ_OLDER_WITHIN_ROWS = 50;
 
   let list: HTMLElement;
   let top = $state(0);
@@ -24,7 +28,7 @@
   const first = $derived(Math.max(0, Math.floor((following ? end : Math.min(top, end)) / ROW_PX) - SPARE_ROWS));
   const inView = $derived(lines.slice(first, first + Math.ceil(height / ROW_PX) + 2 * SPARE_ROWS));
 
-  /** The line at the top while paused. Older lines that load above it, or a new filter, must not move it. */
+  /** The line at the top while paused. Older lines that load above it must not move it. */
   let anchor: { id: number; offset: number } | undefined;
 
   $effect(() => {
@@ -33,6 +37,8 @@
       const { id, offset } = anchor;
       const at = lines.findIndex((line) => line.id >= id);
       list.scrollTop = at < 0 ? end : at * ROW_PX + offset;
+      // The scroll event comes a frame later, and until then the wrong rows would be drawn.
+      top = list.scrollTop;
     }
   });
 
@@ -41,10 +47,12 @@
     const line = lines[Math.floor(top / ROW_PX)];
     anchor = line && { id: line.id, offset: top % ROW_PX };
     following = list.scrollHeight - top - list.clientHeight < ROW_PX / 2;
+    if (top < READ_OLDER_WITHIN_ROWS * ROW_PX) readOlder();
   }
 
   function onkeydown(event: KeyboardEvent) {
-    const to = stepped(event.key, picked ? lines.indexOf(picked) : lines.length, lines.length);
+    const at = picked ? lines.findIndex(({ id }) => id === picked?.id) : lines.length;
+    const to = indexAfterKey(event.key, at, lines.length);
     if (event.key === "Escape") picked = undefined;
     if (to === undefined) return;
     event.preventDefault();
@@ -72,9 +80,15 @@
 >
   <div style:height="{lines.length * ROW_PX}px" style:padding-top="{first * ROW_PX}px">
     {#each inView as line (line.id)}
-      <div class="line" id="line-{line.id}" role="option" aria-selected={line === picked} style:height="{ROW_PX}px">
+      <div
+        class="line"
+        id="line-{line.id}"
+        role="option"
+        aria-selected={line.id === picked?.id}
+        style:height="{ROW_PX}px"
+      >
         <time class="muted"><span class="wide">{day(line.at)}</span> {clockTime(line.at)}</time>
-        <span class="pane clip muted">{line.pane_key ? (names[line.pane_key] ?? line.cycle) : ""}</span>
+        <span class="agent clip muted">{line.agent_id ? (names[line.agent_id] ?? line.cycle) : ""}</span>
         <span class="level wide" data-level={line.level}>{line.level === "info" ? "" : line.level}</span>
         <span class="clip grow" data-level={line.level}>{line.message}</span>
         {#if line.excerpt}<span class="muted wide">excerpt</span>{/if}
@@ -107,7 +121,7 @@
     flex: none;
   }
 
-  .pane {
+  .agent {
     flex: 0 0 14ch;
   }
 
@@ -120,7 +134,7 @@
       display: none;
     }
 
-    .pane {
+    .agent {
       flex-basis: 9ch;
     }
   }

@@ -1,47 +1,66 @@
 <script lang="ts">
-  import { onMount } from "svelte";
-
-  import { board } from "../board.svelte";
+  import { actions } from "../actions.svelte";
+  import { app } from "../bindings/app";
+  import { engine } from "../bindings/engine";
+  import type { LogEvent } from "../bindings/LogEvent";
   import Empty from "../components/Empty.svelte";
-  import { engine } from "../engine";
-  import { go, view } from "../view.svelte";
-  import { folderName } from "../words";
-  import { type Line, Logbook, MOST_LINES } from "./logbook.svelte";
+  import { latest } from "../latest.svelte";
+  import { resource } from "../resource.svelte";
+  import { goTo, view } from "../view.svelte";
+  import { sentence } from "../words";
   import LogLines from "./LogLines.svelte";
+  import { PagedLog, WHOLE_LOG } from "./paged-log.svelte";
 
-  const logbook = new Logbook();
-  onMount(() => logbook.follow());
+  const LOG = { key: "log" };
+  /** Copied text passes through the window's memory. Export has no limit. */
+  const MOST_COPIED = 10_000;
 
-  let picked = $state.raw<Line>();
+  const filter = $derived({ ...WHOLE_LOG, ...view.log });
+  const wanted = $derived(new PagedLog(filter));
+  // The previous filter's lines stay until the new ones have come, so that typing does not make the list flicker.
+  const log = resource("journal", () => wanted.readNewer(), { keepWhileLoading: true });
+  const lines = $derived(log.value?.lines ?? []);
+  const failure = $derived(log.failure ?? log.value?.failure);
+  const isFiltered = $derived(filter.agent !== null || filter.level !== "info" || filter.text !== "");
+
+  let picked = $state.raw<LogEvent>();
   let following = $state(true);
   let outcome = $state("");
 
-  const lines = $derived(logbook.matching(view.log));
-  /** By key. Panes that have gone are known by their cycles. */
-  const names = $derived<Record<string, string>>(
-    Object.fromEntries([
-      ...board.cycles.toReversed().map(({ pane_key, binding }) => [pane_key, folderName(binding.cwd)] as const),
-      ...board.panes.filter((pane) => pane.binding).map((pane) => [pane.key, board.name(pane)] as const),
-    ]),
-  );
+  /** By agent id. An agent that has gone is still named by its cycles. */
+  const names = $derived.by(() => {
+    const names: Record<string, string> = {};
+    for (const { agent_id, name } of [...latest.panes, ...(latest.fleet?.lost ?? []), ...latest.cycles]) {
+      if (agent_id && name) names[agent_id] ??= name;
+    }
+    return names;
+  });
   const count = (lines: number) => `${lines.toLocaleString("en")} ${lines === 1 ? "line" : "lines"}`;
 
-  function asText({ at, cycle, level, message, seen, excerpt }: Line): string {
-    const details = [seen && `seen: ${seen}`, ...(excerpt?.split("\n").map((row) => `| ${row}`) ?? [])];
-    const heading = `${new Date(at).toISOString()} ${cycle ?? "-"} ${level} ${message}`;
-    return [heading, ...details.filter(Boolean)].join("\n      ");
+  function copyMatching() {
+    const isAllKnown = !log.loading && !log.value?.hasOlder && lines.length <= MOST_COPIED;
+    const copied = isAllKnown ? count(lines.length) : `up to ${count(MOST_COPIED)}, the newest that match`;
+    return actions.attempt(LOG, async () => {
+      const text = engine.log_text({ filter, most: MOST_COPIED });
+      // WebKit allows a write to the clipboard only during the click, so the write starts before the text has come.
+      await Promise.all([text, navigator.clipboard.write([new ClipboardItem({ "text/plain": text })])]);
+      outcome = `Copied ${copied}.`;
+    });
   }
 
-  const copy = (lines: Line[]) =>
-    board.attempt(async () => {
-      await navigator.clipboard.writeText(lines.map(asText).join("\n"));
-      outcome = `Copied ${count(lines.length)}.`;
+  function copyText({ message, seen, excerpt }: LogEvent) {
+    return actions.attempt(LOG, async () => {
+      await navigator.clipboard.writeText([message, seen, excerpt].filter(Boolean).join("\n"));
+      outcome = "Copied the line's text.";
     });
-  const save = () => board.attempt(async () => (outcome = `Saved to ${await engine.exportLog(view.log)}`));
+  }
+
+  const save = () => actions.attempt(LOG, async () => (outcome = `Saved to ${await app.export_log({ filter })}`));
 </script>
 
-<section aria-label="Log viewer">
-  <div class="line wrap bar">
+<section aria-label="Log viewer" aria-busy={log.loading}>
+  <!-- A new filter starts at its newest lines. -->
+  <div class="line wrap bar" oninput={() => (following = true)}>
     <input
       class="field grow"
       type="search"
@@ -49,29 +68,33 @@
       placeholder="Filter"
       bind:value={view.log.text}
     />
-    <select class="field" aria-label="Filter by pane" bind:value={view.log.pane}>
-      <option value={null}>All panes</option>
-      {#each Object.entries(names) as [key, name] (key)}
-        <option value={key}>{name}</option>
+    <select class="field" aria-label="Filter by agent" bind:value={view.log.agent}>
+      <option value={null}>All agents</option>
+      {#each Object.entries(names) as [id, name] (id)}
+        <option value={id}>{name}</option>
       {/each}
+      {#if filter.agent !== null && !(filter.agent in names)}
+        <option value={filter.agent}>An earlier agent</option>
+      {/if}
     </select>
     <select class="field" aria-label="Filter by level" bind:value={view.log.level}>
       <option value="info">All levels</option>
       <option value="warn">Warnings and errors</option>
       <option value="error">Errors</option>
     </select>
-    <button class="button" title="Copy the lines that match" onclick={() => copy(lines)}>Copy</button>
+    <button class="button" title="Copy the lines that match" onclick={copyMatching}>Copy</button>
     <button class="button" title="Save the lines that match to a file" onclick={save}>Export</button>
   </div>
 
+  {#if failure}
+    <p class="bar" role="alert" data-level="error">{sentence(failure.message)}.</p>
+  {/if}
   {#if lines.length > 0}
-    <LogLines {lines} {names} bind:picked bind:following />
-  {:else if logbook.lines.length > 0}
+    <LogLines {lines} {names} bind:picked bind:following readOlder={() => log.value?.readOlder()} />
+  {:else if log.value && isFiltered}
     <Empty title="No line matches">Widen the filters above.</Empty>
   {:else}
-    <Empty title={logbook.loading ? "Reading the log" : "The log is empty"}>
-      Every step of every cycle shows here.
-    </Empty>
+    <Empty title={log.value ? "The log is empty" : "Reading the log"}>Every step of every cycle shows here.</Empty>
   {/if}
 
   {#if picked}
@@ -80,9 +103,9 @@
       <div class="line">
         <p class="grow" data-level={line.level}>{line.message}</p>
         {#if line.cycle}
-          <button class="link" onclick={() => go({ page: "cycles", cycle: line.cycle })}>Open cycle</button>
+          <button class="link" onclick={() => goTo({ page: "cycles", cycle: line.cycle })}>Open cycle</button>
         {/if}
-        <button class="link" onclick={() => copy([line])}>Copy line</button>
+        <button class="link" onclick={() => copyText(line)}>Copy text</button>
         <button class="link" onclick={() => (picked = undefined)}>Close</button>
       </div>
       {#if line.seen}<p class="muted small">Seen: {line.seen}</p>{/if}
@@ -92,9 +115,7 @@
 
   <footer class="line muted small">
     <span class="numeric">
-      {count(lines.length)}{logbook.loading ? " so far" : ""}{logbook.lines.length >= MOST_LINES
-        ? " of the newest"
-        : ""}
+      {log.value?.hasOlder ? "The newest " : ""}{count(lines.length)}
     </span>
     <span class="clip grow" role="status" title={outcome}>{outcome}</span>
     {#if following}

@@ -1,25 +1,35 @@
 <script lang="ts">
+  import { actions, paneTarget } from "../actions.svelte";
   import type { CycleMode } from "../bindings/CycleMode";
   import type { PaneSummary } from "../bindings/PaneSummary";
   import type { When } from "../bindings/When";
-  import { board } from "../board.svelte";
   import { MODIFIER } from "../keys";
+  import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
   import { sentence } from "../words";
+  import { agentKey, hasAgentOrBinding } from "./pane";
 
   const { pane }: { pane: PaneSummary } = $props();
 
   let when = $state<When | "pause">("safe");
+  /** What a compaction should keep. Undefined while that field is hidden. */
   let focus = $state<string>();
-  const open = $derived(board.openCycle(pane));
-  const obstacle = $derived(board.obstacle(pane));
-  const needsTrust = $derived(!pane.agent && !pane.lost && pane.tracked?.trusted === false && !open);
-  /** With no agent, trust or haste can overrule some refusals. The engine knows which. */
-  const blocked = $derived(
-    board.acting || (obstacle !== undefined && !needsTrust && (Boolean(pane.agent ?? open) || when !== "now")),
-  );
 
-  const LIVE: { mode: CycleMode; label: string; hint: string }[] = $derived([
+  const key = $derived(agentKey(pane));
+  const isActing = $derived(actions.isActing(paneTarget(pane)));
+  const isRefreshing = $derived(latest.isUnderWay(pane, "refresh"));
+  const obstacle = $derived(latest.whyNoRefresh(pane));
+  /** The list gives only a pane's first refusal. If "now" overrules that one, the click may meet this one next. */
+  const needsTrust = $derived(
+    !isRefreshing && [pane.refusal_kind, actions.failures.get(key)?.refusal].includes("untrusted_binding"),
+  );
+  const isOverruled = $derived(
+    pane.refusal_kind === "untrusted_binding" || (pane.refusal_kind === "pane_in_use" && when === "now"),
+  );
+  const blocked = $derived(isActing || isRefreshing || (pane.refusal_kind !== null && !isOverruled));
+
+  /** The cycles that type into a running agent, with no restart. */
+  const typedCycles: { mode: CycleMode; label: string; hint: string }[] = $derived([
     { mode: "send", label: "Send", hint: "Type the prompt into the agent, with no restart" },
     { mode: "compact", label: "Compact", hint: "Compact the conversation, then give it the prompt" },
     pane.agent?.paused
@@ -27,39 +37,38 @@
       : { mode: "pause", label: "Pause", hint: "Have it stop at a clean point, with a checkpoint" },
   ]);
 
-  function liveObstacle(mode: CycleMode): string | undefined {
+  function whyDisabled(mode: CycleMode): string | undefined {
     if (!pane.agent) return "No agent is running";
-    if (board.openCycle(pane, mode)) return `A ${mode} is under way`;
-    return mode === "send" && !view.prompts[pane.key]?.trim() ? "Write a prompt first" : undefined;
+    if (latest.isUnderWay(pane, mode)) return `A ${mode} is under way`;
+    return mode === "send" && !view.prompts[key]?.trim() ? "Write a prompt first" : undefined;
   }
 
   async function refresh(event: Event) {
     event.preventDefault();
     if (blocked) return;
-    await board.arm(pane, "refresh", when === "pause" ? { checkpoint: true } : { when, trust_binding: needsTrust });
-    // Cutting work off is chosen anew each time.
+    await actions.arm(pane, "refresh", when === "pause" ? { checkpoint: true } : { when, trust_binding: needsTrust });
+    // A choice that cuts work off must not carry over to the next refresh.
     when = "safe";
   }
 
   async function compact(event: Event) {
     event.preventDefault();
-    await board.arm(pane, "compact", { focus });
-    if (!board.failure) focus = undefined;
+    if (await actions.arm(pane, "compact", { focus })) focus = undefined;
   }
 </script>
 
-{#if pane.agent ?? pane.tracked ?? pane.lost ?? open}
+{#if hasAgentOrBinding(pane)}
   <form onsubmit={refresh}>
     <textarea
       class="field"
       aria-label="Next prompt"
       rows="2"
       placeholder="Next prompt (optional). With none, the agent is left idle."
-      bind:value={view.prompts[pane.key]}
+      bind:value={view.prompts[key]}
       onkeydown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && refresh(event)}></textarea>
     <div class="line wrap">
       <button class="button primary" title={obstacle ? sentence(obstacle) : `${MODIFIER}Enter`} disabled={blocked}>
-        {needsTrust ? "Trust it and refresh" : pane.lost === null ? "Refresh" : "Revive"}
+        {needsTrust ? "Trust it and refresh" : pane.lost === null ? "Refresh" : "Restore"}
       </button>
       <select class="field" aria-label="When to refresh" bind:value={when}>
         <option value="safe">when it is safe</option>
@@ -69,15 +78,15 @@
       </select>
       <span class="grow"></span>
       <div class="line">
-        {#each LIVE as { mode, label, hint } (mode)}
+        {#each typedCycles as { mode, label, hint } (mode)}
           <button
             class="button"
             type="button"
-            title={liveObstacle(mode) ?? hint}
+            title={whyDisabled(mode) ?? hint}
             aria-expanded={mode === "compact" ? focus !== undefined : undefined}
-            disabled={board.acting || liveObstacle(mode) !== undefined}
+            disabled={isActing || whyDisabled(mode) !== undefined}
             onclick={() =>
-              mode === "compact" ? (focus = focus === undefined ? "" : undefined) : board.arm(pane, mode)}
+              mode === "compact" ? (focus = focus === undefined ? "" : undefined) : actions.arm(pane, mode)}
           >
             {label}{mode === "compact" ? "…" : ""}
           </button>
@@ -94,7 +103,7 @@
         bind:value={focus}
         {@attach (input: HTMLElement) => input.focus()}
       />
-      <button class="button primary" disabled={board.acting}>Start</button>
+      <button class="button primary" disabled={isActing}>Start</button>
     </form>
   {/if}
 {/if}

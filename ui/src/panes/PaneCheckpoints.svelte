@@ -1,16 +1,18 @@
 <script lang="ts">
+  import { actions, paneTarget } from "../actions.svelte";
   import type { CheckpointState } from "../bindings/CheckpointState";
-  import type { CheckpointSummary } from "../bindings/CheckpointSummary";
+  import { engine } from "../bindings/engine";
   import type { PaneSummary } from "../bindings/PaneSummary";
-  import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
   import Empty from "../components/Empty.svelte";
-  import { engine, follow } from "../engine";
-  import { moment, sentence, type Status } from "../words";
+  import ReadFailure from "../components/ReadFailure.svelte";
+  import { latest } from "../latest.svelte";
+  import { resource } from "../resource.svelte";
+  import { type BadgeContent, shortTime } from "../words";
 
   const { pane }: { pane: PaneSummary } = $props();
 
-  const STATUS: Record<CheckpointState, Status> = {
+  const BADGES: Record<CheckpointState, BadgeContent> = {
     active: { label: "Active", tone: "good" },
     consumed: { label: "Consumed", tone: "quiet" },
     superseded: { label: "Superseded", tone: "quiet" },
@@ -18,35 +20,28 @@
 
   const withPlainLabels = (text: string) => text.replace(/^([-\d. ]*)\*\*([^*\n]+)\*\*/gm, "$1$2");
 
-  let checkpoints = $state.raw<CheckpointSummary[]>();
-  let problem = $state<string>();
-  const id = $derived(pane.id);
-
-  $effect(() => {
-    const pane = id;
-    const read = async () => (checkpoints = await engine.checkpoints(pane));
-    return follow("fleet", read, (failure) => (problem = failure?.message));
-  });
+  const paneId = $derived(pane.id);
+  const checkpoints = resource("fleet", () => engine.checkpoints({ pane: paneId }));
 </script>
 
-{#if problem}
-  <p class="muted">{sentence(problem)}.</p>
-{:else if checkpoints?.length === 0}
+{#if checkpoints.failure}
+  <ReadFailure failure={checkpoints.failure} />
+{:else if checkpoints.value?.length === 0}
   <Empty title="No checkpoints">Click Pause, or tell the agent to pause. Its checkpoint shows here.</Empty>
-{:else if checkpoints}
+{:else if checkpoints.value}
   <ol class="card entries" aria-label="Checkpoints">
-    {#each checkpoints as { id, at, state, text } (id)}
+    {#each checkpoints.value as { id, at, state, text } (id)}
       <li>
         <div class="line">
-          <Badge status={STATUS[state]} />
-          <time class="muted small grow">{at === null ? "" : moment(at)}</time>
+          <Badge status={BADGES[state]} />
+          <time class="muted small grow">{at === null ? "" : shortTime(at)}</time>
           {#if state === "active"}
-            {const underWay = $derived(board.openCycle(pane, "resume") !== undefined)}
+            {const underWay = $derived(latest.isUnderWay(pane, "resume"))}
             <button
               class="button"
               title={underWay ? "A resume is under way" : undefined}
-              disabled={board.acting || underWay}
-              onclick={() => board.arm(pane, "resume")}
+              disabled={actions.isActing(paneTarget(pane)) || underWay}
+              onclick={() => actions.arm(pane, "resume")}
             >
               Resume from it
             </button>

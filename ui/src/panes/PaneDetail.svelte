@@ -1,14 +1,18 @@
 <script lang="ts">
+  import { actions, paneTarget } from "../actions.svelte";
   import type { CycleSummary } from "../bindings/CycleSummary";
+  import { engine } from "../bindings/engine";
   import type { PaneSummary } from "../bindings/PaneSummary";
-  import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
   import Empty from "../components/Empty.svelte";
+  import ReadFailure from "../components/ReadFailure.svelte";
   import CycleDetail from "../cycles/CycleDetail.svelte";
   import CycleList from "../cycles/CycleList.svelte";
-  import { engine, follow } from "../engine";
-  import { go, PANE_TABS, view } from "../view.svelte";
-  import { paneStatus, sentence } from "../words";
+  import { MOST_CYCLES } from "../latest.svelte";
+  import { resource } from "../resource.svelte";
+  import { goTo, PANE_TABS, view } from "../view.svelte";
+  import { sentence, statusBadge } from "../words";
+  import { paneName } from "./pane";
   import PaneActions from "./PaneActions.svelte";
   import PaneCheckpoints from "./PaneCheckpoints.svelte";
   import PaneFacts from "./PaneFacts.svelte";
@@ -17,25 +21,27 @@
 
   const { pane }: { pane: PaneSummary } = $props();
 
-  let history = $state.raw<CycleSummary[]>();
-  const key = $derived(pane.key);
-  const current = $derived(history?.find((cycle) => cycle.ended_at === null) ?? history?.[0]);
-
-  $effect(() => {
-    const pane = key;
-    return follow("journal", async () => (history = await engine.cycles(pane)), board.report);
-  });
+  const agent = $derived(pane.agent_id);
+  // To the engine, a null agent means every agent.
+  const cycles = resource("journal", async () => (agent ? await engine.cycles({ agent, most: MOST_CYCLES }) : []));
+  const history = $derived(cycles.value);
+  /** The cycle that the Cycle tab shows. */
+  const current = $derived(
+    history?.find(({ state }) => state === "needs_person") ??
+      history?.find(({ ended_at }) => ended_at === null) ??
+      history?.[0],
+  );
 </script>
 
 <section class="card" aria-label="Pane">
   <header class="line">
-    <h2 class="clip">{board.name(pane)}</h2>
-    <Badge status={paneStatus(pane)} />
+    <h2 class="clip">{paneName(pane)}</h2>
+    <Badge status={statusBadge(pane.status)} />
     <span class="grow"></span>
     <button
       class="button"
       title="Bring it into view in {pane.mux}"
-      onclick={() => board.attempt(() => engine.focus(pane.id))}
+      onclick={() => actions.attempt(paneTarget(pane), () => engine.focus({ pane: pane.id }))}
     >
       Go to pane
     </button>
@@ -58,13 +64,15 @@
   <PaneCheckpoints {pane} />
 {:else if view.paneTab === "messages"}
   <PaneMessages {pane} />
+{:else if cycles.failure}
+  <ReadFailure failure={cycles.failure} />
 {:else if history && !current}
   <Empty title="No cycles here yet">
     Click Refresh, or have the agent run <code>selfcycle refresh</code>. Each step shows here as it happens.
   </Empty>
 {:else if history && view.paneTab === "history"}
   <section class="card history" aria-label="History">
-    <CycleList cycles={history} open={({ id }: CycleSummary) => go({ page: "cycles", cycle: id })} />
+    <CycleList cycles={history} open={({ id }: CycleSummary) => goTo({ page: "cycles", cycle: id })} />
   </section>
 {:else if current}
   {#key current.id}

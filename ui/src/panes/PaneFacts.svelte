@@ -1,7 +1,7 @@
 <script lang="ts">
+  import { actions, paneTarget } from "../actions.svelte";
   import type { PaneSummary } from "../bindings/PaneSummary";
-  import { board } from "../board.svelte";
-  import { engine } from "../engine";
+  import { latest } from "../latest.svelte";
   import { sentence } from "../words";
 
   const { pane }: { pane: PaneSummary } = $props();
@@ -24,7 +24,7 @@
   {/if}
   {#if pane.lost !== null}
     <dt>Agent</dt>
-    <dd data-level="error">It {pane.lost}. Revive brings it back here.</dd>
+    <dd data-level="error">It {pane.lost}. Restore brings it back here.</dd>
   {/if}
   {#if agent?.stopped_on}
     <dt>Stopped on</dt>
@@ -38,7 +38,7 @@
     <dt>Conversation</dt>
     <dd><code>{binding.session_id}</code></dd>
     <dt>Folder</dt>
-    <dd><code>{board.fromHome(binding.cwd)}</code></dd>
+    <dd><code>{latest.shortPath(binding.cwd)}</code></dd>
   {/if}
   {#if binding?.command}
     <dt>Resumes with</dt>
@@ -48,12 +48,10 @@
       </code>
     </dd>
   {/if}
-  {#if pane.mux === "cmux" && pane.workspace !== null && (agent ?? tracked)}
-    <dt>cmux's binding</dt>
+  {#if tracked}
+    <dt>{tracked.mux}'s binding</dt>
     <dd>
-      {#if !tracked}
-        None. A refresh does not need one.
-      {:else if tracked.stale}
+      {#if tracked.stale}
         Stale: it is to <code>{tracked.session_id ?? tracked.command}</code>. A refresh keeps the live conversation.
       {:else}
         {#if agent}This conversation{:else}<code>{tracked.command}</code>{/if}
@@ -65,7 +63,11 @@
     <dt>Rules</dt>
     <dd>
       {pane.exempt ? "None acts on it." : "Those under Settings act on it."}
-      <button class="link" onclick={() => board.act(() => engine.exempt(pane.id, !pane.exempt))}>
+      <button
+        class="link"
+        disabled={actions.isActing(paneTarget(pane))}
+        onclick={() => actions.setExempt(pane, !pane.exempt)}
+      >
         {pane.exempt ? "Include it" : "Exempt it"}
       </button>
     </dd>

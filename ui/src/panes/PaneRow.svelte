@@ -1,24 +1,25 @@
 <script lang="ts">
+  import { actions, paneTarget } from "../actions.svelte";
   import type { PaneSummary } from "../bindings/PaneSummary";
-  import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
+  import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
-  import { chainStanding, CYCLE, paneStatus, plainTitle, sentence, tokens } from "../words";
+  import { CYCLE_BADGES, describeChain, plainTitle, sentence, statusBadge, tokens } from "../words";
+  import { hasAgentOrBinding, paneName } from "./pane";
 
   const { pane, picked }: { pane: PaneSummary; picked: boolean } = $props();
 
-  const name = $derived(board.name(pane));
-  const obstacle = $derived(board.obstacle(pane));
-  const open = $derived(board.openCycle(pane));
-  const chain = $derived(board.chain(pane));
-  const verb = $derived(pane.lost === null ? "Refresh" : "Revive");
+  const name = $derived(paneName(pane));
+  const obstacle = $derived(latest.whyNoRefresh(pane));
+  const openCycles = $derived(latest.openCycles(pane));
+  const chain = $derived(latest.chain(pane));
+  const verb = $derived(pane.lost === null ? "Refresh" : "Restore");
   const title = $derived(pane.binding ? plainTitle(pane.title) : undefined);
-  const used = $derived(pane.agent?.context_tokens);
-  const facts = $derived([pane.agent?.version, used && `${tokens(used)} tokens`].filter(Boolean).join(" · "));
-  const status = $derived(
-    open && (open.state === "needs_person" || !pane.agent) ? CYCLE[open.state] : paneStatus(pane),
+  const contextTokens = $derived(pane.agent?.context_tokens);
+  const facts = $derived(
+    [pane.agent?.version, contextTokens && `${tokens(contextTokens)} tokens`].filter(Boolean).join(" · "),
   );
-  const refreshable = $derived(Boolean(pane.agent ?? pane.tracked ?? pane.lost ?? open));
+  const refreshable = $derived(hasAgentOrBinding(pane));
 </script>
 
 <li data-pane={pane.id}>
@@ -31,7 +32,7 @@
   >
     <span class="line">
       <strong class={["clip", { muted: !refreshable }]}>{name}</strong>
-      <Badge {status} />
+      <Badge status={statusBadge(pane.status)} />
     </span>
     {#if title}
       <span class="clip">{title}</span>
@@ -39,17 +40,17 @@
     {#if facts}
       <span class="clip muted small">{facts}</span>
     {/if}
-    {#if pane.outdated.length > 0 && !open}
+    {#if pane.outdated.length > 0 && openCycles.length === 0}
       <span class="clip small" data-level="warn">Outdated: {pane.outdated.join("; ")}</span>
     {/if}
     {#if chain}
-      <span class="clip small" style:color="var(--active)">{chainStanding(chain)}</span>
+      <span class="clip small" style:color="var(--active)">{describeChain(chain)}</span>
     {/if}
-    {#if open}
-      <span class="clip small" style:color="var(--{CYCLE[open.state].tone})">
-        {sentence(open.mode)}: {open.reason}
+    {#each openCycles as cycle (cycle.id)}
+      <span class="clip small" style:color="var(--{CYCLE_BADGES[cycle.state].tone})">
+        {sentence(cycle.mode)}: {cycle.reason}
       </span>
-    {/if}
+    {/each}
   </button>
   {#if refreshable}
     <button
@@ -57,8 +58,8 @@
       aria-label="{verb} {name}"
       title={obstacle ? sentence(obstacle) : "Restart this agent once it is safe"}
       tabindex={picked ? 0 : -1}
-      disabled={board.acting || obstacle !== undefined}
-      onclick={() => board.arm(pane, "refresh")}
+      disabled={actions.isActing(paneTarget(pane)) || obstacle !== undefined}
+      onclick={() => actions.arm(pane, "refresh")}
     >
       {verb}
     </button>

@@ -1,11 +1,12 @@
 <script lang="ts">
-  import { asFailure, engine } from "../engine";
+  import { engine } from "../bindings/engine";
+  import { asFailure } from "../failure";
   import { sentence } from "../words";
 
   const { id }: { id: string } = $props();
 
-  /** A screen sends no events. */
-  const LOOK_EVERY_MS = 1000;
+  /** Nothing announces a change of a pane's screen, so we poll. */
+  const POLL_MS = 1000;
 
   let text = $state("");
   let problem = $state<string>();
@@ -14,15 +15,15 @@
     const pane = id;
     let timer: number | undefined;
     let stopped = false;
-    const look = async () => {
+    const poll = async () => {
       try {
-        if (!document.hidden) [text, problem] = [await engine.screen(pane), undefined];
+        if (!document.hidden) [text, problem] = [await engine.screen({ pane }), undefined];
       } catch (error) {
         problem = asFailure(error).message;
       }
-      if (!stopped) timer = setTimeout(() => void look(), LOOK_EVERY_MS);
+      if (!stopped) timer = setTimeout(() => void poll(), POLL_MS);
     };
-    void look();
+    void poll();
     return () => {
       stopped = true;
       clearTimeout(timer);

@@ -1,26 +1,26 @@
 <script lang="ts">
   import type { PaneSummary } from "../bindings/PaneSummary";
-  import { board } from "../board.svelte";
   import Empty from "../components/Empty.svelte";
   import Split from "../components/Split.svelte";
+  import { latest } from "../latest.svelte";
   import { matchesSearch, view } from "../view.svelte";
-  import { paneStatus } from "../words";
+  import { agentKey, hasAgentOrBinding } from "./pane";
   import PaneDetail from "./PaneDetail.svelte";
   import PaneRow from "./PaneRow.svelte";
 
-  /** A pane keeps its place while a cycle restarts its agent. */
+  /** Only three ranks, so that rows do not jump about whenever an agent starts or stops working. */
   function rank(pane: PaneSummary): number {
-    if (board.needsPerson(pane)) return 0;
-    return (pane.agent ?? pane.tracked ?? board.openCycle(pane)) ? 1 : 2;
+    if (pane.status.urgency === "needs_you") return 0;
+    return hasAgentOrBinding(pane) ? 1 : 2;
   }
 
-  const ranked = $derived(board.panes.toSorted((a, b) => rank(a) - rank(b)));
+  const ranked = $derived(latest.panes.toSorted((a, b) => rank(a) - rank(b)));
   const found = $derived(
     ranked.filter((it) =>
-      matchesSearch(it.id, it.title, it.place, it.binding?.cwd, paneStatus(it).label, it.outdated[0] && "outdated"),
+      matchesSearch(it.id, it.name, it.title, it.place, it.binding?.cwd, it.status.text, it.outdated[0] && "outdated"),
     ),
   );
-  /** Each workspace stands where its most pressing pane would. */
+  /** The panes by workspace. Workspaces are in the order of their most urgent panes. */
   const groups = $derived.by(() => {
     const groups: Record<string, { first: PaneSummary; panes: PaneSummary[] }> = {};
     for (const pane of found)
@@ -29,7 +29,7 @@
   });
   const picked = $derived(ranked.find(({ key }) => key === view.pane) ?? ranked[0]);
 
-  // Once shown, a pane stays picked when others overtake it.
+  // Store the default pick, so that the details do not switch to another pane when the order changes.
   $effect(() => {
     if (picked) view.pane = picked.key;
   });
@@ -49,14 +49,15 @@
           {/each}
         </ul>
       {:else}
-        <Empty title="No pane matches">Search looks at titles, folders, workspaces, states and ids.</Empty>
+        <Empty title="No pane matches">Search looks at names, titles, folders, workspaces, states and ids.</Empty>
       {/each}
     {/snippet}
-    {#key picked.key}
+    <!-- A new agent in the same pane must not inherit choices such as "now". -->
+    {#key `${picked.key} ${agentKey(picked)}`}
       <PaneDetail pane={picked} />
     {/key}
   </Split>
-{:else if board.fleet}
+{:else if latest.fleet}
   <Empty title="No panes yet">
     Run <code>claude</code> in cmux, or in a <code>tmux</code> pane. It appears here by itself.
   </Empty>

@@ -1,44 +1,47 @@
 <script lang="ts">
-  import { onMount } from "svelte";
-
+  import { actions } from "../actions.svelte";
+  import { engine } from "../bindings/engine";
   import type { SetupState } from "../bindings/SetupState";
-  import { board } from "../board.svelte";
   import Badge from "../components/Badge.svelte";
-  import { engine, follow } from "../engine";
-  import type { Status } from "../words";
+  import ReadFailure from "../components/ReadFailure.svelte";
+  import { latest } from "../latest.svelte";
+  import { resource } from "../resource.svelte";
+  import type { BadgeContent } from "../words";
 
-  const STATUS: Record<SetupState, Status> = {
+  const PLUGIN = { key: "plugin" };
+  const BADGES: Record<SetupState, BadgeContent> = {
     missing: { label: "Not installed", tone: "quiet" },
     outdated: { label: "Out of date", tone: "attention" },
     current: { label: "Installed", tone: "good" },
   };
 
-  let standing = $state<SetupState>();
+  const plugin = resource("journal", engine.plugin_state);
+  const isActing = $derived(actions.isActing(PLUGIN));
   let notOurs = $state.raw<string[]>([]);
 
-  onMount(() => follow("journal", async () => (standing = await engine.setupState()), board.report));
-
-  const set = (remove: boolean) => board.act(async () => (notOurs = (await engine.setup(remove)).not_ours));
+  const install = () => actions.act(PLUGIN, async () => (notOurs = (await engine.install_plugin()).not_ours));
+  const remove = () => actions.act(PLUGIN, async () => (notOurs = (await engine.remove_plugin()).not_ours));
 </script>
 
 <h2 class="caption">Claude Code</h2>
 <div class="card" role="group" aria-label="Plugin">
   <div class="line wrap">
     Skills and hook
-    {#if standing}<Badge status={STATUS[standing]} />{/if}
+    {#if plugin.value}<Badge status={BADGES[plugin.value]} />{/if}
     <span class="grow"></span>
-    {#if standing && standing !== "missing"}
-      <button class="button" type="button" disabled={board.acting} onclick={() => set(true)}>Remove</button>
+    {#if plugin.value && plugin.value !== "missing"}
+      <button class="button" type="button" disabled={isActing} onclick={remove}>Remove</button>
     {/if}
-    {#if standing && standing !== "current"}
-      <button class="button primary" type="button" disabled={board.acting} onclick={() => set(false)}>
-        {standing === "missing" ? "Install" : "Update"}
+    {#if plugin.value && plugin.value !== "current"}
+      <button class="button primary" type="button" disabled={isActing} onclick={install}>
+        {plugin.value === "missing" ? "Install" : "Update"}
       </button>
     {/if}
   </div>
   <p class="muted small">A plugin that teaches agents to refresh, compact, message and pause themselves.</p>
+  <ReadFailure failure={plugin.failure} />
   {#each notOurs as file (file)}
-    <p class="small">Left alone, because it is not ours: <code>{board.fromHome(file)}</code></p>
+    <p class="small">Left alone, because it is not ours: <code>{latest.shortPath(file)}</code></p>
   {/each}
 </div>
 

@@ -14,7 +14,7 @@
   const hint = $derived(unit === "seconds" && Number(value) >= 60 ? duration(Number(value) * 1000) : field.hint);
   const long = $derived(typeof saved === "string" && !choices);
 
-  /** An emptied number is kept as text, which the form will not submit. */
+  /** An emptied number field is stored as "". The field is required, so the form cannot be saved like that. */
   function set(value: ConfigValue | null | undefined) {
     const others = Object.entries(view.edits).filter(([other]) => other !== name);
     const edit = value === saved ? [] : [[name, { table, key, value: value ?? "" }] as const];

@@ -1,36 +1,38 @@
 <script lang="ts">
-  import { onMount } from "svelte";
-
-  import type { Settings } from "../bindings/Settings";
-  import { board } from "../board.svelte";
-  import { engine, follow } from "../engine";
+  import { actions } from "../actions.svelte";
+  import { app } from "../bindings/app";
+  import ReadFailure from "../components/ReadFailure.svelte";
+  import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
   import { SECTIONS } from "./fields";
   import Plugin from "./Plugin.svelte";
   import Setting from "./Setting.svelte";
 
-  let settings = $state.raw<Settings>();
+  const SETTINGS = { key: "settings" };
+
   let report = $state<string>();
   const changed = $derived(Object.keys(view.edits).length > 0);
 
-  // The file may be edited by hand while a relaunch waits for this form.
-  onMount(() => follow("standing", async () => (settings = await engine.settings()), board.report));
+  // A hand edit of the config file changes the service's status, so the form follows that topic.
+  const saved = resource("status", app.settings);
+  const settings = $derived(saved.value);
 
   function save(event: SubmitEvent) {
     event.preventDefault();
-    return board.attempt(async () => {
-      await engine.saveSettings(Object.values(view.edits));
-      settings = await engine.settings();
+    return actions.attempt(SETTINGS, async () => {
+      await app.save_settings({ edits: Object.values(view.edits) });
+      await saved.reload();
       view.edits = {};
     });
   }
 
   function check() {
     report = "Checking…";
-    return board.attempt(async () => (report = await engine.doctor().finally(() => (report = undefined))));
+    return actions.attempt(SETTINGS, async () => (report = await app.doctor().finally(() => (report = undefined))));
   }
 </script>
 
+<ReadFailure failure={saved.failure} />
 {#if settings}
   <form aria-label="Settings" onsubmit={save}>
     <div class="scrolled">
@@ -49,7 +51,9 @@
           <p>Settings are kept in <code>{settings.path}</code>, with your comments.</p>
           <div class="line wrap">
             <button class="button" type="button" onclick={check}>Check installation</button>
-            <button class="button" type="button" onclick={() => board.attempt(engine.relaunch)}>Relaunch</button>
+            <button class="button" type="button" onclick={() => actions.attempt(SETTINGS, app.relaunch)}>
+              Relaunch
+            </button>
           </div>
           {#if report}<pre class="quote" role="status">{report}</pre>{/if}
         </div>

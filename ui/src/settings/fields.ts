@@ -27,7 +27,12 @@ export const SECTIONS: Record<string, Field[]> = {
     { table: "rules", key: "idle_secs", label: "Once they have been idle for", unit: "seconds" },
     { table: "rules", key: "refresh_large", label: "Refresh agents that use much memory" },
     { table: "rules", key: "memory_mb", label: "More than", unit: "MB" },
-    { table: "rules", key: "revive", label: "Revive agents that crash", hint: "Unless their pane has been used since" },
+    {
+      table: "rules",
+      key: "revive",
+      label: "Restore agents that crash",
+      hint: "Unless their pane has been used since",
+    },
     { table: "rules", key: "revive_limit", label: "Each at most", unit: "an hour" },
   ],
   Refresh: [

@@ -1,0 +1,65 @@
+// The lines of the log that match one filter, read from the engine a page at a time.
+// Each filter gets a new `PagedLog`, so a late answer for an old filter cannot reach the lines of a new one.
+
+import { engine } from "../bindings/engine";
+import type { Failure } from "../bindings/Failure";
+import type { LogEvent } from "../bindings/LogEvent";
+import type { LogFilter } from "../bindings/LogFilter";
+import { asFailure } from "../failure";
+
+/** A few screens of lines. Each key in the filter reads one page, so a page must be quick to send. */
+const PAGE_SIZE = 200;
+/** After this many new lines at once, we skip to the newest page instead of reading them all. */
+const MOST_NEW_LINES = 1000;
+
+export const WHOLE_LOG: LogFilter = { cycle: null, agent: null, level: "info", text: "", notices_only: false };
+
+export class PagedLog {
+  readonly filter: LogFilter;
+  /** Oldest first, with no gaps. */
+  lines = $state.raw<LogEvent[]>([]);
+  /** There may be matching lines before the first of `lines`. */
+  hasOlder = $state(false);
+  /** Why the last older page could not be read. */
+  failure = $state.raw<Failure>();
+  /** Not reactive, unlike `lines`, so that it is not an input of the `resource` that calls `readNewer`. */
+  #newestId: number | undefined;
+  #isReadingOlder = false;
+
+  constructor(filter: LogFilter) {
+    this.filter = filter;
+  }
+
+  /** Reads the newest page at first, and after that only what has been added. */
+  async readNewer(): Promise<this> {
+    const { filter } = this;
+    const after = this.#newestId;
+    const added = after === undefined ? undefined : await engine.events_after({ filter, after, most: MOST_NEW_LINES });
+    if (added === undefined || added.length === MOST_NEW_LINES) {
+      this.lines = await engine.last_events({ filter, before: null, most: PAGE_SIZE });
+      this.hasOlder = this.lines.length === PAGE_SIZE;
+    } else if (added.length > 0) {
+      this.lines = this.lines.concat(added);
+    }
+    this.#newestId = this.lines.at(-1)?.id;
+    return this;
+  }
+
+  async readOlder(): Promise<void> {
+    const oldest = this.lines[0];
+    if (!oldest || !this.hasOlder || this.#isReadingOlder) return;
+    this.#isReadingOlder = true;
+    try {
+      const page = await engine.last_events({ filter: this.filter, before: oldest.id, most: PAGE_SIZE });
+      // If `readNewer` has skipped ahead meanwhile, this page would leave a gap.
+      if (this.lines[0] !== oldest) return;
+      this.lines = page.concat(this.lines);
+      this.hasOlder = page.length === PAGE_SIZE;
+      this.failure = undefined;
+    } catch (error) {
+      this.failure = asFailure(error);
+    } finally {
+      this.#isReadingOlder = false;
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+
+import { loadSavedView } from "../src/saved-view";
+import { defaultView, view } from "../src/view.svelte";
+import { find, renderWindow, shows, startApp } from "./app.js";
+import { fleet, pane } from "./samples.js";
+
+const edit = { table: "limits", key: "hold_secs", value: 90 };
+
+async function load(saved, replies) {
+  const app = startApp({ saved_view: typeof saved === "string" ? saved : JSON.stringify(saved), ...replies });
+  await loadSavedView();
+  return app;
+}
+
+test("a view of this version comes back whole", async () => {
+  const saved = {
+    page: "log",
+    search: "sh",
+    pane: "key-shop",
+    paneTab: "history",
+    cycle: "c1",
+    inDetail: true,
+    job: "pause",
+    log: { agent: "agent-shop", level: "warn", text: "draft" },
+    prompts: { "agent-shop": "half a" },
+    edits: { "limits.hold_secs": edit },
+  };
+  await load(saved);
+  expect(view).toEqual(saved);
+});
+
+test("unknown pages, tabs, keys and settings are dropped, and the rest is kept", async () => {
+  await load({
+    page: "renamed",
+    paneTab: "gone",
+    job: "toString",
+    search: 7,
+    unknown: true,
+    log: { pane: "key-shop", level: "debug", text: "kept" },
+    prompts: { sweep: "kept", other: 7 },
+    edits: { "limits.hold_secs": edit, "limits.gone": { ...edit, key: "gone" }, "app.start_at_login": null },
+  });
+  expect(view).toEqual({
+    ...defaultView(),
+    log: { agent: null, level: "info", text: "kept" },
+    prompts: { sweep: "kept" },
+    edits: { "limits.hold_secs": edit },
+  });
+});
+
+test.each(["{cut short", "null", "[1]", '{"log":null,"prompts":"text"}'])("%s gives the default view", async (text) => {
+  await load(text);
+  expect(view).toEqual(defaultView());
+});
+
+test("the previous version's prompts move from their panes to the agents, once the panes are listed", async () => {
+  const app = await load({ prompts: { "key-shop": "half a" } }, { fleet: null });
+  await renderWindow();
+  app.fleet = fleet(pane("shop"));
+  await app.announce("fleet");
+  expect(find("textarea").value).toBe("half a");
+  expect(JSON.parse(app.calls("save_view").at(-1).view).prompts).toEqual({ "agent-shop": "half a" });
+});
+
+test("if the engine could not start, the window still opens and says why", async () => {
+  const fail = () => Promise.reject({ refusal: null, message: "cannot open the journal" });
+  await load("", { saved_view: fail, save_view: fail, fleet: fail });
+  await renderWindow();
+  await shows("[role=alert]", /^Cannot open the journal/);
+});
