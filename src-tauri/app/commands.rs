@@ -45,6 +45,11 @@ async fn engine(handle: AppHandle, request: WindowCall) -> Reply {
 
 #[tauri::command]
 async fn app(handle: AppHandle, request: AppCall) -> Reply {
+    // A window that only says why the engine could not start must still close by its shortcut.
+    if AppState::of(&handle).engine().is_err() && matches!(request, AppCall::close_window(_)) {
+        window::close(&handle);
+        return Ok(serde_json::Value::Null);
+    }
     let engine = AppState::of(&handle).engine()?.clone();
     reply_from_background(async move || {
         request

@@ -81,7 +81,7 @@ fullOnly("a burst is one notification, and each kind can be switched off", async
   await world.reaches(await world.arm("send", panes[0], "fine"), "done");
   await world.reaches(await world.arm("send", panes[1], "{{error:400}}"), "unanswered");
   await desktop.notified(/unanswered/);
-  assert.deepEqual(names(desktop), ["3 cycles: 3 done", "project: send unanswered"]);
+  assert.deepEqual(names(desktop), ["3 cycles: 3 done", "project-2: send unanswered"]);
 });
 
 scenario("closing the window leaves the tray, and a second launch, the icon or the menu opens it", async (world) => {
@@ -102,6 +102,15 @@ scenario("closing the window leaves the tray, and a second launch, the icon or t
   }
   assert.equal(await desktop.onlyApp(), app.pid);
   await desktop.tray.click(/^Quit$/);
+  assert.equal(await exitOf(app), 0);
+});
+
+fullOnly("an app that cannot open its state folder says why in its window, which can be closed", async (world) => {
+  const desktop = await Desktop.start(world, { SELFCYCLE_HOME: world.write("not-a-folder", "") });
+  const app = await desktop.spawn();
+  const window = await desktop.window();
+  await window.shows("[role=alert]", /not-a-folder/);
+  await window.close();
   assert.equal(await exitOf(app), 0);
 });
 
