@@ -1,20 +1,21 @@
 // Keeps a value from the engine up to date. The app announces that a topic has changed, and the window reads it again.
 
 import { listen } from "@tauri-apps/api/event";
+import { untrack } from "svelte";
 
 import type { Failure } from "./bindings/Failure";
 import type { Topic } from "./bindings/Topic";
 import { asFailure } from "./failure";
 
-export class Resource<Value> {
+export interface Resource<Value> {
   /** The latest answer. A failed read leaves it in place. */
-  value = $state.raw<Value>();
+  readonly value: Value | undefined;
   /** Why the latest read failed. */
-  failure = $state.raw<Failure>();
+  readonly failure: Failure | undefined;
   /** No read has ended yet for the current inputs. */
-  loading = $state(true);
+  readonly loading: boolean;
   /** Reads again without waiting for an announcement. */
-  reload = () => Promise.resolve();
+  readonly reload: () => Promise<void>;
 }
 
 /**
@@ -28,11 +29,14 @@ export function resource<Value>(
   read: (previous?: Value) => Promise<Value>,
   { keepWhileLoading = false } = {},
 ): Resource<Value> {
-  const result = new Resource<Value>();
+  let value = $state.raw<Value>();
+  let failure = $state.raw<Failure>();
+  let loading = $state(true);
+  let reload = () => Promise.resolve();
   let isListening = $state(false);
 
   $effect(() => {
-    const listening = listen(topic, () => void result.reload());
+    const listening = listen(topic, () => void reload());
     void listening.then(() => (isListening = true));
     return () => void listening.then((stop) => stop());
   });
@@ -42,26 +46,43 @@ export function resource<Value>(
     if (!isListening) return;
     let isCurrent = true;
     let previous: Value | undefined;
-    const show = (outcome: { value?: Value; failure: Failure | undefined }) => {
-      if (isCurrent) Object.assign(result, outcome, { loading: false });
+    const show = (answer: Value | undefined, problem?: Failure) => {
+      if (!isCurrent) return;
+      value = answer;
+      failure = problem;
+      loading = false;
     };
-    if (!keepWhileLoading) result.value = undefined;
-    result.failure = undefined;
-    result.loading = true;
-    result.reload = oneAtATime(async () => {
+    if (!keepWhileLoading) value = undefined;
+    failure = undefined;
+    loading = true;
+    reload = oneAtATime(async () => {
       if (!isCurrent) return;
       try {
         previous = await read(previous);
-        show({ value: previous, failure: undefined });
+        show(previous);
       } catch (error) {
-        show({ failure: asFailure(error) });
+        show(
+          untrack(() => value),
+          asFailure(error),
+        );
       }
     });
-    void result.reload();
+    void reload();
     return () => (isCurrent = false);
   });
 
-  return result;
+  return {
+    get value() {
+      return value;
+    },
+    get failure() {
+      return failure;
+    },
+    get loading() {
+      return loading;
+    },
+    reload: () => reload(),
+  };
 }
 
 /** Calls that come while `work` is running become one more run after it, so answers never arrive out of order. */

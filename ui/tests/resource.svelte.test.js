@@ -1,3 +1,5 @@
+/* global $effect, $state */
+
 import { flushSync } from "svelte";
 import { expect, onTestFinished, test } from "vitest";
 

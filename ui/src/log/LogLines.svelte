@@ -28,24 +28,24 @@
   const first = $derived(Math.max(0, Math.floor((following ? end : Math.min(top, end)) / ROW_PX) - SPARE_ROWS));
   const inView = $derived(lines.slice(first, first + Math.ceil(height / ROW_PX) + 2 * SPARE_ROWS));
 
-  /** The line at the top while paused. Older lines that load above it must not move it. */
-  let anchor: { id: number; offset: number } | undefined;
+  let previousFirstId: number | undefined;
 
   $effect(() => {
     if (following) list.scrollTop = end;
-    else if (anchor) {
-      const { id, offset } = anchor;
-      const at = lines.findIndex((line) => line.id >= id);
-      list.scrollTop = at < 0 ? end : at * ROW_PX + offset;
-      // The scroll event comes a frame later, and until then the wrong rows would be drawn.
-      top = list.scrollTop;
-    }
+    else if (lines[0]?.id !== previousFirstId) keepPlace();
+    previousFirstId = lines[0]?.id;
   });
+
+  /** Scrolls down by the height of the older lines that were just added, so that the lines in view do not move. */
+  function keepPlace() {
+    const added = lines.findIndex(({ id }) => id === previousFirstId);
+    list.scrollTop = added < 0 ? end : list.scrollTop + added * ROW_PX;
+    // The scroll event comes a frame later, and until then the wrong rows would be drawn.
+    top = list.scrollTop;
+  }
 
   function onscroll() {
     top = list.scrollTop;
-    const line = lines[Math.floor(top / ROW_PX)];
-    anchor = line && { id: line.id, offset: top % ROW_PX };
     following = list.scrollHeight - top - list.clientHeight < ROW_PX / 2;
     if (top < READ_OLDER_WITHIN_ROWS * ROW_PX) readOlder();
   }

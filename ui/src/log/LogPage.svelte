@@ -93,7 +93,7 @@
     <LogLines {lines} {names} bind:picked bind:following readOlder={() => log.value?.readOlder()} />
   {:else if log.value && isFiltered}
     <Empty title="No line matches">Widen the filters above.</Empty>
-  {:else}
+  {:else if !failure}
     <Empty title={log.value ? "The log is empty" : "Reading the log"}>Every step of every cycle shows here.</Empty>
   {/if}
 
