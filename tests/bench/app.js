@@ -44,6 +44,11 @@ function frames(window, act, inputs) {
   const script = `const [inputs, done] = arguments, times = [], find = (it) => document.querySelector(it);
     const painted = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
     const type = (text) => Object.assign(find("[type=search]"), { value: text }).dispatchEvent(new Event("input", { bubbles: true }));
+    const until = (isMet) => new Promise((go) => {
+      if (isMet()) return go();
+      new MutationObserver((_, self) => isMet() && go(self.disconnect()))
+        .observe(document.body, { attributes: true, childList: true, characterData: true, subtree: true });
+    });
     (async () => {
       for (const input of inputs) {
         await painted();
@@ -67,8 +72,8 @@ async function logViewer(window) {
   await fillLog(world, LINES);
   const began = performance.now();
   await window.open("Log");
-  await window.shows("footer", /^100,\d+ lines\s+Following/);
-  report("100,000 lines: all are loaded", `${((performance.now() - began) / 1000).toFixed(1)} s`);
+  await window.shows("footer", /^The newest \d+ lines\s+Following/);
+  report("100,000 lines: the newest are on screen", `${(performance.now() - began).toFixed(0)} ms`);
 
   const delays = [];
   for (const round of counting(ROUNDS)) {
@@ -85,9 +90,18 @@ async function logViewer(window) {
     delays.push(shown - (await world.json("logs", "--limit", "1")).events[0].at);
   }
   report("100,000 lines: a new one is on screen", spread(delays), "100 ms", median(delays) <= INSTANT_MS);
+  const olderPage = `const before = find("footer .numeric").textContent;
+    find("[aria-label=Log]").scrollTop = 0;
+    await until(() => find("footer .numeric").textContent !== before)`;
+  reportInstant("100,000 lines: an older page", await frames(window, olderPage, counting(ROUNDS)));
   const jump = `find("[aria-label=Log]").scrollTop = (input * 104729) % find("[aria-label=Log]").scrollHeight`;
   reportInstant("100,000 lines: a jump of the scroll bar", await frames(window, jump, counting(200)));
-  reportInstant("100,000 lines: a key in the filter", await frames(window, "type(input)", typing("line 99 of 100")));
+  // The page is busy from the key until the engine's answer to that filter is in the list.
+  const filter = `const isBusy = () => find("[aria-label='Log viewer']").getAttribute("aria-busy") === "true";
+    type(input);
+    await until(isBusy);
+    await until(() => !isBusy())`;
+  reportInstant("100,000 lines: a key in the filter", await frames(window, filter, typing("line 99 of 100")));
 }
 
 async function manyPanes(window) {

@@ -37,7 +37,7 @@ async function tour(window, { idle, drafting, working, paused }, suffix) {
   await pick(drafting, "Cycle");
   await window.shows("[aria-label=Cycle]", /draft/);
   await shoot("holding");
-  await window.click("button", "Stop waiting");
+  await window.click("button", "Proceed");
   await shoot("confirm");
   await window.click("button", "Cancel");
   await window.open("Panes");

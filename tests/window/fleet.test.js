@@ -58,7 +58,7 @@ fullOnly("the window sweeps the picked panes, shows its progress, and aborts it"
 });
 
 fullOnly(
-  "a crash is notified and revived from the tray, and lost agents are restored from the window",
+  "a crash is notified and restored from the tray, and lost agents are restored from the window",
   async (world) => {
     world.exportAtLogin();
     const pane = await world.agent();
@@ -66,9 +66,9 @@ fullOnly(
     await window.shows("[data-pane]", /Idle/);
     await kill(first.pid);
     assert.match((await window.desktop.notified(/^Selfcycle$/)).body, /project crashed/);
-    await window.shows("[data-pane]", /Lost[^]*Revive/);
+    await window.shows("[data-pane]", /Lost[^]*Restore/);
     await window.screenshot("lost");
-    await window.desktop.tray.click(/^Revive project/);
+    await window.desktop.tray.click(/^Restore project/);
     await world.reaches(await world.nthCycle(), "done");
     const second = await pane.assertRestarted(first);
 

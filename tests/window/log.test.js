@@ -26,7 +26,7 @@ scenario("a long export is what `selfcycle logs` prints, and only its owner can 
   );
 });
 
-fullOnly("the log is live, filters by pane, level and text, and copies and exports what matches", async (world) => {
+fullOnly("the log is live, filters by agent, level and text, and copies and exports what matches", async (world) => {
   const agent = (name) => world.agent({ cwd: world.mkdir(`home/project/${name}`) });
   const [calm, hasty] = [await agent("calm"), await agent("hasty")];
   const window = await Desktop.window(world);
@@ -36,8 +36,8 @@ fullOnly("the log is live, filters by pane, level and text, and copies and expor
   await world.reaches(await world.arm("refresh", hasty, "--when=now"), "done");
   await window.shows(LOG, /calm\s+done[^]*hasty\s+done/);
 
-  await window.choose("[aria-label='Filter by pane']", (await world.json("list")).panes[0].key);
-  assert.match(await window.text(LOG), /^(?![^]*hasty)[^]*calm/);
+  await window.choose("[aria-label='Filter by agent']", (await world.json("list")).panes[0].agent_id);
+  await window.shows(LOG, /^(?![^]*hasty)[^]*calm/);
   await window.evaluate(
     "const it = document.querySelector('select'); it.selectedIndex = 0; it.dispatchEvent(new Event('change'))",
   );
@@ -59,19 +59,26 @@ fullOnly("the log is live, filters by pane, level and text, and copies and expor
   await window.open("Panes");
   await window.click("textarea");
   await window.press(KEY.control, "v");
-  assert.deepEqual(headings(await until("the paste", () => window.value("textarea"))), both);
+  assert.equal(await until("the paste", () => window.value("textarea")), fs.readFileSync(file, "utf8"));
 });
 
-fullOnly("scrolling up pauses the log, and it follows again when asked", async (world) => {
-  await fillLog(world, 5000);
+fullOnly("scrolling up pauses the log and reads older pages, and it follows again when asked", async (world) => {
+  await fillLog(world, 500);
   const window = await Desktop.window(world);
+  const scrollToTop = () => window.evaluate("document.querySelector(arguments[0]).scrollTop = 0", LOG);
   await window.open("Log");
-  await window.shows("footer", /^5,001 lines\s+Following/);
-  await window.evaluate("document.querySelector(arguments[0]).scrollTop = 0", LOG);
-  await window.shows("footer", /Paused/);
+  await window.shows("footer", /^The newest 200 lines\s+Following/);
+  await scrollToTop();
+  await window.shows("footer", /^The newest 400 lines\s+Paused/);
+  // The older page has gone in above the line that was at the top, and has not moved it.
+  await window.shows(LOG, /line 302 of 500/);
+  await scrollToTop();
+  await window.shows("footer", /^501 lines/);
+  await scrollToTop();
+  await window.shows(LOG, /line 1 of 500/);
   await world.cli("refresh", "--pane", "tmux:%99");
-  await window.shows("footer", /^5,002 lines/);
-  await window.shows(LOG, /line 1 of 5000/);
+  await window.shows("footer", /^502 lines/);
+  await window.shows(LOG, /line 1 of 500/);
   await window.click("button", "Paused");
   await window.shows(LOG, /refused/);
 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { populate } from "../rig/sample.js";
-import { until } from "../rig/system.js";
+import { kill, until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
 import { API_KEY } from "../rig/world.js";
 import { fullOnly, scenario } from "./scenario.js";
@@ -62,14 +62,32 @@ fullOnly("a hold says what it waits for, and can be aborted at once or hurried a
   const hurried = await world.arm("refresh", working, "sooner");
   await window.open("Cycles");
   await window.shows(CYCLE, /docs-site[^]*turn to end/);
-  await window.click("button", "Stop waiting");
+  await window.click("button", "Proceed");
   await window.shows("dialog", /Restart docs-site now\?/);
   await window.press(KEY.escape);
   await until("the question to go", async () => !(await window.text("dialog")));
   assert.ok((await world.cycle(hurried)).can_proceed);
-  await window.click("button", "Stop waiting");
+  await window.click("button", "Proceed");
   await window.click("button", "Restart now");
   await working.assertDelivered(hurried, "sooner", { note: /interrupted/ });
+});
+
+fullOnly("a click that was meant for an agent that has since been replaced acts on nobody", async (world) => {
+  const pane = await world.agent();
+  const window = await Desktop.window(world);
+  await window.choose("[aria-label='When to refresh']", "now");
+  await window.click(`${PANE} button`, "Refresh");
+  // The open question keeps the click stale for as long as the test needs.
+  await window.shows("dialog", /Restart project/);
+  await kill((await pane.agent()).pid, "SIGTERM");
+  await pane.shell("claude --permission-mode manual");
+  await pane.ready();
+  const newcomer = await pane.agent();
+
+  await window.click("dialog button", "Restart");
+  await window.shows("[role=alert]", /project: Nothing was touched: .* no longer has the agent that was meant/);
+  assert.deepEqual((await world.json("status")).cycles, []);
+  await pane.assertUntouched(newcomer);
 });
 
 fullOnly("a pane's title and screen are text with no secrets, and a click goes to the pane", async (world) => {
@@ -93,7 +111,10 @@ scenario("the web view can run no program, and load nothing from outside", async
   const window = await Desktop.window(world);
   const outcome = (promise) => window.evaluateAsync(`${promise}.then(() => "allowed", String).then(arguments[0])`);
   const invoke = (command) => outcome(`__TAURI_INTERNALS__.invoke("${command}", { program: "true", args: [] })`);
-  assert.equal(await invoke("standing"), "allowed");
+  assert.equal(
+    await outcome(`__TAURI_INTERNALS__.invoke("app", { request: { call: "status", params: {} } })`),
+    "allowed",
+  );
   for (const command of ["shell|execute", "shell|spawn", "shell|open", "notification|notify", "autostart|enable"]) {
     assert.match(await invoke(`plugin:${command}`), /not allowed/);
   }
@@ -104,14 +125,22 @@ scenario("the web view cannot give a refresh a command to run as its check", asy
   const pane = await world.agent();
   const [before, window] = [await pane.agent(), await Desktop.window(world)];
   const file = world.path("check-ran");
-  const plain = { mode: "refresh", pane: pane.name, prompt: "go on", when: "safe", focus: null };
-  const request = { ...plain, trust_binding: false, checkpoint: false, check: `touch ${file}` };
-  const armed = await window.evaluateAsync(
-    `const [request, reply] = arguments;
-    __TAURI_INTERNALS__.invoke("arm", { request }).then(reply, reply)`,
-    request,
-  );
-  // Were the request refused for some other mistake, this would prove nothing.
+  const plain = { mode: "refresh", pane: pane.name, agent: null, prompt: "go on", when: "safe", focus: null };
+  const request = { ...plain, trust_binding: false, checkpoint: false };
+  const check = `touch ${file}`;
+  const send = (call, params) =>
+    window.evaluateAsync(
+      `const [request, reply] = arguments;
+      __TAURI_INTERNALS__.invoke("engine", { request }).then(reply, reply)`,
+      { call, params },
+    );
+  assert.match(await send("arm", { request: { ...request, check } }), /unknown field `check`/);
+  assert.match(await send("arm", { request, check }), /unknown field `check`/);
+  assert.match(await send("arm_with_check", { request, check, will_wait: false }), /unknown variant/);
+  assert.deepEqual((await world.json("status")).cycles, []);
+
+  // The same request without the check is accepted, so the check was the only reason.
+  const armed = await send("arm", { request });
   assert.ok(armed.cycle, JSON.stringify(armed));
   await pane.assertDelivered(armed.cycle, "go on");
   await pane.assertRestarted(before);

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
 
 import { Desktop } from "../rig/desktop.js";
 import { agentRuns, pausesWith, CHECKPOINT, setUp } from "../rig/steering.js";
@@ -59,14 +61,14 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   await window.click(`[data-cycle='${forced}'] button`);
   await read("Cycles", "[aria-label=Cycle]", new RegExp(`Done[^]*${forced}`));
   await window.open("Log");
-  await window.shows("footer", /^\d+ lines\s+Following/);
+  await window.shows("footer", /^(The newest )?\d+ lines\s+Following/);
   pages["the end of the log"] = await window.evaluate("return document.body.innerHTML");
   await window.type("[type=search]", "discards this draft");
   await window.shows("footer", /^1 line/);
   await window.click("[role=option]");
   await read("Log", "[aria-label='Picked line']", /discards this draft/);
   await window.replace("[type=search]", "");
-  await window.shows("footer", /^\d+ lines/);
+  await window.shows("footer", /^(The newest )?\d+ lines/);
   await window.click("button", "Export");
   const [, exported] = await window.shows("footer", /Saved to (\S+)/);
 
@@ -83,11 +85,18 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   ];
   const printed = [];
   for (const args of commands) printed.push(await world.cli("--json", ...args));
-  // The record from which a lost agent is restored keeps its plain flags exactly, even a name that is a secret.
-  const withoutName = (file) => file.replace(`"--name","${secrets.variable}"`, "");
-  const isAgentRecord = (file) => file.startsWith("{") && file.includes('"credentials":');
+  // A restore needs an agent's flags exactly, so its file of flags keeps even a `--name` that is a secret.
+  const files = {};
+  for (const name of fs.readdirSync(world.state, { recursive: true })) {
+    const file = path.join(world.state, name);
+    if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) continue;
+    const text = world.read(file);
+    files[name] = name.startsWith("flags/") ? text.replace(`"--name","${secrets.variable}"`, "") : text;
+  }
   const places = {
-    files: world.stored().map((file) => (isAgentRecord(file) ? withoutName(file) : file)),
+    // Each file is a place of its own too, so that a failure names the file.
+    ...files,
+    files: Object.values(files),
     printed,
     told,
     ...pages,
@@ -101,6 +110,6 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
       [],
       place,
     );
-    if (place !== "sidebar" && !(place in pages)) assert.match(text, /\[redacted\]/, place);
+    if (place !== "sidebar" && !(place in pages) && !(place in files)) assert.match(text, /\[redacted\]/, place);
   }
 });
