@@ -79,8 +79,19 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
         id, agent, tracked, ..
     } = pane;
     let mut remarks = Vec::new();
-    match tracked { Some(record) if agent.is_none() => remarks.push(format!("{id}: {}'s binding starts it with: {}", record.mux, record.command)),
-Some(record) if record.stale => remarks.push(format!("{id}: {}'s binding is to conversation {}, which is stale; a refresh keeps the live one", record.mux, record.session_id.as_deref().unwrap_or("none"))), _ => {} }
+    match tracked {
+        Some(record) if agent.is_none() => remarks.push(format!(
+            "{id}: {}'s binding starts it with: {}",
+            record.mux, record.command
+        )),
+        Some(record) if record.stale => remarks.push(format!(
+            "{id}: {}'s binding is to conversation {}, which is stale; a refresh keeps the live \
+             one",
+            record.mux,
+            record.session_id.as_deref().unwrap_or("none")
+        )),
+        _ => {}
+    }
     if !pane.outdated.is_empty() {
         remarks.push(format!("{id} is outdated: {}", pane.outdated.join("; ")));
     }

@@ -1,4 +1,5 @@
-//! The `selfcycle` command. It parses arguments, makes calls of the engine's API, and prints the replies.
+//! The `selfcycle` command. It parses arguments, makes calls of the engine's API, and prints the
+//! replies.
 //!
 //! To add a command: add a module with its arguments and a `run`, and a variant to [`ApiCommand`].
 
@@ -13,13 +14,13 @@ mod list;
 mod logs;
 mod manual;
 mod message;
+mod mistyped_prompt;
 mod output;
 mod progress;
 mod prompt;
 mod relaunch;
 mod screen;
 mod setup;
-mod slips;
 mod status;
 mod supervise;
 mod sweep;
@@ -39,7 +40,8 @@ use serde_json::json;
 
 use self::output::{Exit, Output};
 
-/// Restart a coding agent in its own pane, on its own conversation, and prove that its next prompt arrived.
+/// Restart a coding agent in its own pane, on its own conversation, and prove that its next prompt
+/// arrived.
 #[derive(Parser)]
 #[command(name = "selfcycle", version, after_help = output::EXIT_CODES)]
 struct Cli {
@@ -80,7 +82,8 @@ enum Command {
     },
 }
 
-// The commands that open the state folder. A doc comment here would replace the program's description.
+// The commands that open the state folder. A doc comment here would replace the program's
+// description.
 #[derive(Subcommand)]
 enum ApiCommand {
     /// Show every pane, its agent, and why it cannot be cycled
@@ -178,7 +181,7 @@ fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
         let args: Vec<_> = std::env::args_os()
             .map(|arg| arg.to_string_lossy().into_owned())
             .collect();
-        slips::check(Cli::command(), &args)?;
+        mistyped_prompt::check(Cli::command(), &args)?;
     }
     runtime()?.block_on(async {
         let api = match open_api(&command).await {

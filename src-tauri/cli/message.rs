@@ -40,12 +40,14 @@ fn advice(stored: &StoredMessage) -> String {
     } = stored;
     if *over_limit {
         format!(
-            "You have reached the limit of {max_depth} messages in a row. Message {message} is kept until the end of \
-             your next turn. Tell the user where things stand, and end your turn."
+            "You have reached the limit of {max_depth} messages in a row. Message {message} is \
+             kept until the end of your next turn. Tell the user where things stand, and end \
+             your turn."
         )
     } else {
         format!(
-            "Message {message} is stored, as {depth} of at most {max_depth} in a row. End your turn to get it."
+            "Message {message} is stored, as {depth} of at most {max_depth} in a row. End your \
+             turn to get it."
         )
     }
 }

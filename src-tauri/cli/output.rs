@@ -6,7 +6,9 @@ use selfcycle_engine::Error;
 use serde::Serialize;
 use serde_json::json;
 
-pub const EXIT_CODES: &str = "Exit codes: 0 armed or done, 1 ended otherwise, 2 usage or bad config, 3 refused, 255 `watch` asks to be rerun.";
+pub const EXIT_CODES: &str = "\
+    Exit codes: 0 armed or done, 1 ended otherwise, 2 usage or bad config, 3 refused, 255 \
+    `watch` asks to be rerun.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -48,7 +50,12 @@ impl Output {
     pub fn error(self, error: &Error) -> Exit {
         let reason = error.to_string();
         if let Error::Refused(refusal) = error {
-            let reply = json!({ "armed": false, "refusal": reason, "kind": refusal.kind, "can_retry": refusal.kind.can_retry() });
+            let reply = json!({
+                "armed": false,
+                "refusal": reason,
+                "kind": refusal.kind,
+                "can_retry": refusal.kind.can_retry(),
+            });
             self.show(&reply, || {
                 format!("SELFCYCLE_ABORT {}", reason.replace(['\n', '\r'], " "))
             });

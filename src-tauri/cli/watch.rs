@@ -31,15 +31,17 @@ pub async fn run(api: &Api, output: Output) -> Result<Exit> {
         output,
         last_printed: Arc::new(newest.first().map_or(0, |event| event.id).into()),
     };
-    Ok(
-        match service::run(service, printer, instance, std::future::pending()).await? {
-            ServiceEnd::Quit => Exit::Ok,
-            ServiceEnd::Relaunch(_) => Exit::Rerun,
-        },
-    )
+    let exit = match service::run(service, printer, instance, std::future::pending()).await? {
+        ServiceEnd::Quit => Exit::Ok,
+        ServiceEnd::Relaunch(_) => Exit::Rerun,
+    };
+    // Returning would shut the runtime down under the service's fleet thread, which would then
+    // panic.
+    std::process::exit(exit as i32)
 }
 
-/// Prints the log as it grows. That is all that a terminal or a service manager sees of the service.
+/// Prints the log as it grows. That is all that a terminal or a service manager sees of the
+/// service.
 #[derive(Clone)]
 struct LogPrinter {
     api: Api,

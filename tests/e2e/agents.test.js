@@ -85,6 +85,13 @@ onBoth("an agent is the same after /clear and a restart, and its successor in th
   const successor = await identity(world, pane);
   assert.deepEqual([successor.name, successor.exempt], ["project", false]);
   assert.notEqual(successor.agent_id, original.agent_id);
+
+  await pane.say("/exit");
+  await pane.shows(/shell\$\n$/);
+  await world.cli("exempt", "--pane", pane.name);
+  await pane.shell("claude");
+  await pane.ready();
+  assert.equal((await identity(world, pane)).exempt, true, "an empty pane's exemption goes to its next agent");
 });
 
 scenario("two agents in one folder have two names, which every command shows and a restart keeps", async (world) => {

@@ -293,3 +293,14 @@ inCmux("a key that the wrapper kept from the agent is not let through when its b
   await pane.converse("{{bash:echo key=${ANTHROPIC_API_KEY:+set} >seen}}");
   assert.equal(world.read("home/project/seen"), "key=\n");
 });
+
+inCmux("the exemption of an agent that cmux would resume can be set and removed", async (world) => {
+  const { pane } = await crashed(world);
+  const { agent_id: id } = await world.listed(pane);
+  assert.ok(id);
+  for (const flags of [[], ["--remove"]]) {
+    await world.cli("exempt", ...flags, "--pane", pane.name);
+    const { agent_id, exempt, status } = await world.listed(pane);
+    assert.deepEqual([agent_id, exempt, status.kind], [id, flags.length === 0, "resumable"]);
+  }
+});

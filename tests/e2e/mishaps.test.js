@@ -32,7 +32,7 @@ scenario("a cycle in a kind of pane that only a newer version knows breaks no ot
   assert.ok(world.exists(plan));
 });
 
-scenario("a respawn that was called off at the last moment uses up no try, and frees the pane", async (world) => {
+scenario("a respawn that was called off at the last moment uses up no try", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   let pause = world.pauseAt("before-respawn");

@@ -82,6 +82,12 @@ inCmux("an agent that cmux has hibernated is no loss", async (world) => {
   await pane.do("hibernate");
   await until("its end", async () => !(await find(before.pid)));
   assert.deepEqual(await lost(world), []);
+
+  // An empty pane can be exempt too, for the agent that comes next.
+  await world.cli("exempt", "--pane", pane.name);
+  assert.equal((await world.listed(pane)).exempt, true);
+  await world.cli("exempt", "--remove", "--pane", pane.name);
+  assert.equal((await world.listed(pane)).exempt, false);
 });
 
 for (const [use, keys] of Object.entries({

@@ -141,3 +141,22 @@ scenario("a revival that is refused for a passing reason is tried again", async 
   await world.reaches(await world.nthCycle(), "done");
   await pane.assertRestarted(before);
 });
+
+scenario("a sweep that failed on one edit of a server does not block the next edit", async (world) => {
+  const setServer = (argument) =>
+    world.write("servers.json", { mcpServers: { db: { command: "/bin/false", args: [argument] } } });
+  const flags = `--mcp-config ${setServer("first")}`;
+  const panes = await agents(world, 2, { flags });
+  const before = await processesOf(panes);
+  await world.cli("list");
+  for (const pane of panes) await pane.rested(1000);
+  const broken = world.path("broken");
+  world.script("claude", `[ "$1" = --version ] || [ ! -e ${broken} ] || exit 1\nexec -a claude ${realAgent} "$@"`);
+  world.write(broken, "");
+  setServer("second");
+  await watch(world, "refresh_outdated = true\nidle_secs = 1");
+  await world.logs(/it stopped because/);
+  world.remove(broken);
+  setServer("third");
+  for (const { pid } of before) await until("its restart", async () => !(await find(pid)), { seconds: 20 });
+});

@@ -38,7 +38,7 @@ pub trait Adapter: Permissions + Typing + Inspection + Launching + Sync {
 
     /// A live process that has the binding's conversation open, in any pane. We refuse to start a
     /// second agent on a conversation, which would fork the conversation.
-    fn holder(&self, binding: &Binding) -> Option<ProcessId>;
+    fn process_on_conversation(&self, binding: &Binding) -> Option<ProcessId>;
 
     /// The agent's timings and other habits, for the state machine.
     fn profile(&self) -> AgentProfile;
@@ -69,7 +69,7 @@ pub trait Adapter: Permissions + Typing + Inspection + Launching + Sync {
 
     /// Whether the environment variable affects the agent. Only such variables are stored for a
     /// restore after a crash or a reboot, so include `HOME` and `PATH`.
-    fn is_worth_keeping(&self, variable: &str) -> bool;
+    fn is_needed_for_restore(&self, variable: &str) -> bool;
 
     /// Our plugin for the agent. `None` if we have no skills or hook for this kind of agent.
     fn plugin(&self) -> Option<&dyn Plugin> {
@@ -109,14 +109,14 @@ pub trait Permissions {
     ///
     /// Arguments are stored without their credentials. If removing the credentials changes this
     /// list, we refuse to restore the agent from the stored arguments.
-    fn restraints(&self, args: &[String]) -> Vec<String>;
+    fn inline_permission_rules(&self, args: &[String]) -> Vec<String>;
 }
 
 /// How text gets into the agent's input box.
 pub trait Typing {
     /// The text without the characters that the agent would remove from a prompt. We send this
     /// form.
-    fn preserved(&self, text: &str) -> String {
+    fn without_unsupported_chars(&self, text: &str) -> String {
         text.into()
     }
 

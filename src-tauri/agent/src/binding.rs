@@ -15,7 +15,8 @@ use ts_rs::TS;
 
 use super::AgentKind;
 
-/// Printing a version takes about 20 ms, and some seconds when the program is not in the disk cache.
+/// Printing a version takes about 20 ms, and some seconds when the program is not in the disk
+/// cache.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What reopens a conversation. Holds secrets: show or store its [`BindingSummary`].
@@ -104,7 +105,8 @@ impl Binding {
         }
     }
 
-    /// False for a variable that the agent is known not to have had. Any variable can give access to something.
+    /// False for a variable that the agent is known not to have had. Any variable can give access
+    /// to something.
     pub fn may_have_had(&self, variable: &str) -> bool {
         self.own_variables
             .as_ref()

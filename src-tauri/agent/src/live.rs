@@ -16,6 +16,7 @@ pub struct LiveAgent {
     pub invocation: Invocation,
     pub version: Option<String>,
     pub activity: Activity,
+    /// When `activity` began. An idle agent must have this, or it never counts as having stayed idle.
     pub activity_since: Option<Time>,
     /// When this process last took a prompt.
     pub prompted_at: Option<Time>,

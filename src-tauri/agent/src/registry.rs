@@ -18,7 +18,7 @@ use crate::transcript::{Cursor, Transcript};
 impl AgentKind {
     /// Whether the variable is a credential of the agent's, such as an API key.
     pub fn is_credential(self, variable: &str) -> bool {
-        self.adapter().is_worth_keeping(variable)
+        self.adapter().is_needed_for_restore(variable)
             && (selfcycle_system::redact::names_a_secret(variable) || variable.ends_with("HEADERS"))
     }
 
@@ -123,7 +123,7 @@ impl Binding {
     }
 
     pub fn is_open(&self) -> bool {
-        self.kind.adapter().holder(self).is_some()
+        self.kind.adapter().process_on_conversation(self).is_some()
     }
 
     /// The refusal, if another process has the conversation open. Two agents would fork the
@@ -132,7 +132,7 @@ impl Binding {
         let holder = self
             .kind
             .adapter()
-            .holder(self)
+            .process_on_conversation(self)
             .filter(|holder| Some(*holder) != self.process)?;
         Some(format!(
             "conversation {} is open in process {}; refresh it there",
@@ -166,7 +166,8 @@ impl LiveAgent {
             .redactor(&self.invocation.env, &self.invocation.args)
     }
 
-    /// How the agent's flags allow more than the launch's flags, as words that can follow "came back".
+    /// How the agent's flags allow more than the launch's flags, as words that can follow "came
+    /// back".
     pub fn widened_by_flags(&self, launch: &Launch) -> Option<String> {
         let widening = self
             .kind

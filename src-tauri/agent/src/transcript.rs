@@ -11,7 +11,7 @@ use crate::record::Record;
 
 /// A place in a transcript. Only the [`Transcript`] that gave a cursor knows what its number means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Cursor(u64);
+pub struct Cursor(pub(crate) u64);
 
 pub trait Transcript: Send + Sync {
     /// The file that changes whenever a record is added.
@@ -23,7 +23,8 @@ pub trait Transcript: Send + Sync {
     /// Gives `each` every record from the cursor on, and moves the cursor past those records.
     fn read_from(&self, cursor: &mut Cursor, each: &mut dyn FnMut(Record)) -> io::Result<()>;
 
-    /// Gives `each` the records in about the last `bytes`, starting at the first record that has `word`.
+    /// Gives `each` the records in about the last `bytes`, starting at the first record that has
+    /// `word`.
     fn read_recent(&self, word: &str, bytes: u64, each: &mut dyn FnMut(Record));
 
     /// Whether the transcript can be read, and has no `text` after the cursor.

@@ -17,7 +17,7 @@ impl Adapter for Minimal {
         None
     }
 
-    fn holder(&self, _binding: &Binding) -> Option<ProcessId> {
+    fn process_on_conversation(&self, _binding: &Binding) -> Option<ProcessId> {
         None
     }
 
@@ -64,7 +64,7 @@ impl Adapter for Minimal {
         Ending::Exited
     }
 
-    fn is_worth_keeping(&self, variable: &str) -> bool {
+    fn is_needed_for_restore(&self, variable: &str) -> bool {
         matches!(variable, "HOME" | "PATH")
     }
 }
@@ -82,7 +82,7 @@ impl Permissions for Minimal {
         (planned != actual).then(|| "with other flags".into())
     }
 
-    fn restraints(&self, args: &[String]) -> Vec<String> {
+    fn inline_permission_rules(&self, args: &[String]) -> Vec<String> {
         args.to_vec()
     }
 }

@@ -13,8 +13,8 @@ pub const MAX_STARTS: u8 = 3;
 
 /// Whether the agent about to start is given the prompt.
 ///
-/// `commit_state` is as it stands after the launcher's attempt to commit. `proof` must have been read
-/// after every earlier agent process was seen dead.
+/// `commit_state` is as it stands after the launcher's attempt to commit. `proof` must have been
+/// read after every earlier agent process was seen dead.
 pub fn carries_prompt(
     spec: &Spec,
     progress: &Progress,

@@ -18,7 +18,7 @@ pub struct Observation {
     /// A cycle of the same agent that was armed earlier, and must finish first.
     pub earlier_cycle: Option<CycleId>,
     /// The cycle's sweep lets the cycle restart now. True for a cycle with no sweep.
-    pub admitted: bool,
+    pub has_sweep_slot: bool,
     pub launcher: LauncherView,
     pub preparation: Preparation,
     pub pane: PaneView,
@@ -93,11 +93,11 @@ pub struct AgentView {
     /// The agent started so recently that it could mistake a stop by a sweep for a start-up crash.
     pub booting: bool,
     /// The pane is too short for our text to be typed and seen.
-    pub cramped: bool,
+    pub pane_too_short: bool,
     /// Stopped, or not in the terminal's foreground.
     pub suspended: bool,
     /// A person is scrolling or selecting in the pane.
-    pub being_read: bool,
+    pub person_is_scrolling: bool,
     /// How long the agent's terminal has had no input. `None` if the system does not say.
     pub keys_quiet: Option<Duration>,
     /// This is a new process, not the process that the cycle set out to stop.

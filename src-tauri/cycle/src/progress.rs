@@ -76,7 +76,7 @@ impl From<Delivery> for bool {
     }
 }
 
-/// What the agent is being given.
+/// The stage of the cycle: compacting, asking for a pause, or delivering the prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -128,7 +128,8 @@ pub enum Step {
     Erasing(Option<(CycleState, String)>),
 }
 
-/// Why a refresh stopped nothing, or a compaction failed. The agent is told, and the cycle ends `failed`.
+/// Why a refresh stopped nothing, or a compaction failed. The agent is told, and the cycle ends
+/// `failed`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FallbackReason {

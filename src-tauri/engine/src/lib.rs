@@ -4,7 +4,8 @@
 //!
 //! 1. [`fleet`]: what is there. Panes, agents, their status, and the agents that are lost.
 //! 2. [`run`]: what we do to an agent. Arming, the watchdog, the launcher, sweeps and recovery.
-//! 3. [`service`]: what runs in the background, and the installation. Rules, notifications and setup.
+//! 3. [`service`]: what runs in the background, and the installation. Rules, notifications and
+//!    setup.
 //! 4. [`api`]: the calls that the command line and the window make.
 
 pub mod api;

@@ -20,10 +20,12 @@ pub trait Backend: Sync {
     /// The panes of all the user's servers, and a problem for each server that did not answer.
     async fn list_panes(&self, table: &ProcessTable, scope: Scope<'_>) -> PaneList;
 
-    /// Each installation's version, or why it cannot be used. Empty if the user does not have this multiplexer.
+    /// Each installation's version, or why it cannot be used. Empty if the user does not have this
+    /// multiplexer.
     async fn installed(&self) -> Vec<Finding>;
 
-    /// Calls `changed` whenever the multiplexer reports a change. Returns at once if it never reports any.
+    /// Calls `changed` whenever the multiplexer reports a change. Returns at once if it never
+    /// reports any.
     async fn follow(&self, _changed: &(dyn Fn() + Sync)) {}
 
     /// Tries each call that we depend on, in a scratch workspace. Ctrl-C ends the probe early.
@@ -31,7 +33,8 @@ pub trait Backend: Sync {
         Box::pin(async { Vec::new() })
     }
 
-    /// The secrets that give this process access to the multiplexer, as the variables from which another process would read them.
+    /// The secrets that give this process access to the multiplexer, as the variables from which
+    /// another process would read them.
     fn credentials(&self) -> Environment {
         Environment::new()
     }

@@ -45,7 +45,8 @@ impl PaneInfo {
     }
 }
 
-/// A multiplexer's own record of what to resume in a pane. The record may be stale, and may hold secrets.
+/// A multiplexer's own record of what to resume in a pane. The record may be stale, and may hold
+/// secrets.
 #[derive(Clone, Debug)]
 pub struct ResumeBinding {
     pub mux: MuxKind,
@@ -60,7 +61,8 @@ pub struct ResumeBinding {
     pub remote: bool,
     /// The resume command as shell code. We show the code, and never run it.
     pub command: String,
-    /// With the program's name first. Empty if the command is anything but a plain start of the agent.
+    /// With the program's name first. Empty if the command is anything but a plain start of the
+    /// agent.
     pub args: Vec<String>,
     pub env: Environment,
 }

@@ -61,13 +61,15 @@ pub trait PaneHandle: Send + Sync {
 
     /// Replaces whatever runs in the pane. No word of `command` is read as shell code.
     ///
-    /// Returns the pane's address afterwards. A multiplexer with no respawn of its own may swap in a new pane.
+    /// Returns the pane's address afterwards. A multiplexer with no respawn of its own may swap in
+    /// a new pane.
     async fn respawn(&self, command: &[String]) -> Result<Address, MuxError>;
 
     /// Brings the pane into view.
     async fn focus(&self) -> Result<(), MuxError>;
 
-    /// Shows a notification in the multiplexer, unless that would only repeat our app's notification.
+    /// Shows a notification in the multiplexer, unless that would only repeat our app's
+    /// notification.
     async fn notify(&self, subject: &str, text: &str, app_is_running: bool)
     -> Result<(), MuxError>;
 
@@ -151,7 +153,7 @@ pub struct Capture {
     pub unstarted: bool,
     pub screen: Screen,
     /// A person is scrolling or selecting text in the pane.
-    pub being_read: bool,
+    pub person_is_scrolling: bool,
 }
 
 impl Capture {

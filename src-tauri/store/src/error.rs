@@ -94,7 +94,8 @@ fn explain(error: &sqlx::Error) -> String {
         Fault::Damaged => format!("it is damaged ({cause}); `selfcycle doctor` sets it aside"),
         Fault::Full => {
             format!(
-                "the disk is full or failing ({cause}); free some space, then run `selfcycle doctor`"
+                "the disk is full or failing ({cause}); free some space, then run `selfcycle \
+                 doctor`"
             )
         }
         Fault::ReadOnly => {

@@ -2,7 +2,11 @@
 //!
 //! - A live process keeps its id when it changes conversation, as after `/clear`.
 //! - The id of an agent that has gone passes to whichever process reopens its conversation.
+//!   That includes a process that starts bare and then switches to the conversation, unless the
+//!   process has a history or an exemption of its own by then.
 //! - Anything else, such as a fork, is a new agent.
+
+use std::cmp::Reverse;
 
 use selfcycle_agent::Binding;
 use selfcycle_mux::Address;
@@ -39,31 +43,57 @@ pub enum Identity<'a> {
     New,
     /// The sighting is news about this agent.
     Known(&'a KnownAgent),
+    /// The process of the `current` agent has switched to the conversation of the `gone` agent.
+    Switched {
+        current: &'a KnownAgent,
+        gone: &'a KnownAgent,
+    },
     /// The sighting is of this agent, but the journal already has a later process of the agent.
     Superseded(&'a KnownAgent),
 }
 
-/// `candidates` share the binding's conversation or its process, and are newest first.
+/// `candidates` share the sighting's conversation or its process, and are newest first.
 pub fn identify<'a>(
-    binding: &Binding,
+    sighting: &Sighting<'_>,
     candidates: &'a [KnownAgent],
     presence: &dyn Presence,
 ) -> Identity<'a> {
-    if let Some(agent) = candidates.iter().find(|agent| agent.is_process_of(binding)) {
-        return Identity::Known(agent);
-    }
+    let binding = sighting.binding;
     let is_alive =
         |process: Option<ProcessId>| process.is_some_and(|process| presence.is_alive(process));
     let mut on_conversation = candidates
         .iter()
         .filter(|agent| agent.session_id == binding.session_id);
+    // An agent that restarts itself in place keeps its pid, and reports a new start.
+    let has_handed_over =
+        |agent: &&KnownAgent| agent.process == binding.process || !is_alive(agent.process);
+    // Several agents may have had this conversation. The agent that is expected back wins, and
+    // of two such agents, the one whose pane this is.
+    let precedence = |agent: &&KnownAgent| {
+        let is_expected = agent.has_open_cycle || agent.record.is_some();
+        let is_expected_here = is_expected && agent.address.as_ref() == Some(sighting.address);
+        (
+            !is_expected_here,
+            !agent.has_open_cycle,
+            !is_expected,
+            Reverse(agent.changed_at),
+        )
+    };
+    let gone = on_conversation
+        .clone()
+        .filter(has_handed_over)
+        .min_by_key(precedence);
+
+    if let Some(current) = candidates.iter().find(|agent| agent.is_process_of(binding)) {
+        return match gone {
+            Some(gone) if current.session_id != binding.session_id => {
+                Identity::Switched { current, gone }
+            }
+            _ => Identity::Known(current),
+        };
+    }
     if is_alive(binding.process) {
-        // An agent that restarts itself in place keeps its pid, and reports a new start.
-        let has_handed_over =
-            |agent: &&KnownAgent| agent.process == binding.process || !is_alive(agent.process);
-        return on_conversation
-            .find(has_handed_over)
-            .map_or(Identity::New, Identity::Known);
+        return gone.map_or(Identity::New, Identity::Known);
     }
     match on_conversation.next() {
         None => Identity::New,

@@ -1,18 +1,19 @@
 //! Moving the files of the state folder's `agents/` into the journal.
 //!
-//! Before journal schema 5, each remembered agent was a file `<conversation>.json`, and each fact about
-//! an agent or a pane was an empty file beside it.
+//! Before journal schema 5, each remembered agent was a file `<conversation>.json`, and each fact
+//! about an agent or a pane was an empty file beside it.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use selfcycle_system::paths::Paths;
+use selfcycle_system::process::ProcessId;
 use selfcycle_system::{Doing, clock};
 
 use crate::Result;
 use crate::identity::{Presence, Sighting};
-use crate::journal::Journal;
-use crate::known_agent::{AgentFlag, RememberedAgent};
+use crate::journal::{Journal, Level, NewEvent};
+use crate::known_agent::{AgentFlag, KnownAgent, RememberedAgent};
 
 /// What an exemption's file holds once the journal has the exemption. The file itself stays for a
 /// while, because an app that was running during the upgrade still obeys the file.
@@ -45,7 +46,7 @@ pub async fn agent_files(paths: &Paths, journal: &Journal) -> Result<()> {
     // Of several agents that have had one pane, the latest gets the exemption.
     records.sort_by_key(|(_, record)| std::cmp::Reverse(record.binding.started_at));
     for (file, record) in records {
-        import_agent(journal, &folder, &record).await?;
+        import_agent(journal, file, &record).await?;
         let _ = std::fs::remove_file(file);
     }
     for file in ["told", "given-up", "held-back"]
@@ -64,12 +65,11 @@ async fn import_exemption(journal: &Journal, file: &Path) -> Result<()> {
         return Ok(());
     };
     if metadata.len() == 0 {
-        journal
-            .set_pane_exempt(
-                &file.file_stem().unwrap_or_default().to_string_lossy(),
-                true,
-            )
-            .await?;
+        exempt_pane(
+            journal,
+            &file.file_stem().unwrap_or_default().to_string_lossy(),
+        )
+        .await?;
         std::fs::write(file, IMPORTED).doing(|| format!("write {}", file.display()))?;
     } else if clock::modified(file)
         .is_some_and(|imported| clock::now().since(imported) > Duration::from_hours(30 * 24))
@@ -77,6 +77,28 @@ async fn import_exemption(journal: &Journal, file: &Path) -> Result<()> {
         let _ = std::fs::remove_file(file);
     }
     Ok(())
+}
+
+/// The pane's agent may be in the journal already, if an older app has made the exemption since.
+async fn exempt_pane(journal: &Journal, pane_key: &str) -> Result<()> {
+    let runs_in_pane = |agent: &KnownAgent| {
+        agent.process.is_some_and(ProcessId::is_alive)
+            && agent
+                .address
+                .as_ref()
+                .is_some_and(|address| address.handle().key() == pane_key)
+    };
+    let Some(agent) = journal
+        .remembered_agents()
+        .await?
+        .into_iter()
+        .find(runs_in_pane)
+    else {
+        return journal.set_pane_exempt(pane_key, true).await;
+    };
+    let message = format!("{} is exempt from the rules", agent.name);
+    let event = NewEvent::plain(Level::Info, &message).about_agent(&agent.id);
+    journal.set_exempt(&agent.id, true, event).await
 }
 
 /// A file that does not parse is renamed and kept, so that it is reported only once.
@@ -91,13 +113,17 @@ fn read_record(file: &Path) -> Option<RememberedAgent> {
     record
 }
 
-async fn import_agent(journal: &Journal, folder: &Path, record: &RememberedAgent) -> Result<()> {
+async fn import_agent(journal: &Journal, file: &Path, record: &RememberedAgent) -> Result<()> {
     let binding = &record.binding;
     if let Some(process) = binding.process
         && let Some(known) = journal.agent_with_process(process).await?
         && known.is_process_of(binding)
     {
-        return Ok(());
+        // An app that was running during the upgrade may have seen the agent change its conversation.
+        let is_newer = clock::modified(file).is_some_and(|written| written > known.changed_at);
+        if known.session_id == binding.session_id || !is_newer {
+            return Ok(());
+        }
     }
     let sighting = Sighting {
         binding,
@@ -112,7 +138,7 @@ async fn import_agent(journal: &Journal, folder: &Path, record: &RememberedAgent
         ("given-up", AgentFlag::ReviveGivenUp),
         ("held-back", AgentFlag::HeldBackTold),
     ] {
-        let flag_file = folder.join(format!(
+        let flag_file = file.with_file_name(format!(
             "{}-{}.{extension}",
             binding.session_id, binding.started_at.0
         ));

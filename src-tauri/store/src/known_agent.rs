@@ -13,7 +13,8 @@ pub struct KnownAgent {
     pub id: AgentId,
     /// No other agent has this name.
     pub name: String,
-    /// False once the agent has gone and a newcomer has taken its name. `name` then ends in the agent's id.
+    /// False once the agent has gone and a newcomer has taken its name. `name` then ends in the
+    /// agent's id.
     pub has_own_name: bool,
     #[sqlx(rename = "session")]
     pub session_id: SessionId,
@@ -32,6 +33,10 @@ pub struct KnownAgent {
     #[sqlx(json(nullable))]
     pub record: Option<RememberedAgent>,
     pub has_flags_file: bool,
+    /// When the journal last learnt something about the agent's process, or forgot its record.
+    pub changed_at: Time,
+    /// The journal has a cycle of this agent.
+    pub has_history: bool,
     pub has_open_cycle: bool,
     pub crash_told: bool,
     pub revive_given_up: bool,
@@ -55,7 +60,8 @@ pub enum AgentFlag {
 /// What it takes to bring an agent back after its process has gone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RememberedAgent {
-    /// Has the flags exactly, except for credentials in inline JSON. Has only the harmless variables.
+    /// Has the flags exactly, except for credentials in inline JSON. Has only the harmless
+    /// variables.
     pub binding: Binding,
     /// Why the agent could not come back as it was.
     pub obstacle: Option<String>,
@@ -71,15 +77,18 @@ pub struct RememberedAgent {
     pub title: String,
     /// The start-up configuration that the process has loaded.
     pub startup: Option<Startup>,
-    /// Items of `startup` that may have been added after the process started, but before we first saw it.
+    /// Items of `startup` that may have been added after the process started, but before we first
+    /// saw it.
     #[serde(rename = "doubted")]
     pub maybe_not_loaded: Vec<String>,
-    /// The permission mode on screen when the process was killed, if our launcher was there to see it.
+    /// The permission mode on screen when the process was killed, if our launcher was there to see
+    /// it.
     #[serde(rename = "last_mode")]
     pub last_permission_mode: Option<String>,
     /// When the process ended, if its multiplexer was seen to live on.
     pub missed_at: Option<Time>,
-    /// Where the transcript ended at a moment when the process was alive.
+    /// The transcript's end when this record was written. If the transcript has not grown since,
+    /// an exit that it records belongs to an earlier process.
     #[serde(default, rename = "transcript_bytes")]
     pub transcript_end: Cursor,
 }

@@ -1,7 +1,8 @@
 //! A conversation's unredacted messages, and the link that tells the agent's hook where they are.
 //!
-//! The link points to the state folder, from a place that no variable moves. The hook needs the link
-//! because it may lack the `SELFCYCLE_HOME` that the agent's shell had. With no link, the hook opens nothing.
+//! The link points to the state folder, from a place that no variable moves. The hook needs the
+//! link because it may lack the `SELFCYCLE_HOME` that the agent's shell had. With no link, the hook
+//! opens nothing.
 
 use std::fs::File;
 use std::io;

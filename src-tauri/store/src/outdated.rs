@@ -1,4 +1,5 @@
-//! Why an agent needs a restart. A sweep stores these causes, so that a rule can compare them later.
+//! Why an agent needs a restart. A sweep stores these causes, so that a rule can compare them
+//! later.
 
 use std::fmt;
 
@@ -14,7 +15,8 @@ pub enum OutdatedCause {
         installed: String,
         running: String,
     },
-    /// An item of the start-up configuration, such as an MCP server. `digest` is of the item's new value.
+    /// An item of the start-up configuration, such as an MCP server. `digest` is of the item's new
+    /// value.
     Setting {
         name: String,
         change: SettingChange,

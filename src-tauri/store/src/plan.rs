@@ -18,7 +18,8 @@ pub struct Plan {
     pub binding: Binding,
     /// Where the transcript ended when the cycle was armed. The proof lies after this place.
     pub cursor: Cursor,
-    /// For an agent that was already lost when the cycle was armed: its permission mode, if that is known.
+    /// For an agent that was already lost when the cycle was armed: its permission mode, if that is
+    /// known.
     #[serde(default, rename = "mode")]
     pub permission_mode: Option<String>,
     pub prompt: Option<String>,
@@ -68,7 +69,8 @@ impl Plan {
         paths.cycle(cycle).join("plan.json")
     }
 
-    /// Makes the cycle's watchdog read the journal now. The watchdog watches the plan's file, so this touches the file.
+    /// Makes the cycle's watchdog read the journal now. The watchdog watches the plan's file, so
+    /// this touches the file.
     pub fn wake(paths: &Paths, cycle: &CycleId) {
         wake::wake(&Plan::file(paths, cycle));
     }

@@ -28,7 +28,12 @@ pub fn process(number: i32) -> ProcessId {
 
 /// Pane `%number` of a tmux server that does not exist.
 pub fn address(number: i32) -> Address {
-    let address = json!({ "mux": "tmux", "socket": "/nonexistent/tmux", "server_pid": FIRST_PID, "id": format!("%{number}") });
+    let address = json!({
+        "mux": "tmux",
+        "socket": "/nonexistent/tmux",
+        "server_pid": FIRST_PID,
+        "id": format!("%{number}"),
+    });
     serde_json::from_value(address).expect("a tmux address")
 }
 
@@ -79,6 +84,8 @@ pub fn known_agent(name: &str) -> KnownAgent {
         exempt: false,
         record: Some(record(&binding, 0)),
         has_flags_file: false,
+        changed_at: Time(0),
+        has_history: false,
         has_open_cycle: false,
         crash_told: false,
         revive_given_up: false,
@@ -193,7 +200,8 @@ impl ScratchStore {
         ScratchStore { store, folder }
     }
 
-    /// Sees the binding's agent in pane `%pane`, while the processes with the numbers in `alive` run.
+    /// Sees the binding's agent in pane `%pane`, while the processes with the numbers in `alive`
+    /// run.
     pub async fn see(&self, binding: &Binding, pane: i32, alive: &[i32]) -> KnownAgent {
         let record = record(binding, pane);
         let sighting = Sighting {

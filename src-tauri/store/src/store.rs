@@ -29,7 +29,8 @@ impl Store {
         Ok(store)
     }
 
-    /// Moves in any agents and exemptions that were stored as files. A failure leaves the files for the next try.
+    /// Moves in any agents and exemptions that were stored as files. A failure leaves the files for
+    /// the next try.
     pub async fn import_agent_files(&self) {
         if let Err(error) = import::agent_files(&self.paths, &self.journal).await {
             tracing::warn!("the remembered agents could not be moved into the journal: {error}");
@@ -49,7 +50,8 @@ impl Store {
         Wake::new(&self.paths.log())
     }
 
-    /// Logs an event that belongs to no cycle. If the journal fails, the text log still gets the message.
+    /// Logs an event that belongs to no cycle. If the journal fails, the text log still gets the
+    /// message.
     pub async fn note(&self, event: NewEvent<'_>) {
         let message = event.message().to_owned();
         if let Err(error) = self.journal.log(None, event).await {

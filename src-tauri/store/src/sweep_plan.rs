@@ -17,7 +17,8 @@ pub struct SweepPlan {
     pub config: Config,
     /// What lets the sweeper into the multiplexer.
     pub credentials: Environment,
-    /// Secrets from the caller's environment that appear in the prompt. The sweeper lacks that environment.
+    /// Secrets from the caller's environment that appear in the prompt. The sweeper lacks that
+    /// environment.
     #[serde(default)]
     pub secrets: Vec<String>,
 }

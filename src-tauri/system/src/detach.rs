@@ -9,7 +9,8 @@ use std::process::{Command, Stdio};
 /// Starts `command` as a grandchild in a session of its own, and returns the grandchild's pid.
 ///
 /// A stopping agent kills its whole process tree, new sessions included. Only a process that has
-/// been reparented survives. The lock travels as standard input, so the lock is never free in between.
+/// been reparented survives. The lock travels as standard input, so the lock is never free in
+/// between.
 pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
     let (mut reader, writer) = io::pipe()?;
     let pid_pipe = writer.as_raw_fd();

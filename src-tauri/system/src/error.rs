@@ -10,7 +10,8 @@ pub enum Error {
     #[error("{0}")]
     BadInput(String),
     #[error(
-        "the prompt is too large: the limit is 100 KB (102,400 bytes); put the text in a file and name that"
+        "the prompt is too large: the limit is 100 KB (102,400 bytes); put the text in a file \
+         and name that"
     )]
     PromptTooLarge,
     #[error("bad config: {0}")]

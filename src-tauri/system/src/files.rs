@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Replaces the file atomically. Follows symlinks, so that a link into a dotfiles folder stays a link.
-/// With no `mode`, an existing file keeps its permissions, and a new file is private.
+/// Replaces the file atomically. Follows symlinks, so that a link into a dotfiles folder stays a
+/// link. With no `mode`, an existing file keeps its permissions, and a new file is private.
 pub fn replace(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
     let target = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = target.parent().ok_or(io::ErrorKind::NotFound)?;

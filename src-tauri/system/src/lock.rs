@@ -53,7 +53,8 @@ pub async fn wait_for(file: &File, limit: Duration) -> io::Result<()> {
             Err(TryLockError::Error(error)) => return Err(error),
             Err(TryLockError::WouldBlock) if started.elapsed() >= limit => {
                 let why = format!(
-                    "another process has held the lock for {} s; if a selfcycle command is suspended, resume or end it",
+                    "another process has held the lock for {} s; if a selfcycle command is \
+                     suspended, resume or end it",
                     limit.as_secs()
                 );
                 return Err(io::Error::new(io::ErrorKind::TimedOut, why));
@@ -65,7 +66,8 @@ pub async fn wait_for(file: &File, limit: Duration) -> io::Result<()> {
 
 /// Whether a process has the exclusive lock on the file.
 ///
-/// Tests with a shared lock, so that two processes that test at once do not take each other for the holder.
+/// Tests with a shared lock, so that two processes that test at once do not take each other for the
+/// holder.
 pub fn is_held(path: &Path) -> bool {
     File::open(path)
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))

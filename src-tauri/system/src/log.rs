@@ -1,4 +1,5 @@
-//! The text log: a copy of the journal's events. A write to the log also wakes the journal's followers.
+//! The text log: a copy of the journal's events. A write to the log also wakes the journal's
+//! followers.
 
 use std::fs::File;
 use std::io::{self, Write};

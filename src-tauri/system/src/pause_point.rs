@@ -3,7 +3,8 @@
 use crate::paths::Paths;
 
 /// While `<state>/pause/<name>` exists, writes this process's id to `<name>.reached` and waits.
-/// With a folder `<state>/steps`, also stops at every step, until the test removes that step's file.
+/// With a folder `<state>/steps`, also stops at every step, until the test removes that step's
+/// file.
 #[cfg(feature = "pause-points")]
 pub async fn reach(paths: &Paths, name: &str) {
     let flag = paths.state.join("pause").join(name);

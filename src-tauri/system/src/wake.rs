@@ -80,7 +80,8 @@ impl Wake {
             return;
         }
         lock(&self.files).push((folder.clone(), self.waker()));
-        // The lock must be free by now: `watch` waits for the watcher's thread, which takes the lock.
+        // The lock must be free by now: `watch` waits for the watcher's thread, which takes the
+        // lock.
         if let Some(watcher) = &mut self.watcher {
             let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
         }
@@ -105,7 +106,8 @@ impl Wake {
     pub fn forget(&mut self) {
         // The first entry is the journal's, from `new`.
         let forgotten = lock(&self.files).split_off(1);
-        // Agents share their folders, so every agent's writes would still wake the watcher's thread.
+        // Agents share their folders, so every agent's writes would still wake the watcher's
+        // thread.
         if let Some(watcher) = &mut self.watcher {
             for folder in forgotten.iter().filter_map(|(file, _)| file.parent()) {
                 let _ = watcher.unwatch(folder);
@@ -117,10 +119,6 @@ impl Wake {
 
     pub fn waker(&self) -> Arc<Notify> {
         self.other.clone()
-    }
-
-    pub fn journal_waker(&self) -> Arc<Notify> {
-        self.journal.clone()
     }
 
     /// True if a change to the journal ended the wait.

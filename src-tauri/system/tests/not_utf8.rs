@@ -6,7 +6,8 @@ use std::process::Command;
 
 use selfcycle_system::process::{os_text, own_environment};
 
-/// Latin-1, a character that is cut short, and valid text that looks like the escape of the byte 0xE9.
+/// Latin-1, a character that is cut short, and valid text that looks like the escape of the byte
+/// 0xE9.
 const AWKWARD: &[u8] = b"caf\xe9 \xe6\x97 \xf4\x8f\xbb\xa9";
 
 /// Linux only, because macOS may hide the environment of its own `/bin/sh`.
@@ -43,7 +44,8 @@ fn a_relaunched_child_gets_the_bytes_that_the_first_child_had() {
     assert_eq!(second.stdout, [b"\n", AWKWARD, b"|", AWKWARD].concat());
 }
 
-/// Runs itself again as a child that has the variable, since a test may not change its own environment.
+/// Runs itself again as a child that has the variable, since a test may not change its own
+/// environment.
 #[test]
 fn our_own_environment_keeps_every_byte() {
     const IS_CHILD: &str = "SELFCYCLE_TEST_CHILD";

@@ -3,7 +3,7 @@ import type { SessionId } from "./SessionId";
 
 export type Chain = { session_id: SessionId, 
 /**
- * The last part of the agent's folder.
+ * The agent's name, which is usually the last part of its folder.
  */
 folder: string, 
 /**

@@ -7,7 +7,8 @@ import type { Verdict } from "./Verdict";
  */
 export type Choice = { 
 /**
- * What names the agent on the command line: its pane's id, or for a restore its conversation's id.
+ * What names the agent on the command line: its pane's id, or for a restore its conversation's
+ * id.
  */
 id: string, agent_id: AgentId | null, 
 /**

@@ -8,6 +8,7 @@ export type Fleet = { panes: Array<PaneSummary>,
  */
 lost: Array<LostSummary>, 
 /**
- * One line for each reason why this list may be incomplete, such as a multiplexer that did not answer.
+ * One line for each reason why this list may be incomplete, such as a multiplexer that did not
+ * answer.
  */
 problems: Array<string>, };

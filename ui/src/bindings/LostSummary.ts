@@ -4,6 +4,7 @@ import type { BindingSummary } from "./BindingSummary";
 
 export type LostSummary = { agent_id: AgentId, name: string, binding: BindingSummary, title: string, why: string, 
 /**
- * The agent's own pane, if that is still there and unused. Otherwise a restore opens a new pane.
+ * The agent's own pane, if that is still there and unused. Otherwise a restore opens a new
+ * pane.
  */
 pane: string | null, };

@@ -9,7 +9,8 @@ import type { Status } from "./Status";
 
 export type PaneSummary = { id: string, 
 /**
- * Stays the same for the pane's whole life. `id` grows longer while another server has the same id.
+ * Stays the same for the pane's whole life. `id` grows longer while another server has the
+ * same id.
  */
 key: string, 
 /**

@@ -11,7 +11,8 @@ const RESUMED: &str = "PAUSE_CHECKPOINT:RESUMED";
 /// mentions the marker has fewer than this.
 const FEWEST_FIELDS: usize = 4;
 
-/// Labels can be in any language, so they are known by their shape: before a colon, bold, or a heading.
+/// Labels can be in any language, so they are known by their shape: before a colon, bold, or a
+/// heading.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     let heading = r"#+ [^:：]+[:：]?";
     let bold = r"\*\*[^*]{1,80}\*\*[:：]?";

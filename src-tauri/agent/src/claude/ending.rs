@@ -13,10 +13,11 @@ use crate::lines;
 const HISTORY_TAIL: u64 = 1024 * 1024;
 
 const KEPT_PREFIXES: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "MAX_"];
-const KEPT_NAMES: &str = "AWS_PROFILE AWS_REGION CLOUD_ML_REGION CMUX_CUSTOM_CLAUDE_PATH HOME PATH PWD SELFCYCLE_HOME \
-                          SELF_MSG_MAX_DEPTH SHELL VIRTUAL_ENV _";
+const KEPT_NAMES: &str = "\
+    AWS_PROFILE AWS_REGION CLOUD_ML_REGION CMUX_CUSTOM_CLAUDE_PATH HOME PATH PWD SELFCYCLE_HOME \
+    SELF_MSG_MAX_DEPTH SHELL VIRTUAL_ENV _";
 
-pub fn is_worth_keeping(variable: &str) -> bool {
+pub fn is_needed_for_restore(variable: &str) -> bool {
     flags::listed(KEPT_NAMES, variable)
         || KEPT_PREFIXES
             .iter()

@@ -1,4 +1,4 @@
-//! The agent's command line: which words are flags, and which flags belong to a resume.
+//! Parses the agent's command line, and picks the flags to keep on a restart.
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flag {
@@ -20,27 +20,30 @@ enum Shape {
 const SHAPES: [(Shape, &str); 4] = [
     (
         Shape::Switch,
-        "--allow-dangerously-skip-permissions --ax-screen-reader --background --bare --bg --brief --chrome \
-         --continue --dangerously-skip-permissions --desktop --disable-slash-commands \
-         --exclude-dynamic-system-prompt-sections --fork-session --help --ide --mcp-debug --no-chrome \
-         --no-session-persistence --print --restricted --safe-mode --strict-mcp-config --tmux --verbose --version",
+        "--allow-dangerously-skip-permissions --ax-screen-reader --background --bare --bg \
+         --brief --chrome --continue --dangerously-skip-permissions --desktop \
+         --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session \
+         --help --ide --mcp-debug --no-chrome --no-session-persistence --print --restricted \
+         --safe-mode --strict-mcp-config --tmux --verbose --version",
     ),
     (
         Shape::One,
-        "--agent --agents --append-system-prompt --append-system-prompt-file --autocompact --debug-file --effort \
-         --environment --fallback-model --input-format --json-schema --max-budget-usd --model --name \
-         --output-format --permission-mode --permission-prompts --plugin-dir --plugin-url \
-         --remote-control-session-name-prefix --session-id --setting-sources --settings --system-prompt \
-         --system-prompt-file --system-prompt-snapshot --teammate-mode",
+        "--agent --agents --append-system-prompt --append-system-prompt-file --autocompact \
+         --debug-file --effort --environment --fallback-model --input-format --json-schema \
+         --max-budget-usd --model --name --output-format --permission-mode --permission-prompts \
+         --plugin-dir --plugin-url --remote-control-session-name-prefix --session-id \
+         --setting-sources --settings --system-prompt --system-prompt-file \
+         --system-prompt-snapshot --teammate-mode",
     ),
     (
         Shape::Optional,
-        "--cloud --debug --from-pr --prompt-suggestions --remote-control --resume --teleport --worktree",
+        "--cloud --debug --from-pr --prompt-suggestions --remote-control --resume --teleport \
+         --worktree",
     ),
     (
         Shape::Many,
-        "--add-dir --allowed-tools --allowedTools --betas --disallowed-tools --disallowedTools --file --mcp-config \
-         --tools",
+        "--add-dir --allowed-tools --allowedTools --betas --disallowed-tools --disallowedTools \
+         --file --mcp-config --tools",
     ),
 ];
 
@@ -56,14 +59,18 @@ const SHORT: [(char, &str); 8] = [
 ];
 
 /// These flags choose or create a conversation, so they applied to the first start only.
-const FIRST_START_ONLY: &str = "--background --bg --cloud --continue --desktop --environment --file --fork-session \
-                                --from-pr --resume --session-id --teleport --tmux --worktree";
+const FIRST_START_ONLY: &str = "\
+    --background --bg --cloud --continue --desktop --environment --file --fork-session --from-pr \
+    --resume --session-id --teleport --tmux --worktree";
 
 /// Without any of these flags, an agent could do more.
-const RESTRICTIONS: &str = "--disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config --tools";
+const RESTRICTIONS: &str = "\
+    --disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config \
+    --tools";
 
-const SUBCOMMANDS: &str = "accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin plugins \
-                     purge respawn rm setup-token stop ultrareview update upgrade";
+const SUBCOMMANDS: &str = "\
+    accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin \
+    plugins purge respawn rm setup-token stop ultrareview update upgrade";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -109,7 +116,7 @@ pub fn is_restriction(flag: &Flag) -> bool {
     listed(RESTRICTIONS, &flag.name)
 }
 
-pub fn restraints(args: &[String]) -> Vec<String> {
+pub fn inline_permission_rules(args: &[String]) -> Vec<String> {
     let of_settings = |json: &String| {
         let settings: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
         ["permissions", "hooks", "sandbox"].map(|key| settings[key].to_string())
@@ -127,8 +134,8 @@ pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
     let (flags, uncertain) = parse(args);
     if let Some(name) = uncertain {
         return Err(format!(
-            "the flag {name} is unknown to us, and the word after it could be its value or a prompt; \
-             start the agent with {name}=VALUE, or with -- before its prompt"
+            "the flag {name} is unknown to us, and the word after it could be its value or a \
+             prompt; start the agent with {name}=VALUE, or with -- before its prompt"
         ));
     }
     // A wrapper script adds its flags again at every start. The last copy of a flag counts.

@@ -133,7 +133,7 @@ proptest! {
         height in 0..60usize,
         keys_only: bool,
     ) {
-        let prompt = text::preserved(&selfcycle_system::prompt::clean(&prompt));
+        let prompt = text::without_unsupported_chars(&selfcycle_system::prompt::clean(&prompt));
         let typed = text::pieces(&prompt, width, height, keys_only).concat();
         prop_assert_eq!(text::comparable(&typed), text::comparable(&prompt));
     }

@@ -12,9 +12,9 @@ use crate::binding::{Binding, Launch};
 
 /// The variables that a session sets for its own children. An agent that inherits these variables
 /// may save no transcript.
-const SESSION_MARKERS: &str = "CLAUDECODE CLAUDE_PID CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_SESSION_ID \
-                               CLAUDE_CODE_EXECPATH CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_SOCKET \
-                               CLAUDE_CODE_MESSAGING_TOKEN";
+const SESSION_MARKERS: &str = "\
+    CLAUDECODE CLAUDE_PID CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_SESSION_ID CLAUDE_CODE_EXECPATH \
+    CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_SOCKET CLAUDE_CODE_MESSAGING_TOKEN";
 
 /// The variables that the agent sets when it restarts itself in place. They apply to that start
 /// only.
@@ -55,7 +55,8 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         })
     {
         return Err(
-            "the conversation is not on disk any more, so a restart would lose it; restore its transcript"
+            "the conversation is not on disk any more, so a restart would lose it; restore its \
+             transcript"
                 .into(),
         );
     }

@@ -51,8 +51,8 @@ impl Adapter for Claude {
         status_file::recognise(process, invocation)
     }
 
-    fn holder(&self, binding: &Binding) -> Option<ProcessId> {
-        status_file::holder(binding)
+    fn process_on_conversation(&self, binding: &Binding) -> Option<ProcessId> {
+        status_file::process_on_conversation(binding)
     }
 
     fn read_screen(&self, screen: &Screen) -> Reading {
@@ -84,8 +84,8 @@ impl Adapter for Claude {
         ending::of(binding)
     }
 
-    fn is_worth_keeping(&self, variable: &str) -> bool {
-        ending::is_worth_keeping(variable)
+    fn is_needed_for_restore(&self, variable: &str) -> bool {
+        ending::is_needed_for_restore(variable)
     }
 
     fn profile(&self) -> AgentProfile {
@@ -122,14 +122,14 @@ impl Permissions for Claude {
         permissions::widened_by_flags(planned, actual)
     }
 
-    fn restraints(&self, args: &[String]) -> Vec<String> {
-        flags::restraints(args)
+    fn inline_permission_rules(&self, args: &[String]) -> Vec<String> {
+        flags::inline_permission_rules(args)
     }
 }
 
 impl Typing for Claude {
-    fn preserved(&self, text: &str) -> String {
-        text::preserved(text)
+    fn without_unsupported_chars(&self, text: &str) -> String {
+        text::without_unsupported_chars(text)
     }
 
     fn comparable(&self, text: &str) -> String {
@@ -162,7 +162,7 @@ impl Typing for Claude {
     fn compact_command(&self, focus: Option<&str>) -> Option<String> {
         Some(format!(
             "/compact {}",
-            text::preserved(focus.unwrap_or_default())
+            text::without_unsupported_chars(focus.unwrap_or_default())
         ))
     }
 }
@@ -228,7 +228,8 @@ impl Inspection for Claude {
             && (command.ends_with("--resume") || command.ends_with("--session-id"))
     }
 
-    /// The rules around the input box, and the indented footer, stay where the shell has not written.
+    /// The rules around the input box, and the indented footer, stay where the shell has not
+    /// written.
     fn without_leftovers<'a>(&self, row: &'a str) -> &'a str {
         if row.starts_with("  ") {
             return "";
@@ -322,7 +323,8 @@ impl Plugin for Claude {
         stop::answer(verdict)
     }
 
-    /// Claude Code takes only eight messages in a row with no tool call between them, and drops the ninth.
+    /// Claude Code takes only eight messages in a row with no tool call between them, and drops the
+    /// ninth.
     fn message_limits(&self) -> MessageLimits {
         MessageLimits {
             bytes: 50 * 1024,

@@ -41,7 +41,8 @@ pub fn status_file(env: &Environment, pid: i32) -> Option<PathBuf> {
     Some(status_folder(env)?.join(format!("{pid}.json")))
 }
 
-/// Where the agent was started. This differs from `binding.cwd` once the agent has entered a worktree.
+/// Where the agent was started. This differs from `binding.cwd` once the agent has entered a
+/// worktree.
 pub fn launch_folder(binding: &Binding) -> &Path {
     binding.env.get("PWD").map_or(&binding.cwd, Path::new)
 }

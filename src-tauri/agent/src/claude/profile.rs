@@ -11,12 +11,13 @@ pub const PROFILE: AgentProfile = AgentProfile {
     compact_command: "/compact",
     probe_mark: PROBE_MARK,
     timings: Timings {
-        // `idle` blips for 1-25 ms before queued work. `busy` can trail a request by 60 ms. The last
-        // reply reaches the disk 100 ms after `idle`. This span outlasts all three.
+        // `idle` blips for 1-25 ms before queued work. `busy` can trail a request by 60 ms. The
+        // last reply reaches the disk 100 ms after `idle`. This span outlasts all three.
         idle_settle: Duration::from_millis(300),
         // Records reach the transcript 0.1-0.5 s late.
         transcript_lag: Duration::from_secs(2),
-        // The status is `idle` for 0.15 s before a launch prompt, and `busy` while start-up hooks run.
+        // The status is `idle` for 0.15 s before a launch prompt, and `busy` while start-up hooks
+        // run.
         prompt_lost: Duration::from_secs(10),
         pause_before_enter: Duration::ZERO,
         // An accepted Enter empties the box in under 100 ms.

@@ -20,7 +20,8 @@ pub enum Origin {
 }
 
 /// Finds the origin of the settings. For a file that has only the wrapper's settings, also writes a
-/// note, which gives the answer once the file is gone. Fails if both the file and the note are missing.
+/// note, which gives the answer once the file is gone. Fails if both the file and the note are
+/// missing.
 pub fn find_and_note_origin(json_or_path: &str, env: &Environment) -> Result<Origin, String> {
     if json_or_path.trim_start().starts_with('{') {
         return Ok(if has_only_wrapper_settings(json_or_path.as_bytes()) {
@@ -41,8 +42,9 @@ pub fn find_and_note_origin(json_or_path: &str, env: &Environment) -> Result<Ori
         Ok(_) => Ok(Origin::MayIncludePersons),
         Err(_) if note.is_some_and(|note| note.exists()) => Ok(Origin::WrapperOnly),
         Err(error) => Err(format!(
-            "cmux's settings file {json_or_path} cannot be read ({error}), and any --settings of your own, \
-             with their deny rules, were only in there; exit the agent and resume it by hand"
+            "cmux's settings file {json_or_path} cannot be read ({error}), and any --settings \
+             of your own, with their deny rules, were only in there; exit the agent and resume \
+             it by hand"
         )),
     }
 }

@@ -54,7 +54,7 @@ pub fn left_behind(binding: &Binding) -> Option<String> {
         .filter(|id| is_session_id(id))
 }
 
-pub fn holder(binding: &Binding) -> Option<ProcessId> {
+pub fn process_on_conversation(binding: &Binding) -> Option<ProcessId> {
     let files = std::fs::read_dir(paths::status_folder(&binding.env)?).ok()?;
     files.flatten().find_map(|file| {
         let name = file.file_name();
@@ -166,7 +166,8 @@ fn read(path: &Path) -> Option<Status> {
 
 impl Status {
     fn prompted_at(&self, env: &Environment) -> Option<Time> {
-        // Where an older version saves nothing, any status may be the end of a turn that a restart would lose.
+        // Where an older version saves nothing, any status may be the end of a turn that a restart
+        // would lose.
         let may_save_nothing = env
             .get(SAVES_NOTHING)
             .is_some_and(|value| !value.is_empty())

@@ -36,14 +36,15 @@ fn always_removed(character: char) -> bool {
         | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0001}')
 }
 
-/// Joiners, direction marks and selectors, which the agent keeps only where a script or an emoji needs them.
+/// Joiners, direction marks and selectors, which the agent keeps only where a script or an emoji
+/// needs them.
 fn sometimes_removed(character: char) -> bool {
     matches!(character, '\u{34f}' | '\u{61c}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{200c}'..='\u{200f}'
         | '\u{fe00}'..='\u{fe0f}' | '\u{13430}'..='\u{1343f}' | '\u{16fe4}' | '\u{1bca0}'..='\u{1bca3}'
         | '\u{e0000}'..='\u{e0fff}')
 }
 
-pub fn preserved(text: &str) -> String {
+pub fn without_unsupported_chars(text: &str) -> String {
     text.replace(always_removed, "").trim_end().into()
 }
 
@@ -129,7 +130,8 @@ fn first_piece_end(text: &str, max_bytes: usize) -> usize {
         .chain(by_image)
         .min()
         .unwrap_or(window.len());
-    // At the end of a paste, `[I` and `[O` are dropped as focus reports, and `:` completes an emoji.
+    // At the end of a paste, `[I` and `[O` are dropped as focus reports, and `:` completes an
+    // emoji.
     let acted_on = |start: &str| ["[I", "[O", ":"].iter().any(|last| start.ends_with(last));
     // After part of a `/word` the agent offers the rest, which a plain screen shows like typed
     // text.
@@ -193,7 +195,7 @@ mod tests {
     #[test]
     fn routes_differ_only_in_what_cannot_be_seen() {
         assert_eq!(
-            preserved("a\u{200b}b 👩\u{200d}👧\te\u{301}"),
+            without_unsupported_chars("a\u{200b}b 👩\u{200d}👧\te\u{301}"),
             "ab 👩\u{200d}👧\te\u{301}"
         );
         assert_eq!(comparable("e\u{301}\tx\u{200d} "), comparable("é    x"));

@@ -81,7 +81,8 @@ pub fn unreadable(agent: &LiveAgent) -> Option<String> {
     let oldest = dotted(TESTED.start());
     let newest = dotted(TESTED.end());
     Some(format!(
-        "we cannot read Claude Code {}'s {what}; restart it by hand, and use {oldest} to {newest} or a newer Selfcycle",
+        "we cannot read Claude Code {}'s {what}; restart it by hand, and use {oldest} to \
+         {newest} or a newer Selfcycle",
         version.unwrap_or("of this version")
     ))
 }

@@ -120,7 +120,8 @@ impl Machine {
                 .is_some_and(|shown| shown.text.contains(mark))
         {
             return Decision::needs_person(format!(
-                "a key crossed our check of the input box, and left a {mark} in the draft; the log has the draft as it was"
+                "a key crossed our check of the input box, and left a {mark} in the draft; the \
+                 log has the draft as it was"
             ));
         }
         Decision::holding(Wait::Draft)

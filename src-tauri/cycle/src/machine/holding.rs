@@ -84,16 +84,16 @@ impl Machine {
     fn obstacle_to_typing(&mut self, seen: &Observation, agent: &AgentView) -> Option<Decision> {
         if agent.carries_prompt && !self.progress.prompt_at_risk {
             let waiting = Decision::running("waiting for the agent to take its launch prompt");
-            return Some(self.wait_blind(
+            return Some(self.wait_with_time_limit(
                 seen,
                 waiting,
                 "the agent had not taken its launch prompt",
             ));
         }
-        if agent.being_read && !seen.proceed {
+        if agent.person_is_scrolling && !seen.proceed {
             return Some(Decision::holding(Wait::Scrolling));
         }
-        if agent.cramped {
+        if agent.pane_too_short {
             return Some(Decision::needs_person(
                 "the pane is too short to type this prompt into; enlarge or zoom it",
             ));
@@ -111,7 +111,7 @@ impl Machine {
         if let Some(wait) = self.common_obstacle(seen, agent, true) {
             return Some(wait);
         }
-        let hold = if agent.being_read {
+        let hold = if agent.person_is_scrolling {
             Decision::holding(Wait::Scrolling)
         } else if agent.stashed {
             Decision::holding(Wait::StashedDraft)
@@ -191,7 +191,7 @@ impl Machine {
     ) -> Decision {
         // `proceed` skips the sweep's queue: a delayed forced restart could kill work that the
         // person never saw.
-        if !seen.admitted && !seen.proceed {
+        if !seen.has_sweep_slot && !seen.proceed {
             return Decision {
                 action: Action::Queue,
                 ..Decision::holding(Wait::SweepSlot)

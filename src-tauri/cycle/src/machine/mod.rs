@@ -278,7 +278,12 @@ impl Machine {
     }
 
     /// Waits for something that should appear by itself, for `box_wait` at most.
-    fn wait_blind(&mut self, seen: &Observation, waiting: Decision, missing: &str) -> Decision {
+    fn wait_with_time_limit(
+        &mut self,
+        seen: &Observation,
+        waiting: Decision,
+        missing: &str,
+    ) -> Decision {
         let limit = self.spec.limits.box_wait;
         if self.blind_for(seen) < limit {
             return waiting;
@@ -294,10 +299,11 @@ impl Machine {
             Decision::waiting(state, Wait::InputBox).look_after(look::SOON)
         } else {
             Decision::needs_person(
-                "an unknown screen hides the input box, or the pane is too short for it; take a look",
+                "an unknown screen hides the input box, or the pane is too short for it; take a \
+                 look",
             )
         };
-        self.wait_blind(seen, waiting, "the input box was still unreadable")
+        self.wait_with_time_limit(seen, waiting, "the input box was still unreadable")
     }
 
     /// What to do when the pane has no agent and none is on its way.
@@ -305,7 +311,7 @@ impl Machine {
         match &seen.pane {
             PaneView::Unreachable(why) => {
                 let waiting = Decision::waiting(state, Wait::Multiplexer).with_details(why);
-                self.wait_blind(seen, waiting, "the multiplexer was still not answering")
+                self.wait_with_time_limit(seen, waiting, "the multiplexer was still not answering")
             }
             PaneView::Lost(why) => self.give_up(
                 seen,
@@ -314,7 +320,7 @@ impl Machine {
             // A multiplexer that has restarted brings its panes back before their agents.
             _ if self.memory.outage && state == CycleState::Holding => {
                 let waiting = Decision::holding(Wait::AgentReturn);
-                self.wait_blind(seen, waiting, "the agent had not come back")
+                self.wait_with_time_limit(seen, waiting, "the agent had not come back")
             }
             _ => self.give_up(
                 seen,

@@ -70,7 +70,7 @@ impl Machine {
             }
             PaneView::Vacant { in_use: false } if exhausted => self.give_up(seen, why),
             PaneView::Vacant { in_use: false } => self.respawn(seen),
-            _ => self.wait_blind(
+            _ => self.wait_with_time_limit(
                 seen,
                 waiting,
                 "no launcher had started, and the pane was in other use",
@@ -94,7 +94,7 @@ impl Machine {
             }
             (PaneView::Vacant { .. } | PaneView::Agent(_), _) => {
                 let waiting = Decision::running("waiting for the agent to start");
-                return self.wait_blind(seen, waiting, "the agent had not started");
+                return self.wait_with_time_limit(seen, waiting, "the agent had not started");
             }
             _ => return self.without_agent(seen, CycleState::Running),
         };
@@ -106,7 +106,7 @@ impl Machine {
             return self.reject_widened(seen, agent, widening);
         }
         match &agent.screen {
-            ScreenState::Question(question) if !agent.suspended && !agent.being_read => {
+            ScreenState::Question(question) if !agent.suspended && !agent.person_is_scrolling => {
                 self.answer(seen, agent.pid, question)
             }
             _ => {
@@ -207,7 +207,11 @@ impl Machine {
         }
         let waiting = Decision::running("waiting for the prompt to reach the transcript");
         if agent.between_turns() {
-            return self.wait_blind(seen, waiting, "the agent had not taken its launch prompt");
+            return self.wait_with_time_limit(
+                seen,
+                waiting,
+                "the agent had not taken its launch prompt",
+            );
         }
         waiting
     }

@@ -114,7 +114,11 @@ impl Machine {
                 look::SOON
             };
             let waiting = Decision::running(self.typing_reason()).look_after(look);
-            return self.wait_blind(seen, waiting, "the typed text had not appeared in the box");
+            return self.wait_with_time_limit(
+                seen,
+                waiting,
+                "the typed text had not appeared in the box",
+            );
         }
         match agent.screen {
             ScreenState::Empty => self.after_box_emptied(seen, agent),
@@ -181,7 +185,7 @@ impl Machine {
             ))
         } else if let Some(dialog) = agent.dialog() {
             Some(Decision::at_dialog(dialog))
-        } else if agent.being_read && !seen.proceed {
+        } else if agent.person_is_scrolling && !seen.proceed {
             Some(Decision::running(
                 "waiting for a person to finish scrolling in the pane",
             ))

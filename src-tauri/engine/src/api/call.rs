@@ -17,9 +17,9 @@ pub trait Call<Host>: Serialize + DeserializeOwned {
 ///
 /// `name(RequestType { parameters }) -> ReplyType = body;`
 ///
-/// Each entry becomes a struct that implements [`Call`]. The group becomes an enum of those structs,
-/// which is read from `{"call": name, "params": {...}}`. A caller that may send only that enum can
-/// make only that group's calls.
+/// Each entry becomes a struct that implements [`Call`]. The group becomes an enum of those
+/// structs, which is read from `{"call": name, "params": {...}}`. A caller that may send only that
+/// enum can make only that group's calls.
 #[macro_export]
 macro_rules! calls {
     (

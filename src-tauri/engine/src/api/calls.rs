@@ -1,7 +1,7 @@
 //! Every call of the API.
 //!
-//! To add a call, add an entry to one of the two tables, and run `cargo test` to renew the window's client.
-//! An entry's body should only hand its parameters to `fleet`, `run` or `service`.
+//! To add a call, add an entry to one of the two tables, and run `cargo test` to renew the window's
+//! client. An entry's body should only hand its parameters to `fleet`, `run` or `service`.
 //!
 //! A `pane` of `None` means the pane of the agent that is calling.
 
@@ -41,7 +41,8 @@ crate::calls! {
     exempt(Exempt { pane: Option<String>, agent: Option<AgentId>, exempt: bool }) -> String
         = pane::set_exempt(&api.store.journal, pane.as_deref(), agent.as_ref(), exempt).await?;
 
-    /// Stops offering to bring back the lost agents of these conversations, or all. Returns how many.
+    /// Stops offering to bring back the lost agents of these conversations, or all. Returns how
+    /// many.
     forget_lost(ForgetLost { sessions: Option<Vec<String>> }) -> usize
         = pane::forget_lost(&api.store, sessions.as_deref()).await?;
 
@@ -130,7 +131,8 @@ crate::calls! {
 }
 
 crate::calls! {
-    /// The calls that only the command line makes. Any call that takes a command to run belongs here.
+    /// The calls that only the command line makes. Any call that takes a command to run belongs
+    /// here.
     enum TerminalCall for api: Api;
 
     /// Every pane and every lost agent. The window reads the service's own list instead.
@@ -139,7 +141,7 @@ crate::calls! {
         snapshot.fleet(&api.store.journal.open_cycles().await?)
     };
 
-    /// The agent that is in the pane now, or that was last in this very pane.
+    /// The pane's current agent, or else its last agent.
     agent_in_pane(AgentInPane { pane: String }) -> Option<AgentId>
         = pane::agent_in(&api.store.journal, &pane).await?;
 

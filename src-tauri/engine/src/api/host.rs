@@ -95,7 +95,8 @@ impl Api {
         let Some(instance) = instance else {
             return Ok(None);
         };
-        // While no app ran, watchdogs notified through the multiplexer. Nobody has told of a renewed journal.
+        // While no app ran, watchdogs notified through the multiplexer. Nobody has told of a
+        // renewed journal.
         if role == Role::App && start == ServiceStart::Fresh && self.store.renewal.is_none() {
             let journal = &self.store.journal;
             journal

@@ -25,7 +25,8 @@ pub struct CheckpointSummary {
     pub text: String,
 }
 
-/// Newest first. With no pane: those of the calling agent, or outside an agent those of every agent.
+/// Newest first. With no pane: those of the calling agent, or outside an agent those of every
+/// agent.
 pub async fn list(pane: Option<&str>) -> Result<Vec<CheckpointSummary>> {
     let mut found = Vec::new();
     for (pane, binding) in target::conversations(pane).await? {
@@ -67,5 +68,8 @@ pub(crate) fn to_resume(binding: &Binding, pane: &str) -> Result<Checkpoint, Ref
     } else {
         "has no checkpoint that is not consumed already"
     };
-    Err(RefusalKind::NothingToDo.because(format!("the agent in pane {pane} {why}; pause it first, or use `selfcycle send` for an ordinary prompt")))
+    Err(RefusalKind::NothingToDo.because(format!(
+        "the agent in pane {pane} {why}; pause it first, or use `selfcycle send` for an \
+             ordinary prompt"
+    )))
 }

@@ -27,7 +27,7 @@ pub struct ExitEvidence {
     pub root_is_alive: bool,
     /// The agent itself was the pane's first process.
     pub was_root: bool,
-    /// The transcript has grown since we last saw the process alive.
+    /// The transcript has grown since the record of the process was written.
     pub transcript_grew: bool,
     /// When an earlier list found that the process had gone.
     pub missed_at: Option<Time>,
@@ -45,7 +45,8 @@ pub enum FormerPane {
 
 #[derive(Debug, PartialEq)]
 pub enum Exit {
-    /// It is too early to say: the agent may be on its way back, or its multiplexer does not answer.
+    /// It is too early to say: the agent may be on its way back, or its multiplexer does not
+    /// answer.
     Unknown,
     /// A person or the multiplexer meant the agent to end, or the agent is not wanted back.
     Intended,
@@ -107,7 +108,8 @@ fn by_ending(evidence: ExitEvidence) -> Exit {
     let ended_at = match evidence.ending {
         Ending::Exited => return Exit::Intended,
         Ending::Stopped { mode, .. } if !evidence.server_is_alive => {
-            // If the transcript has not grown, the recorded exit and its mode belong to an earlier process.
+            // If the transcript has not grown, the recorded exit and its mode belong to an earlier
+            // process.
             return lost(
                 LossCause::MultiplexerEnded,
                 if evidence.transcript_grew { mode } else { None },

@@ -1,6 +1,7 @@
 //! Whether a person has used a pane since its agent ended.
 //!
-//! A shell keeps no record that we can read, so the screen is the evidence. Any doubt counts as use.
+//! A shell keeps no record that we can read, so the screen is the evidence. Any doubt counts as
+//! use.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,5 @@
-//! Finding the remembered agents that are lost. `exit.rs` judges the evidence that is gathered here.
+//! Finding the remembered agents that are lost. `exit.rs` judges the evidence that is gathered
+//! here.
 
 use selfcycle_agent::{Ending, LiveAgent};
 use selfcycle_cycle::CycleState;
@@ -50,13 +51,15 @@ pub struct Surroundings<'a> {
     pub silent: Vec<MuxKind>,
 }
 
-/// Returns the lost agents, and forgets those that were meant to end. Tells the person of each new crash.
+/// Returns the lost agents, and forgets those that were meant to end. Tells the person of each new
+/// crash.
 pub async fn find(
     journal: &Journal,
     remembered: &[KnownAgent],
     surroundings: &Surroundings<'_>,
 ) -> Result<Vec<LostAgent>> {
-    // A process in the table counts as alive even if it has died since, because the table still shows its pane as it was.
+    // A process in the table counts as alive even if it has died since, because the table still
+    // shows its pane as it was.
     let is_alive = |process: ProcessId| surroundings.table.has(process) || process.is_alive();
     let mut lost = Vec::new();
     for agent in remembered

@@ -1,4 +1,5 @@
-//! Why an agent needs a restart: another version is installed, or its start-up configuration has changed.
+//! Why an agent needs a restart: another version is installed, or its start-up configuration has
+//! changed.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -10,7 +11,8 @@ use selfcycle_agent::{Binding, Launch, LiveAgent, Startup};
 use selfcycle_store::{OutdatedCause, RememberedAgent, SettingChange};
 use selfcycle_system::process::{self, ProcessTable};
 
-/// A wrapper script stays the same file when the program behind it is upgraded, so answers must expire.
+/// A wrapper script stays the same file when the program behind it is upgraded, so answers must
+/// expire.
 const VERSION_KEPT_FOR: Duration = Duration::from_secs(60);
 /// A program that takes longer than this to print its version is asked again at the next list.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(3);

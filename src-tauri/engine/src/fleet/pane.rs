@@ -1,14 +1,15 @@
 //! The small things that a person does with one pane or its agent, short of a cycle.
 
 use selfcycle_agent::LiveAgent;
-use selfcycle_cycle::AgentId;
+use selfcycle_cycle::{AgentId, SessionId};
 use selfcycle_mux as mux;
 use selfcycle_mux::{Address, PaneInfo};
+use selfcycle_store::Presence;
 use selfcycle_store::journal::{Journal, Level, NewEvent};
 use selfcycle_store::{KnownAgent, Store};
 use selfcycle_system::process::{Process, ProcessId};
 
-use super::remembering;
+use super::remembering::{self, ExpectedBack};
 use super::snapshot::FleetSnapshot;
 use super::target::{self, Target};
 use crate::refusal::{Refusal, RefusalKind};
@@ -64,23 +65,45 @@ pub async fn set_exempt(
         format!("{} is no longer exempt from the rules", pane.id)
     };
     let event = NewEvent::plain(Level::Info, &message);
-    // An agent that was ended on purpose is not the one that the person means.
-    match agent
-        .filter(|agent| expected.is_some() || agent.record.is_some() || agent.process.is_none())
-    {
+    let is_meant = match &agent {
         Some(agent) => {
+            expected.is_some() || target.agent.is_some() || is_expected_back(agent, pane).await?
+        }
+        None => false,
+    };
+    let pane_key = pane.address.handle().key();
+    match agent {
+        // A removal also reaches an agent that has ended, because the agent could be resumed.
+        Some(agent) if is_meant || (agent.exempt && !exempt) => {
+            journal.set_pane_exempt(&pane_key, false).await?;
             journal
                 .set_exempt(&agent.id, exempt, event.about_agent(&agent.id))
-                .await?
-        }
-        None => {
-            journal
-                .set_pane_exempt(&pane.address.handle().key(), exempt)
                 .await?;
+        }
+        // In a pane whose agent has ended for good, the person means whichever agent comes next.
+        _ => {
+            journal.set_pane_exempt(&pane_key, exempt).await?;
             journal.log(None, event).await?;
         }
     }
     Ok(pane.id.clone())
+}
+
+/// Whether an agent that has no process may come back to its pane.
+async fn is_expected_back(agent: &KnownAgent, pane: &PaneInfo) -> Result<bool> {
+    let resume_binding = pane
+        .address
+        .handle()
+        .resume_binding()
+        .await
+        .map_err(Refusal::from)?;
+    let resumable = resume_binding
+        .and_then(|binding| binding.session_id)
+        .map(SessionId::from);
+    let presence = ExpectedBack {
+        resumable: resumable.as_slice(),
+    };
+    Ok(agent.has_open_cycle || presence.may_return(agent))
 }
 
 /// Refuses to act if the pane no longer has the agent that the caller saw there.
@@ -149,7 +172,8 @@ async fn last_agent_at(
     Ok(journal.all_agents().await?.into_iter().find(was_there))
 }
 
-/// Stops offering to bring back the lost agents, or those of these conversations. Returns how many there were.
+/// Stops offering to bring back the lost agents, or those of these conversations. Returns how many
+/// there were.
 pub async fn forget_lost(store: &Store, sessions: Option<&[String]>) -> Result<usize> {
     let snapshot = FleetSnapshot::take(store).await;
     let picked = snapshot.pick_lost(sessions)?;

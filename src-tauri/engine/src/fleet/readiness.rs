@@ -11,8 +11,9 @@ use selfcycle_system::process::{Environment, Privileges, login};
 
 use crate::refusal::{Refusal, RefusalKind};
 
-pub const NOT_ON_DISK: &str = "the conversation is not on disk, so a restart would lose it and no prompt \
-    could be proven; turn the agent's transcript saving back on";
+pub const NOT_ON_DISK: &str = "\
+    the conversation is not on disk, so a restart would lose it and no prompt could be proven; \
+    turn the agent's transcript saving back on";
 const SAVE_POLL: Duration = Duration::from_millis(10);
 
 /// The agent's binding, or why no cycle can act on the pane.
@@ -44,7 +45,8 @@ pub fn usable_binding<'a>(
         )));
     };
     if !was_just_prompted(agent) && has_unsaved_prompt(agent) {
-        // During a turn, a slow hook may be all that keeps the prompt from the disk. A refresh checks again.
+        // During a turn, a slow hook may be all that keeps the prompt from the disk. A refresh
+        // checks again.
         let may_be_saved_yet =
             agent.activity == Activity::Working && binding.transcript().is_some();
         if !may_be_saved_yet {

@@ -13,7 +13,9 @@ use super::{outdated, readiness, target};
 use crate::Result;
 use crate::refusal::{Refusal, RefusalKind};
 
-const SECRET_IN_RESTRAINT: &str = "its flags have a secret in a permission rule or a hook, which we neither keep nor drop; resume it by hand";
+const SECRET_IN_PERMISSION_RULE: &str = "\
+    its flags have a secret in a permission rule or a hook, which we neither keep nor drop; \
+    resume it by hand";
 const FLAGS_WERE_MASKED: &str =
     "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
 
@@ -24,7 +26,8 @@ pub struct AgentInPane<'a> {
     pub agent: &'a LiveAgent,
     /// How the agent would be restarted now.
     pub launch: &'a Result<Launch, Refusal>,
-    /// Our launcher started the process moments ago, so it has loaded the configuration that is on disk.
+    /// Our launcher started the process moments ago, so it has loaded the configuration that is on
+    /// disk.
     pub was_just_started: bool,
 }
 
@@ -63,9 +66,11 @@ pub fn server_of(pane: &PaneInfo, table: &ProcessTable) -> Option<ProcessId> {
     Some(table.get(table.get(pane.root?)?.parent)?.id)
 }
 
-/// Gives the agent its id, and stores how to bring it back. `known` is what the journal had of this process.
+/// Gives the agent its id, and stores how to bring it back. `known` is what the journal had of this
+/// process.
 ///
-/// Returns `None` for an agent that has not said which conversation it is on, or that no cycle can act on.
+/// Returns `None` for an agent that has not said which conversation it is on, or that no cycle can
+/// act on.
 pub async fn remember(
     journal: &Journal,
     seen: &AgentInPane<'_>,
@@ -112,7 +117,8 @@ pub async fn remember(
     }))
 }
 
-/// The pane's live agent as the journal knows it. An agent that the journal lacks is remembered now.
+/// The pane's live agent as the journal knows it. An agent that the journal lacks is remembered
+/// now.
 pub async fn identify(
     journal: &Journal,
     table: &ProcessTable,
@@ -227,7 +233,8 @@ pub fn binding_to_restore(
     };
     stored.check_starter(starter).map_err(cannot_restart)?;
     login.retain(|name, _| stored.may_have_had(name));
-    // An API key that the agent never had could be sent to a gateway that the key was not meant for.
+    // An API key that the agent never had could be sent to a gateway that the key was not meant
+    // for.
     login.retain(|name, _| !stored.kind.is_credential(name) || record.credentials.contains(name));
     login.extend(stored.env.clone());
     let binding = Binding {
@@ -286,7 +293,8 @@ fn renewed_record(
             .clone_from(&earlier.binding.privileges);
     }
     if seen.launch.is_err() && earlier.binding.session_id == live.session_id {
-        // A passing obstacle, such as a half-installed program, must not cost us the flags that we had.
+        // A passing obstacle, such as a half-installed program, must not cost us the flags that we
+        // had.
         let mut kept = earlier.clone();
         kept.binding.privileges = record.binding.privileges;
         return Some(kept);
@@ -311,7 +319,7 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
     let shaping_variables = whole_env
         .clone()
         .into_iter()
-        .filter(|(name, _)| adapter.is_worth_keeping(name));
+        .filter(|(name, _)| adapter.is_needed_for_restore(name));
     let (secret, harmless): (Environment, Environment) =
         shaping_variables.partition(|(name, value)| {
             live.kind.is_credential(name) || !redact::is_harmless(name, value)
@@ -322,8 +330,11 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         .collect();
     let obstacle = match seen.launch {
         Err(refusal) => Some(redactor.redact(&refusal.message)),
-        Ok(_) if adapter.restraints(exact_args) != adapter.restraints(&args) => {
-            Some(SECRET_IN_RESTRAINT.into())
+        Ok(_)
+            if adapter.inline_permission_rules(exact_args)
+                != adapter.inline_permission_rules(&args) =>
+        {
+            Some(SECRET_IN_PERMISSION_RULE.into())
         }
         Ok(_) => None,
     };
@@ -362,7 +373,8 @@ fn knows_confinement(record: &RememberedAgent, live: &Binding) -> bool {
         >= lasting_privileges(live).as_ref().map(namespace_count)
 }
 
-/// The agent's privileges, without the namespaces that it shares with us. Their ids may change at a reboot.
+/// The agent's privileges, without the namespaces that it shares with us. Their ids may change at a
+/// reboot.
 fn lasting_privileges(live: &Binding) -> Option<Privileges> {
     Some(live.privileges.clone()?.apart_from(&Privileges::own()?))
 }

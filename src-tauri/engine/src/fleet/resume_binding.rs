@@ -71,7 +71,8 @@ fn shown_command(record: &ResumeBinding, redactor: &Redactor) -> String {
     agent::shown_command(&words, redactor)
 }
 
-/// The binding that the pane's record amounts to, for display. It has only our own `HOME` and `PATH`.
+/// The binding that the pane's record amounts to, for display. It has only our own `HOME` and
+/// `PATH`.
 pub fn preview(pane: &PaneInfo) -> Option<Binding> {
     let mut binding = agent::from_resume_binding(pane.tracked.as_ref()?)?;
     binding.env = minimal_environment()

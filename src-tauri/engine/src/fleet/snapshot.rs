@@ -43,7 +43,8 @@ impl FleetSnapshot {
     pub async fn take(store: &Store) -> FleetSnapshot {
         let mut problems = Vec::new();
         store.import_agent_files().await;
-        // Read before the process table, so that an agent that has just started is never taken for dead.
+        // Read before the process table, so that an agent that has just started is never taken for
+        // dead.
         let remembered = store.journal.remembered_agents().await.map_err(Error::from);
         let remembered = or_report(remembered, &mut problems);
         let (table, listing) = target::list_panes(Scope::Listing).await;
@@ -57,7 +58,8 @@ impl FleetSnapshot {
             })
             .collect();
 
-        // The dead come first, so that a live process can take over the id of the agent that it replaced.
+        // The dead come first, so that a live process can take over the id of the agent that it
+        // replaced.
         let surroundings = Surroundings {
             table: &table,
             panes: &panes,
@@ -131,7 +133,8 @@ impl FleetSnapshot {
         self.panes.iter().filter_map(|entry| entry.agent.as_ref())
     }
 
-    /// The lost agents whose conversation's id starts with one of `sessions`. With `None`, every lost agent.
+    /// The lost agents whose conversation's id starts with one of `sessions`. With `None`, every
+    /// lost agent.
     ///
     /// An id that fits no agent is refused. An id of an agent that is back already is not.
     pub fn pick_lost(&self, sessions: Option<&[String]>) -> Result<Vec<&LostAgent>, Refusal> {
@@ -312,6 +315,8 @@ impl PaneReader<'_> {
                 }
             }
         }
+        let is_pane_exempt = self.journal.is_pane_exempt(&summary.key).await;
+        summary.exempt |= or_report(is_pane_exempt.map_err(Error::from), &mut self.problems);
         PaneEntry {
             pane,
             agent: None,

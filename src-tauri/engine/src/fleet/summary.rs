@@ -22,7 +22,8 @@ pub struct Fleet {
     pub panes: Vec<PaneSummary>,
     /// The agents that have crashed, or have gone with their multiplexer.
     pub lost: Vec<LostSummary>,
-    /// One line for each reason why this list may be incomplete, such as a multiplexer that did not answer.
+    /// One line for each reason why this list may be incomplete, such as a multiplexer that did not
+    /// answer.
     pub problems: Vec<String>,
 }
 
@@ -30,7 +31,8 @@ pub struct Fleet {
 #[ts(export)]
 pub struct PaneSummary {
     pub id: String,
-    /// Stays the same for the pane's whole life. `id` grows longer while another server has the same id.
+    /// Stays the same for the pane's whole life. `id` grows longer while another server has the
+    /// same id.
     pub key: String,
     /// Our id for the pane's agent, which may be live, lost or restarting.
     /// Null until the agent has said which conversation it is on.
@@ -69,7 +71,8 @@ pub struct LostSummary {
     pub binding: BindingSummary,
     pub title: String,
     pub why: String,
-    /// The agent's own pane, if that is still there and unused. Otherwise a restore opens a new pane.
+    /// The agent's own pane, if that is still there and unused. Otherwise a restore opens a new
+    /// pane.
     pub pane: Option<String>,
 }
 

@@ -12,8 +12,9 @@ use super::{history, recovery};
 use crate::fleet::target;
 use crate::{Error, Result};
 
-const TAKING_TEXT_BACK: &str = "aborted; we will not send the prompt, and take our text out of the input box. \
-    If any stays there, clear it before you press Enter";
+const TAKING_TEXT_BACK: &str = "\
+    aborted; we will not send the prompt, and take our text out of the input box. If any stays \
+    there, clear it before you press Enter";
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -83,10 +84,26 @@ pub async fn proceed(
     for cycle in select(&store.journal, selection).await? {
         let id = &cycle.id;
         outcomes.push(match store.journal.proceed(id).await? {
-Proceed::Accepted if cycle.progress.is_typed() => Outcome::accepted(id, "no longer waiting for the turn; it still never types over a draft or a dialog"),
-Proceed::Accepted => Outcome::accepted(id, "no longer holding; the restart cuts off whatever is running"),
-Proceed::NotHolding => Outcome::rejected(id, &format!("not holding ({}: {})", cycle.state, cycle.reason)),
-Proceed::BehindActingCycle(other) => Outcome::rejected(id, &format!("cycle {other} is acting on this agent; wait for it or abort it, then proceed again")) });
+            Proceed::Accepted if cycle.progress.is_typed() => Outcome::accepted(
+                id,
+                "no longer waiting for the turn; it still never types over a draft or a dialog",
+            ),
+            Proceed::Accepted => Outcome::accepted(
+                id,
+                "no longer holding; the restart cuts off whatever is running",
+            ),
+            Proceed::NotHolding => {
+                let state = format!("not holding ({}: {})", cycle.state, cycle.reason);
+                Outcome::rejected(id, &state)
+            }
+            Proceed::BehindActingCycle(other) => {
+                let advice = format!(
+                    "cycle {other} is acting on this agent; wait for it or abort it, \
+                     then proceed again"
+                );
+                Outcome::rejected(id, &advice)
+            }
+        });
         Plan::wake(&store.paths, id);
     }
     recovery::recover(store, spawner).await?;
@@ -212,7 +229,11 @@ async fn open_cycles_of_pane(journal: &Journal, id: &str) -> Result<Vec<Cycle>> 
         .iter()
         .any(|cycle| cycle.address != cycles[0].address || may_be_another_pane(cycle))
     {
-        return Err(Error::Usage("panes of several servers go by that id; name the cycle (`selfcycle status` shows them)".into()));
+        return Err(Error::Usage(
+            "panes of several servers go by that id; name the cycle (`selfcycle status` shows \
+             them)"
+                .into(),
+        ));
     }
     Ok(cycles)
 }

@@ -1,8 +1,9 @@
-//! What we do to agents. Each job runs in a process of its own, and the processes share only the store.
+//! What we do to agents. Each job runs in a process of its own, and the processes share only the
+//! store.
 //!
-//! A command arms a cycle (`arm`), and starts the cycle's [`watchdog`]. For a refresh, the watchdog has
-//! the multiplexer start a [`launcher`] in the pane. A [`sweep`] arms one cycle for each of many agents.
-//! `recovery` replaces any watchdog or sweeper that has died.
+//! A command arms a cycle (`arm`), and starts the cycle's [`watchdog`]. For a refresh, the watchdog
+//! has the multiplexer start a [`launcher`] in the pane. A [`sweep`] arms one cycle for each of
+//! many agents. `recovery` replaces any watchdog or sweeper that has died.
 
 pub mod arm;
 pub mod control;

@@ -12,7 +12,8 @@ const MOST_KILLED_NAMED: usize = 20;
 const HOW_TO_PAUSE: &str = include_str!("../../../agent/texts/pause.md");
 const HOW_TO_RESUME: &str = include_str!("../../../agent/texts/resume.md");
 
-/// Cleans a prompt that a user gave, and refuses one that is too large. An empty prompt is no prompt.
+/// Cleans a prompt that a user gave, and refuses one that is too large. An empty prompt is no
+/// prompt.
 pub fn accept(text: Option<&str>) -> Result<Option<String>> {
     let cleaned = prompt::clean(text.unwrap_or_default());
     if cleaned.len() > prompt::MAX_BYTES {
@@ -21,7 +22,8 @@ pub fn accept(text: Option<&str>) -> Result<Option<String>> {
     Ok((!cleaned.is_empty()).then_some(cleaned))
 }
 
-/// What the proof looks for in the transcript. A cycle that pauses first has a tag for each of its two prompts.
+/// What the proof looks for in the transcript. A cycle that pauses first has a tag for each of its
+/// two prompts.
 pub fn tag(cycle: &CycleId, spec: &Spec, progress: &Progress) -> String {
     let suffix = if progress.is_last_phase(spec) {
         ""
@@ -37,7 +39,8 @@ pub fn message_tag(message: &MessageId) -> String {
 
 /// The text of the cycle's current phase, if the phase has any.
 ///
-/// The text depends only on what is stored, so a watchdog, its successor and the launcher all agree.
+/// The text depends only on what is stored, so a watchdog, its successor and the launcher all
+/// agree.
 pub fn compose(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -> Option<String> {
     if !progress.has_message(spec) {
         return None;
@@ -49,7 +52,7 @@ pub fn compose(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -
         Phase::Prompt => with_note(body(plan, progress), progress),
     };
     let tagged = format!("{} {words}", tag(cycle, spec, progress));
-    Some(adapter.preserved(&prompt::clean(&tagged)))
+    Some(adapter.without_unsupported_chars(&prompt::clean(&tagged)))
 }
 
 fn body(plan: &Plan, progress: &Progress) -> String {

@@ -74,7 +74,8 @@ impl Prover {
         })
     }
 
-    /// Reads the new records. `expected` builds the whole prompt, and is called only if our tag turns up.
+    /// Reads the new records. `expected` builds the whole prompt, and is called only if our tag
+    /// turns up.
     pub fn catch_up(
         &mut self,
         typed_at: Option<Time>,

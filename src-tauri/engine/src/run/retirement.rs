@@ -75,8 +75,8 @@ pub async fn discard_spent_plans(store: &Store, plans: Vec<CycleId>) -> Result<(
     Ok(())
 }
 
-/// A respawn can sit in a stalled multiplexer for a long time. When the respawn runs, it kills the agent,
-/// and without the plan the launcher could not bring the agent back.
+/// A respawn can sit in a stalled multiplexer for a long time. When the respawn runs, it kills the
+/// agent, and without the plan the launcher could not bring the agent back.
 fn awaits_launcher(cycle: &Cycle) -> bool {
     cycle.progress.step == Step::Stopping && cycle.launch.is_none()
 }

@@ -28,7 +28,8 @@ pub enum Job {
 }
 
 pub trait Spawner: Sync {
-    /// Starts the job's process, and hands it the lock that makes it the job's owner. Returns its pid.
+    /// Starts the job's process, and hands it the lock that makes it the job's owner. Returns its
+    /// pid.
     fn spawn(&self, paths: &Paths, job: &Job, lock: File) -> Result<i32>;
 }
 
@@ -54,7 +55,8 @@ impl Program {
         &self.0
     }
 
-    /// Where the program is now. An upgrade may remove this version's folder, and put the next version on the PATH.
+    /// Where the program is now. An upgrade may remove this version's folder, and put the next
+    /// version on the PATH.
     pub fn path(&self) -> PathBuf {
         which::which(&self.0)
             .or_else(|_| which::which("selfcycle"))
@@ -89,7 +91,8 @@ impl Spawner for Program {
     }
 }
 
-/// Starts a watchdog, and records it as the cycle's owner. `deaths` counts the cycle's earlier watchdogs.
+/// Starts a watchdog, and records it as the cycle's owner. `deaths` counts the cycle's earlier
+/// watchdogs.
 ///
 /// Fails only if no watchdog was started.
 pub(crate) async fn start_watchdog(
@@ -116,7 +119,8 @@ pub(crate) async fn start_watchdog(
     } else {
         NewEvent::plain(Level::Info, &format!("the watchdog is pid {pid}"))
     };
-    // The watchdog has the lock and may be acting already, so the cycle is armed whatever happens here.
+    // The watchdog has the lock and may be acting already, so the cycle is armed whatever happens
+    // here.
     if let Err(error) = store
         .journal
         .set_watchdog(cycle, ProcessId::of(pid), deaths, event)

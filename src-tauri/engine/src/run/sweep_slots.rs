@@ -1,4 +1,5 @@
-//! Letting a sweep's restarts go a few at a time. A cycle needs a slot before it may restart its agent.
+//! Letting a sweep's restarts go a few at a time. A cycle needs a slot before it may restart its
+//! agent.
 
 use selfcycle_cycle::{CycleState, Progress, Step, Wait};
 use selfcycle_store::journal::{Cycle, CycleUpdate, Journal};
@@ -6,7 +7,8 @@ use selfcycle_store::{Plan, Store, SweepPlan};
 
 use crate::Result;
 
-/// Whether the cycle is acting, or would act if it had a slot. A cycle that waits for its agent is not.
+/// Whether the cycle is acting, or would act if it had a slot. A cycle that waits for its agent is
+/// not.
 pub fn is_under_way(state: CycleState, progress: &Progress) -> bool {
     match (state, progress.waiting_for) {
         (CycleState::Running, waiting_for) => {
@@ -26,7 +28,8 @@ pub fn releases_slot(state: CycleState, progress: &Progress) -> bool {
         && !progress.has_restarted()
 }
 
-/// The restart that stops the sweep: the first restart if that failed, or any that left its agent down.
+/// The restart that stops the sweep: the first restart if that failed, or any that left its agent
+/// down.
 pub fn fatal_restart(cycles: &[Cycle]) -> Option<&Cycle> {
     let restarts = || {
         cycles
@@ -42,7 +45,8 @@ pub fn fatal_restart(cycles: &[Cycle]) -> Option<&Cycle> {
     }
 }
 
-/// How many slots the sweep's other cycles leave for `cycle`. Until one restart is done, there is only one slot.
+/// How many slots the sweep's other cycles leave for `cycle`. Until one restart is done, there is
+/// only one slot.
 pub fn free_slots(cycle: &Cycle, sweep_cycles: &[Cycle]) -> usize {
     if fatal_restart(sweep_cycles).is_some() {
         return 0;
@@ -72,9 +76,11 @@ pub async fn take_slot(journal: &Journal, cycle: &Cycle) -> Result<bool> {
         .await?)
 }
 
-/// Wakes the sweeper, and the cycles that can now have a slot. Call this once `update` is in the journal.
+/// Wakes the sweeper, and the cycles that can now have a slot. Call this once `update` is in the
+/// journal.
 ///
-/// A sweep has many processes and many writes, so each write wakes only the processes that it concerns.
+/// A sweep has many processes and many writes, so each write wakes only the processes that it
+/// concerns.
 pub async fn wake_after_update(store: &Store, before: &Cycle, update: &CycleUpdate) -> Result<()> {
     let Some(sweep) = &before.spec.sweep else {
         return Ok(());

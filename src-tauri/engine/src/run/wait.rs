@@ -28,7 +28,8 @@ pub trait Awaited {
     fn state(summary: &Self::Summary) -> CycleState;
 }
 
-/// Returns the final summary. `on_progress` gets each earlier summary, and may get the same one twice.
+/// Returns the final summary. `on_progress` gets each earlier summary, and may get the same one
+/// twice.
 pub async fn until_ended<Id: Awaited>(
     store: &Store,
     spawner: &dyn Spawner,

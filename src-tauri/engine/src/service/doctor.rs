@@ -24,7 +24,8 @@ use crate::run::spawner::Program;
 
 /// How long we follow the recovered cycles before we report them as they stand.
 const FOLLOW_FOR: Duration = Duration::from_secs(30);
-/// A cycle that has held for this long is waiting for its agent. A moment's settling ends within 0.3 s.
+/// A cycle that has held for this long is waiting for its agent. A moment's settling ends within
+/// 0.3 s.
 const AT_REST_AFTER: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(250);
 

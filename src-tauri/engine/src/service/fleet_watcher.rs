@@ -37,7 +37,8 @@ impl FleetWatcher {
         }
     }
 
-    /// While the returned future runs, the multiplexers' own events end [`FleetWatcher::changed`] too.
+    /// While the returned future runs, the multiplexers' own events end [`FleetWatcher::changed`]
+    /// too.
     pub fn follow_multiplexers(&self) -> impl Future<Output = ()> + use<> {
         let waker = self.wake.waker();
         mux::follow(move || waker.notify_one())
@@ -64,7 +65,8 @@ impl FleetWatcher {
     }
 
     /// Returns when an agent or a multiplexer reports a change, or an agent dies.
-    /// Nothing reports a new tmux pane, a new title or an upgrade, so this also returns after `at_most`.
+    /// Nothing reports a new tmux pane, a new title or an upgrade, so this also returns after
+    /// `at_most`.
     pub async fn changed(&self, snapshot: &FleetSnapshot, at_most: Duration) {
         let an_agent_dies = async {
             while snapshot

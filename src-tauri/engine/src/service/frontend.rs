@@ -58,7 +58,8 @@ pub trait Frontend: Clone + Send + 'static {
         async { Ok(()) }
     }
 
-    /// Saves whatever the next process needs. This is the last step before a relaunch that may still fail.
+    /// Saves whatever the next process needs. This is the last step before a relaunch that may
+    /// still fail.
     fn save_for_successor(&self) -> Result<(), String> {
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! A state folder has at most one app and one `watch`. Each holds a lock, and listens on a private socket.
+//! A state folder has at most one app and one `watch`. Each holds a lock, and listens on a private
+//! socket, on which other processes ask it to show its window or to relaunch.
 
 use std::fs::File;
 use std::io;
@@ -36,7 +37,8 @@ pub(crate) enum IpcRequest {
 struct IpcMessage {
     #[serde(rename = "ask")]
     request: IpcRequest,
-    /// A caller in a pane may have access to the multiplexer that an app started from the desktop lacks.
+    /// A caller in a pane may have access to the multiplexer that an app started from the desktop
+    /// lacks.
     credentials: Environment,
 }
 
@@ -70,7 +72,8 @@ impl InstanceLock {
 
     /// Gives our successor our credentials, and the lock as its standard input.
     ///
-    /// The lock is never free in between. So no third process takes the role, and no watchdog takes the app for gone.
+    /// The lock is never free in between. So no third process takes the role, and no watchdog takes
+    /// the app for gone.
     pub fn hand_to(self, successor: &mut Command) {
         successor.envs(mux::credentials()).stdin(self.lock);
     }

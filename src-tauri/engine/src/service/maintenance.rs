@@ -26,7 +26,8 @@ pub struct Maintenance {
 
 impl Maintenance {
     pub fn new(paths: &Paths) -> Maintenance {
-        // A config file that is missing for a moment may ask us to keep more history than the default.
+        // A config file that is missing for a moment may ask us to keep more history than the
+        // default.
         let first_pruning = if paths.config.exists() {
             Duration::ZERO
         } else {
@@ -40,7 +41,8 @@ impl Maintenance {
         }
     }
 
-    /// Returns true if the journal has grown. The file watch says so sooner, but the system may refuse a file watch.
+    /// Returns true if the journal has grown. The file watch says so sooner, but the system may
+    /// refuse a file watch.
     pub async fn do_what_is_due(&mut self, service: &Service) -> bool {
         let Service {
             store,
@@ -58,7 +60,8 @@ impl Maintenance {
             }
             self.last_event_id = store.journal.last_event_id().await.ok();
         }
-        // While the file is broken we run on the defaults, which may keep less than the person wants.
+        // While the file is broken we run on the defaults, which may keep less than the person
+        // wants.
         if now >= self.pruning_due
             && Config::load(&store.paths.config).is_ok_and(|saved| saved == *config)
         {

@@ -1,6 +1,7 @@
 //! What runs in the background, and what looks after the installation.
 //!
-//! The app and `selfcycle watch` both run the one loop in `runner.rs`. They differ only in their [`Frontend`].
+//! The app and `selfcycle watch` both run the one loop in `runner.rs`. They differ only in their
+//! [`Frontend`].
 
 mod config_watch;
 pub mod doctor;

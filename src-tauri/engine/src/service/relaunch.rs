@@ -36,7 +36,8 @@ impl Relaunch {
         };
     }
 
-    /// Why to relaunch now. `blocker` is what the person is in the middle of, which a relaunch waits for.
+    /// Why to relaunch now. `blocker` is what the person is in the middle of, which a relaunch
+    /// waits for.
     pub fn due(&self, blocker: Option<&str>) -> Option<Reason> {
         if blocker.is_some() { None } else { self.wish() }
     }

@@ -136,7 +136,8 @@ impl Supervisor {
     async fn run_until_passing(&mut self, check: &str, say: impl Fn(&str)) -> io::Result<()> {
         let mut pause = 2 * FIRST_PAUSE;
         while !self.ending {
-            // The check gets its own process group, so that a signal reaches a whole build and not only its shell.
+            // The check gets its own process group, so that a signal reaches a whole build and not
+            // only its shell.
             let child = Command::new("/bin/sh")
                 .args(["-c", check])
                 .stdin(Stdio::null())

@@ -1,7 +1,7 @@
 //! The background service, as the app and `selfcycle watch` both run it.
 //!
-//! It has three loops. The main loop does maintenance, and decides when to end or relaunch. The fleet
-//! loop takes snapshots and applies the rules. The notifier turns events into notifications.
+//! It has three loops. The main loop does maintenance, and decides when to end or relaunch. The
+//! fleet loop takes snapshots and applies the rules. The notifier turns events into notifications.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
@@ -33,13 +33,15 @@ const CONFIG_POLL: Duration = Duration::from_secs(1);
 pub enum ServiceEnd {
     /// A signal or the person has ended the service.
     Quit,
-    /// The caller must start its successor, or exit so that it is run again. The lock can be handed on.
+    /// The caller must start its successor, or exit so that it is run again. The lock can be handed
+    /// on.
     Relaunch(InstanceLock),
 }
 
 /// Runs the service until it ends. `quit` ends it as a signal does.
 ///
-/// This future may block, so give it a thread of its own.
+/// This future may block, so give it a thread of its own. Once it has returned, the process must
+/// exit.
 pub async fn run(
     service: Arc<Service>,
     frontend: impl Frontend,
@@ -113,7 +115,8 @@ async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher:
 
 /// Brings the shared state up to date with the journal and the latest snapshot.
 async fn publish(service: &Service, frontend: &impl Frontend) {
-    // A line in the log wakes the main loop, which would fail again. So a lasting failure is logged once.
+    // A line in the log wakes the main loop, which would fail again. So a lasting failure is logged
+    // once.
     static IS_FAILING: AtomicBool = AtomicBool::new(false);
     let updated = service.update_from_journal().await;
     let was_failing = IS_FAILING.swap(updated.is_err(), Ordering::Relaxed);

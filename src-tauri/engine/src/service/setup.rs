@@ -1,4 +1,5 @@
-//! Installing each agent's plugin and the forwarding scripts, without touching any file that is not ours.
+//! Installing each agent's plugin and the forwarding scripts, without touching any file that is not
+//! ours.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -91,7 +92,8 @@ fn installers(paths: &Paths, program: &Program) -> Result<Vec<Installer>> {
         .collect()
 }
 
-/// Those whose agent is installed. If no agent is, all of them, so that the user is told what is missing.
+/// Those whose agent is installed. If no agent is, all of them, so that the user is told what is
+/// missing.
 fn installers_in_use(paths: &Paths, program: &Program) -> Result<Vec<Installer>> {
     let (in_use, others): (Vec<_>, Vec<_>) = installers(paths, program)?
         .into_iter()

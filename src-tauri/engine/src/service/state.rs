@@ -26,6 +26,8 @@ pub struct Service {
     state: Mutex<ServiceState>,
     /// The latest snapshot, from which `fleet` is derived.
     pub(super) snapshot: Mutex<Option<Arc<FleetSnapshot>>>,
+    /// Held while `state` is renewed, so that an older reading never overwrites a newer reading.
+    updating: tokio::sync::Mutex<()>,
     /// Held for reading while anything is being armed, and for writing by the service's end.
     pub(super) acting: RwLock<()>,
     pub(super) wake_main_loop: Notify,
@@ -66,6 +68,7 @@ impl Service {
             config,
             state: Mutex::default(),
             snapshot: Mutex::default(),
+            updating: Default::default(),
             acting: RwLock::default(),
             wake_main_loop: Notify::new(),
             wake_fleet_loop: Notify::new(),
@@ -111,8 +114,10 @@ impl Service {
             .await;
     }
 
-    /// Derives the fleet, the open cycles and the open sweeps anew. Returns whether the fleet has changed.
+    /// Derives the fleet, the open cycles and the open sweeps anew. Returns whether the fleet has
+    /// changed.
     pub(super) async fn update_from_journal(&self) -> Result<bool> {
+        let _updating = self.updating.lock().await;
         let open_cycles = self.store.journal.open_cycles().await?;
         let open_sweeps = sweep_report::recent(&self.store.journal, 0).await?;
         let snapshot = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);

@@ -24,7 +24,8 @@ fn lock_credentials() -> MutexGuard<'static, Environment> {
     CREDENTIALS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Keeps only a usable token and password. A token is one word of a request's line, so it may have no whitespace.
+/// Keeps only a usable token and password. A token is one word of a request's line, so it may have
+/// no whitespace.
 fn usable(mut offered: Environment) -> Environment {
     offered.retain(|name, value| match name.as_str() {
         TOKEN => !value.is_empty() && value.chars().all(|character| character.is_ascii_graphic()),
@@ -42,7 +43,8 @@ pub fn adopt(offered: Environment) {
     lock_credentials().extend(usable(offered));
 }
 
-/// cmux's wrapper strips the token from an agent when the wrapper's ping fails. The pane's shell still has the token.
+/// cmux's wrapper strips the token from an agent when the wrapper's ping fails. The pane's shell
+/// still has the token.
 pub fn inherit(table: &ProcessTable) {
     if token().is_some() {
         return;
@@ -71,7 +73,8 @@ pub fn password() -> Option<String> {
 pub fn denied() -> String {
     let program = std::env::current_exe().unwrap_or_else(|_| "selfcycle".into());
     format!(
-        "cmux admits only programs that were started in its panes; run {} in a cmux pane, or, {SETTING_ADVICE}",
+        "cmux admits only programs that were started in its panes; run {} in a cmux pane, or, \
+         {SETTING_ADVICE}",
         shell_words([program.to_string_lossy()])
     )
 }

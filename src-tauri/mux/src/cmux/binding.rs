@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::address::MuxKind;
 use crate::listing::ResumeBinding;
 
-/// The source of a binding that an agent's own hook wrote. Any client of the socket can set other sources.
+/// The source of a binding that an agent's own hook wrote. Any client of the socket can set other
+/// sources.
 const FROM_HOOK: &str = "agent-hook";
 
 #[derive(Deserialize)]

@@ -12,7 +12,8 @@ use super::connection::{Connection, Fault, Rejection, Server};
 use crate::pane::MuxError;
 use crate::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 
-/// How long we keep resending a request that cmux has deferred. cmux's rate limit asks for 0.1 s at most.
+/// How long we keep resending a request that cmux has deferred. cmux's rate limit asks for 0.1 s at
+/// most.
 const RETRY_LIMIT: Duration = Duration::from_secs(2);
 
 /// A connection is taken out while in use, so a call that is cancelled leaves no stray answer.

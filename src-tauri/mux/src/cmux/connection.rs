@@ -33,7 +33,8 @@ impl Server {
         self.methods.contains(method)
     }
 
-    /// Why cmux would refuse our watchdog. cmux may admit us as its descendant, which a detached watchdog is not.
+    /// Why cmux would refuse our watchdog. cmux may admit us as its descendant, which a detached
+    /// watchdog is not.
     pub fn shuts_out_watchdog(&self) -> Option<String> {
         let admits_only_descendants = self.access_mode.as_deref() == Some("cmuxOnly");
         if admits_only_descendants && access::token().is_none() {
@@ -142,7 +143,8 @@ impl Connection {
         }
     }
 
-    /// False if cmux has closed the connection or soon will. A write on such a connection would be lost.
+    /// False if cmux has closed the connection or soon will. A write on such a connection would be
+    /// lost.
     pub fn is_fresh(&self) -> bool {
         let flags = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
         let silent = rustix::net::recv(self.stream.get_ref(), &mut [0], flags)

@@ -1,4 +1,5 @@
-//! Fuzz tests: no answer from cmux makes us panic, target the wrong surface or trust a foreign binding.
+//! Fuzz tests: no answer from cmux makes us panic, target the wrong surface or trust a foreign
+//! binding.
 
 use proptest::prelude::*;
 use selfcycle_system::fuzz;

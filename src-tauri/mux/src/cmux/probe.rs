@@ -68,7 +68,8 @@ async fn version(client: Client<'_>) -> Option<String> {
     )
 }
 
-/// Each call's name and outcome. `stop` ends the probe early, and the scratch workspace is still closed.
+/// Each call's name and outcome. `stop` ends the probe early, and the scratch workspace is still
+/// closed.
 pub async fn probe(stop: impl Future) -> Vec<(&'static str, Outcome)> {
     let mut findings = Vec::new();
     let mut stop = std::pin::pin!(stop);

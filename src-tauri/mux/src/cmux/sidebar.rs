@@ -1,7 +1,7 @@
 //! A cycle's status in cmux's sidebar.
 //!
-//! Each cycle has an entry of its own. The progress bar is left alone: a workspace has only one bar,
-//! which may be showing the user's build.
+//! Each cycle has an entry of its own. The progress bar is left alone: a workspace has only one
+//! bar, which may be showing the user's build.
 
 use selfcycle_cycle::{CycleId, CycleState};
 

@@ -9,7 +9,8 @@ use selfcycle_system::process::login;
 use super::terminals::Terminal;
 use crate::socket::own_socket;
 
-/// Every cmux socket of this user. The variables in `terminals` reveal sockets outside the usual folders.
+/// Every cmux socket of this user. The variables in `terminals` reveal sockets outside the usual
+/// folders.
 pub fn all(terminals: &[Terminal]) -> BTreeSet<PathBuf> {
     let home = env::home_dir().unwrap_or_default();
     let named = ["CMUX_SOCKET_PATH", "CMUX_SOCKET"]

@@ -22,9 +22,9 @@ use crate::screen::Screen;
 
 /// For a terminal that does not report its size.
 const DEFAULT_HEIGHT: usize = 24;
-/// cmux answers from a cache if the same read was made in the last 0.1 s. The cache could hide a key that the
-/// user pressed just before our Enter, so each read asks for a different number of lines.
-/// cmux's rate limit allows fewer than this many reads in 0.1 s.
+/// cmux answers from a cache if the same read was made in the last 0.1 s. The cache could hide a
+/// key that the user pressed just before our Enter, so each read asks for a different number of
+/// lines. cmux's rate limit allows fewer than this many reads in 0.1 s.
 const DISTINCT_READS: usize = 16;
 /// Text and styling that were read further apart may be of different screens.
 const MAX_READ_GAP: Duration = Duration::from_millis(100);
@@ -57,7 +57,8 @@ impl CmuxSurface {
             .map_err(MuxError::from)
     }
 
-    /// Captures the viewport, or the terminal's last rows if `last_rows`. For those rows cmux copies all the scrollback.
+    /// Captures the viewport, or the terminal's last rows if `last_rows`. For those rows cmux
+    /// copies all the scrollback.
     pub(super) async fn capture_screen(&self, last_rows: bool) -> Result<Capture, MuxError> {
         let server = self.client().server().await?;
         let table = ProcessTable::read();
@@ -101,7 +102,7 @@ impl CmuxSurface {
                 keys_only: !server.has("terminal.paste"),
                 ..screen
             },
-            being_read: false,
+            person_is_scrolling: false,
         })
     }
 
@@ -139,7 +140,8 @@ impl CmuxSurface {
         Ok(ttys)
     }
 
-    /// How many characters in the input box are not faint. cmux sees the styling that its screen text leaves out.
+    /// How many characters in the input box are not faint. cmux sees the styling that its screen
+    /// text leaves out.
     pub(super) async fn solid_in_box(&self, server: &Server) -> Option<usize> {
         if !server.has("surface.input_state") {
             return None;
@@ -211,7 +213,8 @@ impl PaneHandle for CmuxSurface {
 
     fn nothing_to_resume(&self, id: &str) -> String {
         format!(
-            "no cmux resume binding for surface {}, and no agent is running there; start one there first",
+            "no cmux resume binding for surface {}, and no agent is running there; start one \
+             there first",
             id.trim_start_matches("cmux:")
         )
     }
@@ -256,8 +259,8 @@ impl PaneHandle for CmuxSurface {
     }
 
     async fn respawn(&self, command: &[String]) -> Result<Address, MuxError> {
-        // cmux runs the command with `exec -l`. Without `env`, a shell would start as a login shell and
-        // read the user's profile, which can block or never return.
+        // cmux runs the command with `exec -l`. Without `env`, a shell would start as a login shell
+        // and read the user's profile, which can block or never return.
         let command = format!("/usr/bin/env {}", shell_words(command));
         self.write("surface.respawn", json!({ "command": command }))
             .await?;
@@ -309,14 +312,16 @@ impl PaneHandle for CmuxSurface {
     }
 
     fn renew_environment(&self, env: &mut Environment, given: &Environment) {
-        // Copies every `CMUX_` variable, since cmux's wrapper strips them from an agent that starts while cmux is slow.
+        // Copies every `CMUX_` variable, since cmux's wrapper strips them from an agent that starts
+        // while cmux is slow.
         env.extend(
             given
                 .clone()
                 .into_iter()
                 .filter(|(name, _)| name.starts_with("CMUX_")),
         );
-        // cmux starts the PATH with the folders of its shims and its CLI, which the agent's hooks call.
+        // cmux starts the PATH with the folders of its shims and its CLI, which the agent's hooks
+        // call.
         let folders = |env: &Environment| -> Vec<String> {
             env.get("PATH")
                 .map(|path| path.split(':').map(String::from).collect())

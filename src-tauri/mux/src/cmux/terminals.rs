@@ -2,7 +2,8 @@
 //!
 //! cmux knows a surface's processes only by a variable and a tty, and either can be stale. So we
 //! start from ancestry: a terminal is a session that the app itself started. Its starting
-//! `CMUX_SURFACE_ID`, or else a tty that nothing contradicts, then identifies the terminal's surface.
+//! `CMUX_SURFACE_ID`, or else a tty that nothing contradicts, then identifies the terminal's
+//! surface.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,7 +26,8 @@ pub struct Terminal {
     pub claim: Option<Claim>,
 }
 
-/// The surface that a terminal's variables name, read from the outermost process with a readable environment.
+/// The surface that a terminal's variables name, read from the outermost process with a readable
+/// environment.
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub surface: String,
@@ -153,7 +155,8 @@ pub fn of_surface<'a>(
         .or_else(by_tty)
 }
 
-/// The other terminals that `terminal` could be mistaken for, when only a tty ties it to its surface.
+/// The other terminals that `terminal` could be mistaken for, when only a tty ties it to its
+/// surface.
 pub fn lookalikes(terminals: &[Terminal], terminal: &Terminal) -> Vec<i32> {
     if terminal.claim.is_some() {
         return Vec::new();
@@ -188,7 +191,8 @@ pub fn is_watcher(table: &ProcessTable, job: &Process) -> bool {
 mod tests {
     use super::*;
 
-    /// Each terminal is `tty`, `tty=SURFACE` for a firsthand claim, or `tty~SURFACE` for a claim that a shell passed on.
+    /// Each terminal is `tty`, `tty=SURFACE` for a firsthand claim, or `tty~SURFACE` for a claim
+    /// that a shell passed on.
     fn root_of_a(terminals: &str, ttys: &[(&str, &str)]) -> Option<i32> {
         let terminal = |(index, text): (usize, &str)| {
             let (tty, surface) = text.split_once(['=', '~']).unwrap_or((text, ""));

@@ -15,7 +15,8 @@ use crate::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 /// What a client says when the server is healthy but has an incompatible version.
 const WRONG_CLIENT: [&str; 2] = ["server exited unexpectedly", "protocol version mismatch"];
 
-/// Several commands, which the server runs back to back. The server stops at the first command that fails.
+/// Several commands, which the server runs back to back. The server stops at the first command that
+/// fails.
 pub type Script<'a> = &'a [&'a [&'a str]];
 
 pub async fn read(socket: &Path, script: Script<'_>) -> Result<String, MuxError> {

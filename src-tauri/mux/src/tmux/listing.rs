@@ -10,7 +10,8 @@ use crate::address::{Address, MuxKind, TmuxPane};
 use crate::listing::{PaneInfo, PaneList, Problem};
 use crate::pane::MuxError;
 
-/// The pane's first process, or 0 once the process has exited. A dead pane's own `pane_pid` is stale or empty.
+/// The pane's first process, or 0 once the process has exited. A dead pane's own `pane_pid` is
+/// stale or empty.
 pub const ROOT_PID: &str = "#{?pane_dead,0,#{pane_pid}}";
 
 /// tmux titles a pane with the host's name until a program sets a better title.
@@ -82,7 +83,8 @@ async fn list_server(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
         let session = version.session_name(session);
         let too_old = || {
             format!(
-                "its tmux server is version {version_text}; install 3.2 or later, and start the server again"
+                "its tmux server is version {version_text}; install 3.2 or later, and start the \
+                 server again"
             )
         };
         panes.push(PaneInfo {

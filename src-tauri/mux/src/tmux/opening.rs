@@ -19,11 +19,14 @@ const DESKTOP_VARIABLES: [&str; 5] = [
     "TMUX_TMPDIR",
 ];
 
-/// On macOS, a server's panes get the privacy grants and Keychain access of whoever started the server.
-const NEEDS_A_TERMINAL: &str = "tmux is not running, and agents in a server that we start from here could not \
-                                reach your Keychain or Documents; start tmux in a terminal on this Mac, then restore";
+/// On macOS, a server's panes get the privacy grants and Keychain access of whoever started the
+/// server.
+const NEEDS_A_TERMINAL: &str = "\
+    tmux is not running, and agents in a server that we start from here could not reach your \
+    Keychain or Documents; start tmux in a terminal on this Mac, then restore";
 
-/// Nobody is attached to a new session yet, and the default size is too small to type a prompt into.
+/// Nobody is attached to a new session yet, and the default size is too small to type a prompt
+/// into.
 const SIZE: [&str; 4] = ["-x", "120", "-y", "40"];
 
 pub async fn open_another(
@@ -84,7 +87,8 @@ pub async fn open_another(
         id: id.into(),
     };
     if session_id.is_none() && Version::parse(version).ignores_size_of_new_session() {
-        // A resize fixes the window's size. Unsetting the option lets the size follow whoever attaches.
+        // A resize fixes the window's size. Unsetting the option lets the size follow whoever
+        // attaches.
         let resize = [&["resize-window", "-t", id][..], &SIZE].concat();
         let script = [
             &["has-session", "-t", id][..],
@@ -96,7 +100,8 @@ pub async fn open_another(
     Ok(pane)
 }
 
-/// The id of the session with this name. As a target, a name such as `$work` would be read as an id.
+/// The id of the session with this name. As a target, a name such as `$work` would be read as an
+/// id.
 async fn find_session(socket: &Path, name: &str) -> Result<Option<String>, MuxError> {
     let format = "#{version}\t#{session_id}\t#{session_name}";
     let sessions = client::read(socket, &[&["list-sessions", "-F", format]]).await?;

@@ -33,7 +33,8 @@ impl TmuxPane {
         ["has-session", "-t", &self.id]
     }
 
-    /// `capture` caches the version, so that no extra call comes between a capture and the next key.
+    /// `capture` caches the version, so that no extra call comes between a capture and the next
+    /// key.
     async fn server_version(&self) -> Result<Version, MuxError> {
         let known = *LAST_SERVER.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((server_pid, version)) = known
@@ -55,7 +56,8 @@ impl TmuxPane {
             Some((self.server_pid, version));
     }
 
-    /// Sends the text through a tmux buffer, so that tmux does not parse the text and `ps` does not show it.
+    /// Sends the text through a tmux buffer, so that tmux does not parse the text and `ps` does not
+    /// show it.
     async fn paste_buffer(&self, text: &str, flags: &str) -> Result<(), MuxError> {
         const DEAD: &str = "dead";
         let id = &self.id;
@@ -176,14 +178,14 @@ impl PaneHandle for TmuxPane {
         self.note_version(Version::parse(version));
         let has_recent_key = clock::now().since(Time(last_key * 1000)) < READER_IDLE_TIMEOUT;
         let screen = Screen::from_ansi(text, width as usize);
-        let being_read = in_mode > 0 && viewers > 0 && has_recent_key;
+        let person_is_scrolling = in_mode > 0 && viewers > 0 && has_recent_key;
         let root = listing::living_root(root as i32);
         Ok(Capture {
             root,
             lookalikes: Vec::new(),
             unstarted: root.is_none(),
             screen,
-            being_read,
+            person_is_scrolling,
         })
     }
 

@@ -8,7 +8,8 @@ use selfcycle_system::process::ProcessTable;
 
 use crate::socket::own_socket;
 
-/// The sockets in tmux's own folder, the socket in our `$TMUX`, and the sockets in other panes' `$TMUX`.
+/// The sockets in tmux's own folder, the socket in our `$TMUX`, and the sockets in other panes'
+/// `$TMUX`.
 pub fn sockets(table: &ProcessTable) -> BTreeSet<PathBuf> {
     let user = rustix::process::getuid().as_raw();
     let base = env::var_os("TMUX_TMPDIR")

@@ -5,7 +5,8 @@
 pub struct Version(u32, u32);
 
 impl Version {
-    /// From `3.3a`, `tmux 3.4` or `next-3.8`. A build with no number, such as `master`, counts as the newest.
+    /// From `3.3a`, `tmux 3.4` or `next-3.8`. A build with no number, such as `master`, counts as
+    /// the newest.
     pub fn parse(text: &str) -> Version {
         let words = text.split(|character: char| !character.is_ascii_digit());
         let mut numbers = words.filter_map(|word| word.parse().ok());
@@ -29,7 +30,8 @@ impl Version {
         }
     }
 
-    /// A status message freezes the panes on view. Where `-C` cannot prevent the freeze, the message is brief.
+    /// A status message freezes the panes on view. Where `-C` cannot prevent the freeze, the
+    /// message is brief.
     pub fn status_message_flags(self) -> &'static [&'static str] {
         if self >= Version(3, 6) {
             &["-C", "-d", "10000"]
@@ -57,7 +59,8 @@ impl Version {
         }
     }
 
-    /// Undoes an escape of tmux 3.4, whose output has a backslash before a `$` that could start a variable.
+    /// Undoes an escape of tmux 3.4, whose output has a backslash before a `$` that could start a
+    /// variable.
     fn as_stored(self, printed: &str) -> String {
         if self != Version(3, 4) {
             return printed.into();

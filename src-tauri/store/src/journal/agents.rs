@@ -26,17 +26,20 @@ impl Journal {
         let candidates = self
             .candidates(&mut *self.pool.acquire().await?, sighting.binding)
             .await?;
-        match identity::identify(sighting.binding, &candidates, presence) {
+        match identity::identify(sighting, &candidates, presence) {
             Identity::Known(agent) if sighting.adds_nothing_to(agent) => return Ok(agent.clone()),
             Identity::Superseded(agent) => return Ok(agent.clone()),
-            Identity::Known(_) | Identity::New => {}
+            Identity::Known(_) | Identity::Switched { .. } | Identity::New => {}
         }
 
         let mut transaction = self.begin().await?;
         let candidates = self.candidates(&mut transaction, sighting.binding).await?;
-        let earlier = match identity::identify(sighting.binding, &candidates, presence) {
+        let earlier = match identity::identify(sighting, &candidates, presence) {
             Identity::Superseded(agent) => return Ok(agent.clone()),
             Identity::Known(agent) => Some(agent),
+            Identity::Switched { current, gone } => {
+                Some(self.settle_switch(&mut transaction, current, gone).await?)
+            }
             Identity::New => None,
         };
         let id = earlier.map_or_else(new_id, |agent| agent.id.clone());
@@ -99,7 +102,17 @@ impl Journal {
         } else {
             record.clone()
         };
-        sqlx::query("UPDATE agents SET record = ?, session = ? WHERE id = ? AND process IS ? AND record IS NOT NULL").bind(Json(stored)).bind(&record.binding.session_id).bind(&agent.id).bind(agent.process.map(Json)).execute(&self.pool).await?;
+        sqlx::query(
+            "UPDATE agents
+             SET record = ?, session = ?
+             WHERE id = ? AND process IS ? AND record IS NOT NULL",
+        )
+        .bind(Json(stored))
+        .bind(&record.binding.session_id)
+        .bind(&agent.id)
+        .bind(agent.process.map(Json))
+        .execute(&self.pool)
+        .await?;
         Ok(())
     }
 
@@ -107,14 +120,24 @@ impl Journal {
     /// Does nothing if the agent has had a new process since `agent` was read.
     pub async fn forget_record(&self, agent: &KnownAgent) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let updated = sqlx::query("UPDATE agents SET record = NULL, has_flags_file = 0, changed_at = ? WHERE id = ? AND process IS ?").bind(clock::now()).bind(&agent.id).bind(agent.process.map(Json)).execute(&mut *transaction).await?;
+        let updated = sqlx::query(
+            "UPDATE agents
+             SET record = NULL, has_flags_file = 0, changed_at = ?
+             WHERE id = ? AND process IS ?",
+        )
+        .bind(clock::now())
+        .bind(&agent.id)
+        .bind(agent.process.map(Json))
+        .execute(&mut *transaction)
+        .await?;
         if updated.rows_affected() > 0 {
             flags_file::remove(&self.path, &agent.id);
         }
         Ok(transaction.commit().await?)
     }
 
-    /// Sets a flag of the agent's latest process. The events are logged only if the flag was not set yet.
+    /// Sets a flag of the agent's latest process. The events are logged only if the flag was not
+    /// set yet.
     pub async fn flag_agent(
         &self,
         agent: &KnownAgent,
@@ -170,7 +193,8 @@ impl Journal {
         commit_with_events(transaction, None, &[event]).await
     }
 
-    /// For a pane with no known agent. The next agent that is seen in the pane takes the exemption over.
+    /// For a pane with no known agent. The next agent that is seen in the pane takes the exemption
+    /// over.
     pub async fn set_pane_exempt(&self, pane_key: &str, exempt: bool) -> Result<()> {
         let query = if exempt {
             sqlx::query("REPLACE INTO pane_exemptions (pane_key, made_at) VALUES (?, ?)")
@@ -183,14 +207,54 @@ impl Journal {
         Ok(())
     }
 
+    pub async fn is_pane_exempt(&self, pane_key: &str) -> Result<bool> {
+        let query = sqlx::query("SELECT 1 FROM pane_exemptions WHERE pane_key = ?").bind(pane_key);
+        Ok(query.fetch_optional(&self.pool).await?.is_some())
+    }
+
     /// The agents that share the binding's conversation or its process, newest first.
     async fn candidates(
         &self,
         connection: &mut SqliteConnection,
         binding: &Binding,
     ) -> Result<Vec<KnownAgent>> {
-        let rows = sqlx::query(select!(agents, "WHERE (session = ? OR process = ?) AND kind = ? ORDER BY started_at DESC, changed_at DESC")).bind(&binding.session_id).bind(binding.process.map(Json)).bind(binding.kind.to_string()).fetch_all(connection).await?;
+        let rows = sqlx::query(select!(
+            agents,
+            "WHERE (session = ? OR process = ?) AND kind = ?
+             ORDER BY started_at DESC, changed_at DESC"
+        ))
+        .bind(&binding.session_id)
+        .bind(binding.process.map(Json))
+        .bind(binding.kind.to_string())
+        .fetch_all(connection)
+        .await?;
         Ok(self.decode_agents(rows))
+    }
+
+    /// Returns the agent that a process is, now that it has switched to a gone agent's conversation.
+    async fn settle_switch<'a>(
+        &self,
+        connection: &mut SqliteConnection,
+        current: &'a KnownAgent,
+        gone: &'a KnownAgent,
+    ) -> Result<&'a KnownAgent> {
+        if current.has_history || current.exempt {
+            // The person did not want the rules to act on this conversation.
+            sqlx::query("UPDATE agents SET exempt = exempt OR ? WHERE id = ?")
+                .bind(gone.exempt)
+                .bind(&current.id)
+                .execute(connection)
+                .await?;
+            return Ok(current);
+        }
+        sqlx::query(
+            "UPDATE agents SET process = NULL, record = NULL, has_flags_file = 0 WHERE id = ?",
+        )
+        .bind(&current.id)
+        .execute(connection)
+        .await?;
+        flags_file::remove(&self.path, &current.id);
+        Ok(gone)
     }
 
     /// The first name for this folder that is free, or whose holder has gone for good.
@@ -236,13 +300,28 @@ impl Journal {
             }
         };
         let binding = sighting.binding;
-        sqlx::query("INSERT INTO agents (id, kind, name, folder, session, process, started_at, address, server,
-                                 record, has_flags_file, changed_at)
+        sqlx::query(
+            "INSERT INTO agents (id, kind, name, folder, session, process, started_at, address,
+                 server, record, has_flags_file, changed_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
              ON CONFLICT (id) DO UPDATE
-             SET name = ?3, folder = ?4, session = ?5, process = ?6, started_at = ?7, address = ?8,
-                 server = ?9, record = ?10, has_flags_file = ?11, changed_at = ?12")
-.bind(id).bind(binding.kind.to_string()).bind(name).bind(sighting.folder_name()).bind(&binding.session_id).bind(binding.process.map(Json)).bind(binding.started_at).bind(Json(sighting.address)).bind(sighting.server.map(Json)).bind(record.map(Json)).bind(has_flags_file).bind(clock::now()).execute(connection).await?;
+             SET name = ?3, folder = ?4, session = ?5, process = ?6, started_at = ?7,
+                 address = ?8, server = ?9, record = ?10, has_flags_file = ?11, changed_at = ?12",
+        )
+        .bind(id)
+        .bind(binding.kind.to_string())
+        .bind(name)
+        .bind(sighting.folder_name())
+        .bind(&binding.session_id)
+        .bind(binding.process.map(Json))
+        .bind(binding.started_at)
+        .bind(Json(sighting.address))
+        .bind(sighting.server.map(Json))
+        .bind(record.map(Json))
+        .bind(has_flags_file)
+        .bind(clock::now())
+        .execute(connection)
+        .await?;
         Ok(())
     }
 
@@ -261,7 +340,8 @@ impl Journal {
     }
 }
 
-/// Clears what was true only of the agent's previous process, and takes over any exemption of the pane.
+/// Clears what was true only of the agent's previous process, and takes over any exemption of the
+/// pane.
 async fn start_new_process(
     connection: &mut SqliteConnection,
     id: &AgentId,

@@ -25,7 +25,8 @@ pub enum Abort {
 pub enum Proceed {
     Accepted,
     NotHolding,
-    /// This other cycle of the agent is acting. Proceeding would cut off work that the person has not seen yet.
+    /// This other cycle of the agent is acting. Proceeding would cut off work that the person has
+    /// not seen yet.
     BehindActingCycle(CycleId),
 }
 
@@ -40,7 +41,14 @@ impl Journal {
         if let Some(launch) = launch {
             write_launch(&mut *transaction, id, launch).await?;
         }
-        let updated = sqlx::query("UPDATE cycles SET gate = 'committed' WHERE id = ? AND gate = 'open' AND ended_at IS NULL").bind(id).execute(&mut *transaction).await?;
+        let updated = sqlx::query(
+            "UPDATE cycles
+             SET gate = 'committed'
+             WHERE id = ? AND gate = 'open' AND ended_at IS NULL",
+        )
+        .bind(id)
+        .execute(&mut *transaction)
+        .await?;
         let cycle = find_cycle(&mut *transaction, id).await?;
         let mut events = Vec::new();
         if updated.rows_affected() > 0 {
@@ -76,7 +84,16 @@ impl Journal {
             } else {
                 "nothing was touched"
             };
-            sqlx::query("UPDATE cycles SET gate = 'aborted', state = 'aborted', reason = ?, ended_at = ? WHERE id = ?").bind(reason).bind(clock::now()).bind(id).execute(&mut *transaction).await?;
+            sqlx::query(
+                "UPDATE cycles
+                 SET gate = 'aborted', state = 'aborted', reason = ?, ended_at = ?
+                 WHERE id = ?",
+            )
+            .bind(reason)
+            .bind(clock::now())
+            .bind(id)
+            .execute(&mut *transaction)
+            .await?;
             (
                 Abort::Ended,
                 NewEvent::plain(Level::Warn, &format!("aborted; {reason}"))

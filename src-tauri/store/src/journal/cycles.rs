@@ -126,8 +126,22 @@ impl Cycle {
 impl Journal {
     pub async fn insert_cycle(&self, cycle: NewCycle<'_>, event: NewEvent<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
-        sqlx::query("INSERT INTO cycles (id, agent, mode, pane, address, spec, prompt, binding, progress, state, reason)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'holding', 'armed')").bind(cycle.id).bind(cycle.agent).bind(cycle.spec.mode).bind(cycle.pane).bind(Json(cycle.address)).bind(Json(cycle.spec)).bind(cycle.prompt).bind(Json(cycle.binding)).bind(Json(Progress::new(cycle.spec))).execute(&mut *transaction).await?;
+        sqlx::query(
+            "INSERT INTO cycles (id, agent, mode, pane, address, spec, prompt, binding, progress,
+                 state, reason)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'holding', 'armed')",
+        )
+        .bind(cycle.id)
+        .bind(cycle.agent)
+        .bind(cycle.spec.mode)
+        .bind(cycle.pane)
+        .bind(Json(cycle.address))
+        .bind(Json(cycle.spec))
+        .bind(cycle.prompt)
+        .bind(Json(cycle.binding))
+        .bind(Json(Progress::new(cycle.spec)))
+        .execute(&mut *transaction)
+        .await?;
         commit_with_events(transaction, Some(cycle.id), &[event]).await
     }
 
@@ -159,10 +173,9 @@ impl Journal {
     pub async fn recent_cycles(&self, most: u32) -> Result<Vec<Cycle>> {
         let query = sqlx::query(select!(
             cycles,
-            "WHERE seq IN (
-                 SELECT seq FROM (SELECT seq FROM cycles ORDER BY seq DESC LIMIT ?)
-                 UNION SELECT seq FROM cycles INDEXED BY one_open_cycle_per_mode WHERE ended_at IS NULL
-             ) ORDER BY seq DESC"
+            "WHERE seq IN ( SELECT seq FROM (SELECT seq FROM cycles ORDER BY seq DESC LIMIT ?)
+             UNION SELECT seq FROM cycles INDEXED BY one_open_cycle_per_mode WHERE
+                 ended_at IS NULL ) ORDER BY seq DESC"
         ));
         Ok(rows::decode_known(
             "cycle",
@@ -174,9 +187,8 @@ impl Journal {
     pub async fn cycles_of_agent(&self, agent: &AgentId, most: u32) -> Result<Vec<Cycle>> {
         let query = sqlx::query(select!(
             cycles,
-            "WHERE agent = ?1 AND (
-                 ended_at IS NULL OR seq IN (SELECT seq FROM cycles WHERE agent = ?1 ORDER BY seq DESC LIMIT ?2)
-             ) ORDER BY seq DESC"
+            "WHERE agent = ?1 AND ( ended_at IS NULL OR seq IN (SELECT seq FROM cycles WHERE
+                 agent = ?1 ORDER BY seq DESC LIMIT ?2) ) ORDER BY seq DESC"
         ));
         Ok(rows::decode_known(
             "cycle",
@@ -184,7 +196,8 @@ impl Journal {
         ))
     }
 
-    /// Records what the watchdog is about to do. Returns false if the cycle has ended, and the watchdog must not act.
+    /// Records what the watchdog is about to do. Returns false if the cycle has ended, and the
+    /// watchdog must not act.
     pub async fn update_cycle(
         &self,
         before: &Cycle,
@@ -192,15 +205,29 @@ impl Journal {
         events: &[NewEvent<'_>],
     ) -> Result<bool> {
         let mut transaction = self.begin().await?;
-        let updated = sqlx::query("UPDATE cycles
-             SET state = ?, reason = ?, progress = ?, sighting = ?, binding = ?, evidence = ?, ended_at = ?,
-                 admitted = admitted AND NOT ?
-             WHERE id = ? AND ended_at IS NULL").bind(update.state).bind(&update.reason).bind(Json(&update.progress)).bind(Json(&update.seen_permission_mode)).bind(Json(&update.binding)).bind(update.evidence.as_ref().map(Json)).bind(update.state.is_final().then(clock::now)).bind(update.releases_sweep_slot).bind(&before.id).execute(&mut *transaction).await?;
+        let updated = sqlx::query(
+            "UPDATE cycles
+             SET state = ?, reason = ?, progress = ?, sighting = ?, binding = ?, evidence = ?,
+                 ended_at = ?, admitted = admitted AND NOT ?
+             WHERE id = ? AND ended_at IS NULL",
+        )
+        .bind(update.state)
+        .bind(&update.reason)
+        .bind(Json(&update.progress))
+        .bind(Json(&update.seen_permission_mode))
+        .bind(Json(&update.binding))
+        .bind(update.evidence.as_ref().map(Json))
+        .bind(update.state.is_final().then(clock::now))
+        .bind(update.releases_sweep_slot)
+        .bind(&before.id)
+        .execute(&mut *transaction)
+        .await?;
         if updated.rows_affected() == 0 {
             return Ok(false);
         }
         if before.progress.untouched() && !update.progress.untouched() {
-            // A person who told another cycle of this agent to proceed did not know of the work that starts now.
+            // A person who told another cycle of this agent to proceed did not know of the work
+            // that starts now.
             sqlx::query(
                 "UPDATE cycles SET proceed = 0 WHERE agent = ? AND id != ? AND ended_at IS NULL",
             )

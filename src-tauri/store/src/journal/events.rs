@@ -64,7 +64,8 @@ impl<'a> NewEvent<'a> {
         }
     }
 
-    /// For a message with no unredacted text of an agent's in it. Masks only this process's own secrets.
+    /// For a message with no unredacted text of an agent's in it. Masks only this process's own
+    /// secrets.
     pub fn plain(level: Level, message: &str) -> NewEvent<'a> {
         static OWN_SECRETS: LazyLock<Redactor> = LazyLock::new(Redactor::default);
         NewEvent::new(&OWN_SECRETS, level, message)
@@ -82,7 +83,8 @@ impl<'a> NewEvent<'a> {
         }
     }
 
-    /// Makes the event worth a notification. The config switches notifications on and off by `state`.
+    /// Makes the event worth a notification. The config switches notifications on and off by
+    /// `state`.
     pub fn notice_of(self, state: CycleState) -> NewEvent<'a> {
         NewEvent {
             is_notice: true,
@@ -145,11 +147,27 @@ pub(super) async fn commit_with_events(
     events: &[NewEvent<'_>],
 ) -> Result<()> {
     for event in events {
-        sqlx::query("INSERT INTO events (cycle, at, level, message, seen, excerpt, state, notice, agent, sweep)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)").bind(cycle).bind(clock::now()).bind(event.level).bind(&event.message).bind(&event.seen).bind(&event.excerpt).bind(event.state).bind(event.is_notice).bind(&event.agent).bind(&event.sweep).execute(&mut *transaction).await?;
+        sqlx::query(
+            "INSERT INTO events (cycle, at, level, message, seen, excerpt, state, notice, agent,
+                 sweep)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )
+        .bind(cycle)
+        .bind(clock::now())
+        .bind(event.level)
+        .bind(&event.message)
+        .bind(&event.seen)
+        .bind(&event.excerpt)
+        .bind(event.state)
+        .bind(event.is_notice)
+        .bind(&event.agent)
+        .bind(&event.sweep)
+        .execute(&mut *transaction)
+        .await?;
     }
     transaction.commit().await?;
-    // After the commit, because a new line in the text log tells other processes to read the journal.
+    // After the commit, because a new line in the text log tells other processes to read the
+    // journal.
     for event in events {
         event.copy_to_text_log(cycle);
     }

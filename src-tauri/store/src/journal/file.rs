@@ -45,7 +45,8 @@ impl Journal {
         }
     }
 
-    /// Reads the whole file. If the file is damaged, sets it aside and returns what to tell the person.
+    /// Reads the whole file. If the file is damaged, sets it aside and returns what to tell the
+    /// person.
     pub async fn examine(&self) -> Result<Option<String>> {
         let check = sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)");
         match check.fetch_one(&self.pool).await {
@@ -59,7 +60,8 @@ impl Journal {
         Ok(Some(news))
     }
 
-    /// Fails if the file has been set aside or deleted. No other process would read what we wrote to it.
+    /// Fails if the file has been set aside or deleted. No other process would read what we wrote
+    /// to it.
     pub fn still_in_place(&self) -> Result<()> {
         let is_same_file = self
             .path
@@ -72,7 +74,8 @@ impl Journal {
         }
     }
 
-    /// The usual case needs no setup lock, so a process that is stopped while it opens holds up nobody.
+    /// The usual case needs no setup lock, so a process that is stopped while it opens holds up
+    /// nobody.
     async fn open_if_current(path: &Path) -> Option<Journal> {
         let inode = path.metadata().ok()?.ino();
         let pool = connect(SqliteConnectOptions::new().filename(path))
@@ -131,7 +134,8 @@ impl Journal {
             tracing::warn!("no remembered agent could be read from the damaged journal: {error}");
         }
         let news = format!(
-            "the journal was damaged, and is set aside as {}; a new one has begun, so arm again whatever was holding",
+            "the journal was damaged, and is set aside as {}; a new one has begun, so arm again \
+             whatever was holding",
             damaged.display()
         );
         journal

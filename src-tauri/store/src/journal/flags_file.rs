@@ -1,7 +1,8 @@
 //! Keeping secrets in an agent's flags out of the journal.
 //!
-//! A restore needs the flags exactly, so redacted flags will not do. Where the flags, the folder or a
-//! variable may hold a secret, all three go into an owner-only file, and the agent's row has the rest.
+//! A restore needs the flags exactly, so redacted flags will not do. Where the flags, the folder or
+//! a variable may hold a secret, all three go into an owner-only file, and the agent's row has the
+//! rest.
 
 use std::path::{Path, PathBuf};
 

@@ -16,7 +16,7 @@ use crate::Result;
 pub struct Chain {
     #[sqlx(rename = "session")]
     pub session_id: SessionId,
-    /// The last part of the agent's folder.
+    /// The agent's name, which is usually the last part of its folder.
     pub folder: String,
     /// How many messages have been handed over since the agent last stopped normally.
     pub depth: u32,
@@ -67,9 +67,10 @@ impl Message {
 
 impl Journal {
     pub async fn chains(&self) -> Result<Vec<Chain>> {
-        let query = sqlx::query_as("SELECT session, folder, depth, max_depth, stopped_at,
-                    (SELECT count(*) FROM messages WHERE session = chains.session AND state = 'waiting') AS waiting
-             FROM chains");
+        let query = sqlx::query_as(
+            "SELECT session, folder, depth, max_depth, stopped_at, (SELECT count(*) FROM messages
+                 WHERE session = chains.session AND state = 'waiting') AS waiting FROM chains",
+        );
         Ok(query.fetch_all(&self.pool).await?)
     }
 
@@ -84,8 +85,10 @@ impl Journal {
     /// The conversation's latest messages, oldest first.
     /// They include every open message, because few can wait and they are handed over in order.
     pub async fn recent_messages(&self, session: &SessionId) -> Result<Vec<Message>> {
-        let query = sqlx::query_as("SELECT id, session, text, state, left_at, depth, handed_at, CAST(cursor AS TEXT) AS cursor
-             FROM messages WHERE session = ? ORDER BY seq DESC LIMIT 20");
+        let query = sqlx::query_as(
+            "SELECT id, session, text, state, left_at, depth, handed_at, CAST(cursor AS TEXT) AS
+                 cursor FROM messages WHERE session = ? ORDER BY seq DESC LIMIT 20",
+        );
         let mut messages: Vec<Message> = query.bind(session).fetch_all(&self.pool).await?;
         messages.reverse();
         Ok(messages)
@@ -103,13 +106,35 @@ impl Journal {
         let query = if is_over {
             sqlx::query("DELETE FROM chains WHERE session = ?").bind(&chain.session_id)
         } else {
-            sqlx::query("REPLACE INTO chains (session, folder, depth, max_depth, stopped_at) VALUES (?, ?, ?, ?, ?)").bind(&chain.session_id).bind(&chain.folder).bind(chain.depth).bind(chain.max_depth).bind(chain.stopped_at)
+            sqlx::query(
+                "REPLACE INTO chains (session, folder, depth, max_depth, stopped_at)
+                 VALUES (?, ?, ?, ?, ?)",
+            )
+            .bind(&chain.session_id)
+            .bind(&chain.folder)
+            .bind(chain.depth)
+            .bind(chain.max_depth)
+            .bind(chain.stopped_at)
         };
         query.execute(&mut *transaction).await?;
         for message in messages {
-            sqlx::query("INSERT INTO messages (id, session, text, left_at, state, depth, handed_at, cursor)
+            sqlx::query(
+                "INSERT INTO messages (id, session, text, left_at, state, depth, handed_at,
+                     cursor)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-                 ON CONFLICT (id) DO UPDATE SET state = ?5, depth = ?6, handed_at = ?7, cursor = ?8").bind(&message.id).bind(&message.session_id).bind(&message.text).bind(message.left_at).bind(message.state).bind(message.depth).bind(message.handed_at).bind(message.cursor.map(Json)).execute(&mut *transaction).await?;
+                 ON CONFLICT (id) DO UPDATE
+                 SET state = ?5, depth = ?6, handed_at = ?7, cursor = ?8",
+            )
+            .bind(&message.id)
+            .bind(&message.session_id)
+            .bind(&message.text)
+            .bind(message.left_at)
+            .bind(message.state)
+            .bind(message.depth)
+            .bind(message.handed_at)
+            .bind(message.cursor.map(Json))
+            .execute(&mut *transaction)
+            .await?;
         }
         commit_with_events(transaction, None, events).await
     }

@@ -14,9 +14,11 @@ use crate::Result;
 macro_rules! select {
     (agents, $rest:literal) => {
         concat!(
-            "SELECT id, coalesce(name, folder || '~' || id) AS name, name IS NOT NULL AS has_own_name,
-                    session, process, started_at, address, server, exempt, record, has_flags_file,
-                    crash_told, revive_given_up, revive_refused_at,
+            "SELECT id, coalesce(name, folder || '~' || id) AS name,
+                    name IS NOT NULL AS has_own_name, session, process, started_at, address,
+                    server, exempt, record, has_flags_file, changed_at, crash_told,
+                    revive_given_up, revive_refused_at,
+                    EXISTS (SELECT 1 FROM cycles WHERE agent = agents.id) AS has_history,
                     EXISTS (SELECT 1 FROM cycles INDEXED BY one_open_cycle_per_mode
                             WHERE agent = agents.id AND ended_at IS NULL) AS has_open_cycle
              FROM agents ",
@@ -25,16 +27,19 @@ macro_rules! select {
     };
     (cycles, $rest:literal) => {
         concat!(
-            "SELECT id, agent, pane, address, spec, prompt, binding, state, reason, gate, proceed, admitted,
-                    progress, sighting, evidence, launch, watchdog, watchdog_deaths, ended_at,
-                    (SELECT coalesce(name, folder || '~' || id) FROM agents WHERE id = cycles.agent) AS name
+            "SELECT id, agent, pane, address, spec, prompt, binding, state, reason, gate, proceed,
+                    admitted, progress, sighting, evidence, launch, watchdog, watchdog_deaths,
+                    ended_at,
+                    (SELECT coalesce(name, folder || '~' || id) FROM agents
+                     WHERE id = cycles.agent) AS name
              FROM cycles ",
             $rest
         )
     };
     (sweeps, $rest:literal) => {
         concat!(
-            "SELECT id, kind, rule, members, aborted, sweeper_deaths, armed_at, ended_at FROM sweeps ",
+            "SELECT id, kind, rule, members, aborted, sweeper_deaths, armed_at, ended_at
+             FROM sweeps ",
             $rest
         )
     };
@@ -74,7 +79,8 @@ impl Journal {
         self.pool.close().await;
     }
 
-    /// Takes the write lock at once, so that what the transaction reads is still true when it writes.
+    /// Takes the write lock at once, so that what the transaction reads is still true when it
+    /// writes.
     async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
         self.still_in_place()?;
         Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)

@@ -25,13 +25,15 @@ impl Journal {
         Ok(transaction.commit().await?)
     }
 
-    /// Removes the messages that were left before `time`. Returns the conversations that then have no chain.
+    /// Removes the messages that were left before `time`. Returns the conversations that then have
+    /// no chain.
     pub async fn forget_messages_before(&self, time: Time) -> Result<Vec<SessionId>> {
         sqlx::query("DELETE FROM messages WHERE left_at < ?")
             .bind(time)
             .execute(&self.pool)
             .await?;
-        let empty_chains = "DELETE FROM chains WHERE session NOT IN (SELECT session FROM messages) RETURNING session";
+        let empty_chains = "DELETE FROM chains
+             WHERE session NOT IN (SELECT session FROM messages) RETURNING session";
         Ok(sqlx::query_scalar(empty_chains)
             .fetch_all(&self.pool)
             .await?)

@@ -156,7 +156,17 @@ impl Journal {
     /// Records the sweep's members, how often its sweeper has died, and its end if it has one.
     pub async fn update_sweep(&self, sweep: &Sweep, event: NewEvent<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
-        sqlx::query("UPDATE sweeps SET members = ?, sweeper_deaths = ?, ended_at = ? WHERE id = ? AND ended_at IS NULL").bind(Json(&sweep.members)).bind(sweep.sweeper_deaths).bind(sweep.ended_at).bind(&sweep.id).execute(&mut *transaction).await?;
+        sqlx::query(
+            "UPDATE sweeps
+             SET members = ?, sweeper_deaths = ?, ended_at = ?
+             WHERE id = ? AND ended_at IS NULL",
+        )
+        .bind(Json(&sweep.members))
+        .bind(sweep.sweeper_deaths)
+        .bind(sweep.ended_at)
+        .bind(&sweep.id)
+        .execute(&mut *transaction)
+        .await?;
         commit_with_events(transaction, None, &[event.about_sweep(&sweep.id)]).await
     }
 

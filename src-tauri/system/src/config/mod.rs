@@ -202,7 +202,8 @@ fn config_error(path: &Path, why: &str) -> Error {
     ))
 }
 
-/// Replaces `setting` with the number in the variable `name`, unless the variable is unset or empty.
+/// Replaces `setting` with the number in the variable `name`, unless the variable is unset or
+/// empty.
 fn override_from_env(setting: &mut u32, name: &str, expected: &str) -> Result<()> {
     let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
         return Ok(());
@@ -285,7 +286,8 @@ impl Config {
         Duration::from_hours(24 * u64::from(self.history.keep_days.0))
     }
 
-    /// Whether the user wants a notification for a cycle in this state. A long hold counts as `needs_you`.
+    /// Whether the user wants a notification for a cycle in this state. A long hold counts as
+    /// `needs_you`.
     pub fn notifies(&self, state: CycleState) -> bool {
         match state {
             CycleState::Done => self.notifications.done,

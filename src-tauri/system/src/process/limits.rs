@@ -30,8 +30,8 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Gives the calling process these limits, except where its current limits are narrower and cannot be lifted.
-    /// Does not allocate, so it may run between `fork` and `exec`.
+    /// Gives the calling process these limits, except where its current limits are narrower and
+    /// cannot be lifted. Does not allocate, so it may run between `fork` and `exec`.
     pub fn apply(&self) -> std::io::Result<()> {
         if let Some(umask) = self.umask {
             process::umask(Mode::from_raw_mode(umask as _));

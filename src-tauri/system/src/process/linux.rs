@@ -34,7 +34,8 @@ pub fn process(pid: i32) -> Option<Process> {
     let state = *fields.first()?;
     let flags: u32 = fields.get(6)?.parse().ok()?;
     let has_exited = matches!(state, "Z" | "X");
-    // An exiting process runs no more code of its own, though freeing its memory can take another 10 ms.
+    // An exiting process runs no more code of its own, though freeing its memory can take another
+    // 10 ms.
     let is_exiting = flags & libc::PF_EXITING as u32 != 0;
     if has_exited || is_exiting {
         return None;
@@ -83,7 +84,8 @@ pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool
     ticks.is_none_or(|ticks| ticks == id.start.to_string())
 }
 
-/// Identifies this boot. Includes the start time of pid 1, since a restarted container keeps the kernel's boot id.
+/// Identifies this boot. Includes the start time of pid 1, since a restarted container keeps the
+/// kernel's boot id.
 static BOOT: LazyLock<String> = LazyLock::new(|| {
     let kernel = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!(
@@ -195,14 +197,16 @@ impl Status {
     }
 }
 
-/// The program's path if the file still exists. Otherwise the `/proc` link, which reaches a file that an upgrade removed.
+/// The program's path if the file still exists. Otherwise the `/proc` link, which reaches a file
+/// that an upgrade removed.
 pub fn program(pid: i32) -> Option<PathBuf> {
     let link = PathBuf::from(format!("/proc/{pid}/exe"));
     let path = fs::read_link(&link).ok()?;
     Some(if path.exists() { path } else { link })
 }
 
-/// Whether the process is running this very file. The kernel lets nobody write to a running program.
+/// Whether the process is running this very file. The kernel lets nobody write to a running
+/// program.
 pub fn is_running(process: ProcessId, program: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let running = identity(Path::new(&format!("/proc/{}/exe", process.pid)));

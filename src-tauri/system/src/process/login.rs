@@ -1,4 +1,5 @@
-//! The environment of the user's interactive login shell, for an agent whose own environment we cannot read.
+//! The environment of the user's interactive login shell, for an agent whose own environment we
+//! cannot read.
 
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -18,9 +19,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// The app runs for days, and people edit their start-up files meanwhile.
 const CACHE_LIFETIME: Duration = Duration::from_mins(5);
 
-/// Short, since a shell can fail merely because the machine is busy, as after an out-of-memory kill.
+/// Short, since a shell can fail merely because the machine is busy, as after an out-of-memory
+/// kill.
 const FAILURE_CACHE_LIFETIME: Duration = Duration::from_secs(5);
-/// The variables that a new terminal would have. Any other variable would leak from whoever called us.
+/// The variables that a new terminal would have. Any other variable would leak from whoever called
+/// us.
 const INHERITED: [&str; 8] = [
     "HOME",
     "USER",
@@ -42,7 +45,8 @@ pub fn account() -> Option<User> {
 
 static PINNED: OnceLock<Environment> = OnceLock::new();
 
-/// Makes [`environment`] return `env` from now on, so that a cycle sees one environment and never waits for a shell.
+/// Makes [`environment`] return `env` from now on, so that a cycle sees one environment and never
+/// waits for a shell.
 pub fn pin(env: &Environment) {
     PINNED.get_or_init(|| env.clone());
 }
@@ -83,7 +87,8 @@ fn login_shell() -> PathBuf {
 }
 
 fn read_from_shell(shell: &Path) -> io::Result<Environment> {
-    // Not a pipe: a start-up file may leave a daemon such as `ssh-agent` running, which would hold a pipe open.
+    // Not a pipe: a start-up file may leave a daemon such as `ssh-agent` running, which would hold
+    // a pipe open.
     let mut output = tempfile::tempfile()?;
     let mut command = Command::new(shell);
     command.args([
@@ -106,7 +111,8 @@ fn read_from_shell(shell: &Path) -> io::Result<Environment> {
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(Stdio::null());
-    // SAFETY: `setsid` is async-signal-safe. Without `setsid`, an interactive shell would take our terminal.
+    // SAFETY: `setsid` is async-signal-safe. Without `setsid`, an interactive shell would take our
+    // terminal.
     let mut child =
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()?;
     let started = Instant::now();

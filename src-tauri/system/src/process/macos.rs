@@ -1,6 +1,7 @@
 //! Reading facts about processes from macOS's libproc and `sysctl`.
 //!
-//! The `libproc` crate generates its bindings only on a Mac, so `scripts/check-macos.sh` would fail on Linux with that crate.
+//! The `libproc` crate generates its bindings only on a Mac, so `scripts/check-macos.sh` would fail
+//! on Linux with that crate.
 
 use std::ffi::{OsString, c_int};
 use std::mem::MaybeUninit;
@@ -147,7 +148,8 @@ pub fn invocation(pid: i32) -> Option<Invocation> {
     if result != 0 {
         return None;
     }
-    // The buffer holds the count of arguments, the program's path, padding, the arguments, then the environment.
+    // The buffer holds the count of arguments, the program's path, padding, the arguments, then the
+    // environment.
     let (count, strings) = buffer[..size].split_first_chunk()?;
     let mut strings = strings
         .split(|byte| *byte == 0)

@@ -172,7 +172,8 @@ impl Process {
         SHELLS.contains(&self.name.as_str())
     }
 
-    /// Whether the process is a shell that runs one command (`-c`), rather than an interactive shell.
+    /// Whether the process is a shell that runs one command (`-c`), rather than an interactive
+    /// shell.
     pub fn is_script(&self) -> bool {
         self.is_shell()
             && self
@@ -229,14 +230,16 @@ impl Privileges {
     pub fn given_by(server: i32) -> Option<Privileges> {
         let mut privileges = Privileges::of(server)?;
         if privileges.namespaces.is_empty() {
-            // The server's namespaces are hidden from us. The launcher checks its own namespaces before it starts anything.
+            // The server's namespaces are hidden from us. The launcher checks its own namespaces
+            // before it starts anything.
             privileges.namespaces = Privileges::own()?.namespaces;
         }
         Some(privileges)
     }
 
     /// The privileges that a respawn would give, in the pane whose first process is `root`.
-    /// `root` may be the confined agent itself, so we read the privileges of its parent, the server.
+    /// `root` may be the confined agent itself, so we read the privileges of its parent, the
+    /// server.
     pub fn after_respawn(root: Option<i32>) -> Option<Privileges> {
         Privileges::given_by(system::process(root?)?.parent)
     }

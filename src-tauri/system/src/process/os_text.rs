@@ -1,8 +1,8 @@
 //! Holding an argument or a variable in a `String` without loss, even if it is not UTF-8.
 //!
-//! Each invalid byte becomes one private-use character, from U+10FE80 to U+10FEFF. If valid text already
-//! has such a character, the character's own bytes are escaped too, so every round trip is exact.
-//! All other text is unchanged.
+//! Each invalid byte becomes one private-use character, from U+10FE80 to U+10FEFF. If valid text
+//! already has such a character, the character's own bytes are escaped too, so every round trip is
+//! exact. All other text is unchanged.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

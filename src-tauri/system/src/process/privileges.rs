@@ -13,24 +13,29 @@ pub struct Privileges {
     pub user: u32,
     /// `None` if the groups are not to be compared.
     pub groups: Option<BTreeSet<u32>>,
-    /// The process can gain nothing through `sudo` or another setuid program. Landlock and seccomp sandboxes set this.
+    /// The process can gain nothing through `sudo` or another setuid program. Landlock and seccomp
+    /// sandboxes set this.
     pub no_new_privileges: bool,
     pub seccomp_filters: u32,
-    /// Linux's bit sets: the capabilities that the process has, and the capabilities that it could ever gain.
+    /// Linux's bit sets: the capabilities that the process has, and the capabilities that it could
+    /// ever gain.
     pub capabilities: u64,
     pub capability_bound: u64,
-    /// AppArmor's or SELinux's label, or `sandbox` for a macOS sandbox. `None` if the process is unconfined.
+    /// AppArmor's or SELinux's label, or `sandbox` for a macOS sandbox. `None` if the process is
+    /// unconfined.
     pub security_profile: Option<String>,
     /// The id of each namespace and of the root folder, keyed by the name that messages use.
     pub namespaces: BTreeMap<String, String>,
-    /// The namespaces shared with the Selfcycle process that recorded them. Their ids hold only until `boot` changes.
+    /// The namespaces shared with the Selfcycle process that recorded them. Their ids hold only
+    /// until `boot` changes.
     pub shared_namespaces: BTreeMap<String, String>,
     /// Changes when the machine or the container starts again.
     pub boot: String,
 }
 
 impl Privileges {
-    /// What `self` allows that `old` did not, as words that can follow "came back". `None` if nothing is gained.
+    /// What `self` allows that `old` did not, as words that can follow "came back". `None` if
+    /// nothing is gained.
     pub fn beyond(&self, old: &Privileges) -> Option<String> {
         if self.user != old.user {
             return Some(format!(
@@ -77,8 +82,9 @@ impl Privileges {
 
     /// The restrictions that should still hold on a later day.
     ///
-    /// A reboot renews the namespaces' ids, and may give the user new groups and the kernel new capabilities.
-    /// So namespaces, groups and capabilities count only where they differ from an `ordinary` process's.
+    /// A reboot renews the namespaces' ids, and may give the user new groups and the kernel new
+    /// capabilities. So namespaces, groups and capabilities count only where they differ from an
+    /// `ordinary` process's.
     pub fn apart_from(mut self, ordinary: &Privileges) -> Privileges {
         let is_shared = |name: &String, id: &mut String| ordinary.namespaces.get(name) == Some(id);
         self.shared_namespaces = self.namespaces.extract_if(.., is_shared).collect();

@@ -64,7 +64,8 @@ impl ProcessTable {
             .take(self.processes.len())
     }
 
-    /// The process and its descendants on the same terminal, nearest first. Then any orphan in the terminal's foreground.
+    /// The process and its descendants on the same terminal, nearest first. Then any orphan in the
+    /// terminal's foreground.
     pub fn on_terminal_of(&self, pid: i32) -> Vec<&Process> {
         let mut found: Vec<_> = self.get(pid).into_iter().collect();
         let mut next = 0;
@@ -83,7 +84,8 @@ impl ProcessTable {
         found
     }
 
-    /// Whether the terminal of the session leader `root` has a shell at its prompt, and nothing but `ignored` jobs.
+    /// Whether the terminal of the session leader `root` has a shell at its prompt, and nothing but
+    /// `ignored` jobs.
     pub fn at_bare_shell(&self, root: i32, ignored: impl Fn(&Process) -> bool) -> bool {
         // On macOS, `login` stays above the shell.
         let Some(shell) = self

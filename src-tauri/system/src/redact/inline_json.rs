@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::shapes;
 use super::variables::{SHORTEST_SECRET, names_a_secret};
 
-/// Splits an argument such as `--settings={…}` into its flag and its JSON. The flag is blank for bare JSON.
+/// Splits an argument such as `--settings={…}` into its flag and its JSON. The flag is blank for
+/// bare JSON.
 pub fn split(arg: &str) -> Option<(&str, Value)> {
     let (flag, json) = arg.split_at(arg.find('{')?);
     let is_flag = flag.trim().is_empty() || (flag.starts_with("--") && flag.ends_with('='));
@@ -20,8 +21,8 @@ pub fn is_secret_flag(item: &Value) -> bool {
         .is_some_and(|word| word.starts_with('-') && !word.contains('=') && names_a_secret(word))
 }
 
-/// The argument in a form that is safe to store for a later launch. Only whole credentials are left out
-/// of inline JSON. Nothing is ever masked or reworded, since the agent would be given the mask.
+/// The argument in a form that is safe to store for a later launch. Only whole credentials are left
+/// out of inline JSON. Nothing is ever masked or reworded, since the agent would be given the mask.
 pub fn without_credentials(arg: &str) -> String {
     let Some((flag, json)) = split(arg) else {
         return arg.into();

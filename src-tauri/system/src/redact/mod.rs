@@ -1,4 +1,5 @@
-//! Keeping secrets out of everything that we show or journal. A command that we launch is never redacted.
+//! Keeping secrets out of everything that we show or journal. A command that we launch is never
+//! redacted.
 
 mod inline_json;
 mod shapes;
@@ -20,7 +21,8 @@ use crate::process::{os_text, own_environment};
 
 pub const MASK: &str = "[redacted]";
 
-/// Any run of this many bytes from a known token is masked, since the rest of the token may have been cut off.
+/// Any run of this many bytes from a known token is masked, since the rest of the token may have
+/// been cut off.
 const FRAGMENT_LEN: usize = 10;
 
 /// Fields of an agent's configuration whose values are names, such as a model's or a plugin's.
@@ -35,9 +37,11 @@ const HARMLESS_FIELDS: [&str; 5] = [
 /// Masks the secrets that it has learned, and anything shaped like a secret.
 #[derive(Clone, Debug)]
 pub struct Redactor {
-    /// Secrets with their whitespace removed, so that a secret is found even when a screen wraps it.
+    /// Secrets with their whitespace removed, so that a secret is found even when a screen wraps
+    /// it.
     known: BTreeSet<String>,
-    /// Values of only letters, from variables whose names suggest no secret. Masked only as whole words.
+    /// Values of only letters, from variables whose names suggest no secret. Masked only as whole
+    /// words.
     known_words: BTreeSet<String>,
     fragments: HashSet<[u8; FRAGMENT_LEN]>,
 }
@@ -83,7 +87,8 @@ impl Redactor {
                 self.know_exactly(value);
                 self.learn(&BTreeMap::new(), &original_args);
             } else if names_a_secret(name) || !folder.split('/').any(|part| part == value) {
-                // A variable that only repeats the project's name must not hide the project's folder.
+                // A variable that only repeats the project's name must not hide the project's
+                // folder.
                 self.learn_variable(name, value);
             }
         }
@@ -97,12 +102,14 @@ impl Redactor {
         }
     }
 
-    /// Learns the secrets in an agent's settings or MCP servers, or in the text of another file that the agent reads.
+    /// Learns the secrets in an agent's settings or MCP servers, or in the text of another file
+    /// that the agent reads.
     pub fn learn_json(&mut self, json: &Value) {
         self.learn_field("", "", json);
     }
 
-    /// The known secrets in `text`, to pass to a process that cannot learn them from our environment.
+    /// The known secrets in `text`, to pass to a process that cannot learn them from our
+    /// environment.
     pub fn known_in(&self, text: &str) -> Vec<String> {
         let compact = without_layout(text);
         self.known
@@ -115,7 +122,8 @@ impl Redactor {
 
     pub fn know(&mut self, secret: &str) {
         self.know_exactly(secret);
-        // Prose, paths and URLs share their parts with ordinary text. Only their random parts give anything away.
+        // Prose, paths and URLs share their parts with ordinary text. Only their random parts give
+        // anything away.
         let is_compound = secret.contains("://") || secret.trim().contains(char::is_whitespace);
         if is_compound || variables::is_path(secret) {
             self.learn_random_words(secret);
@@ -229,7 +237,8 @@ impl Redactor {
     }
 
     /// The text without secrets, and without anything that a terminal would act on.
-    /// Shorten a text only after redacting it, since a cut can remove the prefix that identifies a secret.
+    /// Shorten a text only after redacting it, since a cut can remove the prefix that identifies a
+    /// secret.
     pub fn redact(&self, text: &str) -> String {
         // Escapes go first, since a colour code can stand in the middle of a secret.
         let text = without_escapes(text);

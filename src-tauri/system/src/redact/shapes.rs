@@ -22,7 +22,8 @@ const GUTTER: [char; 6] = [' ', '\t', '\u{a0}', '│', '|', '⎿'];
 /// The first capture group of each pattern is the secret.
 ///
 /// We use `regex-lite` because short commands compile these patterns on every run: 0.25 ms, against
-/// 2 ms or more with `regex`. The price is a slower search: 46 ms for a 100 KB prompt, against 2 ms.
+/// 2 ms or more with `regex`. The price is a slower search: 46 ms for a 100 KB prompt, against 2
+/// ms.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
         r"\b((?:sk|rk)[-_][A-Za-z0-9_-]{16,}|(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}|(?:xox[a-z]|glpat)-[A-Za-z0-9_-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,})".into(),
@@ -134,8 +135,8 @@ pub fn looks_random(text: &str) -> bool {
         })
 }
 
-/// The text with wrapped rows joined, and where each of its bytes came from. `None` if no row looks wrapped.
-/// A row that begins with one of the `secrets` is no continuation of the row before.
+/// The text with wrapped rows joined, and where each of its bytes came from. `None` if no row looks
+/// wrapped. A row that begins with one of the `secrets` is no continuation of the row before.
 fn unwrap_rows(text: &str, secrets: &[Range<usize>]) -> Option<(String, Vec<usize>)> {
     let widths: Vec<_> = text
         .split_inclusive('\n')

@@ -242,8 +242,9 @@ fn a_developers_usual_variables_and_servers_leave_a_failed_build_readable() {
         "hooks": { "Stop": [{ "command": "./run_e2e_tests.sh" }] },
         "mcpServers": { "docs": { "args": ["server", "context"] } },
     }));
-    let text = "CC=clang-17 TARGET=frontend python3 -m pytest: testing the postgres shop.settings failed in \
-                /usr/share/project/src/server.rs at `let context`, by run_e2e_tests.sh for x86_64-unknown-linux-gnu";
+    let text = "CC=clang-17 TARGET=frontend python3 -m pytest: testing the postgres shop.settings \
+             failed in /usr/share/project/src/server.rs at `let context`, by run_e2e_tests.sh \
+             for x86_64-unknown-linux-gnu";
     assert_eq!(redactor.redact(text), text);
 }
 

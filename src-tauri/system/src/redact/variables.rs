@@ -1,4 +1,5 @@
-//! Whether a variable's value may be a secret. Any value may be, unless its name or form shows otherwise.
+//! Whether a variable's value may be a secret. Any value may be, unless its name or form shows
+//! otherwise.
 
 use std::path::Path;
 
@@ -9,18 +10,24 @@ pub const SECRET_WORDS: &str =
     "key|token|secret|passw|passphrase|credential|authorization|cookie|capability";
 
 /// Variables that systems, shells, terminals and agents set.
-const HARMLESS_NAMES: &str = "_ BROWSER CC COLORFGBG COLORTERM CXX DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION \
-    DISPLAY GDMSESSION GOPRIVATE GOPROXY LANG LANGUAGE LESS LOGNAME LSCOLORS NODE_OPTIONS NO_PROXY OLDPWD PGDATABASE \
-    PS1 PS2 PWD SHELL SSH_CLIENT SSH_CONNECTION STARSHIP_SHELL TZ VIRTUAL_ENV_PROMPT VISUAL WAYLAND_DISPLAY no_proxy";
-const HARMLESS_PREFIXES: &str = "__CF CARGO_PKG_ CLAUDE_CODE_ CMUX_ CONDA_ GDK_ GHOSTTY_ GTK_ LC_ QT_ SELFCYCLE_ TERM \
-                                 TMUX XDG_ XPC_ npm_package_";
-const HARMLESS_SUFFIXES: &str = "DIR EDITOR ENV ENVIRONMENT FLAGS HOME HOST NAME NAMESPACE PAGER PATH TARGET USER \
-    _BASE_URL _BETAS _BRANCH _COLORS _CONTEXT _DB _FILE _LEVEL _LOG _MODE _MODEL _MODULE _PROFILE _PROJECT _PROJECT_ID \
-    _PYTHON _REGION _SOCK _STAGE _THEME _TOOLCHAIN _TYPE _VERSION _ZONE";
+const HARMLESS_NAMES: &str = "\
+    _ BROWSER CC COLORFGBG COLORTERM CXX DBUS_SESSION_BUS_ADDRESS DESKTOP_SESSION DISPLAY \
+    GDMSESSION GOPRIVATE GOPROXY LANG LANGUAGE LESS LOGNAME LSCOLORS NODE_OPTIONS NO_PROXY \
+    OLDPWD PGDATABASE PS1 PS2 PWD SHELL SSH_CLIENT SSH_CONNECTION STARSHIP_SHELL TZ \
+    VIRTUAL_ENV_PROMPT VISUAL WAYLAND_DISPLAY no_proxy";
+const HARMLESS_PREFIXES: &str = "\
+    __CF CARGO_PKG_ CLAUDE_CODE_ CMUX_ CONDA_ GDK_ GHOSTTY_ GTK_ LC_ QT_ SELFCYCLE_ TERM TMUX \
+    XDG_ XPC_ npm_package_";
+const HARMLESS_SUFFIXES: &str = "\
+    DIR EDITOR ENV ENVIRONMENT FLAGS HOME HOST NAME NAMESPACE PAGER PATH TARGET USER _BASE_URL \
+    _BETAS _BRANCH _COLORS _CONTEXT _DB _FILE _LEVEL _LOG _MODE _MODEL _MODULE _PROFILE _PROJECT \
+    _PROJECT_ID _PYTHON _REGION _SOCK _STAGE _THEME _TOOLCHAIN _TYPE _VERSION _ZONE";
 
 /// Common values of settings. Some of these words appear in our own messages too.
-const HARMLESS_VALUES: &str = "always claude default development disabled docker enabled linux-gnu localhost manual \
-    master medium nightly normal postgres production python python3 release selfcycle stable staging testing verbose warning";
+const HARMLESS_VALUES: &str = "\
+    always claude default development disabled docker enabled linux-gnu localhost manual master \
+    medium nightly normal postgres production python python3 release selfcycle stable staging \
+    testing verbose warning";
 
 /// Longer numbers may be PINs or account numbers.
 const LONGEST_HARMLESS_NUMBER: usize = 7;
@@ -37,7 +44,8 @@ pub fn names_a_secret(name: &str) -> bool {
 }
 
 pub fn is_harmless(name: &str, value: &str) -> bool {
-    // An existing path only says where a secret is, even under a name like GOOGLE_APPLICATION_CREDENTIALS.
+    // An existing path only says where a secret is, even under a name like
+    // GOOGLE_APPLICATION_CREDENTIALS.
     let is_existing_path = value.starts_with('/') && Path::new(value).exists();
     if value.len() < SHORTEST_SECRET || is_existing_path {
         return true;

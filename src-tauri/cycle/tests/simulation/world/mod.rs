@@ -28,7 +28,8 @@ pub enum Fault {
     Proceed,
     /// The watchdog dies at its next action: before journalling, before acting or after acting.
     KillWatchdog(Moment),
-    /// The watchdog journals its next action on the pane, finds its observation stale, and does not act.
+    /// The watchdog journals its next action on the pane, finds its observation stale, and does not
+    /// act.
     SkipAction,
     Begin(Obstacle),
     End(Obstacle),
@@ -370,7 +371,7 @@ impl World {
             proceed: self.proceed,
             has_pane_lock: self.holds_lock,
             earlier_cycle: self.has(Obstacle::EarlierCycle).then(|| "c0".into()),
-            admitted: !self.has(Obstacle::NoSweepSlot),
+            has_sweep_slot: !self.has(Obstacle::NoSweepSlot),
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),
             pane,
@@ -391,10 +392,10 @@ impl World {
             self.unstyled,
         );
         AgentView {
-            being_read: self.has(Obstacle::Scrolling),
+            person_is_scrolling: self.has(Obstacle::Scrolling),
             stashed: self.has(Obstacle::StashedDraft),
             booting: self.has(Obstacle::Booting),
-            cramped: self.has(Obstacle::ShortPane),
+            pane_too_short: self.has(Obstacle::ShortPane),
             keys_quiet: self.keys_quiet(),
             jobs: if self.has(Obstacle::Job) {
                 vec![JOB.into()]

@@ -24,8 +24,9 @@ impl World {
 
     pub(super) fn check_decision(&mut self, decision: &Decision) {
         let widened = self.agent.as_ref().is_some_and(|agent| agent.widened);
-        // Once an earlier agent has taken the prompt, the machine only waits for the reply. An agent
-        // that starts later gets no key from us, and is left to the launcher's own comparison.
+        // Once an earlier agent has taken the prompt, the machine only waits for the reply. An
+        // agent that starts later gets no key from us, and is left to the launcher's own
+        // comparison.
         let prompt_was_taken = self.progress.step == Step::Proving;
         self.forbid(
             decision.state == CycleState::Done && widened && !prompt_was_taken,

@@ -64,7 +64,9 @@ pub async fn check(
 
     let launch = readiness::planned_launch(&target.pane, &binding);
     // The summary is made while the program runs, since each takes some milliseconds.
-    let (installed, summary) = tokio::join!(biased; probe_program(&target, &launch, request, origin), async { binding.summary(launch.as_ref().ok()) });
+    let probing = probe_program(&target, &launch, request, origin);
+    let summarising = async { binding.summary(launch.as_ref().ok()) };
+    let (installed, summary) = tokio::join!(biased; probing, summarising);
     let installed = installed.map_err(|refusal| refusal.redacted(&binding.redactor()))?;
     let live = target.agent.as_ref();
     let version = installed.clone().or_else(|| live?.version.clone());
@@ -82,7 +84,8 @@ pub async fn check(
         installed: installed.map(|version| binding.redactor().redact(&version)),
     };
 
-    // The cursor is read first, so that the watchdog sees whatever happens to the checkpoint after this.
+    // The cursor is read first, so that the watchdog sees whatever happens to the checkpoint after
+    // this.
     let cursor = binding.transcript_end();
     let checkpoint = current_checkpoint(&binding, request, &target.pane)?;
     let users_texts = [&prompt, &focus, &origin.check].into_iter().flatten();
@@ -147,7 +150,10 @@ fn check_target(target: &Target, origin: &Origin) -> Result<(), Refusal> {
         return Err(RefusalKind::NoAgent.because("its agent has gone since the sweep began"));
     }
     if origin.will_wait && target.is_callers {
-        return Err(RefusalKind::BadRequest.because("--wait would wait for itself, because the cycle waits for this command to end; leave it out"));
+        return Err(RefusalKind::BadRequest.because(
+            "--wait would wait for itself, because the cycle waits for this command to end; \
+             leave it out",
+        ));
     }
     Ok(())
 }

@@ -5,7 +5,8 @@ use selfcycle_cycle::{Wait, When};
 use super::request::ArmRequest;
 use crate::fleet::AgentState;
 
-/// `None` if nothing in the agent's state holds the cycle. The watchdog will look at the screen too.
+/// `None` if nothing in the agent's state holds the cycle. The watchdog will look at the screen
+/// too.
 pub(crate) fn first_wait(state: AgentState, request: &ArmRequest) -> Option<Wait> {
     match state {
         _ if request.restarts_first() && request.when == When::Now => None,

@@ -24,8 +24,8 @@ use crate::{Error, Result};
 pub(crate) use request::Origin;
 pub use request::{ArmRequest, Armed, DryRun};
 
-/// How long a cycle that is all but over gets to release its pane. The cycle's last step is to see the
-/// reply in the transcript, which comes at most 0.5 s after the agent has acted on the prompt.
+/// How long a cycle that is all but over gets to release its pane. The cycle's last step is to see
+/// the reply in the transcript, which comes at most 0.5 s after the agent has acted on the prompt.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(3);
 const HANDOVER_POLL: Duration = Duration::from_millis(10);
 
@@ -158,7 +158,8 @@ fn waiting_for(checked: &Checked, request: &ArmRequest, open: &[Cycle]) -> Strin
     }
 }
 
-/// A pane has at most one open cycle of each mode. Returns the lock for that cycle, and the open cycles.
+/// A pane has at most one open cycle of each mode. Returns the lock for that cycle, and the open
+/// cycles.
 ///
 /// `recovered` are the cycles that have just been given a new watchdog, and may be about to end.
 async fn claim_pane(

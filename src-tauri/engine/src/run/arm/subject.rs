@@ -1,4 +1,5 @@
-//! Which agent a cycle is for: the live agent, a lost agent, or the conversation that the pane has on record.
+//! Which agent a cycle is for: the live agent, a lost agent, or the conversation that the pane has
+//! on record.
 
 use selfcycle_agent::Binding;
 use selfcycle_cycle::{AgentId, When};
@@ -75,25 +76,29 @@ async fn lost_agent(
     request: &ArmRequest,
     origin: &Origin,
 ) -> Result<Option<Subject>> {
-    let is_meant = |record: &RememberedAgent| match &origin.restores {
-        Some(session) => record.binding.session_id == *session,
+    let is_meant = |id: &AgentId, record: &RememberedAgent| match &origin.restores {
+        Some(session) => {
+            record.binding.session_id == *session
+                && request.agent.as_ref().is_none_or(|meant| meant == id)
+        }
         None => record.address == pane.address,
     };
     let remembered = store.journal.remembered_agents().await?;
     // A snapshot is slow, so first see whether any agent could be the one.
     let mut snapshot = FleetSnapshot::default();
-    if remembered
-        .iter()
-        .filter_map(|agent| agent.record.as_ref())
-        .any(is_meant)
-    {
+    if remembered.iter().any(|agent| {
+        agent
+            .record
+            .as_ref()
+            .is_some_and(|record| is_meant(&agent.id, record))
+    }) {
         snapshot = FleetSnapshot::take(store).await;
     }
     // If several agents were lost from this pane, the last is the one that the list shows there.
     let Some(lost) = snapshot
         .lost
         .into_iter()
-        .rfind(|lost| is_meant(&lost.record))
+        .rfind(|lost| is_meant(&lost.agent.id, &lost.record))
     else {
         if origin.restores.is_none() && origin.rule.is_none() {
             return Ok(None);
@@ -106,8 +111,14 @@ async fn lost_agent(
     };
 
     if lost.record.address == pane.address && !lost.pane_is_free && request.when != When::Now {
-        return Err(RefusalKind::PaneInUse.because(format!("pane {} has been used since its agent {}, or is not at a bare shell; `selfcycle restore` brings \
-             the agent back in a new pane, and --when now takes this one over", pane.id, lost.cause)).into());
+        return Err(RefusalKind::PaneInUse
+            .because(format!(
+                "pane {} has been used since its agent {}, or is not at a bare shell; \
+                 `selfcycle restore` brings the agent back in a new pane, and --when now takes \
+                 this one over",
+                pane.id, lost.cause
+            ))
+            .into());
     }
     let binding = remembering::binding_to_restore(&lost.record, readiness::login_environment()?)?;
     Ok(Some(Subject {

@@ -1,4 +1,5 @@
-//! Comparing the new agent with the old agent. A wrapper script may have changed the flags or the user.
+//! Comparing the new agent with the old agent. A wrapper script may have changed the flags or the
+//! user.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -7,7 +8,8 @@ use selfcycle_agent as agent;
 use selfcycle_agent::{Binding, Launch, LiveAgent};
 use selfcycle_system::process::{ProcessId, ProcessTable};
 
-/// An agent needs 0.3 s or more from its `exec` to its input box, so we see it long before it can act.
+/// An agent needs 0.3 s or more from its `exec` to its input box, so we see it long before it can
+/// act.
 const FAST_POLL: Duration = Duration::from_millis(30);
 /// For an agent that is still not up after `SLOW_START`, as when it shows a dialog.
 const SLOW_POLL: Duration = Duration::from_millis(150);
@@ -22,9 +24,11 @@ pub struct Widened {
     pub unwrapped: Option<PathBuf>,
 }
 
-/// Watches a wrapper until its agent has opened the conversation, has gone, or is seen to have more power.
+/// Watches a wrapper until its agent has opened the conversation, has gone, or is seen to have more
+/// power.
 pub async fn find_widening(child: ProcessId, old: &Binding, launch: &Launch) -> Option<Widened> {
-    // With no wrapper, the agent has the launch's flags and our own privileges. Both were checked beforehand.
+    // With no wrapper, the agent has the launch's flags and our own privileges. Both were checked
+    // beforehand.
     if old.kind.adapter().is_own_program(&launch.program) {
         return None;
     }

@@ -1,4 +1,5 @@
-//! The process that a respawn starts in the pane. It brings the agent back, and needs no watchdog for that.
+//! The process that a respawn starts in the pane. It brings the agent back, and needs no watchdog
+//! for that.
 //!
 //! The launcher then stays as the agent's parent until the agent exits.
 
@@ -73,7 +74,8 @@ fn run(state: PathBuf, id: &CycleId) -> Result<()> {
     )))
 }
 
-/// The multiplexer remembers the pane's command, and may run it again long after the cycle has ended.
+/// The multiplexer remembers the pane's command, and may run it again long after the cycle has
+/// ended.
 async fn explain_rerun(paths: &Paths, id: &CycleId) -> Result<()> {
     terminal::say(&format!(
         "cycle {id} is over, so nothing was started or sent."

@@ -9,8 +9,8 @@ use selfcycle_agent::{AgentKind, Launch};
 ///
 /// `None` where the prompt has to be typed instead, once the agent is up.
 pub fn containing(prompt: &str, kind: AgentKind, launch: &Launch) -> Option<PipeReader> {
-    // A wrapper may read standard input itself. A wrapper may also widen the agent's permissions, and
-    // the agent would then act on the prompt before we had noticed.
+    // A wrapper may read standard input itself. A wrapper may also widen the agent's permissions,
+    // and the agent would then act on the prompt before we had noticed.
     if !kind.adapter().is_own_program(&launch.program) {
         return None;
     }
@@ -26,7 +26,8 @@ fn pipe_for(bytes: usize) -> io::Result<(PipeReader, PipeWriter)> {
     Ok((reader, writer))
 }
 
-/// On macOS, an agent whose standard input is not its terminal has been reported deaf to the keyboard.
+/// On macOS, an agent whose standard input is not its terminal has been reported deaf to the
+/// keyboard.
 #[cfg(not(target_os = "linux"))]
 fn pipe_for(_: usize) -> io::Result<(PipeReader, PipeWriter)> {
     Err(io::ErrorKind::Unsupported.into())

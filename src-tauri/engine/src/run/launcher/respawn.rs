@@ -15,8 +15,8 @@ pub const COMMAND: &str = "launch";
 /// exits with 0, so the loop starts another launcher only if the last was killed. The trap keeps an
 /// early Ctrl-C from closing the pane.
 pub fn command(program: &Path, paths: &Paths, id: &CycleId, binding: &Binding) -> Vec<String> {
-    // The script's standard error is hidden, and the launcher's is not. If the launcher is killed, the
-    // shell's "Killed" would otherwise land in the input box of the agent, which lives on.
+    // The script's standard error is hidden, and the launcher's is not. If the launcher is killed,
+    // the shell's "Killed" would otherwise land in the input box of the agent, which lives on.
     let launch = format!(r#"(exec "$0" {COMMAND} "$1" "$2" 2>&3 3>&-)"#);
     let launches =
         format!("{{ for _ in 1 2 3 4 5; do {launch} && break; done; }} 3>&2 2>/dev/null");

@@ -35,8 +35,9 @@ pub struct Starter {
     pub pane: Option<Address>,
     /// The agent's own program, once its wrapper has been seen to widen the agent's permissions.
     pub unwrapped_program: Option<PathBuf>,
-    /// Held from before each start until that start is on record. A new agent inherits the lock until it has
-    /// taken the terminal. So a launcher that replaces a killed one never meets a half-started agent.
+    /// Held from before each start until that start is on record. A new agent inherits the lock
+    /// until it has taken the terminal. So a launcher that replaces a killed one never meets a
+    /// half-started agent.
     pub start_lock: File,
 }
 
@@ -101,9 +102,11 @@ impl Starter {
         self.record.agent = Some(child);
         pause_point::reach(&self.paths, "launcher-started").await;
         if let Some((journal, cycle)) = journalled {
-            // The agent is running. A failure to record that must not keep us from looking after it.
+            // The agent is running. A failure to record that must not keep us from looking after
+            // it.
             let _ = self.record_start(&journal, child, &launch).await;
-            // A cycle that was retired while its respawn was queued kept its plan only for this start.
+            // A cycle that was retired while its respawn was queued kept its plan only for this
+            // start.
             if !cycle.is_open() {
                 Plan::discard(&self.paths, &self.id);
             }
@@ -198,7 +201,8 @@ impl Starter {
             .is_err_and(|error| error.raw_os_error() == Some(libc::EPERM))
         {
             return Err(format!(
-                "a privacy setting keeps this pane out of {}; allow that folder for the app that started the multiplexer",
+                "a privacy setting keeps this pane out of {}; allow that folder for the app \
+                 that started the multiplexer",
                 launch.cwd.display()
             ));
         }
@@ -209,7 +213,8 @@ impl Starter {
         Ok(launch)
     }
 
-    /// A respawned pane has new variables, which the multiplexer has given to this process. The agent needs them too.
+    /// A respawned pane has new variables, which the multiplexer has given to this process. The
+    /// agent needs them too.
     fn apply_pane_environment(&self, launch: &mut Launch) {
         let binding = &self.plan.binding;
         let pane_env = own_environment();
@@ -226,7 +231,8 @@ impl Starter {
         binding.kind.adapter().adapt_to_pane(launch, binding);
     }
 
-    /// Commits to deliver, unless an abort came first. Returns the prompt if the agent is to start with it.
+    /// Commits to deliver, unless an abort came first. Returns the prompt if the agent is to start
+    /// with it.
     async fn commit(
         &mut self,
         journal: &Journal,
@@ -240,7 +246,8 @@ impl Starter {
         {
             pipe = prompt_pipe::containing(&prompt, self.plan.binding.kind, launch);
         }
-        // Recorded before the start, so that the watchdog knows even if we die right after the start.
+        // Recorded before the start, so that the watchdog knows even if we die right after the
+        // start.
         self.record.leaves_prompt = pipe.is_none();
         pause_point::reach(&self.paths, "launcher-before-commit").await;
         let cycle = journal

@@ -1,4 +1,5 @@
-//! Looking after the agent once it runs: comparing it with the old agent, and starting it again if it dies early.
+//! Looking after the agent once it runs: comparing it with the old agent, and starting it again if
+//! it dies early.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -30,7 +31,8 @@ enum Next {
 
 struct Supervisor {
     starter: Starter,
-    /// What we know of the agent's last crash. By then it may have had another conversation or mode than the plan has.
+    /// What we know of the agent's last crash. By then it may have had another conversation or mode
+    /// than the plan has.
     crashed: Option<CrashedAgent>,
 }
 
@@ -101,7 +103,8 @@ impl Supervisor {
             .wait_for_exit(child, &respawn::shell(binding), &binding.cwd)
     }
 
-    /// Stops an agent that has more power than the old agent had. If its wrapper is to blame, it gets one more try.
+    /// Stops an agent that has more power than the old agent had. If its wrapper is to blame, it
+    /// gets one more try.
     async fn stop_widened(&mut self, child: ProcessId, widened: Widened) -> Result<Next> {
         // Both at once, since a wrapper may wait for its agent, or start another.
         tokio::join!(child.stop(), widened.agent.stop());
@@ -137,7 +140,8 @@ impl Supervisor {
             return Ok(if_cycle_is_over);
         };
         if !cycle.is_open() {
-            // The watchdog stops an agent that came back with more power. No person meant that exit.
+            // The watchdog stops an agent that came back with more power. No person meant that
+            // exit.
             return Ok(if cycle.progress.widened.is_some() {
                 Next::OfferResume
             } else {
@@ -187,7 +191,8 @@ impl Supervisor {
         })
     }
 
-    /// Once the multiplexer shows our line, it also shows the agent's last words, which the log is about to quote.
+    /// Once the multiplexer shows our line, it also shows the agent's last words, which the log is
+    /// about to quote.
     async fn say_and_wait_until_shown(&self, line: &str) {
         terminal::say(line);
         let Some(pane) = &self.starter.pane else {

@@ -66,12 +66,14 @@ impl Terminal {
         self.reclaim();
     }
 
-    /// Restores the terminal after an agent that was killed, and moves the cursor below the agent's last output.
+    /// Restores the terminal after an agent that was killed, and moves the cursor below the agent's
+    /// last output.
     pub fn reset(&self) {
         let _ = writeln!(io::stdout(), "{RESET}\x1b[999B");
     }
 
-    /// Starts the agent. If a `prompt` is its standard input, the agent opens the terminal by itself.
+    /// Starts the agent. If a `prompt` is its standard input, the agent opens the terminal by
+    /// itself.
     pub fn start(&self, launch: &Launch, prompt: Option<PipeReader>) -> io::Result<ProcessId> {
         let mut command = launch.agent_command();
         if let Some(prompt) = prompt {
@@ -81,11 +83,13 @@ impl Terminal {
         // SAFETY: `apply` makes only async-signal-safe calls and does not allocate.
         unsafe { command.pre_exec(move || limits.apply()) };
         let pid = self.spawn_in_foreground(command)?.as_raw_pid();
-        // A child that has already exited has no start time. We only wait for it, which needs just the pid.
+        // A child that has already exited has no start time. We only wait for it, which needs just
+        // the pid.
         Ok(ProcessId::of(pid).unwrap_or(ProcessId { pid, start: 0 }))
     }
 
-    /// Waits for the agent to exit. If the agent is suspended, runs a shell, and resumes the agent when that shell exits.
+    /// Waits for the agent to exit. If the agent is suspended, runs a shell, and resumes the agent
+    /// when that shell exits.
     pub fn wait_for_exit(
         &self,
         agent: ProcessId,

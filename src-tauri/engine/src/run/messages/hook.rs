@@ -93,8 +93,8 @@ async fn advance_chain(
     Ok(answer)
 }
 
-/// The transcript trails the turn, so it may still lack the request to pause, the checkpoint or the resume.
-/// The agent's last reply and our own open cycles fill those gaps.
+/// The transcript trails the turn, so it may still lack the request to pause, the checkpoint or the
+/// resume. The agent's last reply and our own open cycles fill those gaps.
 async fn is_pausing(journal: &Journal, stop: &Stop) -> Result<bool> {
     let mut acting = journal.open_cycles().await?;
     acting
@@ -121,7 +121,7 @@ struct ChainChange {
 }
 
 impl ChainChange {
-    /// An event whose sentence starts with the agent's folder.
+    /// An event whose sentence starts with the agent's name.
     fn event(&self, level: Level, predicate: &str) -> NewEvent<'static> {
         NewEvent::plain(level, &format!("{} {predicate}", self.chain.folder))
     }
@@ -222,7 +222,8 @@ impl ChainChange {
         } else {
             ""
         };
-        // The heading has to be an instruction. An agent treats text that a hook only relays as data.
+        // The heading has to be an instruction. An agent treats text that a hook only relays as
+        // data.
         let heading = format!(
             "{}{caveat} Carry on from this message, which you left yourself:",
             prompt_text::message_tag(&id)

@@ -65,7 +65,8 @@ pub async fn leave(store: &Store, config: &Config, text: &str) -> Result<StoredM
     let mailbox = Mailbox::open(&store.paths, session).await?;
     let mut chain = store.journal.chain(session).await?.unwrap_or_default();
     if let Some(stopped_at) = chain.stopped_at {
-        // The hook clears a stop at the turn's end. Esc runs no hook, so a newer prompt clears it too.
+        // The hook clears a stop at the turn's end. Esc runs no hook, so a newer prompt clears it
+        // too.
         if agent.prompted_at <= Some(Time(stopped_at)) {
             return Err(refuse(
                 RefusalKind::BadRequest,
@@ -89,10 +90,13 @@ pub async fn leave(store: &Store, config: &Config, text: &str) -> Result<StoredM
     let id: MessageId = new_id();
     let redactor = binding.redactor();
     chain.session_id = session.clone();
-    chain.folder = binding
-        .summary_with_redactor(None, &redactor)
-        .folder_name()
-        .into();
+    chain.folder = match store.journal.agent_with_process(agent.process.id).await? {
+        Some(known) => known.name,
+        None => binding
+            .summary_with_redactor(None, &redactor)
+            .folder_name()
+            .into(),
+    };
     chain.max_depth = config.max_depth();
     let message = Message {
         id: id.clone(),
@@ -162,7 +166,8 @@ fn check_deliverable(
     Ok(limits)
 }
 
-/// The chain of one pane's agent. With no pane: the calling agent's, or outside an agent every agent's.
+/// The chain of one pane's agent. With no pane: the calling agent's, or outside an agent every
+/// agent's.
 pub async fn report(journal: &Journal, pane: Option<&str>) -> Result<Vec<ChainReport>> {
     let mut reports = Vec::new();
     for (pane, binding) in target::conversations(pane).await? {

@@ -1,5 +1,7 @@
 //! Which agents a sweep acts on, and why. A pure function of a snapshot.
 
+use std::collections::HashSet;
+
 use selfcycle_cycle::{AgentId, CycleMode, Rule, Wait};
 use selfcycle_store::OutdatedCause;
 use selfcycle_store::journal::{Cycle, Member, PassedOver, Sweep, SweepKind};
@@ -75,7 +77,8 @@ pub enum Verdict {
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[ts(export)]
 pub struct Choice {
-    /// What names the agent on the command line: its pane's id, or for a restore its conversation's id.
+    /// What names the agent on the command line: its pane's id, or for a restore its conversation's
+    /// id.
     pub id: String,
     pub agent_id: Option<AgentId>,
     /// Null where a restore would open a new pane.
@@ -122,7 +125,7 @@ pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<C
         )));
     }
     if request.kind == SweepKind::Restore {
-        let picked = pick_lost(snapshot, &request.pick)?;
+        let picked = one_for_each_conversation(pick_lost(snapshot, &request.pick)?);
         return Ok(picked
             .into_iter()
             .map(|lost| choice_for_lost(lost, snapshot))
@@ -147,6 +150,15 @@ fn pick_lost<'a>(snapshot: &'a FleetSnapshot, pick: &Pick) -> Result<Vec<&'a Los
             .filter(|lost| ids.contains(&lost.agent.id))
             .collect()),
     }
+}
+
+/// Two agents on one conversation would fork it, so only the later agent comes back.
+fn one_for_each_conversation(mut lost: Vec<&LostAgent>) -> Vec<&LostAgent> {
+    let mut conversations = HashSet::new();
+    lost.reverse();
+    lost.retain(|lost| conversations.insert(lost.record.binding.session_id.as_str()));
+    lost.reverse();
+    lost
 }
 
 fn pick_live<'a>(snapshot: &'a FleetSnapshot, pick: &Pick) -> Result<Vec<&'a PaneEntry>, Refusal> {
@@ -483,6 +495,19 @@ mod tests {
             )
             .is_ok()
         );
+    }
+
+    #[test]
+    fn of_two_lost_agents_on_one_conversation_only_the_later_is_restored() {
+        let mut later = crashed("api");
+        later.agent.name = "api-2".into();
+        let fleet = FleetSnapshot {
+            lost: vec![crashed("api"), crashed("web"), later],
+            ..FleetSnapshot::default()
+        };
+        let choices = choose(&SweepRequest::new(SweepKind::Restore), &situation(&fleet)).unwrap();
+        let names: Vec<_> = choices.iter().map(|choice| choice.name.as_str()).collect();
+        assert_eq!(names, ["web", "api-2"]);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! One job on many agents. Each agent gets a cycle of its own, which a detached sweeper arms in its turn.
+//! One job on many agents. Each agent gets a cycle of its own, which a detached sweeper arms in its
+//! turn.
 
 mod choice;
 mod schedule;
@@ -82,7 +83,12 @@ pub(crate) async fn start(
     }
     if asker == (Asker::Person { will_wait: true }) && members.iter().any(|member| member.is_caller)
     {
-        return Err(RefusalKind::BadRequest.because("--wait would wait for itself, because this agent is part of the sweep; leave it out").into());
+        return Err(RefusalKind::BadRequest
+            .because(
+                "--wait would wait for itself, because this agent is part of the sweep; leave it \
+             out",
+            )
+            .into());
     }
 
     let id: SweepId = new_id();

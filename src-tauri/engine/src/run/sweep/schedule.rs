@@ -5,7 +5,8 @@ use selfcycle_store::journal::{Cycle, Member, Sweep, SweepKind};
 use crate::run::sweep_report::{SweepSummary, SweptPane};
 use crate::run::sweep_slots;
 
-/// How many refreshes are armed while they wait for a slot. Each has a process, so a large fleet is not armed at once.
+/// How many refreshes are armed while they wait for a slot. Each has a process, so a large fleet is
+/// not armed at once.
 const ARMED_AHEAD: usize = 20;
 
 #[derive(Debug, PartialEq)]

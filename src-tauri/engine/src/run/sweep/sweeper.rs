@@ -1,4 +1,5 @@
-//! The detached process that owns one sweep. All its state is in the journal, so another can take over.
+//! The detached process that owns one sweep. All its state is in the journal, so another can take
+//! over.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -103,7 +104,8 @@ impl Sweeper {
     }
 
     async fn arm_or_pass_over(&self, sweep: &mut Sweep, index: usize) -> Result<()> {
-        // The caller goes last, and so may have to wait for a whole hold before its own hold begins.
+        // The caller goes last, and so may have to wait for a whole hold before its own hold
+        // begins.
         let has_expired = clock::now().since(sweep.armed_at) >= self.config().limits().hold * 2;
         let passed_over = match &self.plan {
             Some(plan) if !has_expired => match self.arm_member(sweep, index, plan).await {
@@ -172,7 +174,10 @@ impl Sweeper {
     /// `None` if the member's conversation is open again.
     async fn record_to_restore(&self, member: &Member) -> Result<Option<RememberedAgent>> {
         let remembered = self.store.journal.remembered_agents().await?;
-        let mut records = remembered.into_iter().filter_map(|agent| agent.record);
+        let mut records = remembered
+            .into_iter()
+            .filter(|agent| member.agent.as_ref().is_none_or(|id| *id == agent.id))
+            .filter_map(|agent| agent.record);
         let record = records.rfind(|record| record.binding.session_id == member.session_id);
         Ok(record.filter(|record| !record.binding.is_open()))
     }

@@ -11,7 +11,8 @@ pub struct TypedText {
     piece_ends: Vec<usize>,
 }
 
-/// The characters that survive being drawn. Wrapping moves spaces, and terminals disagree about symbols.
+/// The characters that survive being drawn. Wrapping moves spaces, and terminals disagree about
+/// symbols.
 fn comparable(text: &str) -> impl Iterator<Item = char> {
     text.chars()
         .filter(|character| character.is_alphanumeric() || character.is_ascii_punctuation())
@@ -69,7 +70,8 @@ impl TypedText {
         }
     }
 
-    /// Whether the rows have a symbol, such as an emoji, that our text lacks. The main comparison ignores symbols.
+    /// Whether the rows have a symbol, such as an emoji, that our text lacks. The main comparison
+    /// ignores symbols.
     fn has_foreign_symbol(&self, rows: &[String]) -> bool {
         let is_symbol = |character: &char| {
             !character.is_ascii() && !character.is_alphanumeric() && !character.is_whitespace()

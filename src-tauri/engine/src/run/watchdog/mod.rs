@@ -28,7 +28,8 @@ use super::{history, launcher, pane_notice, retirement, runtime, sweep_slots};
 use crate::fleet::remembering;
 use crate::{Error, Result};
 
-/// An observation and a journal write take about 5 ms together. An older observation is checked before we act.
+/// An observation and a journal write take about 5 ms together. An older observation is checked
+/// before we act.
 const FRESH_FOR: Duration = Duration::from_millis(50);
 
 /// `is_replacement` if an earlier watchdog of this cycle has died.
@@ -118,7 +119,8 @@ impl Watchdog<'_> {
         let seen = self.observe(cycle).await?;
         let decision = self.machine.decide(&seen.observation);
         let is_end = decision.action == Action::End;
-        // Before the journal has the end, so that whoever waits for the end finds the new process remembered.
+        // Before the journal has the end, so that whoever waits for the end finds the new process
+        // remembered.
         if seen.agent.is_some()
             && (is_end || seen.has_rebound)
             && let Err(error) =
@@ -233,7 +235,8 @@ impl Watchdog<'_> {
         seen: &DetailedObservation,
         action: Action,
     ) -> Result<bool> {
-        // A cycle's first phase does not commit, so nothing else would keep its Enter from following an abort.
+        // A cycle's first phase does not commit, so nothing else would keep its Enter from
+        // following an abort.
         if action == Action::Submit
             && cycle.commit_state == CommitState::Open
             && history::require_cycle(&self.store.journal, &cycle.id)
@@ -292,7 +295,8 @@ impl Watchdog<'_> {
         reason: &str,
     ) -> Result<()> {
         let action = decision.action;
-        // Only before a wait, so that no call to the multiplexer comes between an observation and a key.
+        // Only before a wait, so that no call to the multiplexer comes between an observation and a
+        // key.
         if matches!(action, Action::Wait(_))
             && !matches!(seen.observation.pane, PaneView::Unreachable(_))
         {
@@ -318,7 +322,8 @@ impl Watchdog<'_> {
         Ok(())
     }
 
-    /// The outer error is the journal's, and stops the watchdog. The inner error is the multiplexer's, and does not.
+    /// The outer error is the journal's, and stops the watchdog. The inner error is the
+    /// multiplexer's, and does not.
     async fn perform(
         &mut self,
         cycle: &Cycle,
@@ -357,7 +362,8 @@ impl Watchdog<'_> {
                     .enter(&self.observer.strokes(cycle, progress, &seen.screen, piece))
                     .await
             }
-            // Typed and not pasted, because vim's normal mode would take a paste and then ignore the backspace.
+            // Typed and not pasted, because vim's normal mode would take a paste and then ignore
+            // the backspace.
             Action::Mark => {
                 sent = pane
                     .type_text(&adapter.profile().probe_mark.to_string())

@@ -9,7 +9,8 @@ use selfcycle_system::redact::Redactor;
 
 use super::observer::DetailedObservation;
 
-/// The events for going from `before` to `after`. There are none if the decision only repeats the last one.
+/// The events for going from `before` to `after`. There are none if the decision only repeats the
+/// last one.
 pub fn events<'a>(
     redactor: &'a Redactor,
     before: &Cycle,
@@ -35,7 +36,8 @@ pub fn events<'a>(
     }
 
     // These keep a copy of text that our next action may destroy.
-    // An unforced restart waits for any draft, so text in the box is then only the agent's suggestion.
+    // An unforced restart waits for any draft, so text in the box is then only the agent's
+    // suggestion.
     let is_forced = before.spec.when == When::Now || before.proceed;
     if decision.action == Action::Respawn && is_forced && !seen.box_rows.is_empty() {
         events.push(

@@ -1,4 +1,5 @@
-//! The last checks before the agent is stopped. They run as a task, so that the watchdog can still see an abort.
+//! The last checks before the agent is stopped. They run as a task, so that the watchdog can still
+//! see an abort.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -20,11 +21,13 @@ use tokio::task::AbortHandle;
 
 use crate::fleet::readiness;
 
-/// Arming has just run the agent's program. Only a cycle that has held for longer than this runs it again.
+/// Arming has just run the agent's program. Only a cycle that has held for longer than this runs it
+/// again.
 const PROBE_VALID_FOR: Duration = Duration::from_secs(2);
 /// How much of the end of a failed check's output the agent is sent.
 const OUTPUT_BYTES: usize = 4000;
-/// How much output is redacted before it is cut down. The line that marks a secret can be far above the secret's end.
+/// How much output is redacted before it is cut down. The line that marks a secret can be far above
+/// the secret's end.
 const REDACTED_BYTES: u64 = 64 * 1024;
 /// The check reaches the shell in this variable, because every user can read a process's arguments.
 const CHECK_VARIABLE: &str = "SELFCYCLE_CHECK";
@@ -84,7 +87,8 @@ impl Checks {
         let binding = &self.plan.binding;
         let cannot_restart =
             |why: String| FallbackReason::CannotRestart(self.plan.redactor().redact(&why));
-        // Since the arming, the agent may have been replaced by a process that has fewer privileges.
+        // Since the arming, the agent may have been replaced by a process that has fewer
+        // privileges.
         binding
             .check_starter(Privileges::after_respawn(self.root))
             .map_err(cannot_restart)?;
@@ -157,7 +161,8 @@ impl Checks {
     }
 }
 
-/// Runs the command in the agent's folder and environment. Returns its status and the end of its output.
+/// Runs the command in the agent's folder and environment. Returns its status and the end of its
+/// output.
 async fn run_in_shell(
     script: &str,
     launch: &Launch,

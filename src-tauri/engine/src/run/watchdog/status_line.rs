@@ -13,7 +13,8 @@ pub struct StatusLine {
 }
 
 impl StatusLine {
-    /// `reason` must be redacted. A failure is not worth a log line, and the next change tries again.
+    /// `reason` must be redacted. A failure is not worth a log line, and the next change tries
+    /// again.
     pub async fn show(&mut self, cycle: &Cycle, state: CycleState, reason: &str) {
         let text = format!("{}: {reason}", cycle.spec.mode);
         let line = Some((state, text.clone()));
@@ -28,7 +29,8 @@ impl StatusLine {
     }
 }
 
-/// Keeps trying for a while. A cycle can end while its multiplexer is away, and the line would then stay for good.
+/// Keeps trying for a while. A cycle can end while its multiplexer is away, and the line would then
+/// stay for good.
 pub async fn clear(cycle: &Cycle) {
     let began = Instant::now();
     while cycle

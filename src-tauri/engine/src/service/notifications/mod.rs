@@ -1,4 +1,5 @@
-//! Telling the person what has happened. `wording.rs` decides what to say, and this file decides when.
+//! Telling the person what has happened. `wording.rs` decides what to say, and this file decides
+//! when.
 
 mod wording;
 

@@ -12,7 +12,8 @@ const MOST_LINES: usize = 6;
 
 /// At most one notification for the cycles, and one for all other news.
 ///
-/// `events` are those that are worth a notification, oldest first. `cycles` are their cycles, as they stand now.
+/// `events` are those that are worth a notification, oldest first. `cycles` are their cycles, as
+/// they stand now.
 pub fn notifications(
     events: &[Event],
     mut cycles: Vec<CycleSummary>,

@@ -30,7 +30,8 @@ pub async fn apply(
     if !config.rules.any_is_on() {
         return Ok(());
     }
-    // The history is read under the lock, so that the app and `watch` each see what the other has armed.
+    // The history is read under the lock, so that the app and `watch` each see what the other has
+    // armed.
     let Some(_lock) = locks::rules(&store.paths)? else {
         return Ok(());
     };
@@ -115,7 +116,8 @@ impl Rules<'_> {
             return Ok(());
         };
         let message = format!(
-            "the rule {} leaves {} alone until a refresh succeeds, since cycle {failed} left its agent down",
+            "the rule {} leaves {} alone until a refresh succeeds, since cycle {failed} left \
+             its agent down",
             Rule::RefreshLarge,
             agent.pane
         );

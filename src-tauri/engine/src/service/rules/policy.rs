@@ -42,9 +42,11 @@ pub struct History {
 
 #[derive(Debug, PartialEq)]
 pub enum LargeAgents<'a> {
-    /// Another restart is under way. They go one at a time, so that a broken release costs one agent.
+    /// Another restart is under way. They go one at a time, so that a broken release costs one
+    /// agent.
     Wait,
-    /// This cycle, the last restart, left its agent down. The next restart would probably do the same.
+    /// This cycle, the last restart, left its agent down. The next restart would probably do the
+    /// same.
     HeldBackBy(&'a CycleId),
     Refresh,
 }
@@ -195,7 +197,8 @@ impl History {
     }
 }
 
-/// Whether `revive` tries again after this refusal. A machine that has just run out of memory is slow to answer.
+/// Whether `revive` tries again after this refusal. A machine that has just run out of memory is
+/// slow to answer.
 pub fn retries_revival(refusal: RefusalKind, agent: &KnownAgent, now: Time) -> bool {
     refusal.can_retry() && now.since(agent.revive_refused_at.unwrap_or(now)) < RETRY_FOR
 }

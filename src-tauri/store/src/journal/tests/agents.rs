@@ -1,9 +1,10 @@
 use selfcycle_agent::Binding;
 use selfcycle_cycle::{CycleMode, Time};
+use selfcycle_system::process::ProcessId;
 
 use crate::identity::Sighting;
 use crate::journal::events::{Level, NewEvent};
-use crate::known_agent::AgentFlag;
+use crate::known_agent::{AgentFlag, KnownAgent};
 use crate::samples::{self, Alive, ScratchStore, binding};
 use crate::store::Store;
 
@@ -227,4 +228,121 @@ async fn pruning_keeps_an_agent_that_is_remembered_or_has_history() {
         .map(|agent| agent.name)
         .collect();
     assert_eq!(names, ["busy", "lost"]);
+}
+
+#[tokio::test]
+async fn an_agent_that_has_resumed_anothers_conversation_is_still_itself_after_a_refresh() {
+    let scratch = ScratchStore::new().await;
+    let api = scratch.see(&binding("api", "one", 1), 0, &[1]).await;
+    let web = scratch.see(&binding("web", "two", 2), 1, &[1, 2]).await;
+    exempt(&scratch, &web).await;
+    scratch.arm("c1", &api, CycleMode::Refresh).await;
+    scratch.see(&binding("api", "two", 1), 0, &[1]).await;
+    let refreshed = scratch.see(&binding("api", "two", 3), 0, &[3]).await;
+    assert_eq!((refreshed.id, refreshed.exempt), (api.id, true));
+}
+
+async fn exempt(scratch: &ScratchStore, agent: &KnownAgent) {
+    let event = NewEvent::plain(Level::Info, "exempt");
+    scratch
+        .store
+        .journal
+        .set_exempt(&agent.id, true, event)
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_bare_start_that_then_resumes_a_lost_conversation_is_the_lost_agent() {
+    let scratch = ScratchStore::new().await;
+    let lost = scratch.see(&binding("api", "one", 1), 0, &[1]).await;
+    exempt(&scratch, &lost).await;
+    assert_eq!(
+        scratch.see(&binding("api", "bare", 2), 1, &[2]).await.name,
+        "api-2"
+    );
+    for _ in 0..2 {
+        let resumed = scratch.see(&binding("api", "one", 2), 1, &[2]).await;
+        assert_eq!(
+            (&resumed.id, resumed.name.as_str(), resumed.exempt),
+            (&lost.id, "api", true)
+        );
+    }
+    assert_eq!(
+        scratch
+            .store
+            .journal
+            .remembered_agents()
+            .await
+            .unwrap()
+            .len(),
+        1
+    );
+}
+
+#[tokio::test]
+async fn two_agents_on_one_conversation_keep_their_ids_when_both_restart_at_once() {
+    let scratch = ScratchStore::new().await;
+    let first = scratch.see(&binding("api", "one", 1), 0, &[1]).await;
+    let second = scratch.see(&binding("api", "one", 2), 1, &[1, 2]).await;
+    scratch.arm("c1", &first, CycleMode::Refresh).await;
+    scratch.arm("c2", &second, CycleMode::Refresh).await;
+    assert_eq!(
+        scratch.see(&binding("api", "one", 3), 0, &[3]).await.id,
+        first.id
+    );
+    assert_eq!(
+        scratch.see(&binding("api", "one", 4), 1, &[3, 4]).await.id,
+        second.id
+    );
+}
+
+#[tokio::test]
+async fn of_two_forgotten_agents_the_last_to_have_a_conversation_gets_it_back() {
+    let scratch = ScratchStore::new().await;
+    let journal = &scratch.store.journal;
+    let older = scratch.see(&binding("api", "one", 1), 0, &[1]).await;
+    let younger = scratch.see(&binding("api", "one", 2), 1, &[1, 2]).await;
+    journal.forget_record(&younger).await.unwrap();
+    sqlx::query("UPDATE agents SET changed_at = 0")
+        .execute(&journal.pool)
+        .await
+        .unwrap();
+    journal.forget_record(&older).await.unwrap();
+    assert_eq!(
+        scratch.see(&binding("api", "one", 3), 5, &[3]).await.id,
+        older.id
+    );
+}
+
+#[tokio::test]
+async fn what_an_older_app_learns_after_the_first_import_is_imported_too() {
+    let scratch = ScratchStore::new().await;
+    let journal = &scratch.store.journal;
+    let running = |session| Binding {
+        process: ProcessId::of(std::process::id() as i32),
+        ..binding("api", session, 1)
+    };
+    let agent = scratch.see(&running("one"), 3, &[]).await;
+    sqlx::query("UPDATE agents SET changed_at = 0")
+        .execute(&journal.pool)
+        .await
+        .unwrap();
+
+    let folder = scratch.store.paths.state.join("agents");
+    std::fs::create_dir(&folder).unwrap();
+    let cleared = samples::record(&running("two"), 3);
+    std::fs::write(
+        folder.join("two.json"),
+        serde_json::to_string(&cleared).unwrap(),
+    )
+    .unwrap();
+    std::fs::write(
+        folder.join(format!("{}.exempt", cleared.address.handle().key())),
+        "",
+    )
+    .unwrap();
+    scratch.store.import_agent_files().await;
+    let agent = journal.agent(&agent.id).await.unwrap().unwrap();
+    assert_eq!((agent.session_id.as_str(), agent.exempt), ("two", true));
 }

@@ -152,10 +152,17 @@ async fn a_cycle_keeps_its_agent_when_a_respawn_swaps_its_pane() {
 #[tokio::test]
 async fn a_cycle_that_names_no_agent_gets_the_agent_of_its_conversation() {
     let scratch = with_two_cycles().await;
-    execute(&scratch, "INSERT INTO cycles (id, mode, pane, address, spec, binding, state, reason, progress)
-         SELECT 'known', 'pause', pane, address, spec, binding, state, reason, progress FROM cycles WHERE id = 'send'
-         UNION SELECT 'new', 'compact', pane, address, spec, json_set(binding, '$.session_id', 'x'), state, reason, progress
-         FROM cycles WHERE id = 'send'").await;
+    execute(
+        &scratch,
+        "INSERT INTO cycles (id, mode, pane, address, spec, binding, state, reason, progress)
+                 SELECT 'known', 'pause', pane, address, spec, binding, state, reason, progress
+                 FROM cycles
+             WHERE id = 'send'
+             UNION SELECT 'new', 'compact', pane, address, spec, json_set(binding,
+                 '$.session_id', 'x'), state, reason, progress FROM cycles
+             WHERE id = 'send'",
+    )
+    .await;
     let agent = scratch.cycle("send").await.agent;
     assert_eq!(scratch.cycle("known").await.agent, agent);
     assert_ne!(scratch.cycle("new").await.agent, agent);

@@ -43,11 +43,14 @@ pub struct Observer<'a> {
     last_root: Option<i32>,
     /// Set once the cycle has followed the agent to another process or conversation.
     new_binding: Option<BindingSummary>,
-    /// We have watched the agent without a gap, so a change of conversation is the agent's own doing.
+    /// We have watched the agent without a gap, so a change of conversation is the agent's own
+    /// doing.
     has_watched_without_gap: bool,
-    /// The new process that has been compared with the old agent. Comparing again at each key would be slow.
+    /// The new process that has been compared with the old agent. Comparing again at each key would
+    /// be slow.
     found_no_wider: Option<ProcessId>,
-    /// The time at which the agent says its activity began, and the moment at which we first read that.
+    /// The time at which the agent says its activity began, and the moment at which we first read
+    /// that.
     activity_first_seen: Option<(Time, Instant)>,
 }
 
@@ -126,7 +129,8 @@ impl<'a> Observer<'a> {
             .await
     }
 
-    /// A hold can last for hours, so this takes the full capture only if the cheap capture shows a change.
+    /// A hold can last for hours, so this takes the full capture only if the cheap capture shows a
+    /// change.
     pub async fn observe_during_hold(
         &mut self,
         earlier: &DetailedObservation,
@@ -199,7 +203,7 @@ impl<'a> Observer<'a> {
             proceed: cycle.proceed,
             has_pane_lock: self.pane_lock.is_some(),
             earlier_cycle,
-            admitted: cycle.has_sweep_slot || cycle.spec.sweep.is_none(),
+            has_sweep_slot: cycle.has_sweep_slot || cycle.spec.sweep.is_none(),
             launcher: launcher_view(cycle),
             preparation: self
                 .checks
@@ -269,7 +273,8 @@ impl<'a> Observer<'a> {
         } else {
             findings.checkpoints.active()
         };
-        // The resume that follows a pause quotes the checkpoint, so the plan needs the checkpoint's text.
+        // The resume that follows a pause quotes the checkpoint, so the plan needs the checkpoint's
+        // text.
         if is_pausing && checkpoint != self.plan.checkpoint.as_ref() {
             self.plan.checkpoint = checkpoint.cloned();
             self.plan.save(&self.store.paths, &cycle.id)?;

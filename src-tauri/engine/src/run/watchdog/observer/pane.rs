@@ -71,7 +71,7 @@ impl Observer<'_> {
             lasted: self.activity_duration(&agent, seen.observation.now),
             screen,
             suspended: !agent.process.in_foreground(),
-            being_read: capture.being_read,
+            person_is_scrolling: capture.person_is_scrolling,
             keys_quiet: agent.process.terminal_idle(),
             stashed: reading.stashed,
             booting: cycle.spec.sweep.is_some()
@@ -80,7 +80,7 @@ impl Observer<'_> {
                     .binding
                     .as_ref()
                     .is_some_and(|binding| adapter.is_booting(binding)),
-            cramped: self.is_cramped(cycle, progress, &capture.screen),
+            pane_too_short: self.is_cramped(cycle, progress, &capture.screen),
             restarted,
             widened,
             carries_prompt: restarted
@@ -100,7 +100,8 @@ impl Observer<'_> {
         }))
     }
 
-    /// The agent in the pane. A process that we know to be the agent counts even if its adapter does not recognise it.
+    /// The agent in the pane. A process that we know to be the agent counts even if its adapter
+    /// does not recognise it.
     fn find_agent(
         &self,
         cycle: &Cycle,
@@ -240,7 +241,8 @@ impl Observer<'_> {
         }
         let record = cycle.launch.as_ref()?;
         let old_mode = record.permission_mode.as_deref()?;
-        // Once the launcher has given up, a person may have resumed the agent with flags of their own choice.
+        // Once the launcher has given up, a person may have resumed the agent with flags of their
+        // own choice.
         let was_started_by_launcher =
             record.finished.is_none() && agent.activity != Activity::Starting;
         // The launcher gives the prompt only where there is no wrapper that could change the flags.
@@ -272,7 +274,8 @@ impl Observer<'_> {
             _ => Instant::now(),
         };
         self.activity_first_seen = Some((since, first_seen));
-        // If the clock was set back, `since` is in the future. How long we have watched still counts.
+        // If the clock was set back, `since` is in the future. How long we have watched still
+        // counts.
         now.since(since).max(first_seen.elapsed())
     }
 

@@ -12,13 +12,15 @@ use crate::run::{history, sweep_slots};
 
 /// An agent reports 0.2-0.7 s after a respawn. An agent that takes longer may be showing a dialog.
 const STARTUP_LIMIT: Duration = Duration::from_millis(750);
-/// After this long in a sweep's queue we observe the pane again, so that the cycle's reason stays true.
+/// After this long in a sweep's queue we observe the pane again, so that the cycle's reason stays
+/// true.
 const SLOT_WAIT_LIMIT: Duration = Duration::from_secs(10);
 /// Nobody wakes us for a slot that is freed by an abort, or by the death of a watchdog.
 const SLOT_POLL: Duration = Duration::from_secs(2);
 
 impl Observer<'_> {
-    /// Waits for the new agent's first report. Observing the pane meanwhile would only slow the agent's start.
+    /// Waits for the new agent's first report. Observing the pane meanwhile would only slow the
+    /// agent's start.
     pub async fn wait_for_startup(&mut self, respawned: &Cycle) -> Result<()> {
         self.wake.forget();
         let began = Instant::now();
@@ -60,7 +62,8 @@ impl Observer<'_> {
     /// Returns false if the cycle's sweep has no slot for it yet.
     pub async fn take_sweep_slot(&mut self, cycle: &Cycle) -> Result<bool> {
         let has_slot = sweep_slots::take_slot(&self.store.journal, cycle).await?;
-        // Without a check of the user's, preparing is instant. The next observation can then lead straight to the respawn.
+        // Without a check of the user's, preparing is instant. The next observation can then lead
+        // straight to the respawn.
         if has_slot && !cycle.spec.has_check {
             self.prepare(cycle).await;
         }
@@ -72,7 +75,8 @@ impl Observer<'_> {
         self.pane_lock = None;
     }
 
-    /// Returns after `at_most`, or sooner if a watched file or one of the cycle's control flags changes.
+    /// Returns after `at_most`, or sooner if a watched file or one of the cycle's control flags
+    /// changes.
     pub async fn wait(&mut self, cycle: &Cycle, at_most: Duration) -> Result<()> {
         let began = Instant::now();
         loop {

@@ -1,9 +1,11 @@
-//! Catching a prompt that was surely meant as a pane or a flag. Taken as a prompt, it would act on the wrong agents.
+//! Catching a prompt that was surely meant as a pane or a flag. Taken as a prompt, it would act on
+//! the wrong agents.
 
 use clap::Command;
 use selfcycle_engine::{RefusalKind, Result, shell_words};
 
-/// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's name too.
+/// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's
+/// name too.
 const TAKE_A_PROMPT: [&str; 6] = ["refresh", "sweep", "continue", "compact", "resume", "send"];
 
 /// Words that name another job, with the command for it.
@@ -23,12 +25,14 @@ pub fn check(cli: Command, args: &[String]) -> Result<()> {
     let Some((prompt, meant)) = find(cli, args) else {
         return Ok(());
     };
-    Err(RefusalKind::BadRequest.because(format!(
-        "\"{prompt}\" would be the prompt; did you mean `selfcycle {meant}`? To send just that, put -- before it"
-)).into())
+    let advice = format!(
+        "\"{prompt}\" would be the prompt; did you mean `selfcycle {meant}`? To send just that, \
+         put -- before it"
+    );
+    Err(RefusalKind::BadRequest.because(advice).into())
 }
 
-/// If the prompt is a slip, returns the prompt and the arguments that were probably meant.
+/// If the prompt is mistyped, returns the prompt and the arguments that were probably meant.
 fn find(mut cli: Command, args: &[String]) -> Option<(String, String)> {
     let matches = cli.try_get_matches_from_mut(args).ok()?;
     let (name, matches) = matches
@@ -107,7 +111,8 @@ fn is_pane_id(word: &str) -> bool {
     }
 }
 
-/// The arguments that a word stands for, if it is a flag that has lost its dashes, or had them made a long dash.
+/// The arguments that a word stands for, if it is a flag that has lost its dashes, or had them made
+/// a long dash.
 fn as_flag(command: &Command, word: &str) -> Option<Vec<String>> {
     let bare = word.trim_start_matches(['–', '—', '−']).to_lowercase();
     let has_long_dash = word.starts_with(['–', '—', '−']);
