@@ -1,7 +1,7 @@
 //! `logs`.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use selfcycle_engine::api::log::{LogReader, event_text};
@@ -64,11 +64,10 @@ impl Logs {
         }
         // Fails for a cycle that does not exist.
         self.cycle_has_ended(api).await?;
-        let reader = LogReader::new(api, filter, self.limit.max(1)).await?;
         if self.follow {
-            self.follow(api, reader, output).await?;
+            self.follow(api, filter, output).await?;
         } else {
-            print_all(reader, output).await?;
+            print_all(self.reader(api, filter).await?, output).await?;
         }
         Ok(Exit::Ok)
     }
@@ -84,8 +83,15 @@ impl Logs {
         }
     }
 
-    async fn follow(&self, api: &Api, mut reader: LogReader<'_>, output: Output) -> Result<()> {
+    async fn reader<'a>(&self, api: &'a Api, filter: LogFilter) -> Result<LogReader<'a>> {
+        LogReader::new(api, filter, self.limit.max(1)).await
+    }
+
+    /// With `--pane`, goes on to each new agent that comes to the pane.
+    async fn follow(&self, api: &Api, mut filter: LogFilter, output: Output) -> Result<()> {
         let changes = api.changes();
+        let mut reader = self.reader(api, filter.clone()).await?;
+        let mut pane_checked_at = Instant::now();
         loop {
             // Read before the events, so that the cycle's last event cannot be missed.
             let has_ended = self.cycle_has_ended(api).await?;
@@ -96,9 +102,21 @@ impl Logs {
             if !is_being_read || (page.is_empty() && has_ended) {
                 return Ok(());
             }
-            if page.is_empty() {
-                changes.wait(POLL).await;
+            if !page.is_empty() {
+                continue;
             }
+            if let Some(pane) = self.pane.clone()
+                && pane_checked_at.elapsed() >= POLL
+            {
+                pane_checked_at = Instant::now();
+                let agent = api.call(calls::AgentInPane { pane }).await?;
+                if agent.is_some() && agent != filter.agent {
+                    filter.agent = agent;
+                    reader = self.reader(api, filter.clone()).await?;
+                    continue;
+                }
+            }
+            changes.wait(POLL).await;
         }
     }
 

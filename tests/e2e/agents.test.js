@@ -151,3 +151,24 @@ scenario("proceed is refused behind a cycle that is acting, and so cuts off no t
   await world.reaches(refresh, "done");
   assert.doesNotMatch((await pane.prompts()).at(-1).text, /interrupted/);
 });
+
+scenario("a follower of a pane's log goes on to the next agent in that pane", async (world) => {
+  const pane = await world.agent();
+  await world.reaches(await world.arm("send", pane, "for the first agent"), "done");
+  const follower = world.background("logs", "--follow", "--pane", pane.name);
+  await follower.says(/done: /);
+
+  await pane.ready();
+  await pane.say("/exit");
+  await pane.shell("claude --permission-mode manual");
+  await pane.ready();
+  const cycle = await world.arm("send", pane, "for the second agent");
+  await follower.says(new RegExp(cycle));
+});
+
+scenario("a dry run and a relaunch stop at a mistake in the config, as a real sweep does", async (world) => {
+  world.configure("[limits\n");
+  for (const args of [["sweep"], ["sweep", "--dry-run"], ["relaunch"]]) {
+    assert.equal((await world.cli(...args)).code, 2, args.join(" "));
+  }
+});

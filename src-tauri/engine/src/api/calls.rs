@@ -71,8 +71,11 @@ crate::calls! {
         = history::require_cycle(&api.store.journal, &id).await?.into();
 
     /// What a sweep would do with each agent. Arms nothing.
-    preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice>
-        = sweep::preview(&api.store, &request, None).await?;
+    preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice> = {
+        // A mistake in the config would stop the real sweep.
+        api.config()?;
+        sweep::preview(&api.store, &request, None).await?
+    };
 
     /// `will_wait` if the caller is going to wait until the sweep has ended.
     start_sweep(StartSweep { request: SweepRequest, will_wait: bool }) -> StartedSweep = {
@@ -172,8 +175,11 @@ crate::calls! {
         = doctor::probe().await;
 
     /// Asks the app and `watch` to restart. Returns those that were running.
-    relaunch(Relaunch {}) -> Vec<Role>
-        = instance::request_relaunch(&api.store.paths).await?;
+    relaunch(Relaunch {}) -> Vec<Role> = {
+        // Neither restarts while the config has a mistake.
+        api.config()?;
+        instance::request_relaunch(&api.store.paths).await?
+    };
 }
 
 /// To a person or an agent, a store that fails is one more reason why nothing was armed.

@@ -169,6 +169,10 @@ impl FleetSnapshot {
     }
 
     fn no_such_session(&self, start: &str) -> Refusal {
+        // The agent may be in a pane that is out of reach.
+        if let Some(problem) = self.problems.first() {
+            return RefusalKind::MultiplexerUnreachable.because(problem);
+        }
         let commands: Vec<_> = self
             .lost
             .iter()
@@ -243,8 +247,11 @@ impl PaneReader<'_> {
                 summary.set_agent(&remembered.agent);
                 outdated.extend(remembered.changed_settings);
             }
-            // A folder's name could be another agent's, but the pane's id cannot.
-            None => summary.name = Some(pane.id.clone()),
+            None => {
+                // A folder's name could be another agent's, but the pane's id cannot.
+                summary.name = Some(pane.id.clone());
+                summary.exempt = self.is_pane_exempt(&summary.key).await;
+            }
         }
 
         for cause in &mut outdated {
@@ -270,6 +277,11 @@ impl PaneReader<'_> {
             unusable,
             summary,
         }
+    }
+
+    async fn is_pane_exempt(&mut self, pane_key: &str) -> bool {
+        let is_exempt = self.journal.is_pane_exempt(pane_key).await;
+        or_report(is_exempt.map_err(Error::from), &mut self.problems)
     }
 
     /// `lost` is the agent that a refresh would bring back here.
@@ -315,8 +327,7 @@ impl PaneReader<'_> {
                 }
             }
         }
-        let is_pane_exempt = self.journal.is_pane_exempt(&summary.key).await;
-        summary.exempt |= or_report(is_pane_exempt.map_err(Error::from), &mut self.problems);
+        summary.exempt |= self.is_pane_exempt(&summary.key).await;
         PaneEntry {
             pane,
             agent: None,

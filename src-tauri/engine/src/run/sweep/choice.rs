@@ -511,6 +511,22 @@ mod tests {
     }
 
     #[test]
+    fn a_conversation_that_may_be_in_a_pane_out_of_reach_is_worth_asking_for_again() {
+        let fleet = FleetSnapshot {
+            problems: vec!["cmux does not answer".into()],
+            ..FleetSnapshot::default()
+        };
+        let request = SweepRequest {
+            pick: Pick::Named(vec!["5cc4".into()]),
+            ..SweepRequest::new(SweepKind::Restore)
+        };
+        assert_eq!(
+            verdicts(&request, &situation(&fleet)),
+            Err(RefusalKind::MultiplexerUnreachable)
+        );
+    }
+
+    #[test]
     fn a_restore_refuses_an_agent_that_could_not_come_back_and_an_unknown_conversation() {
         let mut lost = crashed("api");
         lost.record.obstacle = Some("its flags have a secret".into());
