@@ -117,7 +117,10 @@ impl Machine {
     /// The action then uses up none of its tries, and typing goes on from the same piece.
     pub fn retract(&mut self) {
         self.progress = self.earlier_progress.clone();
+        // What we saw in the box stays true.
+        let is_past_echo = self.memory.keyboard.is_past_echo;
         self.memory = self.earlier_memory.clone();
+        self.memory.keyboard.is_past_echo |= is_past_echo;
     }
 
     /// Decides the next action. Journal [`Machine::progress`] before performing the action.

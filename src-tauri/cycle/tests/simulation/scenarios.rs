@@ -337,3 +337,18 @@ fn a_second_start_with_more_power_is_stopped_while_the_prompt_waits_to_be_typed(
     assert!(reason(&world).starts_with("the agent came back as root, so it was stopped"));
     assert!(world.transcript.is_empty());
 }
+
+#[test]
+fn keys_that_died_with_a_relaunched_agent_are_typed_again_at_once() {
+    let mut world = armed(CycleMode::Refresh, &[Fault::Wrap { widens: false }]);
+    while times_of(&world, Action::Type(0)).is_empty() {
+        world.run_for(Duration::from_millis(10));
+    }
+    world.inflict(Fault::KillAgent);
+    // A watchdog that sees the pane empty gives up, so this one must miss that moment.
+    world.run_between_looks(Duration::from_millis(250));
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Done, "{}", reason(&world));
+    assert_eq!(world.progress.typings, 2);
+    assert!(world.elapsed() < Duration::from_mins(1));
+}

@@ -229,6 +229,11 @@ impl World {
     pub fn run_unwatched(&mut self, span: Duration) {
         self.machine = None;
         self.holds_lock = false;
+        self.run_between_looks(span);
+    }
+
+    /// The watchdog lives on, but is too slow to observe anything for this long.
+    pub fn run_between_looks(&mut self, span: Duration) {
         self.next_look = self.now + span.as_millis() as i64;
         self.run_for(span);
     }
