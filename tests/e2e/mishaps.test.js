@@ -153,9 +153,10 @@ scenario(
 
 scenario("a mistake in the config stops only the commands that use the config", async (world) => {
   world.configure("[limits]\nhold_secs = soon");
-  for (const command of [["list"], ["status"], ["logs"], ["checkpoints"], ["restore", "--dry-run"]]) {
+  for (const command of [["list"], ["status"], ["logs"], ["checkpoints"]]) {
     assert.equal((await world.cli(...command)).code, 0, command[0]);
   }
   assert.match((await world.cli("proceed", "--pane", "%0")).stdout, /No cycle is open/);
   assert.equal((await world.cli("refresh", "--pane", "%0")).code, 2);
+  assert.equal((await world.cli("restore", "--dry-run")).code, 2);
 });
