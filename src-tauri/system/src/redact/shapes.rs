@@ -19,25 +19,54 @@ const SHORTEST_KEY_ROW: usize = 60;
 /// What stands before a row's text on a screen, or in a quotation.
 const GUTTER: [char; 6] = [' ', '\t', '\u{a0}', '│', '|', '⎿'];
 
-/// The first capture group of each pattern is the secret.
-///
-/// We use `regex-lite` because short commands compile these patterns on every run: 0.25 ms, against
-/// 2 ms or more with `regex`. The price is a slower search: 46 ms for a 100 KB prompt, against 2
-/// ms.
-static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    [
-        r"\b((?:sk|rk)[-_][A-Za-z0-9_-]{16,}|(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}|(?:xox[a-z]|glpat)-[A-Za-z0-9_-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,})".into(),
-        r"(?:[Bb]earer|Basic) +([A-Za-z0-9._~+/=-]{12,})".into(),
-        r"://[^\s:/@]*:([^\s@/]+)@".into(),
-        format!(r#"(?i)(?:{SECRET_WORDS})[a-z_-]*(?:=|["']: *)["']?([^\s"',;&}}]{{{SHORTEST_SECRET},}})"#),
-        r#"(?i)--[a-z-]*(?:api-key|token|secret|password)\s+["']?([^\s"'-][^\s"']{5,})"#.into(),
-        format!(r#"\bX-[A-Za-z-]+: *([^\s"']{{{SHORTEST_SECRET},}})"#),
-        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|$)".into(),
-    ]
-    .iter()
-    .map(|pattern: &String| Regex::new(pattern).expect("the patterns are fixed and tested"))
-    .collect()
-});
+/// A pattern whose first capture group is the secret.
+struct Shape {
+    /// Every match has one of these `|`-separated texts, in some case. Most texts have none, and
+    /// then the pattern is neither compiled nor run.
+    hints: &'static str,
+    /// `regex-lite` compiles these in 0.25 ms, and `regex` in 2 ms or more, which every short
+    /// command would pay.
+    pattern: LazyLock<Regex>,
+}
+
+macro_rules! shape {
+    ($hints:expr, $pattern:expr) => {
+        Shape {
+            hints: $hints,
+            pattern: LazyLock::new(|| Regex::new($pattern).expect("a fixed, tested pattern")),
+        }
+    };
+}
+
+static SHAPES: [Shape; 7] = [
+    shape!(
+        "sk-|sk_|rk-|rk_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|npm_|hf_|xox|glpat-|akia|asia|aiza|eyj",
+        r"\b((?:sk|rk)[-_][A-Za-z0-9_-]{16,}|(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}|(?:xox[a-z]|glpat)-[A-Za-z0-9_-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,})"
+    ),
+    shape!(
+        "bearer |basic ",
+        r"(?:[Bb]earer|Basic) +([A-Za-z0-9._~+/=-]{12,})"
+    ),
+    shape!("@", r"://[^\s:/@]*:([^\s@/]+)@"),
+    shape!(
+        SECRET_WORDS,
+        &format!(
+            r#"(?i)(?:{SECRET_WORDS})[a-z_-]*(?:=|["']: *)["']?([^\s"',;&}}]{{{SHORTEST_SECRET},}})"#
+        )
+    ),
+    shape!(
+        "api-key|token|secret|password",
+        r#"(?i)--[a-z-]*(?:api-key|token|secret|password)\s+["']?([^\s"'-][^\s"']{5,})"#
+    ),
+    shape!(
+        "x-",
+        &format!(r#"\bX-[A-Za-z-]+: *([^\s"']{{{SHORTEST_SECRET},}})"#)
+    ),
+    shape!(
+        "-----begin ",
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|$)"
+    ),
+];
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\b([A-Z][A-Z0-9_]+)=["']?([^\s"';&]+)"#).expect("the pattern is fixed and tested")
@@ -45,10 +74,11 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where the text has something shaped like a token, a password or a private key.
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let found = PATTERNS
+    let lowercase = text.to_ascii_lowercase();
+    SHAPES
         .iter()
-        .flat_map(move |pattern| pattern.captures_iter(text));
-    found
+        .filter(move |shape| shape.hints.split('|').any(|hint| lowercase.contains(hint)))
+        .flat_map(move |shape| shape.pattern.captures_iter(text))
         .filter_map(|groups| groups.get(1))
         .map(|secret| secret.range())
 }
@@ -73,7 +103,8 @@ pub fn secrets(text: &str) -> Vec<Range<usize>> {
 }
 
 fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
-    ASSIGNMENT.captures_iter(text).filter_map(|groups| {
+    let assignments = text.contains('=').then(|| ASSIGNMENT.captures_iter(text));
+    assignments.into_iter().flatten().filter_map(|groups| {
         let value = groups.get(2)?;
         let is_secret =
             looks_random(value.as_str()) && !variables::is_harmless(&groups[1], value.as_str());
@@ -155,9 +186,10 @@ fn unwrap_rows(text: &str, secrets: &[Range<usize>]) -> Option<(String, Vec<usiz
             .get(index + 1)
             .and_then(|next| text[next.clone()].split(' ').next())
             .unwrap_or_default();
-        let starts_assignment = ASSIGNMENT
-            .find(next_word)
-            .is_some_and(|found| found.start() == 0);
+        let starts_assignment = next_word.contains('=')
+            && ASSIGNMENT
+                .find(next_word)
+                .is_some_and(|found| found.start() == 0);
         let starts_secret = rows
             .get(index + 1)
             .is_some_and(|next| secret_starts.contains(&next.start));
