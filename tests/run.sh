@@ -22,6 +22,7 @@ seed=${SELFCYCLE_SEED:-$((16#$(git rev-parse --short=6 HEAD 2>/dev/null || echo 
 suite=usual
 oldest_tmux=3.2a
 latest_release=0ee7365
+release_folder=$PWD/target/releases/$latest_release
 
 # Only the window's tests need the app, and with it Tauri and the desktop's packages.
 prepare() {
@@ -69,8 +70,10 @@ benchmarks() {
   local name missed=0
   [ $# != 0 ] || set -- cycles fleet log app
   cargo build --release --locked
+  [[ " $* " != *" release "* ]] || build_release release --release
   for name; do
-    tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" SELFCYCLE_ON_DISK=1 node "tests/bench/$name.js" || missed=1
+    tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" SELFCYCLE_ON_DISK=1 \
+      SELFCYCLE_RELEASED="$release_folder/target/release" node "tests/bench/$name.js" || missed=1
   done
   return $missed
 }
@@ -105,15 +108,18 @@ on_tmux() {
   SELFCYCLE_TMUX=$program node_tests SELFCYCLE_NO_CMUX=1 SELFCYCLE_OLDEST_TMUX="$oldest" "$@"
 }
 
+# Builds the latest release's command line from git. Takes the profile's folder, and Cargo's flags.
+build_release() {
+  [ ! -x "$release_folder/target/$1/selfcycle" ] || return 0
+  git cat-file -e "$latest_release^{commit}" || fail "this builds release $latest_release; run \`git fetch --unshallow\`"
+  mkdir -p "$release_folder"
+  git archive "$latest_release" | tar -x -C "$release_folder"
+  (cd "$release_folder" && cargo build --locked --no-default-features --target-dir target "${@:2}")
+}
+
 from_release() {
-  local folder=$PWD/target/releases/$latest_release
-  if [ ! -x "$folder/target/debug/selfcycle" ]; then
-    git cat-file -e "$latest_release^{commit}" || fail "this builds release $latest_release; run \`git fetch --unshallow\`"
-    mkdir -p "$folder"
-    git archive "$latest_release" | tar -x -C "$folder"
-    (cd "$folder" && cargo build --locked --no-default-features --features pause-points --target-dir target)
-  fi
-  node_tests SELFCYCLE_RELEASED="$folder/target/debug/selfcycle" tests/upgrade/*.test.js
+  build_release debug --features pause-points
+  node_tests SELFCYCLE_RELEASED="$release_folder/target/debug/selfcycle" tests/upgrade/*.test.js
 }
 
 quick() {

@@ -47,8 +47,10 @@ export class World {
   cleanups = [];
   #servers = new Set();
 
-  static async create() {
+  /** `ownPrograms` is the folder of the Selfcycle that this world has installed. */
+  static async create(ownPrograms = programs) {
     const world = new World();
+    world.programs = ownPrograms;
     await world.model.start();
     world.#furnish();
     return world;
@@ -77,7 +79,7 @@ export class World {
     };
     this.state = path.join(this.env.SELFCYCLE_HOME, "state");
     fs.symlinkSync(realAgent, path.join(this.bin, "claude"));
-    fs.symlinkSync(path.join(programs, "selfcycle"), path.join(this.bin, "selfcycle"));
+    fs.symlinkSync(path.join(this.programs, "selfcycle"), path.join(this.bin, "selfcycle"));
     // A login shell would otherwise take the machine's PATH, and with it any agent installed there.
     this.write("home/.bash_profile", `export PATH='${this.env.PATH}' PS1='shell$ '\n`);
     this.write("home/.bashrc", "PS1='shell$ '\n");
@@ -228,7 +230,11 @@ export class World {
   /** Runs the CLI. The last argument may be options for the process. */
   cli(...args) {
     const { env, ...options } = typeof args.at(-1) === "object" ? args.pop() : {};
-    return run(path.join(programs, "selfcycle"), args, { cwd: this.home, ...options, env: { ...this.env, ...env } });
+    return run(path.join(this.programs, "selfcycle"), args, {
+      cwd: this.home,
+      ...options,
+      env: { ...this.env, ...env },
+    });
   }
 
   /** Starts the CLI. Its process has `output` so far, `says(pattern)`, and a promise of its exit `code`. */
