@@ -91,7 +91,7 @@ impl Logs {
     async fn follow(&self, api: &Api, mut filter: LogFilter, output: Output) -> Result<()> {
         let changes = api.changes();
         let mut reader = self.reader(api, filter.clone()).await?;
-        let mut pane_checked_at = Instant::now();
+        let mut last_pane_check = (Instant::now(), reader.position());
         loop {
             // Read before the events, so that the cycle's last event cannot be missed.
             let has_ended = self.cycle_has_ended(api).await?;
@@ -105,10 +105,13 @@ impl Logs {
             if !page.is_empty() {
                 continue;
             }
+            // A new agent has nothing to show until the log has grown.
+            let (checked_at, checked_position) = last_pane_check;
             if let Some(pane) = self.pane.clone()
-                && pane_checked_at.elapsed() >= POLL
+                && reader.position() != checked_position
+                && checked_at.elapsed() >= POLL
             {
-                pane_checked_at = Instant::now();
+                last_pane_check = (Instant::now(), reader.position());
                 let agent = api.call(calls::AgentInPane { pane }).await?;
                 if agent.is_some() && agent != filter.agent {
                     filter.agent = agent;

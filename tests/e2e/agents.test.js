@@ -165,10 +165,3 @@ scenario("a follower of a pane's log goes on to the next agent in that pane", as
   const cycle = await world.arm("send", pane, "for the second agent");
   await follower.says(new RegExp(cycle));
 });
-
-scenario("a dry run and a relaunch stop at a mistake in the config, as a real sweep does", async (world) => {
-  world.configure("[limits\n");
-  for (const args of [["sweep"], ["sweep", "--dry-run"], ["relaunch"]]) {
-    assert.equal((await world.cli(...args)).code, 2, args.join(" "));
-  }
-});

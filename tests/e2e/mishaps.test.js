@@ -160,3 +160,10 @@ scenario("a mistake in the config stops only the commands that use the config", 
   assert.equal((await world.cli("refresh", "--pane", "%0")).code, 2);
   assert.equal((await world.cli("restore", "--dry-run")).code, 2);
 });
+
+scenario("a dry run and a relaunch stop at a mistake in the config, as a real sweep does", async (world) => {
+  world.configure("[limits\n");
+  for (const args of [["sweep"], ["sweep", "--dry-run"], ["relaunch"]]) {
+    assert.equal((await world.cli(...args)).code, 2, args.join(" "));
+  }
+});

@@ -36,6 +36,11 @@ pub trait Presence: Sync {
     fn may_return(&self, agent: &KnownAgent) -> bool {
         agent.record.is_some()
     }
+
+    /// Whether a cycle, or anything that `may_return` knows of, could bring the agent back.
+    fn is_expected_back(&self, agent: &KnownAgent) -> bool {
+        agent.has_open_cycle || self.may_return(agent)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -107,8 +112,7 @@ pub fn keeps_its_name(agent: &KnownAgent, presence: &dyn Presence) -> bool {
     agent
         .process
         .is_some_and(|process| presence.is_alive(process))
-        || agent.has_open_cycle
-        || presence.may_return(agent)
+        || presence.is_expected_back(agent)
 }
 
 /// The names that an agent in this folder may get, best first: `api`, `api-2`, `api-3` and so on.

@@ -118,9 +118,9 @@ impl Machine {
     pub fn retract(&mut self) {
         self.progress = self.earlier_progress.clone();
         // What we saw in the box stays true.
-        let is_past_echo = self.memory.keyboard.is_past_echo;
+        let echo_is_settled = self.memory.keyboard.echo_is_settled;
         self.memory = self.earlier_memory.clone();
-        self.memory.keyboard.is_past_echo |= is_past_echo;
+        self.memory.keyboard.echo_is_settled |= echo_is_settled;
     }
 
     /// Decides the next action. Journal [`Machine::progress`] before performing the action.

@@ -27,7 +27,7 @@ pub(super) struct Keyboard {
     pub entered: usize,
     last_key: Option<Time>,
     /// The box has shown text since we began, or the process that got our keys has gone.
-    pub is_past_echo: bool,
+    pub echo_is_settled: bool,
     /// This watchdog pressed Enter itself, as opposed to an earlier watchdog that died.
     pressed: bool,
     /// The text stayed in the box after our last Enter for longer than an accepted Enter takes.
@@ -46,7 +46,7 @@ impl Keyboard {
     fn in_flight(&self, screen: &ScreenState) -> bool {
         self.entered > 0
             && (*screen == ScreenState::Ours(Typed::Behind)
-                || (*screen == ScreenState::Empty && !self.is_past_echo))
+                || (*screen == ScreenState::Empty && !self.echo_is_settled))
     }
 }
 
@@ -92,7 +92,7 @@ impl Machine {
             return self.without_agent(seen, CycleState::Running);
         };
         // The launcher has started the agent again, so the keys that we sent died with the old process.
-        self.memory.keyboard.is_past_echo |= agent.activity == Activity::Starting;
+        self.memory.keyboard.echo_is_settled |= agent.activity == Activity::Starting;
         if let Some(wait) = self.obstacle_to_keys(seen, agent) {
             return wait;
         }
@@ -107,7 +107,7 @@ impl Machine {
             return Decision::running("waiting for the compaction to finish")
                 .look_after(look::LATER);
         }
-        self.memory.keyboard.is_past_echo |= agent.screen != ScreenState::Empty;
+        self.memory.keyboard.echo_is_settled |= agent.screen != ScreenState::Empty;
         let keyboard = &self.memory.keyboard;
         if keyboard.in_flight(&agent.screen) {
             let look = if keyboard.since_last_key(seen.now) < ECHO_SLOW {

@@ -34,6 +34,11 @@ impl<'a> LogReader<'a> {
         })
     }
 
+    /// The id of the last event that has been read or skipped. It grows with any new event.
+    pub fn position(&self) -> i64 {
+        self.position
+    }
+
     /// Empty at the log's end.
     pub async fn next_page(&mut self) -> Result<Vec<Event>> {
         let end = self.journal.last_event_id().await?;

@@ -65,27 +65,22 @@ pub async fn set_exempt(
         format!("{} is no longer exempt from the rules", pane.id)
     };
     let event = NewEvent::plain(Level::Info, &message);
-    let is_meant = match &agent {
-        Some(agent) => {
-            expected.is_some() || target.agent.is_some() || is_expected_back(agent, pane).await?
-        }
-        None => false,
-    };
     let pane_key = pane.address.handle().key();
-    match agent {
+    if let Some(agent) = agent {
+        let is_present = expected.is_some() || target.agent.is_some();
         // A removal also reaches an agent that has ended, because the agent could be resumed.
-        Some(agent) if is_meant || (agent.exempt && !exempt) => {
+        let is_removal = agent.exempt && !exempt;
+        if is_present || is_removal || is_expected_back(&agent, pane).await? {
             journal.set_pane_exempt(&pane_key, false).await?;
             journal
                 .set_exempt(&agent.id, exempt, event.about_agent(&agent.id))
                 .await?;
-        }
-        // In a pane whose agent has ended for good, the person means whichever agent comes next.
-        _ => {
-            journal.set_pane_exempt(&pane_key, exempt).await?;
-            journal.log(None, event).await?;
+            return Ok(pane.id.clone());
         }
     }
+    // In a pane whose agent has ended for good, the person means whichever agent comes next.
+    journal.set_pane_exempt(&pane_key, exempt).await?;
+    journal.log(None, event).await?;
     Ok(pane.id.clone())
 }
 
@@ -103,7 +98,7 @@ async fn is_expected_back(agent: &KnownAgent, pane: &PaneInfo) -> Result<bool> {
     let presence = ExpectedBack {
         resumable: resumable.as_slice(),
     };
-    Ok(agent.has_open_cycle || presence.may_return(agent))
+    Ok(presence.is_expected_back(agent))
 }
 
 /// Refuses to act if the pane no longer has the agent that the caller saw there.

@@ -74,10 +74,12 @@ impl FleetSnapshot {
         let resumable: Vec<SessionId> = empty_panes
             .filter_map(|(pane, _)| Some(pane.tracked.as_ref()?.session_id.clone()?.into()))
             .collect();
+        let exempt_panes = store.journal.exempt_panes().await.map_err(Error::from);
         let mut reader = PaneReader {
             journal: &store.journal,
             table: &table,
             remembered: &remembered,
+            exempt_panes: or_report(exempt_panes, &mut problems),
             presence: ExpectedBack {
                 resumable: &resumable,
             },
@@ -210,6 +212,7 @@ struct PaneReader<'a> {
     journal: &'a Journal,
     table: &'a ProcessTable,
     remembered: &'a [KnownAgent],
+    exempt_panes: Vec<String>,
     presence: ExpectedBack<'a>,
     versions: InstalledVersions,
     problems: Vec<String>,
@@ -250,7 +253,7 @@ impl PaneReader<'_> {
             None => {
                 // A folder's name could be another agent's, but the pane's id cannot.
                 summary.name = Some(pane.id.clone());
-                summary.exempt = self.is_pane_exempt(&summary.key).await;
+                summary.exempt = self.exempt_panes.contains(&summary.key);
             }
         }
 
@@ -277,11 +280,6 @@ impl PaneReader<'_> {
             unusable,
             summary,
         }
-    }
-
-    async fn is_pane_exempt(&mut self, pane_key: &str) -> bool {
-        let is_exempt = self.journal.is_pane_exempt(pane_key).await;
-        or_report(is_exempt.map_err(Error::from), &mut self.problems)
     }
 
     /// `lost` is the agent that a refresh would bring back here.
@@ -327,7 +325,7 @@ impl PaneReader<'_> {
                 }
             }
         }
-        summary.exempt |= self.is_pane_exempt(&summary.key).await;
+        summary.exempt |= self.exempt_panes.contains(&summary.key);
         PaneEntry {
             pane,
             agent: None,

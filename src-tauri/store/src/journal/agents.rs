@@ -207,9 +207,10 @@ impl Journal {
         Ok(())
     }
 
-    pub async fn is_pane_exempt(&self, pane_key: &str) -> Result<bool> {
-        let query = sqlx::query("SELECT 1 FROM pane_exemptions WHERE pane_key = ?").bind(pane_key);
-        Ok(query.fetch_optional(&self.pool).await?.is_some())
+    /// The keys of the panes that have an exemption of their own.
+    pub async fn exempt_panes(&self) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar("SELECT pane_key FROM pane_exemptions");
+        Ok(query.fetch_all(&self.pool).await?)
     }
 
     /// The agents that share the binding's conversation or its process, newest first.
