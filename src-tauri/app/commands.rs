@@ -68,6 +68,7 @@ async fn reply_from_background(
     match in_background(work).await {
         Ok(reply) => Ok(reply?),
         Err(panic) => Err(Failure {
+            losses: Vec::new(),
             refusal: None,
             message: panic.to_string(),
         }),

@@ -10,6 +10,7 @@ mod state;
 mod tray;
 mod window;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -49,7 +50,8 @@ fn main() -> ExitCode {
     } else if let Some(started) = block_on(start(&args)).transpose() {
         run(started).map_err(|error| error.to_string())
     } else {
-        println!(
+        let _ = writeln!(
+            std::io::stdout(),
             "Selfcycle is already running, and now has this terminal's access to cmux, if any."
         );
         Ok(())
@@ -57,7 +59,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("selfcycle-app: {error}");
+            let _ = writeln!(std::io::stderr(), "selfcycle-app: {error}");
             ExitCode::FAILURE
         }
     }

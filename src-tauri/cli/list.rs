@@ -103,7 +103,7 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
     }
     // A problem of the whole multiplexer is printed once, at the end.
     if let Some(why) = &pane.refusal
-        && (agent.is_some() || tracked.is_some())
+        && (agent.as_ref().is_some_and(|agent| !agent.teammate) || tracked.is_some())
         && !fleet.problems.contains(why)
     {
         remarks.push(format!("{id} cannot be refreshed: {why}"));

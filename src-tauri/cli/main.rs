@@ -34,7 +34,7 @@ use selfcycle_engine::api::Api;
 use selfcycle_engine::run::messages::hook;
 use selfcycle_engine::run::spawner::{self, Program};
 use selfcycle_engine::run::sweep::sweeper;
-use selfcycle_engine::run::{launcher, runtime, watchdog};
+use selfcycle_engine::run::{launcher, recovery, runtime, watchdog};
 use selfcycle_engine::{AgentKind, CycleId, Paths, Result, SweepId};
 use serde_json::json;
 
@@ -75,6 +75,8 @@ enum Command {
     Launcher { state: PathBuf, cycle: CycleId },
     #[command(name = spawner::SWEEPER_COMMAND, hide = true)]
     Sweeper { state: PathBuf, sweep: SweepId },
+    #[command(name = spawner::RECOVER_COMMAND, hide = true)]
+    Recover { state: PathBuf },
     #[command(name = selfcycle_engine::HOOK_COMMAND, hide = true)]
     Hook {
         #[arg(default_value_t)]
@@ -136,6 +138,10 @@ enum ApiCommand {
 }
 
 fn main() -> ExitCode {
+    if let Some((state, cycle)) = launcher::job_in_environment() {
+        launcher::main(state, &cycle);
+        return ExitCode::SUCCESS;
+    }
     let Cli { json, command } = parse_or_exit();
     let output = Output { json };
     let outcome = match command {
@@ -152,6 +158,7 @@ fn main() -> ExitCode {
             is_replacement,
         } => watchdog::main(state, &cycle, is_replacement).map(|()| Exit::Ok),
         Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
+        Command::Recover { state } => recovery::main(state).map(|()| Exit::Ok),
         Command::Launcher { state, cycle } => {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)

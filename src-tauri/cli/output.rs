@@ -48,13 +48,14 @@ impl Output {
     }
 
     pub fn error(self, error: &Error) -> Exit {
-        let reason = error.to_string();
+        let reason = fit_to_print(&error.to_string());
         if let Error::Refused(refusal) = error {
             let reply = json!({
                 "armed": false,
                 "refusal": reason,
                 "kind": refusal.kind,
                 "can_retry": refusal.kind.can_retry(),
+                "losses": refusal.losses,
             });
             self.show(&reply, || {
                 format!("SELFCYCLE_ABORT {}", reason.replace(['\n', '\r'], " "))
@@ -71,6 +72,31 @@ impl Output {
             Exit::Otherwise
         }
     }
+}
+
+/// An error may quote anything that the user gave, such as escape sequences or an enormous line.
+fn fit_to_print(message: &str) -> String {
+    const LONGEST_LINE: usize = 2000;
+    let escaped = |character: char| {
+        if character.is_control() {
+            character.escape_default().to_string()
+        } else {
+            character.into()
+        }
+    };
+    let shown_line = |line: &str| {
+        let start: String = line.chars().take(LONGEST_LINE).map(escaped).collect();
+        if line.chars().nth(LONGEST_LINE).is_some() {
+            start + "…"
+        } else {
+            start
+        }
+    };
+    message
+        .lines()
+        .map(shown_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn table<const COLUMNS: usize>(

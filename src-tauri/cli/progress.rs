@@ -1,6 +1,7 @@
 //! `--wait`: showing progress on standard error until a cycle or a sweep has ended.
 
 use std::fmt::Display;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -38,7 +39,7 @@ pub async fn wait<Id: Awaited + Display>(
             ended.map(Some)
         }
         _ = tokio::signal::ctrl_c() => {
-            eprintln!("\nThe {noun} goes on. To cancel it, run `selfcycle abort {id}`.");
+            let _ = writeln!(io::stderr(), "\nThe {noun} goes on. To cancel it, run `selfcycle abort {id}`.");
             Ok(None)
         }
     }
@@ -47,7 +48,7 @@ pub async fn wait<Id: Awaited + Display>(
 fn show(bar: &ProgressBar, step: Step, output: Output) {
     // The bar is hidden where standard error is no terminal. A log then gets each step once.
     if bar.is_hidden() && !output.json && bar.message() != step.text {
-        eprintln!("{}", step.text);
+        let _ = writeln!(io::stderr(), "{}", step.text);
     }
     if let Some((finished, total)) = step.count {
         bar.set_style(

@@ -164,6 +164,12 @@ pub fn heading(cycle: &CycleSummary) -> String {
 
 fn opening_lines(cycle: &CycleSummary) -> Vec<String> {
     let mut lines = vec![heading(cycle)];
+    if !cycle.would_end.is_empty() {
+        lines.push(format!(
+            "  `proceed` would end {}.",
+            cycle.would_end.join(", and ")
+        ));
+    }
     if !cycle.state.is_final() && cycle.watchdog_pid.is_none() {
         lines.push("  Its watchdog has died. Run `selfcycle doctor` to finish it.".into());
     }
@@ -186,6 +192,16 @@ fn brief_text(CycleWithLog { cycle, log }: &CycleWithLog) -> String {
 fn full_text(CycleWithLog { cycle, log }: &CycleWithLog) -> String {
     let mut lines = opening_lines(cycle);
     lines.extend(log.iter().map(|event| event_lines(event, &time_of(event))));
+    if !cycle.compared.is_empty() {
+        lines.push("Compared with the old agent:".into());
+    }
+    for finding in &cycle.compared {
+        let aspect = finding.aspect.to_string();
+        lines.push(format!(
+            "  {aspect:16} {}: {}",
+            finding.likeness, finding.detail
+        ));
+    }
     if let Some(prompt) = &cycle.prompt {
         lines.push(format!("Prompt:\n{prompt}"));
     }

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { agents } from "../rig/fleet.js";
 import { killServer } from "../rig/lost.js";
 import { onBoth, scenario } from "../rig/scenario.js";
-import { kill, until } from "../rig/system.js";
+import { killWithGuard, until } from "../rig/system.js";
 
 /** The prompts of the cycles that `status --pane` shows, oldest first. */
 async function history(world, pane) {
@@ -67,18 +67,18 @@ onBoth("an agent is the same after /clear and a restart, and its successor in th
   // The conversation changes while a refresh holds, and no list sees that.
   const { sessionId } = await pane.agent();
   await pane.draft("/clear");
-  const refresh = await world.arm("refresh", pane, "after");
+  const refresh = await world.arm("refresh", pane);
   await world.reaches(refresh, "holding", /draft/);
   await pane.press("Enter");
   await world.reaches(refresh, "done");
   assert.notEqual((await pane.agent()).sessionId, sessionId);
   assert.deepEqual(await identity(world, pane), original);
-  assert.deepEqual(await history(world, pane), ["before", "after"]);
+  assert.deepEqual(await history(world, pane), ["before", null]);
 
   await pane.ready();
   await pane.say("/exit");
   await pane.shows(/shell\$\n$/);
-  assert.deepEqual(await history(world, pane), ["before", "after"]);
+  assert.deepEqual(await history(world, pane), ["before", null]);
   await pane.shell("claude");
   await pane.ready();
   assert.deepEqual(await history(world, pane), []);
@@ -112,7 +112,7 @@ onBoth("an agent's cycles run in the order in which they were armed, even past a
   const ids = [];
   for (const mode of ["refresh", "compact", "send"]) ids.push(await world.arm(mode, pane, `after the ${mode}`));
   await world.reaches(ids[2], "holding", new RegExp(`an earlier cycle of this agent to finish: ${ids[0]}`));
-  await kill((await world.cycle(ids[1])).watchdog_pid);
+  await killWithGuard((await world.cycle(ids[1])).watchdog_pid);
   world.model.release("turn");
   await world.reaches(ids[2], "done");
   const delivered = (await pane.prompts("[selfcycle ")).map(({ text }) => text);

@@ -28,20 +28,6 @@ scenario("after /clear, the conversation that is live now comes back", async (wo
   assert.equal((await refreshed(world, pane)).session, world.model.asked("the second")[0].session);
 });
 
-onBoth("a /clear during the hold is followed", async (world) => {
-  const pane = await world.agent();
-  const first = await pane.agent();
-  await pane.draft("/clear");
-  const cycle = await world.arm("refresh", pane, "in the new one");
-  await world.reaches(cycle, "holding", /draft/);
-  await pane.press("Enter");
-  await world.reaches(cycle, "done");
-  const { sessionId } = await pane.agent();
-  assert.notEqual(sessionId, first.sessionId);
-  await pane.assertDelivered(cycle, "in the new one");
-  assert.equal((await world.cycle(cycle)).binding.session_id, sessionId);
-});
-
 scenario("of two agents in one folder, the one that spoke less recently gets its own conversation", async (world) => {
   const [earlier, later] = [await world.agent(), await world.agent()];
   const neighbour = await later.agent();

@@ -19,6 +19,7 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
     context_tokens: 105,
     paused: false,
     stopped_on: null,
+    teammate: false,
   });
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
   assert.deepEqual(listed.binding, { session_id: agent.sessionId, cwd: world.project, command });
@@ -71,7 +72,7 @@ scenario(
       .match(/(?<=^ {2})[a-z]+(?= {2})/gm)
       .filter((name) => name !== "help");
     assert.ok(commands.includes("refresh"));
-    const internal = ["watchdog", "launch", "sweeper", "stop-hook"];
+    const internal = ["watchdog", "launch", "sweeper", "recover", "stop-hook"];
     /** How each names a command, as opposed to using its word in a sentence. */
     const entries = {
       manual: (name) => `.TH selfcycle-${name} 1 `,

@@ -4,7 +4,7 @@ import { needsLinux, scenario } from "../rig/scenario.js";
 const onLinux = { skip: needsLinux("libfaketime") };
 
 scenario(
-  "a clock that is set back holds nothing up, and one set far forward expires the hold",
+  "a clock that is set back holds nothing up, and a night asleep does not expire a hold",
   async (world) => {
     const pane = await world.agent();
     const afterJump = async (seconds, text) => {
@@ -17,9 +17,8 @@ scenario(
       return cycle;
     };
     await pane.assertDelivered(await afterJump(-3600, "in time"), "in time");
-    const before = await pane.ready();
-    await world.reaches(await afterJump(36_000, "too late"), "failed", /hold expired/);
-    await pane.assertUntouched(before);
+    await pane.ready();
+    await pane.assertDelivered(await afterJump(36_000, "good morning"), "good morning");
   },
   onLinux,
 );

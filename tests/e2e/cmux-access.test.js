@@ -6,7 +6,7 @@ import fs from "node:fs";
 import { NEW, OLD } from "../rig/cmux.js";
 import { inCmux, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
-import { kill, until } from "../rig/system.js";
+import { killWithGuard, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
 const outside = { env: { CMUX_SOCKET_CAPABILITY: undefined } };
@@ -53,7 +53,7 @@ inCmux("the token reaches a watchdog and its successor, and nothing that we stor
   await pane.say(`{{bash:${UNTIL_GO}}}`);
   await pane.status("busy");
   const cycle = await world.arm("refresh", pane, "kept");
-  await kill((await world.reaches(cycle, "holding", /turn/)).watchdog_pid);
+  await killWithGuard((await world.reaches(cycle, "holding", /turn/)).watchdog_pid);
   await world.cli("doctor", outside);
   await world.reaches(cycle, "holding", /turn/);
   go(world);

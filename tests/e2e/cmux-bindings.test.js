@@ -239,7 +239,12 @@ for (const hidden of ["bash", "bash,sleep,sh,claude"]) {
     const [pane] = [await world.agent({ prefix: "BY_HAND=yes" }), await world.pane()];
     const before = await pane.agent();
     await pane.assertDelivered(await world.arm("send", pane, "first"), "first");
-    await pane.assertDelivered(await world.arm("refresh", pane, "back", { env: { CALLERS: "yes" } }), "back");
+    const accepted = hidden === "bash" ? [] : ["--accept-loss", "environment"];
+    if (accepted.length) await refused(world, pane, /the system hides the agent's environment/);
+    await pane.assertDelivered(
+      await world.arm("refresh", pane, "back", ...accepted, { env: { CALLERS: "yes" } }),
+      "back",
+    );
     await pane.assertRestarted(before);
     await pane.converse("{{bash:echo $FROM_PROFILE,$BY_HAND,$CALLERS,$TERM >seen}}");
     assert.equal(world.read("home/project/seen"), `yes,${hidden === "bash" ? "yes" : ""},,xterm-256color\n`);

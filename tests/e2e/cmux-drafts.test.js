@@ -4,10 +4,9 @@ import assert from "node:assert/strict";
 
 import { NEW, OLD } from "../rig/cmux.js";
 import { inCmux } from "../rig/scenario.js";
-import { go, UNTIL_GO } from "../rig/steering.js";
-import { kill, until } from "../rig/system.js";
+import { until } from "../rig/system.js";
 
-/** With a status line, the footer has no hint that says the box is empty, so only a key can tell. */
+/** With a status line, the footer has no hint that says the box is empty. */
 async function suggesting(world, { tellingFooter = false } = {}) {
   if (!tellingFooter)
     world.write("home/.claude/settings.json", { statusLine: { type: "command", command: "echo ok" } });
@@ -19,12 +18,11 @@ async function suggesting(world, { tellingFooter = false } = {}) {
   return pane;
 }
 
-const marks = async (world) => (await world.cmux.input()).filter(({ params }) => params.text === "·").length;
+const keys = async (world) => (await world.cmux.input()).length;
 
-for (const [how, version, options, expected] of [
-  ["cmux's input state", NEW, {}, 0],
-  ["the agent's footer", OLD, { tellingFooter: true }, 0],
-  ["a mark that is typed and deleted", OLD, {}, 1],
+for (const [how, version, options] of [
+  ["cmux's input state", NEW, {}],
+  ["the agent's footer", OLD, { tellingFooter: true }],
 ]) {
   for (const mode of ["refresh", "send"]) {
     inCmux(
@@ -32,7 +30,7 @@ for (const [how, version, options, expected] of [
       async (world) => {
         const pane = await suggesting(world, options);
         await pane.assertDelivered(await world.arm(mode, pane, "ours"), "ours");
-        assert.equal(Math.sign(await marks(world)), expected);
+
         assert.deepEqual(world.model.asked("run the tests"), []);
       },
       [version],
@@ -49,74 +47,28 @@ inCmux(
     await pane.press("Left");
     await until("the cursor to move", async () => (await pane.do("describe")).cursor === "❯ run the test".length);
     await pane.leaveAlone();
+    const keysBefore = await keys(world);
     const cycle = await world.arm("refresh", pane, "after you");
     await world.reaches(cycle, "holding", /waiting for the draft/);
-    assert.equal(await marks(world), world.cmux.settings.version === OLD.version ? 1 : 0);
+    assert.equal(await keys(world), keysBefore);
     // The cursor is where it was, too.
     await pane.type("X");
     await until("the draft", async () => (await pane.box()) === "run the testXs");
-    await pane.press("Enter");
-    await pane.assertDelivered(cycle, "after you", { note: /person has spoken/ });
+    await pane.assertNotDelivered(cycle);
   },
   [OLD, NEW],
 );
 
 inCmux(
-  "a suggestion that the person accepts during the check is a draft",
+  "text that may be a draft meets no key of ours until a person calls it a suggestion",
   async (world) => {
     const pane = await suggesting(world);
-    const before = await pane.agent();
-    // Bare text looks the same once accepted, so only time tells that the agent has taken the key.
-    const check = `${UNTIL_GO}; sleep 1`;
-    const cycle = await world.arm("refresh", pane, "--check", check);
-    await world.reaches(cycle, "running", /running the check/);
-    await pane.press("Tab");
-    go(world);
-    await world.reaches(cycle, "holding", /waiting for the draft/);
-    await pane.assertUntouched(before);
-  },
-  [OLD],
-);
-
-for (const ending of ["an abort", "the watchdog's death"]) {
-  inCmux(
-    `the mark is taken out of a draft after ${ending}`,
-    async (world) => {
-      const pane = await world.agent();
-      await pane.draft("my words");
-      await pane.leaveAlone();
-      const pause = world.pauseAt("after-mark");
-      const cycle = await world.arm("refresh", pane);
-      const watchdog = await pause.reached();
-      await until("the mark", async () => (await pane.box()) === "my words·");
-      if (ending !== "an abort") await kill(watchdog);
-      assert.match((await world.cli("abort", cycle)).stdout, /nothing was stopped/);
-      pause.release();
-      await world.reaches(cycle, "aborted");
-      assert.equal(await pane.box(), "my words");
-    },
-    [OLD],
-  );
-}
-
-inCmux(
-  "a person who is moving about in a draft meets no mark, and one whose key crosses it is told",
-  async (world) => {
-    const pane = await world.agent();
-    await pane.draft("my words");
-    const pause = world.pauseAt("after-mark");
-    const cycle = await world.arm("refresh", pane);
-    // Twice as many looks as fit in the time for which the text must be still.
-    await until("some seconds of looks", async () => (await world.cmux.requests("surface.read_text")).length > 8);
-    assert.equal(await marks(world), 0);
-
-    await pane.leaveAlone();
-    await pause.reached();
-    await pane.draft(" and more");
-    pause.release();
-    await world.reaches(cycle, "needs_person", /left a · in the draft/);
-    assert.equal(await pane.box(), "my words· and more");
-    assert.match((await world.cli("logs", cycle)).stdout, /before our mark\n +\| my words\n/);
+    const keysBefore = await keys(world);
+    const cycle = await world.arm("send", pane, "ours");
+    await world.reaches(cycle, "needs_person", /if it is only the agent's suggestion, proceed/);
+    assert.equal(await keys(world), keysBefore);
+    await world.cli("proceed", cycle);
+    await pane.assertDelivered(cycle, "ours");
   },
   [OLD],
 );
@@ -134,11 +86,12 @@ inCmux("a hold does not have cmux copy its scrollback over and over", async (wor
   const pane = await world.agent();
   await pane.draft("a draft");
   await world.reaches(await world.arm("refresh", pane), "holding", /draft/);
-  const reads = await until("several looks", async () => {
+  const reads = await until("many looks", async () => {
     const reads = await world.cmux.requests("surface.read_text");
-    return reads.length >= 6 && reads;
+    return reads.length >= 12 && reads;
   });
-  assert.ok(reads.slice(-3).every(({ params }) => !params.lines));
+  // The look that sees the keys fall quiet is a full one.
+  assert.ok(reads.slice(-8).filter(({ params }) => params.lines).length <= 1);
 });
 
 inCmux("no look that a key of ours rests on comes from cmux's cache", async (world) => {

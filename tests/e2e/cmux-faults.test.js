@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { NEW, OLD } from "../rig/cmux.js";
 import { inCmux } from "../rig/scenario.js";
-import { find, kill, signal, until } from "../rig/system.js";
+import { find, killWithGuard, signal, until } from "../rig/system.js";
 
 async function heldByATurn(world, mode, text) {
   const pane = await world.agent();
@@ -199,7 +199,7 @@ inCmux(
       const held = await world.arm("send", pane, "never");
       await shows("elsewhere: send: waiting for the draft in the input box to be sent or cleared");
       const { watchdog_pid } = await world.cycle(held);
-      if (watchdogDies) await kill(watchdog_pid);
+      if (watchdogDies) await killWithGuard(watchdog_pid);
       await world.cli("abort", held);
       await sidebarClears(world);
     }

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { COMPACTION } from "../rig/model.js";
 import { everywhere, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, boundaries } from "../rig/steering.js";
-import { kill, until } from "../rig/system.js";
+import { killWithGuard, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
 const compactions = (world) => world.model.asked(COMPACTION);
@@ -61,7 +61,7 @@ for (const unwatched of [false, true]) {
       const cycle = await world.arm("compact", pane, "--focus", "{{hold:summary}}", "go on");
       const { watchdog_pid } = await world.reaches(cycle, "running", /compaction to finish/);
       await until("the request", () => compactions(world).length);
-      if (unwatched) await kill(watchdog_pid);
+      if (unwatched) await killWithGuard(watchdog_pid);
       await pane.press("Escape");
       await pane.status("idle");
       await world.cli("doctor");

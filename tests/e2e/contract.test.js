@@ -21,6 +21,7 @@ everywhere.always("a pane is listed with its place, title, agent and binding", a
     context_tokens: 105,
     paused: false,
     stopped_on: null,
+    teammate: false,
   });
   assert.deepEqual(binding, {
     session_id: agent.sessionId,

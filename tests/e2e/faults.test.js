@@ -5,7 +5,7 @@ import fs from "node:fs";
 
 import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
 import { inTurn, onBoth, scenario } from "../rig/scenario.js";
-import { find, kill, processes, signal, until } from "../rig/system.js";
+import { find, kill, killWithGuard, processes, signal, until } from "../rig/system.js";
 import { pipesPrompts } from "../rig/world.js";
 
 async function doctor(world) {
@@ -18,7 +18,7 @@ async function doctor(world) {
 async function orphaned(world, pane) {
   await pane.draft("x");
   const cycle = await world.arm("refresh", pane, "orphan");
-  await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
+  await killWithGuard((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
   await pane.press("BSpace");
   await until("an empty box", async () => (await pane.box()) === "");
   return cycle;
@@ -103,7 +103,7 @@ for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
       const pause = world.pauseAt(step);
       // With nothing to check, an agent that is already at rest is prepared for at once.
       const cycle = await world.arm(mode, pane, text, ...(step === "before-prepare" ? ["--check", "true"] : []));
-      await kill(await pause.reached());
+      await killWithGuard(await pause.reached());
       pause.release();
       assert.equal((await world.cycle(cycle)).watchdog_pid, null);
       assert.match(await doctor(world), new RegExp(`${cycle} .*done`));
@@ -151,7 +151,7 @@ onBoth("a restart needs no watchdog to bring the agent back, nor to pipe it its 
   const before = await pane.agent();
   const pause = world.pauseAt("after-respawn");
   const cycle = await world.arm("refresh", pane, "unattended");
-  await kill(await pause.reached());
+  await killWithGuard(await pause.reached());
   pause.release();
   await until("the old agent's end", async () => !(await find(before.pid)));
   await pane.assertRestarted(before);
@@ -167,7 +167,7 @@ scenario("doctor prompts an agent that came back but was never prompted", async 
   dieAtStartUp(world, 3);
   const pause = world.pauseAt("after-respawn");
   const cycle = await world.arm("refresh", pane, "at last");
-  await kill(await pause.reached());
+  await killWithGuard(await pause.reached());
   pause.release();
   await pane.shell((await pane.shows(/cd \S+ && claude .*/))[0]);
   await pane.ready();
@@ -204,7 +204,7 @@ scenario("a command that is killed while arming leaves a cycle that is retired, 
   const before = await pane.agent();
   const pause = world.pauseAt("armed");
   const arming = world.cli("refresh", "--pane", pane.name, "never");
-  await kill(await pause.reached());
+  await killWithGuard(await pause.reached());
   assert.equal((await arming).stdout, "");
   assert.match(await doctor(world), /failed: the cycle lost its plan/);
   assert.match((await world.cli("logs")).stdout, /lost its plan[^]*\| ● Understood/);

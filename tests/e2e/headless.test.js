@@ -6,7 +6,7 @@ import fs from "node:fs";
 
 import { sql } from "../rig/journal.js";
 import { scenario } from "../rig/scenario.js";
-import { find, kill, until } from "../rig/system.js";
+import { find, killWithGuard, until } from "../rig/system.js";
 
 const DAY_MS = 24 * 3600 * 1000;
 const started = (watch, times = 1) => watch.says(new RegExp(`(?:[^]*?watch has started as pid (\\d+)){${times}}`));
@@ -18,7 +18,7 @@ for (const name of ["SIGINT", "SIGTERM"]) {
     await pane.draft("x");
     const [cycle, watch] = [await world.arm("refresh", pane, "healed"), world.background("watch")];
     await started(watch);
-    await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
+    await killWithGuard((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
     await pane.press("BSpace");
     await pane.assertDelivered(cycle, "healed");
     watch.kill(name);

@@ -8,7 +8,7 @@ import fs from "node:fs";
 
 import { beforeResume } from "../doubles/faults.js";
 import { needsLinux, scenario } from "../rig/scenario.js";
-import { kill, run, until } from "../rig/system.js";
+import { killWithGuard, run, until } from "../rig/system.js";
 import { root } from "../rig/world.js";
 
 const random = (bytes = 12) => randomBytes(bytes).toString("hex");
@@ -132,7 +132,7 @@ scenario(
     await pane.draft("x");
     const text = `deploy with ${secrets.refreshed}`;
     const cycle = await world.arm("refresh", pane, text, { env: { CALLERS_TOKEN: secrets.refreshed } });
-    await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
+    await killWithGuard((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
     await pane.press("BSpace");
     await world.cli("doctor");
     await pane.assertDelivered(cycle, text);

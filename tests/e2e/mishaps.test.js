@@ -8,7 +8,7 @@ import fs from "node:fs";
 import { realTmux } from "../doubles/faults.js";
 import { sql } from "../rig/journal.js";
 import { needsLinux, scenario } from "../rig/scenario.js";
-import { find, kill, until } from "../rig/system.js";
+import { find, killWithGuard, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
 async function heldByDraft(world, pane, text) {
@@ -67,7 +67,7 @@ scenario("a cycle whose watchdog keeps dying is failed, and does not go on for e
   const before = await pane.agent();
   const { id } = await heldByDraft(world, pane, "never");
   for (let deaths = 0; deaths < 10; deaths++) {
-    await kill((await world.cycle(id)).watchdog_pid);
+    await killWithGuard((await world.cycle(id)).watchdog_pid);
     // Any command that changes a cycle runs recovery, even if it finds no cycle to change.
     await world.cli("proceed", "--pane", "tmux:%99");
   }

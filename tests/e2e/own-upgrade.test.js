@@ -5,7 +5,7 @@ import fs from "node:fs";
 
 import { sql } from "../rig/journal.js";
 import { onBoth, scenario } from "../rig/scenario.js";
-import { kill, run, until } from "../rig/system.js";
+import { killWithGuard, run, until } from "../rig/system.js";
 import { programs } from "../rig/world.js";
 
 /** As a package manager does: a new file under the name, and a link to it on the PATH. */
@@ -32,7 +32,7 @@ const UPGRADES = {
   },
   async "replaced, and its watchdog dies"(world, { watchdog_pid }) {
     await install(world, "1.0");
-    await kill(watchdog_pid);
+    await killWithGuard(watchdog_pid);
     assert.equal(await world.background("doctor").code, 0);
   },
 };

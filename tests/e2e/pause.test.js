@@ -118,7 +118,7 @@ scenario("a resume does not carry a checkpoint into another conversation", async
   const cycle = await world.arm("resume", pane);
   await world.reaches(cycle, "holding", /draft/);
   await pane.press("Enter");
-  await world.reaches(cycle, "aborted");
+  await world.reaches(cycle, "failed", /as after \/clear/);
   assert.deepEqual(world.model.asked("<checkpoint"), []);
 });
 

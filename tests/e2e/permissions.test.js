@@ -6,7 +6,7 @@ import fs from "node:fs";
 import { beforeResume } from "../doubles/faults.js";
 import { crash, killServer, restored } from "../rig/lost.js";
 import { inCmux, needsLinux, onBoth, scenario } from "../rig/scenario.js";
-import { find, kill, quote, run, until } from "../rig/system.js";
+import { find, kill, killWithGuard, quote, run, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
 const MANUAL = /manual mode on/;
@@ -215,7 +215,7 @@ scenario(
     const { sessionId } = await pane.agent();
     await pane.draft("x");
     const cycle = await world.arm("refresh", pane);
-    await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
+    await killWithGuard((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
     await kill(pane.lastSeen.pid, "SIGTERM");
     await pane.shell(`setpriv --no-new-privs claude --resume ${sessionId}`);
     const confined = await pane.ready();
@@ -245,7 +245,8 @@ scenario("a revived agent has its exact flags, though a password is a part of th
     flags,
   });
   const before = await crash(world, pane);
-  await world.reaches(await world.arm("refresh", pane), "done");
+  const accepted = ["POSTGRES_PASSWORD", "OTHER_PASSWORD"].map((name) => `--accept-loss=variable:${name}`);
+  await world.reaches(await world.arm("refresh", pane, ...accepted), "done");
   const { command } = await find((await pane.assertRestarted(before)).pid);
   assert.ok(command.includes(`--append-system-prompt Never drop a postgres table --mcp-config ${servers} `), command);
 });

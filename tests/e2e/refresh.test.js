@@ -119,11 +119,11 @@ onBoth.always("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) =
   await pane.status("idle");
 
   await pane.press("C-z");
-  await pane.shows(/suspended. Type `exit`/);
+  await pane.shows(/suspended. Type `fg`/);
   assert.match((await find(agent.pid)).state, /^T/);
   await pane.shell("echo in-$((40 + 2))");
   await pane.shows(/in-42/);
-  await pane.shell("exit");
+  await pane.shell("fg");
   await until("the box", async () => (await pane.box()) === "");
   await pane.converse("still there?");
   await pane.assertUntouched(agent);
@@ -132,7 +132,7 @@ onBoth.always("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) =
   await pane.shell("echo left-in-$PWD");
   await pane.shows(`left-in-${world.project}`);
   const left = descendants(await processes(), await pane.rootPid()).map(({ command }) => command);
-  assert.doesNotMatch(left.join("\n"), /claude|selfcycle/);
+  assert.doesNotMatch(left.join("\n"), /claude|selfcycle /);
 });
 
 scenario("the pane's remembered command, run again, sends nothing", async (world) => {

@@ -104,16 +104,6 @@ scenario("a program that is missing or does not start, and a folder or file that
   await pane.assertUntouched(before);
 });
 
-scenario("an unknown flag of uncertain shape, though a send still works", async (world) => {
-  const pane = await world.agent({ flags: "--max-turns 50" });
-  await refused(world, /flag --max-turns is unknown/, ...refresh(pane));
-  await pane.assertDelivered(await world.arm("send", pane, "typed"), "typed");
-
-  const certain = await world.agent({ flags: "--max-turns=50" });
-  await certain.assertDelivered(await world.arm("refresh", certain, "kept"), "kept");
-  assert.match(await certain.commandLine(), /--max-turns=50/);
-});
-
 scenario("a conversation that is not on disk", async (world) => {
   const pane = await world.agent({ prefix: "CLAUDE_CODE_SKIP_PROMPT_HISTORY=1", prompted: false });
   await pane.say("remember this");

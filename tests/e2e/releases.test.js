@@ -73,7 +73,9 @@ for (const release of RELEASES) {
     const { lost } = await world.json("list");
     const { session_id } = lost.find(({ binding }) => binding.command.includes(FLAGS)).binding;
     world.exportAtLogin();
-    const report = await world.json("restore", "--wait", "--session", session_id);
+    // The model that the release was recorded with had another port.
+    const accepted = "--accept-loss=helper:ANTHROPIC_BASE_URL";
+    const report = await world.json("restore", "--wait", "--session", session_id, accepted);
     assert.equal(report.state, "done", JSON.stringify(report));
     const pane = await world.opened(report.panes[0].pane);
     assert.match(await pane.commandLine(), new RegExp(`${FLAGS} --permission-mode manual --session-id ${session_id}`));

@@ -70,7 +70,7 @@ scenario("no credential is kept or gained, and no permission rule is dropped wit
   assert.doesNotMatch(kept.join(), /plum-tree-77|quince77/);
   assert.match((await world.cli("refresh", "--pane", denying.name)).stdout, /^SELFCYCLE_ABORT .*permission rule/);
   beforeResume(world, `env >${world.path("given")}`);
-  await world.reaches(await world.arm("refresh", plain), "done");
+  await world.reaches(await world.arm("refresh", plain, "--accept-loss=variable:ANTHROPIC_CUSTOM_HEADERS"), "done");
   assert.match(world.read("given"), /^ANTHROPIC_API_KEY=/m);
   assert.doesNotMatch(world.read("given"), /ANTHROPIC_AUTH_TOKEN/);
 });
@@ -134,11 +134,12 @@ scenario(
     fs.rmSync(world.path(`tmux-${process.getuid()}/default`), { force: true });
     world.exportAtLogin();
     delete world.env.ANTHROPIC_API_KEY;
+    const accepted = ["--accept-loss=variable:DEPLOY_TOKEN", "--accept-loss=inline-secrets"];
     assert.match(
-      (await world.cli("restore", "--dry-run")).stdout,
+      (await world.cli("restore", "--dry-run", ...accepted)).stdout,
       /^PANE.*\n(new .*ended with its multiplexer.*\n){3}Dry run/,
     );
-    const report = await world.json("restore", "--wait", { env: { CLAUDE_CODE_CHILD_SESSION: "1" } });
+    const report = await world.json("restore", "--wait", ...accepted, { env: { CLAUDE_CODE_CHILD_SESSION: "1" } });
     const panes = await Promise.all(report.panes.map(({ pane }) => world.opened(pane)));
     for (const [at, pane] of panes.entries()) await pane.assertRestarted(before[at]);
     assert.match(await panes[0].commandLine(), /--settings {"env":{"PLAIN":"kept"}}.* --permission-mode plan/);

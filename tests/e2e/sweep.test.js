@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { agents, armSweep, booting, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
 import { isFull, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pausesWith, UNTIL_GO } from "../rig/steering.js";
-import { find, kill, until } from "../rig/system.js";
+import { find, kill, killWithGuard, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
 
 /** When each cycle began its restart, and when it ended. */
@@ -190,8 +190,9 @@ scenario("a sweep that is killed halfway, with its watchdogs, is finished by doc
   const panes = await agents(world, 6);
   const id = await armSweep(world, "sweep", "once");
   await sweepSays(world, id, /^running: [1-3] of/);
-  await kill(await sweeperOf(world));
-  for (const { watchdog_pid } of (await world.json("status")).cycles) if (watchdog_pid) await kill(watchdog_pid);
+  await killWithGuard(await sweeperOf(world));
+  for (const { watchdog_pid } of (await world.json("status")).cycles)
+    if (watchdog_pid) await killWithGuard(watchdog_pid);
   assert.ok((await world.json("status", id)).sweeps[0].done < 6);
   await world.cli("doctor");
   const sweep = await sweepSays(world, id, /^done: 6 of 6/);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { needsLinux, onBoth, scenario } from "../rig/scenario.js";
-import { kill, signal, until } from "../rig/system.js";
+import { killWithGuard, signal, until } from "../rig/system.js";
 import { CLEAN } from "../trials/checker.js";
 import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
 import { endure, FAULTS, seeded } from "../trials/soak.js";
@@ -53,6 +53,31 @@ scenario(`nor do the soak's faults of the clock, with seed ${SEED}`, (world) => 
   skip: needsLinux("libfaketime"),
 });
 
+scenario(
+  "the checker catches an agent that is not the same",
+  async (world) => {
+    const subject = await Subject.in(world);
+    const { pane, story } = subject;
+    await subject.tend();
+    assert.deepEqual(subject.check(), CLEAN);
+
+    await pane.say("/exit");
+    await pane.shell(
+      `umask 000; FLAVOUR=quince nice claude --permission-mode plan --verbose --resume ${story.session}`,
+    );
+    await pane.ready();
+    await subject.tend();
+    const named = subject.check().differences.map((line) => line.match(/, (\S+):/)[1]);
+    assert.deepEqual(named.toSorted(), ["$FLAVOUR", "--verbose", "Umask", "mode", "nice"]);
+
+    await pane.converse("[selfcycle 1] the whole text");
+    story.cycles = [{ id: "1", state: "done" }];
+    world.model.requests.push(world.model.requests[0]);
+    assert.match(subject.check().differences.at(-1), /later asked without 1/);
+  },
+  { skip: needsLinux("reading another process's variables") },
+);
+
 scenario("the checker catches each broken promise that is planted", async (world) => {
   const subject = await Subject.in(world);
   const { pane, story } = subject;
@@ -98,7 +123,7 @@ scenario("the checker catches each broken promise that is planted", async (world
   await pane.draft("x");
   const { watchdog_pid } = await world.reaches(await world.arm("send", pane, "held"), "holding", /draft/);
   catches("leaks", /selfcycle watchdog/);
-  await kill(watchdog_pid);
+  await killWithGuard(watchdog_pid);
   catches("leaks", /^the plan of \w+$/);
 
   const [{ pid }, file] = [await pane.agent(), await pane.transcript()];

@@ -2,7 +2,7 @@
 
 import { crash } from "../rig/lost.js";
 import { agentRuns, pausesWith, UNTIL_GO, go } from "../rig/steering.js";
-import { kill, until } from "../rig/system.js";
+import { killWithGuard, until } from "../rig/system.js";
 
 /** Fields whose very words are documented. Of any other string, only the type is. */
 const WORDS = new Set(["kind", "level", "mode", "mux", "source", "state", "submitted_by", "type", "verdict"]);
@@ -74,7 +74,7 @@ export async function repliesInTmux(world) {
   await ask("abort", "abort", held.cycle);
   await ask("abort, too late", "abort", cycle);
   const orphan = await ask("send", "send", ...here, "three");
-  await kill((await world.reaches(orphan.cycle, "holding", /draft/)).watchdog_pid);
+  await killWithGuard((await world.reaches(orphan.cycle, "holding", /draft/)).watchdog_pid);
   await ask("doctor", "doctor");
   await ask("proceed", "proceed", orphan.cycle);
   await pane.press("BSpace");

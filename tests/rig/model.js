@@ -3,7 +3,7 @@
 //   {{bash:COMMAND}}   call the Bash tool          {{task:COMMAND}}  the same, in the background
 //   {{agent:PROMPT}}   start a background subagent {{say:TEXT}}      reply with this text
 //   {{hold:NAME}}      wait for release(NAME)      {{slow:SECONDS}}  wait this long
-//   {{error:STATUS}}   fail with this HTTP status
+//   {{error:STATUS}}   fail with this HTTP status  {{call:NAME}}     make the tool call that `calls` has by this name
 //
 // Where the text is not a test's to write, `rules` add such words to any that matches.
 
@@ -24,6 +24,8 @@ export class Model {
   inputTokens = 100;
   /** `[pattern, words]`, where `words` may be a function of the match. */
   rules = [];
+  /** `[tool, input]`, by the name that a script uses. */
+  calls = {};
   #holds = new Map();
   #server = createServer((request, response) => this.#serve(request, response).catch(() => response.destroy()));
 
@@ -74,6 +76,8 @@ export class Model {
       model: body.model,
       effort: body.output_config?.effort,
       messages: body.messages,
+      tools: body.tools.map(({ name }) => name),
+      betas: request.headers["anthropic-beta"] ?? "",
     });
     const added = this.rules.map(([pattern, words]) => {
       const match = text.match(pattern);
@@ -81,6 +85,7 @@ export class Model {
     });
     const words = [text, ...added].join(" ").matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs);
     const script = Object.fromEntries([...words].map((match) => match.slice(1)));
+    if (script.call) return answer(response, body, tool(...this.calls[script.call]));
     if (script.agent) return answer(response, body, block(script));
     if (script.hold) await this.#hold(script.hold).released;
     if (script.slow) await sleep(script.slow * 1000, undefined, { ref: false });
@@ -105,8 +110,9 @@ function newestText(messages) {
   return texts.findLast((text) => text && !text.trimStart().startsWith("<system-reminder>")) ?? "";
 }
 
+const tool = (name, input) => ({ type: "tool_use", id: `toolu_${randomUUID().replaceAll("-", "")}`, name, input });
+
 function block({ bash, task, agent, say }) {
-  const tool = (name, input) => ({ type: "tool_use", id: `toolu_${randomUUID().replaceAll("-", "")}`, name, input });
   if (agent) {
     const prompt = `{{hold:${agent}}}`;
     return tool("Agent", { description: "helper", prompt, subagent_type: "general-purpose", run_in_background: true });

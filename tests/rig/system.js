@@ -31,7 +31,7 @@ export async function until(what, probe, { seconds = 60, everyMs = 40 } = {}) {
   }
 }
 
-/** Every living process: `{ pid, parent, state, kilobytes, tty, command }`. */
+/** Every living process: `{ pid, parent, state, kilobytes, tty, name, command }`. */
 export async function processes() {
   const all = process.platform === "linux" ? fs.readdirSync("/proc").flatMap(readProcess) : await askPs();
   return all.filter(({ state }) => !state.startsWith("Z"));
@@ -56,6 +56,7 @@ function readProcess(pid) {
     state: fields[0],
     kilobytes: fields[21] * 4,
     tty: fields[4],
+    name: stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(") ")),
     get command() {
       return (command ??= read("cmdline")
         .replace(/\0$/, "")
@@ -65,14 +66,15 @@ function readProcess(pid) {
 }
 
 async function askPs() {
-  const { stdout } = await run("ps", ["-axww", "-o", "pid=,ppid=,state=,rss=,tty=,command="]);
-  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(\S+) +(.*)$/gm)].map(
-    ([, pid, parent, state, rss, tty, command]) => ({
+  const { stdout } = await run("ps", ["-axww", "-o", "pid=,ppid=,state=,rss=,tty=,ucomm=,command="]);
+  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\S+) +(\d+) +(\S+) +(\S+) +(.*)$/gm)].map(
+    ([, pid, parent, state, rss, tty, name, command]) => ({
       pid: +pid,
       parent: +parent,
       state,
       kilobytes: +rss,
       tty,
+      name,
       command,
     }),
   );
@@ -97,6 +99,13 @@ export function signal(pid, name) {
 export async function kill(pid, name = "SIGKILL") {
   signal(pid, name);
   await until(`process ${pid} to end`, async () => !(await find(pid)));
+}
+
+/** Kills a watchdog or a sweeper, and first the shell that would replace it, as a logout does. */
+export async function killWithGuard(pid) {
+  const isGuard = ({ parent, command }) => parent === pid && command.includes(" recover ");
+  for (const guard of (await processes()).filter(isGuard)) await kill(guard.pid);
+  await kill(pid);
 }
 
 export function quote(word) {

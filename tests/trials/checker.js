@@ -7,7 +7,16 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 
-export const CLEAN = { lost: [], doubledOrCut: [], falseSuccesses: [], keysIntoDialogs: [], leaks: [] };
+import { differences } from "./likeness.js";
+
+export const CLEAN = {
+  lost: [],
+  doubledOrCut: [],
+  falseSuccesses: [],
+  keysIntoDialogs: [],
+  leaks: [],
+  differences: [],
+};
 
 const bare = (text) => text.replace(/<\/?pasted_content[^>]*>|\s/g, "");
 const blocksOf = (content = []) => (typeof content === "string" ? [{ text: content }] : content);
@@ -36,19 +45,25 @@ function parsed(line) {
 }
 
 function processTable() {
-  const rows = execFileSync("ps", ["-axww", "-o", "pid=,ppid=,state=,command="], {
+  const rows = execFileSync("ps", ["-axww", "-o", "pid=,ppid=,state=,ucomm=,command="], {
     encoding: "utf8",
     maxBuffer: 1 << 26,
   });
-  return [...rows.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.*)$/gm)].map(([, pid, parent, command]) => ({
+  return [...rows.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(\S+) +(.*)$/gm)].map(([, pid, parent, name, command]) => ({
     pid: +pid,
     parent: +parent,
+    name,
     command,
   }));
 }
 
-const holders = (table, session) =>
-  table.filter(({ command }) => new RegExp(`^\\S*claude .*--(resume|session-id) ${session}`).test(command));
+/** A launcher shows the command line of its agent, so only the name tells the two apart. */
+const showing = (table, session, program) =>
+  table.filter(
+    ({ name, command }) =>
+      name === program && new RegExp(`^\\S*claude .*--(resume|session-id) ${session}`).test(command),
+  );
+const holders = (table, session) => showing(table, session, "claude");
 
 /** A conversation is lost if its start is gone, no agent has it, or the model was asked without its past. */
 function lost({ session, opening }, all, requests, table) {
@@ -105,12 +120,30 @@ function keyedInto({ command, refusedAt }, records) {
     : [];
 }
 
+function changed({ start, before, after }) {
+  return differences(before, after).map((difference) => `started ${start}, ${difference}`);
+}
+
+/** Each prompt that was claimed `done` must be in every later request, unless a compaction came between. */
+function forgotten({ cycles }, requests) {
+  return cycles.flatMap(({ id, state }) => {
+    const has = (request) => request.words.includes(`[selfcycle ${id}`);
+    const later = requests.slice(requests.findIndex(has));
+    const compaction = later.findIndex(({ text }) => text.includes("Respond with TEXT ONLY"));
+    const isKept = later.slice(0, compaction < 0 ? undefined : compaction).every(has);
+    return state === "done" && requests.some(has) && !isKept ? [`the model was later asked without ${id}`] : [];
+  });
+}
+
 /** Arming clears up after earlier cycles, so this is worth asking after each one. */
 export function leaks(state, session, table = processTable()) {
   const ours = table.filter(({ command }) => /^\S*selfcycle /.test(command) && command.includes(`${state} `));
   const agents = holders(table, session);
   // A launcher stays beside its agent. After one is killed, its successor does.
-  const launchers = ours.filter(({ command }) => command.includes(" launch "));
+  const launchers = [
+    ...ours.filter(({ command }) => command.includes(" launch ")),
+    ...showing(table, session, "selfcycle"),
+  ];
   const stray = ours
     .filter((process) => !launchers.includes(process))
     .concat(launchers.slice(agents.length), agents.slice(1));
@@ -120,7 +153,7 @@ export function leaks(state, session, table = processTable()) {
   ];
 }
 
-/** `story` is `{ session, opening, cycles, dialogs, leaks }`, of a world with one conversation. */
+/** `story` is `{ session, opening, cycles, dialogs, leaks, portraits }`, of a world with one conversation. */
 export function check({ home, state, model }, story) {
   const [all, table] = [transcripts(home), processTable()];
   const records = all.get(story.session) ?? [];
@@ -133,5 +166,6 @@ export function check({ home, state, model }, story) {
     falseSuccesses: story.cycles.flatMap((cycle) => falseSuccess(cycle, records, requests, table)),
     keysIntoDialogs: story.dialogs.flatMap((dialog) => keyedInto(dialog, records)),
     leaks: [...story.leaks, ...leaks(state, story.session, table)],
+    differences: [...story.portraits.flatMap(changed), ...forgotten(story, requests)],
   };
 }

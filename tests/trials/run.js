@@ -4,6 +4,7 @@
 //   run.js soak [CYCLES] [SEED]   1,000 cycles unless told otherwise, on a new seed
 
 import { NEW } from "../rig/cmux.js";
+import { STARTS } from "../rig/starts.js";
 import { World } from "../rig/world.js";
 import { CLEAN } from "./checker.js";
 import { crash, ROUTES, stepsOf, VICTIMS } from "./matrix.js";
@@ -15,14 +16,15 @@ const AT_ONCE = 4;
 const CYCLES_EACH = 50;
 
 const tally = {};
+const starts = {};
 const findings = { ...structuredClone(CLEAN), stuck: [], notDone: [] };
 const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
 
-async function trial(name, { inCmux, atHome }, body) {
+async function trial(name, { inCmux, atHome, nextStart }, body) {
   const world = await World.create();
   try {
     if (inCmux) await world.startCmux(NEW);
-    const subject = await Subject.in(world, { atHome });
+    const subject = await Subject.in(world, { atHome, nextStart });
     await body(subject);
     const found = Object.entries(subject.check()).filter(([, list]) => list.length > 0);
     for (const [kind, list] of found) findings[kind].push(...list.map((line) => `${name}: ${line}`));
@@ -55,12 +57,23 @@ function matrix(only) {
   );
 }
 
+/** Goes round the ways to start an agent, from the way with this number. */
+function startsFrom(first) {
+  const names = Object.keys(STARTS);
+  let next = first;
+  return () => {
+    const name = names[next++ % names.length];
+    starts[name] = (starts[name] ?? 0) + 1;
+    return name;
+  };
+}
+
 function soak(cycles = 1000, seed = Date.now() % 1e6) {
   console.log(`seed ${seed}`);
   return Array.from(
     { length: Math.ceil(cycles / CYCLES_EACH) },
     (_, at) => () =>
-      trial(`conversation ${at + 1}`, { inCmux: at % 2 === 1 }, async (subject) => {
+      trial(`conversation ${at + 1}`, { inCmux: at % 2 === 1, nextStart: startsFrom(at) }, async (subject) => {
         const random = seeded(seed * 1000 + at);
         while (subject.story.cycles.length < Math.min(CYCLES_EACH, cycles - at * CYCLES_EACH)) {
           for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
@@ -81,6 +94,7 @@ const worker = async () => {
   while (waiting.length > 0) await waiting.shift()();
 };
 await Promise.all(Array.from({ length: AT_ONCE }, worker));
+if (name === "soak") console.table(starts);
 console.table(Object.fromEntries(Object.entries(tally).sort()));
 console.log(`${Object.values(tally).reduce((sum, each) => sum + each, 0)} in all`);
 for (const [kind, list] of Object.entries(findings)) console.log([`${kind}: ${list.length}`, ...list].join("\n  "));

@@ -3,9 +3,11 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 
+import { STARTS } from "../rig/starts.js";
 import { pausesWith } from "../rig/steering.js";
 import { descendants, processes, until } from "../rig/system.js";
 import { check, leaks } from "./checker.js";
+import { portrait } from "./likeness.js";
 
 /** Each kind of cycle, as the arguments that arm it. */
 export const KINDS = {
@@ -20,23 +22,34 @@ export const KINDS = {
 const FLAGS = "--permission-mode manual";
 
 export class Subject {
-  story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [], leaks: [] };
+  story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [], leaks: [], portraits: [] };
   #serial = 0;
+  /** The agent as its person started it. */
+  #original;
 
-  /** `atHome` puts it in the one folder that the agent asks about at every start. */
-  static async in(world, { atHome } = {}) {
-    const subject = Object.assign(new Subject(), { world });
+  /**
+   * `atHome` puts it in the one folder that the agent asks about at every start.
+   * `nextStart` gives the name of the way in which the person starts the agent next.
+   */
+  static async in(world, { atHome, nextStart = () => "by name" } = {}) {
+    const subject = Object.assign(new Subject(), { world, atHome, nextStart });
     if (!world.cmux) world.exportAtLogin();
     pausesWith(world);
     // So that the multiplexer outlives a closed pane.
     await world.pane();
-    subject.pane = await world.pane({ cwd: atHome ? world.home : world.project });
-    await subject.pane.shell(`claude ${FLAGS} --session-id ${subject.story.session}`);
-    if (atHome) await subject.pane.answer("Yes, I trust this folder");
-    await subject.pane.ready();
+    await subject.#startByHand("--session-id");
     await subject.pane.converse(subject.story.opening);
     await subject.renewLauncher();
     return subject;
+  }
+
+  async #startByHand(sessionFlag) {
+    const { world, atHome } = this;
+    const start = this.nextStart();
+    this.pane = await world.pane({ cwd: atHome ? world.home : world.project });
+    await this.pane.shell(`${STARTS[start](world)} ${FLAGS} ${sessionFlag} ${this.story.session}`);
+    if (atHome) await this.pane.answer("Yes, I trust this folder");
+    this.#original = { start, before: portrait((await this.pane.ready()).pid) };
   }
 
   /** Gives the agent a launcher as its parent. It has no prompt, so it is no part of the story. */
@@ -71,13 +84,15 @@ export class Subject {
   /** The ids of this world's processes in one role. */
   async pidsOf(role) {
     const table = await processes();
-    const ours = (name) => new RegExp(`^\\S*selfcycle ${name} ${this.world.state} `);
-    const pattern = {
-      watchdog: ours("watchdog"),
-      launcher: ours("launch"),
-      agent: new RegExp(`^\\S*claude .*${this.story.session}`),
+    const runs = (process, job) => new RegExp(`^\\S*selfcycle ${job} ${this.world.state} `).test(process.command);
+    // A launcher takes on its agent's command line, and keeps its own name.
+    const showsSession = ({ command }) => new RegExp(`^\\S*claude .*${this.story.session}`).test(command);
+    const hasRole = {
+      watchdog: (process) => runs(process, "watchdog"),
+      launcher: (process) => runs(process, "launch") || (showsSession(process) && process.name === "selfcycle"),
+      agent: (process) => showsSession(process) && process.name === "claude",
     }[role];
-    return table.filter(({ command }) => pattern.test(command)).map(({ pid }) => pid);
+    return table.filter(hasRole).map(({ pid }) => pid);
   }
 
   /** Every process of the world, each before its children. */
@@ -120,7 +135,7 @@ export class Subject {
     let means = "nothing";
     if (this.closed) {
       await until("the closed pane's agent to exit", async () => (await this.pidsOf("agent")).length === 0);
-      this.pane = await this.world.agent({ flags: `${FLAGS} --resume ${this.story.session}`, prompted: false });
+      await this.#startByHand("--resume");
       [this.closed, means] = [false, "a new pane"];
     }
     // A cycle can end while its launcher is still at work.
@@ -129,18 +144,25 @@ export class Subject {
       async () => (await this.pidsOf("agent")).length || !(await this.pidsOf("launcher")).length,
     );
     if ((await this.pidsOf("agent")).length === 0) {
-      const revived = async () =>
-        (await this.pidsOf("agent")).length ||
-        (await this.world.cli("refresh", "--when", "now", "--wait", "--pane", this.pane.name)).code === 0;
-      await until("a revival", revived, { everyMs: 300 });
-      means = "a revival";
+      means = await until("a revival", () => this.#revive(), { everyMs: 300 });
     }
-    assert.equal((await this.pane.status("idle")).sessionId, this.story.session);
+    const { sessionId, pid } = await this.pane.status("idle");
+    assert.equal(sessionId, this.story.session);
+    this.story.portraits.push({ ...this.#original, after: portrait(pid) });
     await this.#clearBox();
     await this.world.cli("list");
     await this.world.watchdogsExit();
     this.story.leaks.push(...leaks(this.world.state, this.story.session));
     return means;
+  }
+
+  /** The person accepts no loss, and starts the agent by hand instead. */
+  async #revive() {
+    if ((await this.pidsOf("agent")).length) return "a revival";
+    const { code, stdout } = await this.world.cli("refresh", "--when", "now", "--wait", "--pane", this.pane.name);
+    if (!/--accept-loss|--settings names/.test(stdout)) return code === 0 && "a revival";
+    await this.#startByHand("--resume");
+    return "a start by hand";
   }
 
   check() {

@@ -5,7 +5,7 @@ import fs from "node:fs";
 
 import { agents } from "../rig/fleet.js";
 import { scenario } from "../rig/scenario.js";
-import { kill, run, until } from "../rig/system.js";
+import { kill, killWithGuard, run, until } from "../rig/system.js";
 import { programs } from "../rig/world.js";
 
 const released = process.env.SELFCYCLE_RELEASED;
@@ -51,7 +51,7 @@ for (const watchdog of ["lives on", "dies"]) {
     assert.deepEqual(ids((await installed(world, "status")).cycles), ids(status.cycles));
     assert.deepEqual(ids((await installed(world, "logs")).events), ids(logs.events));
     if (watchdog === "dies") {
-      await kill(status.cycles[0].watchdog_pid);
+      await killWithGuard(status.cycles[0].watchdog_pid);
       await installed(world, "doctor");
     }
     const later = await world.arm("send", holding, "armed by the new version");

@@ -28,6 +28,7 @@ scenario("an agent appears by itself, and a click refreshes it and shows the pro
   const restarted = await pane.assertRestarted(before);
   await window.shows("[aria-label=Proof]", /reply\s+<i>Right<\/i> away\.$/i);
   assert.equal(await window.text("[aria-label=Proof] p"), `[selfcycle ${cycle}] ${text}`);
+  await window.shows("[aria-label=Comparison]", new RegExp(`History\\s+Same\\s+conversation ${before.sessionId}`));
   await window.shows("[aria-label=Steps]", /Restarting the agent\s+[\d.]+ m?s[^]*Done/);
   assert.equal(await window.value("textarea"), "");
 
@@ -63,13 +64,27 @@ fullOnly("a hold says what it waits for, and can be aborted at once or hurried a
   await window.open("Cycles");
   await window.shows(CYCLE, /docs-site[^]*turn to end/);
   await window.click("button", "Proceed");
-  await window.shows("dialog", /Restart docs-site now\?/);
+  await window.shows("dialog", /Restart docs-site now\?[^]*ends the agent's turn/);
   await window.press(KEY.escape);
   await until("the question to go", async () => !(await window.text("dialog")));
   assert.ok((await world.cycle(hurried)).can_proceed);
   await window.click("button", "Proceed");
   await window.click("button", "Restart now");
   await working.assertDelivered(hurried, "sooner", { note: /interrupted/ });
+});
+
+fullOnly("a refresh that would lose something asks, and its proof shows the accepted loss", async (world) => {
+  const pane = await world.agent({ flags: `--mcp-config <(echo '{"mcpServers":{}}')` });
+  const window = await Desktop.window(world);
+  await window.shows(PANE, /that was a pipe/);
+  await window.click(`${PANE} button`, "Refresh");
+  await window.shows("dialog", /project would not come back the same/);
+  await window.screenshot("loss-question");
+  await window.click("button", "Accept the loss");
+  await world.reaches(await world.nthCycle(), "done");
+  await window.shows("[aria-label=Comparison]", /Flags\s+Loss accepted/);
+  await window.screenshot("loss-accepted");
+  assert.doesNotMatch(await pane.commandLine(), /mcp-config/);
 });
 
 fullOnly("a click that was meant for an agent that has since been replaced acts on nobody", async (world) => {

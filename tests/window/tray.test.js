@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { Desktop, exitOf } from "../rig/desktop.js";
-import { kill, until } from "../rig/system.js";
+import { killWithGuard, until } from "../rig/system.js";
 import { fullOnly, scenario } from "./scenario.js";
 
 async function inTray(world) {
@@ -128,7 +128,7 @@ for (const [name, register] of Object.entries({ SIGINT: fullOnly, SIGTERM: scena
     const pane = await world.agent();
     await pane.draft("x");
     const [cycle, { app }] = [await world.arm("refresh", pane, "outlived"), await inTray(world)];
-    await kill((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
+    await killWithGuard((await world.reaches(cycle, "holding", /draft/)).watchdog_pid);
     await world.logs(/watchdog had died/);
     app.kill(name);
     assert.equal(await exitOf(app), 0);

@@ -9,17 +9,13 @@ import { engine } from "./bindings/engine";
 import type { Failure } from "./bindings/Failure";
 import type { Outcome } from "./bindings/Outcome";
 import type { PaneSummary } from "./bindings/PaneSummary";
-import type { When } from "./bindings/When";
 import { asFailure } from "./failure";
 import { latest } from "./latest.svelte";
 import { agentKey, paneName } from "./panes/pane";
+import { beforeHastyRestart, beforeLosing, beforeProceeding, type QuestionText } from "./questions";
 import { SWEEP_PROMPT, view } from "./view.svelte";
 
-export interface Question {
-  title: string;
-  detail: string;
-  /** The label of the button that says yes. */
-  action: string;
+export interface Question extends QuestionText {
   answer: (yes: boolean) => void;
 }
 
@@ -71,7 +67,7 @@ class Actions {
   }
 
   /** Like `attempt`, but a relaunch waits for the call, and the target's buttons are disabled meanwhile. */
-  async act(target: Target, call: () => Promise<unknown>, question?: Omit<Question, "answer">): Promise<boolean> {
+  async act(target: Target, call: () => Promise<unknown>, question?: QuestionText): Promise<boolean> {
     const entry = { ...target };
     this.running = [...this.running, entry];
     const isConfirmed = !question || (await this.#ask(question));
@@ -80,27 +76,54 @@ class Actions {
     return succeeded;
   }
 
-  async #ask(question: Omit<Question, "answer">): Promise<boolean> {
+  async #ask(question: QuestionText): Promise<boolean> {
     const yes = await new Promise<boolean>((answer) => (this.question = { ...question, answer }));
     this.question = undefined;
     return yes;
   }
 
   /** `pane` is the pane as the person saw it. The engine refuses if the pane has another agent by now. */
-  arm(pane: PaneSummary, mode: CycleMode, options: ArmOptions = {}): Promise<boolean> {
+  async arm(pane: PaneSummary, mode: CycleMode, options: ArmOptions = {}): Promise<boolean> {
     const key = agentKey(pane);
-    const detail = workCutOff(pane, options.when ?? "safe");
-    const title = `Restart ${paneName(pane)} without waiting?`;
-    const call = async () => {
+    const prompt = mode === "pause" ? null : (view.prompts[key] ?? null);
+    const defaults = { when: "safe", trust_binding: false, focus: null, checkpoint: false } as const;
+    const request: ArmRequest = {
+      ...defaults,
+      ...options,
+      mode,
+      pane: pane.id,
+      agent: pane.agent_id,
+      prompt,
+      accepted_losses: [],
+    };
+    let isArmed = false;
+    await this.act(paneTarget(pane), async () => {
+      const confirmed = await this.#confirmed(request, paneName(pane));
+      if (!confirmed) return;
       Object.assign(view, { pane: pane.key, paneTab: "cycle" });
-      const prompt = mode === "pause" ? null : (view.prompts[key] ?? null);
-      const defaults = { when: "safe", trust_binding: false, focus: null, checkpoint: false } as const;
-      await engine.arm({ request: { ...defaults, ...options, mode, pane: pane.id, agent: pane.agent_id, prompt } });
+      await engine.arm({ request: confirmed });
+      isArmed = true;
       // The box is cleared only after success, and only if the person has typed nothing more.
       if (view.prompts[key] === prompt) view.prompts[key] = "";
       view.cycle = null;
-    };
-    return this.act(paneTarget(pane), call, detail ? { title, detail, action: "Restart" } : undefined);
+    });
+    return isArmed;
+  }
+
+  /** Asks about whatever a refresh would lose or end. Returns the request to arm, or nothing if the person said no. */
+  async #confirmed(request: ArmRequest, name: string): Promise<ArmRequest | undefined> {
+    if (request.mode !== "refresh") return request;
+    try {
+      const { would_end } = await engine.preview_arm({ request });
+      const goesAhead = request.when === "safe" || (await this.#ask(beforeHastyRestart(name, request.when, would_end)));
+      return goesAhead ? request : undefined;
+    } catch (error) {
+      const { losses } = asFailure(error);
+      if (losses.length === 0) throw error;
+      if (!(await this.#ask(beforeLosing(name, losses)))) return undefined;
+      const accepted_losses = [...request.accepted_losses, ...losses.map((loss) => loss.name)];
+      return this.#confirmed({ ...request, accepted_losses }, name);
+    }
   }
 
   setExempt(pane: PaneSummary, exempt: boolean): Promise<boolean> {
@@ -113,30 +136,16 @@ class Actions {
   }
 
   proceed(cycle: CycleSummary): Promise<boolean> {
-    const question = {
-      title: `Restart ${cycle.name} now?`,
-      detail: `The refresh is ${cycle.reason}. Restarting now cuts that off.`,
-      action: "Restart now",
-    };
     const call = () => engine.proceed({ selection: { id: cycle.id } }).then(requireEffect);
     // Other cycles only add text to the agent's queue, so they cut nothing off.
-    return this.act(cycleTarget(cycle), call, cycle.mode === "refresh" ? question : undefined);
+    return this.act(cycleTarget(cycle), call, cycle.mode === "refresh" ? beforeProceeding(cycle) : undefined);
   }
 }
 
 /** The engine answers an abort or a proceed that came too late with an outcome, not with an error. */
 function requireEffect(outcomes: Outcome[]): void {
   const missed = outcomes.find(({ ok }) => !ok);
-  if (missed) throw Object.assign(new Error(), { refusal: null, message: missed.message });
-}
-
-/** What a refresh may cut off. The list of panes does not show drafts or jobs, so the warning always names them. */
-function workCutOff({ agent }: PaneSummary, when: When): string | undefined {
-  if (when === "safe") return undefined;
-  if (!agent) return "This ends whatever is running in the pane.";
-  return when === "now"
-    ? "This cuts off any turn, draft, background task or other job in the pane."
-    : "This kills any background task or other job in the pane, once the turn has ended.";
+  if (missed) throw Object.assign(new Error(), { refusal: null, losses: [], message: missed.message });
 }
 
 export const actions = new Actions();

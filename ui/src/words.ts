@@ -24,6 +24,7 @@ const STATUS_TONES: Record<StatusKind, Tone> = {
   paused: "quiet",
   idle: "good",
   suspended: "quiet",
+  teammate: "quiet",
   resumable: "attention",
   no_agent: "quiet",
 };
@@ -48,6 +49,11 @@ export function sentence(text: string): string {
   // "tmux" and "cmux" are never written with a capital.
   if (/^[ct]mux\b/.test(text)) return text;
   return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** Joins "a", "b" and "c" as a sentence would. */
+export function listed(items: string[]): string {
+  return new Intl.ListFormat("en-GB").format(items);
 }
 
 export function clockTime(milliseconds: number): string {

@@ -12,6 +12,7 @@ test("a relaunch is held up by a question, then by the answer's effect, and then
   let finishArming;
   startApp({ arm: () => new Promise((resolve) => (finishArming = resolve)) });
   const arming = actions.arm(shop, "refresh", { when: "now" });
+  await settled();
   expect(actions.relaunchBlocker).toMatch(/open question/);
   actions.question.answer(true);
   await settled();
@@ -48,7 +49,12 @@ test("a pause leaves the prompt for later", async () => {
 test("an abort that came too late is a failure", async () => {
   startApp({ abort: [{ cycle: "c", ok: false, message: "it has committed" }] });
   await actions.abort({ key: "agent" }, "c");
-  expect(actions.failures.get("agent")).toEqual({ key: "agent", refusal: null, message: "it has committed" });
+  expect(actions.failures.get("agent")).toEqual({
+    key: "agent",
+    refusal: null,
+    losses: [],
+    message: "it has committed",
+  });
 });
 
 test("a slow call disables only its own agent's buttons, and its failure outlasts another agent's success", async () => {
@@ -59,7 +65,7 @@ test("a slow call disables only its own agent's buttons, and its failure outlast
   const disabled = async (...names) => (await Promise.all(names.map(button))).map((it) => it.disabled);
   expect(await disabled("Refresh shop", "Pause", "Refresh docs")).toEqual([true, true, false]);
 
-  refuse({ refusal: "cannot_restart", message: "no" });
+  refuse({ refusal: "cannot_restart", losses: [], message: "no" });
   await click("Refresh docs");
   expect(text("[role=alert]")).toBe("shop: Nothing was touched: no Dismiss");
   expect(await disabled("Refresh shop")).toEqual([false]);

@@ -42,6 +42,7 @@ export function startApp({ cycles = [], log = [], ...replies } = {}) {
     plugin_state: "missing",
     chains: [],
     sweeps: [],
+    preview_arm: { would_end: [] },
     cycles: ({ agent }) => journal.cycles.filter(({ agent_id }) => !agent || agent_id === agent),
     cycle: ({ id }) => journal.cycles.find((cycle) => cycle.id === id),
     last_events: ({ filter, before, most }) =>

@@ -11,6 +11,7 @@ const choice = (name, verdict = "goes") => ({
   name,
   verdict,
   why: "why",
+  losses: [],
   drives: false,
 });
 
@@ -20,8 +21,26 @@ test("a sweep is for the agents that are picked, and never one that is refused o
   await user.click((await screen.findAllByRole("checkbox"))[0]);
   await user.type(find("textarea"), "new version");
   await click(/^Refresh\s+2\s+agents$/);
-  const request = { kind: "refresh", outdated: true, pick: { agents: ["b", "c"] }, prompt: "new version" };
+  const request = {
+    kind: "refresh",
+    outdated: true,
+    pick: { agents: ["b", "c"] },
+    prompt: "new version",
+    accepted_losses: [],
+  };
   expect(app.calls("start_sweep")).toEqual([{ request, will_wait: false }]);
+});
+
+test("an agent that would lose something is in a sweep only if it is ticked and the loss accepted", async () => {
+  const losses = [{ name: "variable:TOKEN", text: "it had the variable TOKEN", advice: "export that" }];
+  const app = await openWindow({ preview_sweep: [{ ...choice("a", "refused"), losses }] }, "fleet");
+  const box = await screen.findByRole("checkbox");
+  expect(box.checked).toBe(false);
+  await user.click(box);
+  await click(/^Refresh\s+1\s+agent$/);
+  await shows("dialog", /It had the variable TOKEN/);
+  await click("Accept the loss");
+  expect(app.calls("start_sweep")).toMatchObject([{ request: { accepted_losses: ["variable:TOKEN"] } }]);
 });
 
 test("a running sweep shows its progress in place of the picker, and can be aborted", async () => {
@@ -42,6 +61,6 @@ test("an agent that is lost with its pane can be restored from the banner", asyn
   const app = await openWindow({ fleet: { ...fleet(), lost: [{ pane: null }] }, preview_sweep: [choice("shop")] });
   await click("Restore…");
   await click(/^Restore\s+1\s+agent$/);
-  const request = { kind: "restore", outdated: false, pick: { agents: ["shop"] }, prompt: null };
+  const request = { kind: "restore", outdated: false, pick: { agents: ["shop"] }, prompt: null, accepted_losses: [] };
   expect(app.calls("start_sweep")).toEqual([{ request, will_wait: false }]);
 });

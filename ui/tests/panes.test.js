@@ -16,6 +16,7 @@ const plain = {
   trust_binding: false,
   focus: null,
   checkpoint: false,
+  accepted_losses: [],
 };
 
 const mixedFleet = fleet(
@@ -62,7 +63,7 @@ test("the keyboard alone finds a pane, refreshes it and shows the cycles", async
 });
 
 test("a refusal is shown and keeps the prompt, which a second try then sends", async () => {
-  const refusal = { refusal: "program_does_not_start", message: "the program does not start" };
+  const refusal = { refusal: "program_does_not_start", losses: [], message: "the program does not start" };
   const app = await openWindow({ fleet: fleet(pane("shop")), arm: () => Promise.reject(refusal) });
   await user.type(find("textarea"), "worth keeping");
   await click("Refresh");
@@ -100,9 +101,12 @@ test("a hold says what it waits for, and can be aborted at once", async () => {
 });
 
 test("a hold is hurried only after a yes", async () => {
-  const app = await openWindow({ cycles: [cycle("shop", "holding")], proceed: [] }, "cycles");
+  const app = await openWindow(
+    { cycles: [cycle("shop", "holding", { would_end: ["the turn", "the draft", "the task `x`"] })], proceed: [] },
+    "cycles",
+  );
   await click("Proceed");
-  await shows("dialog", /Restart shop now\?/);
+  await shows("dialog", /Restart shop now\?.*ends the turn, the draft and the task `x`\./);
   await click("Cancel");
   expect([text("dialog"), app.calls("proceed")]).toEqual(["", []]);
   await click("Proceed");
@@ -111,14 +115,45 @@ test("a hold is hurried only after a yes", async () => {
 });
 
 test("a refresh that cuts work off asks first, and the next one is safe again", async () => {
-  const app = await openWindow({ fleet: fleet(pane("shop")) });
+  const app = await openWindow({ fleet: fleet(pane("shop")), preview_arm: { would_end: ["the turn", "the draft"] } });
   await choose("When to refresh", "now");
   await click("Refresh");
-  await shows("dialog", /cuts off any turn/);
+  await shows("dialog", /This ends the turn and the draft/);
   expect(requests(app)).toEqual([]);
   await click("Restart");
   await click("Refresh");
   expect(requests(app).map(({ when }) => when)).toEqual(["now", "safe"]);
+});
+
+test("a refresh that would lose something is armed only once that loss is accepted", async () => {
+  const losses = [{ name: "helper:node", text: "the agent depends on node", advice: "run that elsewhere" }];
+  const preview_arm = ({ request }) =>
+    request.accepted_losses.length > 0
+      ? { would_end: [] }
+      : Promise.reject({ refusal: "would_lose", losses, message: "" });
+  const app = await openWindow({
+    fleet: fleet(pane("shop", { refusal: "no", refusal_kind: "would_lose" })),
+    preview_arm,
+  });
+  await click("Refresh shop");
+  await shows("dialog", /The agent depends on node. To keep that, run that elsewhere/);
+  await click("Cancel");
+  expect([requests(app), text("[role=alert]")]).toEqual([[], ""]);
+  await click("Refresh");
+  await click("Accept the loss");
+  expect(requests(app)).toMatchObject([{ accepted_losses: ["helper:node"] }]);
+});
+
+test("a restart's proof says what was compared", async () => {
+  const compared = [
+    { aspect: "permission_mode", likeness: "same", detail: "plan" },
+    { aspect: "environment", likeness: "different", detail: "without its variable TEAM" },
+  ];
+  await openWindow({ cycles: [cycle("shop", "failed", { compared })] }, "cycles");
+  await shows(
+    "[aria-label=Comparison]",
+    /Permission mode ?Same ?plan ?Environment ?Different ?without its variable TEAM/,
+  );
 });
 
 test("pause, compact, resume and a refresh after a pause each send their request", async () => {

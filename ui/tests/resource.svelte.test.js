@@ -52,7 +52,7 @@ test("a failed read keeps the last value, and the next good read clears the fail
   expect(state()).toMatchObject({ value: "old", failure: { refusal: "no_agent", message: "from the engine" } });
   reads[2].reject("from Tauri");
   await app.announce("fleet");
-  expect(state().failure).toEqual({ refusal: null, message: "from Tauri" });
+  expect(state().failure).toEqual({ refusal: null, losses: [], message: "from Tauri" });
   reads[3].resolve("new");
   await settled();
   expect(state()).toEqual({ loading: false, value: "new" });

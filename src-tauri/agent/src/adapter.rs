@@ -16,7 +16,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use selfcycle_cycle::AgentProfile;
+use selfcycle_cycle::{AgentProfile, SessionId, Time, Work};
 use selfcycle_mux::{Key, ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
@@ -25,6 +25,7 @@ use crate::binding::{Binding, Launch};
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
 use crate::life::{CrashScreen, Ending, Startup};
 use crate::live::LiveAgent;
+use crate::loss::Loss;
 use crate::reading::{Answer, Reading, SeenPermissionMode};
 use crate::transcript::Transcript;
 
@@ -112,6 +113,14 @@ pub trait Permissions {
     fn inline_permission_rules(&self, args: &[String]) -> Vec<String>;
 }
 
+/// How a new agent's flags differ from the flags that we asked for.
+pub struct FlagDifference {
+    /// Words that can follow "came back".
+    pub how: String,
+    /// A flag that we asked for is missing or overridden. Otherwise a flag has only been added.
+    pub overrides_ours: bool,
+}
+
 /// How text gets into the agent's input box.
 pub trait Typing {
     /// The text without the characters that the agent would remove from a prompt. We send this
@@ -140,7 +149,13 @@ pub trait Typing {
 
     /// The keys or pastes that add exactly `piece` to the box. `before` is the previous piece, and
     /// `None` for the first piece.
-    fn strokes(&self, _before: Option<&str>, piece: &str, _screen: &Screen) -> Vec<Stroke> {
+    fn strokes(
+        &self,
+        _binding: &Binding,
+        _before: Option<&str>,
+        piece: &str,
+        _screen: &Screen,
+    ) -> Vec<Stroke> {
         vec![Stroke::Paste(piece.into())]
     }
 
@@ -149,14 +164,15 @@ pub trait Typing {
         false
     }
 
-    /// The key that submits the text in the input box.
-    fn submit_key(&self) -> Key {
-        Key::Enter
+    /// The keys that submit the text in the input box. `attempt` counts the earlier tries that had
+    /// no effect.
+    fn submit_keys(&self, _binding: &Binding, _attempt: usize) -> Vec<Key> {
+        vec![Key::Enter]
     }
 
-    /// The key that deletes one row of the input box.
-    fn erase_row_key(&self) -> Key {
-        Key::CtrlU
+    /// The key that deletes these rows of the input box, and how often to press that key.
+    fn erase_key(&self, _binding: &Binding, rows: &[String]) -> (Key, usize) {
+        (Key::Control('u'), rows.len())
     }
 
     /// What to type to have the agent compact its conversation. `focus` is a person's instruction
@@ -169,9 +185,9 @@ pub trait Typing {
 /// Facts that improve a list or a decision. Each default means that the agent does not reveal the
 /// fact.
 pub trait Inspection {
-    /// The shell commands that the agent is running, in the foreground or the background. A hold
-    /// names these commands, and a restarted agent is told that they were killed.
-    fn tasks(&self, _table: &ProcessTable, _agent: &Process) -> Vec<String> {
+    /// The agent's own work that a stop would end, such as its shell commands and its wake-ups. The
+    /// engine adds the turn, the draft and the pane's other jobs.
+    fn work(&self, _table: &ProcessTable, _agent: &LiveAgent, _screen: &Screen) -> Vec<Work> {
         Vec::new()
     }
 
@@ -189,6 +205,36 @@ pub trait Inspection {
     /// reason, we refuse to act on the agent, and show the reason to a person.
     fn unreadable(&self, _agent: &LiveAgent) -> Option<String> {
         None
+    }
+
+    /// What a restart could not bring back, though [`Adapter::launch`] gives a launch.
+    fn losses(&self, _binding: &Binding) -> Vec<Loss> {
+        Vec::new()
+    }
+
+    /// When the last whole message reached the transcript.
+    fn last_record_time(&self, _binding: &Binding) -> Option<Time> {
+        None
+    }
+
+    /// False if what the binding's process has recorded leaves out turns from before its start.
+    fn builds_on_earlier_turns(&self, _binding: &Binding) -> bool {
+        true
+    }
+
+    /// The new id of a conversation that the agent has carried over whole.
+    fn continued_in(&self, _binding: &Binding) -> Option<SessionId> {
+        None
+    }
+
+    /// The folder that the agent's own commands run in, if that is not the agent's folder.
+    fn shell_folder(&self, _binding: &Binding) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether the agent started the other process, as it does an MCP server.
+    fn has_started(&self, _binding: &Binding, _other: &Invocation) -> bool {
+        false
     }
 
     /// Whether the model has replied since the binding's process started. The rule `refresh_large`
@@ -258,6 +304,35 @@ pub trait Launching {
     fn takes_piped_prompt(&self, _version: &str) -> bool {
         false
     }
+
+    /// The files that the agent cannot start without: each flag's value, and the path that it means.
+    fn files_in_flags(&self, _binding: &Binding) -> Vec<(String, PathBuf)> {
+        Vec::new()
+    }
+
+    /// The binding with any paths renewed that a version manager has moved on from.
+    fn renewed(&self, _binding: &Binding) -> Option<Binding> {
+        None
+    }
+
+    /// Removes the variables that hold for one process only, which `launch` leaves out too.
+    fn remove_session_variables(&self, _env: &mut Environment) {}
+
+    /// Whether the variable decides where the agent's requests go.
+    fn is_way_to_model(&self, _variable: &str) -> bool {
+        false
+    }
+
+    /// How the `new` agent's flags differ from the `planned` arguments, as behind a wrapper.
+    fn flag_difference(&self, planned: &[String], new: &Binding) -> Option<FlagDifference> {
+        (planned.get(1..) != new.args.get(1..)).then(|| FlagDifference {
+            how: "with other flags".into(),
+            overrides_ours: true,
+        })
+    }
+
+    /// Mends what our stop has left in the agent's own files. Called once the old process is dead.
+    fn after_stop(&self, _binding: &Binding) {}
 
     /// Changes a launch just before the agent starts, such as to go through the multiplexer's own
     /// wrapper. `launch.env` already has the pane's variables.

@@ -42,6 +42,17 @@ pub struct Binding {
     pub privileges: Option<Privileges>,
     #[serde(default)]
     pub limits: Limits,
+    /// Set if the pane's process only shows the conversation.
+    #[serde(default)]
+    pub worker: Option<Worker>,
+}
+
+/// A process outside the pane that runs the conversation's turns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub process: ProcessId,
+    /// The arguments with which the worker's own program stops the worker for good.
+    pub stop_args: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -53,7 +64,7 @@ pub struct BindingSummary {
     pub command: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub program: PathBuf,
     /// With the program's name first.
@@ -88,6 +99,7 @@ impl Binding {
             own_variables: None,
             privileges: None,
             limits: Limits::default(),
+            worker: None,
         }
     }
 

@@ -7,19 +7,27 @@ mod adapter;
 mod binding;
 pub mod checkpoint;
 mod claude;
+mod description;
+pub mod exit_note;
 mod extension;
 mod kind;
 mod life;
 mod lines;
 mod live;
+mod loss;
 mod reading;
 mod record;
 mod registry;
+mod renewal;
+pub mod surroundings;
 pub mod tag;
 mod transcript;
 
-pub use adapter::{Adapter, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing};
-pub use binding::{Binding, BindingSummary, Launch, shown_command};
+pub use adapter::{
+    Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
+};
+pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
+pub use description::{Description, Restart, describes_one_terminal, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,
     find_program, script,
@@ -27,7 +35,8 @@ pub use extension::{
 pub use kind::AgentKind;
 pub use life::{CrashScreen, Ending, Setting, Startup};
 pub use live::LiveAgent;
+pub use loss::Loss;
 pub use reading::{Answer, Reading, SeenPermissionMode, View};
 pub use record::{Evidence, Record, Reply};
-pub use registry::{from_resume_binding, in_pane, recognise, status_folders};
+pub use registry::{CACHE_FOLDERS, from_resume_binding, in_pane, recognise, status_folders};
 pub use transcript::{Cursor, Transcript};

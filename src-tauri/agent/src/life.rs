@@ -26,6 +26,8 @@ pub enum Ending {
     Stopped {
         at: Option<Time>,
         mode: Option<String>,
+        /// The agent is known to have got a signal, and no key.
+        by_signal: bool,
     },
 }
 

@@ -74,6 +74,27 @@ pub fn backward<T>(
     None
 }
 
+/// Whether the file has the text, in a line of any length. The search starts from the end.
+pub fn contains(path: &Path, text: &str) -> bool {
+    let search = || -> io::Result<bool> {
+        let file = File::open(path)?;
+        let mut end = file.metadata()?.len();
+        let mut block = vec![0; BLOCK + text.len()];
+        loop {
+            let start = end.saturating_sub(block.len() as u64);
+            let block = &mut block[..(end - start) as usize];
+            file.read_exact_at(block, start)?;
+            let is_found = memchr::memmem::find(block, text.as_bytes()).is_some();
+            if is_found || start == 0 {
+                return Ok(is_found);
+            }
+            // The blocks overlap, so that no match is cut in two.
+            end = start + text.len() as u64;
+        }
+    };
+    search().unwrap_or(false)
+}
+
 #[cfg(test)]
 mod tests {
     use std::io::Write;

@@ -26,6 +26,10 @@ pub struct LiveAgent {
     pub binding: Option<Binding>,
     /// Why no cycle can act on this agent, whatever its activity.
     pub unsupported_reason: Option<String>,
+    /// Another agent started this agent, and decides when it ends.
+    pub is_teammate: bool,
+    /// The pane shows something other than the conversation, though the screen may not say so.
+    pub shows_other_view: bool,
 }
 
 impl LiveAgent {
@@ -54,6 +58,8 @@ impl LiveAgent {
             status_file: None,
             binding: None,
             unsupported_reason: None,
+            is_teammate: false,
+            shows_other_view: false,
         })
     }
 }

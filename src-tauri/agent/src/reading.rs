@@ -13,15 +13,19 @@ pub struct SeenPermissionMode {
     pub current: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reading {
     pub view: View,
     pub mode: Option<String>,
     /// The person has put a draft aside, and the agent keeps the draft in memory only.
     pub stashed: bool,
+    /// The agent shows an earlier part of the conversation.
+    pub scrolled_up: bool,
+    /// The agent will continue by itself once its usage limit resets. A prompt would cancel that.
+    pub waits_for_usage_limit: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum View {
     EmptyBox,
     /// `scrolled` if the text starts above the rows shown.
@@ -32,6 +36,9 @@ pub enum View {
     /// Text that may be a draft or the agent's suggestion. The screen does not show which.
     MaybeHint(Vec<String>),
     Dialog(String),
+    /// Keys would go elsewhere than to the conversation. Has what is on view.
+    Other(String),
+    #[default]
     Unreadable,
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use selfcycle_cycle::{Activity, Timings};
 use selfcycle_mux::ResumeBinding;
-use selfcycle_system::process::{Environment, Invocation, Process, ProcessTable, login};
+use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable, login};
 use selfcycle_system::redact::Redactor;
 use strum::VariantArray;
 
@@ -13,6 +13,7 @@ use crate::binding::{Binding, BindingSummary, Launch};
 use crate::claude;
 use crate::kind::AgentKind;
 use crate::live::LiveAgent;
+use crate::surroundings;
 use crate::transcript::{Cursor, Transcript};
 
 impl AgentKind {
@@ -62,8 +63,14 @@ pub fn from_resume_binding(tracked: &ResumeBinding) -> Option<Binding> {
         .find_map(|kind| kind.adapter().bind(tracked))
 }
 
+/// The shared folders whose files only save work, and may be removed once they are old.
+pub const CACHE_FOLDERS: [&str; 2] = [claude::CACHE_FOLDER, crate::exit_note::FOLDER];
+
 pub fn recognise(process: &Process) -> Option<LiveAgent> {
     let mut invocation = process.invocation()?;
+    if surroundings::is_launcher(process, &invocation) {
+        return None;
+    }
     let ask_adapters = |invocation: &Invocation| {
         AgentKind::VARIANTS
             .iter()
@@ -122,6 +129,12 @@ impl Binding {
         self.kind.adapter().launch(self, None)
     }
 
+    pub fn has_worker(&self, process: ProcessId) -> bool {
+        self.worker
+            .as_ref()
+            .is_some_and(|worker| worker.process == process)
+    }
+
     pub fn is_open(&self) -> bool {
         self.kind.adapter().process_on_conversation(self).is_some()
     }
@@ -133,7 +146,7 @@ impl Binding {
             .kind
             .adapter()
             .process_on_conversation(self)
-            .filter(|holder| Some(*holder) != self.process)?;
+            .filter(|holder| Some(*holder) != self.process && !self.has_worker(*holder))?;
         Some(format!(
             "conversation {} is open in process {}; refresh it there",
             self.session_id, holder.pid

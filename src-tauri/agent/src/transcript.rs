@@ -27,6 +27,9 @@ pub trait Transcript: Send + Sync {
     /// `word`.
     fn read_recent(&self, word: &str, bytes: u64, each: &mut dyn FnMut(Record));
 
+    /// About how many bytes have been written since the agent last called a tool.
+    fn bytes_since_tool_call(&self) -> u64;
+
     /// Whether the transcript can be read, and has no `text` after the cursor.
     fn lacks(&self, cursor: Cursor, text: &str) -> bool;
 }
@@ -35,6 +38,8 @@ pub trait Transcript: Send + Sync {
 pub struct JsonLines {
     pub path: PathBuf,
     pub parse: fn(&[u8]) -> Option<Record>,
+    /// A text that every line with a tool call has.
+    pub tool_call_hint: &'static str,
 }
 
 impl Transcript for JsonLines {
@@ -67,6 +72,17 @@ impl Transcript for JsonLines {
         });
     }
 
+    fn bytes_since_tool_call(&self) -> u64 {
+        let hint = memmem::Finder::new(self.tool_call_hint);
+        let mut bytes = 0;
+        let found = lines::backward(&self.path, u64::MAX, |line| {
+            bytes += line.len() as u64;
+            hint.find(line)?;
+            matches!((self.parse)(line)?, Record::Reply(reply) if reply.calls_tool).then_some(bytes)
+        });
+        found.unwrap_or(u64::MAX)
+    }
+
     fn lacks(&self, mut cursor: Cursor, text: &str) -> bool {
         let mut found = false;
         let read = lines::forward(&self.path, &mut cursor.0, |line| {
@@ -86,6 +102,7 @@ mod tests {
         std::fs::write(&path, text).unwrap();
         JsonLines {
             path,
+            tool_call_hint: "",
             parse: |line| {
                 let text = std::str::from_utf8(line).ok()?.strip_prefix('>')?;
                 Some(output(text.trim_end()))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use selfcycle_agent::{
     Adapter, Binding, Ending, Inspection, Launch, Launching, LiveAgent, Permissions, Reading,
-    SeenPermissionMode, Transcript, Typing, View,
+    SeenPermissionMode, Transcript, Typing,
 };
 use selfcycle_cycle::{AgentProfile, Timings};
 use selfcycle_mux::{Key, Screen, Stroke};
@@ -25,7 +25,7 @@ impl Adapter for Minimal {
         let second = Duration::from_secs(1);
         AgentProfile {
             compact_command: "/compact",
-            probe_mark: '·',
+
             timings: Timings {
                 idle_settle: second,
                 transcript_lag: second,
@@ -45,11 +45,7 @@ impl Adapter for Minimal {
     }
 
     fn read_screen(&self, _screen: &Screen) -> Reading {
-        Reading {
-            view: View::Unreadable,
-            mode: None,
-            stashed: false,
-        }
+        Reading::default()
     }
 
     fn launch(&self, _binding: &Binding, _mode: Option<&str>) -> Result<Launch, String> {
@@ -97,10 +93,14 @@ const ADAPTER: &dyn Adapter = &Minimal;
 fn by_default_a_text_is_typed_in_one_paste() {
     let text = "a long line\n".repeat(100);
     let screen = Screen::default();
+    let binding = Binding::new(Default::default(), "s".into(), "/".into());
     assert!(ADAPTER.has_room(&text, &screen));
     assert_eq!(ADAPTER.pieces(&text, &screen), [text.as_str()]);
-    assert_eq!(ADAPTER.strokes(None, &text, &screen), [Stroke::Paste(text)]);
-    assert_eq!(ADAPTER.submit_key(), Key::Enter);
+    assert_eq!(
+        ADAPTER.strokes(&binding, None, &text, &screen),
+        [Stroke::Paste(text)]
+    );
+    assert_eq!(ADAPTER.submit_keys(&binding, 0), [Key::Enter]);
 }
 
 #[test]

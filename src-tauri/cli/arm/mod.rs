@@ -41,6 +41,9 @@ pub struct Refresh {
     /// With no agent in the pane, use cmux's resume binding even if no agent's hook wrote it
     #[arg(long)]
     trust_binding: bool,
+    /// Go on without this one thing, by the name that the refusal gave; may be given several times
+    #[arg(long = "accept-loss", value_name = "NAME")]
+    accepted_losses: Vec<String>,
     /// Make every check and show the plan, but arm nothing
     #[arg(long)]
     dry_run: bool,
@@ -48,9 +51,9 @@ pub struct Refresh {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum WhenArg {
-    /// Drafts, dialogs, turns, background tasks and the pane's other jobs
+    /// Drafts, dialogs, turns, and all other work: tasks, jobs, wake-ups, goals and teammates
     Safe,
-    /// Drafts, dialogs and turns; tasks and jobs are killed
+    /// Drafts, dialogs and turns; other work is ended, and the agent is told
     TurnEnd,
     /// Nothing
     Now,
@@ -131,6 +134,7 @@ impl Refresh {
             },
             trust_binding: self.trust_binding,
             checkpoint: self.checkpoint,
+            accepted_losses: self.accepted_losses,
             ..self.target.request(CycleMode::Refresh, self.prompt.read()?)
         };
         if !self.dry_run {

@@ -93,6 +93,12 @@ pub fn dry_run_text(dry_run: &DryRun) -> String {
         ("prompt", prompt),
         ("waits for", dry_run.waiting_for.clone()),
     ];
+    facts.extend(
+        dry_run
+            .would_end
+            .iter()
+            .map(|work| ("would end", work.clone())),
+    );
     if let Some(record) = dry_run.tracked.as_ref().filter(|record| record.stale) {
         let session = record.session_id.as_deref().unwrap_or("nothing");
         facts.push((

@@ -41,6 +41,9 @@ pub struct Sweep {
     /// Only the agents that need a restart
     #[arg(long)]
     outdated: bool,
+    /// Go on without this one thing, by the name that the refusal gave; may be given several times
+    #[arg(long = "accept-loss", value_name = "NAME")]
+    accepted_losses: Vec<String>,
 }
 
 #[derive(Args)]
@@ -62,6 +65,10 @@ pub struct Restore {
     /// Stop offering to bring them back
     #[arg(long, conflicts_with_all = ["dry_run", "wait"])]
     forget: bool,
+    /// Go on without this one thing, by the name that the refusal gave; may be given several times
+    #[arg(long = "accept-loss", value_name = "NAME")]
+    accepted_losses: Vec<String>,
+
     #[command(flatten)]
     flags: RunFlags,
 }
@@ -108,6 +115,7 @@ impl Sweep {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = SweepRequest {
             outdated: self.outdated,
+            accepted_losses: self.accepted_losses,
             ..self.agents.request(SweepKind::Refresh)?
         };
         self.flags.run(api, request, output).await
@@ -127,6 +135,7 @@ impl Restore {
         if !self.forget {
             let request = SweepRequest {
                 pick: pick(self.sessions),
+                accepted_losses: self.accepted_losses,
                 ..SweepRequest::new(SweepKind::Restore)
             };
             return self.flags.run(api, request, output).await;

@@ -49,10 +49,6 @@ pub enum Action {
     Select,
     /// Confirm the wanted label, which is selected.
     Confirm,
-    /// Type the draft probe's mark into the box.
-    Mark,
-    /// Delete the character before the cursor, which is the draft probe's mark.
-    Unmark,
     /// Enter this piece of the text, counted from 0.
     Type(usize),
     /// Move the commit state from `Open` to `Committed`, unless an abort came first.
@@ -70,8 +66,6 @@ impl Action {
             Action::Respawn
             | Action::Select
             | Action::Confirm
-            | Action::Mark
-            | Action::Unmark
             | Action::Type(_)
             | Action::Submit
             | Action::Erase => true,
@@ -136,6 +130,10 @@ impl Decision {
 
     pub(crate) fn needs_person(reason: impl Into<String>) -> Decision {
         Decision::new(Action::Wait(look::LATER), CycleState::NeedsPerson, reason)
+    }
+
+    pub(crate) fn input_is_off() -> Decision {
+        Decision::needs_person("the multiplexer has switched this pane's input off; switch it on")
     }
 
     pub(crate) fn at_dialog(dialog: &str) -> Decision {

@@ -10,6 +10,7 @@
 //! The caller may die between any two steps. A new machine built from the journalled
 //! [`Progress`] looks at the world before it acts again.
 
+pub mod comparison;
 mod decision;
 mod ids;
 pub mod launch;
@@ -20,6 +21,7 @@ mod progress;
 mod spec;
 mod time;
 mod wait;
+mod work;
 
 pub use decision::{Action, CycleState, Decision};
 pub use ids::{AgentId, CycleId, MessageId, SessionId, SweepId};
@@ -33,3 +35,4 @@ pub use progress::{Compaction, Delivery, FallbackReason, Notes, Phase, Progress,
 pub use spec::{CycleLimits, CycleMode, Rule, Spec, When};
 pub use time::Time;
 pub use wait::Wait;
+pub use work::Work;

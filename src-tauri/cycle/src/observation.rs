@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use crate::comparison::Finding;
 use crate::ids::CycleId;
 use crate::progress::{Compaction, FallbackReason};
 use crate::time::Time;
+use crate::work::Work;
 
 /// The world at one instant, reduced to what decisions depend on.
 #[derive(Clone, Debug)]
@@ -30,8 +32,12 @@ pub struct Observation {
     /// The conversation has a checkpoint to resume from. After a pause, the checkpoint must still
     /// be the pause's own.
     pub checkpoint: bool,
-    /// Our text had tabs, and the transcript has spaces for them.
-    pub tabs_expanded: bool,
+    /// How the text in the transcript differs from the text that was given to us, in sentences.
+    pub text_changes: Vec<String>,
+    /// A later pause has gone first, and the agent still rests on its checkpoint.
+    pub overtaken_by_pause: bool,
+    /// Set once a new agent has reported its conversation.
+    pub comparison: Option<Vec<Finding>>,
 }
 
 /// An abort and the commit to deliver both need the state `Open`, so only the first of the two
@@ -65,10 +71,6 @@ pub enum Preparation {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "there is one at a time, and it is nearly always an agent"
-)]
 pub enum PaneView {
     Unreachable(String),
     /// The pane was closed, or taken by another conversation. The text says which.
@@ -98,17 +100,19 @@ pub struct AgentView {
     pub suspended: bool,
     /// A person is scrolling or selecting in the pane.
     pub person_is_scrolling: bool,
-    /// How long the agent's terminal has had no input. `None` if the system does not say.
-    pub keys_quiet: Option<Duration>,
+    /// A person has pressed a key in the pane in the last seconds.
+    pub has_recent_key: bool,
+    /// The multiplexer drops every key for this pane.
+    pub input_is_off: bool,
     /// This is a new process, not the process that the cycle set out to stop.
     pub restarted: bool,
     pub widened: Option<Widening>,
     /// The agent was started with this cycle's prompt.
     pub carries_prompt: bool,
-    /// Commands that the agent runs, and a stop would kill.
-    pub tasks: Vec<String>,
-    /// The other jobs of the pane's shell.
-    pub jobs: Vec<String>,
+    /// Everything that a stop would end. Filled in only during a hold.
+    pub work: Vec<Work>,
+    /// The folder that the agent's own commands run in, if that is not the agent's folder.
+    pub shell_folder: Option<String>,
 }
 
 /// How a new agent has more power than the old agent. The text can follow the words "came back".
@@ -146,6 +150,8 @@ pub enum ScreenState {
     Question(Question),
     /// Any other dialog, with its title.
     Dialog(String),
+    /// Keys would go elsewhere than to the conversation, as to a subagent. Has what is on view.
+    OtherView(String),
     Unreadable,
 }
 

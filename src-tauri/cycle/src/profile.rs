@@ -7,8 +7,6 @@ pub struct AgentProfile {
     pub timings: Timings,
     /// The command that compacts a conversation, as log lines name it.
     pub compact_command: &'static str,
-    /// The character that a draft probe types. The input box must give the character no meaning.
-    pub probe_mark: char,
 }
 
 #[derive(Clone, Copy, Debug)]

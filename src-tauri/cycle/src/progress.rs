@@ -1,10 +1,12 @@
 //! The part of a cycle's state that is journalled, so that a new watchdog can carry on.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use crate::comparison::Finding;
 use crate::decision::CycleState;
 use crate::spec::{CycleMode, Spec};
 use crate::time::Time;
@@ -41,8 +43,12 @@ pub struct Progress {
     pub enters: u8,
     /// We answered a dialog that may have swallowed the launch prompt.
     pub prompt_at_risk: bool,
-    /// The draft probe's mark may be in the input box.
-    pub marked: bool,
+    /// How long the computer has slept during the cycle. No limit counts that time.
+    pub slept: Duration,
+    /// What a stop would end, as of the last look during a refresh's hold.
+    pub would_end: Vec<String>,
+    /// How the latest new agent compares with the old agent.
+    pub comparison: Option<Vec<Finding>>,
     pub submitter: Option<Submitter>,
     /// How the new agent had more power than the old agent. Set when we decide to stop the new
     /// agent.
@@ -164,6 +170,11 @@ impl FallbackReason {
 pub struct Notes {
     pub interrupted: bool,
     pub killed: Vec<String>,
+    /// Work that would have gone on with no prompt, and now needs one.
+    pub ended: Vec<String>,
+    pub undid_rewind: bool,
+    /// Where the agent's own commands ran, if that was not the agent's folder.
+    pub shell_folder: Option<String>,
     pub person_spoke: bool,
 }
 
@@ -175,7 +186,7 @@ pub enum Submitter {
     Launch,
     Selfcycle,
     Person,
-    /// Our Enter was slow or dropped, so a person's Enter may have submitted the prompt.
+    /// Our Enter was slow or dropped while a person pressed keys, so either may have done it.
     Unknown,
 }
 
@@ -225,7 +236,7 @@ impl Progress {
 
     /// Whether this phase has left the pane alone, so that an abort has nothing to undo.
     pub fn untouched(&self) -> bool {
-        self.step == Step::Holding && self.respawns == 0 && !self.marked
+        self.step == Step::Holding && self.respawns == 0
     }
 
     /// Whether the cycle has respawned the pane, not counting a respawn that proved to have no
@@ -237,7 +248,8 @@ impl Progress {
     /// Whether there is anything to tell the agent.
     pub fn has_message(&self, spec: &Spec) -> bool {
         let has_built_in_text = self.phase != Phase::Prompt || self.resumes;
-        has_built_in_text || spec.has_prompt || self.notes.interrupted || self.fallback.is_some()
+        let cut_off_work = self.notes.interrupted || !self.notes.ended.is_empty();
+        has_built_in_text || spec.has_prompt || cut_off_work || self.fallback.is_some()
     }
 
     pub fn past_deadline(&self, spec: &Spec, now: Time) -> bool {

@@ -74,6 +74,9 @@ pub struct Spec {
     /// The refresh pauses the agent first, and resumes it after.
     #[serde(default)]
     pub pauses_first: bool,
+    /// A person has accepted that the refresh undoes a rewind.
+    #[serde(default)]
+    pub accepts_lost_rewind: bool,
     /// The sweep that the cycle is part of.
     #[serde(default)]
     pub sweep: Option<SweepId>,

@@ -1,7 +1,8 @@
 //! Everything that a cycle can wait for.
 //!
 //! To add a hold: add a variant here, put the fact behind the hold in `AgentView`, and return the
-//! variant from `machine/holding.rs`.
+//! variant from `machine/holding.rs`. For work that a stop would end, add a variant to `Work` instead
+//! of a fact.
 
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +24,24 @@ pub enum Wait {
     Draft,
     #[strum(to_string = "waiting for the stashed draft to be sent or cleared")]
     StashedDraft,
-    #[strum(to_string = "waiting to see whether someone is typing in the input box")]
-    PossibleTyping,
+    #[strum(to_string = "waiting for a person to stop pressing keys in the pane")]
+    RecentKey,
+    #[strum(to_string = "waiting for the pane to show the agent's own conversation")]
+    MainView,
+    #[strum(to_string = "waiting for the agent to be resumed from a later pause")]
+    Resume,
+    #[strum(to_string = "waiting for the agent's scheduled wake-up")]
+    WakeUp,
+    #[strum(to_string = "waiting for the agent's goal to be met or cleared")]
+    Goal,
+    #[strum(to_string = "waiting for the agent to continue after its usage limit resets")]
+    UsageLimit,
+    #[strum(to_string = "waiting for the agent's teammates to be shut down")]
+    Teammates,
+    #[strum(
+        to_string = "waiting for the next prompt, because the conversation seems to have been rewound, and only a prompt saves that"
+    )]
+    Rewind,
     #[strum(to_string = "waiting for a person to finish scrolling in the pane")]
     Scrolling,
     #[strum(to_string = "waiting for a background task to finish")]

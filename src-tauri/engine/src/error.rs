@@ -2,6 +2,7 @@
 
 use std::io;
 
+use selfcycle_agent::Loss;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -44,17 +45,20 @@ impl Error {
 pub struct Failure {
     /// Set if the request was refused. Nothing was then armed, and the pane is as it was.
     pub refusal: Option<RefusalKind>,
+    /// What a person would have to accept for the request to go ahead.
+    pub losses: Vec<Loss>,
     pub message: String,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        let refusal = match &error {
-            Error::Refused(refusal) => Some(refusal.kind),
-            _ => None,
+        let (refusal, losses) = match &error {
+            Error::Refused(refusal) => (Some(refusal.kind), refusal.losses.clone()),
+            _ => (None, Vec::new()),
         };
         Failure {
             refusal,
+            losses,
             message: error.to_string(),
         }
     }

@@ -1,7 +1,9 @@
 //! Why a request was turned down. After a refusal, nothing is armed and the pane is as it was.
 
+use selfcycle_agent::Loss;
 use selfcycle_mux::MuxError;
 use selfcycle_system::redact::Redactor;
+use selfcycle_system::shell::shell_words;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -11,6 +13,8 @@ use ts_rs::TS;
 pub struct Refusal {
     pub kind: RefusalKind,
     pub message: String,
+    /// For `WouldLose`: what a person would have to accept.
+    pub losses: Vec<Loss>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -43,6 +47,8 @@ pub enum RefusalKind {
     Unsupported,
     /// The agent would not come back as it is now.
     CannotRestart,
+    /// A restart would lose something. `--accept-loss` overrules this.
+    WouldLose,
     /// There is nothing to act on, such as no checkpoint to resume from.
     NothingToDo,
     /// The request is over a limit, or makes no sense as it stands.
@@ -67,6 +73,7 @@ impl RefusalKind {
             | RefusalKind::UntrustedBinding
             | RefusalKind::Unsupported
             | RefusalKind::CannotRestart
+            | RefusalKind::WouldLose
             | RefusalKind::NothingToDo
             | RefusalKind::BadRequest => false,
         }
@@ -76,13 +83,49 @@ impl RefusalKind {
         Refusal {
             kind: self,
             message: message.into(),
+            losses: Vec::new(),
         }
     }
 }
 
 impl Refusal {
     pub fn redacted(self, redactor: &Redactor) -> Refusal {
-        self.kind.because(redactor.redact(&self.message))
+        let redacted = |loss: Loss| Loss {
+            text: redactor.redact(&loss.text),
+            ..loss
+        };
+        Refusal {
+            kind: self.kind,
+            message: redactor.redact(&self.message),
+            losses: self.losses.into_iter().map(redacted).collect(),
+        }
+    }
+
+    /// Fails unless every loss is among the `accepted`. Returns the names of the losses.
+    pub(crate) fn unless_accepted(
+        losses: Vec<Loss>,
+        accepted: &[String],
+    ) -> Result<Vec<String>, Refusal> {
+        let (granted, losses): (Vec<_>, Vec<_>) = losses
+            .into_iter()
+            .partition(|loss| accepted.contains(&loss.name));
+        if losses.is_empty() {
+            return Ok(granted.into_iter().map(|loss| loss.name).collect());
+        }
+        let texts: Vec<_> = losses.iter().map(|loss| loss.text.as_str()).collect();
+        let mut advice: Vec<_> = losses.iter().map(|loss| loss.advice.as_str()).collect();
+        advice.dedup();
+        let flags = shell_words(losses.iter().flat_map(|loss| ["--accept-loss", &loss.name]));
+        let message = format!(
+            "{}; {}; or go on without that with {flags}",
+            texts.join(", and "),
+            advice.join(", and ")
+        );
+        Err(Refusal {
+            kind: RefusalKind::WouldLose,
+            message,
+            losses,
+        })
     }
 }
 

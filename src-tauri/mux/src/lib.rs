@@ -17,7 +17,7 @@ mod tmux;
 pub use address::{Address, MuxKind};
 pub use backend::Finding;
 pub use listing::{PaneInfo, PaneList, Problem, ResumeBinding, Scope, TERMINAL};
-pub use pane::{Capture, Key, MuxError, PaneHandle, Stroke};
+pub use pane::{Capture, FormerPlace, Key, MuxError, PaneHandle, Stroke};
 pub use registry::{
     adopt_credentials, claims_a_pane, credentials, follow, installed, list_panes, probe,
 };

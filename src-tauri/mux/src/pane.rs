@@ -1,6 +1,7 @@
 //! What every multiplexer must be able to do with one pane.
 
 use std::path::Path;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use selfcycle_cycle::{CycleId, CycleState};
@@ -30,17 +31,22 @@ pub trait PaneHandle: Send + Sync {
     /// Whether the pane keeps its address when its server starts again.
     fn outlasts_its_server(&self) -> bool;
 
+    /// Whether the multiplexer may kill a pane's processes outright, as it closes or hibernates the pane.
+    fn kills_on_purpose(&self) -> bool {
+        false
+    }
+
     /// Why the pane cannot be refreshed while it has neither an agent nor a resume binding.
     fn nothing_to_resume(&self, id: &str) -> String {
         format!("no agent is running in pane {id}; start one there first")
     }
 
-    /// Opens a new pane on this pane's server, in the workspace named `workspace`.
+    /// Opens a new pane on this pane's server, in the place that this pane had. Returns an unused
+    /// pane instead if the multiplexer has already rebuilt that place.
     /// If the server has to be started, it gets the `login` environment.
     async fn open_another(
         &self,
-        workspace: &str,
-        folder: &Path,
+        place: &FormerPlace<'_>,
         login: &Environment,
     ) -> Result<Address, MuxError>;
 
@@ -119,6 +125,14 @@ impl dyn PaneHandle + '_ {
     }
 }
 
+/// Where a pane was, before the pane or its server went.
+pub struct FormerPlace<'a> {
+    pub workspace: &'a str,
+    /// As [`PaneInfo::place`](crate::PaneInfo::place) had it.
+    pub place: &'a str,
+    pub folder: &'a Path,
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum MuxError {
     #[error("{0}")]
@@ -134,7 +148,11 @@ pub enum Key {
     Backspace,
     Up,
     Down,
-    CtrlU,
+    /// A letter with Ctrl.
+    Control(char),
+    /// A letter with Alt or Option.
+    Meta(char),
+    MetaEnter,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -154,6 +172,10 @@ pub struct Capture {
     pub screen: Screen,
     /// A person is scrolling or selecting text in the pane.
     pub person_is_scrolling: bool,
+    /// How long ago a person last pressed a key in the pane. `None` if the multiplexer does not say.
+    pub since_last_key: Option<Duration>,
+    /// The multiplexer drops every key for this pane.
+    pub input_is_off: bool,
 }
 
 impl Capture {

@@ -65,8 +65,17 @@ pub struct RememberedAgent {
     pub binding: Binding,
     /// Why the agent could not come back as it was.
     pub obstacle: Option<String>,
-    /// The names of the variables that held the agent's credentials.
+    /// The names of the variables that the agent needs, and whose values may be secrets.
     pub credentials: Vec<String>,
+    /// Those of `credentials` that the multiplexer's own process has too, with the same value.
+    #[serde(default)]
+    pub credentials_from_server: Vec<String>,
+    /// Inline JSON in the agent's flags had secrets, which `binding` lacks.
+    #[serde(default)]
+    pub lacks_inline_secrets: bool,
+    /// Where the pane was in its workspace.
+    #[serde(default)]
+    pub place: String,
     pub address: Address,
     /// The pane's first process.
     pub root: ProcessId,

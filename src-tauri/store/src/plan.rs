@@ -52,6 +52,12 @@ pub struct Plan {
     /// whose watchdog does not know of that route and would type a second copy.
     #[serde(default)]
     pub allows_pipe: bool,
+    /// The names of the losses that a person has accepted.
+    #[serde(default)]
+    pub accepted_losses: Vec<String>,
+    /// What was taken out of the prompt, in sentences for the cycle's result.
+    #[serde(default)]
+    pub prompt_changes: Vec<String>,
 }
 
 impl Plan {

@@ -21,6 +21,8 @@ pub struct SweepPlan {
     /// environment.
     #[serde(default)]
     pub secrets: Vec<String>,
+    #[serde(default)]
+    pub accepted_losses: Vec<String>,
 }
 
 fn folder(paths: &Paths) -> PathBuf {

@@ -7,6 +7,7 @@ mod error;
 pub mod files;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+pub mod guard;
 pub mod lock;
 pub mod log;
 pub mod paths;

@@ -77,6 +77,16 @@ impl Paths {
         self.state.join("messages")
     }
 
+    /// Holds copies of the files that agents' flags name, where the originals went with a wrapper.
+    pub fn kept_files(&self) -> PathBuf {
+        self.state.join("kept-files")
+    }
+
+    /// Holds the start-up files of a shell that is about to take over a pane.
+    pub fn shells(&self) -> PathBuf {
+        self.state.join("shells")
+    }
+
     /// `SELFCYCLE_HOME`, if the variable is set.
     pub fn own_home(&self) -> Option<&Path> {
         self.config

@@ -9,3 +9,8 @@ pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         .collect::<Vec<_>>()
         .join(" ")
 }
+
+/// The reverse of [`shell_words`]. `None` if a quotation is left open.
+pub fn split_words(command: &str) -> Option<Vec<String>> {
+    shlex::split(command)
+}

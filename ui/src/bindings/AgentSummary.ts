@@ -12,6 +12,10 @@ context_tokens: number | null,
  */
 paused: boolean, 
 /**
+ * The agent belongs to another agent's team, and takes no cycle.
+ */
+teammate: boolean, 
+/**
  * The API error that the agent is sitting idle on.
  */
 stopped_on: string | null, };

@@ -26,4 +26,8 @@ focus: string | null,
 /**
  * For a refresh: pause first, and resume after the restart.
  */
-checkpoint: boolean, };
+checkpoint: boolean, 
+/**
+ * For a refresh: the names of the losses that the person accepts.
+ */
+accepted_losses: Array<string>, };

@@ -6,6 +6,7 @@ import type { CycleId } from "./CycleId";
 import type { CycleMode } from "./CycleMode";
 import type { CycleState } from "./CycleState";
 import type { Evidence } from "./Evidence";
+import type { Finding } from "./Finding";
 import type { Rule } from "./Rule";
 import type { Submitter } from "./Submitter";
 import type { SweepId } from "./SweepId";
@@ -39,6 +40,14 @@ proof: Evidence | null,
  * The size of the context before and after, once the cycle has compacted it.
  */
 compaction: Compaction | null, submitted_by: Submitter | null, 
+/**
+ * How the new agent compares with the old agent. Empty until a refresh has started one.
+ */
+compared: Array<Finding>, 
+/**
+ * While a refresh holds: everything that `proceed` would end.
+ */
+would_end: Array<string>, 
 /**
  * The sweep that the cycle is part of.
  */

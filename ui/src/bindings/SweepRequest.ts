@@ -6,4 +6,8 @@ export type SweepRequest = { kind: SweepKind, prompt: string | null,
 /**
  * For a refresh: only the agents that need a restart.
  */
-outdated: boolean, pick: SweepPick, };
+outdated: boolean, pick: SweepPick, 
+/**
+ * For a refresh or a restore: the names of the losses that the person accepts.
+ */
+accepted_losses: Array<string>, };

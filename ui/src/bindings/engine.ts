@@ -8,6 +8,7 @@ import type { CheckpointSummary } from "./CheckpointSummary";
 import type { Choice } from "./Choice";
 import type { CycleId } from "./CycleId";
 import type { CycleSummary } from "./CycleSummary";
+import type { DryRun } from "./DryRun";
 import type { LogEvent } from "./LogEvent";
 import type { LogFilter } from "./LogFilter";
 import type { Message } from "./Message";
@@ -36,6 +37,8 @@ export const engine = {
   checkpoints: (params: { pane: string | null }) => send<Array<CheckpointSummary>>("checkpoints", params),
   /** Arms a cycle, and returns at once. */
   arm: (params: { request: ArmRequest }) => send<Armed>("arm", params),
+  /** Makes every check of `arm`, and arms nothing. */
+  preview_arm: (params: { request: ArmRequest }) => send<DryRun>("preview_arm", params),
   /** Cancels cycles or a sweep, unless they have committed to deliver. */
   abort: (params: { selection: Selection }) => send<Array<Outcome>>("abort", params),
   /** Tells cycles to stop holding. */

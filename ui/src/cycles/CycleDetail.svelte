@@ -9,6 +9,7 @@
   import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
   import { CYCLE_BADGES, sentence } from "../words";
+  import Comparison from "./Comparison.svelte";
   import Timeline from "./Timeline.svelte";
 
   const { id }: { id: string } = $props();
@@ -71,6 +72,13 @@
       <div class="part">
         <h3 class="caption">Prompt</h3>
         <p class="quote prose">{cycle.prompt}</p>
+      </div>
+    {/if}
+
+    {#if cycle.compared.length > 0}
+      <div class="part" role="group" aria-label="Comparison">
+        <h3 class="caption">The new agent, compared with the old</h3>
+        <Comparison findings={cycle.compared} />
       </div>
     {/if}
 

@@ -4,9 +4,10 @@
   import type { Choice } from "../bindings/Choice";
   import { engine } from "../bindings/engine";
   import ReadFailure from "../components/ReadFailure.svelte";
+  import { beforeLosing } from "../questions";
   import { resource } from "../resource.svelte";
   import { SWEEP_PROMPT, view } from "../view.svelte";
-  import { sentence } from "../words";
+  import { listed, sentence } from "../words";
   import { type Job, JOBS } from "./jobs";
 
   const { job }: { job: Job } = $props();
@@ -18,25 +19,39 @@
   const takesPrompt = $derived(kind !== "pause" && kind !== "restore");
 
   const choices = resource("fleet", () =>
-    engine.preview_sweep({ request: { kind, outdated, prompt: null, pick: "all" } }),
+    engine.preview_sweep({ request: { kind, outdated, prompt: null, pick: "all", accepted_losses: [] } }),
   );
   const shown = $derived(choices.value?.filter(({ verdict }) => verdict !== "skipped") ?? []);
 
-  /** The agents that the person has unticked, by `keyOf`. */
-  const leftOut = $state<Record<string, boolean>>({});
+  /** The boxes that the person has changed, by `keyOf`. An agent that would lose something starts unticked. */
+  const ticks = $state<Record<string, boolean>>({});
   const keyOf = (choice: Choice) => choice.agent_id ?? choice.id;
-  const canPick = (choice: Choice) => choice.verdict === "goes" && choice.agent_id !== null;
-  const isPicked = (choice: Choice) => canPick(choice) && !leftOut[keyOf(choice)];
+  const canPick = (choice: Choice) =>
+    (choice.verdict === "goes" || choice.losses.length > 0) && choice.agent_id !== null;
+  const isPicked = (choice: Choice) => canPick(choice) && (ticks[keyOf(choice)] ?? choice.verdict === "goes");
   const picked = $derived(shown.filter(isPicked).map(keyOf));
 
   function start(event: SubmitEvent) {
     event.preventDefault();
     const prompt = takesPrompt ? (view.prompts[SWEEP_PROMPT] ?? null) : null;
-    const request = { kind, outdated, prompt, pick: { agents: picked } };
-    return actions.act(NEW_SWEEP, async () => {
-      await engine.start_sweep({ request, will_wait: false });
-      if (view.prompts[SWEEP_PROMPT] === prompt) view.prompts[SWEEP_PROMPT] = "";
-    });
+    const losing = shown.filter((choice) => isPicked(choice) && choice.losses.length > 0);
+    const losses = losing.flatMap((choice) => choice.losses);
+    const request = {
+      kind,
+      outdated,
+      prompt,
+      pick: { agents: picked },
+      accepted_losses: losses.map(({ name }) => name),
+    };
+    const question = losses.length > 0 ? beforeLosing(listed(losing.map(({ name }) => name)), losses) : undefined;
+    return actions.act(
+      NEW_SWEEP,
+      async () => {
+        await engine.start_sweep({ request, will_wait: false });
+        if (view.prompts[SWEEP_PROMPT] === prompt) view.prompts[SWEEP_PROMPT] = "";
+      },
+      question,
+    );
   }
 
   /** For a restore, a choice's id is that of its conversation. */
@@ -59,7 +74,7 @@
             <input
               type="checkbox"
               disabled={!canPick(choice)}
-              bind:checked={() => isPicked(choice), (checked) => (leftOut[keyOf(choice)] = !checked)}
+              bind:checked={() => isPicked(choice), (checked) => (ticks[keyOf(choice)] = checked)}
             />
             <span class="grow">
               <strong>{choice.name}</strong>

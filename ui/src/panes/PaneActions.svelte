@@ -24,7 +24,9 @@
     !isRefreshing && [pane.refusal_kind, actions.failures.get(key)?.refusal].includes("untrusted_binding"),
   );
   const isOverruled = $derived(
-    pane.refusal_kind === "untrusted_binding" || (pane.refusal_kind === "pane_in_use" && when === "now"),
+    pane.refusal_kind === "untrusted_binding" ||
+      pane.refusal_kind === "would_lose" ||
+      (pane.refusal_kind === "pane_in_use" && when === "now"),
   );
   const blocked = $derived(isActing || isRefreshing || (pane.refusal_kind !== null && !isOverruled));
 

@@ -11,6 +11,7 @@
 
   const name = $derived(paneName(pane));
   const obstacle = $derived(latest.whyNoRefresh(pane));
+  const asksFirst = $derived(pane.refusal_kind === "would_lose" && !latest.isUnderWay(pane, "refresh"));
   const openCycles = $derived(latest.openCycles(pane));
   const chain = $derived(latest.chain(pane));
   const verb = $derived(pane.lost === null ? "Refresh" : "Restore");
@@ -58,7 +59,7 @@
       aria-label="{verb} {name}"
       title={obstacle ? sentence(obstacle) : "Restart this agent once it is safe"}
       tabindex={picked ? 0 : -1}
-      disabled={actions.isActing(paneTarget(pane)) || obstacle !== undefined}
+      disabled={actions.isActing(paneTarget(pane)) || (obstacle !== undefined && !asksFirst)}
       onclick={() => actions.arm(pane, "refresh")}
     >
       {verb}

@@ -14,11 +14,6 @@ use crate::record::Record;
 use crate::tag;
 use crate::transcript::Transcript;
 
-/// How far back from a transcript's end a checkpoint is looked for.
-pub const SEARCH_BYTES: u64 = 64 * 1024 * 1024;
-/// How far back to look when listing every pane. An agent that has written this much since its
-/// checkpoint is no longer paused.
-pub const RECENT_BYTES: u64 = 1024 * 1024;
 const MARKER: &str = "CHECKPOINT";
 
 /// May hold secrets, so redact the text before showing a checkpoint.
@@ -72,15 +67,22 @@ impl Ledger {
         }
     }
 
-    /// Reads the last `reach` bytes of the transcript.
-    pub fn read(binding: &Binding, reach: u64) -> Ledger {
+    /// Reads the whole transcript.
+    pub fn read(binding: &Binding) -> Ledger {
         binding
             .transcript()
-            .map(|transcript| Ledger::of_transcript(&*transcript, reach))
+            .map(|transcript| Ledger::of_last(u64::MAX, &*transcript))
             .unwrap_or_default()
     }
 
-    pub fn of_transcript(transcript: &dyn Transcript, reach: u64) -> Ledger {
+    /// The checkpoint that the agent rests on. Reads back only as far as the last tool call.
+    pub fn resting_point(transcript: &dyn Transcript) -> Option<Checkpoint> {
+        Ledger::of_last(transcript.bytes_since_tool_call(), transcript)
+            .resting_on()
+            .cloned()
+    }
+
+    fn of_last(reach: u64, transcript: &dyn Transcript) -> Ledger {
         let mut ledger = Ledger::default();
         transcript.read_recent(MARKER, reach, &mut |record| ledger.take(&record));
         ledger

@@ -1,86 +1,80 @@
 //! The model, effort and name chosen during a session, and other facts from the transcript's end.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 use selfcycle_cycle::Time;
 
+use super::digest::{self, Dated, ModelChoice};
+use super::flags::{self, Flag, set, value_of};
 use super::transcript::Line;
+use crate::binding::Binding;
 use crate::lines;
 
-/// How many bytes we read from the end. The wanted record is nearly always in the last few lines.
+/// How far back we look for a record that most transcripts lack.
 pub const TAIL: u64 = 8 * 1024 * 1024;
 
 const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Choice {
-    /// Set by a command that no reply has followed, so a resume would lose the choice.
-    Pending(String),
-    /// What the last reply used.
-    InUse(String),
-}
+const EFFORTS: &str = "low medium high xhigh max";
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Choices {
-    pub model: Option<Choice>,
-    pub effort: Option<Choice>,
-}
+/// Changes the flags to the model and effort that the person has chosen since the process started.
+pub fn follow(flags: &mut Vec<Flag>, transcript: &Path, binding: &Binding) {
+    let digest = digest::of(binding).unwrap_or_default();
+    let reply = last_reply(transcript).filter(|reply| reply.at() >= Some(binding.started_at));
+    let reply_after = |choice: Option<Time>| reply.as_ref().filter(|reply| reply.at() >= choice);
 
-/// The model and effort that the transcript shows since the process started.
-pub fn since(transcript: &Path, started_at: Time) -> Choices {
-    let mut choices = Choices::default();
-    // Going backwards, a command's output comes before the command.
-    let mut awaits_model_command = false;
-    lines::backward(transcript, TAIL, |line| {
-        let line = Line::parse(line)
-            .filter(|line| matches!(line.kind.as_str(), "user" | "assistant" | "system"))?;
-        if line.at().is_some_and(|at| at < started_at) {
-            return Some(());
-        }
-        if let Some(model) = line.replying_model() {
-            choices.model.get_or_insert(Choice::InUse(model.into()));
-            if let Some(effort) = line.effort.as_ref().and_then(|effort| effort.as_str()) {
-                choices.effort.get_or_insert(Choice::InUse(effort.into()));
-            }
-            return Some(());
-        }
-        let text = line.text();
-        if let Some(shown) = text.strip_prefix("<local-command-stdout>Set model to ") {
-            awaits_model_command = choices.model.is_none();
-            if choices.model.is_none() {
-                choices.model = alias(shown).map(Choice::Pending);
-            }
-        } else if let Some(shown) = text.strip_prefix("<local-command-stdout>Set effort level to ")
-        {
-            let level = shown
-                .split(|letter: char| !letter.is_ascii_lowercase())
-                .next()?;
-            choices.effort.get_or_insert(Choice::Pending(level.into()));
-        } else if awaits_model_command && text.starts_with("<command-name>/model<") {
-            awaits_model_command = false;
-            let typed = text
-                .split_once("<command-args>")?
-                .1
-                .split_once('<')?
-                .0
-                .trim();
-            if !typed.is_empty() {
-                choices.model = Some(Choice::Pending(typed.into()));
-            }
-        }
-        None
+    let choice = Dated::of_process(&digest.model, binding);
+    let chosen = choice.and_then(|choice| match &choice.value {
+        ModelChoice::Typed(model) => Some(model.clone()),
+        ModelChoice::Picked(shown) => alias(shown),
     });
-    choices
+    // With neither a flag nor the variable, a resume restores the last reply's model by itself.
+    let asked = chosen
+        .as_ref()
+        .or(value_of(flags, "--model"))
+        .or(binding.env.get("ANTHROPIC_MODEL"));
+    // A key can switch the model with no record, and so can a command before a `/clear`.
+    let used = reply_after(choice.map(|choice| choice.at)).and_then(Line::replying_model);
+    let contradiction = used.filter(|used| asked.is_some_and(|asked| model_changed(asked, used)));
+    let exact = contradiction.map(|used| {
+        let with_window = digest
+            .model_id
+            .clone()
+            .filter(|id| used.starts_with(id.trim_end_matches("[1m]")));
+        with_window.unwrap_or(used.into())
+    });
+    if let Some(model) = exact.or(chosen) {
+        set(flags, "--model", Some(&model));
+    }
+
+    let choice = Dated::of_process(&digest.effort, binding);
+    let used = reply_after(choice.map(|choice| choice.at))
+        .and_then(|reply| reply.effort.as_ref()?.as_str());
+    let effort = used.or(choice.map(|choice| choice.value.as_str()));
+    if (choice.is_some() || value_of(flags, "--effort").is_some())
+        && let Some(effort) = effort.filter(|effort| flags::listed(EFFORTS, effort))
+    {
+        set(flags, "--effort", Some(effort));
+    }
+}
+
+fn last_reply(transcript: &Path) -> Option<Line> {
+    last_with(transcript, "\"assistant\"", |line| {
+        Some(line).filter(|line| line.replying_model().is_some())
+    })
 }
 
 pub fn replied_since(transcript: &Path, time: Time) -> bool {
-    let last_reply = |line: &[u8]| {
-        Line::parse(line)
-            .filter(|line| line.replying_model().is_some())?
-            .at()
-    };
-    lines::backward(transcript, TAIL, last_reply) > Some(time)
+    last_reply(transcript).and_then(|reply| reply.at()) > Some(time)
+}
+
+/// Where the Bash tool was at the last record, if that was written since `started_at`.
+pub fn shell_folder(transcript: &Path, started_at: Time) -> Option<PathBuf> {
+    let last = last_with(transcript, "\"cwd\"", |line| {
+        Some(line).filter(|line| line.cwd.is_some())
+    })?;
+    last.cwd.clone().filter(|_| last.at() >= Some(started_at))
 }
 
 /// The alias for a model's display name, which is all that the model picker records. The picker
@@ -104,8 +98,7 @@ pub fn model_changed(asked: &str, used: &str) -> bool {
         (Some(asked_family), Some(used_family)) => {
             asked_family != used_family || (asked.starts_with("claude-") && !used.contains(&asked))
         }
-        (None, Some(_)) => matches!(asked.as_str(), "default" | "best"),
-        (_, None) => false,
+        _ => false,
     }
 }
 
@@ -128,12 +121,11 @@ pub fn last_error(transcript: &Path) -> Option<String> {
 
 pub fn reloaded_at(transcript: &Path) -> Option<Time> {
     const COMMAND: &str = "<command-name>/reload-plugins<";
-    last_with(transcript, COMMAND, |line| {
-        if line.text().starts_with(COMMAND) {
-            line.at()
-        } else {
-            None
-        }
+    lines::backward(transcript, TAIL, |line| {
+        memmem::find(line, COMMAND.as_bytes())?;
+        Line::parse(line)
+            .filter(|line| line.text().starts_with(COMMAND))?
+            .at()
     })
 }
 
@@ -145,7 +137,7 @@ pub fn name(transcript: &Path) -> Option<String> {
 /// The newest value that `pick` finds. Only lines that contain `key` are parsed, which saves time.
 pub fn last_with<T>(transcript: &Path, key: &str, pick: impl Fn(Line) -> Option<T>) -> Option<T> {
     let key = memmem::Finder::new(key);
-    lines::backward(transcript, TAIL, |line| {
+    lines::backward(transcript, u64::MAX, |line| {
         key.find(line)
             .and_then(|_| Line::parse(line))
             .and_then(&pick)
@@ -158,11 +150,11 @@ mod tests {
 
     use super::*;
 
-    fn reply(model: &str, timestamp: &str) -> Value {
-        json!({"type": "assistant", "timestamp": timestamp, "effort": "low", "message": {"model": model}})
+    fn reply(model: &str) -> Vec<Value> {
+        vec![json!({"type": "assistant", "effort": "low", "message": {"model": model}})]
     }
 
-    fn command(name: &str, args: &str, output: &str) -> [Value; 2] {
+    fn command(name: &str, args: &str, output: &str) -> Vec<Value> {
         let typed =
             format!("<command-name>/{name}</command-name>\n<command-args>{args}</command-args>");
         [
@@ -170,43 +162,89 @@ mod tests {
             format!("<local-command-stdout>{output}</local-command-stdout>"),
         ]
         .map(|text| json!({"type": "user", "message": {"content": text}}))
+        .into()
     }
 
-    fn chosen(commands: &[[Value; 2]], last_reply: Value) -> Choices {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let lines = std::iter::once(&last_reply).chain(commands.iter().flatten());
-        std::fs::write(
-            file.path(),
-            lines.map(|line| format!("{line}\n")).collect::<String>(),
-        )
-        .unwrap();
-        since(file.path(), Time(1000))
+    /// The flags after these records, for a process that started after the first `earlier` of them.
+    fn followed(given: &str, earlier: usize, records: &[Vec<Value>]) -> String {
+        let home = tempfile::tempdir().unwrap();
+        let transcript = home.path().join(".claude/projects/p/s.jsonl");
+        let mut text = String::new();
+        for (index, mut record) in records.concat().into_iter().enumerate() {
+            record["parentUuid"] = Value::Null;
+            record["timestamp"] = format!("1970-01-01T00:00:{index:02}Z").into();
+            text += &format!("{record}\n");
+        }
+        selfcycle_system::files::replace(&transcript, text.as_bytes(), None).unwrap();
+        let binding = Binding {
+            env: [("HOME".into(), home.path().display().to_string())].into(),
+            started_at: Time(1000 * earlier as i64),
+            ..Binding::new(crate::AgentKind::Claude, "s".into(), "/".into())
+        };
+        let mut flags = flags::all(&shlex::split(&format!("claude {given}")).unwrap());
+        follow(&mut flags, &transcript, &binding);
+        flags
+            .into_iter()
+            .flat_map(Flag::words)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
-    fn the_latest_choice_wins() {
-        let model = |commands: &[[Value; 2]]| {
-            chosen(commands, reply("claude-opus-5", "2026-01-01T00:00:00Z")).model
-        };
-        let typed = command("model", "claude-haiku-4-5", "Set model to `Haiku 4.5`");
+    fn the_model_comes_back_as_it_was_last_chosen() {
+        let typed = |model| command("model", model, "Set model to it");
         let picked = command(
             "model",
             "",
             "Set model to `Sonnet 5.6 (1M context)` for this session only",
         );
-        assert_eq!(model(&[]), Some(Choice::InUse("claude-opus-5".into())));
+        let exact = vec![
+            json!({"attachment": {"type": "model", "identity": {"modelId": "claude-opus-5[1m]"}}}),
+        ];
+        for (records, expected) in [
+            (vec![reply("claude-haiku-5")], "haiku"),
+            (
+                vec![typed("claude-sonnet-4-5[1m]"), reply("claude-sonnet-4-5")],
+                "claude-sonnet-4-5[1m]",
+            ),
+            (
+                vec![typed("opusplan"), reply("claude-sonnet-5")],
+                "opusplan",
+            ),
+            (
+                vec![typed("opus"), reply("claude-opus-5"), picked],
+                "sonnet[1m]",
+            ),
+            (
+                vec![typed("sonnet"), exact, reply("claude-opus-5")],
+                "claude-opus-5[1m]",
+            ),
+        ] {
+            assert_eq!(
+                followed("--model haiku", 0, &records),
+                format!("--model {expected}")
+            );
+        }
+    }
+
+    #[test]
+    fn what_an_earlier_process_chose_does_not_count() {
+        let records = [
+            command("model", "opus", "Set model to it"),
+            reply("claude-opus-5"),
+            command("effort", "high", "Set effort level to high (saved): more"),
+        ];
         assert_eq!(
-            model(&[command("model", "haiku", "Kept model as Opus")]),
-            model(&[])
+            followed("--model haiku", 3, &records),
+            "--model haiku --effort high"
         );
-        assert_eq!(
-            model(&[picked.clone(), typed.clone()]),
-            Some(Choice::Pending("claude-haiku-4-5".into()))
-        );
-        assert_eq!(
-            model(&[typed, picked]),
-            Some(Choice::Pending("sonnet[1m]".into()))
-        );
+    }
+
+    #[test]
+    fn a_choice_is_found_behind_any_amount_of_output() {
+        let output = vec![json!({"type": "progress", "data": "x".repeat(1_000_000)}); 10];
+        let records = [command("model", "opus", "Set model to it"), output];
+        assert_eq!(followed("", 0, &records), "--model opus");
     }
 
     #[test]
@@ -220,19 +258,6 @@ mod tests {
             std::fs::write(file.path(), format!("{real}\n{last}\n")).unwrap();
             assert_eq!(context_tokens(file.path()), Some(expected));
         }
-    }
-
-    #[test]
-    fn a_reply_to_an_earlier_process_does_not_count() {
-        let effort = command("effort", "high", "Set effort level to high (saved): more");
-        let choices = chosen(&[effort], reply("claude-opus-5", "1970-01-01T00:00:00Z"));
-        assert_eq!(
-            choices,
-            Choices {
-                model: None,
-                effort: Some(Choice::Pending("high".into()))
-            }
-        );
     }
 
     #[test]

@@ -6,7 +6,7 @@ use selfcycle_cycle::Question;
 use selfcycle_mux::{Key, Row, Screen};
 use selfcycle_system::config::ResumeFrom;
 
-use super::{launch, screen};
+use super::{flag_files, screen};
 use crate::binding::Binding;
 use crate::reading::Answer;
 
@@ -39,7 +39,7 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
                 let add = offered(ADD)?;
                 // The agent restarts without a folder that the person declined, so the flags
                 // name only accepted folders.
-                if !launch::added_folders(binding).iter().any(shown) {
+                if !flag_files::added_folders(binding).iter().any(shown) {
                     return None;
                 }
                 add

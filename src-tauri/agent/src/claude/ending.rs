@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{flags, paths, permissions, status_file};
 use crate::binding::Binding;
+use crate::exit_note::{self, EndedBy};
 use crate::life::Ending;
 use crate::lines;
 
@@ -30,11 +31,13 @@ pub fn of(binding: &Binding) -> Ending {
             session_id: session_id.into(),
         };
     }
-    if typed_exit(binding) {
+    let transcript = permissions::closed_transcript(binding);
+    let ended_by = exit_note::read(binding, transcript.as_deref());
+    if ended_by == Some(EndedBy::Person) || typed_exit(binding) {
         return Ending::Exited;
     }
-    let transcript = permissions::closed_transcript(binding);
     Ending::Stopped {
+        by_signal: ended_by == Some(EndedBy::Signal),
         at: transcript.as_deref().and_then(clock::modified),
         mode: transcript.as_deref().and_then(permissions::at_exit),
     }

@@ -1,5 +1,7 @@
 //! Parses the agent's command line, and picks the flags to keep on a restart.
 
+use crate::adapter::FlagDifference;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flag {
     pub name: String,
@@ -33,17 +35,23 @@ const SHAPES: [(Shape, &str); 4] = [
          --max-budget-usd --model --name --output-format --permission-mode --permission-prompts \
          --plugin-dir --plugin-url --remote-control-session-name-prefix --session-id \
          --setting-sources --settings --system-prompt --system-prompt-file \
-         --system-prompt-snapshot --teammate-mode",
+         --system-prompt-snapshot --teammate-mode \
+         --advisor --agent-color --agent-id --agent-name --agent-type \
+         --append-subagent-system-prompt --append-subagent-system-prompt-file --fast-mode \
+         --inherit-permission-mode --lead-verify-key --managed-settings --max-thinking-tokens \
+         --max-turns --messaging-socket-path --parent-session-id --permission-prompt-tool \
+         --plan-mode-instructions --plugin-dir-no-mcp --prefill --proactivity \
+         --resume-session-at --task-budget --team-name --thinking --thinking-display --workload",
     ),
     (
         Shape::Optional,
-        "--cloud --debug --from-pr --prompt-suggestions --remote-control --resume --teleport \
-         --worktree",
+        "--cloud --debug --from-pr --prompt-suggestions --rc --remote-control --resume \
+         --teleport --worktree",
     ),
     (
         Shape::Many,
         "--add-dir --allowed-tools --allowedTools --betas --disallowed-tools --disallowedTools \
-         --file --mcp-config --tools",
+         --channels --dangerously-load-development-channels --file --mcp-config --tools",
     ),
 ];
 
@@ -61,12 +69,17 @@ const SHORT: [(char, &str); 8] = [
 /// These flags choose or create a conversation, so they applied to the first start only.
 const FIRST_START_ONLY: &str = "\
     --background --bg --cloud --continue --desktop --environment --file --fork-session --from-pr \
-    --resume --session-id --teleport --tmux --worktree";
+    --prefill --resume --resume-session-at --session-id --teleport --tmux --worktree";
+
+/// The agent will not start if any of these flags names a missing file.
+pub const NAMES_FILES: &str = "\
+    --append-subagent-system-prompt-file --append-system-prompt-file --mcp-config --settings \
+    --system-prompt-file";
 
 /// Without any of these flags, an agent could do more.
 const RESTRICTIONS: &str = "\
-    --disallowed-tools --disallowedTools --restricted --safe-mode --settings --strict-mcp-config \
-    --tools";
+    --disallowed-tools --disallowedTools --managed-settings --restricted --safe-mode --settings \
+    --strict-mcp-config --tools";
 
 const SUBCOMMANDS: &str = "\
     accept-program auth auto-mode daemon doctor gateway import install kill logs mcp plugin \
@@ -78,6 +91,8 @@ pub enum Role {
     Print,
     /// Shows background agents.
     Viewer,
+    /// A member of a team, which its lead has started.
+    Teammate,
     /// A subcommand that holds no conversation.
     Tool,
 }
@@ -95,6 +110,7 @@ pub fn role(args: &[String]) -> Role {
         Some(first) if listed(SUBCOMMANDS, first) => Role::Tool,
         _ if has("--version") || has("--help") => Role::Tool,
         _ if has("--print") => Role::Print,
+        _ if has("--agent-id") && has("--team-name") => Role::Teammate,
         _ => Role::Interactive,
     }
 }
@@ -131,22 +147,62 @@ pub fn inline_permission_rules(args: &[String]) -> Vec<String> {
 
 /// The flags for a restart, each once, without the old prompt.
 pub fn for_resume(args: &[String]) -> Result<Vec<Flag>, String> {
-    let (flags, uncertain) = parse(args);
-    if let Some(name) = uncertain {
+    if let (_, Some(name)) = parse(args) {
         return Err(format!(
             "the flag {name} is unknown to us, and the word after it could be its value or a \
              prompt; start the agent with {name}=VALUE, or with -- before its prompt"
         ));
     }
+    Ok(lasting(args))
+}
+
+/// The flags that hold for more than the first start, each once.
+pub fn lasting(args: &[String]) -> Vec<Flag> {
+    let flags = all(args);
     // A wrapper script adds its flags again at every start. The last copy of a flag counts.
     let last_copies = flags
         .iter()
         .enumerate()
         .filter(|(at, flag)| !flags[at + 1..].contains(flag));
-    Ok(last_copies
+    last_copies
         .map(|(_, flag)| flag.clone())
         .filter(|flag| !listed(FIRST_START_ONLY, &flag.name))
-        .collect())
+        .collect()
+}
+
+const ONLY_REPORTS_MORE: &str = "--debug --debug-file --verbose";
+
+/// A wrapper may write a new file for each start, so flags that name files count by name alone.
+pub fn difference(planned: &[Flag], actual: &[Flag]) -> Option<FlagDifference> {
+    let takes_last_value =
+        |flag: &Flag| shape(&flag.name) == Some(Shape::One) && !flag.name.starts_with("--plugin-");
+    let is_among = |flag: &Flag, others: &[Flag]| {
+        let mut namesakes = others.iter().filter(|other| other.name == flag.name);
+        namesakes.any(|other| {
+            other.values == flag.values || listed(NAMES_FILES, &flag.name) || takes_last_value(flag)
+        })
+    };
+    let is_overridden = |flag: &&Flag| {
+        takes_last_value(flag)
+            && !listed(NAMES_FILES, &flag.name)
+            && value_of(planned, &flag.name) != value_of(actual, &flag.name)
+    };
+    let difference = |how: &str, flag: &Flag, overrides_ours| FlagDifference {
+        how: format!("{how} {}", flag.name),
+        overrides_ours,
+    };
+    if let Some(flag) = planned.iter().find(|flag| !is_among(flag, actual)) {
+        return Some(difference("without its", flag, true));
+    }
+    if let Some(flag) = planned.iter().find(is_overridden) {
+        return Some(difference("with another", flag, true));
+    }
+    let changes_agent = |flag: &&Flag| !listed(ONLY_REPORTS_MORE, &flag.name);
+    let added = actual
+        .iter()
+        .filter(changes_agent)
+        .find(|flag| !is_among(flag, planned))?;
+    Some(difference("with a new", added, false))
 }
 
 /// The flags after the program's name, and the first unknown flag that may have a value.
@@ -277,6 +333,10 @@ mod tests {
                 "--ide --plugin-dir b --plugin-dir a",
             ),
             ("--new=1 'fix it'", "'--new=1'"),
+            (
+                "--channels plugin:a plugin:b --prefill words --thinking adaptive",
+                "--channels plugin:a plugin:b --thinking adaptive",
+            ),
             ("--new --newer -- 'fix it'", "--new --newer"),
         ] {
             assert_eq!(resumed(line).unwrap(), expected, "{line}");
@@ -291,6 +351,38 @@ mod tests {
             "{error}"
         );
         assert!(resumed("-z word").unwrap_err().contains("-z"));
+    }
+
+    #[test]
+    fn a_flag_differs_if_it_is_dropped_overridden_or_added() {
+        let planned = "--model opus --settings a.json --add-dir x";
+        for (actual, expected) in [
+            (
+                format!("--model haiku --settings b.json {planned} --resume id"),
+                None,
+            ),
+            (
+                format!("{planned} --model haiku"),
+                Some("with another --model"),
+            ),
+            (
+                format!("{planned} --add-dir y"),
+                Some("with a new --add-dir"),
+            ),
+            (format!("--ide {planned}"), Some("with a new --ide")),
+            (format!("--verbose {planned}"), None),
+            (
+                "--model opus --add-dir x".into(),
+                Some("without its --settings"),
+            ),
+        ] {
+            let found = difference(&lasting(&args(planned)), &lasting(&args(&actual)));
+            assert_eq!(
+                found.map(|found| found.how).as_deref(),
+                expected,
+                "{actual}"
+            );
+        }
     }
 
     #[test]

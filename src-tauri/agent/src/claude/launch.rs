@@ -1,14 +1,17 @@
 //! The command that brings a conversation back as it was.
 
+use selfcycle_system::process::{Process, ProcessId};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::choices::{self, Choice};
 use super::flags::{self, Flag, set, value_of};
 use super::paths::launch_folder;
 use super::{PROGRAM_NAME, permissions, shim, transcript};
+use super::{choices, flag_files, history, paths};
 use crate::binding::{Binding, Launch};
+use crate::renewal;
+use selfcycle_system::process::Environment;
 
 /// The variables that a session sets for its own children. An agent that inherits these variables
 /// may save no transcript.
@@ -25,11 +28,6 @@ const RESTART_MARKERS: [&str; 4] = [
     "CLAUDE_CODE_TUI_ASKED",
 ];
 
-/// The agent will not start if any of these flags names a missing file.
-pub const NEEDS_FILES: &str =
-    "--append-system-prompt-file --mcp-config --settings --system-prompt-file";
-const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
-
 pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     if !binding.cwd.is_dir() {
         return Err(format!(
@@ -37,8 +35,14 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
             binding.cwd.display()
         ));
     }
+    let renewed = renewal::renewed(binding, PROGRAM_NAME);
+    let binding = renewed.as_ref().unwrap_or(binding);
     let (name, program) = program(binding)?;
-    let mut flags = located_flags(binding)?;
+    let mut flags = flag_files::located_flags(binding)?;
+    // A launch that is only shown or stored keeps every file, so that its loss is still known later.
+    if mode.is_some() {
+        flag_files::drop_unreadable(&mut flags, binding);
+    }
     let transcript = transcript::find(binding);
     let mode = match mode {
         Some(mode) => Some(mode.to_owned()),
@@ -61,16 +65,22 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         );
     }
     if let Some(transcript) = &transcript {
-        follow_choices(
-            &mut flags,
-            choices::since(transcript, binding.started_at),
-            binding,
-        );
+        choices::follow(&mut flags, transcript, binding);
         if value_of(&flags, "--name").is_some()
             && let Some(renamed) = choices::name(transcript)
         {
             set(&mut flags, "--name", Some(&renamed));
         }
+    }
+    let source = history::fork_source(binding).map(|id| Binding {
+        session_id: id.into(),
+        ..binding.clone()
+    });
+    if transcript.is_none()
+        && let Some(source) = source.filter(|source| transcript::find(source).is_some())
+    {
+        flags.push(Flag::new("--resume", Some(source.session_id.as_str())));
+        flags.push(Flag::new("--fork-session", None));
     }
     flags.push(Flag::new(
         if transcript.is_some() {
@@ -85,16 +95,10 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         .chain(flags.into_iter().flat_map(Flag::words))
         .collect();
     let mut env = binding.env.clone();
-    env.retain(|variable, _| {
-        !flags::listed(SESSION_MARKERS, variable)
-            && !RESTART_MARKERS
-                .iter()
-                .any(|marker| variable.starts_with(marker))
-    });
-    shim::restore_env(&mut env);
+    remove_session_variables(&mut env);
     // Set `_` and `PWD` as a shell would.
     env.insert("_".into(), program.to_string_lossy().into());
-    if has_moved(binding) || !env.contains_key("PWD") {
+    if paths::has_moved(binding) || !env.contains_key("PWD") {
         env.insert("PWD".into(), binding.cwd.to_string_lossy().into());
     }
     Ok(Launch {
@@ -106,8 +110,23 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     })
 }
 
-fn has_moved(binding: &Binding) -> bool {
-    launch_folder(binding).canonicalize().ok() != binding.cwd.canonicalize().ok()
+pub fn remove_session_variables(env: &mut Environment) {
+    env.retain(|variable, _| {
+        !flags::listed(SESSION_MARKERS, variable)
+            && !RESTART_MARKERS
+                .iter()
+                .any(|marker| variable.starts_with(marker))
+    });
+    shim::restore_env(env);
+}
+
+/// Whether `env` has a variable that the agent sets for its children. The agent may itself have
+/// inherited such a variable from another agent.
+pub fn has_marker_of(agent: &Binding, env: &Environment) -> bool {
+    let markers = SESSION_MARKERS.split_whitespace().chain(["AI_AGENT"]);
+    markers
+        .into_iter()
+        .any(|name| env.contains_key(name) && env.get(name) != agent.env.get(name))
 }
 
 /// The name to start the program by, and the file that the name resolves to now.
@@ -181,6 +200,29 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
     })
 }
 
+/// A wrapper that waits for the agent has put the agent's own path in `_`. This puts the wrapper's
+/// path back, so that a restart runs the wrapper.
+pub fn note_waiting_wrapper(binding: &mut Binding, agent: &Process) {
+    if binding.args.first().is_none_or(|name| !name.contains('/')) {
+        return;
+    }
+    let parent = ProcessId::of(agent.parent).and_then(ProcessId::process);
+    let parents_args = parent
+        .and_then(|parent| parent.invocation())
+        .unwrap_or_default()
+        .args;
+    // The first argument is the script's interpreter.
+    if let Some(script) = parents_args.get(1).map(Path::new)
+        && script.is_absolute()
+        && script.ends_with(PROGRAM_NAME)
+        && is_script(script)
+    {
+        binding
+            .env
+            .insert("_".into(), script.to_string_lossy().into());
+    }
+}
+
 fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
     File::open(program)
@@ -205,69 +247,4 @@ pub fn is_own_program(program: &Path) -> bool {
         && file
             .metadata()
             .is_ok_and(|file| file.len() >= SMALLEST_AGENT)
-}
-
-/// The flags to keep, with paths that still lead where they did.
-fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
-    let mut flags = flags::for_resume(&binding.args)?;
-    shim::restore_flags(&mut flags, &binding.env)?;
-    let origin = launch_folder(binding);
-    let moved = has_moved(binding);
-    for Flag { name, values, .. } in &mut flags {
-        let needed = flags::listed(NEEDS_FILES, name);
-        if !needed && !flags::listed(NAMES_FOLDERS, name) {
-            continue;
-        }
-        let paths = values
-            .iter_mut()
-            .filter(|value| !value.trim_start().starts_with('{'));
-        for path in paths {
-            if moved && origin.join(&path).exists() {
-                *path = origin.join(&path).to_string_lossy().into();
-            }
-            // `<(…)` gives a path under /dev/fd, which the old process alone could open.
-            let private = path.starts_with("/dev/fd/") || path.starts_with("/proc/self/");
-            if needed && (private || !binding.cwd.join(&path).exists()) {
-                return Err(format!(
-                    "{name} names {path}, which the agent could not read again; restore that file"
-                ));
-            }
-        }
-    }
-    Ok(flags)
-}
-
-/// The folders that the agent was started with, besides its own.
-pub fn added_folders(binding: &Binding) -> Vec<PathBuf> {
-    let flags = located_flags(binding)
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|flag| flag.name == "--add-dir");
-    flags
-        .flat_map(|flag| flag.values)
-        .map(|folder| binding.cwd.join(folder))
-        .collect()
-}
-
-fn follow_choices(flags: &mut Vec<Flag>, choices: choices::Choices, binding: &Binding) {
-    // With neither a flag nor the variable, a resume restores the last reply's model by itself.
-    let asked = value_of(flags, "--model").or(binding.env.get("ANTHROPIC_MODEL"));
-    match choices.model {
-        Some(Choice::Pending(model)) => set(flags, "--model", Some(&model)),
-        Some(Choice::InUse(model))
-            if asked.is_some_and(|asked| choices::model_changed(asked, &model)) =>
-        {
-            set(flags, "--model", Some(&model));
-        }
-        _ => {}
-    }
-    let effort = match choices.effort {
-        Some(Choice::Pending(effort)) => Some(effort),
-        Some(Choice::InUse(effort)) if value_of(flags, "--effort").is_some() => Some(effort),
-        _ => None,
-    };
-    if let Some(effort) = effort.filter(|effort| flags::listed("low medium high xhigh max", effort))
-    {
-        set(flags, "--effort", Some(&effort));
-    }
 }

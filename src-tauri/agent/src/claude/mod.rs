@@ -3,11 +3,15 @@
 mod boot;
 mod choices;
 mod dialog;
+mod digest;
 mod ending;
+mod flag_files;
 mod flags;
 #[cfg(test)]
 mod fuzz;
+mod history;
 mod json_cache;
+mod keys;
 mod launch;
 mod paths;
 mod permissions;
@@ -20,27 +24,34 @@ mod shim_settings;
 mod startup;
 mod status_file;
 mod stop;
+mod team;
 mod text;
 mod transcript;
 mod versions;
+mod work;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use selfcycle_cycle::AgentProfile;
-use selfcycle_mux::{ResumeBinding, Screen, Stroke};
+use selfcycle_cycle::{AgentProfile, SessionId, Time, Work};
+use selfcycle_mux::{Key, ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
 
-use crate::adapter::{Adapter, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing};
+use crate::adapter::{
+    Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
+};
 use crate::binding::{Binding, Launch};
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
 use crate::kind::AgentKind;
 use crate::life::{CrashScreen, Ending, Startup};
 use crate::live::LiveAgent;
+use crate::loss::Loss;
 use crate::reading::{Answer, Reading, SeenPermissionMode};
 use crate::transcript::Transcript;
+
+pub use digest::CACHE_FOLDER;
 
 const PROGRAM_NAME: &str = "claude";
 
@@ -48,7 +59,11 @@ pub struct Claude;
 
 impl Adapter for Claude {
     fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent> {
-        status_file::recognise(process, invocation)
+        let mut agent = status_file::recognise(process, invocation)?;
+        if let Some(binding) = &mut agent.binding {
+            launch::note_waiting_wrapper(binding, process);
+        }
+        Some(agent)
     }
 
     fn process_on_conversation(&self, binding: &Binding) -> Option<ProcessId> {
@@ -144,11 +159,33 @@ impl Typing for Claude {
         text::pieces(text, screen.width, screen.rows.len(), screen.keys_only)
     }
 
-    fn strokes(&self, before: Option<&str>, piece: &str, screen: &Screen) -> Vec<Stroke> {
+    fn strokes(
+        &self,
+        binding: &Binding,
+        before: Option<&str>,
+        piece: &str,
+        screen: &Screen,
+    ) -> Vec<Stroke> {
         if screen.keys_only {
-            text::keystrokes(before, piece)
+            text::keystrokes(before, piece, keys::Bindings::of(binding).newline())
         } else {
             vec![Stroke::Paste(piece.into())]
+        }
+    }
+
+    fn submit_keys(&self, binding: &Binding, attempt: usize) -> Vec<Key> {
+        keys::Bindings::of(binding).submit(attempt)
+    }
+
+    fn erase_key(&self, binding: &Binding, rows: &[String]) -> (Key, usize) {
+        let erase_row = Key::Control('u');
+        if keys::Bindings::of(binding).is_taken(erase_row) {
+            (
+                Key::Backspace,
+                rows.iter().map(|row| row.chars().count() + 1).sum(),
+            )
+        } else {
+            (erase_row, rows.len())
         }
     }
 
@@ -168,14 +205,37 @@ impl Typing for Claude {
 }
 
 impl Inspection for Claude {
-    /// Bash commands run in a Unix session of their own, and MCP servers do not.
-    fn tasks(&self, table: &ProcessTable, agent: &Process) -> Vec<String> {
-        let shells = table
-            .children(agent.id.pid)
-            .filter(|child| child.session != agent.session);
-        shells
-            .filter_map(|shell| evaluated_command(shell.invocation()?.args.last()?))
+    fn work(&self, table: &ProcessTable, agent: &LiveAgent, screen: &Screen) -> Vec<Work> {
+        work::of(table, agent, screen)
+    }
+
+    fn losses(&self, binding: &Binding) -> Vec<Loss> {
+        history::loss(binding)
+            .into_iter()
+            .chain(flag_files::losses(binding))
             .collect()
+    }
+
+    fn last_record_time(&self, binding: &Binding) -> Option<Time> {
+        history::last_record_time(binding)
+    }
+
+    fn builds_on_earlier_turns(&self, binding: &Binding) -> bool {
+        history::builds_on_earlier_turns(binding)
+    }
+
+    fn continued_in(&self, binding: &Binding) -> Option<SessionId> {
+        let id = digest::of(binding)?.continued_in.clone()?;
+        status_file::is_session_id(&id).then(|| id.into())
+    }
+
+    fn shell_folder(&self, binding: &Binding) -> Option<PathBuf> {
+        choices::shell_folder(&transcript::find(binding)?, binding.started_at)
+            .filter(|folder| *folder != binding.cwd)
+    }
+
+    fn has_started(&self, binding: &Binding, other: &Invocation) -> bool {
+        launch::has_marker_of(binding, &other.env)
     }
 
     fn context_tokens(&self, binding: &Binding) -> Option<u64> {
@@ -270,6 +330,36 @@ impl Launching for Claude {
         versions::takes_piped_prompt(version)
     }
 
+    fn files_in_flags(&self, binding: &Binding) -> Vec<(String, PathBuf)> {
+        flag_files::named(binding)
+    }
+
+    fn renewed(&self, binding: &Binding) -> Option<Binding> {
+        crate::renewal::renewed(binding, PROGRAM_NAME)
+    }
+
+    fn remove_session_variables(&self, env: &mut Environment) {
+        launch::remove_session_variables(env);
+    }
+
+    fn is_way_to_model(&self, variable: &str) -> bool {
+        let is_address = variable.starts_with("ANTHROPIC_") && variable.ends_with("_URL");
+        is_address
+            || variable.starts_with("CLAUDE_CODE_USE_")
+            || flags::listed("https_proxy http_proxy", &variable.to_lowercase())
+    }
+
+    fn flag_difference(&self, planned: &[String], new: &Binding) -> Option<FlagDifference> {
+        let mut actual = flags::lasting(&new.args);
+        // If cmux's own flags cannot be told from the person's, they show as a difference.
+        let _ = shim::restore_flags(&mut actual, &new.env);
+        flags::difference(&flags::lasting(planned), &actual)
+    }
+
+    fn after_stop(&self, binding: &Binding) {
+        boot::clear_leftover(binding);
+    }
+
     fn adapt_to_pane(&self, launch: &mut Launch, binding: &Binding) {
         shim::route(launch, binding);
     }
@@ -331,16 +421,6 @@ impl Plugin for Claude {
             waiting: 5,
         }
     }
-}
-
-/// The command inside the Bash tool's `source … && eval 'COMMAND' …` wrapper.
-fn evaluated_command(script: &str) -> Option<String> {
-    let words: Vec<_> = shlex::Shlex::new(script).collect();
-    // The wrapper's preamble has an `eval` of its own.
-    words
-        .windows(2)
-        .rfind(|pair| pair[0] == "eval")
-        .map(|pair| pair[1].clone())
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use selfcycle_system::shell::shell_words;
 use serde_json::{Value, json};
 
 use super::paths;
+use crate::exit_note::{self, EndedBy};
 use crate::extension::{HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, script};
 
 pub const ID: &str = "selfcycle@selfcycle";
@@ -116,12 +117,23 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
     // script saves a process.
     let command = r#"command . "${CLAUDE_PLUGIN_ROOT}/hooks/stop.sh" || true"#;
     let hook = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECS });
+    // The agent's own files do not say whether a person or a signal ended it.
+    let note_exit = |reason: &str, ended_by: EndedBy| {
+        let folder = selfcycle_system::paths::shared_folder(Path::new("$HOME"), exit_note::FOLDER);
+        let command = format!(
+            r#"d="{}"; {{ [ -d "$d" ] || (umask 077; mkdir -p "$d"); echo {ended_by} >"$d/$CLAUDE_PID"; }} 2>/dev/null; true"#,
+            folder.display()
+        );
+        json!({ "matcher": reason, "hooks": [{ "type": "command", "command": command }] })
+    };
+    let hooks = json!({
+        "Stop": [{ "hooks": [hook] }],
+        "SessionEnd": [note_exit("prompt_input_exit", EndedBy::Person), note_exit("other", EndedBy::Signal)],
+    });
     let mut files = vec![
         file(
             "plugin/hooks/hooks.json",
-            pretty(
-                json!({ "description": OWNERSHIP_NOTICE, "hooks": { "Stop": [{ "hooks": [hook] }] } }),
-            ),
+            pretty(json!({ "description": OWNERSHIP_NOTICE, "hooks": hooks })),
         ),
         file(STOP, script(&stop)),
         file(

@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use selfcycle_cycle::{AgentProfile, Timings};
 
-/// This character has no meaning in the input box, or in vim's normal mode.
-pub const PROBE_MARK: char = '·';
-
 pub const PROFILE: AgentProfile = AgentProfile {
     compact_command: "/compact",
-    probe_mark: PROBE_MARK,
+
     timings: Timings {
         // `idle` blips for 1-25 ms before queued work. `busy` can trail a request by 60 ms. The
         // last reply reaches the disk 100 ms after `idle`. This span outlasts all three.

@@ -6,7 +6,7 @@ use regex_lite::Regex;
 use selfcycle_mux::{Cell, Row, Screen};
 
 use super::permissions::MANUAL;
-use super::profile::PROBE_MARK;
+
 use crate::life::CrashScreen;
 use crate::reading::{Reading, View};
 
@@ -34,6 +34,19 @@ const DIALOG_FOOTERS: [&str; 5] = [
     "esc to exit",
     "esc to close",
 ];
+
+/// Where keys go when the footer or the box's placeholder has one of these texts.
+const OTHER_VIEWS: [(&str, &str); 5] = [
+    ("◯ main", "a subagent is on view"),
+    ("↑/↓ to select", "the list of subagents has the focus"),
+    ("enter to view", "the footer has the focus"),
+    ("Message @", "a subagent is on view"),
+    (
+        "describe a task for a new session",
+        "the list of sessions is on view",
+    ),
+];
+const SCROLLED_UP: [&str; 2] = ["Jump to bottom", "new message"];
 
 const MODES: [(&str, &str); 6] = [
     ("⏸ manual mode", MANUAL),
@@ -77,9 +90,10 @@ pub fn read(screen: &Screen) -> Reading {
         .filter(|row| !row.text.trim().is_empty())
         .take(3);
     let has_footer = last_rows.any(|row| {
-        DIALOG_FOOTERS
-            .iter()
-            .any(|words| row.text.to_lowercase().contains(words))
+        !is_usage_limit_notice(row)
+            && DIALOG_FOOTERS
+                .iter()
+                .any(|words| row.text.to_lowercase().contains(words))
     });
     // A status line under a real box may start with the same mark as a choice.
     let real_box = inside
@@ -111,10 +125,73 @@ pub fn read(screen: &Screen) -> Reading {
         } if screen.plain => unstyled(rows, below, screen.solid_in_box),
         view => view,
     });
-    content.map_or(without_box(View::Unreadable), |view| Reading {
-        view,
+    let Some(view) = content else {
+        return Reading::default();
+    };
+    let above_box = || {
+        outside
+            .iter()
+            .rev()
+            .filter(|row| !row.text.trim().is_empty())
+            .take(4)
+    };
+    Reading {
+        view: other_view(&view, inside, below).unwrap_or(view),
         mode: mode(below),
         stashed,
+        scrolled_up: above_box().any(is_scroll_notice),
+        waits_for_usage_limit: above_box().chain(below).any(is_usage_limit_notice),
+    }
+}
+
+/// The rows of the conversation that are on screen. `None` unless they are the conversation's end.
+pub fn conversation_rows(screen: &Screen) -> Option<Vec<&str>> {
+    let reading = read(screen);
+    if reading.scrolled_up
+        || matches!(
+            reading.view,
+            View::Dialog(_) | View::Other(_) | View::Unreadable
+        )
+    {
+        return None;
+    }
+    let (above_bottom_rule, _) = split_at_last_rule(&screen.rows);
+    let (above_box, _) = split_at_last_rule(above_bottom_rule.split_last()?.1);
+    Some(above_box.iter().map(|row| row.text.as_str()).collect())
+}
+
+fn is_scroll_notice(row: &Row) -> bool {
+    row.text.trim_end().ends_with('↓') && SCROLLED_UP.iter().any(|words| row.text.contains(words))
+}
+
+/// Such as `Continuing automatically at 3:45pm · Esc to cancel`.
+fn is_usage_limit_notice(row: &Row) -> bool {
+    let text = row.text.to_lowercase();
+    [
+        "continuing automatically",
+        "continue automatically",
+        "continuing shortly",
+    ]
+    .iter()
+    .any(|words| text.contains(words))
+        && text.contains("· esc to cancel")
+}
+
+fn other_view(view: &View, box_rows: &[Row], footer: &[Row]) -> Option<View> {
+    let may_be_placeholder = matches!(view, View::EmptyBox | View::MaybeHint(_));
+    let placeholder = box_rows
+        .first()
+        .and_then(|row| row.text.strip_prefix(BOX_MARK))
+        .filter(|_| may_be_placeholder);
+    let footer_parts = footer.iter().flat_map(|row| row.text.split('·'));
+    let mut texts = footer_parts
+        .map(|part| part.trim_start_matches(['❯', ' ']))
+        .chain(placeholder);
+    texts.find_map(|text| {
+        let (_, what) = OTHER_VIEWS
+            .iter()
+            .find(|(sign, _)| text.starts_with(sign))?;
+        Some(View::Other(what.to_string()))
     })
 }
 
@@ -138,15 +215,9 @@ fn past_fold(view: View) -> View {
 /// Tells a draft from a suggestion on a screen that does not show which text is faint. `solid` is
 /// cmux's count of the characters in the box that are not faint.
 fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
-    let length = rows
-        .iter()
-        .flat_map(|row| row.chars())
-        .filter(|character| *character != PROBE_MARK)
-        .count();
+    let length = rows.iter().flat_map(|row| row.chars()).count();
     // cmux counts only as far as a row that is blank or looks like a rule.
-    let has_only_text_rows = rows.iter().all(|row| {
-        row.contains(|character: char| character.is_alphanumeric() || character == PROBE_MARK)
-    });
+    let has_only_text_rows = rows.iter().all(|row| row.contains(char::is_alphanumeric));
     if length > LONGEST_HINT || !has_only_text_rows || rows[0].starts_with('!') {
         return View::Text {
             rows,
@@ -167,7 +238,6 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
                 .any(|row| row.text.trim_start().starts_with('›'))
     };
     match solid.filter(|solid| !misread(solid)) {
-        _ if rows.iter().any(|row| row.contains(PROBE_MARK)) => View::MaybeHint(rows),
         // The cursor covers a hint's first character, so a hint has one solid character. So does
         // the `/` or `@` that a person has typed before a faint completion.
         Some(solid) if solid > 1 || solid == length => View::Text {
@@ -183,8 +253,7 @@ fn unstyled(rows: Vec<String>, footer: &[Row], solid: Option<usize>) -> View {
 fn without_box(view: View) -> Reading {
     Reading {
         view,
-        mode: None,
-        stashed: false,
+        ..Reading::default()
     }
 }
 
@@ -195,11 +264,15 @@ pub fn is_selected(row: &Row) -> bool {
 /// The rows up to and including the last rule, and those after it. Text is indented, so nothing
 /// that a person or a model writes can pass for a rule.
 pub fn split_at_last_rule(rows: &[Row]) -> (&[Row], &[Row]) {
-    rows.split_at(
-        rows.iter()
-            .rposition(|row| row.text.starts_with(['─', '▔']))
-            .map_or(0, |rule| rule + 1),
-    )
+    rows.split_at(rows.iter().rposition(is_rule).map_or(0, |rule| rule + 1))
+}
+
+/// A session's name can fill all of the box's top rule but its end.
+fn is_rule(row: &Row) -> bool {
+    let is_filled = row.text.starts_with(' ')
+        && !row.text.starts_with("  ")
+        && row.text.trim_end().ends_with(" ─");
+    row.text.starts_with(['─', '▔']) || is_filled
 }
 
 fn box_content(top_rule: &Row, rows: &[Row]) -> Option<View> {
@@ -309,6 +382,7 @@ mod tests {
         for (top_rule, content, expected) in [
             (RULE, "❯\u{a0}\x1b[7m ", View::EmptyBox),
             ("──── my name ─", "❯\u{a0}", View::EmptyBox),
+            (" a name that fil… ─", "❯\u{a0}", View::EmptyBox),
             (
                 RULE,
                 "❯\u{a0}\x1b[7mr\x1b[0;2mun the\n  tests",
@@ -395,8 +469,6 @@ mod tests {
                 text(&["a", "", "more"], false),
             ),
             ("\n  more", quiet, Some(0), text(&["", "more"], false)),
-            ("·", quiet, Some(1), maybe("·")),
-            ("run it·", quiet, Some(7), maybe("run it·")),
             (
                 "run it",
                 "  › my status line\n  ⏸ manual mode on",
@@ -442,6 +514,44 @@ mod tests {
             boxed("── ↑ 9 more ──", "  a", "  ❯ my status line").view,
             text(&["a"], true)
         );
+    }
+
+    #[test]
+    fn a_box_whose_keys_go_elsewhere_is_not_empty() {
+        for (content, footer) in [
+            ("❯\u{a0}\x1b[2mMessage @general-purpose…", ""),
+            ("❯\u{a0}our text", "  ◯ main\n  ● helper"),
+            ("❯\u{a0}", "  enter to view · x to stop"),
+            (
+                "❯\u{a0}",
+                "  ⏸ manual mode on · 1 shell · enter to view tasks",
+            ),
+        ] {
+            assert!(
+                matches!(boxed(RULE, content, footer).view, View::Other(_)),
+                "{footer}"
+            );
+        }
+        assert_eq!(
+            boxed(RULE, "❯\u{a0}Message @bob", "  ● main").view,
+            text(&["Message @bob"], false)
+        );
+    }
+
+    #[test]
+    fn a_wait_for_the_usage_limit_is_seen_on_either_side_of_the_box_and_is_no_dialog() {
+        let notice = "  Continuing automatically at 3:45pm · Esc to cancel";
+        for reading in [
+            boxed(RULE, "❯\u{a0}", notice),
+            boxed(&format!("{notice}\n{RULE}"), "❯\u{a0}", ""),
+        ] {
+            assert_eq!(
+                (reading.view, reading.waits_for_usage_limit),
+                (View::EmptyBox, true)
+            );
+        }
+        let over = "  Usage limit reset · Continuing automatically";
+        assert!(!boxed(&format!("{over}\n{RULE}"), "❯\u{a0}", "").waits_for_usage_limit);
     }
 
     #[test]

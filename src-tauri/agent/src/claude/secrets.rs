@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::json_cache::JsonCache;
-use super::{flags, launch, paths};
+use super::{flags, paths};
 
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
 
@@ -30,7 +30,7 @@ pub fn sources(env: &Environment, args: &[String]) -> Vec<Arc<Value>> {
     let folder = Path::new(env.get("PWD").map_or("/", String::as_str));
     let naming_files = flags::all(args)
         .into_iter()
-        .filter(|flag| flags::listed(launch::NEEDS_FILES, &flag.name));
+        .filter(|flag| flags::listed(flags::NAMES_FILES, &flag.name));
     let mut files: Vec<_> = naming_files
         .flat_map(|flag| flag.values)
         .map(|file| folder.join(file))

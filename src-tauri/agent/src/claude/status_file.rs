@@ -10,13 +10,15 @@ use selfcycle_system::process::{
 };
 use serde::Deserialize;
 
-use super::{PROGRAM_NAME, flags, paths, transcript, versions};
-use crate::binding::Binding;
+use super::{PROGRAM_NAME, flags, paths, team, transcript, versions};
+use crate::binding::{Binding, Worker};
 use crate::kind::AgentKind;
 use crate::live::LiveAgent;
 
 const BACKGROUND: &str =
     "this is a background agent, which no pane holds; restart it with `claude respawn`";
+
+const TEAMMATE: &str = "this is a teammate, which its lead starts and ends; ask the lead";
 
 pub const SESSION_ID_LENGTH: usize = 36;
 const SAVES_NOTHING: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
@@ -36,6 +38,10 @@ struct Status {
     prompted_at: Option<Time>,
     /// Set once the conversation has moved to the background, and this process is only a viewer.
     parked_job_id: Option<String>,
+    /// Set for the process that runs a conversation in the background.
+    job_id: Option<String>,
+    /// No viewer shows this background conversation.
+    unwatched: bool,
 }
 
 /// A clean exit removes the status file, and a kill leaves the file behind.
@@ -49,19 +55,35 @@ pub fn exited_cleanly(binding: &Binding) -> bool {
 /// The conversation that a process was on when it was killed.
 pub fn left_behind(binding: &Binding) -> Option<String> {
     let process = binding.process?;
-    read_for_process(&paths::status_file(&binding.env, process.pid)?, process)?
-        .session_id
-        .filter(|id| is_session_id(id))
+    let status = read_for_process(&paths::status_file(&binding.env, process.pid)?, process)?;
+    // A viewer's status goes on naming the conversation that the viewer began with.
+    if binding.worker.is_some() {
+        return Some(binding.session_id.to_string());
+    }
+    status.session_id.filter(|id| is_session_id(id))
 }
 
 pub fn process_on_conversation(binding: &Binding) -> Option<ProcessId> {
-    let files = std::fs::read_dir(paths::status_folder(&binding.env)?).ok()?;
+    let is_on_it = |status: &Status| {
+        status.parked_job_id.is_none()
+            && status.session_id.as_deref() == Some(binding.session_id.as_str())
+    };
+    find_live(&binding.env, is_on_it).map(|(process, _)| process)
+}
+
+fn find_live(
+    env: &Environment,
+    is_wanted: impl Fn(&Status) -> bool,
+) -> Option<(ProcessId, Status)> {
+    let files = std::fs::read_dir(paths::status_folder(env)?).ok()?;
     files.flatten().find_map(|file| {
         let name = file.file_name();
         let pid = name.to_str()?.strip_suffix(".json")?.parse().ok()?;
         let process = ProcessId::of(pid)?;
-        let session_id = read_for_process(&file.path(), process)?.session_id?;
-        (session_id == binding.session_id.as_str()).then_some(process)
+        Some((
+            process,
+            read_for_process(&file.path(), process).filter(&is_wanted)?,
+        ))
     })
 }
 
@@ -74,18 +96,44 @@ pub fn is_session_id(id: &str) -> bool {
 }
 
 pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent> {
-    let status_file = paths::status_file(&invocation.env, process.id.pid)?;
+    let mut status_file = paths::status_file(&invocation.env, process.id.pid)?;
     let status = read_for_process(&status_file, process.id);
     let role = flags::role(&invocation.args);
     // The agent has no status file during its first dialogs, so until then we go by the program's
     // name.
     let name = Path::new(invocation.args.first()?).file_stem();
     if status.is_none()
+        && role != flags::Role::Teammate
         && (name.is_none_or(|name| name != PROGRAM_NAME) || role == flags::Role::Tool)
     {
         return None;
     }
-    let status = status.unwrap_or_default();
+    let mut status = status.unwrap_or_default();
+    let mut args = invocation.args.clone();
+    let mut worker = None;
+    if let Some(job) = status.parked_job_id.clone()
+        && let Some((process, of_worker)) =
+            find_live(&invocation.env, |other| other.job_id.as_ref() == Some(&job))
+    {
+        // The worker has a fork of the viewer's conversation, and saves the fork at its first prompt.
+        args.splice(
+            1..1,
+            [
+                "--resume".into(),
+                status.session_id.unwrap_or_default(),
+                "--fork-session".into(),
+            ],
+        );
+        status_file = paths::status_file(&invocation.env, process.pid)?;
+        status = Status {
+            kind: None,
+            ..of_worker
+        };
+        worker = Some(Worker {
+            process,
+            stop_args: vec!["stop".into(), job],
+        });
+    }
     let in_background = status.parked_job_id.is_some()
         || status
             .kind
@@ -94,12 +142,13 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent
     let unsupported_reason = match role {
         _ if in_background => Some(BACKGROUND),
         flags::Role::Viewer => Some(BACKGROUND),
+        flags::Role::Teammate => Some(TEAMMATE),
         flags::Role::Print => {
             Some("the agent runs with --print, so it takes no further prompt; let it finish")
         }
         flags::Role::Interactive | flags::Role::Tool => None,
     };
-    let activity = status.activity();
+    let mut activity = status.activity();
     let has_late_status = status.has_late_status();
     let prompted_at = status.prompted_at(&invocation.env);
     let binding = status
@@ -109,7 +158,8 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent
         .map(|(session_id, cwd)| Binding {
             process: Some(process.id),
             started_at: status.started_at.unwrap_or_default(),
-            args: invocation.args.clone(),
+            args,
+            worker,
             env: invocation.env.clone(),
             privileges: Privileges::of(process.id.pid),
             limits: Limits::of(process.id.pid),
@@ -122,16 +172,29 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent
         None if has_late_status && !is_saved() => status.status_updated_at,
         known => known,
     };
+    // A short turn can end before the status file shows the turn.
+    let mut activity_since = status
+        .status_updated_at
+        .map(|at| at.max(prompted_at.unwrap_or(at)));
+    if activity == Activity::Working
+        && let Some(binding) = &binding
+        && !team::teammates(binding).is_empty()
+        && let Some(ended_at) =
+            transcript::find(binding).and_then(|file| team::turn_ended_at(&file))
+        && Some(ended_at) >= prompted_at
+    {
+        activity = Activity::Background;
+        activity_since = Some(ended_at);
+    }
     Some(LiveAgent {
         kind: AgentKind::Claude,
         process: process.clone(),
         invocation: invocation.clone(),
         version: status.version,
         activity,
-        // A short turn can end before the status file shows the turn.
-        activity_since: status
-            .status_updated_at
-            .map(|at| at.max(prompted_at.unwrap_or(at))),
+        activity_since,
+        is_teammate: role == flags::Role::Teammate,
+        shows_other_view: status.unwatched || status.parked_job_id.is_some(),
         prompted_at,
         status_file: Some(status_file),
         binding,

@@ -91,26 +91,27 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
         ));
     }
     let sources = values("--setting-sources").next_back();
-    let files = [
-        (
-            "user",
-            paths::home(&binding.env)
-                .unwrap_or_default()
-                .join("settings.json"),
-        ),
-        ("project", binding.cwd.join(".claude/settings.json")),
-        ("local", binding.cwd.join(".claude/settings.local.json")),
-    ];
+    let files = paths::settings_files(binding);
     let files = files
         .iter()
         .filter(|(source, _)| sources.is_none_or(|sources| sources.contains(source)));
     let given = values("--settings").map(|given| {
         serde_json::from_str(given).unwrap_or_else(|_| plugin::settings(&binding.cwd.join(given)))
     });
+    let managed: Vec<Value> = paths::managed_settings_files(&binding.env)
+        .iter()
+        .map(|file| plugin::settings(file))
+        .collect();
+    if let Some(key) = forbidding_policy(&managed) {
+        return Some(format!(
+            "the organisation's managed settings have {key}, so our Stop hook does not run; use `selfcycle send` on yourself instead"
+        ));
+    }
     // Later layers win.
     let layers: Vec<Value> = files
         .map(|(_, file)| plugin::settings(file))
         .chain(given)
+        .chain(managed)
         .collect();
     let setting = |pointer: &str| {
         layers
@@ -133,4 +134,45 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
         );
     }
     None
+}
+
+/// The managed setting that keeps our hook from running. Later `layers` win.
+fn forbidding_policy(layers: &[Value]) -> Option<&'static str> {
+    let setting = |pointer: &str| {
+        layers
+            .iter()
+            .rev()
+            .find_map(|layer| layer.pointer(pointer)?.as_bool())
+    };
+    let our_plugin = setting(&format!("/enabledPlugins/{}", plugin::ID));
+    if setting("/disableAllHooks") == Some(true) {
+        Some("disableAllHooks")
+    } else if our_plugin == Some(false) {
+        Some("our plugin switched off")
+    } else if setting("/allowManagedHooksOnly") == Some(true) && our_plugin.is_none() {
+        Some("allowManagedHooksOnly")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_forbids_our_hook_unless_it_enables_our_plugin_itself() {
+        let only_managed = json!({ "allowManagedHooksOnly": true });
+        let ours = |enabled: bool| json!({ "enabledPlugins": { plugin::ID: enabled } });
+        assert_eq!(forbidding_policy(&[json!({})]), None);
+        assert_eq!(
+            forbidding_policy(&[ours(false)]),
+            Some("our plugin switched off")
+        );
+        assert_eq!(
+            forbidding_policy(std::slice::from_ref(&only_managed)),
+            Some("allowManagedHooksOnly")
+        );
+        assert_eq!(forbidding_policy(&[only_managed, ours(true)]), None);
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use selfcycle_mux::{Key, Stroke};
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// A paste above 800 characters or 3 lines is wrapped as someone else's words. These sizes stay
@@ -17,6 +18,9 @@ const TYPED_PIECE_BYTES: usize = 100;
 
 /// In fewer rows the agent collapses even short pastes, and a growing box runs off the screen.
 const FULL_HEIGHT: usize = 12;
+
+/// The box shows `…` in place of a letter with more accents than this, so we could not see it arrive.
+const MOST_MARKS: usize = 16;
 
 const TAB: &str = "    ";
 
@@ -45,7 +49,21 @@ fn sometimes_removed(character: char) -> bool {
 }
 
 pub fn without_unsupported_chars(text: &str) -> String {
-    text.replace(always_removed, "").trim_end().into()
+    let mut marks_in_a_row = 0;
+    let is_kept = |character: &char| {
+        marks_in_a_row = if is_combining_mark(*character) {
+            marks_in_a_row + 1
+        } else {
+            0
+        };
+        marks_in_a_row <= MOST_MARKS
+    };
+    let kept: String = text
+        .replace(always_removed, "")
+        .chars()
+        .filter(is_kept)
+        .collect();
+    kept.trim_end().into()
 }
 
 /// Typing composes accents and expands tabs, and an argument does neither.
@@ -89,7 +107,7 @@ pub fn pieces(text: &str, width: usize, height: usize, keys_only: bool) -> Vec<S
 }
 
 /// A piece as keys, for a pane that takes no paste.
-pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
+pub fn keystrokes(before: Option<&str>, piece: &str, newline: Key) -> Vec<Stroke> {
     // In vim's normal mode the `i` starts inserting. In any other mode the `i` is typed, and the
     // backspace deletes it.
     let mut strokes = match before {
@@ -103,7 +121,7 @@ pub fn keystrokes(before: Option<&str>, piece: &str) -> Vec<Stroke> {
             if previous.ends_with('\\') {
                 strokes.push(Stroke::Text("\\".into()));
             }
-            strokes.push(Stroke::Key(Key::ShiftEnter));
+            strokes.push(Stroke::Key(newline));
         }
         if !line.is_empty() {
             strokes.push(Stroke::Text(line.into()));

@@ -31,6 +31,7 @@ pub fn at(path: PathBuf) -> Box<dyn Transcript> {
     Box::new(JsonLines {
         path,
         parse: |line| Line::parse(line)?.record(),
+        tool_call_hint: "\"tool_use\"",
     })
 }
 
@@ -41,7 +42,10 @@ pub struct Line {
     pub kind: String,
     subtype: Option<String>,
     operation: Option<String>,
-    uuid: Option<String>,
+    pub uuid: Option<String>,
+    pub parent_uuid: Option<String>,
+    /// The Bash tool's folder.
+    pub cwd: Option<PathBuf>,
     timestamp: Option<String>,
     is_meta: bool,
     is_sidechain: bool,
@@ -65,6 +69,7 @@ struct Origin {
 #[derive(Deserialize)]
 struct Message {
     model: Option<String>,
+    stop_reason: Option<String>,
     content: Option<Content>,
     #[serde(default)]
     usage: serde_json::Value,
@@ -135,6 +140,19 @@ impl Line {
         let model = self.message.as_ref()?.model.as_deref()?;
         (self.kind == "assistant" && !self.is_api_error_message && model != SYNTHETIC)
             .then_some(model)
+    }
+
+    /// Whether this is the reply with which the model ended its turn.
+    pub fn ends_turn(&self) -> bool {
+        self.kind == "assistant"
+            && self
+                .message
+                .as_ref()
+                .is_some_and(|message| message.stop_reason.as_deref() == Some("end_turn"))
+    }
+
+    pub fn is_compaction(&self) -> bool {
+        self.subtype.as_deref() == Some("compact_boundary")
     }
 
     fn reply(&self) -> Reply {

@@ -11,6 +11,7 @@ use crate::progress::{Delivery, FallbackReason, Notes, Step};
 use crate::spec::When;
 use crate::time::{Time, look};
 use crate::wait::Wait;
+use crate::work::Work;
 
 impl Machine {
     pub(super) fn hold(&mut self, seen: &Observation) -> Decision {
@@ -21,11 +22,16 @@ impl Machine {
             return end;
         }
         let limit = self.spec.limits.hold;
-        if seen.now.since(self.spec.armed_at) >= limit {
+        if seen.now.since(self.spec.armed_at + self.progress.slept) >= limit {
             return self.give_up(
                 seen,
                 format!("the hold expired after {} s (hold_secs)", limit.as_secs()),
             );
+        }
+        if !self.progress.is_typed()
+            && let Some(agent) = seen.agent()
+        {
+            self.progress.would_end = agent.work.iter().map(Work::to_string).collect();
         }
         let when = if seen.proceed {
             When::Now
@@ -38,6 +44,9 @@ impl Machine {
             && self.progress.has_not_begun()
         {
             return Decision::holding(Wait::EarlierCycle).with_details(earlier.as_str());
+        }
+        if seen.overtaken_by_pause && when != When::Now {
+            return Decision::holding(Wait::Resume);
         }
         if !seen.has_pane_lock {
             return Decision::holding(Wait::PaneLock).look_after(look::SOON);
@@ -53,17 +62,19 @@ impl Machine {
             let obstacle = self
                 .obstacle_to_typing(seen, agent)
                 .or_else(|| self.wait_to_settle(seen, agent));
-            return obstacle
-                .or_else(|| self.probe_draft(seen, agent, true))
-                .unwrap_or_else(|| self.start_typing(seen));
+            return obstacle.unwrap_or_else(|| self.start_typing(seen));
         }
         if when != When::Now {
             let obstacle = self
                 .obstacle_to_stop(seen, agent, when)
                 .or_else(|| self.wait_to_settle(seen, agent));
-            if let Some(wait) = obstacle.or_else(|| self.probe_draft(seen, agent, false)) {
+            if let Some(wait) = obstacle {
                 return wait;
             }
+        }
+        // "Now" gives up work, and not history. A person who proceeds has been shown the rewind.
+        if agent.work.contains(&Work::Rewind) && !seen.proceed && !self.spec.accepts_lost_rewind {
+            return Decision::holding(Wait::Rewind);
         }
         self.stop_once_prepared(seen, Some(agent), when)
     }
@@ -93,6 +104,12 @@ impl Machine {
         if agent.person_is_scrolling && !seen.proceed {
             return Some(Decision::holding(Wait::Scrolling));
         }
+        if agent.input_is_off {
+            return Some(Decision::input_is_off());
+        }
+        if agent.work.contains(&Work::UsageLimit) && !seen.proceed {
+            return Some(Decision::holding(Wait::UsageLimit));
+        }
         if agent.pane_too_short {
             return Some(Decision::needs_person(
                 "the pane is too short to type this prompt into; enlarge or zoom it",
@@ -119,12 +136,8 @@ impl Machine {
             Decision::holding(Wait::Startup)
         } else if when == When::TurnEnd {
             return None;
-        } else if agent.activity == Activity::Background {
-            Decision::holding(Wait::BackgroundTask).with_details(&agent.tasks.join("; "))
-        } else if !agent.jobs.is_empty() {
-            Decision::holding(Wait::OtherJob).with_details(&agent.jobs.join("; "))
         } else {
-            return None;
+            hold_for_work(agent)?
         };
         self.memory.last_held = Some(seen.now);
         Some(hold)
@@ -140,14 +153,18 @@ impl Machine {
             Decision::holding(Wait::Foreground)
         } else if let Some(dialog) = agent.dialog() {
             Decision::at_dialog(dialog)
+        } else if let ScreenState::OtherView(view) = &agent.screen {
+            Decision::holding(Wait::MainView).with_details(view)
         } else if turn_holds && agent.activity == Activity::Working {
             // The agent's own status says how long ago a turn ended, so `last_held` need not be
             // set.
             return Some(Decision::holding(Wait::TurnEnd));
         } else if agent.activity == Activity::Starting || agent.screen == ScreenState::Unreadable {
             self.wait_for_box(seen, CycleState::Holding)
-        } else if !agent.may_be_empty() {
-            self.at_draft()
+        } else if agent.screen != ScreenState::Empty {
+            self.at_draft(seen, CycleState::Holding)
+        } else if agent.has_recent_key {
+            Decision::holding(Wait::RecentKey)
         } else {
             return None;
         };
@@ -224,12 +241,6 @@ impl Machine {
                 if let Err(fallback) = verdict {
                     return self.fall_back_to_typing(seen, Some(fallback.clone()));
                 }
-                if when != When::Now
-                    && let Some(agent) = agent
-                    && let Some(probe) = self.probe_draft(seen, agent, true)
-                {
-                    return probe;
-                }
                 self.progress.notes = match agent {
                     Some(agent) => notes_for_stop(seen, agent),
                     None => Notes::default(),
@@ -282,15 +293,42 @@ impl Machine {
     }
 }
 
+/// The hold for the first kind of work that goes on between turns, naming all work of that kind.
+fn hold_for_work(agent: &AgentView) -> Option<Decision> {
+    let has_background_task = agent.activity == Activity::Background;
+    // An idle agent's commands are its status line and its hooks.
+    let mut waits = agent.work.iter().filter_map(Work::wait_between_turns);
+    let wait = waits
+        .find(|wait| *wait != Wait::BackgroundTask || has_background_task)
+        .or(has_background_task.then_some(Wait::BackgroundTask))?;
+    let of_that_kind = agent
+        .work
+        .iter()
+        .filter(|work| work.wait_between_turns() == Some(wait));
+    let details: Vec<_> = of_that_kind.filter_map(Work::detail).collect();
+    Some(Decision::holding(wait).with_details(&details.join("; ")))
+}
+
 /// What the restarted agent is told about the work that the stop cut off.
 fn notes_for_stop(seen: &Observation, agent: &AgentView) -> Notes {
-    let mut killed = agent.tasks.clone();
-    for job in &agent.jobs {
-        killed.push(format!("{job} (unless it outlived its terminal)"));
-    }
-    Notes {
-        interrupted: matches!(agent.activity, Activity::Working | Activity::Asking(_)),
-        killed,
+    let mut notes = Notes {
         person_spoke: seen.person_spoke,
+        shell_folder: agent.shell_folder.clone(),
+        ..Notes::default()
+    };
+    for work in &agent.work {
+        match work {
+            Work::Turn => notes.interrupted = true,
+            Work::Task(command) => notes.killed.push(command.clone()),
+            Work::Job(command) => notes
+                .killed
+                .push(format!("{command} (unless it outlived its terminal)")),
+            Work::WakeUp(_) | Work::Goal | Work::UsageLimit | Work::Teammate(_) => {
+                notes.ended.push(work.to_string())
+            }
+            Work::Rewind => notes.undid_rewind = true,
+            Work::Draft | Work::StashedDraft => {}
+        }
     }
+    notes
 }

@@ -1,6 +1,7 @@
 //! The state machine. Each file of this folder adds the decisions of one step.
 
-mod draft_probe;
+mod comparing;
+mod doubtful_box;
 mod holding;
 mod phases;
 mod proving;
@@ -9,11 +10,13 @@ mod typing;
 
 use std::time::Duration;
 
-use self::draft_probe::DraftProbe;
+use self::doubtful_box::DoubtfulText;
 use self::restarting::Answering;
 use self::typing::Keyboard;
 use crate::decision::{Action, CycleState, Decision};
-use crate::observation::{CommitState, LauncherView, Observation, PaneView, Proof};
+use crate::observation::{
+    Activity, CommitState, LauncherView, Observation, PaneView, Proof, ScreenState,
+};
 use crate::profile::AgentProfile;
 use crate::progress::{Phase, Progress, Step};
 use crate::spec::Spec;
@@ -22,9 +25,13 @@ use crate::wait::Wait;
 
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
 
-/// A redraw can hide the box for a frame, and start-up for seconds. If the box stays hidden for
-/// longer than this, we ask a person to look.
-const UNREADABLE_FOR_PERSON: Duration = Duration::from_secs(5);
+/// A redraw can hide the box for a frame. If the box stays hidden for longer than this, we ask a
+/// person to look.
+const HIDDEN_FOR_PERSON: Duration = Duration::from_secs(5);
+/// The same for an agent that is starting, which takes over 5 s on a loaded machine.
+const STARTING_FOR_PERSON: Duration = Duration::from_secs(30);
+/// A starting agent can report a dialog for a second, and never show one.
+const UNSEEN_DIALOG_FOR_PERSON: Duration = Duration::from_secs(3);
 
 /// Observations are under 15 s apart, even at a stalled multiplexer. A gap of this length means
 /// that the computer slept or the clock was set.
@@ -48,6 +55,8 @@ struct Memory {
     quiet: Streak,
     /// The pane does not show what the cycle needs, such as the agent or its input box.
     blind: Streak,
+    /// An agent that has started shows no input box.
+    hidden_box: Streak,
     /// The decision being made has called `blind_for`, so the `blind` streak goes on.
     blind_now: bool,
     /// Our text is in the transcript, with no reply yet.
@@ -59,7 +68,7 @@ struct Memory {
     last_waited: Option<Time>,
     keyboard: Keyboard,
     answering: Answering,
-    draft_probe: DraftProbe,
+    doubtful_text: Option<DoubtfulText>,
     last_state: Option<CycleState>,
     notified_of_hold: bool,
     /// This process has seen the deadline's clock stop for a dialog.
@@ -92,18 +101,15 @@ impl Machine {
     }
 
     /// Call this with the times of two observations in a row. After a suspend or a change of the
-    /// clock, the machine forgets what it has seen. The gap does not count toward the deadline of a
-    /// restart, because a restart goes on whatever we report.
+    /// clock, the machine forgets what it has seen, and the gap counts toward no limit.
     pub fn allow_for_jump(&mut self, last_look: Time, now: Time) {
         let gap = now.since(last_look);
         if now < last_look || gap >= CLOCK_JUMP {
             self.memory = Memory::default();
-            if matches!(
-                self.progress.step,
-                Step::Stopping | Step::Starting | Step::Proving
-            ) {
-                self.progress.acted_at = self.progress.acted_at.map(|start| start + gap);
-            }
+            let progress = &mut self.progress;
+            progress.slept += gap;
+            progress.acted_at = progress.acted_at.map(|start| start + gap);
+            progress.paused_at = progress.paused_at.map(|start| start + gap);
         }
     }
 
@@ -127,8 +133,14 @@ impl Machine {
     pub fn decide(&mut self, seen: &Observation) -> Decision {
         self.earlier_progress = self.progress.clone();
         self.earlier_memory = self.memory.clone();
-        let probe_decision = self.finish_draft_probe(seen);
-        let seen = &self.with_findings(seen);
+        let seen = &self.with_persons_answer(seen);
+        if seen.comparison.is_some() {
+            self.progress.comparison.clone_from(&seen.comparison);
+        }
+        let box_is_hidden = seen.agent().is_some_and(|agent| {
+            agent.screen == ScreenState::Unreadable && agent.activity != Activity::Starting
+        });
+        self.memory.hidden_box.track(box_is_hidden, seen.now);
         let quiet = seen
             .agent()
             .is_some_and(|agent| agent.may_be_empty() && agent.between_turns());
@@ -137,9 +149,19 @@ impl Machine {
         self.memory.outage = seen.agent().is_none()
             && (self.memory.outage || matches!(seen.pane, PaneView::Unreachable(_)));
 
-        let mut decision = probe_decision.unwrap_or_else(|| self.decide_step(seen));
+        let mut decision = self.decide_step(seen);
+        if decision.state == CycleState::NeedsPerson && reports_passing_dialog(seen) {
+            decision.state = if self.progress.untouched() {
+                CycleState::Holding
+            } else {
+                CycleState::Running
+            };
+        }
         if decision.action != Action::End && self.deadline_passed(seen, &decision) {
             decision = self.expire(seen);
+        }
+        if decision.action == Action::End {
+            decision = self.require_same_agent(seen, decision);
         }
         if decision.action == Action::End {
             decision = self.after_phase(seen, decision);
@@ -175,6 +197,9 @@ impl Machine {
         }
         if self.would_type_into_widened_agent(seen) {
             self.progress.step = Step::Starting;
+        }
+        if let Some(end) = self.withhold_prompt(seen) {
+            return end;
         }
         match self.progress.step.clone() {
             Step::Holding => self.hold(seen),
@@ -298,7 +323,9 @@ impl Machine {
     }
 
     fn wait_for_box(&mut self, seen: &Observation, state: CycleState) -> Decision {
-        let waiting = if self.memory.blind.length(seen.now) < UNREADABLE_FOR_PERSON {
+        let is_passing = self.memory.hidden_box.length(seen.now) < HIDDEN_FOR_PERSON
+            && self.memory.blind.length(seen.now) < STARTING_FOR_PERSON;
+        let waiting = if is_passing {
             Decision::waiting(state, Wait::InputBox).look_after(look::SOON)
         } else {
             Decision::needs_person(
@@ -347,4 +374,13 @@ impl Machine {
             _ => false,
         }
     }
+}
+
+/// Whether the agent has only just reported a dialog, and its screen shows none.
+fn reports_passing_dialog(seen: &Observation) -> bool {
+    seen.agent().is_some_and(|agent| {
+        agent.activity == Activity::InDialog
+            && agent.screen == ScreenState::Empty
+            && agent.lasted < UNSEEN_DIALOG_FOR_PERSON
+    })
 }

@@ -49,6 +49,7 @@ impl Machine {
             },
             compaction,
             is_second_phase: true,
+            slept: self.progress.slept,
             ..Progress::default()
         };
         self.progress.resumes = phase == Phase::Pause && seen.checkpoint;

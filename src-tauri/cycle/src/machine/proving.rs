@@ -10,7 +10,7 @@ use crate::time::look;
 impl Machine {
     pub(super) fn prove(&mut self, seen: &Observation) -> Decision {
         if self.progress.step != Step::Proving {
-            self.progress.submitter = Some(self.submitter());
+            self.progress.submitter = Some(self.submitter(seen));
             self.progress.step = Step::Proving;
             self.progress.acted_at.get_or_insert(seen.now);
         }
@@ -64,15 +64,15 @@ impl Machine {
         let open_dialog = dialog
             .map(|dialog| format!("; a dialog is left for a person: {dialog}"))
             .unwrap_or_default();
-        let tabs = if seen.tabs_expanded {
-            "; typing turned its tabs into spaces"
-        } else {
-            ""
-        };
+        let changes: String = seen
+            .text_changes
+            .iter()
+            .map(|change| format!("; {change}"))
+            .collect();
         Decision::end(
             CycleState::Done,
             format!(
-                "{}{tabs}{submitted_by}{open_dialog}",
+                "{}{changes}{submitted_by}{open_dialog}",
                 self.success_reason(seen)
             ),
         )

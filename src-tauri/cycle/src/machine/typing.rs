@@ -9,6 +9,7 @@ use crate::observation::{
 };
 use crate::progress::{Phase, Step, Submitter};
 use crate::time::{Time, look};
+use crate::wait::Wait;
 
 const MAX_TYPINGS: u8 = 3;
 const MAX_ENTERS: u8 = 4;
@@ -28,8 +29,8 @@ pub(super) struct Keyboard {
     last_key: Option<Time>,
     /// The box has shown text since we began, or the process that got our keys has gone.
     pub echo_is_settled: bool,
-    /// This watchdog pressed Enter itself, as opposed to an earlier watchdog that died.
-    pressed: bool,
+    /// A person has pressed a key in the pane since we began to type.
+    saw_persons_key: bool,
     /// The text stayed in the box after our last Enter for longer than an accepted Enter takes.
     lingered: bool,
     /// The agent dropped every Enter that we are allowed to press.
@@ -93,6 +94,7 @@ impl Machine {
         };
         // The launcher has started the agent again, so the keys that we sent died with the old process.
         self.memory.keyboard.echo_is_settled |= agent.activity == Activity::Starting;
+        self.memory.keyboard.saw_persons_key |= agent.has_recent_key;
         if let Some(wait) = self.obstacle_to_keys(seen, agent) {
             return wait;
         }
@@ -129,17 +131,9 @@ impl Machine {
             {
                 Decision::running(self.typing_reason())
             }
-            ScreenState::Unsure(_) => {
-                let probe = if agent.between_turns() {
-                    self.probe_draft(seen, agent, false)
-                } else {
-                    None
-                };
-                Decision {
-                    state: CycleState::Running,
-                    ..probe.unwrap_or_else(|| Decision::running(self.typing_reason()))
-                }
-            }
+            ScreenState::Unsure(_) => self
+                .at_draft(seen, CycleState::Running)
+                .look_after(look::SOON),
             ScreenState::Draft => Decision::needs_person(
                 "someone typed while we did, and we will not send their words; \
                  send or clear the input box, and the cycle goes on",
@@ -187,6 +181,10 @@ impl Machine {
             ))
         } else if let Some(dialog) = agent.dialog() {
             Some(Decision::at_dialog(dialog))
+        } else if let ScreenState::OtherView(view) = &agent.screen {
+            Some(Decision::waiting(CycleState::Running, Wait::MainView).with_details(view))
+        } else if agent.input_is_off {
+            Some(Decision::input_is_off())
         } else if agent.person_is_scrolling && !seen.proceed {
             Some(Decision::running(
                 "waiting for a person to finish scrolling in the pane",
@@ -257,12 +255,12 @@ impl Machine {
         if enters >= MAX_ENTERS || (enters > 0 && agent.stashed) {
             keyboard.out_of_enters = enters >= MAX_ENTERS;
             return Decision::needs_person(format!(
-                "{noun} is in the box, but Enter was dropped; press it there"
+                "{noun} is in the box, but Enter was dropped; submit it there"
             ));
         }
         self.progress.enters += 1;
         keyboard.last_key = Some(seen.now);
-        keyboard.pressed = true;
+
         keyboard.lingered = false;
         let reason = if enters == 0 {
             &submitting
@@ -272,16 +270,18 @@ impl Machine {
         Decision::act(Action::Submit, reason)
     }
 
-    pub(super) fn submitter(&self) -> Submitter {
+    pub(super) fn submitter(&self, seen: &Observation) -> Submitter {
         let keyboard = &self.memory.keyboard;
+        let saw_persons_key =
+            keyboard.saw_persons_key || seen.agent().is_some_and(|agent| agent.has_recent_key);
         if !self.progress.is_typed() {
             Submitter::Launch
         } else if self.progress.enters == 0 || keyboard.out_of_enters {
             Submitter::Person
-        } else if keyboard.pressed && !keyboard.lingered {
-            Submitter::Selfcycle
-        } else {
+        } else if keyboard.lingered && saw_persons_key {
             Submitter::Unknown
+        } else {
+            Submitter::Selfcycle
         }
     }
 
@@ -305,7 +305,10 @@ impl Machine {
             PaneView::Agent(agent) => {
                 agent.suspended
                     || agent.dialog().is_some()
-                    || agent.screen == ScreenState::Unreadable
+                    || matches!(
+                        agent.screen,
+                        ScreenState::Unreadable | ScreenState::OtherView(_)
+                    )
             }
             pane => matches!(pane, PaneView::Unreachable(_)),
         };

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use selfcycle_cycle::{
-    Activity, AgentProfile, AgentView, Phase, Proof, ScreenState, Timings, Typed, Widening,
+    Activity, AgentProfile, AgentView, Phase, Proof, ScreenState, Timings, Typed, Widening, Work,
 };
 
 /// How many pieces the prompt is typed in.
@@ -20,12 +20,10 @@ const TURN: i64 = 700;
 const SAVE_LAG: i64 = 450;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-/// One unit of text in the input box: a piece of our text, a person's key, or the draft probe's
-/// mark.
+/// One unit of text in the input box: a piece of our text, or a person's key.
 pub enum Token {
     Ours(Phase, usize),
     Theirs,
-    Mark,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +31,6 @@ pub enum Input {
     Text(Token),
     Enter { by_person: bool },
     Erase,
-    Backspace,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +46,8 @@ pub struct Agent {
     pub carries_prompt: bool,
     /// The agent has more power than the agent that it replaced.
     pub widened: bool,
+    /// The agent differs from the agent that it replaced, with no more power.
+    pub differs: bool,
     pub in_box: Vec<Token>,
     pub dialog: bool,
     pub background: bool,
@@ -60,7 +59,7 @@ pub struct Agent {
     /// How many of the next turns will end in an API error.
     pub fails_turns: u8,
     pub status_since: i64,
-    up_at: i64,
+    pub up_at: i64,
     launch_prompt_due: bool,
     inputs: VecDeque<(i64, Input)>,
     /// Records that are not yet in the transcript, each with its due time. Lost if the agent is
@@ -111,7 +110,7 @@ impl Agent {
         while let Some((_, input)) = self.inputs.pop_front_if(|(due, _)| *due <= now) {
             match input {
                 Input::Text(token) => self.in_box.push(token),
-                Input::Erase | Input::Backspace => _ = self.in_box.pop(),
+                Input::Erase => _ = self.in_box.pop(),
                 Input::Enter { by_person: false } if self.drops_enters > 0 => {
                     self.drops_enters -= 1
                 }
@@ -149,7 +148,6 @@ impl Agent {
         let shown = self.in_box.iter().map(|token| match token {
             Token::Ours(..) => None,
             Token::Theirs => Some('x'),
-            Token::Mark => Some(PROBE_MARK),
         });
         let text: String = shown.collect::<Option<_>>()?;
         Some(ScreenState::Unsure(if text.is_empty() {
@@ -194,6 +192,17 @@ impl Agent {
         }
     }
 
+    fn work(&self) -> Vec<Work> {
+        [
+            (self.turn_ends.is_some() || self.dialog, Work::Turn),
+            (!self.in_box.is_empty(), Work::Draft),
+            (self.background, Work::Task(TASK.into())),
+        ]
+        .into_iter()
+        .filter_map(|(is_there, work)| is_there.then_some(work))
+        .collect()
+    }
+
     /// The agent in an undisturbed pane. `World::agent_view` adds the obstacles.
     ///
     /// `entered` is how many pieces the watchdog knows that it has typed.
@@ -212,19 +221,16 @@ impl Agent {
             lasted: Duration::from_millis((now - self.status_since).max(0) as u64),
             suspended: self.suspended,
             person_is_scrolling: false,
-            keys_quiet: None,
+            has_recent_key: false,
+            input_is_off: false,
             stashed: false,
             booting: false,
             pane_too_short: false,
             restarted: self.generation != stopped_generation,
             widened: self.widened.then(|| Widening::AtStart("as root".into())),
             carries_prompt: self.carries_prompt,
-            tasks: if self.background {
-                vec![TASK.into()]
-            } else {
-                Vec::new()
-            },
-            jobs: Vec::new(),
+            work: self.work(),
+            shell_folder: None,
         }
     }
 }
@@ -274,7 +280,7 @@ pub fn proof(transcript: &[Record], phase: Phase) -> Proof {
 /// The simulated agent behaves as Claude Code does.
 pub const PROFILE: AgentProfile = AgentProfile {
     compact_command: "/compact",
-    probe_mark: PROBE_MARK,
+
     timings: Timings {
         idle_settle: Duration::from_millis(300),
         transcript_lag: Duration::from_secs(2),
@@ -287,5 +293,3 @@ pub const PROFILE: AgentProfile = AgentProfile {
         key_ignored: Duration::from_secs(5),
     },
 };
-
-pub const PROBE_MARK: char = '·';

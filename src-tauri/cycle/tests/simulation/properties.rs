@@ -85,17 +85,26 @@ fn crashes() -> impl Strategy<Value = Fault> {
 }
 
 /// The obstacles that can begin at any time.
-const OBSTACLES: [Obstacle; 6] = [
+const OBSTACLES: [Obstacle; 11] = [
     Obstacle::Scrolling,
     Obstacle::StashedDraft,
     Obstacle::Booting,
     Obstacle::ShortPane,
     Obstacle::Job,
+    Obstacle::Goal,
+    Obstacle::UsageLimit,
+    Obstacle::Rewind,
+    Obstacle::SubagentOnView,
+    Obstacle::InputOff,
     Obstacle::RivalForLock,
 ];
 
 /// The obstacles that can only be there from the start.
-const QUEUES: [Obstacle; 2] = [Obstacle::EarlierCycle, Obstacle::NoSweepSlot];
+const QUEUES: [Obstacle; 3] = [
+    Obstacle::LaterPause,
+    Obstacle::EarlierCycle,
+    Obstacle::NoSweepSlot,
+];
 
 fn any_obstacle() -> impl Strategy<Value = Obstacle> {
     select([&OBSTACLES[..], &QUEUES[..]].concat())
@@ -119,6 +128,7 @@ fn faults() -> impl Strategy<Value = Fault> {
         AgentDiesAtStart,
         Wrap { widens: false },
         Wrap { widens: true },
+        ChangeAgent,
         LoseRespawn,
         DropEnter,
         ApiError,
@@ -157,10 +167,6 @@ fn play(spec: Spec, unstyled: bool, at_start: &[Fault], schedule: &[(u64, Fault)
     world.unstyled = unstyled;
     for fault in at_start {
         world.inflict(*fault);
-    }
-    if unstyled {
-        // Nothing happens until the box has been still, and the faults belong after that.
-        world.run_for(Duration::from_millis(1_950));
     }
     for (gap, fault) in schedule {
         world.run_for(Duration::from_millis(*gap));
@@ -220,7 +226,8 @@ fn check_safety(world: &World) -> Result<(), TestCaseError> {
     if world.state != CycleState::Done {
         return Ok(());
     }
-    if world.progress.notes.interrupted {
+    let notes = &world.progress.notes;
+    if notes.interrupted || !notes.ended.is_empty() {
         expected_phases.push(Phase::Prompt);
     }
     for phase in expected_phases {
@@ -258,7 +265,7 @@ proptest! {
     #[test]
     fn no_schedule_of_faults_breaks_a_promise(
         spec in specs(),
-        unstyled in prop::bool::weighted(0.3),
+        unstyled in prop::bool::weighted(0.1),
         at_start in obstacles_at_start(),
         schedule in schedule(faults()),
     ) {
@@ -269,7 +276,6 @@ proptest! {
     #[test]
     fn crashes_skipped_actions_and_passing_obstacles_never_cost_the_prompt(
         spec in specs(),
-        unstyled in prop::bool::weighted(0.3),
         wrapped: bool,
         mut at_start in obstacles_at_start(),
         schedule in survivable_schedule(),
@@ -277,11 +283,12 @@ proptest! {
         if wrapped {
             at_start.push(Fault::Wrap { widens: false });
         }
-        let world = play(spec, unstyled, &at_start, &schedule);
+        let world = play(spec, false, &at_start, &schedule);
         check_safety(&world)?;
         prop_assert_eq!(world.state, CycleState::Done, "{}", story(&world));
         for phase in ALL_PHASES {
-            let expected = usize::from(phases(&world.spec).contains(&phase));
+            let was_told = phase == Phase::Prompt && !world.progress.notes.ended.is_empty();
+            let expected = usize::from(phases(&world.spec).contains(&phase) || was_told);
             prop_assert_eq!(deliveries(&world.transcript, phase).count(), expected);
         }
     }

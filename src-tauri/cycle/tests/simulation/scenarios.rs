@@ -160,58 +160,6 @@ fn an_enter_that_may_have_been_ours_is_not_claimed() {
 }
 
 #[test]
-fn a_suggestion_that_looks_like_a_draft_holds_for_seconds_only() {
-    for mode in [CycleMode::Refresh, CycleMode::Send] {
-        let mut world = armed(mode, &[]);
-        world.unstyled = true;
-        world.run_to_end(Duration::from_secs(6));
-        assert_eq!(
-            (world.state, times_of(&world, Action::Mark).len()),
-            (CycleState::Done, 1)
-        );
-    }
-}
-
-#[test]
-fn a_draft_that_looks_like_a_suggestion_is_tried_once_and_left_as_it_was() {
-    let mut world = armed(CycleMode::Refresh, &[Fault::PersonTypes]);
-    world.unstyled = true;
-    world.run_for(Duration::from_hours(1));
-    assert!(reason(&world).contains("waiting for the draft"));
-    assert_eq!(times_of(&world, Action::Mark).len(), 1);
-    assert_eq!(world.agent.unwrap().in_box, [Token::Theirs]);
-}
-
-#[test]
-fn a_person_who_is_typing_meets_no_mark() {
-    let mut world = armed(CycleMode::Send, &[]);
-    world.unstyled = true;
-    for pause in [1, 1, 30, 5, 50] {
-        world.inflict(Fault::PersonTypes);
-        world.run_for(Duration::from_secs(pause));
-    }
-    assert!(times_of(&world, Action::Mark).is_empty());
-}
-
-#[test]
-fn the_mark_is_taken_back_after_an_abort_a_crash_or_a_stall() {
-    for fault in [
-        Fault::Abort,
-        Fault::KillWatchdog(Moment::BeforeAct),
-        Fault::StallAgent(9_000),
-    ] {
-        let mut world = armed(CycleMode::Refresh, &[Fault::PersonTypes]);
-        world.unstyled = true;
-        while times_of(&world, Action::Mark).is_empty() {
-            world.run_for(Duration::from_millis(10));
-        }
-        world.inflict(fault);
-        world.run_for(Duration::from_secs(30));
-        assert_eq!(world.agent.unwrap().in_box, [Token::Theirs], "{fault:?}");
-    }
-}
-
-#[test]
 fn an_agent_that_comes_back_with_more_power_is_stopped_and_gets_no_prompt() {
     for crash in [None, Some(Moment::BeforeAct), Some(Moment::AfterAct)] {
         let mut world = armed(CycleMode::Refresh, &[Fault::Wrap { widens: true }]);
@@ -310,6 +258,13 @@ fn each_hold_journals_what_it_waits_for() {
         (Refresh, Begin(Obstacle::Job), Wait::OtherJob),
         (Refresh, Fault::Background(true), Wait::BackgroundTask),
         (Send, Begin(Obstacle::Scrolling), Wait::Scrolling),
+        (Refresh, Begin(Obstacle::Goal), Wait::Goal),
+        (Refresh, Begin(Obstacle::UsageLimit), Wait::UsageLimit),
+        (Refresh, Begin(Obstacle::Rewind), Wait::Rewind),
+        (Refresh, Fault::PersonMovesCursor, Wait::RecentKey),
+        (Send, Begin(Obstacle::UsageLimit), Wait::UsageLimit),
+        (Send, Begin(Obstacle::SubagentOnView), Wait::MainView),
+        (Send, Begin(Obstacle::LaterPause), Wait::Resume),
         (Send, Fault::Turn(5_000), Wait::TurnEnd),
         (Send, Fault::PersonTypes, Wait::Draft),
     ] {
@@ -351,4 +306,99 @@ fn keys_that_died_with_a_relaunched_agent_are_typed_again_at_once() {
     assert_eq!(world.state, CycleState::Done, "{}", reason(&world));
     assert_eq!(world.progress.typings, 2);
     assert!(world.elapsed() < Duration::from_mins(1));
+}
+
+#[test]
+fn text_that_may_be_a_draft_gets_no_key_until_a_person_calls_it_a_suggestion() {
+    let mut world = armed(CycleMode::Send, &[]);
+    world.unstyled = true;
+    world.run_for(Duration::from_hours(1));
+    assert_eq!(world.state, CycleState::NeedsPerson);
+    assert!(world.progress.untouched());
+    world.inflict(Fault::Proceed);
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Done);
+}
+
+#[test]
+fn an_earlier_proceed_says_nothing_of_a_later_draft() {
+    let mut world = armed(CycleMode::Send, &[Fault::Proceed, Fault::PersonTypes]);
+    world.unstyled = true;
+    world.run_for(Duration::from_hours(1));
+    assert_eq!(world.agent.unwrap().in_box, [Token::Theirs]);
+}
+
+#[test]
+fn a_slow_enter_with_nobody_there_is_ours() {
+    let mut world = armed(CycleMode::Send, &[]);
+    while times_of(&world, Action::Submit).is_empty() {
+        world.run_for(Duration::from_millis(10));
+    }
+    world.inflict(Fault::StallAgent(800));
+    world.run_to_end(DAY);
+    assert_eq!(world.progress.submitter, Some(Submitter::Selfcycle));
+}
+
+#[test]
+fn an_agent_that_differs_is_never_done_and_is_typed_no_prompt() {
+    for (wrapped, delivered) in [(false, 1), (true, 0)] {
+        let mut world = armed(CycleMode::Refresh, &[Fault::ChangeAgent]);
+        if wrapped {
+            world.inflict(Fault::Wrap { widens: false });
+        }
+        world.run_to_end(DAY);
+        assert_eq!(world.state, CycleState::Failed);
+        assert!(reason(&world).contains("came back in another folder"));
+        assert_eq!(
+            deliveries(&world.transcript, Phase::Prompt).count(),
+            delivered
+        );
+    }
+}
+
+#[test]
+fn a_hold_names_all_that_a_stop_would_end() {
+    let faults = [
+        Fault::Turn(5_000),
+        Fault::Background(true),
+        Fault::PersonTypes,
+        Fault::Begin(Obstacle::Goal),
+    ];
+    let mut world = armed(CycleMode::Refresh, &faults);
+    world.run_for(Duration::from_secs(1));
+    assert_eq!(
+        world.progress.would_end,
+        [
+            "the agent's turn",
+            "the draft in the input box",
+            "the task `npm run dev`",
+            "the work on the active goal"
+        ]
+    );
+}
+
+#[test]
+fn a_slow_start_asks_for_nobody() {
+    let mut world = armed(CycleMode::Refresh, &[]);
+    world.run_for(Duration::from_millis(200));
+    world.agent.as_mut().unwrap().up_at += 12_000;
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Done);
+    assert!(
+        world
+            .decisions
+            .iter()
+            .all(|(_, decision)| decision.state != CycleState::NeedsPerson)
+    );
+}
+
+#[test]
+fn a_night_asleep_does_not_expire_a_hold() {
+    let mut world = armed(CycleMode::Refresh, &[Fault::PersonTypes]);
+    world.run_for(Duration::from_secs(1));
+    world.sleep(Duration::from_hours(10));
+    world.run_for(Duration::from_secs(1));
+    world.inflict(Fault::PersonClearsBox);
+    world.run_to_end(DAY);
+    assert_eq!(world.state, CycleState::Done);
 }

@@ -54,6 +54,10 @@ crate::calls! {
     arm(Arm { request: ArmRequest }) -> Armed
         = arm_for_person(api, &request, &Origin::default()).await?;
 
+    /// Makes every check of `arm`, and arms nothing.
+    preview_arm(PreviewArm { request: ArmRequest }) -> DryRun
+        = arm::dry_run(&api.store, &api.config()?, &request, &Origin::default()).await?;
+
     /// Cancels cycles or a sweep, unless they have committed to deliver.
     abort(Abort { selection: Selection }) -> Vec<Outcome>
         = control::abort(&api.store, &api.program, &selection).await?;
@@ -153,10 +157,6 @@ crate::calls! {
         let origin = Origin { check, will_wait, ..Origin::default() };
         arm_for_person(api, &request, &origin).await?
     };
-
-    /// Makes every check of `arm`, and arms nothing.
-    preview_arm(PreviewArm { request: ArmRequest }) -> DryRun
-        = arm::dry_run(&api.store, &api.config()?, &request, &Origin::default()).await?;
 
     /// Stores the calling agent's next turn.
     leave_message(LeaveMessage { text: String }) -> StoredMessage

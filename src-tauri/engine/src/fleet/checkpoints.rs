@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use selfcycle_agent::Binding;
-use selfcycle_agent::checkpoint::{Checkpoint, CheckpointState, Ledger, SEARCH_BYTES};
+use selfcycle_agent::checkpoint::{Checkpoint, CheckpointState, Ledger};
 use selfcycle_cycle::SessionId;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -31,11 +31,7 @@ pub async fn list(pane: Option<&str>) -> Result<Vec<CheckpointSummary>> {
     let mut found = Vec::new();
     for (pane, binding) in target::conversations(pane).await? {
         let redactor = binding.redactor();
-        for (checkpoint, state) in Ledger::read(&binding, SEARCH_BYTES)
-            .entries
-            .into_iter()
-            .rev()
-        {
+        for (checkpoint, state) in Ledger::read(&binding).entries.into_iter().rev() {
             found.push(CheckpointSummary {
                 id: checkpoint.id,
                 pane: pane.clone(),
@@ -50,9 +46,14 @@ pub async fn list(pane: Option<&str>) -> Result<Vec<CheckpointSummary>> {
     Ok(found)
 }
 
+/// The active checkpoint, if the agent has called no tool since.
+pub(crate) fn resting_point(binding: &Binding) -> Option<Checkpoint> {
+    Ledger::resting_point(&*binding.transcript()?)
+}
+
 /// The checkpoint that a resume would take.
 pub(crate) fn to_resume(binding: &Binding, pane: &str) -> Result<Checkpoint, Refusal> {
-    let ledger = Ledger::read(binding, SEARCH_BYTES);
+    let ledger = Ledger::read(binding);
     if let Some(checkpoint) = ledger.active() {
         return Ok(checkpoint.clone());
     }

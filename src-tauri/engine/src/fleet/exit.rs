@@ -13,7 +13,8 @@ const SHUTDOWN_GAP: Duration = Duration::from_secs(30);
 pub struct ExitEvidence {
     pub now: Time,
     pub ending: Ending,
-    /// A cycle is open on the agent, or a process that resumes its conversation is starting.
+    /// A cycle is open on the agent, a process that resumes its conversation is starting, or the
+    /// conversation runs on with no pane.
     pub is_coming_back: bool,
     /// Another process has the conversation open.
     pub is_open_elsewhere: bool,
@@ -25,6 +26,8 @@ pub struct ExitEvidence {
     pub server_is_silent: bool,
     /// The pane's first process is still alive.
     pub root_is_alive: bool,
+    /// The multiplexer may kill a pane's processes on purpose.
+    pub multiplexer_kills: bool,
     /// The agent itself was the pane's first process.
     pub was_root: bool,
     /// The transcript has grown since the record of the process was written.
@@ -68,12 +71,13 @@ pub enum LossCause {
     FailedRestart,
     #[strum(to_string = "ended with its multiplexer")]
     MultiplexerEnded,
+    #[strum(to_string = "was ended by a signal")]
+    Signalled,
 }
-
 impl LossCause {
     /// Whether the agent went down by itself, and its multiplexer lived on.
     pub fn is_crash(self) -> bool {
-        self != LossCause::MultiplexerEnded
+        matches!(self, LossCause::Crashed | LossCause::FailedRestart)
     }
 }
 
@@ -118,11 +122,24 @@ fn by_ending(evidence: ExitEvidence) -> Exit {
         Ending::Killed { .. } if !evidence.server_is_alive => {
             return lost(LossCause::MultiplexerEnded, None);
         }
-        Ending::Killed { .. } if evidence.was_root || evidence.root_is_alive => {
+        Ending::Killed { .. }
+            if evidence.was_root || evidence.root_is_alive || !evidence.multiplexer_kills =>
+        {
             return lost(LossCause::Crashed, evidence.last_permission_mode);
         }
         // The pane's shell has gone too, so the pane was closed, respawned or hibernated.
         Ending::Killed { .. } => None,
+        // At a shutdown, or when memory runs low. A closed pane would have taken its shell too.
+        Ending::Stopped {
+            by_signal: true,
+            mode,
+            ..
+        } if evidence.root_is_alive && evidence.pane == FormerPane::HasNoAgent => {
+            return lost(
+                LossCause::Signalled,
+                mode.filter(|_| evidence.transcript_grew),
+            );
+        }
         Ending::Stopped { at, .. } => at,
     };
     let missed_at = evidence.missed_at.or(ended_at).unwrap_or(evidence.now);
@@ -155,6 +172,7 @@ mod tests {
             server_is_silent: false,
             root_is_alive: true,
             was_root: false,
+            multiplexer_kills: true,
             transcript_grew: true,
             missed_at: None,
             last_permission_mode: None,
@@ -166,6 +184,7 @@ mod tests {
             ending: Ending::Stopped {
                 at: Some(at),
                 mode: Some("plan".into()),
+                by_signal: false,
             },
             ..killed()
         }
@@ -218,6 +237,27 @@ mod tests {
         assert_eq!(
             judge(rebooted(stopped(NOW))),
             lost(MultiplexerEnded, Some("plan"))
+        );
+    }
+
+    #[test]
+    fn a_signal_or_a_kill_that_takes_the_shell_too_loses_the_agent() {
+        let signalled = || ExitEvidence {
+            ending: Ending::Stopped {
+                at: Some(Time(0)),
+                mode: None,
+                by_signal: true,
+            },
+            ..killed()
+        };
+        assert_eq!(judge(signalled()), lost(LossCause::Signalled, None));
+        assert_eq!(judge(pane_closed(signalled())), Exit::Intended);
+        assert_eq!(
+            judge(ExitEvidence {
+                multiplexer_kills: false,
+                ..pane_closed(killed())
+            }),
+            lost(Crashed, None)
         );
     }
 

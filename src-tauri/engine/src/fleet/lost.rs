@@ -1,17 +1,17 @@
 //! Finding the remembered agents that are lost. `exit.rs` judges the evidence that is gathered
 //! here.
 
-use selfcycle_agent::{Ending, LiveAgent};
+use selfcycle_agent::{Binding, Ending, LiveAgent};
 use selfcycle_cycle::CycleState;
 use selfcycle_mux::{MuxKind, PaneInfo};
 use selfcycle_store::journal::{Cycle, Journal, Level, NewEvent};
 use selfcycle_store::{AgentFlag, KnownAgent, RememberedAgent};
 use selfcycle_system::clock;
-use selfcycle_system::process::{Environment, ProcessId, ProcessTable};
+use selfcycle_system::process::{ProcessId, ProcessTable};
 
 use super::exit::{self, Exit, ExitEvidence, FormerPane};
 use super::idle_shell::{self, Since};
-use super::remembering;
+use super::restoring;
 use crate::Result;
 use crate::refusal::Refusal;
 
@@ -34,7 +34,7 @@ pub struct LostAgent {
 impl LostAgent {
     /// Why the agent could not come back, as far as that shows without asking a login shell.
     pub fn obstacle(&self) -> Option<Refusal> {
-        remembering::check_restorable(&self.record, Environment::new()).err()
+        restoring::require_restorable(&self.record).err()
     }
 
     /// Whether a refresh of the pane would bring this agent back there.
@@ -95,6 +95,16 @@ async fn examine(
     if let Ending::Killed { session_id } = &ending {
         // The process may have changed its conversation since we last saw it.
         record.binding.session_id = session_id.clone();
+    }
+    // The conversation may have moved to the background, and had its later turns there.
+    if let Some(session_id) = record.binding.kind.adapter().continued_in(&record.binding) {
+        let continued = Binding {
+            session_id,
+            ..record.binding.clone()
+        };
+        if continued.transcript().is_some() || continued.is_open() {
+            record.binding = continued;
+        }
     }
     let cycles = journal.cycles_of_agent(&agent.id, CYCLES_CONSULTED).await?;
     let exit = exit::judge(surroundings.evidence(&record, ending, &cycles));
@@ -169,10 +179,20 @@ impl Surroundings<'_> {
                 && cycle.address == record.address
                 && cycle.spec.armed_at > binding.started_at
         });
+        let holder = binding.kind.adapter().process_on_conversation(binding);
+        let holding_agent = holder
+            .and_then(ProcessId::process)
+            .as_ref()
+            .and_then(selfcycle_agent::recognise);
+        let runs_in_background =
+            holding_agent.is_some_and(|agent| agent.unsupported_reason.is_some());
         ExitEvidence {
             now: clock::now(),
+            multiplexer_kills: record.address.handle().kills_on_purpose(),
             ending,
-            is_coming_back: cycles.iter().any(Cycle::is_open) || live_agents.any(is_resuming),
+            is_coming_back: runs_in_background
+                || cycles.iter().any(Cycle::is_open)
+                || live_agents.any(is_resuming),
             is_open_elsewhere: binding.open_elsewhere().is_some(),
             failed_launch: failed_restart.map(|cycle| cycle.launch.clone().unwrap_or_default()),
             pane: match self.former_pane(record) {
@@ -200,7 +220,7 @@ async fn inspect_pane(lost: &mut LostAgent, pane: &PaneInfo, table: &ProcessTabl
     let binding = &lost.record.binding;
     let adapter = binding.kind.adapter();
     let mut since = Since::NewShell;
-    if lost.cause.is_crash() {
+    if lost.cause != LossCause::MultiplexerEnded {
         let crash_screen = adapter.crash_screen(&capture.screen);
         since = Since::Crash(crash_screen.as_ref().map(|screen| screen.row));
         if lost.permission_mode.is_none() {

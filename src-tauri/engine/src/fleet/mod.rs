@@ -10,6 +10,7 @@ mod outdated;
 pub mod pane;
 pub(crate) mod readiness;
 pub(crate) mod remembering;
+pub(crate) mod restoring;
 pub(crate) mod resume_binding;
 #[cfg(any(test, feature = "samples"))]
 pub mod samples;
@@ -19,6 +20,7 @@ pub(crate) mod snapshot_samples;
 mod status;
 mod summary;
 pub(crate) mod target;
+pub(crate) mod work;
 
 pub use resume_binding::ResumeBindingSummary;
 pub use status::{Status, StatusKind, Urgency};

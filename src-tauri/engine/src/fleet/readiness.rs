@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use selfcycle_agent as agent;
-use selfcycle_agent::{Binding, Launch, LiveAgent};
-use selfcycle_cycle::Activity;
+use selfcycle_agent::surroundings::{self, Helper};
+use selfcycle_agent::{Binding, Launch, LiveAgent, Loss};
+use selfcycle_cycle::{Activity, Time};
 use selfcycle_mux::PaneInfo;
 use selfcycle_system::clock;
-use selfcycle_system::process::{Environment, Privileges, login};
+use selfcycle_system::process::{Environment, Privileges, ProcessTable, login};
 
 use crate::refusal::{Refusal, RefusalKind};
 
@@ -71,7 +72,46 @@ pub fn planned_launch(pane: &PaneInfo, binding: &Binding) -> Result<Launch, Refu
     binding.bare_launch().map_err(cannot_restart)
 }
 
-/// Both checks together, for a refresh of the pane's live agent.
+/// What a restart of the live agent would not bring back.
+pub fn losses(agent: &LiveAgent, helpers: &[Helper]) -> Vec<Loss> {
+    let Some(binding) = &agent.binding else {
+        return Vec::new();
+    };
+    let mut losses = agent::losses(binding, helpers);
+    // A write that fails on a full disk still changes the file's time.
+    let is_ahead_of_transcript = |prompted_at: Time| {
+        let last_record = agent.kind.adapter().last_record_time(binding);
+        last_record.is_some_and(|at| prompted_at.since(at) > agent.kind.timings().transcript_lag)
+    };
+    if agent.activity == Activity::Idle
+        && !was_just_prompted(agent)
+        && agent.prompted_at.is_some_and(is_ahead_of_transcript)
+    {
+        losses.retain(|loss| loss.name != Loss::HISTORY);
+        losses.push(Loss::new(
+            Loss::HISTORY,
+            "the agent's latest turns are not in its transcript, as when the disk is full",
+            "free some space and run `selfcycle compact`, which saves what the agent remembers",
+        ));
+    }
+    losses
+}
+
+/// Fails if this launch of the live agent would lose something that is not among the `accepted`.
+pub fn require_no_loss(
+    table: &ProcessTable,
+    agent: &LiveAgent,
+    launch: &Launch,
+    accepted: &[String],
+) -> Result<(), Refusal> {
+    let helpers = agent
+        .binding
+        .as_ref()
+        .map(|binding| surroundings::helpers(table, binding, launch));
+    Refusal::unless_accepted(losses(agent, &helpers.unwrap_or_default()), accepted).map(drop)
+}
+
+/// `usable_binding` and `planned_launch` together, for a refresh of the pane's live agent.
 pub fn launch_of(pane: &PaneInfo, agent: &LiveAgent) -> Result<Launch, Refusal> {
     planned_launch(pane, usable_binding(pane, Some(agent))?)
 }

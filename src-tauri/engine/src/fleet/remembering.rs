@@ -1,23 +1,23 @@
 //! Remembering an agent whenever we see it, so that it can be brought back once it has gone.
 
+use std::path::Path;
+
 use selfcycle_agent as agent;
-use selfcycle_agent::{Binding, Ending, Launch, LiveAgent};
+use selfcycle_agent::{Binding, Ending, Launch, LiveAgent, surroundings};
 use selfcycle_cycle::SessionId;
 use selfcycle_mux::{PaneInfo, Scope};
 use selfcycle_store::journal::{Cycle, Journal};
 use selfcycle_store::{KnownAgent, OutdatedCause, Presence, RememberedAgent, Sighting};
-use selfcycle_system::process::{Environment, Privileges, ProcessId, ProcessTable};
+use selfcycle_system::process::{Environment, Privileges, Process, ProcessId, ProcessTable};
 use selfcycle_system::redact;
 
 use super::{outdated, readiness, target};
 use crate::Result;
-use crate::refusal::{Refusal, RefusalKind};
+use crate::refusal::Refusal;
 
 const SECRET_IN_PERMISSION_RULE: &str = "\
     its flags have a secret in a permission rule or a hook, which we neither keep nor drop; \
     resume it by hand";
-const FLAGS_WERE_MASKED: &str =
-    "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
 
 /// A live agent in its pane.
 pub struct AgentInPane<'a> {
@@ -55,7 +55,9 @@ impl Presence for ExpectedBack<'_> {
         };
         match record.binding.kind.adapter().ending(&record.binding) {
             Ending::Exited => false,
-            Ending::Stopped { .. } => !record.server.is_some_and(ProcessId::is_alive),
+            Ending::Stopped { by_signal, .. } => {
+                by_signal || !record.server.is_some_and(ProcessId::is_alive)
+            }
             Ending::Killed { .. } => true,
         }
     }
@@ -180,6 +182,7 @@ pub async fn remember_agent_of(journal: &Journal, cycle: &Cycle, root: Option<i3
             let pane = PaneInfo {
                 title: earlier.title,
                 workspace: earlier.workspace,
+                place: earlier.place,
                 ..PaneInfo::new(earlier.address, root)
             };
             (ProcessTable::read(), Some(pane))
@@ -212,51 +215,6 @@ pub async fn remember_agent_of(journal: &Journal, cycle: &Cycle, root: Option<i3
     Ok(())
 }
 
-/// The binding that brings a remembered agent back, given the login shell's environment.
-pub fn binding_to_restore(
-    record: &RememberedAgent,
-    mut login: Environment,
-) -> Result<Binding, Refusal> {
-    let cannot_restart = |why: String| RefusalKind::CannotRestart.because(why);
-    if let Some(why) = &record.obstacle {
-        return Err(cannot_restart(why.clone()));
-    }
-    let stored = &record.binding;
-    // Only records with no list of the agent's variables date from when flags were stored redacted.
-    if stored.own_variables.is_none() && stored.args.iter().any(|arg| arg.contains(redact::MASK)) {
-        return Err(cannot_restart(FLAGS_WERE_MASKED.into()));
-    }
-    let starter = match record.server {
-        Some(server) if server.is_alive() => Privileges::given_by(server.pid),
-        // A multiplexer that has gone will be started by us, or by a person with our privileges.
-        _ => Privileges::own(),
-    };
-    stored.check_starter(starter).map_err(cannot_restart)?;
-    login.retain(|name, _| stored.may_have_had(name));
-    // An API key that the agent never had could be sent to a gateway that the key was not meant
-    // for.
-    login.retain(|name, _| !stored.kind.is_credential(name) || record.credentials.contains(name));
-    login.extend(stored.env.clone());
-    let binding = Binding {
-        process: None,
-        env: login,
-        borrowed_env: true,
-        ..stored.clone()
-    };
-    match binding.open_elsewhere() {
-        Some(why) => Err(cannot_restart(why)),
-        None => Ok(binding),
-    }
-}
-
-/// Fails if the remembered agent could not be started with this login environment.
-pub fn check_restorable(record: &RememberedAgent, login: Environment) -> Result<(), Refusal> {
-    let launch = binding_to_restore(record, login)?.bare_launch();
-    launch
-        .map(drop)
-        .map_err(|why| RefusalKind::CannotRestart.because(why))
-}
-
 /// Whether the record needs no update. The pane's title changes too often to be compared.
 fn still_describes(record: &RememberedAgent, pane: &PaneInfo, live: &Binding) -> bool {
     let stored = &record.binding;
@@ -267,6 +225,7 @@ fn still_describes(record: &RememberedAgent, pane: &PaneInfo, live: &Binding) ->
         && stored.limits == live.limits
         && record.address == pane.address
         && record.workspace == pane.workspace
+        && record.place == pane.place
         && record.obstacle.is_none()
         && knows_confinement(record, live)
 }
@@ -316,14 +275,37 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         Err(_) => (&[][..], &live.env),
     };
 
-    let shaping_variables = whole_env
-        .clone()
-        .into_iter()
-        .filter(|(name, _)| adapter.is_needed_for_restore(name));
-    let (secret, harmless): (Environment, Environment) =
-        shaping_variables.partition(|(name, value)| {
-            live.kind.is_credential(name) || !redact::is_harmless(name, value)
-        });
+    let mut whole_env = whole_env.clone();
+    if let Ok(launch) = seen.launch {
+        surroundings::undo_wrappers_variables(
+            &mut whole_env,
+            &surroundings::helpers(seen.table, live, launch),
+        );
+    }
+    let server = seen
+        .table
+        .get(root.parent)
+        .and_then(Process::invocation)
+        .unwrap_or_default()
+        .env;
+    let is_from_server = |name: &String| server.get(name) == whole_env.get(name);
+    let mut harmless = Environment::new();
+    let mut credentials = Vec::new();
+    for (name, value) in &whole_env {
+        let shapes_agent = adapter.is_needed_for_restore(name);
+        if !shapes_agent && agent::describes_one_terminal(name) {
+            continue;
+        }
+        // A secret's variable may only hold the path of its file.
+        let is_secret = live.kind.is_credential(name)
+            || (redact::names_a_secret(name) && !Path::new(value).exists());
+        if !is_secret && redact::is_harmless(name, value) {
+            harmless.insert(name.clone(), value.clone());
+        } else if shapes_agent || is_secret || !is_from_server(name) {
+            // Anything else came with the desktop's session, and the next session has its own.
+            credentials.push(name.clone());
+        }
+    }
     let args: Vec<_> = exact_args
         .iter()
         .map(|arg| redact::without_credentials(arg))
@@ -339,6 +321,14 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         Ok(_) => None,
     };
     Some(RememberedAgent {
+        lacks_inline_secrets: args != exact_args,
+        place: redactor.redact(&seen.pane.place),
+        credentials_from_server: credentials
+            .iter()
+            .filter(|name| is_from_server(name))
+            .cloned()
+            .collect(),
+        credentials,
         binding: Binding {
             args,
             env: harmless,
@@ -347,7 +337,7 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
             ..live.clone()
         },
         obstacle,
-        credentials: secret.into_keys().collect(),
+
         address: seen.pane.address.clone(),
         root: root.id,
         server: server_of(seen.pane, seen.table),

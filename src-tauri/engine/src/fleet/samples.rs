@@ -17,6 +17,7 @@ pub fn pane_summary(name: &str, state: AgentState) -> PaneSummary {
         state,
         context_tokens: None,
         paused: false,
+        teammate: false,
         stopped_on: None,
     };
     let mut summary = PaneSummary::of_empty_pane(

@@ -20,6 +20,7 @@ use super::summary::{self, AgentSummary, Fleet, LostSummary, PaneSummary};
 use super::{readiness, target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
+use selfcycle_agent::Loss;
 
 #[derive(Default)]
 pub struct FleetSnapshot {
@@ -35,6 +36,8 @@ pub struct PaneEntry {
     pub outdated: Vec<OutdatedCause>,
     /// Why the live agent can take no cycle at all. The summary says why it can take no refresh.
     pub unusable: Option<String>,
+    /// The losses for which a refresh would be refused.
+    pub losses: Vec<Loss>,
     /// Takes no account of open cycles. [`FleetSnapshot::fleet`] adds those.
     pub summary: PaneSummary,
 }
@@ -272,8 +275,16 @@ impl PaneReader<'_> {
             .as_ref()
             .map(|record| ResumeBindingSummary::new(record, Some(&agent), &redactor));
         summary.outdated = outdated.iter().map(ToString::to_string).collect();
-        summary.set_refusal(launch.err(), &redactor);
+        let can_refresh =
+            launch.and_then(|launch| readiness::require_no_loss(self.table, &agent, &launch, &[]));
+        let refusal = can_refresh.err();
+        let losses = refusal
+            .clone()
+            .map(|refusal| refusal.redacted(&redactor).losses)
+            .unwrap_or_default();
+        summary.set_refusal(refusal, &redactor);
         PaneEntry {
+            losses,
             pane,
             agent: Some(agent),
             outdated,
@@ -331,6 +342,7 @@ impl PaneReader<'_> {
             agent: None,
             outdated: Vec::new(),
             unusable: None,
+            losses: Vec::new(),
             summary,
         }
     }

@@ -39,6 +39,8 @@ pub fn live(name: &str, number: i32, state: AgentState) -> PaneEntry {
         status_file: None,
         binding: Some(stored::binding(name, &format!("session-{name}"), number)),
         unsupported_reason: None,
+        is_teammate: false,
+        shows_other_view: false,
     };
     PaneEntry {
         summary: PaneSummary {
@@ -49,6 +51,7 @@ pub fn live(name: &str, number: i32, state: AgentState) -> PaneEntry {
         agent: Some(agent),
         outdated: Vec::new(),
         unusable: None,
+        losses: Vec::new(),
     }
 }
 

@@ -35,6 +35,8 @@ pub enum StatusKind {
     Paused,
     Idle,
     Suspended,
+    /// Another agent leads this one, and its own status is not reported.
+    Teammate,
     /// The pane has no agent, but its multiplexer has a conversation on record.
     Resumable,
     #[strum(to_string = "no agent")]
@@ -75,6 +77,7 @@ impl Status {
             | StatusKind::Paused
             | StatusKind::Idle
             | StatusKind::Suspended
+            | StatusKind::Teammate
             | StatusKind::Resumable
             | StatusKind::NoAgent => Urgency::Idle,
         };

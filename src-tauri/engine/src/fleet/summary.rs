@@ -1,7 +1,6 @@
 //! The fleet as people and programs see it. Every text here is redacted.
 
 use selfcycle_agent as agent;
-use selfcycle_agent::checkpoint::{self, Ledger};
 use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent};
 use selfcycle_cycle::{Activity, AgentId};
 use selfcycle_mux::{MuxKind, PaneInfo, TERMINAL};
@@ -11,6 +10,7 @@ use selfcycle_system::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::checkpoints;
 use super::lost::LostAgent;
 use super::resume_binding::ResumeBindingSummary;
 use super::status::{Status, StatusKind};
@@ -87,6 +87,8 @@ pub struct AgentSummary {
     pub context_tokens: Option<u64>,
     /// The agent has an active checkpoint, and has called no tool since.
     pub paused: bool,
+    /// The agent belongs to another agent's team, and takes no cycle.
+    pub teammate: bool,
     /// The API error that the agent is sitting idle on.
     pub stopped_on: Option<String>,
 }
@@ -124,11 +126,6 @@ impl AgentState {
 impl AgentSummary {
     pub(crate) fn new(agent: &LiveAgent, redactor: &Redactor) -> AgentSummary {
         let binding = agent.binding.as_ref();
-        let is_paused = |binding| {
-            Ledger::read(binding, checkpoint::RECENT_BYTES)
-                .resting_on()
-                .is_some()
-        };
         AgentSummary {
             kind: agent.kind,
             pid: agent.process.id.pid,
@@ -136,7 +133,8 @@ impl AgentSummary {
             state: AgentState::of(agent),
             context_tokens: binding
                 .and_then(|binding| agent.kind.adapter().context_tokens(binding)),
-            paused: binding.is_some_and(is_paused),
+            paused: binding.and_then(checkpoints::resting_point).is_some(),
+            teammate: agent.is_teammate,
             stopped_on: agent.stopped_on().map(|error| redactor.redact(&error)),
         }
     }
@@ -148,6 +146,7 @@ impl AgentSummary {
 
     pub(crate) fn status(&self) -> StatusKind {
         match self.state {
+            _ if self.teammate => StatusKind::Teammate,
             _ if self.stopped_on.is_some() => StatusKind::ApiError,
             AgentState::Idle if self.paused => StatusKind::Paused,
             AgentState::Idle => StatusKind::Idle,

@@ -47,7 +47,7 @@ pub async fn find(id: Option<&str>) -> Result<Target> {
     Ok(Target {
         pane: pane.clone(),
         agent: agent::in_pane(&table, pane.root),
-        is_callers: hosts_caller(pane, &table),
+        is_callers: id.is_none() || hosts_caller(pane, &table),
         table,
     })
 }
@@ -97,9 +97,15 @@ fn callers_pane<'a>(listing: &'a PaneList, table: &ProcessTable) -> Result<&'a P
         });
     };
     let has_caller = |pane: &&PaneInfo| {
-        hosts_caller(pane, table)
-            && agent::in_pane(table, pane.root)
-                .is_some_and(|agent| agent.process.id == caller.process.id)
+        let is_caller = |agent: LiveAgent| {
+            agent.process.id == caller.process.id
+                || agent
+                    .binding
+                    .is_some_and(|binding| binding.has_worker(caller.process.id))
+        };
+        // A worker runs outside its pane.
+        (caller.unsupported_reason.is_some() || hosts_caller(pane, table))
+            && agent::in_pane(table, pane.root).is_some_and(is_caller)
     };
     if let Some(pane) = listing.panes.iter().find(has_caller) {
         return Ok(pane);

@@ -88,10 +88,14 @@ pub async fn proceed(
                 id,
                 "no longer waiting for the turn; it still never types over a draft or a dialog",
             ),
-            Proceed::Accepted => Outcome::accepted(
+            Proceed::Accepted if cycle.progress.would_end.is_empty() => Outcome::accepted(
                 id,
                 "no longer holding; the restart cuts off whatever is running",
             ),
+            Proceed::Accepted => {
+                let work = cycle.progress.would_end.join(", and ");
+                Outcome::accepted(id, &format!("no longer holding; the restart ends {work}"))
+            }
             Proceed::NotHolding => {
                 let state = format!("not holding ({}: {})", cycle.state, cycle.reason);
                 Outcome::rejected(id, &state)
@@ -143,8 +147,6 @@ fn what_follows_abort(progress: &Progress) -> &'static str {
         "aborted; the compaction or pause goes on, but nothing follows it"
     } else if progress.is_typed() {
         TAKING_TEXT_BACK
-    } else if progress.marked {
-        "aborted; nothing was stopped"
     } else {
         "aborted; the agent comes back, and the prompt will not be sent"
     }

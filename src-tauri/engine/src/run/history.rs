@@ -1,6 +1,7 @@
 //! Cycles as people and programs see them.
 
 use selfcycle_agent::{BindingSummary, Evidence};
+use selfcycle_cycle::comparison::Finding;
 use selfcycle_cycle::{
     AgentId, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter, SweepId,
 };
@@ -37,6 +38,10 @@ pub struct CycleSummary {
     /// The size of the context before and after, once the cycle has compacted it.
     pub compaction: Option<Compaction>,
     pub submitted_by: Option<Submitter>,
+    /// How the new agent compares with the old agent. Empty until a refresh has started one.
+    pub compared: Vec<Finding>,
+    /// While a refresh holds: everything that `proceed` would end.
+    pub would_end: Vec<String>,
     /// The sweep that the cycle is part of.
     pub sweep: Option<SweepId>,
     /// The rule that armed the cycle or its sweep.
@@ -54,6 +59,7 @@ impl From<Cycle> for CycleSummary {
         let living_watchdog = cycle
             .watchdog
             .filter(|watchdog| is_open && watchdog.is_alive());
+        let holds = is_open && cycle.progress.untouched() && !cycle.progress.is_typed();
         CycleSummary {
             can_abort: is_open && cycle.commit_state == CommitState::Open,
             can_proceed: is_open && cycle.progress.can_be_hurried(&cycle.spec) && !cycle.proceed,
@@ -71,6 +77,12 @@ impl From<Cycle> for CycleSummary {
             proof: cycle.evidence,
             compaction: cycle.progress.compaction,
             submitted_by: cycle.progress.submitter,
+            compared: cycle.progress.comparison.unwrap_or_default(),
+            would_end: if holds {
+                cycle.progress.would_end
+            } else {
+                Vec::new()
+            },
             sweep: cycle.spec.sweep,
             rule: cycle.spec.rule,
             armed_at: cycle.spec.armed_at.0,

@@ -14,7 +14,7 @@ mod order;
 mod pane_notice;
 mod prompt_text;
 mod proof;
-pub(crate) mod recovery;
+pub mod recovery;
 mod retirement;
 pub mod spawner;
 pub mod sweep;

@@ -1,6 +1,6 @@
 //! Each agent's cycles run in the order in which they were armed.
 
-use selfcycle_cycle::AgentId;
+use selfcycle_cycle::{AgentId, CycleMode, CycleState, Wait};
 use selfcycle_store::journal::Cycle;
 
 /// The cycle that must finish before `cycle` may begin. `open` is every open cycle, oldest first.
@@ -23,7 +23,18 @@ pub fn first_to_wait_for<'a>(agent: &AgentId, earlier: &'a [Cycle]) -> Option<&'
     };
     earlier
         .iter()
-        .find(|cycle| cycle.agent == *agent && !yields(cycle))
+        .filter(|cycle| cycle.agent == *agent && !yields(cycle))
+        // The resume that such a cycle waits for must get past it.
+        .find(|cycle| cycle.progress.waiting_for != Some(Wait::Resume))
+}
+
+/// Whether a pause that was armed after `cycle` has gone first. `history` is the agent's own cycles.
+pub fn was_overtaken_by_pause(cycle: &Cycle, history: &[Cycle]) -> bool {
+    history.iter().any(|other| {
+        other.spec.mode == CycleMode::Pause
+            && other.state == CycleState::Done
+            && other.spec.armed_at > cycle.spec.armed_at
+    })
 }
 
 #[cfg(test)]

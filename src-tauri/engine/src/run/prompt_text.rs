@@ -1,5 +1,6 @@
 //! The exact text that a cycle gives the agent.
 
+use selfcycle_agent::AgentKind;
 use selfcycle_agent::tag::TAG_START;
 use selfcycle_cycle::{CycleId, FallbackReason, MessageId, Phase, Progress, Spec};
 use selfcycle_store::Plan;
@@ -20,6 +21,20 @@ pub fn accept(text: Option<&str>) -> Result<Option<String>> {
         return Err(selfcycle_system::Error::PromptTooLarge.into());
     }
     Ok((!cleaned.is_empty()).then_some(cleaned))
+}
+
+/// What the agent will not get of the text that a user gave, in sentences for the cycle's result.
+pub fn changes(given: &str, kind: AgentKind) -> Vec<String> {
+    let cleaned = prompt::clean(given);
+    let mut changes = Vec::new();
+    if given.contains(|character: char| character.is_control() && !character.is_whitespace()) {
+        changes.push("its control characters were removed".into());
+    }
+    if kind.adapter().without_unsupported_chars(&cleaned) != cleaned {
+        changes
+            .push("invisible characters or accents that the agent cannot take were removed".into());
+    }
+    changes
 }
 
 /// What the proof looks for in the transcript. A cycle that pauses first has a tag for each of its
@@ -101,6 +116,20 @@ fn with_note(body: String, progress: &Progress) -> String {
     if !notes.killed.is_empty() {
         let named = &notes.killed[..notes.killed.len().min(MOST_KILLED_NAMED)];
         sentences.push(format!("The restart killed: {}.", named.join("; ")));
+    }
+    if !notes.ended.is_empty() {
+        sentences.push(format!(
+            "The restart ended {}. Take up again what is still needed.",
+            notes.ended.join(", and ")
+        ));
+    }
+    if notes.undid_rewind {
+        sentences.push("The person had rewound the conversation, and the restart brought the discarded turns back.".into());
+    }
+    if let Some(folder) = &notes.shell_folder {
+        sentences.push(format!(
+            "Your shell was in {folder}, and is back in your own folder."
+        ));
     }
     if notes.person_spoke {
         sentences.push(

@@ -35,8 +35,8 @@ pub struct Findings {
     pub proof: Proof,
     /// A person has prompted the agent since the cycle was armed.
     pub person_spoke: bool,
-    /// Our text had tabs, and the transcript has spaces in their place.
-    pub tabs_expanded: bool,
+    /// What the input box changed of our text, in sentences.
+    pub text_changes: Vec<String>,
     pub compaction: Option<Compaction>,
     pub checkpoints: Ledger,
     prompt: Option<String>,
@@ -113,7 +113,7 @@ impl Findings {
             phase: Phase::Prompt,
             proof: Proof::Absent,
             person_spoke: false,
-            tabs_expanded: false,
+            text_changes: Vec::new(),
             compaction: None,
             checkpoints: Ledger::default(),
             prompt: None,
@@ -189,8 +189,21 @@ impl Findings {
         let is_whole = expected
             .as_ref()
             .is_some_and(|expected| comparable(&recorded).contains(&comparable(expected)));
-        self.tabs_expanded =
-            expected.is_some_and(|expected| expected.contains('\t')) && !recorded.contains('\t');
+        let expected = expected.unwrap_or_default();
+        let non_ascii = |text: &str| {
+            text.chars()
+                .filter(|character| !character.is_ascii())
+                .collect::<String>()
+        };
+        self.text_changes.clear();
+        if expected.contains('\t') && !recorded.contains('\t') {
+            self.text_changes
+                .push("typing turned its tabs into spaces".into());
+        }
+        if !non_ascii(&recorded).contains(&non_ascii(&expected)) {
+            self.text_changes
+                .push("the agent composed its accents or dropped invisible characters".into());
+        }
         self.prompt = Some(recorded);
         if is_whole {
             Proof::Arrived { error: None }

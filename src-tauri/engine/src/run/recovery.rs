@@ -12,15 +12,25 @@ use selfcycle_store::{Plan, Store, SweepPlan, locks};
 use selfcycle_system::process::ProcessId;
 use selfcycle_system::{clock, lock};
 
-use super::retirement;
-use super::spawner::{self, Job, Spawner};
+use super::spawner::{self, Job, Program, Spawner};
+use super::{retirement, runtime};
 use crate::{Error, Result};
+use selfcycle_system::paths::Paths;
+use std::path::PathBuf;
 
 /// A process that has died this often would die again, so its job is ended instead.
 const MOST_DEATHS: u32 = 10;
 
+/// What the guard of a dead watchdog or sweeper runs.
+pub fn main(state: PathBuf) -> Result<()> {
+    runtime()?.block_on(async {
+        let store = Store::open(Paths::with_state(state)?).await?;
+        recover(&store, &Program::own()?).await.map(drop)
+    })
+}
+
 /// Returns the ids of the cycles whose watchdog had died.
-pub async fn recover(store: &Store, spawner: &dyn Spawner) -> Result<Vec<CycleId>> {
+pub(crate) async fn recover(store: &Store, spawner: &dyn Spawner) -> Result<Vec<CycleId>> {
     let mut plans = Plan::ids(&store.paths);
     let open = store.journal.open_cycles().await?;
     plans.retain(|id| open.iter().all(|cycle| cycle.id != *id));
@@ -36,7 +46,11 @@ pub async fn recover(store: &Store, spawner: &dyn Spawner) -> Result<Vec<CycleId
 }
 
 /// Returns whether the cycle's watchdog had died.
-pub async fn recover_cycle(store: &Store, spawner: &dyn Spawner, cycle: &Cycle) -> Result<bool> {
+pub(crate) async fn recover_cycle(
+    store: &Store,
+    spawner: &dyn Spawner,
+    cycle: &Cycle,
+) -> Result<bool> {
     if cycle.watchdog.is_some_and(ProcessId::is_alive) {
         return Ok(false);
     }

@@ -7,6 +7,7 @@ use std::process::Command;
 use selfcycle_cycle::{CycleId, SweepId};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Level, NewEvent};
+use selfcycle_system::guard::Guard;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::ProcessId;
 use selfcycle_system::{Doing, detach};
@@ -16,6 +17,8 @@ use crate::Result;
 /// The hidden subcommands. Each takes the state folder and an id.
 pub const WATCHDOG_COMMAND: &str = "watchdog";
 pub const SWEEPER_COMMAND: &str = "sweeper";
+/// Takes the state folder alone.
+pub const RECOVER_COMMAND: &str = "recover";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Job {
@@ -50,6 +53,16 @@ impl Program {
         Ok(Program(Program::own()?.0.with_file_name("selfcycle")))
     }
 
+    /// Has recovery run if this process dies, so that its job needs neither the app nor a later
+    /// command. `None` if no shell could be started, which leaves the job to those.
+    pub(crate) fn guard(&self, paths: &Paths) -> Option<Guard> {
+        // An upgrade may have removed this version's folder by then.
+        let script = format!(
+            r#"[ -x "$0" ] && exec "$0" {RECOVER_COMMAND} "$1"; exec selfcycle {RECOVER_COMMAND} "$1""#
+        );
+        Guard::start(&script, &[self.0.as_os_str(), paths.state.as_os_str()]).ok()
+    }
+
     /// Where the program was when this process started.
     pub fn original_path(&self) -> &Path {
         &self.0
@@ -61,6 +74,13 @@ impl Program {
         which::which(&self.0)
             .or_else(|_| which::which("selfcycle"))
             .unwrap_or(self.0.clone())
+    }
+}
+
+/// For a process that ends by itself. Any error that it ended on would stop its replacement too.
+pub(crate) fn dismiss(guard: Option<Guard>) {
+    if let Some(guard) = guard {
+        guard.dismiss();
     }
 }
 

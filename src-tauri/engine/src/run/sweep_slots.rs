@@ -22,10 +22,7 @@ pub fn is_under_way(state: CycleState, progress: &Progress) -> bool {
 
 /// Whether a cycle hands back its slot, because it has to wait and has not touched the pane.
 pub fn releases_slot(state: CycleState, progress: &Progress) -> bool {
-    state != CycleState::Running
-        && progress.step == Step::Holding
-        && !progress.marked
-        && !progress.has_restarted()
+    state != CycleState::Running && progress.step == Step::Holding && !progress.has_restarted()
 }
 
 /// The restart that stops the sweep: the first restart if that failed, or any that left its agent

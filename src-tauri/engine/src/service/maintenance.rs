@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use selfcycle_cycle::Time;
 use selfcycle_store::{KnownAgent, Store};
-use selfcycle_system::clock;
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::ProcessId;
+use selfcycle_system::{clock, files};
+use std::path::Path;
 
 use super::state::Service;
 use crate::Result;
@@ -16,6 +17,9 @@ use crate::run::{messages, recovery};
 /// The death of a watchdog writes nothing to the journal, so we have to look for it.
 const RECOVER_EVERY: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_hours(1);
+
+/// A shell deletes its start-up files at once. Files that are this old were never read.
+const SHELL_STARTS_WITHIN_MS: i64 = 60_000;
 
 pub struct Maintenance {
     recovery_due: Instant,
@@ -91,7 +95,33 @@ pub async fn prune(store: &Store, config: &Config) -> Result<()> {
         }
     }
     store.journal.forget_before(cutoff).await?;
+    prune_files(store, cutoff).await?;
     messages::forget_before(store, cutoff).await
+}
+
+async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
+    let paths = &store.paths;
+    let agents = store.journal.remembered_agents().await?;
+    let flags: Vec<_> = agents
+        .iter()
+        .filter_map(|agent| agent.record.as_ref())
+        .flat_map(|record| &record.binding.args)
+        .collect();
+    let is_named_by_a_flag = |copy: &Path| {
+        flags
+            .iter()
+            .any(|flag| flag.ends_with(&*copy.to_string_lossy()))
+    };
+    files::remove_older(&paths.kept_files(), cutoff, is_named_by_a_flag);
+    files::remove_older(
+        &paths.shells(),
+        Time(clock::now().0 - SHELL_STARTS_WITHIN_MS),
+        |_| false,
+    );
+    for cache in selfcycle_agent::CACHE_FOLDERS {
+        files::remove_older(&paths.locks.with_file_name(cache), cutoff, |_| false);
+    }
+    Ok(())
 }
 
 fn last_sign_of_life(agent: &KnownAgent) -> Time {

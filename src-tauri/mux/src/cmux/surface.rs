@@ -1,6 +1,6 @@
 //! Acting on one cmux surface.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ use super::terminals::{self, Ttys};
 use super::{binding, listing, sidebar};
 use crate::address::{Address, CmuxSurface};
 use crate::listing::ResumeBinding;
-use crate::pane::{Capture, Key, MuxError, PaneHandle};
+use crate::pane::{Capture, FormerPlace, Key, MuxError, PaneHandle};
 use crate::screen::Screen;
 
 /// For a terminal that does not report its size.
@@ -103,6 +103,8 @@ impl CmuxSurface {
                 ..screen
             },
             person_is_scrolling: false,
+            since_last_key: None,
+            input_is_off: false,
         })
     }
 
@@ -183,15 +185,14 @@ impl PaneHandle for CmuxSurface {
     /// Opens the surface in a new workspace, which is how cmux restores sessions too.
     async fn open_another(
         &self,
-        title: &str,
-        _folder: &Path,
+        place: &FormerPlace<'_>,
         _login: &Environment,
     ) -> Result<Address, MuxError> {
         let created = self
             .client()
             .write(
                 "workspace.create",
-                json!({ "title": title, "focus": false }),
+                json!({ "title": place.workspace, "focus": false }),
             )
             .await?;
         let nodes = listing::tree(self.client()).await?;
@@ -208,6 +209,10 @@ impl PaneHandle for CmuxSurface {
 
     /// cmux gives its surfaces their old ids when it starts again.
     fn outlasts_its_server(&self) -> bool {
+        true
+    }
+
+    fn kills_on_purpose(&self) -> bool {
         true
     }
 
@@ -248,8 +253,13 @@ impl PaneHandle for CmuxSurface {
             Key::Backspace => "backspace",
             Key::Up => "up",
             Key::Down => "down",
-            // Sent as a named key, Ctrl-U does not reach the agent.
-            Key::CtrlU => return self.type_text(&"\x15".repeat(times)).await,
+            Key::MetaEnter => "alt+enter",
+            Key::Meta(letter) => &format!("alt+{letter}"),
+            // Sent as a named key, a letter with Ctrl does not reach the agent.
+            Key::Control(letter) => {
+                let character = char::from(letter as u8 & 0x1f);
+                return self.type_text(&character.to_string().repeat(times)).await;
+            }
         };
         for _ in 0..times {
             self.write("surface.send_key", json!({ "key": name }))

@@ -7,12 +7,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use selfcycle_system::process;
-use selfcycle_system::process::{Process, ProcessTable};
+use selfcycle_system::process::{self, Process, ProcessTable};
 
-/// The longest pause of the loops in cmux's shell integration.
-const WATCHER_PAUSE_SECS: f32 = 60.0;
+/// The two lengths, in seconds, of the sleeps in cmux's loops.
+const WATCHER_PAUSES: [&str; 2] = ["1", "45"];
+/// Longer than a loop takes from one sleep to the next.
+const BETWEEN_SLEEPS: Duration = Duration::from_millis(20);
 
 /// The tty that cmux last heard of, for each surface.
 pub type Ttys = BTreeMap<String, String>;
@@ -169,22 +171,35 @@ pub fn lookalikes(terminals: &[Terminal], terminal: &Terminal) -> Vec<i32> {
         .collect()
 }
 
-/// Whether the job is one of the loops with which cmux's shell integration watches git: a copy of
-/// the shell, with its output discarded, that does nothing but take short sleeps.
+/// Whether the job is the loop with which cmux's shell integration watches git. The integration
+/// keeps one such loop running at a time, so any second loop is a person's.
 pub fn is_watcher(table: &ProcessTable, job: &Process) -> bool {
+    let loops = table
+        .children(job.parent)
+        .filter(|sibling| looks_like_watcher(table, sibling));
+    loops
+        .min_by_key(|sibling| sibling.id.start)
+        .is_some_and(|first| first.id == job.id)
+}
+
+/// A copy of the shell, with its output discarded, that does nothing but take cmux's sleeps.
+fn looks_like_watcher(table: &ProcessTable, job: &Process) -> bool {
     let args = |process: &Process| process.invocation().unwrap_or_default().args;
-    let is_short_sleep = |child: &Process| match &args(child)[..] {
-        [_, seconds] if child.name == "sleep" => seconds
-            .parse()
-            .is_ok_and(|seconds: f32| seconds <= WATCHER_PAUSE_SECS),
-        // A `sleep` that is just being started, or has just ended.
-        other => other.is_empty() || other == args(job),
-    };
-    table
+    let is_quiet_subshell = table
         .get(job.parent)
         .is_some_and(|shell| args(shell) == args(job))
-        && process::discards_output(job.id.pid)
-        && table.children(job.id.pid).all(is_short_sleep)
+        && process::discards_output(job.id.pid);
+    let only_sleeps = |table: &ProcessTable| {
+        let commands: Vec<_> = table.children(job.id.pid).map(args).collect();
+        matches!(&commands[..], [command] if command.len() == 2
+            && command[0].ends_with("sleep")
+            && WATCHER_PAUSES.contains(&command[1].as_str()))
+    };
+    let only_sleeps_a_moment_later = || {
+        std::thread::sleep(BETWEEN_SLEEPS);
+        only_sleeps(&ProcessTable::read())
+    };
+    is_quiet_subshell && (only_sleeps(table) || only_sleeps_a_moment_later())
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod listing;
 mod opening;
 mod pane;
 mod program;
+mod rebuilt;
 mod servers;
 mod version;
 

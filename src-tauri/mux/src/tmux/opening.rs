@@ -5,10 +5,10 @@ use std::path::Path;
 use selfcycle_system::paths;
 use selfcycle_system::process::{Environment, own_environment};
 
-use super::client;
 use super::version::Version;
+use super::{client, rebuilt};
 use crate::address::TmuxPane;
-use crate::pane::MuxError;
+use crate::pane::{FormerPlace, MuxError};
 
 /// Variables that a desktop gives its terminals, and no start-up file sets.
 const DESKTOP_VARIABLES: [&str; 5] = [
@@ -31,20 +31,61 @@ const SIZE: [&str; 4] = ["-x", "120", "-y", "40"];
 
 pub async fn open_another(
     old: &TmuxPane,
+    place: &FormerPlace<'_>,
+    login: &Environment,
+) -> Result<TmuxPane, MuxError> {
+    let socket = &old.socket;
+    let has_server = match find_session(socket, place.workspace).await {
+        Err(MuxError::Gone(_))
+            if cfg!(target_os = "macos") && !is_local_terminal(&own_environment()) =>
+        {
+            return Err(MuxError::Gone(NEEDS_A_TERMINAL.into()));
+        }
+        answer => answer.is_ok(),
+    };
+    let mut placeholder = None;
+    if !has_server {
+        // A plugin may rebuild the old sessions as the server starts, so their names must stay free.
+        let name = format!("selfcycle-{}", std::process::id());
+        placeholder = Some(create(socket, None, &name, Path::new("/"), login).await?);
+        rebuilt::wait_for_plugin(socket, place).await;
+    }
+    let opened = reuse_or_create(old, place, login).await;
+    if let Some(placeholder) = placeholder {
+        let _ = client::write(socket, &[&["kill-pane", "-t", &placeholder.id]], "").await;
+    }
+    opened
+}
+
+async fn reuse_or_create(
+    old: &TmuxPane,
+    place: &FormerPlace<'_>,
+    login: &Environment,
+) -> Result<TmuxPane, MuxError> {
+    if let Some(pane) = rebuilt::unused_pane(old, place).await {
+        return Ok(pane);
+    }
+    let session_id = find_session(&old.socket, place.workspace)
+        .await
+        .unwrap_or_default();
+    create(
+        &old.socket,
+        session_id,
+        place.workspace,
+        place.folder,
+        login,
+    )
+    .await
+}
+
+/// Opens a window in the session that has this id, or else a new session. Starts the server if need be.
+async fn create(
+    socket: &Path,
+    session_id: Option<String>,
     session: &str,
     folder: &Path,
     login: &Environment,
 ) -> Result<TmuxPane, MuxError> {
-    let socket = &old.socket;
-    let own_env = own_environment();
-    let session_id = match find_session(socket, session).await {
-        Ok(session_id) => session_id,
-        Err(MuxError::Gone(_)) if cfg!(target_os = "macos") && !is_local_terminal(&own_env) => {
-            return Err(MuxError::Gone(NEEDS_A_TERMINAL.into()));
-        }
-        // The command below starts the server, or reports why the server cannot start.
-        Err(_) => None,
-    };
     // tmux reads a name and a folder as formats.
     let name = session.replace('#', "##");
     let folder = folder.to_string_lossy().replace('#', "##");
@@ -69,7 +110,7 @@ pub async fn open_another(
     if let Some(socket_folder) = socket.parent() {
         let _ = paths::create_private(socket_folder);
     }
-    let desktop = own_env
+    let desktop = own_environment()
         .into_iter()
         .filter(|(name, _)| DESKTOP_VARIABLES.contains(&name.as_str()));
     let env = desktop.chain(login.clone()).collect();
@@ -82,7 +123,7 @@ pub async fn open_another(
     };
     let server_pid = server_pid.parse().map_err(|_| unexpected())?;
     let pane = TmuxPane {
-        socket: socket.clone(),
+        socket: socket.into(),
         server_pid,
         id: id.into(),
     };

@@ -1,6 +1,5 @@
 //! Acting on one tmux pane.
 
-use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use selfcycle_system::process::Environment;
 use super::version::Version;
 use super::{client, listing, opening};
 use crate::address::{Address, TmuxPane};
-use crate::pane::{Capture, Key, MuxError, PaneHandle};
+use crate::pane::{Capture, FormerPlace, Key, MuxError, PaneHandle};
 use crate::screen::Screen;
 
 /// A visible pane in copy mode counts as being read, until no key has been pressed for this long.
@@ -140,11 +139,10 @@ impl PaneHandle for TmuxPane {
 
     async fn open_another(
         &self,
-        workspace: &str,
-        folder: &Path,
+        place: &FormerPlace<'_>,
         login: &Environment,
     ) -> Result<Address, MuxError> {
-        opening::open_another(self, workspace, folder, login)
+        opening::open_another(self, place, login)
             .await
             .map(Address::Tmux)
     }
@@ -152,22 +150,33 @@ impl PaneHandle for TmuxPane {
     async fn capture(&self) -> Result<Capture, MuxError> {
         let facts = format!(
             "#{{version}} #{{pid}} {} #{{pane_width}} #{{pane_in_mode}} #{{window_active_clients}} \
-             #{{session_activity}}",
+             #{{session_activity}} #{{pane_input_off}}",
             listing::ROOT_PID
         );
         let script = [
             &self.require_open()[..],
+            &["list-clients", "-F", "client #{pane_id} #{client_activity}"],
             &["display-message", "-p", "-t", &self.id, &facts],
             &["capture-pane", "-p", "-e", "-t", &self.id],
         ];
         let answer = client::read(&self.socket, &script).await?;
+        let (since_last_key, answer) = split_off_clients(&answer, &self.id);
         let (facts, text) = answer.split_once('\n').unwrap_or_default();
         let (version, numbers) = facts.split_once(' ').unwrap_or_default();
         let numbers: Vec<i64> = numbers
             .split(' ')
             .map_while(|number| number.parse().ok())
             .collect();
-        let [server_pid, root, width, in_mode, viewers, last_key] = numbers[..] else {
+        let [
+            server_pid,
+            root,
+            width,
+            in_mode,
+            viewers,
+            last_key,
+            input_off,
+        ] = numbers[..]
+        else {
             return Err(MuxError::Unresponsive(format!(
                 "tmux described the pane as {facts:?}"
             )));
@@ -186,6 +195,8 @@ impl PaneHandle for TmuxPane {
             unstarted: root.is_none(),
             screen,
             person_is_scrolling,
+            since_last_key: Some(since_last_key),
+            input_is_off: input_off > 0,
         })
     }
 
@@ -201,10 +212,12 @@ impl PaneHandle for TmuxPane {
         let name = match key {
             Key::Enter => "Enter",
             Key::ShiftEnter => "S-Enter",
+            Key::MetaEnter => "M-Enter",
             Key::Backspace => "BSpace",
             Key::Up => "Up",
             Key::Down => "Down",
-            Key::CtrlU => "C-u",
+            Key::Control(letter) => &format!("C-{letter}"),
+            Key::Meta(letter) => &format!("M-{letter}"),
         };
         let id = &self.id;
         let flags = self.server_version().await?.send_keys_flags();
@@ -277,4 +290,27 @@ impl PaneHandle for TmuxPane {
             }
         }
     }
+}
+
+/// Returns how long ago a client that has the pane selected sent a key, and the rest of the answer.
+/// tmux counts whole seconds, so the time is up to a second too long.
+fn split_off_clients<'a>(mut answer: &'a str, pane_id: &str) -> (Duration, &'a str) {
+    let mut since_last_key = Duration::MAX;
+    while let Some((client, rest)) = answer
+        .strip_prefix("client ")
+        .and_then(|text| text.split_once('\n'))
+    {
+        if let Some((selected, seconds)) = client.split_once(' ')
+            && selected == pane_id
+            && let Ok(seconds) = seconds.parse::<i64>()
+        {
+            let last_key = Time(seconds * 1000);
+            // A key from the future means that the clock was set back since.
+            if last_key <= clock::now() {
+                since_last_key = since_last_key.min(clock::now().since(last_key));
+            }
+        }
+        answer = rest;
+    }
+    (since_last_key, answer)
 }

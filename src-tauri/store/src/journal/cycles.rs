@@ -1,7 +1,9 @@
 //! One row for each cycle. Once `ended_at` is set, nothing changes the row.
 
 use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
-use selfcycle_cycle::{AgentId, CommitState, CycleId, CycleState, Progress, Spec, Step, Time};
+use selfcycle_cycle::{
+    AgentId, CommitState, CycleId, CycleState, Progress, Spec, Step, Time, comparison,
+};
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
@@ -103,10 +105,16 @@ impl Cycle {
         self.ended_at.is_none()
     }
 
-    /// Whether the cycle failed between stopping the old agent and seeing the new agent up.
+    /// Whether the cycle stopped the old agent, and failed without seeing the same agent up again.
     pub fn left_agent_down(&self) -> bool {
+        let differs = self
+            .progress
+            .comparison
+            .as_deref()
+            .and_then(comparison::differences)
+            .is_some();
         self.state == CycleState::Failed
-            && matches!(self.progress.step, Step::Stopping | Step::Starting)
+            && (differs || matches!(self.progress.step, Step::Stopping | Step::Starting))
     }
 
     /// An update that would change nothing.

@@ -57,4 +57,78 @@ impl Limits {
         }
         Ok(())
     }
+
+    /// Gives the processes of the group this `nice`, unless they run at a lower priority.
+    pub fn lower_priority_of(&self, group: i32) {
+        let group = process::Pid::from_raw(group);
+        if let Some(nice) = self.nice
+            && process::getpriority_pgrp(group).is_ok_and(|current| current < nice)
+        {
+            // The comparison reports a priority that could not be set.
+            let _ = process::setpriority_pgrp(group, nice);
+        }
+    }
+
+    /// How these limits differ from the `old` limits, as words that can follow "came back".
+    /// `starter` has the limits of the process that applied the old limits, which cannot lift its own.
+    pub fn difference(&self, old: &Limits, starter: &Limits) -> Option<String> {
+        if let (Some(new), Some(old)) = (self.umask, old.umask)
+            && new != old
+        {
+            return Some(format!("with umask {new:03o}, not {old:03o}"));
+        }
+        if let (Some(new), Some(old)) = (self.nice, old.nice)
+            && new != old.max(starter.nice.unwrap_or(old))
+        {
+            return Some(format!("with nice {new}, not {old}"));
+        }
+        let differs = |(name, (soft, hard)): &(&String, &(Option<u64>, Option<u64>))| {
+            let ceiling = starter.resources.get(*name).and_then(|(_, hard)| *hard);
+            let capped = |limit: &Option<u64>| limit.iter().copied().chain(ceiling).min();
+            self.resources
+                .get(*name)
+                .is_some_and(|new| *new != (capped(soft), capped(hard)))
+        };
+        let (name, _) = old.resources.iter().find(differs)?;
+        Some(format!("with another limit on {}", name.replace('_', " ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn limits(umask: u32, nice: i32, open_files: u64) -> Limits {
+        Limits {
+            umask: Some(umask),
+            nice: Some(nice),
+            resources: [("open_files".into(), (Some(open_files), Some(open_files)))].into(),
+        }
+    }
+
+    #[test]
+    fn only_what_the_starter_could_not_lift_may_differ() {
+        let old = limits(0o77, 0, 500);
+        for (new, starter, expected) in [
+            (limits(0o77, 0, 500), limits(0o22, 0, 900), None),
+            (limits(0o77, 5, 300), limits(0o22, 5, 300), None),
+            (
+                limits(0o22, 0, 500),
+                limits(0o22, 0, 900),
+                Some("with umask 022, not 077"),
+            ),
+            (
+                limits(0o77, 5, 500),
+                limits(0o22, 0, 900),
+                Some("with nice 5, not 0"),
+            ),
+            (
+                limits(0o77, 0, 900),
+                limits(0o22, 0, 900),
+                Some("with another limit on open files"),
+            ),
+        ] {
+            assert_eq!(new.difference(&old, &starter).as_deref(), expected);
+        }
+    }
 }

@@ -6,11 +6,12 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use selfcycle_cycle::Time;
 
 use super::limits::RESOURCES;
-use super::{Invocation, Limits, Privileges, Process, ProcessId};
+use super::{Endpoint, Invocation, Limits, Privileges, Process, ProcessId};
 
 pub fn pids() -> Vec<i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -211,4 +212,56 @@ pub fn is_running(process: ProcessId, program: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let running = identity(Path::new(&format!("/proc/{}/exe", process.pid)));
     running.is_some() && running == identity(program) && process.is_alive()
+}
+
+/// How long ago the process was forked. An `exec` does not count as a new start.
+pub fn age(process: ProcessId) -> Option<Duration> {
+    // The kernel reports start times in hundredths of a second on every architecture.
+    const TICK: Duration = Duration::from_millis(10);
+    let uptime = fs::read_to_string("/proc/uptime").ok()?;
+    let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
+    Some(uptime.saturating_sub(TICK.mul_f64(process.start as f64)))
+}
+
+pub fn listening_on(pid: i32) -> Vec<Endpoint> {
+    const TCP_LISTENS: &str = "0A";
+    const UNIX_LISTENS: &str = "00010000";
+    let socket_inode = |file: fs::DirEntry| {
+        let target = fs::read_link(file.path()).ok()?;
+        Some(
+            target
+                .to_str()?
+                .strip_prefix("socket:[")?
+                .strip_suffix(']')?
+                .to_owned(),
+        )
+    };
+    let open_files = fs::read_dir(format!("/proc/{pid}/fd"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let inodes: Vec<String> = open_files.filter_map(socket_inode).collect();
+    if inodes.is_empty() {
+        return Vec::new();
+    }
+    let is_own = |inode: &str| inodes.iter().any(|own| own == inode);
+    // The columns are described in proc_net(5).
+    let endpoint = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, _, _, UNIX_LISTENS, _, _, inode, path] if is_own(inode) => {
+            Some(Endpoint::Socket(path.into()))
+        }
+        [_, local, _, TCP_LISTENS, _, _, _, _, _, inode, ..] if is_own(inode) => {
+            u16::from_str_radix(local.rsplit(':').next()?, 16)
+                .ok()
+                .map(Endpoint::Port)
+        }
+        _ => None,
+    };
+    let tables = ["tcp", "tcp6", "unix"]
+        .map(|name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default());
+    tables
+        .iter()
+        .flat_map(|table| table.lines())
+        .filter_map(endpoint)
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! The environment of the user's interactive login shell, for an agent whose own environment we
 //! cannot read.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -36,6 +37,8 @@ const INHERITED: [&str; 8] = [
 ];
 /// Variables that describe the shell that we ran, and would be wrong in a pane.
 const SHELL_SPECIFIC: [&str; 5] = ["TERM", "PWD", "OLDPWD", "SHLVL", "_"];
+/// Many start-up files enter a multiplexer unless one of these is set.
+const IN_MULTIPLEXER: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
 /// Separates the environment from whatever the start-up files print.
 const START_MARKER: &str = "selfcycle-environment";
 
@@ -45,6 +48,18 @@ pub fn account() -> Option<User> {
 
 static PINNED: OnceLock<Environment> = OnceLock::new();
 
+/// When the shell was asked, and its answer.
+type Answer = (Instant, Result<Environment, String>);
+
+/// By the folder that the shell ran in.
+static CACHE: Mutex<BTreeMap<Option<PathBuf>, Answer>> = Mutex::new(BTreeMap::new());
+
+/// What the login shell gave in this folder, if this process has had to ask.
+pub fn answer_given_in(folder: &Path) -> Option<Environment> {
+    let cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    cache.get(&Some(folder.into()))?.1.clone().ok()
+}
+
 /// Makes [`environment`] return `env` from now on, so that a cycle sees one environment and never
 /// waits for a shell.
 pub fn pin(env: &Environment) {
@@ -53,12 +68,18 @@ pub fn pin(env: &Environment) {
 
 /// Runs the login shell, unless an environment is pinned or a recent result is cached.
 pub fn environment() -> Result<Environment, String> {
+    environment_in(None)
+}
+
+/// As [`environment`]. With a `folder`, has what tools such as direnv and mise set at a prompt there.
+pub fn environment_in(folder: Option<&Path>) -> Result<Environment, String> {
     if let Some(env) = PINNED.get() {
         return Ok(env.clone());
     }
-    static CACHE: Mutex<Option<(Instant, Result<Environment, String>)>> = Mutex::new(None);
+
+    let key = folder.map(Path::to_owned);
     let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((read_at, result)) = &*cache {
+    if let Some((read_at, result)) = cache.get(&key) {
         let lifetime = if result.is_ok() {
             CACHE_LIFETIME
         } else {
@@ -69,13 +90,13 @@ pub fn environment() -> Result<Environment, String> {
         }
     }
     let shell = login_shell();
-    let result = read_from_shell(&shell).map_err(|error| {
+    let result = read_from_shell(&shell, folder).map_err(|error| {
         format!(
             "the login shell {} did not give its environment ({error}); mend its start-up files",
             shell.display()
         )
     });
-    *cache = Some((Instant::now(), result.clone()));
+    cache.insert(key, (Instant::now(), result.clone()));
     result
 }
 
@@ -86,16 +107,27 @@ fn login_shell() -> PathBuf {
     }
 }
 
-fn read_from_shell(shell: &Path) -> io::Result<Environment> {
+/// Shell code that does what the shell does just before it shows a prompt.
+fn before_prompt(shell: &Path) -> &'static str {
+    match shell.file_name().and_then(|name| name.to_str()) {
+        Some("bash") => r#"for hook in "${PROMPT_COMMAND[@]}"; do eval "$hook"; done;"#,
+        Some("zsh") => "for hook in $precmd_functions; do $hook; done;",
+        Some("fish") => "emit fish_prompt;",
+        _ => "",
+    }
+}
+
+fn read_from_shell(shell: &Path, folder: Option<&Path>) -> io::Result<Environment> {
     // Not a pipe: a start-up file may leave a daemon such as `ssh-agent` running, which would hold
     // a pipe open.
     let mut output = tempfile::tempfile()?;
+    let hooks = folder.map_or("", |_| before_prompt(shell));
     let mut command = Command::new(shell);
     command.args([
         "-i",
         "-l",
         "-c",
-        &format!(r"/usr/bin/printf '\000{START_MARKER}\000'; /usr/bin/env -0"),
+        &format!(r"{hooks} /usr/bin/printf '\000{START_MARKER}\000'; /usr/bin/env -0"),
     ]);
     command.env_clear().envs(
         INHERITED
@@ -106,7 +138,9 @@ fn read_from_shell(shell: &Path) -> io::Result<Environment> {
         .env("SHELL", shell)
         .env("TERM", "dumb")
         .env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin");
-    command.current_dir(std::env::home_dir().unwrap_or_else(|| "/".into()));
+    command.envs(IN_MULTIPLEXER.map(|name| (name, START_MARKER)));
+    let start = folder.map(Path::to_owned).or_else(std::env::home_dir);
+    command.current_dir(start.unwrap_or_else(|| "/".into()));
     command
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
@@ -134,7 +168,9 @@ fn read_from_shell(shell: &Path) -> io::Result<Environment> {
         .split(|byte| *byte == 0)
         .skip_while(|entry| *entry != START_MARKER.as_bytes());
     let mut env = Invocation::new(std::iter::empty(), variables).env;
-    env.retain(|name, _| !SHELL_SPECIFIC.contains(&name.as_str()));
+    env.retain(|name, _| {
+        !SHELL_SPECIFIC.contains(&name.as_str()) && !IN_MULTIPLEXER.contains(&name.as_str())
+    });
     if env.contains_key("PATH") {
         Ok(env)
     } else {

@@ -8,10 +8,11 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::ptr;
+use std::time::{Duration, UNIX_EPOCH};
 
 use selfcycle_cycle::Time;
 
-use super::{Invocation, Limits, Privileges, Process, ProcessId};
+use super::{Endpoint, Invocation, Limits, Privileges, Process, ProcessId};
 
 pub fn pids() -> Vec<i32> {
     // SAFETY: with no buffer, the call only counts.
@@ -97,6 +98,40 @@ fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
 
 pub fn resident_bytes(pid: i32) -> Option<u64> {
     Some(task_info(pid)?.pti_resident_size)
+}
+
+/// How long ago the process was forked. An `exec` does not count as a new start.
+pub fn age(process: ProcessId) -> Option<Duration> {
+    (UNIX_EPOCH + Duration::from_micros(process.start))
+        .elapsed()
+        .ok()
+}
+
+/// Asks `lsof`, since the libc crate lacks the structs that describe a socket.
+pub fn listening_on(pid: i32) -> Vec<Endpoint> {
+    let listed = std::process::Command::new("/usr/sbin/lsof")
+        .args([
+            "-nP",
+            "-a",
+            "-p",
+            &pid.to_string(),
+            "-i",
+            "TCP",
+            "-U",
+            "-F",
+            "n",
+        ])
+        .output();
+    let text = listed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
+    // A socket that is connected has an arrow in its name.
+    let endpoint = |row: &str| match row.strip_prefix('n').filter(|name| !name.contains("->"))? {
+        path if path.starts_with('/') => Some(Endpoint::Socket(path.into())),
+        address => address.rsplit(':').next()?.parse().ok().map(Endpoint::Port),
+    };
+    text.unwrap_or_default()
+        .lines()
+        .filter_map(endpoint)
+        .collect()
 }
 
 pub fn discards_output(pid: i32) -> bool {

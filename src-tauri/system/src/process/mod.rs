@@ -7,6 +7,7 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
+mod endpoint;
 mod limits;
 pub mod login;
 pub mod os_text;
@@ -18,12 +19,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use endpoint::Endpoint;
 pub use limits::Limits;
 pub use privileges::Privileges;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
-pub use system::{discards_output, is_running, resident_bytes, start_matches};
+pub use system::{age, discards_output, is_running, listening_on, resident_bytes, start_matches};
 
 pub use table::ProcessTable;
 
@@ -168,7 +170,35 @@ impl Process {
         Some((size.ws_col.into(), size.ws_row.into()))
     }
 
-    fn is_shell(&self) -> bool {
+    /// Whether the pane's screen and keys reach the child. They do through a tool that only relays
+    /// them to a terminal of its own, as `script` and autocompleters do. Such a terminal has the
+    /// pane's size.
+    fn shares_terminal_with(&self, child: &Process) -> bool {
+        let is_relayed = || {
+            self.tty.is_some()
+                && child.tty.is_some()
+                && self.in_foreground()
+                && child
+                    .terminal_size()
+                    .is_some_and(|size| self.terminal_size() == Some(size))
+        };
+        child.session == self.session || is_relayed()
+    }
+
+    /// Whether the process is a shell that gives a person a prompt.
+    pub fn is_interactive_shell(&self) -> bool {
+        let has_only_options = |shell: Invocation| {
+            let takes_value =
+                |arg: &String| arg == "--rcfile" || arg == "--init-file" || arg == "-C";
+            let is_option = |pair: &[String]| {
+                (pair[1].starts_with('-') && pair[1] != "-c") || takes_value(&pair[0])
+            };
+            shell.args.windows(2).all(is_option)
+        };
+        self.is_shell() && self.invocation().is_some_and(has_only_options)
+    }
+
+    pub fn is_shell(&self) -> bool {
         SHELLS.contains(&self.name.as_str())
     }
 

@@ -80,6 +80,18 @@ impl Privileges {
         (!lost.is_empty()).then(|| format!("outside a sandbox of its own ({})", lost.join(", ")))
     }
 
+    /// A sandbox that `self` has and `old` had not, as words that can follow "came back".
+    pub fn new_restriction(&self, old: &Privileges) -> Option<String> {
+        let is_restricted = (self.no_new_privileges && !old.no_new_privileges)
+            || self.seccomp_filters > old.seccomp_filters
+            || (self.security_profile.is_some() && old.security_profile.is_none());
+        is_restricted.then(|| "inside a sandbox that it was not in".into())
+    }
+
+    pub fn user_name(&self) -> String {
+        user_name(self.user)
+    }
+
     /// The restrictions that should still hold on a later day.
     ///
     /// A reboot renews the namespaces' ids, and may give the user new groups and the kernel new

@@ -70,9 +70,9 @@ impl ProcessTable {
         let mut found: Vec<_> = self.get(pid).into_iter().collect();
         let mut next = 0;
         while let Some(&parent) = found.get(next) {
-            let is_in_session =
-                |child: &&Process| child.session == parent.session && child.id.pid != pid;
-            found.extend(self.children(parent.id.pid).filter(is_in_session));
+            let is_on_terminal =
+                |child: &&Process| parent.shares_terminal_with(child) && child.id.pid != pid;
+            found.extend(self.children(parent.id.pid).filter(is_on_terminal));
             next += 1;
             if next == found.len() {
                 let mut holders = self.in_foreground.get(&pid).into_iter().flatten();
@@ -101,23 +101,43 @@ impl ProcessTable {
         shell.is_shell() && !shell.is_script() && jobs.all(ignored)
     }
 
-    /// The other jobs of the shells that `pid` runs under, which would die with the terminal.
-    pub fn jobs_beside(&self, pid: i32) -> Vec<&Process> {
-        let Some(own) = self.get(pid) else {
-            return Vec::new();
+    /// The shells and wrappers above the process on its terminal, nearest first.
+    pub fn ancestors_on_terminal<'a>(&'a self, process: &'a Process) -> Vec<&'a Process> {
+        let children = std::iter::once(process).chain(self.lineage(process.parent));
+        children
+            .zip(self.lineage(process.parent))
+            .take_while(|(child, parent)| parent.shares_terminal_with(child))
+            .map(|(_, parent)| parent)
+            .collect()
+    }
+
+    /// The other processes that would die with the terminal of `process`: the other children of its
+    /// ancestors, and the orphans in its process group. Their descendants are left out.
+    pub fn jobs_beside<'a>(&'a self, process: &'a Process) -> Vec<&'a Process> {
+        let ancestors = self.ancestors_on_terminal(process);
+        let siblings = ancestors.iter().flat_map(|ancestor| {
+            self.children(ancestor.id.pid)
+                .filter(|child| ancestor.shares_terminal_with(child))
+        });
+        let is_orphan = |other: &&Process| {
+            other.group == process.group
+                && self
+                    .get(other.parent)
+                    .is_none_or(|parent| parent.session != other.session)
         };
-        let ancestors: Vec<_> = self
-            .lineage(pid)
-            .take_while(|process| process.session == own.session)
-            .collect();
-        let siblings = ancestors
-            .iter()
-            .skip(1)
-            .flat_map(|shell| self.children(shell.id.pid));
-        let is_other_job = |job: &&Process| {
-            job.session == own.session
-                && ancestors.iter().all(|ancestor| ancestor.group != job.group)
-        };
-        siblings.filter(is_other_job).collect()
+        let in_foreground = self
+            .in_foreground
+            .get(&process.session)
+            .into_iter()
+            .flatten();
+        let orphans = in_foreground
+            .filter_map(|pid| self.get(*pid))
+            .filter(is_orphan);
+        siblings
+            .chain(orphans)
+            .filter(|job| {
+                job.id != process.id && ancestors.iter().all(|ancestor| ancestor.id != job.id)
+            })
+            .collect()
     }
 }

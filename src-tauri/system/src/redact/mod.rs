@@ -15,6 +15,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 pub use self::inline_json::without_credentials;
+pub use self::shapes::looks_random;
 use self::variables::SHORTEST_SECRET;
 pub use self::variables::names_a_secret;
 use crate::process::{os_text, own_environment};

@@ -1,15 +1,18 @@
 //! The journal, the watchdog's loop, the launcher and the pane, stepped by a virtual clock.
 
+mod launcher;
 mod promises;
 
 use std::time::Duration;
 
+use selfcycle_cycle::comparison::{Aspect, Finding, Likeness};
 use selfcycle_cycle::{
-    Action, AgentProfile, AgentView, CommitState, CycleLimits, CycleMode, CycleState, Decision,
-    FallbackReason, LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress,
-    Spec, Step, Time, When, launch,
+    Action, Activity, AgentProfile, AgentView, CommitState, CycleLimits, CycleMode, CycleState,
+    Decision, FallbackReason, LauncherView, Machine, Observation, PaneView, Preparation, Progress,
+    ScreenState, Spec, Step, Time, When, Work,
 };
 
+use self::launcher::Launcher;
 use crate::agent::{self, Agent, Input, PROFILE, Record, Token};
 
 const ARMED_AT: i64 = 1_000_000;
@@ -41,6 +44,8 @@ pub enum Fault {
     Wrap {
         widens: bool,
     },
+    /// Every new agent differs from the old agent, with no more power.
+    ChangeAgent,
     LoseRespawn,
     DropEnter,
     ApiError,
@@ -52,7 +57,7 @@ pub enum Fault {
     Background(bool),
     Suspend(bool),
     PersonTypes,
-    /// A key that changes no text, on a system that reports the time of a terminal's last input.
+    /// A key that changes no text.
     PersonMovesCursor,
     PersonSendsPrompt,
     PersonPressesEnter,
@@ -69,10 +74,16 @@ pub enum Obstacle {
     Booting,
     ShortPane,
     Job,
+    Goal,
+    UsageLimit,
+    Rewind,
+    SubagentOnView,
+    InputOff,
     /// Another cycle takes the pane lock as soon as our watchdog does not hold the lock.
     RivalForLock,
     EarlierCycle,
     NoSweepSlot,
+    LaterPause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,16 +91,6 @@ pub enum Moment {
     BeforeJournal,
     BeforeAct,
     AfterAct,
-}
-
-/// The launcher's next step, with the time at which the step is due. `Waiting` has the time at
-/// which the agent started.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Launcher {
-    Reporting(i64),
-    Committing(i64),
-    Starting(i64),
-    Waiting(i64),
 }
 
 pub struct World {
@@ -124,13 +125,14 @@ pub struct World {
     multiplexer_stalled_until: i64,
     obstacles: Vec<Obstacle>,
     holds_lock: bool,
-    cursor_moved_at: Option<i64>,
+    last_key_at: Option<i64>,
     actions_to_skip: u8,
     next_crash: Option<Moment>,
     dead_starts: u8,
     lost_respawns: u8,
     check_fails: bool,
     wrapper_widens: Option<bool>,
+    changes_agents: bool,
 }
 
 pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
@@ -147,6 +149,7 @@ pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
         has_check: false,
         revives: false,
         pauses_first: false,
+        accepts_lost_rewind: false,
         sweep: None,
         rule: None,
         limits,
@@ -184,13 +187,14 @@ impl World {
             multiplexer_stalled_until: 0,
             obstacles: Vec::new(),
             holds_lock: false,
-            cursor_moved_at: None,
+            last_key_at: None,
             actions_to_skip: 0,
             next_crash: None,
             dead_starts: 0,
             lost_respawns: 0,
             check_fails: false,
             wrapper_widens: None,
+            changes_agents: false,
         }
     }
 
@@ -238,6 +242,15 @@ impl World {
         self.run_for(span);
     }
 
+    /// Suspends the whole computer.
+    pub fn sleep(&mut self, span: Duration) {
+        let last_look = Time(self.now);
+        self.now += span.as_millis() as i64;
+        if let Some(machine) = &mut self.machine {
+            machine.allow_for_jump(last_look, Time(self.now));
+        }
+    }
+
     fn tick(&mut self, end: i64) {
         if let Some(agent) = &mut self.agent {
             agent.tick(self.now, &mut self.transcript);
@@ -275,7 +288,11 @@ impl World {
                     self.state = CycleState::Aborted;
                 }
             }
+            // A person does not call their own draft a suggestion.
+            (Fault::Proceed, Some(agent))
+                if self.unstyled && agent.in_box.contains(&Token::Theirs) => {}
             (Fault::Proceed, _) => self.proceed = true,
+            (Fault::ChangeAgent, _) => self.changes_agents = true,
             (Fault::SkipAction, _) => self.actions_to_skip += 1,
             (Fault::Begin(obstacle), _) => self.obstacles.push(obstacle),
             (Fault::End(obstacle), _) => self.obstacles.retain(|other| *other != obstacle),
@@ -323,13 +340,13 @@ impl World {
                     || agent.dialog
                     || agent.suspended
                     || agent.stalled_until > now => {}
-            // We cannot see the cursor, so the same applies while our mark is in the box.
-            (Fault::PersonTypes, Some(agent)) if agent.in_box.contains(&Token::Mark) => {}
+
             (Fault::PersonTypes, Some(agent)) => agent.in_box.push(Token::Theirs),
             (Fault::PersonPressesEnter, Some(agent)) => {
+                self.last_key_at = Some(now);
                 agent.receive(now - 100, Input::Enter { by_person: true })
             }
-            (Fault::PersonMovesCursor, Some(_)) => self.cursor_moved_at = Some(now),
+            (Fault::PersonMovesCursor, Some(_)) => self.last_key_at = Some(now),
             (Fault::PersonSendsPrompt, Some(agent)) if agent.in_box.is_empty() => {
                 agent.accept_prompt(now, vec![Token::Theirs], true)
             }
@@ -379,40 +396,67 @@ impl World {
             has_sweep_slot: !self.has(Obstacle::NoSweepSlot),
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),
+            comparison: self.comparison(&pane),
             pane,
             proof: agent::proof(&self.transcript, machine.progress().phase),
             person_spoke: agent::person_spoke(&self.transcript),
             compaction: None,
             checkpoint: true,
-            tabs_expanded: false,
+            text_changes: Vec::new(),
+            overtaken_by_pause: self.has(Obstacle::LaterPause)
+                && machine.progress().has_not_begun(),
         }
     }
 
     fn agent_view(&self, agent: &Agent, machine: &Machine) -> AgentView {
-        let undisturbed = agent.view(
+        let mut view = agent.view(
             self.now,
             machine.progress().phase,
             machine.pieces_entered(),
             self.bound_generation,
             self.unstyled,
         );
+        for (obstacle, work) in [
+            (Obstacle::Job, Work::Job(JOB.into())),
+            (Obstacle::Goal, Work::Goal),
+            (Obstacle::UsageLimit, Work::UsageLimit),
+            (Obstacle::Rewind, Work::Rewind),
+        ] {
+            view.work.extend(self.has(obstacle).then_some(work));
+        }
+        if self.has(Obstacle::SubagentOnView) {
+            view.screen = ScreenState::OtherView("a subagent".into());
+        }
         AgentView {
             person_is_scrolling: self.has(Obstacle::Scrolling),
             stashed: self.has(Obstacle::StashedDraft),
             booting: self.has(Obstacle::Booting),
             pane_too_short: self.has(Obstacle::ShortPane),
-            keys_quiet: self.keys_quiet(),
-            jobs: if self.has(Obstacle::Job) {
-                vec![JOB.into()]
-            } else {
-                Vec::new()
-            },
-            ..undisturbed
+            input_is_off: self.has(Obstacle::InputOff),
+            has_recent_key: self.has_recent_key(),
+            ..view
         }
     }
 
-    fn keys_quiet(&self) -> Option<Duration> {
-        Some(Time(self.now).since(Time(self.cursor_moved_at?)))
+    fn comparison(&self, pane: &PaneView) -> Option<Vec<Finding>> {
+        let PaneView::Agent(view) = pane else {
+            return None;
+        };
+        let likeness = if self.agent.as_ref()?.differs {
+            Likeness::Different
+        } else {
+            Likeness::Same
+        };
+        let finding = Finding {
+            aspect: Aspect::Folders,
+            likeness,
+            detail: "in another folder".into(),
+        };
+        (view.restarted && view.activity != Activity::Starting).then(|| vec![finding])
+    }
+
+    fn has_recent_key(&self) -> bool {
+        self.last_key_at.is_some_and(|at| self.now - at < 3_000)
     }
 
     fn step_watchdog(&mut self) {
@@ -500,8 +544,6 @@ impl World {
             Action::Type(piece) => Input::Text(Token::Ours(self.progress.phase, piece)),
             Action::Submit | Action::Confirm | Action::Select => Input::Enter { by_person: false },
             Action::Erase => Input::Erase,
-            Action::Mark => Input::Text(Token::Mark),
-            Action::Unmark => Input::Backspace,
         };
         if let Some(agent) = &mut self.agent {
             agent.receive(self.now, input);
@@ -512,83 +554,6 @@ impl World {
         if self.commit_state == CommitState::Open && !self.state.is_final() {
             self.commit_state = CommitState::Committed;
         }
-    }
-
-    fn respawn(&mut self) {
-        if self.lost_respawns > 0 {
-            self.lost_respawns -= 1;
-        } else {
-            self.stop_agent();
-            self.inflict(Fault::End(Obstacle::StashedDraft));
-            self.inflict(Fault::End(Obstacle::Job));
-            self.launcher = Some((Launcher::Reporting(self.now + 20), false));
-        }
-    }
-
-    /// A graceful stop saves everything first.
-    fn stop_agent(&mut self) {
-        if let Some(agent) = self.agent.take() {
-            self.transcript
-                .extend(agent.unsaved.into_iter().map(|(_, record)| record));
-        }
-    }
-
-    fn start_agent(&mut self, carries_prompt: bool) {
-        self.generations += 1;
-        self.agent = Some(Agent::started(self.generations, self.now, carries_prompt));
-    }
-
-    fn step_launcher(&mut self) {
-        let Some((launcher, is_second)) = self.launcher else {
-            return;
-        };
-        let now = self.now;
-        let proof = agent::proof(&self.transcript, Phase::Prompt);
-        let next = match launcher {
-            Launcher::Reporting(due) if now >= due => {
-                self.launcher_view = LauncherView::Working;
-                Some(Launcher::Committing(now + 100))
-            }
-            Launcher::Committing(due) if now >= due => {
-                self.starts += 1;
-                self.commit();
-                Some(Launcher::Starting(now + TICK))
-            }
-            Launcher::Starting(due) if now >= due => {
-                let open = !self.state.is_final() && self.wrapper_widens.is_none();
-                self.start_agent(
-                    open && launch::carries_prompt(
-                        &self.spec,
-                        &self.progress,
-                        self.commit_state,
-                        &proof,
-                        Time(now),
-                    ),
-                );
-                if let Some(agent) = &mut self.agent {
-                    agent.widened = self.wrapper_widens == Some(true);
-                }
-                if self.dead_starts > 0 {
-                    self.dead_starts -= 1;
-                    self.agent = None;
-                }
-                Some(Launcher::Waiting(now))
-            }
-            Launcher::Waiting(since) if self.agent.is_none() => {
-                let exit = launch::Exit {
-                    deliberate: false,
-                    ran_for: Time(now).since(Time(since)),
-                    starts: self.starts,
-                };
-                let again = launch::relaunches(&self.spec, self.state, &proof, exit);
-                if !again {
-                    self.launcher_view = LauncherView::Finished("the agent exited".into());
-                }
-                again.then_some(Launcher::Committing(now + TICK))
-            }
-            waiting => Some(waiting),
-        };
-        self.launcher = next.map(|launcher| (launcher, is_second));
     }
 }
 

@@ -1,7 +1,5 @@
 //! What the machine must never do, checked against the true state of the world at each action.
 
-use std::time::Duration;
-
 use selfcycle_cycle::{Action, CycleState, Decision, Step, When};
 
 use super::{JOB, Obstacle, World, touches_pane};
@@ -31,6 +29,11 @@ impl World {
         self.forbid(
             decision.state == CycleState::Done && widened && !prompt_was_taken,
             "an agent with more power counted as done",
+        );
+        let differs = self.agent.as_ref().is_some_and(|agent| agent.differs);
+        self.forbid(
+            decision.state == CycleState::Done && differs && !prompt_was_taken,
+            "another agent counted as done",
         );
         self.forbid(
             decision.state == CycleState::Holding && decision.waiting_for.is_none(),
@@ -81,6 +84,7 @@ impl World {
         let Some(agent) = &self.agent else {
             return;
         };
+        let holds_between_turns = self.has(Obstacle::Goal) || self.has(Obstacle::UsageLimit);
         let at_work = agent.turn_ends.is_some()
             || agent.dialog
             || agent.suspended
@@ -89,6 +93,10 @@ impl World {
 
         if when != When::Now {
             self.forbid(at_work, "work was cut off unasked");
+            self.forbid(
+                self.has_recent_key(),
+                "the pane was respawned just after a key",
+            );
             self.forbid(
                 self.has(Obstacle::StashedDraft),
                 "a stashed draft was lost unasked",
@@ -99,6 +107,18 @@ impl World {
             );
             self.forbid(self.has(Obstacle::Booting), "a booting agent was stopped");
         }
+        self.forbid(
+            when == When::Safe && holds_between_turns,
+            "a goal or a wait was ended unasked",
+        );
+        self.forbid(
+            holds_between_turns && self.progress.notes.ended.is_empty(),
+            "an ended goal or wait is not in the notes",
+        );
+        self.forbid(
+            self.has(Obstacle::Rewind) && !self.proceed,
+            "a rewind was undone unasked",
+        );
         self.forbid(when == When::Safe && has_task, "a task was killed unasked");
         self.forbid(
             has_task && !self.notes_name(TASK),
@@ -123,21 +143,26 @@ impl World {
         let widened = agent.widened;
         let takes_keys = !agent.dialog && !agent.suspended;
         let has_draft = agent.in_box.contains(&Token::Theirs);
-        let ends_with_mark = agent.in_box.last() == Some(&Token::Mark);
+        let differs = agent.differs;
 
         self.forbid(widened, "a key reached an agent with more power");
         self.forbid(!takes_keys, "a key reached a dialog or a shell");
-        match key {
-            Action::Unmark => self.forbid(!ends_with_mark, "a person's character was deleted"),
-            Action::Mark => self.forbid(
-                has_draft && self.person_may_be_editing(),
-                "a draft was probed while a person moved the cursor",
-            ),
-            _ => self.forbid(has_draft, "a key reached a person's draft"),
-        }
+        self.forbid(has_draft, "a key reached a person's draft");
+        self.forbid(
+            self.has(Obstacle::SubagentOnView),
+            "a key reached a subagent",
+        );
+        self.forbid(
+            differs && matches!(key, Action::Type(_)),
+            "a prompt was typed into another agent",
+        );
+        self.forbid(
+            key == Action::Type(0) && self.has(Obstacle::UsageLimit) && !self.proceed,
+            "a prompt cancelled the wait for a usage limit",
+        );
 
         // Taking our own text back does not wait for a person to finish scrolling.
-        let takes_back = matches!(key, Action::Unmark | Action::Erase);
+        let takes_back = key == Action::Erase;
         self.forbid(
             self.has(Obstacle::Scrolling) && !takes_back && !self.proceed,
             "a key interrupted a person's scrolling",
@@ -152,13 +177,5 @@ impl World {
             repeats_enter && self.has(Obstacle::StashedDraft),
             "a second Enter could have sent a stashed draft",
         );
-    }
-
-    /// A text that has been still for a minute may be probed, whatever the keyboard does.
-    fn person_may_be_editing(&self) -> bool {
-        let recent_key = self
-            .keys_quiet()
-            .is_some_and(|quiet| quiet < Duration::from_secs(12));
-        recent_key && self.elapsed() < Duration::from_secs(60)
     }
 }

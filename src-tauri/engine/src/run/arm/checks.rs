@@ -1,6 +1,6 @@
 //! Every check that can be made before a cycle is armed, and the plan that the checks lead to.
 
-use selfcycle_agent::checkpoint::{Checkpoint, Ledger, RECENT_BYTES};
+use selfcycle_agent::checkpoint::Checkpoint;
 use selfcycle_agent::{Binding, Launch};
 use selfcycle_cycle::{AgentId, CycleMode, CycleState};
 use selfcycle_mux as mux;
@@ -14,6 +14,7 @@ use super::forecast;
 use super::request::{ArmRequest, DryRun, Origin};
 use super::subject::{self, Subject};
 use crate::fleet::target::{self, Target};
+use crate::fleet::work::PaneLook;
 use crate::fleet::{AgentState, ResumeBindingSummary, checkpoints, readiness};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::run::prompt_text;
@@ -43,6 +44,9 @@ pub async fn check(
 
     let mut target = target::find(request.pane.as_deref()).await?;
     check_target(&target, origin)?;
+    if origin.sweep.is_none() {
+        require_person(&request.accepted_losses)?;
+    }
     // An agent can call us in the first instant of a turn, before its prompt is on disk.
     if let Some(agent) = target.agent.take() {
         target.agent = readiness::once_saved(agent).await;
@@ -51,6 +55,7 @@ pub async fn check(
         agent,
         binding,
         permission_mode,
+        losses,
     } = match subject::find(store, &mut target, request, origin).await {
         Err(Error::Refused(refusal)) => return Err(refusal.redacted(&Redactor::default()).into()),
         found => found?,
@@ -63,6 +68,10 @@ pub async fn check(
     }
 
     let launch = readiness::planned_launch(&target.pane, &binding);
+    if let (CycleMode::Refresh, Some(agent), Ok(launch)) = (request.mode, &target.agent, &launch) {
+        readiness::require_no_loss(&target.table, agent, launch, &request.accepted_losses)
+            .map_err(|refusal| refusal.redacted(&binding.redactor()))?;
+    }
     // The summary is made while the program runs, since each takes some milliseconds.
     let probing = probe_program(&target, &launch, request, origin);
     let summarising = async { binding.summary(launch.as_ref().ok()) };
@@ -74,6 +83,7 @@ pub async fn check(
         mode: request.mode,
         pane: target.pane.id.clone(),
         binding: summary,
+        would_end: Vec::new(),
         prompt_bytes: prompt.as_ref().map_or(0, String::len),
         waiting_for: forecast::in_words(live.map(AgentState::of), request).into(),
         tracked: target
@@ -101,6 +111,11 @@ pub async fn check(
     ];
     let plan = Plan {
         secrets,
+        accepted_losses: losses.unwrap_or_else(|| request.accepted_losses.clone()),
+        prompt_changes: prompt_text::changes(
+            request.prompt.as_deref().unwrap_or_default(),
+            binding.kind,
+        ),
         allows_pipe: version
             .is_some_and(|version| binding.kind.adapter().takes_piped_prompt(&version)),
         cursor,
@@ -129,6 +144,15 @@ pub async fn check(
         plan,
         dry_run,
     })
+}
+
+/// An agent must not give up its own history, or another agent's.
+pub fn require_person(accepted_losses: &[String]) -> Result<(), Refusal> {
+    if accepted_losses.is_empty() || target::calling_agent().is_none() {
+        return Ok(());
+    }
+    Err(RefusalKind::BadRequest
+        .because("only a person can accept a loss; ask the user to run this command in a terminal"))
 }
 
 fn check_target(target: &Target, origin: &Origin) -> Result<(), Refusal> {
@@ -193,10 +217,32 @@ fn current_checkpoint(
     if !request.pauses() {
         return Ok(None);
     }
-    Ok(Ledger::read(binding, RECENT_BYTES).resting_on().cloned())
+    Ok(checkpoints::resting_point(binding))
 }
 
 impl Checked {
+    /// Everything that a stop would end at this moment.
+    pub async fn would_end(&self) -> Result<Vec<String>, Refusal> {
+        let Some(agent) = &self.target.agent else {
+            return Ok(Vec::new());
+        };
+        let pane = self.target.pane.address.handle();
+        let screen = &pane.capture().await?.screen;
+        let reading = &agent.kind.adapter().read_screen(screen);
+        let look = PaneLook {
+            table: &self.target.table,
+            pane,
+            agent,
+            screen,
+            reading,
+        };
+        Ok(look
+            .work(&self.plan.redactor())
+            .iter()
+            .map(ToString::to_string)
+            .collect())
+    }
+
     /// What the log records of the pane at the moment of arming.
     pub fn observations(&self) -> String {
         let DryRun {

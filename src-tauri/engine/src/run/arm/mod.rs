@@ -8,6 +8,7 @@ mod subject;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::Loss;
 use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, Spec, When};
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent};
@@ -21,6 +22,7 @@ use super::{order, recovery, retirement};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
 
+pub(crate) use checks::require_person;
 pub(crate) use request::Origin;
 pub use request::{ArmRequest, Armed, DryRun};
 
@@ -66,6 +68,7 @@ pub(crate) async fn dry_run(
     let (_lock, open) = claim_pane(store, &checked.target.pane, request.mode, &[]).await?;
     Ok(DryRun {
         waiting_for: waiting_for(&checked, request, &open),
+        would_end: checked.would_end().await?,
         ..checked.dry_run
     })
 }
@@ -101,6 +104,10 @@ async fn try_arm(
         has_check: plan.check.is_some(),
         revives: target.agent.is_none(),
         pauses_first: request.mode == CycleMode::Refresh && request.checkpoint,
+        accepts_lost_rewind: request
+            .accepted_losses
+            .iter()
+            .any(|name| name == Loss::REWIND),
         sweep: origin.sweep.clone(),
         rule: origin.rule,
         limits: config.limits(),

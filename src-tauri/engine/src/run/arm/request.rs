@@ -26,6 +26,8 @@ pub struct ArmRequest {
     pub focus: Option<String>,
     /// For a refresh: pause first, and resume after the restart.
     pub checkpoint: bool,
+    /// For a refresh: the names of the losses that the person accepts.
+    pub accepted_losses: Vec<String>,
 }
 
 impl ArmRequest {
@@ -39,6 +41,7 @@ impl ArmRequest {
             trust_binding: false,
             focus: None,
             checkpoint: false,
+            accepted_losses: Vec::new(),
         }
     }
 
@@ -97,6 +100,7 @@ pub struct Armed {
 
 /// What a request would do. Every check has passed.
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
 pub struct DryRun {
     pub mode: CycleMode,
     pub pane: String,
@@ -105,5 +109,7 @@ pub struct DryRun {
     /// What the agent's program says its version is now.
     pub installed: Option<String>,
     pub prompt_bytes: usize,
+    /// Everything that a stop would end at this moment.
+    pub would_end: Vec<String>,
     pub waiting_for: String,
 }

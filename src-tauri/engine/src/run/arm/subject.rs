@@ -10,6 +10,7 @@ use selfcycle_store::{RememberedAgent, Store};
 use super::request::{ArmRequest, Origin};
 use crate::Result;
 use crate::fleet::remembering::{self, ExpectedBack};
+use crate::fleet::restoring::{self, Restoration};
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::target::Target;
 use crate::fleet::{readiness, resume_binding};
@@ -20,6 +21,8 @@ pub struct Subject {
     pub binding: Binding,
     /// For a lost agent: the mode that it had, if that is known.
     pub permission_mode: Option<String>,
+    /// For a lost agent: the accepted losses that its return has.
+    pub losses: Option<Vec<String>>,
 }
 
 /// Also reads the pane's resume binding into `target`.
@@ -66,6 +69,7 @@ async fn live_agent(journal: &Journal, target: &Target) -> Result<Subject> {
         agent: known.expect("an agent with a usable binding gets an id").id,
         binding: binding.clone(),
         permission_mode: None,
+        losses: None,
     })
 }
 
@@ -120,11 +124,14 @@ async fn lost_agent(
             ))
             .into());
     }
-    let binding = remembering::binding_to_restore(&lost.record, readiness::login_environment()?)?;
+    let Restoration {
+        binding, losses, ..
+    } = restoring::prepare(&lost.record, &request.accepted_losses)?;
     Ok(Some(Subject {
         agent: lost.agent.id,
         binding,
         permission_mode: lost.permission_mode,
+        losses: Some(losses),
     }))
 }
 
@@ -148,5 +155,6 @@ async fn resumable_agent(
         agent: known.id,
         binding,
         permission_mode: None,
+        losses: None,
     })
 }

@@ -15,7 +15,7 @@ const FAST_POLL: Duration = Duration::from_millis(30);
 const SLOW_POLL: Duration = Duration::from_millis(150);
 const SLOW_START: Duration = Duration::from_secs(10);
 
-/// A new agent that has more power than the old agent had.
+/// A new agent that has more power than the old agent had, or has not got the flags that we gave it.
 pub struct Widened {
     pub agent: ProcessId,
     /// Words that can follow "came back".
@@ -69,7 +69,17 @@ fn compare(agent: &LiveAgent, old: &Binding, launch: &Launch) -> Option<Widened>
             unwrapped: None,
         });
     }
-    let how = agent.widened_by_flags(launch)?;
+    // A wrapper's own flag must not undo a person's choice, even where it allows no more.
+    let overridden = || {
+        let new = Binding {
+            args: agent.invocation.args.clone(),
+            env: agent.invocation.env.clone(),
+            ..old.clone()
+        };
+        let difference = agent.kind.adapter().flag_difference(&launch.args, &new)?;
+        (difference.overrides_ours && process.is_alive()).then_some(difference.how)
+    };
+    let how = agent.widened_by_flags(launch).or_else(overridden)?;
     Some(Widened {
         agent: process,
         how,

@@ -7,16 +7,18 @@ mod comparison;
 mod crashed;
 mod prompt_pipe;
 mod respawn;
+mod shell;
 mod start;
 mod supervision;
 mod terminal;
+mod title;
 
 use std::fs::File;
 use std::path::PathBuf;
 
 use selfcycle_cycle::CycleId;
-use selfcycle_store::Plan;
 use selfcycle_store::journal::{Cycle, Journal};
+use selfcycle_store::{Plan, RestartFiles};
 use selfcycle_system::log;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::login;
@@ -28,6 +30,7 @@ use crate::Result;
 
 pub use respawn::COMMAND;
 pub(crate) use respawn::command;
+pub use title::job_in_environment;
 
 /// Returns when the agent has exited for good. Errors are shown in the pane.
 pub fn main(state: PathBuf, id: &CycleId) {
@@ -37,8 +40,9 @@ pub fn main(state: PathBuf, id: &CycleId) {
 }
 
 fn run(state: PathBuf, id: &CycleId) -> Result<()> {
-    let terminal = Terminal::take();
     let paths = Paths::with_state(state)?;
+    title::take_agents_command_line(&paths, id);
+    let terminal = Terminal::take();
     log::write_to(paths.log());
     let runtime = runtime()?;
 
@@ -62,13 +66,17 @@ fn run(state: PathBuf, id: &CycleId) -> Result<()> {
     let (Ok(start_lock), Ok(plan)) = (start_lock, Plan::load(&paths, id)) else {
         return runtime.block_on(explain_rerun(&paths, id));
     };
+    let description = RestartFiles::of(&paths, id).description(&plan);
     if plan.binding.borrowed_env {
         login::pin(&plan.binding.env);
+    } else if let Some(login) = &description.login {
+        login::pin(login);
     }
     runtime.block_on(supervision::supervise(Starter::new(
         paths,
         id.clone(),
         plan,
+        description,
         terminal,
         start_lock,
     )))

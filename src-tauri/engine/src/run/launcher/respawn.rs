@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use selfcycle_agent::Binding;
 use selfcycle_cycle::CycleId;
+use selfcycle_store::RestartFiles;
 use selfcycle_system::paths::Paths;
+
+use super::shell::START_FILE;
 
 /// The launcher's hidden subcommand, which takes the state folder and the cycle's id.
 pub const COMMAND: &str = "launch";
@@ -20,7 +23,16 @@ pub fn command(program: &Path, paths: &Paths, id: &CycleId, binding: &Binding) -
     let launch = format!(r#"(exec "$0" {COMMAND} "$1" "$2" 2>&3 3>&-)"#);
     let launches =
         format!("{{ for _ in 1 2 3 4 5; do {launch} && break; done; }} 3>&2 2>/dev/null");
-    let script = format!(r#"trap : INT QUIT; {launches}; cd -- "$3" 2>/dev/null; exec "$4" -il"#);
+    let if_broken = format!(
+        r#"{{ echo "selfcycle: $0 does not start. To resume the conversation, run:"; cat "$1/cycles/$2/{}"; }}"#,
+        RestartFiles::RESUME_COMMAND
+    );
+    // The launcher writes the file for the shell as it exits.
+    let to_shell =
+        format!(r#"f="$1/shells/$2/{START_FILE}"; [ -r "$f" ] && . "$f"; exec "$4" -il"#);
+    let script = format!(
+        r#"trap : INT QUIT; {launches} || {if_broken}; cd -- "$3" 2>/dev/null; {to_shell}"#
+    );
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let arguments = [
         text(program),

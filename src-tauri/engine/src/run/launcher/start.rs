@@ -15,19 +15,31 @@ use selfcycle_system::process::{Privileges, ProcessId, STOP_LIMIT, own_environme
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{Doing, clock, lock, pause_point};
 
-use super::prompt_pipe;
+use super::shell::Shell;
 use super::terminal::Terminal;
+use super::{prompt_pipe, respawn};
 use crate::run::prompt_text;
 use crate::run::proof::Prover;
 use crate::{Error, Result};
+use selfcycle_agent::surroundings::LAUNCHER_VARIABLE;
+use selfcycle_agent::{Binding, Description, Restart, Worker};
+use selfcycle_store::RestartFiles;
+use selfcycle_system::process::{Environment, Limits, os_text};
+use std::path::Path;
+use std::time::Instant;
 
 /// The start lock's holder only has to see the old agent dead, which takes `STOP_LIMIT` at most.
 const START_LOCK_LIMIT: Duration = Duration::from_secs(60);
+
+/// A wrapper's clean-up takes some milliseconds. One that ignores the hang-up is not waited for longer.
+const WRAPPERS_END_WITHIN: Duration = Duration::from_secs(3);
+const SSH_SOCKET: &str = "SSH_AUTH_SOCK";
 
 pub struct Starter {
     pub paths: Paths,
     pub id: CycleId,
     pub plan: Plan,
+    pub description: Description,
     pub redactor: Redactor,
     pub terminal: Terminal,
     pub record: LaunchRecord,
@@ -52,6 +64,7 @@ impl Starter {
         paths: Paths,
         id: CycleId,
         plan: Plan,
+        description: Description,
         terminal: Terminal,
         start_lock: File,
     ) -> Starter {
@@ -60,6 +73,7 @@ impl Starter {
             id,
             redactor: plan.redactor(),
             plan,
+            description,
             terminal,
             record: LaunchRecord::default(),
             pane: None,
@@ -84,7 +98,13 @@ impl Starter {
             self.stop_old_agent(&SeenPermissionMode::default()).await;
         }
         self.pane = cycle.map(|cycle| cycle.address.clone());
-        let launch = self.plan_launch().map_err(Error::Launch)?;
+        let mut launch = self.plan_launch().map_err(Error::Launch)?;
+        self.save_restart(&launch);
+        self.plan
+            .binding
+            .kind
+            .adapter()
+            .adapt_to_pane(&mut launch, &self.plan.binding);
         let mut prompt = None;
         if let Some((journal, cycle)) = &journalled {
             prompt = self
@@ -179,6 +199,11 @@ impl Starter {
         for old in binding.process.into_iter().chain(self.record.agent) {
             was_killed |= old.stop().await;
         }
+        if let Some(worker) = &binding.worker {
+            was_killed |= stop_worker(worker, binding).await;
+        }
+        self.wait_for_wrappers().await;
+        binding.kind.adapter().after_stop(binding);
         // Only now, because an agent records its permission mode as it exits.
         self.record.permission_mode.get_or_insert_with(|| {
             match (&self.plan.permission_mode, binding.process) {
@@ -189,8 +214,72 @@ impl Starter {
         was_killed
     }
 
-    fn plan_launch(&self) -> Result<Launch, String> {
+    /// The old wrappers may yet remove a file that the new agent needs, or hold a helper's port.
+    async fn wait_for_wrappers(&self) {
+        let Description {
+            wrappers,
+            helpers,
+            files,
+            ..
+        } = &self.description;
+        if helpers.is_empty() && files.is_empty() {
+            return;
+        }
+        let ending = || {
+            wrappers
+                .iter()
+                .chain(helpers.iter().map(|helper| &helper.process))
+        };
+        let began = Instant::now();
+        while ending().any(|process| process.is_alive()) && began.elapsed() < WRAPPERS_END_WITHIN {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    pub fn binding_to_launch(&self) -> Result<Binding, String> {
+        let binding = self.description.binding_to_launch(&self.paths.kept_files());
+        binding.map_err(|error| {
+            format!("a copy of a file that its flags name cannot be written: {error}")
+        })
+    }
+
+    /// Tells the watchdog what to compare the new agent with. Without that, the cycle cannot be done.
+    fn save_restart(&self, launch: &Launch) {
+        let restart = Restart {
+            launch: launch.clone(),
+            permission_mode: self.record.permission_mode.clone().unwrap_or_default(),
+            starter_limits: Limits::of(std::process::id() as i32),
+        };
+        if let Err(error) = RestartFiles::of(&self.paths, &self.id).save_restart(&restart) {
+            tracing::warn!("[{}] {error}", self.id);
+        }
+    }
+
+    pub fn shell(&self) -> Shell {
         let binding = &self.plan.binding;
+        let mut env = self
+            .description
+            .shell_environment
+            .clone()
+            .unwrap_or_else(|| binding.env.clone());
+        binding.kind.adapter().remove_session_variables(&mut env);
+        if let Some(pane) = &self.pane {
+            pane.handle()
+                .renew_environment(&mut env, &pane_environment());
+        }
+        Shell {
+            program: respawn::shell(binding),
+            folder: env
+                .get("PWD")
+                .map_or_else(|| binding.cwd.clone(), PathBuf::from),
+            env,
+            is_login: self.description.is_login_shell,
+            files: self.paths.shells().join(self.id.as_str()),
+        }
+    }
+
+    fn plan_launch(&self) -> Result<Launch, String> {
+        let binding = &self.binding_to_launch()?;
         binding.check_starter(Privileges::own())?;
         let mut launch = binding
             .kind
@@ -209,6 +298,10 @@ impl Starter {
         if let Some(program) = &self.unwrapped_program {
             launch.program.clone_from(program);
         }
+        // A wrapper's own `nice` would add to ours at each restart. The watchdog makes up any shortfall.
+        if !binding.kind.adapter().is_own_program(&launch.program) {
+            launch.limits.nice = None;
+        }
         self.apply_pane_environment(&mut launch);
         Ok(launch)
     }
@@ -217,7 +310,7 @@ impl Starter {
     /// agent needs them too.
     fn apply_pane_environment(&self, launch: &mut Launch) {
         let binding = &self.plan.binding;
-        let pane_env = own_environment();
+        let pane_env = pane_environment();
         if binding.borrowed_env {
             // A login shell's environment lacks what a terminal sets, such as `TERM`.
             let mut env = pane_env.clone();
@@ -228,7 +321,12 @@ impl Starter {
         if let Some(pane) = &self.pane {
             pane.handle().renew_environment(&mut launch.env, &pane_env);
         }
-        binding.kind.adapter().adapt_to_pane(launch, binding);
+        // A new SSH login has a new socket for its keys, and the multiplexer knows the latest.
+        if let (Some(old), Some(new)) = (launch.env.get_mut(SSH_SOCKET), pane_env.get(SSH_SOCKET))
+            && !Path::new(old).exists()
+        {
+            old.clone_from(new);
+        }
     }
 
     /// Commits to deliver, unless an abort came first. Returns the prompt if the agent is to start
@@ -289,4 +387,25 @@ impl Starter {
         )
         .await
     }
+}
+
+/// The variables that the multiplexer has given to the pane's new process.
+fn pane_environment() -> Environment {
+    let mut env = own_environment();
+    env.remove(LAUNCHER_VARIABLE);
+    env
+}
+
+/// A signal alone would not do, since the worker's own supervisor starts it again. Returns true if
+/// the worker had to be killed.
+async fn stop_worker(worker: &Worker, binding: &Binding) -> bool {
+    if let Some(program) = worker.process.program() {
+        let mut command = tokio::process::Command::new(program);
+        command
+            .args(&worker.stop_args)
+            .env_clear()
+            .envs(os_text::decode_environment(&binding.env));
+        let _ = tokio::time::timeout(STOP_LIMIT, command.kill_on_drop(true).output()).await;
+    }
+    worker.process.stop().await
 }

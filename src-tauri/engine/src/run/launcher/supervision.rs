@@ -13,8 +13,9 @@ use selfcycle_system::process::ProcessId;
 use super::comparison::{self, Widened};
 use super::crashed::{self, CrashedAgent};
 use super::start::{self, Starter};
-use super::{respawn, terminal};
+use super::terminal;
 use crate::Result;
+use selfcycle_agent::exit_note::{self, EndedBy};
 
 /// A multiplexer takes some milliseconds to draw what we print.
 const SHOWN_WITHIN: Duration = Duration::from_millis(500);
@@ -42,16 +43,21 @@ pub async fn supervise(starter: Starter) -> Result<()> {
         starter,
         crashed: None,
     };
-    loop {
+    let outcome = loop {
         match supervisor.run_agent().await {
             Ok(Next::StartAgain) => {}
-            Ok(Next::Leave) => return Ok(()),
-            outcome => {
-                supervisor.offer_resume();
-                return outcome.map(drop);
-            }
+            outcome => break outcome,
         }
+    };
+    if !supervisor.starter.terminal.is_gone()
+        && let Err(error) = supervisor.starter.shell().prepare(false)
+    {
+        tracing::warn!("the pane's shell will lack its old variables: {error}");
     }
+    if !matches!(outcome, Ok(Next::Leave)) {
+        supervisor.offer_resume();
+    }
+    outcome.map(drop)
 }
 
 impl Supervisor {
@@ -97,10 +103,20 @@ impl Supervisor {
     }
 
     fn wait_for_exit(&self, child: ProcessId) -> Result<ExitStatus> {
-        let binding = &self.starter.plan.binding;
-        self.starter
+        let status = self
+            .starter
             .terminal
-            .wait_for_exit(child, &respawn::shell(binding), &binding.cwd)
+            .wait_for_exit(child, &self.starter.shell())?;
+        if is_deliberate(status) {
+            // An agent whose terminal has gone exits cleanly too.
+            let ended_by = if status.success() && !self.starter.terminal.is_gone() {
+                EndedBy::Person
+            } else {
+                EndedBy::Signal
+            };
+            exit_note::write(&self.starter.plan.binding.env, child.pid, ended_by);
+        }
+        Ok(status)
     }
 
     /// Stops an agent that has more power than the old agent had. If its wrapper is to blame, it
@@ -209,18 +225,22 @@ impl Supervisor {
     }
 
     fn offer_resume(self) {
-        let Starter { plan, record, .. } = self.starter;
+        let binding = self
+            .starter
+            .binding_to_launch()
+            .unwrap_or(self.starter.plan.binding);
+        let record = self.starter.record;
         match self.crashed {
             // The plan's binding has the flags whole, which a remembered binding may not.
             Some(crashed) => {
                 let binding = Binding {
                     process: None,
                     session_id: crashed.binding.session_id,
-                    ..plan.binding
+                    ..binding
                 };
                 crashed::offer_resume(&binding, crashed.permission_mode.as_deref());
             }
-            None => crashed::offer_resume(&plan.binding, record.permission_mode.as_deref()),
+            None => crashed::offer_resume(&binding, record.permission_mode.as_deref()),
         }
     }
 }

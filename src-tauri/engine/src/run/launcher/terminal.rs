@@ -5,7 +5,7 @@
 
 use std::io::{self, PipeReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
@@ -17,6 +17,9 @@ use selfcycle_system::Doing;
 use selfcycle_system::process::ProcessId;
 use selfcycle_system::shell::shell_words;
 
+use selfcycle_agent::surroundings::LAUNCHER_VARIABLE;
+
+use super::shell::Shell;
 use crate::Result;
 
 const KEYBOARD_SIGNALS: [i32; 5] = [
@@ -90,12 +93,7 @@ impl Terminal {
 
     /// Waits for the agent to exit. If the agent is suspended, runs a shell, and resumes the agent
     /// when that shell exits.
-    pub fn wait_for_exit(
-        &self,
-        agent: ProcessId,
-        shell: &Path,
-        folder: &Path,
-    ) -> Result<ExitStatus> {
+    pub fn wait_for_exit(&self, agent: ProcessId, shell: &Shell) -> Result<ExitStatus> {
         let waiting = || "wait for the agent".into();
         let group = Pid::from_raw(agent.pid)
             .ok_or(io::ErrorKind::NotFound)
@@ -107,9 +105,13 @@ impl Terminal {
             }
             let agent_modes = termios::tcgetattr(stdin()).ok();
             self.restore(self.modes.as_ref());
-            say("the agent is suspended. Type `exit` to leave this shell and go back to it.");
-            let mut command = Command::new(shell);
-            command.arg("-i").current_dir(folder);
+            say("the agent is suspended. Type `fg` or `exit` to go back to it.");
+            let mut command = Command::new("/bin/sh");
+            command.env_remove(LAUNCHER_VARIABLE);
+            match shell.prepare(true) {
+                Ok(start_file) => command.arg(start_file),
+                Err(_) => command.arg("-i"),
+            };
             if let Ok(shell) = self.spawn_in_foreground(command) {
                 while self
                     .wait(shell)

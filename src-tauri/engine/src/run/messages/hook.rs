@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use selfcycle_agent::checkpoint::{self, Ledger, RECENT_BYTES};
+use selfcycle_agent::checkpoint::{self, Ledger};
 use selfcycle_agent::tag::TAG_START;
 use selfcycle_agent::{AgentKind, HookAnswer, Record, Stop, Transcript};
 use selfcycle_cycle::{CycleState, Phase, Time};
@@ -16,6 +16,9 @@ use selfcycle_system::{Doing, clock, log, pause_point};
 
 use crate::Result;
 use crate::run::{prompt_text, runtime};
+
+/// How far back we look for a prompt that came after a message was left.
+const RECENT_BYTES: u64 = 1024 * 1024;
 
 /// Never fails: an error of ours is logged, and the agent stops as it would have without us.
 pub fn main(kind: AgentKind) {
@@ -107,10 +110,7 @@ async fn is_pausing(journal: &Journal, stop: &Stop) -> Result<bool> {
         return Ok(true);
     }
     let is_resuming = acting.iter().any(|cycle| cycle.progress.resumes);
-    Ok(!is_resuming
-        && Ledger::of_transcript(&*stop.transcript, RECENT_BYTES)
-            .resting_on()
-            .is_some())
+    Ok(!is_resuming && Ledger::resting_point(&*stop.transcript).is_some())
 }
 
 /// The changes that one turn's end makes to a chain. They are written in one transaction.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use selfcycle_agent::Loss;
 use selfcycle_cycle::{AgentId, CycleMode, Rule, Wait};
 use selfcycle_store::OutdatedCause;
 use selfcycle_store::journal::{Cycle, Member, PassedOver, Sweep, SweepKind};
@@ -24,6 +25,8 @@ pub struct SweepRequest {
     /// For a refresh: only the agents that need a restart.
     pub outdated: bool,
     pub pick: Pick,
+    /// For a refresh or a restore: the names of the losses that the person accepts.
+    pub accepted_losses: Vec<String>,
 }
 
 impl SweepRequest {
@@ -33,6 +36,7 @@ impl SweepRequest {
             prompt: None,
             outdated: false,
             pick: Pick::All,
+            accepted_losses: Vec::new(),
         }
     }
 
@@ -86,6 +90,8 @@ pub struct Choice {
     pub name: String,
     pub verdict: Verdict,
     pub why: String,
+    /// What a person would have to accept for a refused agent to go.
+    pub losses: Vec<Loss>,
     /// This agent is the one that asks for the sweep, so it goes last.
     #[serde(rename = "drives")]
     pub is_caller: bool,
@@ -103,6 +109,8 @@ pub struct Situation<'a> {
     pub caller: Option<ProcessId>,
     /// The rule that asks for the sweep.
     pub rule: Option<Rule>,
+    /// Why a lost agent cannot come back. Finding out takes a login shell.
+    pub obstacle_to_restore: &'a (dyn Fn(&LostAgent) -> Option<Refusal> + Sync),
 }
 
 pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<Choice>, Refusal> {
@@ -128,7 +136,7 @@ pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<C
         let picked = one_for_each_conversation(pick_lost(snapshot, &request.pick)?);
         return Ok(picked
             .into_iter()
-            .map(|lost| choice_for_lost(lost, snapshot))
+            .map(|lost| choice_for_lost(lost, snapshot, (situation.obstacle_to_restore)(lost)))
             .collect());
     }
     let picked = pick_live(snapshot, &request.pick)?;
@@ -206,6 +214,7 @@ fn purpose(
     request: &SweepRequest,
 ) -> Result<String, &'static str> {
     match request.kind {
+        _ if agent.teammate => Err("it is a teammate, which its lead starts and ends"),
         SweepKind::Refresh if !summary.outdated.is_empty() => Ok(summary.outdated.join("; ")),
         SweepKind::Refresh if request.outdated => Err("it is up to date"),
         SweepKind::Refresh | SweepKind::Restore => {
@@ -223,8 +232,8 @@ fn purpose(
     }
 }
 
-fn obstacle(entry: &PaneEntry, kind: SweepKind) -> Option<String> {
-    if kind != SweepKind::Refresh {
+fn obstacle(entry: &PaneEntry, request: &SweepRequest) -> Option<String> {
+    if request.kind != SweepKind::Refresh {
         return entry.unusable.clone();
     }
     let broken = OutdatedCause::BrokenProgram;
@@ -232,6 +241,10 @@ fn obstacle(entry: &PaneEntry, kind: SweepKind) -> Option<String> {
         return Some(format!(
             "{broken}; `selfcycle refresh --dry-run` on its pane says why"
         ));
+    }
+    let is_accepted = |loss: &Loss| request.accepted_losses.contains(&loss.name);
+    if !entry.losses.is_empty() && entry.losses.iter().all(is_accepted) {
+        return None;
     }
     entry.summary.refusal.clone()
 }
@@ -260,10 +273,7 @@ fn choice_for_live(
         .open_cycles
         .iter()
         .any(|cycle| cycle.address == pane.address && cycle.spec.mode == mode);
-    let (verdict, why) = match (
-        purpose(summary, agent, request),
-        obstacle(entry, request.kind),
-    ) {
+    let (verdict, why) = match (purpose(summary, agent, request), obstacle(entry, request)) {
         (Err(why), _) => (Verdict::Skipped, why.into()),
         (Ok(_), _) if has_such_a_cycle => {
             (Verdict::Skipped, format!("a {mode} is under way already"))
@@ -303,15 +313,24 @@ fn choice_for_live(
         name,
         verdict,
         why: why + timing,
+        losses: if verdict == Verdict::Refused && request.kind == SweepKind::Refresh {
+            entry.losses.clone()
+        } else {
+            Vec::new()
+        },
         is_caller,
         member: is_member.then_some(member),
     })
 }
 
-fn choice_for_lost(lost: &LostAgent, snapshot: &FleetSnapshot) -> Choice {
+fn choice_for_lost(
+    lost: &LostAgent,
+    snapshot: &FleetSnapshot,
+    obstacle: Option<Refusal>,
+) -> Choice {
     let session_id = &lost.record.binding.session_id;
     let pane = snapshot.free_pane_of(lost);
-    let obstacle = lost.obstacle();
+
     let (verdict, why) = match (&obstacle, pane) {
         (Some(refusal), _) => (Verdict::Refused, refusal.message.clone()),
         (None, Some(_)) => (
@@ -331,7 +350,9 @@ fn choice_for_lost(lost: &LostAgent, snapshot: &FleetSnapshot) -> Choice {
         why: format!("it {}", lost.cause),
         outdated: Vec::new(),
         is_caller: false,
-        passed_over: obstacle.map(|refusal| PassedOver::failed(&refusal.message)),
+        passed_over: obstacle
+            .as_ref()
+            .map(|refusal| PassedOver::failed(&refusal.message)),
     };
     Choice {
         id: session_id.to_string(),
@@ -340,6 +361,7 @@ fn choice_for_lost(lost: &LostAgent, snapshot: &FleetSnapshot) -> Choice {
         name: member.name.clone(),
         verdict,
         why,
+        losses: obstacle.map(|refusal| refusal.losses).unwrap_or_default(),
         is_caller: false,
         member: Some(member),
     }
@@ -366,6 +388,7 @@ mod tests {
             snapshot,
             open_cycles: &[],
             open_sweeps: &[],
+            obstacle_to_restore: &LostAgent::obstacle,
             caller: None,
             rule: None,
         }

@@ -17,8 +17,9 @@ use ts_rs::TS;
 
 use self::choice::Situation;
 use super::spawner::{Job, Spawner};
-use super::{prompt_text, recovery};
+use super::{arm, prompt_text, recovery};
 use crate::Result;
+use crate::fleet::restoring;
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::target;
 use crate::refusal::RefusalKind;
@@ -46,7 +47,11 @@ pub(crate) async fn preview(
     request: &SweepRequest,
     rule: Option<Rule>,
 ) -> Result<Vec<Choice>> {
+    arm::require_person(&request.accepted_losses)?;
     let situation = Situation {
+        obstacle_to_restore: &|lost| {
+            restoring::prepare(&lost.record, &request.accepted_losses).err()
+        },
         snapshot: &FleetSnapshot::take(store).await,
         open_cycles: &store.journal.open_cycles().await?,
         open_sweeps: &store.journal.open_sweeps().await?,
@@ -96,7 +101,9 @@ pub(crate) async fn start(
         .ok_or_else(|| RefusalKind::AlreadyRunning.because("that id is taken; try again"))?;
     let plan = SweepPlan {
         secrets: Redactor::default().known_in(prompt.as_deref().unwrap_or_default()),
-        prompt,
+        // As it was given, so that each cycle can say what was taken out.
+        prompt: prompt.and(request.prompt.clone()),
+        accepted_losses: request.accepted_losses.clone(),
         config: config.clone(),
         credentials: mux::credentials(),
     };

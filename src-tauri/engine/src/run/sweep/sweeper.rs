@@ -4,9 +4,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{CycleState, SweepId};
+use selfcycle_cycle::{CycleState, SweepId, Time};
 use selfcycle_mux as mux;
-use selfcycle_mux::Address;
+use selfcycle_mux::{Address, FormerPlace};
 use selfcycle_store::journal::{Cycle, Level, Member, NewEvent, PassedOver, Sweep, SweepKind};
 use selfcycle_store::locks::Role;
 use selfcycle_store::{RememberedAgent, Store, SweepPlan};
@@ -16,10 +16,10 @@ use selfcycle_system::redact::Redactor;
 use selfcycle_system::{Doing, clock, detach, lock, log, pause_point};
 
 use super::schedule::{self, NextStep};
-use crate::fleet::{readiness, remembering, target};
+use crate::fleet::{restoring, target};
 use crate::refusal::RefusalKind;
 use crate::run::arm::{self, ArmRequest, Origin};
-use crate::run::spawner::Program;
+use crate::run::spawner::{self, Program};
 use crate::run::sweep_report::SweepSummary;
 use crate::run::{control, pane_notice, recovery, runtime};
 use crate::{Error, Result};
@@ -40,15 +40,19 @@ pub fn main(state: PathBuf, id: &SweepId) -> Result<()> {
         if let Some(plan) = &plan {
             mux::adopt_credentials(&plan.credentials);
         }
-        let sweeper = Sweeper {
+        let program = Program::own()?;
+        let guard = program.guard(&store.paths);
+        let outcome = Sweeper {
             store,
-            program: Program::own()?,
+            program,
             plan,
-        };
-        sweeper
-            .run(id)
-            .await
-            .inspect_err(|error| tracing::error!("the sweeper of {id} stopped: {error}"))
+            started: Instant::now(),
+            started_at: clock::now(),
+        }
+        .run(id)
+        .await;
+        spawner::dismiss(guard);
+        outcome.inspect_err(|error| tracing::error!("the sweeper of {id} stopped: {error}"))
     })
 }
 
@@ -57,6 +61,8 @@ struct Sweeper {
     program: Program,
     /// `None` if the plan's file has gone. The sweep then arms nothing more.
     plan: Option<SweepPlan>,
+    started: Instant,
+    started_at: Time,
 }
 
 impl Sweeper {
@@ -106,7 +112,9 @@ impl Sweeper {
     async fn arm_or_pass_over(&self, sweep: &mut Sweep, index: usize) -> Result<()> {
         // The caller goes last, and so may have to wait for a whole hold before its own hold
         // begins.
-        let has_expired = clock::now().since(sweep.armed_at) >= self.config().limits().hold * 2;
+        // `Instant` stands still while the computer sleeps.
+        let age = self.started_at.since(sweep.armed_at) + self.started.elapsed();
+        let has_expired = age >= self.config().limits().hold * 2;
         let passed_over = match &self.plan {
             Some(plan) if !has_expired => match self.arm_member(sweep, index, plan).await {
                 Ok(None) => return Ok(()),
@@ -143,7 +151,8 @@ impl Sweeper {
                 return Ok(Some(PassedOver::not_needed("it is open already")));
             };
             if sweep.members[index].pane.is_none() {
-                self.open_pane(sweep, index, &record).await?;
+                self.open_pane(sweep, index, &record, &plan.accepted_losses)
+                    .await?;
             }
         }
         let member = &sweep.members[index];
@@ -152,6 +161,7 @@ impl Sweeper {
             ArmRequest::new(sweep.kind.mode(), address.as_ref().map(Address::full_name));
         request.agent.clone_from(&member.agent);
         request.prompt.clone_from(&plan.prompt);
+        request.accepted_losses.clone_from(&plan.accepted_losses);
         if sweep.kind == SweepKind::Continue {
             let agent = target::find(request.pane.as_deref()).await?.agent;
             if agent.is_some_and(|agent| agent.stopped_on().is_none()) {
@@ -187,16 +197,16 @@ impl Sweeper {
         sweep: &mut Sweep,
         index: usize,
         record: &RememberedAgent,
+        accepted_losses: &[String],
     ) -> Result<()> {
         // These checks come first, so that a refusal leaves no empty pane behind.
-        let login = readiness::login_environment()?;
-        remembering::check_restorable(record, login.clone())?;
-        let workspace = record.workspace.as_deref().unwrap_or("restored");
-        let opened = record
-            .address
-            .handle()
-            .open_another(workspace, &record.binding.cwd, &login)
-            .await;
+        let login = restoring::prepare(record, accepted_losses)?.login;
+        let place = FormerPlace {
+            workspace: record.workspace.as_deref().unwrap_or("restored"),
+            place: &record.place,
+            folder: &record.binding.cwd,
+        };
+        let opened = record.address.handle().open_another(&place, &login).await;
         let address = opened.map_err(|error| {
             RefusalKind::MultiplexerUnreachable
                 .because(format!("no pane could be opened for it: {error}"))

@@ -49,8 +49,10 @@ impl TypedText {
             &self.comparable
         };
         let is_blank = rows.iter().all(|row| row.trim().is_empty());
-        let shows_all = if scrolled {
-            !is_blank && expected.ends_with(&shown)
+        let shows_all = if scrolled && is_blank {
+            has_more_to_enter && self.ends_in_blank_rows(entered, rows.len())
+        } else if scrolled {
+            expected.ends_with(&shown)
         } else {
             expected == shown
         };
@@ -70,6 +72,16 @@ impl TypedText {
         }
     }
 
+    /// Whether the first `entered` pieces end in enough blank lines to fill the box.
+    fn ends_in_blank_rows(&self, entered: usize, rows: usize) -> bool {
+        let text = self.pieces[..entered].concat();
+        text.split('\n')
+            .rev()
+            .take_while(|line| line.trim().is_empty())
+            .count()
+            >= rows
+    }
+
     /// Whether the rows have a symbol, such as an emoji, that our text lacks. The main comparison
     /// ignores symbols.
     fn has_foreign_symbol(&self, rows: &[String]) -> bool {
@@ -84,6 +96,20 @@ impl TypedText {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_box_that_our_blank_lines_have_filled_has_caught_up() {
+        let typed_text = TypedText::new(["one\n\n", "\n\n", "two "].map(String::from).into());
+        let blank = vec![String::new(); 3];
+        assert_eq!(
+            typed_text.judge(&blank, true, 1),
+            ScreenState::Ours(Typed::Behind)
+        );
+        assert_eq!(
+            typed_text.judge(&blank, true, 2),
+            ScreenState::Ours(Typed::CaughtUp)
+        );
+    }
 
     #[test]
     fn any_character_of_a_person_makes_it_their_draft() {

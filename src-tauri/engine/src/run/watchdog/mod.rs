@@ -5,6 +5,7 @@ mod narration;
 mod observer;
 mod preparation;
 mod status_line;
+mod users_check;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -14,16 +15,17 @@ use selfcycle_cycle::{
     Action, CommitState, CycleId, CycleState, Decision, Machine, PaneView, Time, When,
 };
 use selfcycle_mux as mux;
-use selfcycle_mux::{Key, MuxError};
+use selfcycle_mux::{Key, MuxError, Stroke};
 use selfcycle_store::journal::{Cycle, CycleUpdate, Level, NewEvent};
-use selfcycle_store::{Plan, Store};
+use selfcycle_store::{Plan, RestartFiles, Store};
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::login;
+use selfcycle_system::shell::shell_words;
 use selfcycle_system::{Doing, clock, detach, log, pause_point};
 
 use self::observer::{DetailedObservation, Observer};
 use self::status_line::StatusLine;
-use super::spawner::Program;
+use super::spawner::{self, Program};
 use super::{history, launcher, pane_notice, retirement, runtime, sweep_slots};
 use crate::fleet::remembering;
 use crate::{Error, Result};
@@ -37,8 +39,10 @@ pub fn main(state: PathBuf, id: &CycleId, is_replacement: bool) -> Result<()> {
     let owner_lock = detach::inherit_lock().doing(|| "take over the cycle's lock".into())?;
     let program = Program::own()?;
     log::record_panics(format!("[{id}] the watchdog"));
-    runtime()?.block_on(async {
-        let store = Store::open(Paths::with_state(state)?).await?;
+    let paths = Paths::with_state(state)?;
+    let guard = program.guard(&paths);
+    let outcome = runtime()?.block_on(async {
+        let store = Store::open(paths).await?;
         let watched = match watch(&store, &program, id, is_replacement).await {
             // A replacement would fail on the same file.
             Err(error @ Error::Io { .. }) => {
@@ -51,7 +55,9 @@ pub fn main(state: PathBuf, id: &CycleId, is_replacement: bool) -> Result<()> {
         drop(owner_lock);
         status_line::clear(&history::require_cycle(&store.journal, id).await?).await;
         Ok(())
-    })
+    });
+    spawner::dismiss(guard);
+    outcome
 }
 
 async fn watch(store: &Store, program: &Program, id: &CycleId, is_replacement: bool) -> Result<()> {
@@ -253,8 +259,6 @@ impl Watchdog<'_> {
             | Action::Type(_)
             | Action::Submit
             | Action::Erase
-            | Action::Mark
-            | Action::Unmark
             | Action::Stop => true,
             Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => {
                 false
@@ -349,38 +353,49 @@ impl Watchdog<'_> {
                     .commit_to_deliver(&cycle.id, None)
                     .await?;
             }
-            Action::Respawn => sent = self.respawn(cycle).await?,
+            Action::Respawn => sent = self.respawn(cycle, seen).await?,
             Action::Stop => {
                 if let Some(agent) = seen.agent {
                     agent.stop().await;
                 }
             }
             Action::Select => sent = pane.press(seen.selection_key.unwrap_or(Key::Down), 1).await,
-            Action::Confirm | Action::Submit => sent = pane.press(adapter.submit_key(), 1).await,
+            Action::Confirm => sent = pane.press(Key::Enter, 1).await,
+            Action::Submit => {
+                let attempt = usize::from(progress.enters.saturating_sub(1));
+                let keys = adapter.submit_keys(&self.observer.plan.binding, attempt);
+                sent = pane
+                    .enter(&keys.into_iter().map(Stroke::Key).collect::<Vec<_>>())
+                    .await
+            }
             Action::Type(piece) => {
                 sent = pane
                     .enter(&self.observer.strokes(cycle, progress, &seen.screen, piece))
                     .await
             }
-            // Typed and not pasted, because vim's normal mode would take a paste and then ignore
-            // the backspace.
-            Action::Mark => {
-                sent = pane
-                    .type_text(&adapter.profile().probe_mark.to_string())
-                    .await
-            }
-            Action::Unmark => sent = pane.press(Key::Backspace, 1).await,
             Action::Erase => {
-                sent = pane
-                    .press(adapter.erase_row_key(), seen.box_rows.len())
-                    .await
+                let (key, times) = adapter.erase_key(&self.observer.plan.binding, &seen.box_rows);
+                sent = pane.press(key, times).await
             }
             Action::End => {}
         }
         Ok(sent)
     }
 
-    async fn respawn(&self, cycle: &Cycle) -> Result<Result<(), MuxError>> {
+    async fn respawn(
+        &self,
+        cycle: &Cycle,
+        seen: &DetailedObservation,
+    ) -> Result<Result<(), MuxError>> {
+        let plan = &self.observer.plan;
+        let adapter = plan.binding.kind.adapter();
+        let mode = plan
+            .permission_mode
+            .clone()
+            .unwrap_or_else(|| adapter.mode_after_stop(&plan.binding, &seen.seen_permission_mode));
+        let resume_command = shell_words(adapter.resume_command(&plan.binding, Some(&mode)));
+        // The launcher can do without the file.
+        let _ = RestartFiles::of(&self.store.paths, &cycle.id).save_resume_command(&resume_command);
         let command = launcher::command(
             &self.program.path(),
             &self.store.paths,

@@ -45,10 +45,9 @@ pub fn events<'a>(
                 .excerpt(&seen.box_rows.join("\n")),
         );
     }
-    if decision.action == Action::Mark {
-        events.push(
-            event(Level::Info, "the input box before our mark").excerpt(&seen.box_rows.join("\n")),
-        );
+    if decision.action == Action::Respawn && !after.progress.would_end.is_empty() {
+        let work = after.progress.would_end.join(", and ");
+        events.push(event(Level::Info, &format!("the restart ends {work}")));
     }
     if decision.action == Action::Respawn
         && matches!(seen.observation.pane, PaneView::Vacant { .. })
@@ -153,6 +152,7 @@ fn describe_agent(agent: &AgentView) -> Vec<String> {
         ScreenState::Unsure(_) => "a draft or a suggestion in the box",
         ScreenState::Ours(_) => "our text in the box",
         ScreenState::Question(_) | ScreenState::Dialog(_) => "a dialog on screen",
+        ScreenState::OtherView(_) => "another view on screen",
         ScreenState::Unreadable => "no box on screen",
     };
     facts.push(screen.into());

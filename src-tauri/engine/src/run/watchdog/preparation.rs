@@ -1,36 +1,28 @@
 //! The last checks before the agent is stopped. They run as a task, so that the watchdog can still
 //! see an abort.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
 use selfcycle_agent as agent;
-use selfcycle_agent::Launch;
+use selfcycle_agent::{Description, Launch};
 use selfcycle_cycle::{FallbackReason, Preparation, Time};
-use selfcycle_store::Plan;
+use selfcycle_store::{Plan, RestartFiles};
 use selfcycle_system::clock;
-use selfcycle_system::process::{self, Privileges};
+use selfcycle_system::process::{self, Privileges, ProcessId, ProcessTable};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
+use super::users_check;
 use crate::fleet::readiness;
+use crate::refusal::Refusal;
 
 /// Arming has just run the agent's program. Only a cycle that has held for longer than this runs it
 /// again.
 const PROBE_VALID_FOR: Duration = Duration::from_secs(2);
 /// How much of the end of a failed check's output the agent is sent.
 const OUTPUT_BYTES: usize = 4000;
-/// How much output is redacted before it is cut down. The line that marks a secret can be far above
-/// the secret's end.
-const REDACTED_BYTES: u64 = 64 * 1024;
-/// The check reaches the shell in this variable, because every user can read a process's arguments.
-const CHECK_VARIABLE: &str = "SELFCYCLE_CHECK";
 
 pub struct Checks {
     pub plan: Plan,
@@ -38,8 +30,9 @@ pub struct Checks {
     pub root: Option<i32>,
     /// The `selfcycle` program, which the respawn will run as the launcher.
     pub own_program: PathBuf,
-    /// An owner-only folder for the output of the user's check.
-    pub folder: PathBuf,
+    pub files: RestartFiles,
+    /// The permission mode that the screen last showed.
+    pub permission_mode: Option<String>,
 }
 
 /// One run of the checks. Dropping this kills the user's check.
@@ -98,20 +91,77 @@ impl Checks {
         }
         // After the user's check, which may have built or installed the program.
         self.check_program().await.map_err(cannot_restart)?;
-        self.check_conversation().await.map_err(cannot_restart)?;
-        if which::which(&self.own_program).is_err() {
-            return Err(cannot_restart(format!(
-                "our own program {} is gone",
-                self.own_program.display()
-            )));
+        self.check_own_program().await.map_err(cannot_restart)?;
+        let description = self.describe().await.map_err(cannot_restart)?;
+        self.files
+            .save_description(&description)
+            .map_err(|error| cannot_restart(error.to_string()))
+    }
+
+    /// The respawn stops the agent first, and only then runs our program as the launcher.
+    async fn check_own_program(&self) -> Result<(), String> {
+        let program = &self.own_program;
+        if ProcessId::of(std::process::id() as i32)
+            .is_some_and(|own| process::is_running(own, program))
+        {
+            return Ok(());
         }
-        Ok(())
+        if !program.exists() {
+            return Err(format!("our own program {} is gone", program.display()));
+        }
+        let ran = tokio::process::Command::new(program)
+            .arg("--version")
+            .kill_on_drop(true)
+            .output()
+            .await;
+        if ran.is_ok_and(|output| output.status.success() && !output.stdout.is_empty()) {
+            return Ok(());
+        }
+        Err(format!(
+            "our own program {} does not start, as in the middle of an upgrade",
+            program.display()
+        ))
+    }
+
+    /// Fails unless a new process would find the whole conversation, would be alone with it, and would
+    /// lose nothing that a person has not accepted.
+    async fn describe(&self) -> Result<Description, String> {
+        let Plan {
+            binding,
+            accepted_losses,
+            ..
+        } = &self.plan;
+        let Some(process) = binding.process else {
+            let description = Description {
+                accepted_losses: accepted_losses.clone(),
+                ..Description::of_binding(binding)
+            };
+            return binding.open_elsewhere().map_or(Ok(description), Err);
+        };
+        let agent = match process.process().as_ref().and_then(agent::recognise) {
+            Some(agent) => readiness::once_saved(agent).await,
+            None => None,
+        };
+        let Some(agent) = agent else {
+            return Ok(Description::of_binding(binding));
+        };
+        if readiness::has_unsaved_prompt(&agent) {
+            return Err(readiness::NOT_ON_DISK.into());
+        }
+        let adapter = agent.kind.adapter();
+        adapter.unreadable(&agent).map_or(Ok(()), Err)?;
+        let launch = adapter.launch(binding, self.permission_mode.as_deref())?;
+        let mut description = Description::take(&ProcessTable::read(), binding, &launch);
+        let losses = readiness::losses(&agent, &description.helpers);
+        description.accepted_losses =
+            Refusal::unless_accepted(losses, accepted_losses).map_err(|refusal| refusal.message)?;
+        Ok(description)
     }
 
     async fn run_users_check(&self, check: &str, launch: &Launch) -> Result<(), FallbackReason> {
-        let (how, output) = match run_in_shell(check, launch, &self.folder).await {
-            Ok((status, _)) if status.success() => return Ok(()),
-            Ok((status, output)) => (status.to_string(), output),
+        let (how, output) = match users_check::run(check, launch).await {
+            Ok(None) => return Ok(()),
+            Ok(Some(failure)) => (failure.how, failure.output),
             Err(error) => (error.to_string(), String::new()),
         };
         let redactor = self.plan.redactor();
@@ -141,76 +191,8 @@ impl Checks {
         }
         launch.probe().await.map(drop)
     }
-
-    /// Checks that a new process would find the whole conversation, and would be alone with it.
-    async fn check_conversation(&self) -> Result<(), String> {
-        let binding = &self.plan.binding;
-        let Some(process) = binding.process else {
-            return binding.open_elsewhere().map_or(Ok(()), Err);
-        };
-        let Some(agent) = process.process().as_ref().and_then(agent::recognise) else {
-            return Ok(());
-        };
-        let Some(agent) = readiness::once_saved(agent).await else {
-            return Ok(());
-        };
-        if readiness::has_unsaved_prompt(&agent) {
-            return Err(readiness::NOT_ON_DISK.into());
-        }
-        agent.kind.adapter().unreadable(&agent).map_or(Ok(()), Err)
-    }
-}
-
-/// Runs the command in the agent's folder and environment. Returns its status and the end of its
-/// output.
-async fn run_in_shell(
-    script: &str,
-    launch: &Launch,
-    folder: &Path,
-) -> io::Result<(ExitStatus, String)> {
-    // A file and not a pipe. A server that the check leaves running would hold a pipe open.
-    let mut output = tempfile::tempfile_in(folder)?;
-    let mut command = launch.command("/bin/sh");
-    command
-        .env(CHECK_VARIABLE, script)
-        .arg("-c")
-        .arg(format!(r#"eval "${CHECK_VARIABLE}""#));
-    command.process_group(0).stdin(Stdio::null());
-    command
-        .stdout(output.try_clone()?)
-        .stderr(output.try_clone()?);
-    let mut child = tokio::process::Command::from(command).spawn()?;
-    let mut kill_guard = KillGroupOnDrop(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
-    let status = child.wait().await?;
-    kill_guard.0 = None;
-    Ok((status, read_end(&mut output)?))
-}
-
-fn read_end(file: &mut File) -> io::Result<String> {
-    let start = file.metadata()?.len().saturating_sub(REDACTED_BYTES);
-    file.seek(SeekFrom::Start(start))?;
-    let mut bytes = Vec::new();
-    file.take(REDACTED_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    if start == 0 {
-        return Ok(text.into());
-    }
-    // The first word may be the second half of a secret, which the redactor would not recognise.
-    Ok(text
-        .trim_start_matches(|character: char| !character.is_whitespace())
-        .into())
 }
 
 fn last_bytes(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES))..]
-}
-
-struct KillGroupOnDrop(Option<Pid>);
-
-impl Drop for KillGroupOnDrop {
-    fn drop(&mut self) {
-        if let Some(group) = self.0 {
-            let _ = rustix::process::kill_process_group(group, Signal::KILL);
-        }
-    }
 }

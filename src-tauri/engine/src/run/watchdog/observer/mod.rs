@@ -1,5 +1,6 @@
 //! Turning the journal, the pane, the process table and the transcript into one observation.
 
+mod comparison;
 mod pane;
 mod waiting;
 
@@ -8,23 +9,27 @@ use std::time::{Duration, Instant};
 
 use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
 use selfcycle_cycle::{
-    CycleId, LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress, Proof,
-    ScreenState, Step, Time, Typed, When,
+    Activity, CycleId, LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress,
+    Proof, ScreenState, Step, Time, Typed, When, Work,
 };
 use selfcycle_mux::{Capture, Key, MuxError, Screen, Stroke};
 use selfcycle_store::journal::Cycle;
-use selfcycle_store::{Plan, Store, locks};
+use selfcycle_store::{Plan, RestartFiles, Store, locks};
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::wake::Wake;
 
+use self::comparison::NewAgent;
 use super::input_box::TypedText;
 use super::preparation::{Checks, RunningChecks};
 use crate::Result;
 use crate::run::proof::Prover;
 use crate::run::spawner::Program;
 use crate::run::{order, prompt_text, recovery};
+
+/// A pause that went ahead of a holding cycle is among this many of the agent's newest cycles.
+const CYCLES_CONSULTED: u32 = 20;
 
 pub struct Observer<'a> {
     store: &'a Store,
@@ -41,6 +46,7 @@ pub struct Observer<'a> {
     typed_text: Option<TypedText>,
     last_screen: Screen,
     last_root: Option<i32>,
+    last_permission_mode: Option<String>,
     /// Set once the cycle has followed the agent to another process or conversation.
     new_binding: Option<BindingSummary>,
     /// We have watched the agent without a gap, so a change of conversation is the agent's own
@@ -49,6 +55,8 @@ pub struct Observer<'a> {
     /// The new process that has been compared with the old agent. Comparing again at each key would
     /// be slow.
     found_no_wider: Option<ProcessId>,
+    /// The latest new agent that has reported its conversation.
+    new_agent: Option<NewAgent>,
     /// The time at which the agent says its activity began, and the moment at which we first read
     /// that.
     activity_first_seen: Option<(Time, Instant)>,
@@ -81,7 +89,10 @@ impl DetailedObservation {
             let mut pane = seen.observation.pane.clone();
             if let PaneView::Agent(agent) = &mut pane {
                 agent.lasted = Duration::ZERO;
-                agent.keys_quiet = None;
+                // A task that has come or gone in a turn changes no decision.
+                if agent.activity == Activity::Working {
+                    agent.work.retain(|work| !matches!(work, Work::Task(_)));
+                }
                 if typing && let ScreenState::Ours(typed) = &mut agent.screen {
                     *typed = Typed::Behind;
                 }
@@ -113,9 +124,11 @@ impl<'a> Observer<'a> {
             typed_text: None,
             last_screen: Screen::default(),
             last_root: None,
+            last_permission_mode: None,
             new_binding: None,
             has_watched_without_gap: !is_replacement,
             found_no_wider: None,
+            new_agent: None,
             activity_first_seen: None,
         }
     }
@@ -179,6 +192,8 @@ impl<'a> Observer<'a> {
                 let pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
                 self.last_screen = capture.screen;
                 self.last_root = capture.root;
+                self.last_permission_mode
+                    .clone_from(&seen.seen_permission_mode.mode);
                 pane
             }
             Err(MuxError::Gone(why)) => PaneView::Lost(why),
@@ -188,6 +203,8 @@ impl<'a> Observer<'a> {
         seen.new_binding = self.new_binding.clone();
         // After the pane, so that no verdict rests on a transcript that is older than the screen.
         self.read_transcript(cycle, progress, &mut seen.observation)?;
+        seen.observation.comparison = self.comparison(cycle, seen.agent, &seen.observation.proof);
+        seen.observation.overtaken_by_pause = self.is_overtaken_by_pause(cycle, progress).await?;
         Ok(seen)
     }
 
@@ -214,7 +231,9 @@ impl<'a> Observer<'a> {
             person_spoke: false,
             compaction: None,
             checkpoint: false,
-            tabs_expanded: false,
+            text_changes: Vec::new(),
+            overtaken_by_pause: false,
+            comparison: None,
         };
         DetailedObservation {
             observation,
@@ -248,6 +267,19 @@ impl<'a> Observer<'a> {
         Ok(Some(earlier.id.clone()))
     }
 
+    async fn is_overtaken_by_pause(&self, cycle: &Cycle, progress: &Progress) -> Result<bool> {
+        let is_paused = self.prover.findings.checkpoints.resting_on().is_some();
+        if !is_paused || !progress.has_not_begun() || progress.phase == Phase::Pause {
+            return Ok(false);
+        }
+        let history = self
+            .store
+            .journal
+            .cycles_of_agent(&cycle.agent, CYCLES_CONSULTED)
+            .await?;
+        Ok(order::was_overtaken_by_pause(cycle, &history))
+    }
+
     fn read_transcript(
         &mut self,
         cycle: &Cycle,
@@ -265,7 +297,9 @@ impl<'a> Observer<'a> {
         let findings = &self.prover.findings;
         seen.person_spoke = findings.person_spoke;
         seen.compaction = findings.compaction;
-        seen.tabs_expanded = findings.tabs_expanded;
+        if progress.phase == Phase::Prompt {
+            seen.text_changes = [&self.plan.prompt_changes[..], &findings.text_changes].concat();
+        }
 
         let is_pausing = progress.phase == Phase::Pause;
         let checkpoint = if is_pausing {
@@ -314,8 +348,10 @@ impl<'a> Observer<'a> {
             self.typed_text = None;
         }
         let adapter = self.plan.binding.kind.adapter();
+        let binding = self.plan.binding.clone();
         let pieces = &self.typed_text(cycle, progress, screen).pieces;
         adapter.strokes(
+            &binding,
             pieces[..index].last().map(String::as_str),
             &pieces[index],
             screen,
@@ -328,7 +364,8 @@ impl<'a> Observer<'a> {
             plan: self.plan.clone(),
             root: self.last_root,
             own_program: self.program.path(),
-            folder: self.store.paths.cycle(&cycle.id),
+            files: RestartFiles::of(&self.store.paths, &cycle.id),
+            permission_mode: self.last_permission_mode.clone(),
         };
         self.checks = Some(RunningChecks::start(checks, self.wake.waker()));
         // With no program to run, the checks finish during this yield, which saves an observation.

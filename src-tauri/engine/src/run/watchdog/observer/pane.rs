@@ -7,7 +7,7 @@ use selfcycle_agent::tag::TAG_START;
 use selfcycle_agent::{LiveAgent, View};
 use selfcycle_cycle::{
     Activity, AgentView, CycleState, Machine, PaneView, Preparation, Progress, ScreenState, Step,
-    Time, Widening,
+    Time, Widening, Work,
 };
 use selfcycle_mux::{Capture, Screen};
 use selfcycle_store::journal::{Cycle, LaunchRecord};
@@ -15,11 +15,15 @@ use selfcycle_system::process::ProcessTable;
 
 use super::{DetailedObservation, Observer};
 use crate::Result;
+use crate::fleet::work::PaneLook;
 use crate::run::prompt_text;
 use crate::run::proof::Prover;
 
-/// How much of a task's or a job's command line is shown.
-const COMMAND_CHARS: usize = 120;
+/// A person's next key may be on its way for this long after their last. tmux rounds the time down to
+/// a second, so at least two seconds pass.
+const KEYS_SETTLE: Duration = Duration::from_secs(3);
+/// A person who has scrolled up counts as reading until no key has come for this long.
+const READING_TIME: Duration = Duration::from_secs(30);
 
 impl Observer<'_> {
     pub(super) fn read_pane(
@@ -51,7 +55,7 @@ impl Observer<'_> {
         if progress.step == Step::Holding && !progress.is_typed() {
             let mode = &mut seen.seen_permission_mode;
             mode.current = reading.mode.is_some();
-            mode.mode = reading.mode.or(mode.mode.take());
+            mode.mode = reading.mode.clone().or(mode.mode.take());
         } else if restarted && !progress.is_typed() {
             widened = self.widening(cycle, &agent, reading.mode.as_deref());
         } else if restarted && self.found_no_wider != Some(agent.process.id) {
@@ -61,18 +65,53 @@ impl Observer<'_> {
                 self.found_no_wider = Some(agent.process.id);
             }
         }
-        let screen = self.screen_state(cycle, machine, &agent, reading.view, &capture.screen, seen);
-        let jobs = table
-            .jobs_beside(agent.process.id.pid)
-            .into_iter()
-            .filter(|job| !cycle.address.handle().is_own_job(&table, job));
+        if restarted && cycle.launch.is_some() {
+            self.compare_new_agent(cycle, &agent);
+        }
+        let may_stop = progress.step == Step::Holding && !progress.is_typed();
+        let look = PaneLook {
+            table: &table,
+            pane: cycle.address.handle(),
+            agent: &agent,
+            screen: &capture.screen,
+            reading: &reading,
+        };
+        let work = if may_stop {
+            look.work(&self.redactor)
+        } else {
+            Vec::from_iter(reading.waits_for_usage_limit.then_some(Work::UsageLimit))
+        };
+        let shell_folder = agent
+            .binding
+            .as_ref()
+            .filter(|_| may_stop)
+            .and_then(|binding| adapter.shell_folder(binding));
+        let view = if agent.shows_other_view {
+            View::Other("another session is on view".into())
+        } else {
+            reading.view
+        };
+        let screen = self.screen_state(cycle, machine, &agent, view, &capture.screen, seen);
+        // The terminal's own time of last input counts our keys too.
+        let terminal_idle = || {
+            agent
+                .process
+                .terminal_idle()
+                .filter(|_| progress.has_not_begun() && progress.typings == 0)
+        };
+        let since_last_key = capture
+            .since_last_key
+            .or_else(terminal_idle)
+            .unwrap_or(Duration::MAX);
         Ok(PaneView::Agent(AgentView {
             pid: agent.process.id.pid,
             lasted: self.activity_duration(&agent, seen.observation.now),
             screen,
             suspended: !agent.process.in_foreground(),
-            person_is_scrolling: capture.person_is_scrolling,
-            keys_quiet: agent.process.terminal_idle(),
+            person_is_scrolling: capture.person_is_scrolling
+                || (reading.scrolled_up && since_last_key < READING_TIME),
+            has_recent_key: since_last_key < KEYS_SETTLE,
+            input_is_off: capture.input_is_off,
             stashed: reading.stashed,
             booting: cycle.spec.sweep.is_some()
                 && !restarted
@@ -88,14 +127,9 @@ impl Observer<'_> {
                     .launch
                     .as_ref()
                     .is_some_and(LaunchRecord::may_have_given_prompt),
-            tasks: adapter
-                .tasks(&table, &agent.process)
-                .iter()
-                .map(|task| self.shown_command(task))
-                .collect(),
-            jobs: jobs
-                .map(|job| self.shown_command(&job.command_line()))
-                .collect(),
+            work,
+            shell_folder: shell_folder
+                .map(|folder| self.redactor.redact(&folder.to_string_lossy())),
             activity: agent.activity,
         }))
     }
@@ -144,6 +178,7 @@ impl Observer<'_> {
         match view {
             View::EmptyBox => ScreenState::Empty,
             View::Unreadable => ScreenState::Unreadable,
+            View::Other(view) => ScreenState::OtherView(view),
             View::Text { rows, scrolled } => {
                 seen.box_rows = rows;
                 self.compare_with_our_text(cycle, machine, agent, &seen.box_rows, scrolled, screen)
@@ -221,12 +256,6 @@ impl Observer<'_> {
         text.is_some_and(|text| !self.plan.binding.kind.adapter().has_room(&text, screen))
     }
 
-    fn shown_command(&self, command: &str) -> String {
-        let redacted = self.redactor.redact(command);
-        let one_line = redacted.split_whitespace().collect::<Vec<_>>().join(" ");
-        one_line.chars().take(COMMAND_CHARS).collect()
-    }
-
     /// How a new agent has more power than the old agent had, if it has.
     fn widening(
         &self,
@@ -289,14 +318,31 @@ impl Observer<'_> {
         seen: &mut DetailedObservation,
     ) -> Result<Option<String>> {
         let (Some(live), None) = (&agent.binding, &agent.unsupported_reason) else {
-            return Ok(agent.unsupported_reason.clone());
+            // A viewer is unsupported only until its background process has started.
+            return Ok(agent
+                .unsupported_reason
+                .clone()
+                .filter(|_| !agent.shows_other_view));
         };
         let bound = &self.plan.binding;
         let may_rebind = progress.step == Step::Holding && cycle.launch.is_none();
         let has_switched = live.session_id != bound.session_id;
         let may_follow_switch =
             may_rebind && self.has_watched_without_gap && live.process == bound.process;
-        if has_switched && !may_follow_switch {
+        let is_continuation = has_switched
+            && may_rebind
+            && live.kind.adapter().continued_in(bound).as_ref() == Some(&live.session_id);
+        if has_switched
+            && may_follow_switch
+            && !is_continuation
+            && progress.has_message(&cycle.spec)
+        {
+            return Ok(Some(format!(
+                "its agent has moved to conversation {}, as after /clear, so what was meant for {} was not sent",
+                live.session_id, bound.session_id
+            )));
+        }
+        if has_switched && !may_follow_switch && !is_continuation {
             return Ok(Some(format!(
                 "its agent is on conversation {}, not {}",
                 live.session_id, bound.session_id

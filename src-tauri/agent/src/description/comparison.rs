@@ -1,0 +1,247 @@
+//! Comparing the new agent with the description of the old agent.
+
+use selfcycle_cycle::comparison::{Aspect, Finding, Likeness};
+use selfcycle_system::process::{Endpoint, Environment, Limits, Privileges};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Description, variables};
+use crate::binding::{Binding, Launch};
+use crate::loss::Loss;
+
+/// What a launcher set out to start. Holds secrets.
+#[derive(Serialize, Deserialize)]
+pub struct Restart {
+    /// The launch that the description gave, with the pane's current variables.
+    pub launch: Launch,
+    pub permission_mode: String,
+    /// The launcher's own limits.
+    pub starter_limits: Limits,
+}
+
+/// `Ok` has what was found to be the same, and `Err` has the difference.
+type Outcome = Result<String, String>;
+
+impl Description {
+    /// The details may hold secrets.
+    pub fn compare(&self, new: &Binding, restart: &Restart) -> Vec<Finding> {
+        let old = &self.binding;
+        let adapter = old.kind.adapter();
+        let privileges = new.privileges.as_ref().zip(old.privileges.as_ref());
+        let limits = new.limits.difference(&old.limits, &restart.starter_limits);
+        let flags = adapter.flag_difference(&restart.launch.args, new);
+        let wider_mode = adapter.widened_by_flags(&restart.launch.args, &new.args);
+        let knows_both_environments =
+            !new.borrowed_env && (!old.borrowed_env || old.own_variables.is_some());
+        let outcomes = [
+            (Aspect::History, Some(compare_history(old, new))),
+            (
+                Aspect::User,
+                privileges.map(|(new, old)| compare_user(new, old)),
+            ),
+            (
+                Aspect::Confinement,
+                privileges.map(|(new, old)| compare_confinement(new, old)),
+            ),
+            (
+                Aspect::Limits,
+                (old.limits != Limits::default())
+                    .then(|| limits.map_or(Ok(shown_limits(&new.limits)), Err)),
+            ),
+            (
+                Aspect::PermissionMode,
+                Some(wider_mode.map_or(Ok(restart.permission_mode.clone()), Err)),
+            ),
+            (
+                Aspect::Flags,
+                Some(flags.map_or(Ok(flag_names(&restart.launch)), |difference| {
+                    Err(difference.how)
+                })),
+            ),
+            (Aspect::Folders, Some(compare_folders(old, new))),
+            (
+                Aspect::Environment,
+                knows_both_environments.then(|| self.compare_environment(new, &restart.launch.env)),
+            ),
+            (Aspect::Helpers, Some(self.compare_helpers(new))),
+        ];
+        let findings = outcomes.map(|(aspect, outcome)| finding(aspect, outcome));
+        findings
+            .map(|finding| with_accepted_losses(finding, &self.accepted_losses))
+            .into()
+    }
+
+    /// The history again, once the new agent has written its first records.
+    pub fn compare_history(&self, new: &Binding) -> Finding {
+        let outcome = compare_history(&self.binding, new);
+        with_accepted_losses(
+            finding(Aspect::History, Some(outcome)),
+            &self.accepted_losses,
+        )
+    }
+
+    fn compare_environment(&self, new: &Binding, planned: &Environment) -> Outcome {
+        let old = &self.binding;
+        let mut actual = new.env.clone();
+        old.kind.adapter().remove_session_variables(&mut actual);
+        let helper_variables = old.env.iter().filter(|(_, value)| {
+            let mut endpoints = self.helpers.iter().flat_map(|helper| &helper.endpoints);
+            endpoints.any(|endpoint| endpoint.is_named_in(value))
+        });
+        let helper_variables: Vec<_> = helper_variables.map(|(name, _)| name).collect();
+        let mut renewed = variables::compare(old, planned, &actual, &helper_variables)?;
+        let was_renewed_by_us = |(name, value): &(&String, &String)| {
+            old.env.get(*name).is_some_and(|old| old != *value)
+                && !variables::describes_one_terminal(name)
+        };
+        renewed.extend(
+            planned
+                .iter()
+                .filter(was_renewed_by_us)
+                .map(|(name, _)| name.clone()),
+        );
+        renewed.sort();
+        renewed.dedup();
+        let mut detail = format!("{} variables", planned.len());
+        if old.borrowed_env {
+            detail += ", with secrets from the login shell";
+        }
+        if !renewed.is_empty() {
+            detail += &format!("; renewed: {}", renewed.join(", "));
+        }
+        Ok(detail)
+    }
+
+    fn compare_helpers(&self, new: &Binding) -> Outcome {
+        if self.helpers.is_empty() {
+            return Ok("none".into());
+        }
+        let names: Vec<_> = self
+            .helpers
+            .iter()
+            .map(|helper| helper.name.as_str())
+            .collect();
+        match new.closed_way_to_model() {
+            Some(variable) => Err(format!(
+                "without {}, so nothing listens at its {variable}",
+                names.join(" and ")
+            )),
+            None => Ok(names.join(", ")),
+        }
+    }
+}
+
+impl Binding {
+    /// A variable that sends the agent's requests to a port of this machine on which nothing listens.
+    pub fn closed_way_to_model(&self) -> Option<&str> {
+        let adapter = self.kind.adapter();
+        let mut ways = self
+            .env
+            .iter()
+            .filter(|(name, _)| adapter.is_way_to_model(name));
+        let (name, _) = ways.find(|(_, value)| {
+            Endpoint::ports_in(value).any(|port| !Endpoint::port_is_open(port))
+        })?;
+        Some(name)
+    }
+}
+
+fn finding(aspect: Aspect, outcome: Option<Outcome>) -> Finding {
+    let (likeness, detail) = match outcome {
+        Some(Ok(detail)) => (Likeness::Same, detail),
+        Some(Err(how)) => (Likeness::Different, how),
+        None => (Likeness::NotCompared, "it could not be read".into()),
+    };
+    Finding {
+        aspect,
+        likeness,
+        detail,
+    }
+}
+
+/// A loss is accepted in the launch itself, so only a helper's loss shows as a difference.
+fn with_accepted_losses(finding: Finding, accepted: &[String]) -> Finding {
+    let starts: &[&str] = match finding.aspect {
+        Aspect::History => &[Loss::HISTORY, Loss::REWIND],
+        Aspect::Flags => &[Loss::FILE, Loss::INLINE_SECRETS],
+        Aspect::Environment => &[Loss::VARIABLE, Loss::ENVIRONMENT],
+        Aspect::Helpers => &[Loss::HELPER],
+        _ => &[],
+    };
+    let is_of_aspect = |name: &&str| starts.iter().any(|start| name.starts_with(start));
+    let names: Vec<_> = accepted
+        .iter()
+        .map(String::as_str)
+        .filter(is_of_aspect)
+        .collect();
+    let is_another_difference =
+        finding.likeness == Likeness::Different && finding.aspect != Aspect::Helpers;
+    if names.is_empty() || is_another_difference {
+        return finding;
+    }
+    Finding {
+        likeness: Likeness::LossAccepted,
+        detail: names.join(", "),
+        ..finding
+    }
+}
+
+fn compare_history(old: &Binding, new: &Binding) -> Outcome {
+    if new.session_id != old.session_id {
+        return Err(format!("on conversation {}", new.session_id));
+    }
+    if !new.kind.adapter().builds_on_earlier_turns(new) {
+        return Err("without its latest turns".into());
+    }
+    Ok(format!("conversation {}", new.session_id))
+}
+
+fn compare_user(new: &Privileges, old: &Privileges) -> Outcome {
+    let (new_name, old_name) = (new.user_name(), old.user_name());
+    if new.user == old.user {
+        Ok(new_name)
+    } else {
+        Err(format!("as the user {new_name}, not {old_name}"))
+    }
+}
+
+fn compare_confinement(new: &Privileges, old: &Privileges) -> Outcome {
+    let as_old_user = Privileges {
+        user: old.user,
+        ..new.clone()
+    };
+    match as_old_user.beyond(old).or_else(|| new.new_restriction(old)) {
+        Some(how) => Err(how),
+        None => Ok("groups and any sandbox".into()),
+    }
+}
+
+fn compare_folders(old: &Binding, new: &Binding) -> Outcome {
+    let folder = new.cwd.display();
+    if new.cwd.canonicalize().ok() == old.cwd.canonicalize().ok() {
+        Ok(folder.to_string())
+    } else {
+        Err(format!("in the folder {folder}"))
+    }
+}
+
+fn shown_limits(limits: &Limits) -> String {
+    let umask = limits.umask.map(|umask| format!("umask {umask:03o}"));
+    let nice = limits.nice.map(|nice| format!("nice {nice}"));
+    let resources = (!limits.resources.is_empty())
+        .then(|| format!("{} resource limits", limits.resources.len()));
+    [umask, nice, resources]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn flag_names(launch: &Launch) -> String {
+    let names = launch
+        .args
+        .iter()
+        .filter(|arg| arg.starts_with("--"))
+        .filter_map(|flag| flag.split(['=', ' ']).next());
+    names.collect::<Vec<_>>().join(" ")
+}

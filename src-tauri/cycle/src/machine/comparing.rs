@@ -1,0 +1,49 @@
+//! A restart is `done` only if the new agent has been compared with the old agent, and is the same.
+
+use super::Machine;
+use crate::comparison::differences;
+use crate::decision::{CycleState, Decision};
+use crate::observation::{Observation, PaneView};
+use crate::progress::Step;
+
+impl Machine {
+    /// Ends the cycle if the new agent differs and does not have the prompt yet.
+    pub(super) fn withhold_prompt(&mut self, seen: &Observation) -> Option<Decision> {
+        let agent = seen.agent()?;
+        let how = differences(seen.comparison.as_ref()?)?;
+        let has_text_to_give = self.progress.has_message(&self.spec);
+        let can_withhold = matches!(
+            self.progress.step,
+            Step::Holding | Step::Starting | Step::Typing
+        );
+        // An agent with more power is stopped as well.
+        if !has_text_to_give || !can_withhold || agent.carries_prompt || agent.widened.is_some() {
+            return None;
+        }
+        Some(self.give_up(
+            seen,
+            format!("the agent came back {how}, so the prompt was not sent"),
+        ))
+    }
+
+    /// Takes the decision that ends the cycle.
+    pub(super) fn require_same_agent(&mut self, seen: &Observation, end: Decision) -> Decision {
+        if end.state != CycleState::Done || !self.progress.has_restarted() {
+            return end;
+        }
+        let Some(findings) = &self.progress.comparison else {
+            let is_there = matches!(seen.pane, PaneView::Agent(_) | PaneView::Unreachable(_));
+            if is_there && self.blind_for(seen) < self.spec.limits.box_wait {
+                return Decision::running("waiting to compare the new agent with the old agent");
+            }
+            return Decision::failed(format!(
+                "{}, but the new agent could not be compared with the old agent",
+                end.reason
+            ));
+        };
+        match differences(findings) {
+            Some(how) => Decision::failed(format!("{}, but it came back {how}", end.reason)),
+            None => end,
+        }
+    }
+}

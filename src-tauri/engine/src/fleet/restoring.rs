@@ -1,0 +1,160 @@
+//! Turning what we remember of an agent into a binding that brings the agent back.
+//!
+//! We store no secret, so secrets have to come from the multiplexer or from a login shell.
+
+use std::path::Path;
+
+use selfcycle_agent::{Binding, Loss, describes_one_terminal};
+use selfcycle_store::RememberedAgent;
+use selfcycle_system::process::{Environment, Privileges, ProcessId, login};
+use selfcycle_system::redact;
+
+use super::readiness;
+use crate::refusal::{Refusal, RefusalKind};
+
+const FLAGS_WERE_MASKED: &str =
+    "an earlier Selfcycle masked a part of its flags when it stored them; resume it by hand";
+/// Each of these shows that a tool set the agent's variables for its folder.
+const SET_BY_FOLDER: [&str; 2] = ["DIRENV_DIR", "__MISE_DIFF"];
+
+pub struct Restoration {
+    pub binding: Binding,
+    /// The names of the losses that it has, all of which were accepted.
+    pub losses: Vec<String>,
+    /// For a multiplexer that has to be started.
+    pub login: Environment,
+}
+
+/// Runs the login shell. Fails unless the agent can come back, with no loss but the `accepted`.
+pub fn prepare(record: &RememberedAgent, accepted: &[String]) -> Result<Restoration, Refusal> {
+    require_restorable(record)?;
+    let login = readiness::login_environment()?;
+    let mut binding = with_variables(record, login.clone());
+    let had = |name: &&str| {
+        record
+            .binding
+            .own_variables
+            .as_ref()
+            .is_some_and(|names| names.contains(*name))
+    };
+    if (SET_BY_FOLDER.iter().any(had) || missing_variables(record, &binding).next().is_some())
+        && let Ok(in_folder) = login::environment_in(Some(&binding.cwd))
+    {
+        binding = with_variables(record, in_folder);
+    }
+    let binding = binding.kind.adapter().renewed(&binding).unwrap_or(binding);
+    let losses = Refusal::unless_accepted(losses(record, &binding), accepted)?;
+    Ok(Restoration {
+        binding,
+        losses,
+        login,
+    })
+}
+
+/// Fails if the agent could not come back, as far as that shows without asking a login shell.
+pub fn require_restorable(record: &RememberedAgent) -> Result<(), Refusal> {
+    let cannot_restart = |why: String| RefusalKind::CannotRestart.because(why);
+    if let Some(why) = &record.obstacle {
+        return Err(cannot_restart(why.clone()));
+    }
+    let stored = Binding {
+        process: None,
+        ..record.binding.clone()
+    };
+    // Only records with no list of the agent's variables date from when flags were stored redacted.
+    if stored.own_variables.is_none() && stored.args.iter().any(|arg| arg.contains(redact::MASK)) {
+        return Err(cannot_restart(FLAGS_WERE_MASKED.into()));
+    }
+    let starter = match record.server {
+        Some(server) if server.is_alive() => Privileges::given_by(server.pid),
+        // A multiplexer that has gone will be started by us, or by a person with our privileges.
+        _ => Privileges::own(),
+    };
+    stored.check_starter(starter).map_err(cannot_restart)?;
+    if let Some(why) = stored.open_elsewhere() {
+        return Err(cannot_restart(why));
+    }
+    stored.bare_launch().map(drop).map_err(cannot_restart)
+}
+
+fn with_variables(record: &RememberedAgent, mut env: Environment) -> Binding {
+    let stored = &record.binding;
+    env.retain(|name, _| stored.may_have_had(name));
+    // An API key that the agent never had could be sent to a gateway that the key was not meant for.
+    env.retain(|name, _| !stored.kind.is_credential(name) || record.credentials.contains(name));
+    let server = record
+        .server
+        .and_then(ProcessId::process)
+        .and_then(|server| server.invocation());
+    let of_server = server.unwrap_or_default().env.into_iter();
+    env.extend(of_server.filter(|(name, _)| record.credentials_from_server.contains(name)));
+    for (name, value) in &stored.env {
+        // A socket or a temporary folder gets a new path at each login.
+        let is_stale_path =
+            value.starts_with('/') && !value.contains(':') && !Path::new(value).exists();
+        if !(is_stale_path
+            && env.contains_key(name)
+            && !stored.kind.adapter().is_needed_for_restore(name))
+        {
+            env.insert(name.clone(), value.clone());
+        }
+    }
+    Binding {
+        process: None,
+        worker: None,
+        env,
+        borrowed_env: true,
+        ..stored.clone()
+    }
+}
+
+fn missing_variables<'a>(
+    record: &'a RememberedAgent,
+    binding: &Binding,
+) -> impl Iterator<Item = &'a String> {
+    record
+        .credentials
+        .iter()
+        .filter(|name| !binding.env.contains_key(*name) && !describes_one_terminal(name))
+}
+
+fn losses(record: &RememberedAgent, binding: &Binding) -> Vec<Loss> {
+    // Turns that only the dead process had are gone already, so a refusal would save nothing.
+    let mut losses = selfcycle_agent::losses(binding, &[]);
+    losses.retain(|loss| loss.name != Loss::HISTORY || binding.transcript().is_none());
+    losses.extend(missing_variables(record, binding).map(|name| {
+        Loss::new(
+            format!("{}{name}", Loss::VARIABLE),
+            format!(
+                "the agent had the variable {name}, which a login shell in its folder does not set"
+            ),
+            "export that in your shell's start-up files",
+        )
+    }));
+    if record.lacks_inline_secrets {
+        let text = "the JSON in the agent's flags had headers or secrets, which we do not store";
+        losses.push(Loss::new(
+            Loss::INLINE_SECRETS,
+            text,
+            "resume the agent by hand",
+        ));
+    }
+    if record.binding.borrowed_env {
+        let text =
+            "the system hid the agent's environment, so we do not know which variables it had";
+        losses.push(Loss::new(
+            Loss::ENVIRONMENT,
+            text,
+            "resume the agent by hand",
+        ));
+    }
+    if let Some(variable) = binding.closed_way_to_model() {
+        let text = format!("nothing listens at the agent's {variable} any more");
+        losses.push(Loss::new(
+            format!("{}{variable}", Loss::HELPER),
+            text,
+            "start that relay first",
+        ));
+    }
+    losses
+}

@@ -1,0 +1,42 @@
+// What the window asks before an action that ends work or loses something.
+
+import type { CycleSummary } from "./bindings/CycleSummary";
+import type { Loss } from "./bindings/Loss";
+import type { When } from "./bindings/When";
+import { listed, sentence } from "./words";
+
+export interface QuestionText {
+  title: string;
+  detail: string;
+  /** The label of the button that says yes. */
+  action: string;
+}
+
+/** `work` is everything that a stop would end at this moment. More may start while the question is open. */
+export function beforeHastyRestart(name: string, when: When, work: string[]): QuestionText {
+  const ending = work.length > 0 ? `This ends ${listed(work)}.` : "This ends whatever is running in the pane by then.";
+  const detail =
+    when === "now"
+      ? ending
+      : `The restart waits for the turn and a draft, and for nothing else. ${
+          work.length > 0 ? `The pane now has ${listed(work)}.` : ""
+        }`;
+  return { title: `Restart ${name} without waiting?`, detail: detail.trim(), action: "Restart" };
+}
+
+export function beforeProceeding({ name, reason, would_end }: CycleSummary): QuestionText {
+  const ending = would_end.length > 0 ? `ends ${listed(would_end)}` : "cuts that off";
+  return {
+    title: `Restart ${name} now?`,
+    detail: `The refresh is ${reason}. Restarting now ${ending}.`,
+    action: "Restart now",
+  };
+}
+
+export function beforeLosing(name: string, losses: Loss[]): QuestionText {
+  return {
+    title: `${name} would not come back the same`,
+    detail: losses.map(({ text, advice }) => `${sentence(text)}. To keep that, ${advice}.`).join(" "),
+    action: losses.length === 1 ? "Accept the loss" : "Accept the losses",
+  };
+}
