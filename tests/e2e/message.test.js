@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import path from "node:path";
 
-import { isFull, onBoth, scenario } from "../rig/scenario.js";
+import { isFull, needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, CHECKPOINT, go, handed, pausesWith, setUp, UNTIL_GO } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -201,3 +202,27 @@ scenario("on any fault of ours the hook logs, exits 0 and lets the agent stop", 
   assert.deepEqual(handed(world), ["in spite of the config"]);
   assert.doesNotMatch((await pane.screen()).split("still here")[1], /Stop hook reported/);
 });
+
+scenario(
+  "a message is refused where managed settings keep our hook from running",
+  async (world) => {
+    // Only this pane sees the policy.
+    const policy = path.dirname(
+      path.dirname(world.write("etc/claude-code/managed-settings.json", { allowManagedHooksOnly: true })),
+    );
+    const withPolicy = `mount -t overlay -o lowerdir=${policy}:/etc none /etc && exec bash`;
+    const pane = await agent(world, { command: `exec unshare --map-root-user --mount sh -c '${withPolicy}'` });
+    assert.match(await agentRuns(world, pane, "selfcycle message never"), /^SELFCYCLE_ABORT .*allowManagedHooksOnly/);
+    assert.deepEqual(stored(world), []);
+
+    // The refusal is right only if the agent does skip hooks.
+    const hooks = { Stop: [{ hooks: [{ type: "command", command: "touch ~/hook-ran" }] }] };
+    await pane.ready();
+    await pane.say("/exit");
+    await pane.shell(`claude --settings ${world.write("hooks.json", { hooks })}`);
+    await pane.ready();
+    await pane.converse("one more turn");
+    assert.ok(!world.exists("home/hook-ran"));
+  },
+  { skip: needsLinux("a private /etc") },
+);

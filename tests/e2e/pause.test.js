@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 
 import { everywhere, onBoth, scenario } from "../rig/scenario.js";
 import { assertResumed, boundaries, CHECKPOINT, go, pause, PAUSE, pausesWith, UNTIL_GO } from "../rig/steering.js";
@@ -201,4 +202,14 @@ scenario("a pause ends while a subagent runs, but not while another hook keeps t
   await world.reaches(cycle, "running", /waiting for the turn to end/);
   world.model.release("more");
   await world.reaches(cycle, "done");
+});
+
+scenario("a checkpoint is found behind any amount of later records", async (world) => {
+  const pane = await world.agent();
+  await pause(world, pane);
+  await pane.ready();
+  const filler = `${JSON.stringify({ type: "progress", data: "x".repeat(1 << 20) })}\n`;
+  fs.appendFileSync(await pane.transcript(), filler.repeat(70));
+  assert.equal((await world.listed(pane)).status.kind, "paused");
+  await assertResumed(world, pane, await world.arm("resume", pane));
 });

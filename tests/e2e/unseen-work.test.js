@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { scenario } from "../rig/scenario.js";
+import { inCmux, scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 
 scenario("a scheduled wake-up holds a refresh, and an agent that loses one is told", async (world) => {
@@ -80,4 +80,9 @@ scenario("a team's lead takes a send and holds a refresh, and its teammate is sh
     ["goes", "skipped"],
   );
   await world.reaches(await world.arm("refresh", lead), "holding", /teammates.*bob/);
+});
+
+inCmux("a person's quiet loop holds a refresh, though it looks like cmux's own", async (world) => {
+  const pane = await world.agent({ prefix: "{ while sleep 1; do :; done; } >/dev/null 2>&1 &" });
+  await world.reaches(await world.arm("refresh", pane), "holding", /job/);
 });
