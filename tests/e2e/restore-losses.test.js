@@ -77,3 +77,16 @@ scenario("a restore goes into the place that another tool rebuilds as the server
   await back.assertRestarted(before);
   assert.equal(await world.tmux([], "list-panes", "-a", "-F", "#{session_name}"), "work\n");
 });
+
+
+scenario("a restore opens no pane for an agent that another tool restarts as the server starts", async (world) => {
+  world.exportAtLogin();
+  const [{ sessionId }] = await killServer(world, [await world.agent({ name: "work" })]);
+  const rebuild = `tmux new-session -d -s work -c ${world.project} claude --resume ${sessionId}`;
+  world.write("home/.tmux.conf", `set -g @continuum-restore on\nrun-shell -b 'sleep 1; ${rebuild}'\n`);
+  const { state, panes } = await world.json("restore", "--wait");
+  const ids = (await world.tmux([], "list-panes", "-a", "-F", "#{pane_id}")).trim().split("\n");
+  assert.equal((await (await world.opened(ids[0])).ready()).sessionId, sessionId);
+  assert.deepEqual([state, panes[0].reason, ids.length], ["done", "another tool has brought it back", 1]);
+});
+

@@ -139,6 +139,24 @@ impl Binding {
         self.kind.adapter().process_on_conversation(self).is_some()
     }
 
+    /// Whether an agent has the conversation, or is starting with its id and has yet to say so.
+    pub fn is_open_or_opening(&self) -> bool {
+        let names_conversation = |agent: LiveAgent| {
+            agent.binding.is_none()
+                && agent
+                    .invocation
+                    .args
+                    .iter()
+                    .any(|arg| arg.ends_with(self.session_id.as_str()))
+        };
+        self.is_open()
+            || ProcessTable::read()
+                .all()
+                .filter(|process| process.is_ours())
+                .filter_map(recognise)
+                .any(names_conversation)
+    }
+
     /// The refusal, if another process has the conversation open. Two agents would fork the
     /// conversation.
     pub fn open_elsewhere(&self) -> Option<String> {

@@ -131,6 +131,8 @@ pub struct FormerPlace<'a> {
     /// As [`PaneInfo::place`](crate::PaneInfo::place) had it.
     pub place: &'a str,
     pub folder: &'a Path,
+    /// Asked once the server is up, since a plugin of the server may have restarted the pane's program.
+    pub still_needs_pane: &'a (dyn Fn() -> bool + Sync),
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

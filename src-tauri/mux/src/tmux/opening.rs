@@ -62,6 +62,9 @@ async fn reuse_or_create(
     place: &FormerPlace<'_>,
     login: &Environment,
 ) -> Result<TmuxPane, MuxError> {
+    if !(place.still_needs_pane)() {
+        return Err(MuxError::Gone("its program is running again".into()));
+    }
     if let Some(pane) = rebuilt::unused_pane(old, place).await {
         return Ok(pane);
     }

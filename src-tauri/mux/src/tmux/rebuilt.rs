@@ -33,11 +33,25 @@ pub async fn wait_for_plugin(socket: &Path, place: &FormerPlace<'_>) {
             last_change = (sessions, Instant::now());
         } else if sessions.lines().any(|name| name == place.workspace)
             && last_change.1.elapsed() >= SETTLED
+            && !is_plugin_at_work()
         {
             return;
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// tmux-resurrect's script goes on to type each pane's command, after the panes are there.
+fn is_plugin_at_work() -> bool {
+    let table = ProcessTable::read();
+    let mut shells = table
+        .all()
+        .filter(|process| process.is_shell() && process.is_ours());
+    shells.any(|shell| {
+        shell
+            .command_line()
+            .ends_with("resurrect/scripts/restore.sh")
+    })
 }
 
 /// A later server's pane in the old pane's place and folder, if nothing has been run there.

@@ -151,8 +151,15 @@ impl Sweeper {
                 return Ok(Some(PassedOver::not_needed("it is open already")));
             };
             if sweep.members[index].pane.is_none() {
-                self.open_pane(sweep, index, &record, &plan.accepted_losses)
-                    .await?;
+                let opened = self
+                    .open_pane(sweep, index, &record, &plan.accepted_losses)
+                    .await;
+                if opened.is_err() && record.binding.is_open_or_opening() {
+                    return Ok(Some(PassedOver::not_needed(
+                        "another tool has brought it back",
+                    )));
+                }
+                opened?;
             }
         }
         let member = &sweep.members[index];
@@ -205,6 +212,7 @@ impl Sweeper {
             workspace: record.workspace.as_deref().unwrap_or("restored"),
             place: &record.place,
             folder: &record.binding.cwd,
+            still_needs_pane: &|| !record.binding.is_open_or_opening(),
         };
         let opened = record.address.handle().open_another(&place, &login).await;
         let address = opened.map_err(|error| {
