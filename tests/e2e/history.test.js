@@ -5,6 +5,7 @@ import fs from "node:fs";
 
 import { killServer, restored } from "../rig/lost.js";
 import { fullOnly, needsLinux, scenario } from "../rig/scenario.js";
+import { agentRuns } from "../rig/steering.js";
 import { kill, processes, run, until } from "../rig/system.js";
 
 /** Everything that the model was given with this prompt. */
@@ -73,6 +74,8 @@ scenario("a rewind holds even a hasty refresh, until a prompt has saved the rewi
 
   const cycle = await world.arm("refresh", pane, "go on", "--when", "now");
   await world.reaches(cycle, "holding", /rewound/);
+  const other = await world.agent();
+  assert.match(await agentRuns(world, other, `selfcycle proceed ${cycle}`), /only a person can give up a rewind/);
   await pane.say("a better turn");
   await world.reaches(cycle, "done");
   assert.match(pastOf(world, "go on"), /a better turn/);

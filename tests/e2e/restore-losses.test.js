@@ -6,6 +6,7 @@ import { agents } from "../rig/fleet.js";
 import { killServer, lost, restored } from "../rig/lost.js";
 import { scenario } from "../rig/scenario.js";
 import { kill, signal, until } from "../rig/system.js";
+import { realAgent } from "../rig/world.js";
 
 async function variableOf(world, pane, name) {
   await pane.ready();
@@ -30,6 +31,26 @@ scenario("each variable and inline secret that a restore lacks is named before t
   assert.equal((await world.json("restore", "--wait", ...accepted)).state, "done");
   const { compared } = (await world.json("status")).cycles[0];
   assert.equal(compared.find(({ aspect }) => aspect === "environment").likeness, "loss_accepted");
+});
+
+scenario("a restore does not give the profile's key to an agent that had another key", async (world) => {
+  world.exportAtLogin({ ANTHROPIC_AUTH_TOKEN: "made-up-personal-token" });
+  await killServer(world, [await world.agent({ prefix: "ANTHROPIC_AUTH_TOKEN=made-up-work-token" })]);
+  const [{ verdict, why }] = (await world.json("restore", "--dry-run")).dry_run.panes;
+  assert.match(`${verdict}: ${why}`, /^refused: .*ANTHROPIC_AUTH_TOKEN.*sets to another value/);
+});
+
+scenario("a secret that the wrapper fetches is no loss, and stays out of the pane's shell", async (world) => {
+  world.exportAtLogin();
+  world.script("claude", `export DEPLOY_TOKEN=made-up-token-123456; exec ${realAgent} "$@"`);
+  await killServer(world, [await world.agent()]);
+  const [pane] = await restored(world);
+  assert.equal(await variableOf(world, pane, "DEPLOY_TOKEN"), "<made-up-token-123456>\n");
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.ready();
+  await pane.say("/exit");
+  await pane.shell('echo "<$DEPLOY_TOKEN>"');
+  await pane.shows(/^<>$/m);
 });
 
 scenario("a token that the folder sets comes back, also where the profile enters tmux", async (world) => {
@@ -78,7 +99,6 @@ scenario("a restore goes into the place that another tool rebuilds as the server
   assert.equal(await world.tmux([], "list-panes", "-a", "-F", "#{session_name}"), "work\n");
 });
 
-
 scenario("a restore opens no pane for an agent that another tool restarts as the server starts", async (world) => {
   world.exportAtLogin();
   const [{ sessionId }] = await killServer(world, [await world.agent({ name: "work" })]);
@@ -89,4 +109,3 @@ scenario("a restore opens no pane for an agent that another tool restarts as the
   assert.equal((await (await world.opened(ids[0])).ready()).sessionId, sessionId);
   assert.deepEqual([state, panes[0].reason, ids.length], ["done", "another tool has brought it back", 1]);
 });
-

@@ -5,7 +5,7 @@ import fs from "node:fs";
 
 import { killServer, restored } from "../rig/lost.js";
 import { fullOnly, needsLinux, scenario } from "../rig/scenario.js";
-import { behindRelay, installRelease, STARTS } from "../rig/starts.js";
+import { behindRelay, installRelease, STARTS, writeRelay } from "../rig/starts.js";
 import { find, kill, processes, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
 import { differences, portrait } from "../trials/likeness.js";
@@ -37,6 +37,20 @@ for (const [name, start] of Object.entries(STARTS)) {
     },
   );
 }
+
+scenario("a dev server in the pane is a job to wait for, though a variable names its port", async (world) => {
+  const prefix = `node ${writeRelay(world)} ~/address & until [ -s ~/address ]; do :; done; APP_URL=$(cat ~/address)`;
+  const pane = await world.agent({ prefix });
+  await world.reaches(await world.arm("refresh", pane), "holding", /job.*relay/);
+});
+
+scenario("a wrapper's new --settings does not replace the agent's rules", async (world) => {
+  const pane = await world.agent({ flags: `--settings '{"permissions":{"deny":["WebSearch"]}}'` });
+  world.script("claude", `exec ${realAgent} "$@" --settings '{}'`);
+  await pane.assertDelivered(await world.arm("refresh", pane, "go on"), "go on");
+  assert.ok(!world.model.asked("go on")[0].tools.includes("WebSearch"));
+  assert.doesNotMatch(await pane.commandLine(), /{}/);
+});
 
 scenario("a job of the start script holds a refresh, and is named", async (world) => {
   const pane = await started(world, world.script("work", 'sleep 500 & claude "$@"'));
@@ -160,7 +174,7 @@ scenario("other tools see the pane as running the agent", async (world) => {
 scenario("after a refresh, Ctrl-Z and fg work, and the shell has its folder, variables and history", async (world) => {
   const cwd = world.mkdir("home/project/deep");
   const pane = await world.pane();
-  await pane.shell("export FLAVOUR=quince; cd deep");
+  await pane.shell("export FLAVOUR=quince UID; cd deep");
   await pane.shell("claude --permission-mode manual");
   await pane.ready();
   await pane.assertDelivered(await world.arm("refresh", pane, "back"), "back");

@@ -108,7 +108,7 @@ export class Pane {
     const [root, table] = [await this.rootPid(), await processes()];
     const terminal = table.find(({ pid }) => pid === root)?.tty;
     const orphans = table.filter(({ parent, tty }) => parent === 1 && tty === terminal);
-    for (const { pid } of [{ pid: root }, ...descendants(table, root), ...orphans]) {
+    for (const { pid } of [{ pid: root }, ...orphans].flatMap((top) => [top, ...descendants(table, top.pid)])) {
       const entry = this.world.read(path.join(this.agentHome, `sessions/${pid}.json`));
       try {
         return (this.lastSeen = JSON.parse(entry));

@@ -60,6 +60,10 @@ export const STARTS = {
        claude --settings "$file" "$@"`,
     ),
   "through a wrapper with a relay": (world) => `${onPath(world, "relays", behindRelay(world))} claude`,
+  "through a wrapper that leaves a relay and execs"(world) {
+    const body = behindRelay(world).replace(realAgent, `exec ${realAgent}`);
+    return `${onPath(world, "leaves", body)} claude`;
+  },
   "through a version manager": (world) => `PATH=${installRelease(world, "2.1.0")}:$PATH claude`,
   "with the folder's own variables"(world) {
     world.write("home/project/.envrc", "export DATABASE_URL=postgres://app:made-up-password@localhost/app\n");

@@ -28,6 +28,7 @@ async function trial(name, { inCmux, atHome, nextStart }, body) {
     await body(subject);
     const found = Object.entries(subject.check()).filter(([, list]) => list.length > 0);
     for (const [kind, list] of found) findings[kind].push(...list.map((line) => `${name}: ${line}`));
+    if (found.length > 0) console.error(found);
     for (const id of new Set(JSON.stringify(found).match(/\b[0-9a-f]{8}\b/g)))
       console.error((await world.cli("logs", id)).stdout);
   } catch (error) {
@@ -36,7 +37,7 @@ async function trial(name, { inCmux, atHome, nextStart }, body) {
   } finally {
     await world.destroy();
   }
-  console.log(`${name} has ended`);
+  console.log(`${name} has ended, with ${Object.values(findings).flat().length} findings so far`);
 }
 
 function matrix(only) {

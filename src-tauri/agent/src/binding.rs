@@ -1,9 +1,13 @@
 //! What reopens a conversation, and the command that starts the agent.
 
+use selfcycle_system::process::GroupKiller;
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use selfcycle_cycle::{SessionId, Time};
@@ -156,14 +160,38 @@ impl Launch {
         command
     }
 
+    /// Whether the program is a script that has this word, such as a variable that it sets.
+    pub fn script_mentions(&self, word: &str) -> bool {
+        const LARGEST_SCRIPT: u64 = 1024 * 1024;
+        let is_small = self
+            .program
+            .metadata()
+            .is_ok_and(|file| file.len() <= LARGEST_SCRIPT);
+        is_small && std::fs::read_to_string(&self.program).is_ok_and(|script| script.contains(word))
+    }
+
+    /// A wrapper may leave a job running that holds the pipes open, so this waits for the exit alone,
+    /// and then kills such jobs.
+    async fn run_version(&self) -> io::Result<Output> {
+        let mut command = tokio::process::Command::from(self.command(&self.program));
+        command.arg("--version").process_group(0).kill_on_drop(true);
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let _jobs = child.id().map(|leader| GroupKiller(leader as i32));
+        let status = child.wait().await?;
+        Ok(Output {
+            status,
+            stdout: written_so_far(child.stdout.take()),
+            stderr: written_so_far(child.stderr.take()),
+        })
+    }
+
     /// Checks that the program starts, and returns the first line that `--version` prints.
     pub async fn probe(&self) -> Result<String, String> {
-        let mut command = tokio::process::Command::from(self.command(&self.program));
-        let run = command
-            .arg("--version")
-            .stdin(Stdio::null())
-            .kill_on_drop(true)
-            .output();
+        let run = self.run_version();
         let why = match tokio::time::timeout(PROBE_TIMEOUT, run).await {
             Ok(Ok(output)) if output.status.success() => return Ok(first_line(&output.stdout)),
             Ok(Ok(output)) => format!(
@@ -196,6 +224,15 @@ pub fn shown_command(args: &[String], redactor: &Redactor) -> String {
         _ => redactor.redact(arg),
     };
     redactor.redact(&shell_words(args.iter().map(shown)))
+}
+
+/// tokio's pipes do not block.
+fn written_so_far(pipe: Option<impl AsFd>) -> Vec<u8> {
+    let mut start = vec![0; 4096];
+    let copy = pipe.and_then(|pipe| pipe.as_fd().try_clone_to_owned().ok());
+    let length = copy.and_then(|pipe| File::from(pipe).read(&mut start).ok());
+    start.truncate(length.unwrap_or(0));
+    start
 }
 
 fn first_line(output: &[u8]) -> String {

@@ -27,7 +27,7 @@ pub use adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
 };
 pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
-pub use description::{Description, Restart, describes_one_terminal, losses};
+pub use description::{Description, Restart, describes_one_terminal, fingerprint, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,
     find_program, script,

@@ -36,6 +36,10 @@ pub fn renewed(binding: &Binding, program_name: &str) -> Option<Binding> {
         else {
             continue;
         };
+        let new_path = path.map(|path| with_release(path, &old, &new));
+        if old.exists() && has_program(new_path.as_ref()).is_none() {
+            continue;
+        }
         for text in renewed.env.values_mut().chain(renewed.args.first_mut()) {
             *text = with_release(text, &old, &new);
         }
@@ -58,7 +62,9 @@ fn stale_releases(env: &Environment, program_name: &str) -> Vec<(String, PathBuf
             let Some(release) = release_folder(entry) else {
                 continue;
             };
-            let holds_program = variable == "PATH" && Path::new(entry).join(program_name).exists();
+            let holds = |name: &str| Path::new(entry).join(name).exists();
+            // A folder with `node` is a release of Node, which the person may have chosen with `nvm use`.
+            let holds_program = variable == "PATH" && holds(program_name) && !holds("node");
             if (holds_program || !release.exists()) && has_other_release(&release) {
                 stale.push((variable.clone(), release));
             }
@@ -140,5 +146,7 @@ mod tests {
             [("PATH".into(), release("1.0"))]
         );
         assert_eq!(stale_releases(&env, "python"), []);
+        std::fs::write(release("1.0/node"), "").unwrap();
+        assert_eq!(stale_releases(&env, "claude"), []);
     }
 }

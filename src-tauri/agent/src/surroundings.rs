@@ -1,5 +1,6 @@
 //! The other processes in an agent's pane: its wrappers, its helpers, and unrelated jobs.
 
+use serde_json::Value;
 use std::path::Path;
 
 use selfcycle_system::clock;
@@ -12,6 +13,9 @@ use crate::binding::{Binding, Launch};
 
 /// Set for our own launcher, whose arguments look like its agent's.
 pub const LAUNCHER_VARIABLE: &str = "SELFCYCLE_LAUNCHER";
+
+/// Programs that run for as long as the agent does, and have no work of their own.
+const COMPANIONS: [&str; 2] = ["caffeinate", "tee"];
 
 /// A process that serves the agent, and that would end with the pane.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,7 +60,7 @@ pub fn jobs<'a>(table: &'a ProcessTable, binding: &Binding) -> Vec<&'a Process> 
     };
     let mut jobs = table.jobs_beside(agent);
     jobs.extend(inherited);
-    jobs.retain(|job| !was_started_by_agent(job));
+    jobs.retain(|job| !was_started_by_agent(job) && !COMPANIONS.contains(&job.name.as_str()));
     jobs
 }
 
@@ -90,7 +94,8 @@ pub fn helpers(table: &ProcessTable, binding: &Binding, launch: &Launch) -> Vec<
             name: candidate.name.clone(),
             endpoints,
             restarted_with: starters
-                .find_map(|wrapper| environment_if_run_again(wrapper, binding, launch)),
+                .find_map(|wrapper| environment_if_run_again(wrapper, binding, launch))
+                .or_else(|| environment_if_started_again(candidate, agent, launch)),
         });
     }
     helpers
@@ -122,18 +127,52 @@ pub fn undo_wrappers_variables(env: &mut Environment, helpers: &[Helper]) {
 }
 
 fn is_used_by(binding: &Binding, endpoint: &Endpoint) -> bool {
-    let settings = binding
-        .kind
-        .adapter()
-        .secret_sources(&binding.env, &binding.args);
+    let adapter = binding.kind.adapter();
+    // Any other variable with a port is the project's, as for a dev server.
+    let is_agents_own = |name: &str| {
+        name == "url" || adapter.is_way_to_model(name) || !matches!(endpoint, Endpoint::Port(_))
+    };
+    let settings = adapter.secret_sources(&binding.env, &binding.args);
     binding
         .env
-        .values()
-        .chain(&binding.args)
-        .any(|text| endpoint.is_named_in(text))
-        || settings
-            .iter()
-            .any(|json| endpoint.is_named_in(&json.to_string()))
+        .iter()
+        .any(|(name, value)| is_agents_own(name) && endpoint.is_named_in(value))
+        || binding.args.iter().any(|arg| endpoint.is_named_in(arg))
+        || settings.iter().any(|json| {
+            has_field(json, &|name, text| {
+                is_agents_own(name) && endpoint.is_named_in(text)
+            })
+        })
+}
+
+fn has_field(json: &Value, is_wanted: &dyn Fn(&str, &str) -> bool) -> bool {
+    match json {
+        Value::Object(fields) => fields.iter().any(|(name, value)| {
+            value.as_str().is_some_and(|text| is_wanted(name, text)) || has_field(value, is_wanted)
+        }),
+        Value::Array(items) => items.iter().any(|item| has_field(item, is_wanted)),
+        _ => false,
+    }
+}
+
+/// After `helper & exec claude`, no wrapper is left to ask. The script that the launch runs names the
+/// helper, and the helper has the environment that the script had.
+fn environment_if_started_again(
+    helper: &Process,
+    agent: &Process,
+    launch: &Launch,
+) -> Option<Environment> {
+    let invocation = helper
+        .invocation()
+        .filter(|_| helper.parent == agent.id.pid)?;
+    let mut names = invocation
+        .args
+        .iter()
+        .take(2)
+        .filter_map(|arg| Path::new(arg).file_name()?.to_str());
+    names
+        .any(|name| !name.starts_with('-') && launch.script_mentions(name))
+        .then_some(invocation.env)
 }
 
 /// The wrapper's own environment, if the launch runs this wrapper and the launcher would not have to
@@ -161,9 +200,15 @@ fn environment_if_run_again(
     let passed = binding.args.get(1..)?;
     let end_of_given = (given.len()..=passed.len()).find(|end| passed[..*end].ends_with(given));
     let predicted = [&launch.args, &passed[end_of_given.unwrap_or(0)..]].concat();
-    let widening = binding
-        .kind
-        .adapter()
-        .widened_by_flags(&launch.args, &predicted);
-    widening.is_none().then_some(invocation.env)
+    let adapter = binding.kind.adapter();
+    let widens = adapter.widened_by_flags(&launch.args, &predicted).is_some();
+    let difference = adapter.flag_difference(
+        &launch.args,
+        &Binding {
+            args: predicted,
+            ..binding.clone()
+        },
+    );
+    let overrides_ours = difference.is_some_and(|difference| difference.overrides_ours);
+    (!widens && !overrides_ours).then_some(invocation.env)
 }

@@ -1,5 +1,7 @@
 //! What we store about an agent.
 
+use std::collections::BTreeMap;
+
 use selfcycle_agent::{Binding, Cursor, Startup};
 use selfcycle_cycle::{AgentId, SessionId, Time};
 use selfcycle_mux::Address;
@@ -70,6 +72,9 @@ pub struct RememberedAgent {
     /// Those of `credentials` that the multiplexer's own process has too, with the same value.
     #[serde(default)]
     pub credentials_from_server: Vec<String>,
+    /// Of those `credentials` that pick an account or a server, and that the multiplexer did not have.
+    #[serde(default)]
+    pub fingerprints: BTreeMap<String, u16>,
     /// Inline JSON in the agent's flags had secrets, which `binding` lacks.
     #[serde(default)]
     pub lacks_inline_secrets: bool,

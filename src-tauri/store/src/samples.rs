@@ -58,6 +58,7 @@ pub fn record(binding: &Binding, pane: i32) -> RememberedAgent {
         credentials: Vec::new(),
         credentials_from_server: Vec::new(),
         lacks_inline_secrets: false,
+        fingerprints: Default::default(),
         place: String::new(),
         address: address(pane),
         root: process(1000 + pane),

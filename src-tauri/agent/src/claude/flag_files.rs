@@ -1,5 +1,6 @@
 //! The files and folders that the agent's flags name.
 
+use crate::adapter::FlagDifference;
 use std::path::{Path, PathBuf};
 
 use super::digest::{self, Dated};
@@ -64,6 +65,26 @@ pub fn drop_unreadable(flags: &mut Vec<Flag>, binding: &Binding) {
         values.retain(|value| is_inline(value) || loss_of(name, value, binding).is_none());
         !values.is_empty()
     });
+}
+
+/// A wrapper may write a new settings file for each start, but the rules in the file must stay.
+pub fn other_rules(planned: &[Flag], actual: &[Flag], new: &Binding) -> Option<FlagDifference> {
+    let rules = |flags: &[Flag]| {
+        let value = flags::value_of(flags, "--settings")?;
+        let text = if is_inline(value) {
+            value.clone()
+        } else {
+            // Reading a pipe would take its content from the agent.
+            let file = Some(new.cwd.join(value)).filter(|file| file.is_file())?;
+            std::fs::read_to_string(file).ok()?
+        };
+        let mut settings: serde_json::Map<_, _> = serde_json::from_str(&text).ok()?;
+        Some([settings.remove("permissions"), settings.remove("sandbox")])
+    };
+    (rules(planned)? != rules(actual)?).then(|| FlagDifference {
+        how: "with other rules in its --settings".into(),
+        overrides_ours: true,
+    })
 }
 
 /// The folders that the agent works in, besides its own.

@@ -353,7 +353,9 @@ impl Launching for Claude {
         let mut actual = flags::lasting(&new.args);
         // If cmux's own flags cannot be told from the person's, they show as a difference.
         let _ = shim::restore_flags(&mut actual, &new.env);
-        flags::difference(&flags::lasting(planned), &actual)
+        let planned = flags::lasting(planned);
+        flags::difference(&planned, &actual)
+            .or_else(|| flag_files::other_rules(&planned, &actual, new))
     }
 
     fn after_stop(&self, binding: &Binding) {

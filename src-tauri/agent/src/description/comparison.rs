@@ -1,8 +1,7 @@
 //! Comparing the new agent with the description of the old agent.
 
 use selfcycle_cycle::comparison::{Aspect, Finding, Likeness};
-use selfcycle_system::process::{Endpoint, Environment, Limits, Privileges};
-
+use selfcycle_system::process::{Endpoint, Limits, Privileges};
 use serde::{Deserialize, Serialize};
 
 use super::{Description, variables};
@@ -61,9 +60,9 @@ impl Description {
             (Aspect::Folders, Some(compare_folders(old, new))),
             (
                 Aspect::Environment,
-                knows_both_environments.then(|| self.compare_environment(new, &restart.launch.env)),
+                knows_both_environments.then(|| self.compare_environment(new, &restart.launch)),
             ),
-            (Aspect::Helpers, Some(self.compare_helpers(new))),
+            (Aspect::Helpers, self.compare_helpers(new)),
         ];
         let findings = outcomes.map(|(aspect, outcome)| finding(aspect, outcome));
         findings
@@ -80,16 +79,23 @@ impl Description {
         )
     }
 
-    fn compare_environment(&self, new: &Binding, planned: &Environment) -> Outcome {
-        let old = &self.binding;
+    fn compare_environment(&self, new: &Binding, launch: &Launch) -> Outcome {
+        let (old, planned) = (&self.binding, &launch.env);
         let mut actual = new.env.clone();
         old.kind.adapter().remove_session_variables(&mut actual);
-        let helper_variables = old.env.iter().filter(|(_, value)| {
-            let mut endpoints = self.helpers.iter().flat_map(|helper| &helper.endpoints);
-            endpoints.any(|endpoint| endpoint.is_named_in(value))
-        });
-        let helper_variables: Vec<_> = helper_variables.map(|(name, _)| name).collect();
-        let mut renewed = variables::compare(old, planned, &actual, &helper_variables)?;
+        // A restore leaves these to the wrapper.
+        let is_still_missing = |name: &&String| {
+            !actual.contains_key(*name)
+                && !variables::describes_one_terminal(name)
+                && launch.script_mentions(name)
+                && !self
+                    .accepted_losses
+                    .contains(&format!("{}{name}", Loss::VARIABLE))
+        };
+        if let Some(name) = old.own_variables.iter().flatten().find(is_still_missing) {
+            return Err(format!("without its variable {name}"));
+        }
+        let mut renewed = variables::compare(old, planned, &actual, &self.helper_variables())?;
         let was_renewed_by_us = |(name, value): &(&String, &String)| {
             old.env.get(*name).is_some_and(|old| old != *value)
                 && !variables::describes_one_terminal(name)
@@ -112,21 +118,45 @@ impl Description {
         Ok(detail)
     }
 
-    fn compare_helpers(&self, new: &Binding) -> Outcome {
+    /// The old agent's variables that lead to a helper.
+    fn helper_variables(&self) -> Vec<&String> {
+        let leading_to_helper = self.binding.env.iter().filter(|(_, value)| {
+            let mut endpoints = self.helpers.iter().flat_map(|helper| &helper.endpoints);
+            endpoints.any(|endpoint| endpoint.is_named_in(value))
+        });
+        leading_to_helper.map(|(name, _)| name).collect()
+    }
+
+    /// `None` if no variable says where a helper is.
+    fn compare_helpers(&self, new: &Binding) -> Option<Outcome> {
         if self.helpers.is_empty() {
-            return Ok("none".into());
+            return Some(Ok("none".into()));
         }
         let names: Vec<_> = self
             .helpers
             .iter()
             .map(|helper| helper.name.as_str())
             .collect();
-        match new.closed_way_to_model() {
-            Some(variable) => Err(format!(
-                "without {}, so nothing listens at its {variable}",
+        let variables = self.helper_variables();
+        let leads_nowhere = |name: &&&String| {
+            let mut before_wrapper = self
+                .helpers
+                .iter()
+                .filter_map(|helper| helper.restarted_with.as_ref()?.get(**name));
+            new.env.get(**name).is_none_or(|value| {
+                // A value that the wrapper has not set again leads past the helper.
+                let was_left_unset = *value != self.binding.env[**name]
+                    && before_wrapper.any(|before| before == value);
+                was_left_unset
+                    || Endpoint::ports_in(value).any(|port| !Endpoint::port_is_open(port))
+            })
+        };
+        match variables.iter().find(leads_nowhere) {
+            Some(variable) => Some(Err(format!(
+                "without {}, which its {variable} led to",
                 names.join(" and ")
-            )),
-            None => Ok(names.join(", ")),
+            ))),
+            None => (!variables.is_empty()).then(|| Ok(names.join(", "))),
         }
     }
 }

@@ -4,6 +4,7 @@
 mod comparison;
 mod variables;
 
+use selfcycle_system::redact;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use crate::loss::Loss;
 use crate::surroundings::{self, Helper};
 
 pub use comparison::Restart;
-pub use variables::describes_one_terminal;
+pub use variables::{describes_one_terminal, fingerprint};
 
 /// Settings and prompts are far smaller than this.
 const LARGEST_KEPT_FILE: u64 = 8 * 1024 * 1024;
@@ -33,7 +34,7 @@ pub struct Description {
     pub helpers: Vec<Helper>,
     /// The text of each file that a flag names, by the flag's value. A wrapper may remove the files.
     pub files: BTreeMap<String, String>,
-    /// What the pane's shell had exported, if that differs from the agent's environment.
+    /// What the pane's shell had exported, as far as we can tell. `None` if we never saw the process.
     pub shell_environment: Option<Environment>,
     /// The pane's shell read the login files, or we never saw that shell.
     pub is_login_shell: bool,
@@ -71,10 +72,14 @@ impl Description {
         let wrappers = surroundings::wrappers(table, agent);
         description.wrappers = wrappers.iter().map(|wrapper| wrapper.id).collect();
         let outermost = wrappers.last().copied();
-        description.shell_environment = outermost
+        let before_wrappers = outermost
             .and_then(Process::invocation)
             .map(|wrapper| wrapper.env)
             .filter(|env| !env.is_empty());
+        let mut exported = before_wrappers.unwrap_or_else(|| binding.env.clone());
+        // A secret that a wrapper fetches is for the agent alone.
+        exported.retain(|name, _| !(redact::names_a_secret(name) && launch.script_mentions(name)));
+        description.shell_environment = Some(exported);
         let shell = table
             .get(outermost.unwrap_or(agent).parent)
             .filter(|parent| parent.is_interactive_shell());

@@ -3,6 +3,8 @@
 use selfcycle_system::process::Environment;
 use selfcycle_system::redact;
 
+use sha2::{Digest, Sha256};
+
 use crate::binding::Binding;
 
 /// Variables that a terminal, a login or a shell sets anew each time.
@@ -22,6 +24,12 @@ pub fn describes_one_terminal(name: &str) -> bool {
         || TERMINAL_PREFIXES
             .split_whitespace()
             .any(|prefix| name.starts_with(prefix))
+}
+
+/// Tells a secret from another secret, and is too short to give one away.
+pub fn fingerprint(value: &str) -> u16 {
+    let digest = Sha256::digest(value);
+    u16::from_be_bytes([digest[0], digest[1]])
 }
 
 /// Returns the variables that a wrapper has set anew, as it does at every start. The error has words
@@ -48,16 +56,19 @@ pub fn compare(
         match actual.get(name) {
             None => return Err(format!("without its variable {name}")),
             Some(new) if new == value => {}
+            Some(_) if helper_variables.contains(&name) => renewed.push(name.clone()),
             Some(new) => {
+                let is_kept = |part: &str, kept: &str| {
+                    kept == part || (part.starts_with('/') && differ_in_generated_parts(part, kept))
+                };
                 let keeps_every_part = value
                     .split([':', ' '])
-                    .all(|part| new.split([':', ' ']).any(|kept| kept == part));
+                    .all(|part| new.split([':', ' ']).any(|kept| is_kept(part, kept)));
                 let is_fresh_secret = redact::names_a_secret(name);
-                let is_of_one_run = !adapter.is_needed_for_restore(name) && looks_generated(value);
-                if !(keeps_every_part
-                    || is_fresh_secret
-                    || is_of_one_run
-                    || helper_variables.contains(&name))
+                let is_of_one_run =
+                    !adapter.is_needed_for_restore(name) && differ_in_generated_parts(value, new);
+                if adapter.is_way_to_model(name)
+                    || !(keeps_every_part || is_fresh_secret || is_of_one_run)
                 {
                     return Err(format!("with another value of {name}"));
                 }
@@ -72,15 +83,38 @@ pub fn compare(
     }
 }
 
-/// Whether the value looks like a pid, a time, a random id or a temporary file.
-fn looks_generated(value: &str) -> bool {
-    let has_long_number = value
-        .split(|character: char| !character.is_ascii_digit())
-        .any(|digits| digits.len() >= 3);
-    let is_temporary = ["/tmp/", "/var/folders/"]
-        .iter()
-        .any(|folder| value.contains(folder));
-    has_long_number || is_temporary || redact::looks_random(value)
+/// Whether the values differ only in a pid, a time, a version, a random id or a temporary file.
+fn differ_in_generated_parts(old: &str, new: &str) -> bool {
+    let both = |test: &dyn Fn(&str) -> bool| test(old) && test(new);
+    let is_temporary = |value: &str| {
+        ["/tmp/", "/var/folders/"]
+            .iter()
+            .any(|folder| value.contains(folder))
+    };
+    let has_long_number = |value: &str| {
+        let mut numbers =
+            value.split(|character: char| !character.is_ascii_digit() && character != '.');
+        numbers.any(|number| number.len() >= 3)
+    };
+    let words = |value: &str| -> Vec<String> {
+        value
+            .split(|character: char| !character.is_ascii_alphanumeric())
+            .map(String::from)
+            .collect()
+    };
+    let is_number = |word: &str| {
+        word.contains(|character: char| character.is_ascii_digit())
+            || word.chars().all(|character| character.is_ascii_hexdigit())
+    };
+    let (old_words, new_words) = (words(old), words(new));
+    let differ_in_numbers = old_words.len() == new_words.len()
+        && old_words
+            .iter()
+            .zip(&new_words)
+            .all(|(old, new)| old == new || (is_number(old) && is_number(new)));
+    both(&is_temporary)
+        || both(&redact::looks_random)
+        || (both(&has_long_number) && differ_in_numbers)
 }
 
 #[cfg(test)]
@@ -117,6 +151,21 @@ mod tests {
                 "MAX_THINKING_TOKENS=1000",
                 "MAX_THINKING_TOKENS=2000",
                 Err("with another value of MAX_THINKING_TOKENS"),
+            ),
+            (
+                "TOOL=20.1.0 PATH=/node/20.1.0/bin",
+                "TOOL=22.2.0 PATH=/node/22.2.0/bin",
+                Ok("PATH TOOL"),
+            ),
+            (
+                "DB=pg://db:5432/dev",
+                "DB=pg://db:5432/prod",
+                Err("with another value of DB"),
+            ),
+            (
+                "HTTPS_PROXY=http://proxy:3128",
+                "HTTPS_PROXY=http://proxy:8080",
+                Err("with another value of HTTPS_PROXY"),
             ),
             ("A=1", "", Err("without its variable A")),
             (

@@ -320,7 +320,15 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         }
         Ok(_) => None,
     };
+    let picks_account = |name: &&String| {
+        !is_from_server(name) && (live.kind.is_credential(name) || whole_env[*name].contains("://"))
+    };
     Some(RememberedAgent {
+        fingerprints: credentials
+            .iter()
+            .filter(picks_account)
+            .map(|name| (name.clone(), agent::fingerprint(&whole_env[name])))
+            .collect(),
         lacks_inline_secrets: args != exact_args,
         place: redactor.redact(&seen.pane.place),
         credentials_from_server: credentials

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use selfcycle_agent::{Binding, Loss, describes_one_terminal};
+use selfcycle_agent::{Binding, Loss, describes_one_terminal, fingerprint};
 use selfcycle_store::RememberedAgent;
 use selfcycle_system::process::{Environment, Privileges, ProcessId, login};
 use selfcycle_system::redact;
@@ -37,7 +37,7 @@ pub fn prepare(record: &RememberedAgent, accepted: &[String]) -> Result<Restorat
             .as_ref()
             .is_some_and(|names| names.contains(*name))
     };
-    if (SET_BY_FOLDER.iter().any(had) || missing_variables(record, &binding).next().is_some())
+    if (SET_BY_FOLDER.iter().any(had) || !missing_variables(record, &binding).is_empty())
         && let Ok(in_folder) = login::environment_in(Some(&binding.cwd))
     {
         binding = with_variables(record, in_folder);
@@ -108,26 +108,40 @@ fn with_variables(record: &RememberedAgent, mut env: Environment) -> Binding {
     }
 }
 
-fn missing_variables<'a>(
-    record: &'a RememberedAgent,
-    binding: &Binding,
-) -> impl Iterator<Item = &'a String> {
-    record
+/// The variables that `binding` lacks, or has with another account's value.
+fn missing_variables<'a>(record: &'a RememberedAgent, binding: &Binding) -> Vec<&'a String> {
+    let is_as_before = |name: &String| {
+        let expected = record.fingerprints.get(name);
+        binding
+            .env
+            .get(name)
+            .is_some_and(|value| expected.is_none_or(|expected| *expected == fingerprint(value)))
+    };
+    let mut missing: Vec<_> = record
         .credentials
         .iter()
-        .filter(|name| !binding.env.contains_key(*name) && !describes_one_terminal(name))
+        .filter(|name| !is_as_before(name) && !describes_one_terminal(name))
+        .collect();
+    // The comparison after the start checks that the wrapper did set them.
+    if let Ok(launch) = binding.bare_launch() {
+        missing.retain(|name| !launch.script_mentions(name));
+    }
+    missing
 }
 
 fn losses(record: &RememberedAgent, binding: &Binding) -> Vec<Loss> {
     // Turns that only the dead process had are gone already, so a refusal would save nothing.
     let mut losses = selfcycle_agent::losses(binding, &[]);
     losses.retain(|loss| loss.name != Loss::HISTORY || binding.transcript().is_none());
-    losses.extend(missing_variables(record, binding).map(|name| {
+    losses.extend(missing_variables(record, binding).into_iter().map(|name| {
+        let fault = if binding.env.contains_key(name) {
+            "sets to another value"
+        } else {
+            "does not set"
+        };
         Loss::new(
             format!("{}{name}", Loss::VARIABLE),
-            format!(
-                "the agent had the variable {name}, which a login shell in its folder does not set"
-            ),
+            format!("the agent had the variable {name}, which a login shell in its folder {fault}"),
             "export that in your shell's start-up files",
         )
     }));

@@ -1,6 +1,6 @@
 //! Aborting a cycle or a sweep, and ending a cycle's hold.
 
-use selfcycle_cycle::{CommitState, CycleState, Progress, SweepId};
+use selfcycle_cycle::{CommitState, CycleState, Progress, SweepId, Work};
 use selfcycle_store::journal::{Abort, Cycle, Journal, Level, NewEvent, Proceed, Sweep};
 use selfcycle_store::{Plan, Store, SweepPlan};
 use selfcycle_system::process::ProcessId;
@@ -83,6 +83,12 @@ pub async fn proceed(
     let mut outcomes = Vec::new();
     for cycle in select(&store.journal, selection).await? {
         let id = &cycle.id;
+        if cycle.progress.would_end.contains(&Work::Rewind.to_string())
+            && target::calling_agent().is_some()
+        {
+            outcomes.push(Outcome::rejected(id, "only a person can give up a rewind; ask the user to run this command in a terminal"));
+            continue;
+        }
         outcomes.push(match store.journal.proceed(id).await? {
             Proceed::Accepted if cycle.progress.is_typed() => Outcome::accepted(
                 id,

@@ -18,8 +18,8 @@ use crate::run::{messages, recovery};
 const RECOVER_EVERY: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_hours(1);
 
-/// A shell deletes its start-up files at once. Files that are this old were never read.
-const SHELL_STARTS_WITHIN_MS: i64 = 60_000;
+/// A new shell or agent has read its files by then.
+const STARTS_WITHIN_MS: i64 = 60_000;
 
 pub struct Maintenance {
     recovery_due: Instant,
@@ -112,12 +112,10 @@ async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
             .iter()
             .any(|flag| flag.ends_with(&*copy.to_string_lossy()))
     };
-    files::remove_older(&paths.kept_files(), cutoff, is_named_by_a_flag);
-    files::remove_older(
-        &paths.shells(),
-        Time(clock::now().0 - SHELL_STARTS_WITHIN_MS),
-        |_| false,
-    );
+    // Both may hold secrets, so they go as soon as no start can be waiting for them.
+    let before_any_start = Time(clock::now().0 - STARTS_WITHIN_MS);
+    files::remove_older(&paths.kept_files(), before_any_start, is_named_by_a_flag);
+    files::remove_older(&paths.shells(), before_any_start, |_| false);
     for cache in selfcycle_agent::CACHE_FOLDERS {
         files::remove_older(&paths.locks.with_file_name(cache), cutoff, |_| false);
     }

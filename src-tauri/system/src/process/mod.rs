@@ -62,6 +62,17 @@ pub struct Process {
     pub stopped: bool,
 }
 
+/// Kills the process group with this id when it is dropped.
+pub struct GroupKiller(pub i32);
+
+impl Drop for GroupKiller {
+    fn drop(&mut self) {
+        if let Some(group) = rustix::process::Pid::from_raw(self.0) {
+            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
 /// What a process was started with.
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {

@@ -26,6 +26,9 @@ const OWN_VARIABLES: [&str; 9] = [
     "SHLVL",
 ];
 
+/// Setting one of these would end a `/bin/sh` that is bash.
+const READ_ONLY: [&str; 4] = ["BASH_VERSINFO", "EUID", "PPID", "UID"];
+
 pub struct Shell {
     pub program: PathBuf,
     pub env: Environment,
@@ -107,7 +110,13 @@ impl Shell {
         };
         let exported = self.env.iter().filter(|(name, _)| can_export(name));
         exported
-            .map(|(name, value)| format!("export {name}={}\n", quoted(value)))
+            .map(|(name, value)| {
+                if READ_ONLY.contains(&name.as_str()) {
+                    format!("export {name}\n")
+                } else {
+                    format!("export {name}={}\n", quoted(value))
+                }
+            })
             .collect()
     }
 
