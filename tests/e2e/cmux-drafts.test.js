@@ -1,6 +1,7 @@
 // Telling a suggestion from a draft on a screen with no styling.
 
 import assert from "node:assert/strict";
+import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
 import { inCmux } from "../rig/scenario.js";
@@ -100,4 +101,20 @@ inCmux("no look that a key of ours rests on comes from cmux's cache", async (wor
   const isLook = (params) => params.lines;
   assert.ok((await world.cmux.requests("surface.read_text")).filter(({ params }) => isLook(params)).length > 5);
   assert.deepEqual((await world.cmux.state()).cachedReads.filter(isLook), []);
+});
+
+inCmux("a person's key holds the next cycle, and the keys of our last cycle do not", async (world) => {
+  const pane = await world.agent();
+  for (const text of ["one", "two"]) await pane.assertDelivered(await world.arm("send", pane, text), text);
+  assert.doesNotMatch(world.log, /pressing keys/);
+
+  // Linux notes a terminal's input only every 8 s, and macOS at each key.
+  const terminal = `/dev/${(await pane.do("describe")).tty}`;
+  const pressing = setInterval(() => fs.utimesSync(terminal, new Date(), new Date()), 100);
+  world.cleanups.push(() => clearInterval(pressing));
+  await pane.rested(300);
+  const cycle = await world.arm("send", pane, "three");
+  await world.reaches(cycle, "holding", /pressing keys/);
+  clearInterval(pressing);
+  await pane.assertDelivered(cycle, "three");
 });

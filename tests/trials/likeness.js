@@ -9,14 +9,22 @@ const FLEETING = /^(_|SHLVL|OLDPWD|PS1|COLUMNS|LINES|TMUX.*|CMUX_.*|RUN_ID|ANTHR
 const CMUX_FOLDERS = /[^:]*\/cmux(\.app|-cli-shims)\/[^:]*:/g;
 const STATUS_LINES = /^(Umask|Uid|Gid|Groups|CapEff|NoNewPrivs|Seccomp):.*/gm;
 
+/** In cmux, a restart goes through cmux's shim, which adds its hooks and `NODE_OPTIONS`. */
+function ownSettings(value) {
+  const settings = JSON.parse(value.startsWith("{") ? value : fs.readFileSync(value, "utf8"));
+  if (settings.__cmux) for (const key of ["__cmux", "hooks"]) delete settings[key];
+  return JSON.stringify(settings);
+}
+
 /** Each flag with its values. The content of a settings file counts, and its path does not. */
 function flagsOf(words) {
   const flags = {};
   let name;
   for (const word of words) {
     if (word.startsWith("--")) flags[(name = word)] = "";
-    else if (name) flags[name] += name === "--settings" ? fs.readFileSync(word, "utf8") : word;
+    else if (name) flags[name] += name === "--settings" ? ownSettings(word) : word;
   }
+  if (flags["--settings"] === "{}") delete flags["--settings"];
   const { "--resume": resumed, "--session-id": begun, "--permission-mode": mode, ...rest } = flags;
   return { ...rest, conversation: resumed ?? begun, mode: mode === "default" ? "manual" : mode };
 }
@@ -30,7 +38,7 @@ export function portrait(pid) {
   const variables = read("environ")
     .split("\0")
     .map((entry) => entry.match(/^([^=]+)=(.*)$/s)?.slice(1) ?? ["_"])
-    .filter(([name]) => !FLEETING.test(name));
+    .filter(([name, value]) => !FLEETING.test(name) && !value.includes("cmux-claude-node-options"));
   return {
     ...flagsOf(read("cmdline").split("\0").slice(1, -1)),
     ...Object.fromEntries(variables.map(([name, value]) => [`$${name}`, value.replace(CMUX_FOLDERS, "")])),

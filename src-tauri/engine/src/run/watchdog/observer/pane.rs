@@ -92,12 +92,14 @@ impl Observer<'_> {
             reading.view
         };
         let screen = self.screen_state(cycle, machine, &agent, view, &capture.screen, seen);
-        // The terminal's own time of last input counts our keys too.
+        // The terminal's own time of last input counts our keys too, and the Enter of the last prompt.
+        let since_prompt = agent
+            .prompted_at
+            .map_or(Duration::MAX, |at| seen.observation.now.since(at));
         let terminal_idle = || {
-            agent
-                .process
-                .terminal_idle()
-                .filter(|_| progress.has_not_begun() && progress.typings == 0)
+            agent.process.terminal_idle().filter(|idle| {
+                *idle < since_prompt && progress.has_not_begun() && progress.typings == 0
+            })
         };
         let since_last_key = capture
             .since_last_key
