@@ -117,4 +117,9 @@ inCmux("a person's key holds the next cycle, and the keys of our last cycle do n
   await world.reaches(cycle, "holding", /pressing keys/);
   clearInterval(pressing);
   await pane.assertDelivered(cycle, "three");
+
+  // As after the clock was set back.
+  const future = new Date(Date.now() + 3_600_000);
+  fs.utimesSync(terminal, future, future);
+  await world.reaches(await world.arm("refresh", pane), "done");
 });

@@ -185,7 +185,8 @@ impl PaneHandle for TmuxPane {
             return Err(MuxError::Gone("its tmux server was restarted".into()));
         }
         self.note_version(Version::parse(version));
-        let has_recent_key = clock::now().since(Time(last_key * 1000)) < READER_IDLE_TIMEOUT;
+        let (last_key, now) = (Time(last_key * 1000), clock::now());
+        let has_recent_key = last_key <= now && now.since(last_key) < READER_IDLE_TIMEOUT;
         let screen = Screen::from_ansi(text, width as usize);
         let person_is_scrolling = in_mode > 0 && viewers > 0 && has_recent_key;
         let root = listing::living_root(root as i32);

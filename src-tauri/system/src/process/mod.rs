@@ -170,7 +170,8 @@ impl Process {
     /// How long the process's terminal has had no input, measured as the `w` command does.
     pub fn terminal_idle(&self) -> Option<Duration> {
         let last_input = self.terminal()?.metadata().ok()?.accessed().ok()?;
-        Some(last_input.elapsed().unwrap_or_default())
+        // Input from the future means that the clock was set back since.
+        last_input.elapsed().ok()
     }
 
     /// The columns and rows of the process's terminal.
