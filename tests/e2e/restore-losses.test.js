@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { agents } from "../rig/fleet.js";
 import { killServer, lost, restored } from "../rig/lost.js";
 import { scenario } from "../rig/scenario.js";
+import { STARTS } from "../rig/starts.js";
 import { kill, signal, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
@@ -51,6 +52,16 @@ scenario("a secret that the wrapper fetches is no loss, and stays out of the pan
   await pane.say("/exit");
   await pane.shell('echo "<$DEPLOY_TOKEN>"');
   await pane.shows(/^<>$/m);
+});
+
+scenario("an agent that npx started is restored with npm's settings", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.pane();
+  await pane.shell(`npm_config_registry=https://registry.example ${STARTS["through npx"](world)} --allowedTools Bash`);
+  await pane.ready();
+  await killServer(world, [pane]);
+  const [back] = await restored(world);
+  assert.match(await variableOf(world, back, "npm_config_registry"), /registry\.example/);
 });
 
 scenario("a token that the folder sets comes back, also where the profile enters tmux", async (world) => {

@@ -58,6 +58,10 @@ export class Cmux {
     const options = { env: this.settings.env, execArgv: [] };
     this.#process = fork(path.join(double, "app.js"), [JSON.stringify(this.settings)], options);
     this.#process.on("message", ({ id, result, error }) => this.#answers.get(id)(result, error));
+    this.#process.on(
+      "exit",
+      (code, signal) => signal === "SIGKILL" || console.error(`the cmux double ended with ${signal ?? code}`),
+    );
     this.#process.on("exit", () => this.#answers.forEach((answer) => answer(undefined, "the cmux double has exited")));
     if (listening) await this.do("listen");
     return this;

@@ -5,6 +5,8 @@ import fs from "node:fs";
 
 /** Set anew by each shell, terminal or run of a wrapper. The way to the model is proved by the replies. */
 const FLEETING = /^(_|SHLVL|OLDPWD|PS1|COLUMNS|LINES|TMUX.*|CMUX_.*|RUN_ID|ANTHROPIC_BASE_URL)$/;
+/** These describe one run of npx, and a restore after a crash has no such run. */
+const OF_NPX_RUN = /^(INIT_CWD|npm_(command|lifecycle_.*|package_.*|config_(npm_version|user_agent)))$/;
 /** Each new surface puts these on the PATH. */
 const CMUX_FOLDERS = /[^:]*\/cmux(\.app|-cli-shims)\/[^:]*:/g;
 const STATUS_LINES = /^(Umask|Uid|Gid|Groups|CapEff|NoNewPrivs|Seccomp):.*/gm;
@@ -38,7 +40,9 @@ export function portrait(pid) {
   const variables = read("environ")
     .split("\0")
     .map((entry) => entry.match(/^([^=]+)=(.*)$/s)?.slice(1) ?? ["_"])
-    .filter(([name, value]) => !FLEETING.test(name) && !value.includes("cmux-claude-node-options"));
+    .filter(
+      ([name, value]) => !FLEETING.test(name) && !OF_NPX_RUN.test(name) && !value.includes("cmux-claude-node-options"),
+    );
   return {
     ...flagsOf(read("cmdline").split("\0").slice(1, -1)),
     ...Object.fromEntries(variables.map(([name, value]) => [`$${name}`, value.replace(CMUX_FOLDERS, "")])),

@@ -15,7 +15,7 @@ const TERMINAL_NAMES: &str = "\
 const TERMINAL_PREFIXES: &str = "\
     _ ALACRITTY_ ATUIN_ BASH_FUNC_ CMUX_ DBUS_ DIRENV_ FNM_MULTISHELL GHOSTTY_ GNOME_ ITERM_ \
     KITTY_ KONSOLE_ P9K_ POSH_ SSH_ STARSHIP_ TERM_ TMUX VSCODE_ VTE_ WEZTERM_ XDG_SESSION_ XPC_ \
-    ZELLIJ npm_";
+    ZELLIJ npm_command npm_config_npm_version npm_config_user_agent npm_lifecycle_ npm_package_";
 
 pub fn describes_one_terminal(name: &str) -> bool {
     TERMINAL_NAMES
