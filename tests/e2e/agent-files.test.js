@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { scenario } from "../rig/scenario.js";
+import { fullOnly, scenario } from "../rig/scenario.js";
 
-scenario("a 50 MB line and a half-written one in the transcript hide no proof", async (world) => {
+fullOnly("a 50 MB line and a half-written one in the transcript hide no proof", async (world) => {
   const pane = await world.agent();
   const file = await pane.transcript();
   const enormous = `${JSON.stringify({ type: "progress", data: "x".repeat(50e6) })}\n`;

@@ -114,7 +114,7 @@ for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
 
 const LAUNCHER_STEPS = ["launcher-begun", "launcher-before-commit", "launcher-after-commit", "launcher-started"];
 
-onBoth.always("a launcher killed at any step costs neither the agent nor the prompt", async (world) => {
+onBoth("a launcher killed at any step costs neither the agent nor the prompt", async (world) => {
   const pane = await world.agent();
   await inTurn(LAUNCHER_STEPS, async (step) => {
     const before = await pane.ready();

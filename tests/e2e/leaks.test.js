@@ -7,7 +7,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 
 import { beforeResume } from "../doubles/faults.js";
-import { needsLinux, scenario } from "../rig/scenario.js";
+import { fullOnly, needsLinux, scenario } from "../rig/scenario.js";
 import { killWithGuard, run, until } from "../rig/system.js";
 import { root } from "../rig/world.js";
 
@@ -49,7 +49,7 @@ async function assertKept(world, secrets, { alsoModel } = {}) {
 }
 
 for (const route of ["on standard input", "typed, through a wrapper"]) {
-  scenario(
+  (route.startsWith("typed") ? fullOnly : scenario)(
     `a 100 KB prompt arrives whole and once ${route}, and another user never sees a word of it`,
     async (world) => {
       const pane = await world.agent({ size: [200, 50] });

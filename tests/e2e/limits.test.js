@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { booting } from "../rig/fleet.js";
-import { needsLinux, scenario } from "../rig/scenario.js";
+import { fullOnly, needsLinux, scenario } from "../rig/scenario.js";
 import { find, kill, run, until } from "../rig/system.js";
 
-scenario("a check that prints without end is killed at the limit, and fills no disk", async (world) => {
+fullOnly("a check that prints without end is killed at the limit, and fills no disk", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await world.reaches(await world.arm("refresh", pane, "--check", "yes"), "failed", /printed over 100 MB/);
@@ -41,7 +41,7 @@ scenario("our own program, half copied during a hold, stops no agent", async (wo
   await pane.assertUntouched(before);
 });
 
-scenario(
+fullOnly(
   "an environment near the system's limit and a prompt of 100 KB come back together",
   async (world) => {
     const prefix = "for n in {1..19}; do export BIG$n=$(printf %0104000d 0); done;";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { everywhere, onBoth, scenario } from "../rig/scenario.js";
+import { everywhere, fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { assertResumed, boundaries, CHECKPOINT, go, pause, PAUSE, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -204,7 +204,7 @@ scenario("a pause ends while a subagent runs, but not while another hook keeps t
   await world.reaches(cycle, "done");
 });
 
-scenario("a checkpoint is found behind any amount of later records", async (world) => {
+fullOnly("a checkpoint is found behind any amount of later records", async (world) => {
   const pane = await world.agent();
   await pause(world, pane);
   await pane.ready();

@@ -49,7 +49,9 @@ scenario("each --json reply has what it was released with, and every field that 
   assertKeeps(replies, "replies-tmux.json");
   // The next test shows that we still give the fields that only cmux has.
   const inCmuxOnly = RELEASES.map((release) => recorded(release, "replies-cmux.json"));
-  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly]), []);
+  const hidden = { env: { SELFCYCLE_TEST_HIDDEN: "claude" } };
+  const loss = await world.json("refresh", "--dry-run", "--pane", (await world.agent()).name, hidden);
+  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss]), []);
 });
 
 inCmux("each reply that tells of cmux has what it was released with", async (world) => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 
 import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
 import { rememberedAgents } from "../rig/journal.js";
-import { scenario } from "../rig/scenario.js";
+import { fullOnly, scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
 
@@ -83,7 +83,7 @@ scenario("outdated agents are refreshed once they are idle, except an exempt one
   await world.reaches(await world.nthCycle(3), "done");
 });
 
-scenario("the rule spends one agent on a broken release, and waits for the next", async (world) => {
+fullOnly("the rule spends one agent on a broken release, and waits for the next", async (world) => {
   world.install(olderAgent);
   const panes = await agents(world, 3);
   const before = await processesOf(panes);

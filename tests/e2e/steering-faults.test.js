@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { COMPACTION } from "../rig/model.js";
-import { inCmux, inTurn, isFull, scenario } from "../rig/scenario.js";
+import { fullOnly, inCmux, inTurn, isFull, scenario } from "../rig/scenario.js";
 import { assertResumed, boundaries, pause, pausesWith } from "../rig/steering.js";
 import { kill } from "../rig/system.js";
 
@@ -77,6 +77,8 @@ for (const [kind, run] of Object.entries(CYCLES)) {
       await run(world, pane, step);
     });
   };
-  scenario(`${kind} ends done, with nothing twice, whichever step its watchdog is killed at`, through(STEPS[kind]));
+  // A pause has the steps that the other kinds share.
+  const register = kind === "pause" ? scenario : fullOnly;
+  register(`${kind} ends done, with nothing twice, whichever step its watchdog is killed at`, through(STEPS[kind]));
   if (isFull) inCmux(`${kind} survives its watchdog's death around Enter`, through(around("submit")));
 }

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { needsLinux, onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { killWithGuard, signal, until } from "../rig/system.js";
 import { CLEAN } from "../trials/checker.js";
 import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
@@ -27,7 +27,7 @@ async function endureAll(world, faults) {
   assert.deepEqual(subject.check(), CLEAN);
 }
 
-onBoth.always(`a slice of the crash matrix breaks no promise, with seed ${SEED}`, async (world) => {
+onBoth(`a slice of the crash matrix breaks no promise, with seed ${SEED}`, async (world) => {
   const [subject, random] = [await Subject.in(world), seeded(SEED + (world.cmux ? 1 : 0))];
   for (const kind of ["refresh", "send"]) {
     // Every cycle passes these, with all three there to be killed.
@@ -37,15 +37,15 @@ onBoth.always(`a slice of the crash matrix breaks no promise, with seed ${SEED}`
   assert.deepEqual(subject.check(), CLEAN);
 });
 
-scenario("an agent that is killed at a question of ours is asked again, and answered", async (world) => {
+fullOnly("an agent that is killed at a question of ours is asked again, and answered", async (world) => {
   const subject = await Subject.in(world, { atHome: true });
   assert.equal(await crash(subject, "question", "before-select", "agent"), "agent: done");
   assert.deepEqual(subject.check(), CLEAN);
 });
 
-onBoth.always(`a slice of the soak breaks no promise, with seed ${SEED}`, (world) => {
-  // Each back end has half of the faults.
-  const isOwn = (fault, at) => !CLOCK_FAULTS.includes(fault) && at % 2 === (world.cmux ? 1 : 0);
+onBoth(`a slice of the soak breaks no promise, with seed ${SEED}`, (world) => {
+  // Each commit and back end has half of the faults.
+  const isOwn = (fault, at) => !CLOCK_FAULTS.includes(fault) && at % 2 === (SEED + (world.cmux ? 1 : 0)) % 2;
   return endureAll(world, Object.keys(FAULTS).filter(isOwn));
 });
 

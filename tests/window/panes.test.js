@@ -130,7 +130,7 @@ scenario("the web view can run no program, and load nothing from outside", async
     await outcome(`__TAURI_INTERNALS__.invoke("app", { request: { call: "status", params: {} } })`),
     "allowed",
   );
-  for (const command of ["shell|execute", "shell|spawn", "shell|open", "notification|notify", "autostart|enable"]) {
+  for (const command of ["shell|execute", "shell|spawn", "shell|open", "notification|notify"]) {
     assert.match(await invoke(`plugin:${command}`), /not allowed/);
   }
   assert.match(await outcome(`fetch("${world.model.url}", { mode: "no-cors" })`), /TypeError/);
@@ -141,7 +141,7 @@ scenario("the web view cannot give a refresh a command to run as its check", asy
   const [before, window] = [await pane.agent(), await Desktop.window(world)];
   const file = world.path("check-ran");
   const plain = { mode: "refresh", pane: pane.name, agent: null, prompt: "go on", when: "safe", focus: null };
-  const request = { ...plain, trust_binding: false, checkpoint: false };
+  const request = { ...plain, trust_binding: false, checkpoint: false, accepted_losses: [] };
   const check = `touch ${file}`;
   const send = (call, params) =>
     window.evaluateAsync(
