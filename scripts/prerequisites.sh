@@ -29,12 +29,7 @@ npm_packages() {
 
 need_cli() {
   command -v cargo >/dev/null || fail "Rust 1.94 or later is needed; see https://rustup.rs"
-  if [ "$(uname)" != Darwin ]; then
-    debian_packages build-essential tmux
-  elif ! command -v tmux >/dev/null; then
-    command -v brew >/dev/null || fail "tmux is needed; install it, or Homebrew so that we can"
-    brew install tmux
-  fi
+  [ "$(uname)" = Darwin ] || debian_packages build-essential
 }
 
 need_app() {
@@ -46,7 +41,12 @@ need_app() {
 }
 
 need_sandbox() {
-  [ "$(uname)" = Darwin ] || debian_packages dbus-daemon git iproute2 mount perl-base procps python3 util-linux
+  if [ "$(uname)" != Darwin ]; then
+    debian_packages dbus-daemon git iproute2 mount perl-base procps python3 tmux util-linux
+  elif ! command -v tmux >/dev/null; then
+    command -v brew >/dev/null || fail "the sandbox needs tmux; install it, or Homebrew so that we can"
+    brew install tmux
+  fi
   npm_packages tests
   # The cmux double's terminals. Built against this Node's own headers, so that nothing is downloaded.
   [ -e tests/node_modules/node-pty/build/Release/pty.node ] || (
@@ -62,8 +62,13 @@ need_tests() {
     command -v fish >/dev/null || brew install fish
     command -v shellcheck >/dev/null || brew install shellcheck
   else
-    debian_packages fish libfaketime shellcheck zsh
+    debian_packages fish libfaketime python3-pip shellcheck tcsh zsh
   fi
+  # The daemon of cmux 1.0, from its makers.
+  cmp -s tests/requirements.txt target/cmux-daemon/requirements.txt || {
+    python3 -m pip install --quiet --upgrade --target target/cmux-daemon --requirement tests/requirements.txt
+    cp tests/requirements.txt target/cmux-daemon/
+  }
   { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 

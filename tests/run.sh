@@ -8,7 +8,8 @@
 #   tests/run.sh --agent VERSION [FILE...]  the real-agent tests, on any npm version of Claude Code
 #   tests/run.sh --tmux VERSION [FILE...]   the tests of tmux, on a version from conda-forge or on a program's path
 #   tests/run.sh --upgrade                  an upgrade from the latest release's own program, built from git
-#   tests/run.sh --matrix [ROUTE]           the crash matrix
+#   tests/run.sh --probe                    the report of `doctor --probe`, beside a real agent in cmux's daemon
+#   tests/run.sh --matrix [ROUTE] [MUX]     the crash matrix
 #   tests/run.sh --soak [CYCLES] [SEED]     the soak
 #   tests/run.sh --fuzz [CASES]             the parsers' and the state machine's properties, on a new seed
 #   tests/run.sh --bench [NAME...]          the benchmarks of tests/bench, on a release build
@@ -164,7 +165,7 @@ full() {
 
 case "${1:-}" in
   --bench) prepare app ;;
-  --quick | --agent | --tmux | --upgrade | --matrix | --soak | --fuzz) prepare cli ;;
+  --quick | --agent | --tmux | --upgrade | --probe | --matrix | --soak | --fuzz) prepare cli ;;
 esac
 case "${1:-}" in
   "") everything ;;
@@ -174,6 +175,7 @@ case "${1:-}" in
   --agent) on_agent "${@:2}" ;;
   --tmux) on_tmux "${@:2}" ;;
   --upgrade) from_release ;;
+  --probe) sandboxed node tests/trials/probe.js ;;
   --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;
   --fuzz) PROPTEST_CASES=${2:-200000} cargo test --workspace "${cargo_flags[@]}" ;;
   *) chosen_files "$@" ;;

@@ -1,14 +1,15 @@
 //! The app as the front end of the engine's background service.
 
 use selfcycle_engine::service::instance::InstanceLock;
-use selfcycle_engine::service::{self, Frontend, Notification, ServiceEnd, Topic};
+use selfcycle_engine::service::{self, Frontend, Notification, ServiceEnd, Topic, login_item};
 use selfcycle_engine::{Config, Level};
 use tauri::AppHandle;
-use tauri_plugin_autostart::ManagerExt;
 
 use crate::relaunch::{self, Handover};
 use crate::state::{AppState, Engine, announce, in_background};
 use crate::{notifications, tray, window};
+
+const BACKGROUND_FLAG: &str = "--background";
 
 #[derive(Clone)]
 struct Desktop {
@@ -48,19 +49,10 @@ impl Desktop {
         let Ok(config) = Config::load(&self.engine.api.paths().config) else {
             return;
         };
-        let login_item = self.app.autolaunch();
-        // Enabled anew at each start, since the program may have moved.
-        let applied = if config.app.start_at_login {
-            login_item.enable()
-        } else {
-            login_item.is_enabled().and_then(|is_enabled| {
-                if is_enabled {
-                    login_item.disable()
-                } else {
-                    Ok(())
-                }
-            })
-        };
+        // At each start, since the program may have moved.
+        let applied = relaunch::program().and_then(|program| {
+            login_item::apply(config.app.start_at_login, program, BACKGROUND_FLAG)
+        });
         if let Err(error) = applied {
             self.engine
                 .service
@@ -92,7 +84,7 @@ impl Frontend for Desktop {
     }
 
     async fn check_successor(&self) -> Result<(), String> {
-        relaunch::check_successor(&self.app).await
+        relaunch::check_successor().await
     }
 
     fn save_for_successor(&self) -> Result<(), String> {

@@ -12,6 +12,7 @@ mod window;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use clap::Parser;
 use selfcycle_engine::api::{Api, ServiceStart};
@@ -23,8 +24,6 @@ use tauri::{AppHandle, Manager, RunEvent};
 
 use self::relaunch::Handover;
 use self::state::{AppState, Engine};
-
-const BACKGROUND_FLAG: &str = "--background";
 
 /// Selfcycle's tray icon and window. The command line is `selfcycle`.
 #[derive(Parser)]
@@ -43,12 +42,13 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
+    LazyLock::force(&relaunch::OWN_PROGRAM);
     let outcome = if args.trial {
         block_on(open_api())
             .map(drop)
             .map_err(|error| error.to_string())
     } else if let Some(started) = block_on(start(&args)).transpose() {
-        run(started).map_err(|error| error.to_string())
+        run(started, !args.background && !args.relaunched).map_err(|error| error.to_string())
     } else {
         let _ = writeln!(
             std::io::stdout(),
@@ -66,7 +66,9 @@ fn main() -> ExitCode {
 }
 
 async fn open_api() -> Result<Api> {
-    Api::open(Paths::discover()?, Program::beside_own()?).await
+    let program = Program::beside_own()?;
+    program.take_over_forks();
+    Api::open(Paths::discover()?, program).await
 }
 
 struct Started {
@@ -104,15 +106,15 @@ async fn start(args: &Args) -> Result<Option<Started>> {
     }))
 }
 
-fn run(started: Result<Started>) -> tauri::Result<()> {
+/// Only a person's own start `takes_focus` from the terminal.
+fn run(started: Result<Started>, takes_focus: bool) -> tauri::Result<()> {
     let has_tray = started.is_ok();
-    let app = tauri::Builder::default()
-        .plugin(
-            tauri_plugin_autostart::Builder::new()
-                .arg(BACKGROUND_FLAG)
-                .build(),
-        )
-        .plugin(tauri_plugin_notification::init())
+    let builder = tauri::Builder::default();
+    #[cfg(target_os = "linux")]
+    let builder = builder.plugin(tauri_plugin_notification::init());
+    #[cfg(target_os = "macos")]
+    let builder = builder.activate_ignoring_other_apps(takes_focus);
+    let app = builder
         .plugin(tauri_plugin_shell::init())
         .plugin(
             tauri_plugin_window_state::Builder::new()
@@ -121,9 +123,9 @@ fn run(started: Result<Started>) -> tauri::Result<()> {
         )
         .on_window_event(window::on_event)
         .invoke_handler(commands::handler())
-        .setup(|app| Ok(set_up(app.handle(), started)?))
+        .setup(move |app| Ok(set_up(app.handle(), started, takes_focus)?))
         .build(tauri::generate_context!())?;
-    app.run(move |_app, event| match event {
+    window::start_outside_dock(app).run(move |_app, event| match event {
         // With no exit code, this only means that the last window has closed.
         RunEvent::ExitRequested {
             code: None, api, ..
@@ -135,7 +137,7 @@ fn run(started: Result<Started>) -> tauri::Result<()> {
     Ok(())
 }
 
-fn set_up(app: &AppHandle, started: Result<Started>) -> tauri::Result<()> {
+fn set_up(app: &AppHandle, started: Result<Started>, takes_focus: bool) -> tauri::Result<()> {
     match started {
         Ok(Started {
             engine,
@@ -144,14 +146,14 @@ fn set_up(app: &AppHandle, started: Result<Started>) -> tauri::Result<()> {
         }) => {
             app.manage(AppState::new(Ok(engine.clone()), handover.view));
             tray::create(app)?;
-            notifications::open_window_on_click(app);
+            notifications::set_up(app, engine.api.paths());
             frontend::start_service(app, engine, instance);
-            window::restore(app, handover.window_open);
+            window::restore(app, handover.window_open, takes_focus);
         }
         // The window shows the error, since there may be no terminal to print it in.
         Err(error) => {
             app.manage(AppState::new(Err(error.into()), None));
-            window::restore(app, true);
+            window::restore(app, true, takes_focus);
         }
     }
     Ok(())

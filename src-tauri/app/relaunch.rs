@@ -4,14 +4,16 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use selfcycle_engine::run::spawner::Program;
 use selfcycle_engine::service::instance::InstanceLock;
 use selfcycle_engine::{Level, Paths};
 use serde::{Deserialize, Serialize};
-use tauri::{AppHandle, Manager};
+use tauri::AppHandle;
 use tauri_plugin_window_state::AppHandleExt;
 
 use crate::state::Engine;
@@ -48,15 +50,18 @@ impl Handover {
     }
 }
 
-/// The path that this process was started from. Once an upgrade has replaced the file, the system reports our own as deleted.
-fn program(app: &AppHandle) -> io::Result<PathBuf> {
-    tauri::process::current_binary(&app.env())
+/// Read at the start. Once an upgrade has replaced the file, the system reports our own as deleted.
+pub static OWN_PROGRAM: LazyLock<Option<Program>> = LazyLock::new(|| Program::own().ok());
+
+pub fn program() -> io::Result<&'static Path> {
+    let program = OWN_PROGRAM.as_ref().ok_or(io::ErrorKind::NotFound)?;
+    Ok(program.original_path())
 }
 
 /// Once Tauri has cleaned up there is no way back, so the new program must first be seen to start.
-pub async fn check_successor(app: &AppHandle) -> Result<(), String> {
-    let program = program(app).map_err(|error| error.to_string())?;
-    let trial = tokio::process::Command::new(&program)
+pub async fn check_successor() -> Result<(), String> {
+    let program = program().map_err(|error| error.to_string())?;
+    let trial = tokio::process::Command::new(program)
         .arg("--trial")
         .kill_on_drop(true)
         .output();
@@ -80,7 +85,7 @@ pub async fn check_successor(app: &AppHandle) -> Result<(), String> {
 pub async fn start_successor_and_exit(app: &AppHandle, engine: &Engine, instance: InstanceLock) {
     let _ = app.save_window_state(window::SAVED_STATE);
     app.cleanup_before_exit();
-    let started = program(app).and_then(|program| {
+    let started = program().and_then(|program| {
         let mut successor = Command::new(program);
         // When a process exits, launchd or a closing terminal may end its whole process group.
         successor.arg("--relaunched").process_group(0);

@@ -1,7 +1,7 @@
 //! The window. It exists only while it is open, because its web view takes most of the app's memory.
 
 use selfcycle_engine::service::Destination;
-use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindowBuilder, Window, WindowEvent};
+use tauri::{App, AppHandle, Manager, WebviewUrl, WebviewWindowBuilder, Window, WindowEvent};
 use tauri_plugin_window_state::StateFlags;
 
 use crate::state::{AppState, announce};
@@ -17,15 +17,19 @@ pub fn is_open(app: &AppHandle) -> bool {
 }
 
 /// For the app's start.
-pub fn restore(app: &AppHandle, was_open: bool) {
+pub fn restore(app: &AppHandle, was_open: bool, takes_focus: bool) {
     if was_open {
-        open(app, None)
+        show(app, None, takes_focus)
     } else {
         show_in_dock(app, false)
     }
 }
 
 pub fn open(app: &AppHandle, destination: Option<Destination>) {
+    show(app, destination, true);
+}
+
+fn show(app: &AppHandle, destination: Option<Destination>, takes_focus: bool) {
     let state = AppState::of(app);
     state.window().destination = destination;
     if let Ok(engine) = state.engine() {
@@ -40,6 +44,7 @@ pub fn open(app: &AppHandle, destination: Option<Destination>) {
         }
         None => WebviewWindowBuilder::new(app, LABEL, WebviewUrl::default())
             .title("Selfcycle")
+            .focused(takes_focus)
             .inner_size(1180.0, 780.0)
             .min_inner_size(420.0, 480.0)
             .on_navigation(|url| url.scheme() == "tauri")
@@ -71,6 +76,18 @@ pub fn on_event(window: &Window, event: &WindowEvent) {
         }
         _ => {}
     }
+}
+
+/// So that no icon flashes in the Dock when the app starts with no window.
+#[cfg(target_os = "macos")]
+pub fn start_outside_dock(mut app: App) -> App {
+    app.set_activation_policy(tauri::ActivationPolicy::Accessory);
+    app
+}
+
+#[cfg(not(target_os = "macos"))]
+pub fn start_outside_dock(app: App) -> App {
+    app
 }
 
 #[cfg(target_os = "macos")]

@@ -10,7 +10,7 @@ use crate::status;
 
 #[derive(Args)]
 pub struct Doctor {
-    /// Instead, try each cmux call in a scratch workspace, and print a report fit for a bug tracker
+    /// Instead, try what we assume of this system, and each cmux call in a scratch workspace, and print a report fit for a bug tracker
     #[arg(long)]
     probe: bool,
 }

@@ -60,7 +60,7 @@ enum Command {
     Supervise(supervise::Supervise),
     /// Print the script that completes these commands in a shell
     Completions(manual::Completions),
-    /// Print the manual pages, for `man -l -`
+    /// Print the manual pages, in the form that `man` reads
     Manual(manual::Manual),
 
     // Only Selfcycle itself and its plugin run the rest.
@@ -77,6 +77,13 @@ enum Command {
     Sweeper { state: PathBuf, sweep: SweepId },
     #[command(name = spawner::RECOVER_COMMAND, hide = true)]
     Recover { state: PathBuf },
+    #[command(name = spawner::DETACH_COMMAND, hide = true)]
+    Detach {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    #[command(name = spawner::LOGIN_COMMAND, hide = true)]
+    LoginEnvironment { folder: Option<PathBuf> },
     #[command(name = selfcycle_engine::HOOK_COMMAND, hide = true)]
     Hook {
         #[arg(default_value_t)]
@@ -162,6 +169,10 @@ fn main() -> ExitCode {
         Command::Launcher { state, cycle } => {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)
+        }
+        Command::Detach { args } => spawner::detach_for_app(&args).map(|()| Exit::Ok),
+        Command::LoginEnvironment { folder } => {
+            spawner::print_login_environment(folder.as_deref()).map(|()| Exit::Ok)
         }
         Command::Hook { agent } => {
             hook::main(agent);

@@ -88,7 +88,7 @@ fn find(mut cli: Command, args: &[String]) -> Option<(String, String)> {
     ))
 }
 
-/// `%4`, `tmux:work:%4`, `cmux:…`, a UUID or its start, or the places `work:2.0` and `surface:3`.
+/// `%4`, `tmux:work:%4`, `cmux:…`, `term_…`, a UUID or its start, or the places `work:2.0` and `surface:3`.
 fn is_pane_id(word: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_tmux_id = |text: &str| text.strip_prefix('%').is_some_and(is_number);
@@ -101,13 +101,16 @@ fn is_pane_id(word: &str) -> bool {
             .bytes()
             .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
         && !word.starts_with('-');
+    let is_terminal_id = word.strip_prefix("term_").is_some_and(|digits| {
+        digits.len() >= 8 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+    });
     match word.rsplit_once(':') {
         _ if word.contains(char::is_whitespace) => false,
         Some(("surface", number)) => is_number(number),
         Some((_, last)) => {
             word.starts_with("tmux:") || word.starts_with("cmux:") || is_position(last)
         }
-        None => is_tmux_id(word) || is_uuid,
+        None => is_tmux_id(word) || is_uuid || is_terminal_id,
     }
 }
 

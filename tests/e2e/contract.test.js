@@ -1,4 +1,4 @@
-// What every multiplexer must do for us. Each test runs on tmux, and on the oldest and newest cmux.
+// What every multiplexer must do for us. Each test runs on tmux, on doubles of cmux's app, and on its real daemon.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
@@ -8,11 +8,12 @@ import { signal, until } from "../rig/system.js";
 
 everywhere.always("a pane is listed with its place, title, agent and binding", async (world) => {
   const pane = await world.agent({ name: "billing" });
+  // The daemon forgets each title when a terminal opens.
+  assert.match((await world.listed(pane)).title, /Claude Code/);
   const empty = await world.pane();
   const agent = await pane.agent();
-  const { mux, type, workspace, title, refusal, binding, ...rest } = await world.listed(pane);
+  const { mux, type, workspace, refusal, binding, ...rest } = await world.listed(pane);
   assert.deepEqual([mux, type, workspace, refusal], [pane.name.split(":")[0], "terminal", "billing", null]);
-  assert.match(title, /Claude Code/);
   assert.deepEqual(rest.agent, {
     kind: "claude",
     pid: agent.pid,
@@ -78,7 +79,8 @@ everywhere.always("the agent comes back with its own PATH and variables", async 
 everywhere.always("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
   const pane = await world.agent();
   assert.equal(
-    (await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase().slice(0, 8))).dry_run.pane,
+    (await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase().match(/^(term_)?.{1,8}/)[0])).dry_run
+      .pane,
     pane.name,
   );
   const unknown = await world.cli("refresh", "--pane", pane.name.replace(/.$/, "x"));
@@ -88,9 +90,13 @@ everywhere.always("a pane answers to its multiplexer's own id, and an unknown id
 
 everywhere.always("focus brings a pane into view", async (world) => {
   const [first, second] = [await world.pane(), await world.pane()];
-  if (!world.cmux) await world.tmux([], "move-window", "-d", "-s", second.id, "-t", "s0:");
-  const inView = async () =>
-    world.cmux ? (await world.cmux.state()).focused : (await world.tmux([], "display", "-pt", "s0:", "#D")).trim();
+  if (first.tmux) await world.tmux([], "move-window", "-d", "-s", second.id, "-t", "s0:");
+  const inView = async () => {
+    if (world.cmux) return (await world.cmux.state()).focused;
+    if (!world.daemon) return (await world.tmux([], "display", "-pt", "s0:", "#D")).trim();
+    const { workspaces } = await world.daemon.snapshot();
+    return (await [first, second][workspaces.findIndex(({ focused }) => focused)].tab()).content_id;
+  };
   for (const pane of [second, first]) {
     assert.deepEqual(await world.json("focus", "--pane", pane.name), { focused: pane.name });
     assert.equal(await inView(), pane.id);
@@ -103,7 +109,7 @@ everywhere.always("a pane that is closed ends its cycle", async (world) => {
   await pane.status("busy");
   const cycle = await world.arm("refresh", pane, "never");
   await world.reaches(cycle, "holding", /turn/);
-  await (world.cmux ? pane.do("close") : pane.tmux("kill-pane"));
+  await pane.close();
   await world.reaches(cycle, "failed", /no longer hosts/);
   if (world.cmux) await until("the sidebar to clear", async () => !(await world.cmux.state()).sidebar.length);
 });

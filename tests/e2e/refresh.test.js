@@ -110,7 +110,7 @@ onBoth.always("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) =
   const pane = await world.agent();
   await pane.assertDelivered(await world.arm("refresh", pane, "back"), "back");
   const agent = await pane.ready();
-  if (!world.cmux) assert.equal(await pane.format("pane_current_command"), "claude");
+  if (pane.format) assert.equal(await pane.format("pane_current_command"), "claude");
 
   await pane.say("{{bash:echo yes >~/began; sleep 600}}");
   await until("the tool", () => world.read("home/began"));

@@ -9,7 +9,7 @@ import { signal, until } from "../rig/system.js";
 
 const words = (count) => Array.from({ length: count }, (_, index) => `w${index}`).join(" ");
 
-everywhere.always("several lines and long text arrive as one unwrapped message, by our own Enter", async (world) => {
+everywhere.typing("several lines and long text arrive as one unwrapped message, by our own Enter", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const text = `one\n\n\n\n  two; "2" 'é' 日本語 👩‍👩‍👧 ❤️\n${words(1200)}\n${"same\n".repeat(40)}end`;
@@ -61,26 +61,34 @@ everywhere("a send works in vim's normal mode and the classic renderer", async (
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
 
-onBoth.always("a dropped Enter is pressed again, and nothing is retyped", async (world) => {
-  const pane = await world.agent();
-  const enters = await dropEnters(world, 2);
-  const cycle = await world.arm("send", pane, "insist");
-  await pane.assertDelivered(cycle, "insist");
-  assert.equal(await enters.calls(), 3);
-  assert.equal((await world.cycle(cycle)).submitted_by, "selfcycle");
-});
+onBoth.always(
+  "a dropped Enter is pressed again, and nothing is retyped",
+  async (world) => {
+    const pane = await world.agent();
+    const enters = await dropEnters(world, 2);
+    const cycle = await world.arm("send", pane, "insist");
+    await pane.assertDelivered(cycle, "insist");
+    assert.equal(await enters.calls(), 3);
+    assert.equal((await world.cycle(cycle)).submitted_by, "selfcycle");
+  },
+  { daemon: false },
+);
 
-onBoth("a person's rescue is told from our own Enter", async (world) => {
-  const pane = await world.agent();
-  await dropEnters(world, 99);
-  const cycle = await world.arm("send", pane, "help me");
-  await world.reaches(cycle, "needs_person", /Enter was dropped/);
-  await pane.press("Enter");
-  await pane.assertDelivered(cycle, "help me");
-  const { submitted_by, reason } = await world.cycle(cycle);
-  assert.equal(submitted_by, "person");
-  assert.match(reason, /a person pressed Enter/);
-});
+onBoth(
+  "a person's rescue is told from our own Enter",
+  async (world) => {
+    const pane = await world.agent();
+    await dropEnters(world, 99);
+    const cycle = await world.arm("send", pane, "help me");
+    await world.reaches(cycle, "needs_person", /Enter was dropped/);
+    await pane.press("Enter");
+    await pane.assertDelivered(cycle, "help me");
+    const { submitted_by, reason } = await world.cycle(cycle);
+    assert.equal(submitted_by, "person");
+    assert.match(reason, /a person pressed Enter/);
+  },
+  { daemon: false },
+);
 
 onBoth("a send straight after resuming a long conversation with slow hooks arrives whole, once", async (world) => {
   const pane = await world.agent();
@@ -126,13 +134,17 @@ everywhere("a completion that the agent offers for our text is not a person's ty
   await pane.assertDelivered(await world.arm("send", pane, text), text);
 });
 
-everywhere("a short pane takes a short line, and is enlarged before a long text is typed", async (world) => {
-  const pane = await world.agent({ size: [80, 11] });
-  await pane.assertDelivered(await world.arm("send", pane, "one line"), "one line");
-  const text = `a\nb\nc\n${words(150)}`;
-  const cycle = await world.arm("send", pane, text);
-  await world.reaches(cycle, "needs_person", /too short/);
-  assert.equal(await pane.box(), "");
-  await pane.resize(80, 12);
-  await pane.assertDelivered(cycle, text);
-});
+everywhere(
+  "a short pane takes a short line, and is enlarged before a long text is typed",
+  async (world) => {
+    const pane = await world.agent({ size: [80, 11] });
+    await pane.assertDelivered(await world.arm("send", pane, "one line"), "one line");
+    const text = `a\nb\nc\n${words(150)}`;
+    const cycle = await world.arm("send", pane, text);
+    await world.reaches(cycle, "needs_person", /too short/);
+    assert.equal(await pane.box(), "");
+    await pane.resize(80, 12);
+    await pane.assertDelivered(cycle, text);
+  },
+  { daemon: false },
+);

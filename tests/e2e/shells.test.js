@@ -11,6 +11,11 @@ const STARTUP = {
       "home/.zshrc",
       `${variables.map(([name, value]) => `export ${name}=${quote(value)}\n`).join("")}PS1='shell$ '\n`,
     ),
+  tcsh: (world, variables) =>
+    world.write(
+      "home/.tcshrc",
+      `${variables.map(([name, value]) => `setenv ${name} ${quote(value)}\n`).join("")}set prompt='shell$ '\n`,
+    ),
   fish: (world, variables) =>
     world.write(
       "home/.config/fish/config.fish",
@@ -38,7 +43,7 @@ for (const [shell, furnish] of Object.entries(STARTUP)) {
         command: `exec ${world.env.SHELL}`,
         cwd,
         size: [200, 36],
-        flags: `--permission-mode manual --name "Bob's \\$x"`,
+        flags: `--permission-mode manual --name ${quote("Bob's $x")}`,
       });
 
       let before = await pane.agent();

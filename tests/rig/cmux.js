@@ -7,24 +7,18 @@ import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { Pane } from "./pane.js";
+import { bytesOfKey, Pane } from "./pane.js";
 import { quote, until } from "./system.js";
 
 const double = fileURLToPath(new URL("../doubles/cmux", import.meta.url));
 
 /** The oldest that we aim at has no token, so only a wider access mode lets a watchdog in. */
 export const OLD = { version: "0.64.14", mode: "automation" };
+/** Has a token and `terminal.paste`, and no `surface.input_state`. */
+export const MIDDLE = { version: "0.64.22", mode: "cmuxOnly", without: ["surface.input_state"] };
 export const NEW = { version: "0.65.0", mode: "cmuxOnly" };
-
-const KEYS = {
-  BSpace: "\x7f",
-  Enter: "\r",
-  Escape: "\x1b",
-  Tab: "\t",
-  BTab: "\x1b[Z",
-  Down: "\x1b[B",
-  Left: "\x1b[D",
-};
+/** Its wrapper gives the agent a forwarder, a long-lived hook and an MCP server. */
+export const NEWEST = { version: "0.65.2", mode: "cmuxOnly" };
 
 export class Cmux {
   token = `v1.${randomUUID()}`;
@@ -127,7 +121,7 @@ class Surface extends Pane {
   }
 
   press(key) {
-    return this.type(KEYS[key] ?? String.fromCharCode(key.match(/^C-([a-z])$/)[1].charCodeAt(0) - 96));
+    return this.type(bytesOfKey(key));
   }
 
   type(text) {
@@ -136,6 +130,10 @@ class Surface extends Pane {
 
   resize(columns, rows) {
     return this.do("resize", [columns, rows]);
+  }
+
+  close() {
+    return this.do("close");
   }
 
   /** As if nobody had touched the keyboard for a minute. */

@@ -30,7 +30,7 @@ export async function armSweep(world, ...args) {
 }
 
 /** Waits for the sweep's summary to match. */
-export function sweepSays(world, id, pattern) {
+export function sweepSays(world, id, pattern, seconds = 120) {
   const hasNews = world.followLog();
   const says = async () => {
     if (!hasNews()) return false;
@@ -39,7 +39,7 @@ export function sweepSays(world, id, pattern) {
     assert.ok(pattern.test(summary) || !sweep.ended_at, `expected ${pattern}, got ${JSON.stringify(sweep)}`);
     return pattern.test(summary) && sweep;
   };
-  return until(`sweep ${id} to say ${pattern}`, says, { seconds: 120 });
+  return until(`sweep ${id} to say ${pattern}`, says, { seconds });
 }
 
 /** A release that says its version, and then will not start. */

@@ -14,7 +14,20 @@ function inOrder(records) {
   return reply >= 0 && prompt > reply ? [records[prompt], ...records.toSpliced(prompt, 1)] : records;
 }
 
-/** Each multiplexer adds `rootPid`, `rawScreen`, `press`, `type` and `resize`. */
+const KEYS = {
+  BSpace: "\x7f",
+  Enter: "\r",
+  Escape: "\x1b",
+  Tab: "\t",
+  BTab: "\x1b[Z",
+  Down: "\x1b[B",
+  Left: "\x1b[D",
+};
+
+/** What a terminal sends for the key that tmux calls `key`. */
+export const bytesOfKey = (key) => KEYS[key] ?? String.fromCharCode(key.match(/^C-([a-z])$/)[1].charCodeAt(0) - 96);
+
+/** Each multiplexer adds `rootPid`, `rawScreen`, `press`, `type` and `close`. */
 export class Pane {
   constructor(world, name) {
     Object.assign(this, { world, name });

@@ -3,7 +3,7 @@
 import test from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { NEW, OLD } from "./cmux.js";
+import { MIDDLE, NEW, NEWEST, OLD } from "./cmux.js";
 import { signal } from "./system.js";
 import { World } from "./world.js";
 
@@ -16,7 +16,7 @@ export const needsLinux = (what) => process.platform !== "linux" && `${what} nee
 const TIME_LIMIT_SECONDS = isFull ? 600 : 240;
 
 /** A failure shows the log and every pane. */
-export function scenario(name, body, { cmux, skip } = {}) {
+export function scenario(name, body, { cmux, daemon, skip } = {}) {
   test(name, { skip }, async () => {
     const world = await World.create();
     const timer = new AbortController();
@@ -25,6 +25,7 @@ export function scenario(name, body, { cmux, skip } = {}) {
     });
     const play = async () => {
       if (cmux) await world.startCmux(cmux);
+      if (daemon) await world.startDaemon();
       await body(world);
     };
     try {
@@ -46,27 +47,39 @@ export function fullOnly(name, body, options) {
   if (isFull) scenario(name, body, options);
 }
 
-/** A scenario in each of these versions of cmux. */
+/** A scenario in the last of these versions of cmux. `--full` runs it in each. */
 export function inCmux(name, body, versions = [NEW]) {
   if (process.env.SELFCYCLE_NO_CMUX) return;
-  for (const cmux of versions) scenario(`${name} [cmux ${cmux.version}]`, body, { cmux });
+  for (const cmux of versions.slice(isFull ? 0 : -1)) scenario(`${name} [cmux ${cmux.version}]`, body, { cmux });
 }
 
-/** A scenario in tmux, and in `usual` versions of cmux. `--full` runs it in `all` of them. */
-function inTmuxAndCmux(usual, all) {
-  return (name, body) => {
+/** A scenario in the real daemon of cmux 1.0. */
+export function inDaemon(name, body) {
+  if (!process.env.SELFCYCLE_NO_CMUX) scenario(`${name} [cmux daemon]`, body, { daemon: true });
+}
+
+/** A scenario in tmux, and under `--full` in these `versions` of cmux and in the daemon. `usual` adds to the usual suite. */
+function inTmuxAndCmux(versions, usual = {}) {
+  // The real daemon takes no planted fault, and no resize from outside.
+  return (name, body, { daemon = true } = {}) => {
     scenario(`${name} [tmux]`, body);
-    inCmux(name, body, isFull ? all : usual);
+    if (isFull || usual.cmux) inCmux(name, body, versions);
+    if (daemon && (isFull || usual.daemon)) inDaemon(name, body);
   };
 }
 
 /** For what does not depend on the multiplexer. Only `--full` repeats it in cmux. */
-export const onBoth = inTmuxAndCmux([], [NEW]);
-onBoth.always = inTmuxAndCmux([NEW], [NEW]);
+export const onBoth = inTmuxAndCmux([NEW]);
+onBoth.always = inTmuxAndCmux([NEW], { cmux: true });
 
 /** Likewise, for what may differ between the oldest cmux and the newest, such as how text is entered. */
-export const everywhere = inTmuxAndCmux([], [OLD, NEW]);
-everywhere.always = inTmuxAndCmux([OLD, NEW], [OLD, NEW]);
+export const everywhere = inTmuxAndCmux([OLD, NEW]);
+/** For typing, which the oldest cmux does key by key. */
+everywhere.typing = (name, body) => {
+  everywhere.always(name, body);
+  if (!isFull) inCmux(name, body, [OLD]);
+};
+everywhere.always = inTmuxAndCmux([OLD, MIDDLE, NEW, NEWEST], { cmux: true, daemon: true });
 
 /** Takes one world through several cases, which saves starting an agent for each. A failure names its case. */
 export async function inTurn(cases, body) {

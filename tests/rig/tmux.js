@@ -32,6 +32,10 @@ export class TmuxPane extends Pane {
     return this.tmux("send-keys", "-l", "--", text);
   }
 
+  close() {
+    return this.tmux("kill-pane");
+  }
+
   resize(columns, rows) {
     return this.tmux("resize-window", "-x", String(columns), "-y", String(rows));
   }

@@ -9,6 +9,7 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { Cmux, NEW } from "./cmux.js";
+import { Daemon } from "./daemon.js";
 import { Model } from "./model.js";
 import { descendants, processes, quote, run, signal, until } from "./system.js";
 import { TmuxPane } from "./tmux.js";
@@ -141,8 +142,8 @@ export class World {
   /** The pane that Selfcycle has opened under this id. */
   async opened(name) {
     const id = name.replace(/^\w+:/, "");
-    const pane = this.cmux ? this.cmux.surface(id) : new TmuxPane(this, [], id);
-    if (!this.cmux) this.#servers.add((pane.serverPid = Number(await pane.format("pid"))));
+    const pane = this.cmux?.surface(id) ?? (await this.daemon?.find(id)) ?? new TmuxPane(this, [], id);
+    if (pane instanceof TmuxPane) this.#servers.add((pane.serverPid = Number(await pane.format("pid"))));
     this.panes.push(pane);
     return pane;
   }
@@ -171,9 +172,16 @@ export class World {
     return this.cmux.start();
   }
 
+  /** From now on new panes are its terminals. */
+  async startDaemon(session) {
+    this.daemon = new Daemon(this, session);
+    return this.daemon.start();
+  }
+
   /** A new pane, running a shell unless given its own `command`. */
   pane({ inTmux, ...options } = {}) {
-    return this.cmux && !inTmux ? this.cmux.open(options) : this.#tmuxPane(options);
+    const cmux = this.cmux ?? this.daemon;
+    return cmux && !inTmux ? cmux.open(options) : this.#tmuxPane(options);
   }
 
   async #tmuxPane({

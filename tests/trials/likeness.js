@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 
 /** Set anew by each shell, terminal or run of a wrapper. The way to the model is proved by the replies. */
-const FLEETING = /^(_|SHLVL|OLDPWD|PS1|COLUMNS|LINES|TMUX.*|CMUX_.*|RUN_ID|ANTHROPIC_BASE_URL)$/;
+const FLEETING = /^(_|SHLVL|OLDPWD|PS1|COLUMNS|LINES|TMUX.*|CMUX_.*|SELFCYCLE_CMUX_PANE|RUN_ID|ANTHROPIC_BASE_URL)$/;
 /** These describe one run of npx, and a restore after a crash has no such run. */
 const OF_NPX_RUN = /^(INIT_CWD|npm_(command|lifecycle_.*|package_.*|config_(npm_version|user_agent)))$/;
 /** Each new surface puts these on the PATH. */

@@ -1,6 +1,6 @@
 // The long runs.
 //
-//   run.js matrix [ROUTE]         every victim at every step, on both back ends
+//   run.js matrix [ROUTE] [MUX]   every victim at every step; the route may be `all`
 //   run.js soak [CYCLES] [SEED]   1,000 cycles unless told otherwise, on a new seed
 
 import { NEW } from "../rig/cmux.js";
@@ -12,6 +12,7 @@ import { endure, seeded } from "./soak.js";
 import { Subject } from "./subject.js";
 
 const AT_ONCE = 4;
+const MULTIPLEXERS = ["tmux", "cmux", "daemon"];
 /** A soak's conversation is checked and left after this many, so that its transcript stays quick to resume. */
 const CYCLES_EACH = 50;
 
@@ -20,10 +21,11 @@ const starts = {};
 const findings = { ...structuredClone(CLEAN), stuck: [], notDone: [] };
 const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
 
-async function trial(name, { inCmux, atHome, nextStart }, body) {
+async function trial(name, { mux, atHome, nextStart }, body) {
   const world = await World.create();
   try {
-    if (inCmux) await world.startCmux(NEW);
+    if (mux === "cmux") await world.startCmux(NEW);
+    if (mux === "daemon") await world.startDaemon();
     const subject = await Subject.in(world, { atHome, nextStart });
     await body(subject);
     const found = Object.entries(subject.check()).filter(([, list]) => list.length > 0);
@@ -40,15 +42,16 @@ async function trial(name, { inCmux, atHome, nextStart }, body) {
   console.log(`${name} has ended, with ${Object.values(findings).flat().length} findings so far`);
 }
 
-function matrix(only) {
-  const routes = Object.keys(ROUTES).filter((route) => !only || route === only);
+function matrix(only = "all", onlyMux) {
+  const multiplexers = MULTIPLEXERS.filter((mux) => !onlyMux || mux === onlyMux);
+  const routes = Object.keys(ROUTES).filter((route) => only === "all" || route === only);
   const cells = routes.flatMap((route) =>
-    VICTIMS.flatMap((victim) => [false, true].map((inCmux) => ({ route, victim, inCmux }))),
+    VICTIMS.flatMap((victim) => multiplexers.map((mux) => ({ route, victim, mux }))),
   );
   return cells.map(
-    ({ route, victim, inCmux }) =>
+    ({ route, victim, mux }) =>
       () =>
-        trial(`${route}, ${victim}, ${inCmux ? "cmux" : "tmux"}`, { ...ROUTES[route], inCmux }, async (subject) => {
+        trial(`${route}, ${victim}, ${mux}`, { ...ROUTES[route], mux }, async (subject) => {
           for (const step of await stepsOf(subject, route)) {
             const ending = await crash(subject, route, step, victim);
             if (ending) count(ending);
@@ -74,17 +77,21 @@ function soak(cycles = 1000, seed = Date.now() % 1e6) {
   return Array.from(
     { length: Math.ceil(cycles / CYCLES_EACH) },
     (_, at) => () =>
-      trial(`conversation ${at + 1}`, { inCmux: at % 2 === 1, nextStart: startsFrom(at) }, async (subject) => {
-        const random = seeded(seed * 1000 + at);
-        while (subject.story.cycles.length < Math.min(CYCLES_EACH, cycles - at * CYCLES_EACH)) {
-          for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
-            count(`${fault}: ${state}`);
-            if (!unexpected) continue;
-            findings.notDone.push(`${kind}, ${fault}: ${reason}`);
-            console.error((await subject.world.cli("logs", id)).stdout);
+      trial(
+        `conversation ${at + 1}`,
+        { mux: MULTIPLEXERS[at % MULTIPLEXERS.length], nextStart: startsFrom(at) },
+        async (subject) => {
+          const random = seeded(seed * 1000 + at);
+          while (subject.story.cycles.length < Math.min(CYCLES_EACH, cycles - at * CYCLES_EACH)) {
+            for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
+              count(`${fault}: ${state}`);
+              if (!unexpected) continue;
+              findings.notDone.push(`${kind}, ${fault}: ${reason}`);
+              console.error((await subject.world.cli("logs", id)).stdout);
+            }
           }
-        }
-      }),
+        },
+      ),
   );
 }
 

@@ -75,7 +75,7 @@ export const FAULTS = {
   },
   async "pane closed"({ subject, begin }) {
     await begin();
-    await (subject.world.cmux ? subject.pane.do("close") : subject.pane.tmux("kill-pane"));
+    await subject.pane.close();
     subject.closed = true;
   },
   "racing arms": ({ subject, begin }) => Promise.all([begin(), begin(), subject.arm("send"), subject.arm("refresh")]),

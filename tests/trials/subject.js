@@ -153,7 +153,15 @@ export class Subject {
     await this.world.cli("list");
     await this.world.watchdogsExit();
     this.story.leaks.push(...leaks(this.world.state, this.story.session));
+    if (this.world.daemon) await this.#assertAloneInItsPlace();
     return means;
+  }
+
+  /** A swap must leave one tab where there was one, and no terminal running out of sight. */
+  async #assertAloneInItsPlace() {
+    const isHidden = ({ running, tab_ids }) => running && tab_ids.length === 0;
+    await until("the old terminal to end", async () => !(await this.world.daemon.snapshot()).terminals.some(isHidden));
+    assert.equal((await this.pane.tabs()).length, 1);
   }
 
   /** The person accepts no loss, and starts the agent by hand instead. */

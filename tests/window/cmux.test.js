@@ -63,7 +63,7 @@ fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from 
   const pane = await world.agent({ flags: "--permission-mode manual" });
   const shell = await world.pane();
   const window = await Desktop.window(world, fromFinder.env);
-  await window.shows("[role=alert]", /run \S*selfcycle-app in a cmux pane[^]*Socket Control Mode to Automation/);
+  await window.shows("[role=alert]", /cmux is shutting Selfcycle out[^]*Socket Control Mode to Automation/);
   await window.shows(row(pane), /project\s+Idle/);
   await window.screenshot("cmux-refused");
 
@@ -81,10 +81,12 @@ fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from 
   assert.deepEqual((await world.cmux.state()).notifications, []);
 });
 
-fullOnlyInCmux("the app is let in by itself once the setting is changed", async (world) => {
+inCmux("the first screen says that cmux shuts the app out, and goes once the setting is changed", async (world) => {
   await world.pane({ name: "let-in", cold: true });
   const window = await Desktop.window(world, fromFinder.env);
-  await window.shows("[role=alert]", /cmux admits only/);
+  await window.shows("[role=alert]", /cmux is shutting Selfcycle out\s+In cmux, set Settings > Automation > Socket/);
+  await window.shows("main", /No panes in reach/);
+  await window.screenshot("cmux-shut-out");
   await world.cmux.do("configure", { mode: "automation" });
   await window.shows("[aria-label=Panes]", /let-in/i);
 });

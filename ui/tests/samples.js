@@ -35,7 +35,7 @@ export function shell(name, rest) {
 }
 
 export function fleet(...panes) {
-  return { panes, lost: [], problems: [] };
+  return { panes, lost: [], problems: [], lockout: null };
 }
 
 export function cycle(folder, state, rest) {

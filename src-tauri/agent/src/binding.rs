@@ -174,6 +174,14 @@ impl Launch {
     /// and then kills such jobs.
     async fn run_version(&self) -> io::Result<Output> {
         let mut command = tokio::process::Command::from(self.command(&self.program));
+        // macOS's privacy settings may keep us out of a folder that the agent's own pane can read.
+        if self
+            .cwd
+            .read_dir()
+            .is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        {
+            command.current_dir("/");
+        }
         command.arg("--version").process_group(0).kill_on_drop(true);
         let mut child = command
             .stdin(Stdio::null())

@@ -25,7 +25,7 @@ mod work;
 
 pub use decision::{Action, CycleState, Decision};
 pub use ids::{AgentId, CycleId, MessageId, SessionId, SweepId};
-pub use machine::Machine;
+pub use machine::{LAUNCHER_DUE, Machine};
 pub use observation::{
     Activity, AgentView, CommitState, LauncherView, Observation, PaneView, Preparation, Proof,
     Question, ScreenState, Typed, Widening,

@@ -30,12 +30,20 @@ pub enum MuxKind {
 #[serde(tag = "mux", rename_all = "snake_case")]
 pub enum Address {
     Cmux(CmuxSurface),
+    CmuxDaemon(CmuxTerminal),
     Tmux(TmuxPane),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CmuxSurface {
     pub(crate) socket: PathBuf,
+    pub(crate) id: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CmuxTerminal {
+    pub(crate) socket: PathBuf,
+    /// The id of the pane's first terminal, which a restart may since have replaced.
     pub(crate) id: String,
 }
 
@@ -50,7 +58,7 @@ pub struct TmuxPane {
 impl Address {
     pub fn kind(&self) -> MuxKind {
         match self {
-            Address::Cmux(_) => MuxKind::Cmux,
+            Address::Cmux(_) | Address::CmuxDaemon(_) => MuxKind::Cmux,
             Address::Tmux(_) => MuxKind::Tmux,
         }
     }

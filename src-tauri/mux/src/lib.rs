@@ -6,8 +6,12 @@
 mod address;
 mod backend;
 mod cmux;
+mod cmux_daemon;
+mod following;
 mod listing;
+mod new_server;
 mod pane;
+mod probing;
 mod registry;
 mod retry;
 mod screen;

@@ -13,6 +13,10 @@ pub struct PaneInfo {
     /// The shortest name that no other pane has.
     pub id: String,
     pub address: Address,
+    /// What the multiplexer calls the pane now, if that changes while our address does not.
+    pub alias: Option<Address>,
+    /// The multiplexer's own process, if that is not the parent of `root`.
+    pub server: Option<i32>,
     /// The process that the multiplexer started in the pane, if we can identify that process.
     pub root: Option<i32>,
     /// [`TERMINAL`], or whatever else the multiplexer shows in panes.
@@ -33,6 +37,8 @@ impl PaneInfo {
         PaneInfo {
             id: String::new(),
             address,
+            alias: None,
+            server: None,
             root,
             kind: TERMINAL.into(),
             title: String::new(),
@@ -42,6 +48,22 @@ impl PaneInfo {
             unsupported_reason: None,
             cannot_respawn: None,
         }
+    }
+
+    /// Whether a user who gives this id may mean this pane.
+    pub fn answers_to(&self, id: &str) -> bool {
+        self.addresses()
+            .any(|address| address.handle().answers_to(id))
+    }
+
+    /// Whether `id` names this pane, and could not name a pane of another server.
+    pub fn is_pinned_by(&self, id: &str) -> bool {
+        self.addresses()
+            .any(|address| address.handle().is_pinned_by(id))
+    }
+
+    fn addresses(&self) -> impl Iterator<Item = &Address> {
+        std::iter::once(&self.address).chain(&self.alias)
     }
 }
 
@@ -73,6 +95,8 @@ pub struct Problem {
     pub text: String,
     /// `text` with the next step, for a command that cannot go on without this multiplexer.
     pub refusal: String,
+    /// If the multiplexer shuts us out, the one step that mends that.
+    pub step_to_get_in: Option<&'static str>,
 }
 
 #[derive(Default)]

@@ -31,6 +31,11 @@ pub trait PaneHandle: Send + Sync {
     /// Whether the pane keeps its address when its server starts again.
     fn outlasts_its_server(&self) -> bool;
 
+    /// Whether the pane's processes run on while its server is down.
+    fn runs_without_its_server(&self) -> bool {
+        false
+    }
+
     /// Whether the multiplexer may kill a pane's processes outright, as it closes or hibernates the pane.
     fn kills_on_purpose(&self) -> bool {
         false
@@ -67,17 +72,20 @@ pub trait PaneHandle: Send + Sync {
 
     /// Replaces whatever runs in the pane. No word of `command` is read as shell code.
     ///
-    /// Returns the pane's address afterwards. A multiplexer with no respawn of its own may swap in
-    /// a new pane.
-    async fn respawn(&self, command: &[String]) -> Result<Address, MuxError>;
+    /// The pane keeps its address, even if the multiplexer has to give it a new terminal.
+    async fn respawn(&self, command: &[String], folder: &Path) -> Result<(), MuxError>;
+
+    /// Does whatever a respawn has left to do. It is safe to repeat, also from two processes at once.
+    async fn finish_respawn(&self) -> Result<(), MuxError> {
+        Ok(())
+    }
 
     /// Brings the pane into view.
     async fn focus(&self) -> Result<(), MuxError>;
 
     /// Shows a notification in the multiplexer, unless that would only repeat our app's
     /// notification.
-    async fn notify(&self, subject: &str, text: &str, app_is_running: bool)
-    -> Result<(), MuxError>;
+    async fn notify(&self, subject: &str, text: &str, app_notifies: bool) -> Result<(), MuxError>;
 
     /// Displays a cycle's current step, if the multiplexer has a place for a status.
     async fn show_status(
@@ -155,6 +163,22 @@ pub enum Key {
     /// A letter with Alt or Option.
     Meta(char),
     MetaEnter,
+}
+
+impl Key {
+    /// Both kinds of cmux name keys alike.
+    pub(crate) fn cmux_name(self) -> String {
+        match self {
+            Key::Enter => "enter".into(),
+            Key::ShiftEnter => "shift+enter".into(),
+            Key::Backspace => "backspace".into(),
+            Key::Up => "up".into(),
+            Key::Down => "down".into(),
+            Key::Control(letter) => format!("ctrl+{letter}"),
+            Key::Meta(letter) => format!("alt+{letter}"),
+            Key::MetaEnter => "alt+enter".into(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

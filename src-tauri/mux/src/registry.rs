@@ -9,14 +9,15 @@ use crate::address::Address;
 use crate::backend::{Backend, Finding};
 use crate::listing::{PaneList, Scope};
 use crate::pane::PaneHandle;
-use crate::{cmux, tmux};
+use crate::{cmux, cmux_daemon, tmux};
 
-const BACKENDS: [&dyn Backend; 2] = [&cmux::Cmux, &tmux::Tmux];
+const BACKENDS: [&dyn Backend; 3] = [&cmux::Cmux, &cmux_daemon::CmuxDaemon, &tmux::Tmux];
 
 impl Address {
     pub fn handle(&self) -> &dyn PaneHandle {
         match self {
             Address::Cmux(surface) => surface,
+            Address::CmuxDaemon(terminal) => terminal,
             Address::Tmux(pane) => pane,
         }
     }
@@ -96,9 +97,14 @@ pub async fn follow(changed: impl Fn() + Sync) {
 }
 
 pub async fn probe() -> Vec<Finding> {
-    join_all(BACKENDS.map(|backend| backend.probe()))
+    let findings = join_all(BACKENDS.map(|backend| backend.probe()))
         .await
-        .concat()
+        .concat();
+    if findings.is_empty() {
+        let advice = "no cmux is listening; start it, and run this in one of its panes";
+        return vec![("socket", Err(advice.into()))];
+    }
+    findings
 }
 
 /// The secrets that another process of ours needs to reach the multiplexers.
@@ -169,6 +175,7 @@ mod tests {
             mux: MuxKind::Tmux,
             text: String::new(),
             refusal: String::new(),
+            step_to_get_in: None,
         };
         assert_eq!(
             ids_of(&[("/a/work", "%0")], vec![problem]),
@@ -185,6 +192,8 @@ mod tests {
             ("tmux:/a/work:%3", &["TMUX_PANE"]),
             ("cmux:67456E39", &["CMUX_SURFACE_ID"]),
             ("67456e39-a5ca", &["CMUX_SURFACE_ID"]),
+            ("cmux:term_586df017", &["CMUX_TUI_TERMINAL_ID"]),
+            ("term_586df017", &["CMUX_TUI_TERMINAL_ID"]),
             ("zellij:3", &[]),
             ("surface:2", &[]),
         ] {

@@ -30,6 +30,23 @@ pub fn rules(paths: &Paths) -> selfcycle_system::Result<Option<File>> {
     lock::try_take(&paths.state, "rules.lock")
 }
 
+/// Present while the app cannot show notifications.
+const SILENT_APP_FILE: &str = "app.silent";
+
+/// Whether an app is running that shows notifications. If not, the multiplexer has to.
+pub fn app_notifies(paths: &Paths) -> bool {
+    Role::App.is_running(paths) && !paths.state.join(SILENT_APP_FILE).exists()
+}
+
+pub fn set_app_notifies(paths: &Paths, notifies: bool) {
+    let file = paths.state.join(SILENT_APP_FILE);
+    let _ = if notifies {
+        std::fs::remove_file(file)
+    } else {
+        std::fs::write(file, "")
+    };
+}
+
 /// A program that runs the background service. A state folder has at most one of each.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -59,5 +76,24 @@ impl Role {
 
     pub fn is_running(self, paths: &Paths) -> bool {
         lock::is_held(&paths.state.join(self.file_name("lock")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::ScratchStore;
+
+    #[tokio::test]
+    async fn only_a_running_app_that_can_notify_silences_the_multiplexer() {
+        let scratch = ScratchStore::new().await;
+        let paths = &scratch.store.paths;
+        assert!(!app_notifies(paths));
+        let _app = Role::App.try_lock(paths).unwrap();
+        assert!(app_notifies(paths));
+        set_app_notifies(paths, false);
+        assert!(!app_notifies(paths));
+        set_app_notifies(paths, true);
+        assert!(app_notifies(paths));
     }
 }

@@ -4,14 +4,52 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
-/// Starts `command` as a grandchild in a session of its own, and returns the grandchild's pid.
+/// The hidden subcommand that detaches for the app. It takes the arguments of another subcommand.
+pub const HELPER_COMMAND: &str = "detach";
+
+type FindHelper = Box<dyn Fn() -> PathBuf + Send + Sync>;
+static FIND_HELPER: OnceLock<FindHelper> = OnceLock::new();
+
+/// Leaves every `fork` to the `selfcycle` command, which `find_helper` gives.
+///
+/// The app needs this. On macOS a `fork` runs the handlers of each framework, and they can crash.
+pub fn never_fork(find_helper: impl Fn() -> PathBuf + Send + Sync + 'static) {
+    let _ = FIND_HELPER.set(Box::new(find_helper));
+}
+
+pub(crate) fn helper() -> Option<PathBuf> {
+    FIND_HELPER.get().map(|find| find())
+}
+
+/// The whole job of [`HELPER_COMMAND`]. Prints the new process's pid.
+pub fn spawn_for_app(args: &[String]) -> io::Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(args);
+    print!("{}", spawn(command, take_standard_input()?)?);
+    Ok(())
+}
+
+fn spawn_through_helper(helper: PathBuf, command: &Command, lock: File) -> io::Result<i32> {
+    let mut helper = Command::new(helper);
+    helper.arg(HELPER_COMMAND).args(command.get_args());
+    let output = helper.stdin(lock).output()?;
+    let pid = String::from_utf8_lossy(&output.stdout).parse();
+    pid.map_err(|_| io::Error::other(String::from_utf8_lossy(&output.stderr).trim()))
+}
+
+/// Starts `command`, a subcommand of ours, as a grandchild in a session of its own. Returns its pid.
 ///
 /// A stopping agent kills its whole process tree, new sessions included. Only a process that has
 /// been reparented survives. The lock travels as standard input, so the lock is never free in
 /// between.
 pub fn spawn(mut command: Command, lock: File) -> io::Result<i32> {
+    if let Some(helper) = helper() {
+        return spawn_through_helper(helper, &command, lock);
+    }
     let (mut reader, writer) = io::pipe()?;
     let pid_pipe = writer.as_raw_fd();
     command

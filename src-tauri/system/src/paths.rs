@@ -104,6 +104,28 @@ pub fn shared_folder(home: &Path, name: &str) -> PathBuf {
     home.join(".local/state/selfcycle").join(name)
 }
 
+/// macOS's temporary folder for this user, whatever `TMPDIR` says.
+#[cfg(target_os = "macos")]
+pub fn users_temporary_folder() -> Option<PathBuf> {
+    let mut path = [0u8; libc::PATH_MAX as usize];
+    // SAFETY: the size passed is the buffer's own.
+    let length = unsafe {
+        libc::confstr(
+            libc::_CS_DARWIN_USER_TEMP_DIR,
+            path.as_mut_ptr().cast(),
+            path.len(),
+        )
+    };
+    let path = std::ffi::CStr::from_bytes_until_nul(&path).ok()?;
+    (length > 0).then(|| path.to_string_lossy().into_owned().into())
+}
+
+/// The folder that `XDG_RUNTIME_DIR` names in a desktop's session.
+#[cfg(not(target_os = "macos"))]
+pub fn users_temporary_folder() -> Option<PathBuf> {
+    Some(format!("/run/user/{}", rustix::process::getuid().as_raw()).into())
+}
+
 pub fn create_private(folder: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.doing(|| format!("create the folder {}", folder.display()))

@@ -7,6 +7,7 @@ use crate::paths::Paths;
 /// file.
 #[cfg(feature = "pause-points")]
 pub async fn reach(paths: &Paths, name: &str) {
+    let _ = LAST_PATHS.set(paths.clone());
     let flag = paths.state.join("pause").join(name);
     if flag.exists() {
         let _ = std::fs::write(
@@ -26,6 +27,20 @@ pub async fn reach(paths: &Paths, name: &str) {
 
 #[cfg(not(feature = "pause-points"))]
 pub async fn reach(_: &Paths, _: &str) {}
+
+#[cfg(feature = "pause-points")]
+static LAST_PATHS: std::sync::OnceLock<Paths> = std::sync::OnceLock::new();
+
+/// For a multiplexer's code, which knows no state folder. Uses the folder of an earlier [`reach`].
+#[cfg(feature = "pause-points")]
+pub async fn reach_in_swap(name: &str) {
+    if let Some(paths) = LAST_PATHS.get() {
+        reach(paths, name).await;
+    }
+}
+
+#[cfg(not(feature = "pause-points"))]
+pub async fn reach_in_swap(_: &str) {}
 
 /// Whether a test wants this program's environment to be unreadable, as it can be on macOS.
 #[cfg(feature = "pause-points")]

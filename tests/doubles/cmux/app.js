@@ -20,7 +20,9 @@ class App {
   /** Every value that the sidebar has shown. */
   statuses = [];
   cachedReads = [];
-  /** By method: `{ times, act }`, where `act` is `ignore`, `mute`, `linger` or an error code. */
+  /** Open connections now, the most at one time, and how many were turned away. */
+  connections = { open: 0, peak: 0, refused: 0 };
+  /** By method: `{ times, act }`, where `act` is `ignore`, `mute`, `linger`, `hangUp` or an error code. */
   faults = {};
   events = new EventEmitter();
 
@@ -96,8 +98,8 @@ const person = {
   },
   set: (id, fields) => void Object.assign(at(id), fields),
   describe(id) {
-    const { binding, terminal } = at(id);
-    return { binding, pid: terminal?.pid, tty: terminal?.tty, cursor: terminal?.cursor };
+    const { binding, terminal, tty: reportedTty, cwd } = at(id);
+    return { binding, reportedTty, cwd, pid: terminal?.pid, tty: terminal?.tty, cursor: terminal?.cursor };
   },
   write: (id, bytes) => at(id).terminal.write(bytes),
   screen: (id) => at(id).terminal.text(),
@@ -112,6 +114,7 @@ const person = {
     cachedReads: app.cachedReads,
     notifications: app.notifications,
     requests: app.requests,
+    connections: app.connections,
   }),
 };
 

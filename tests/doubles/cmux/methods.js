@@ -3,7 +3,9 @@
 import { randomUUID } from "node:crypto";
 
 const SCREEN_CACHED_MS = 100;
-const SINCE_0_65 = ["terminal.paste", "surface.input_state"];
+/** `system.tree` is answered from a snapshot, which a change renews only later. */
+const TREE_LAG_MS = 300;
+const NOT_IN_OLDEST = ["terminal.paste", "surface.input_state"];
 const OLDER_BINDING = "name kind command cwd checkpoint_id source environment auto_resume updated_at".split(" ");
 
 export class Rejection extends Error {
@@ -81,12 +83,13 @@ const METHODS = {
     const workspace = (it, index) => ({ id: it.id, index, title: it.title, panes: app.surfacesOf(it).map(pane) });
     const window = (index) => ({
       index,
-      workspaces: app.workspaces.filter((it) => it.window === index).map(workspace),
+      workspaces: app.workspaces.filter((it) => it.window === index && !(Date.now() < it.listedAt)).map(workspace),
     });
     return { active: null, caller: null, windows: [...windows].map(window) };
   },
   "workspace.create"(app, { title }) {
     const surface = app.addSurface(app.addWorkspace({ title }), { cold: true });
+    surface.workspace.listedAt = Date.now() + TREE_LAG_MS;
     return app.modern ? ids(app, surface) : { workspace_id: surface.workspace.id };
   },
   "workspace.close"(app, { workspace_id = "" }) {
@@ -126,10 +129,14 @@ const METHODS = {
   "surface.respawn"(app, params, fault) {
     const surface = terminalFor(app, params);
     const old = surface.terminal;
-    surface.binding = null;
+    Object.assign(surface, { binding: null, cwd: params.working_directory });
     app.start(surface, params.command);
     if (fault !== "linger") old?.hangUp();
     return { ...ids(app, surface), type: "terminal" };
+  },
+  "surface.report_tty"(app, params) {
+    if (!params.workspace_id || !params.tty_name) throw new Rejection("invalid_params");
+    return ids(app, Object.assign(terminalFor(app, params), { tty: params.tty_name }));
   },
   "surface.focus"(app, { surface_id = "" }) {
     return ids(app, (app.focused = surfaceFor(app, { surface_id })));
@@ -151,7 +158,7 @@ const METHODS = {
 };
 
 export function methodsOf({ modern, settings }) {
-  const absent = [...settings.without, ...(modern ? [] : SINCE_0_65)];
+  const absent = [...settings.without, ...(modern ? [] : NOT_IN_OLDEST)];
   return Object.fromEntries(Object.entries(METHODS).filter(([name]) => !absent.includes(name)));
 }
 

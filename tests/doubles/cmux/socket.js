@@ -11,6 +11,7 @@ const POLLS = ["system.tree", "system.identify", "surface.list", "surface.read_t
 const BURST = 9;
 const REFILL_MS = 100;
 const IDLE_MS = 30_000;
+const MOST_CONNECTIONS = 32;
 
 /** Node cannot ask a socket for its peer. */
 function peerOf(socket) {
@@ -39,8 +40,16 @@ export class Listener {
     if (mode === "off") return;
     fs.rmSync(socket, { force: true });
     this.#server = createServer((client) => {
-      this.#sockets.add(client);
-      client.on("close", () => this.#sockets.delete(client)).on("error", () => {});
+      const { connections } = this.app;
+      client.on("error", () => {});
+      if (this.#sockets.size >= MOST_CONNECTIONS) {
+        connections.refused += 1;
+        const error = { code: "overloaded", data: { retry_after_ms: 100 } };
+        return void client.end(`${JSON.stringify({ ok: false, error })}\n`).resume();
+      }
+      connections.open = this.#sockets.add(client).size;
+      connections.peak = Math.max(connections.peak, connections.open);
+      client.on("close", () => (this.#sockets.delete(client), (connections.open = this.#sockets.size)));
       new Connection(this.app, client);
     });
     await once(this.#server.listen(socket), "listening");
@@ -104,6 +113,7 @@ class Connection {
     this.app.requests.push(entry);
     const planted = this.app.faults[method];
     const fault = planted && planted.times-- > 0 && planted.act;
+    if (fault === "hangUp") return void this.socket.destroy();
     try {
       if (locked && method !== "auth.login") throw new Rejection("auth_required");
       if (fault && !["ignore", "mute", "linger"].includes(fault)) throw new Rejection(fault, { retry_after_ms: 50 });

@@ -3,7 +3,10 @@
   import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
   import { sentence } from "../words";
+  import Lockout from "./Lockout.svelte";
 
+  const lockout = $derived(latest.fleet?.lockout);
+  const problems = $derived(latest.fleet?.problems.filter((problem) => problem !== lockout?.problem) ?? []);
   const lostWithoutPane = $derived(latest.fleet?.lost.filter(({ pane }) => pane === null).length ?? 0);
 </script>
 
@@ -27,7 +30,8 @@
     The app will relaunch. It is waiting for {latest.status.relaunch_waits_for}.
   </p>
 {/if}
-{#each latest.fleet?.problems ?? [] as problem (problem)}
+{#if lockout}<Lockout {lockout} />{/if}
+{#each problems as problem (problem)}
   <p class="banner attention" role="alert"><strong>Some panes are out of reach.</strong> {sentence(problem)}.</p>
 {/each}
 {#if view.page === "panes" && lostWithoutPane > 0}

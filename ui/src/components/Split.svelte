@@ -4,6 +4,7 @@
 
   import { focus, moveWithArrows } from "../keys";
   import { view } from "../view.svelte";
+  import { verbatim } from "../verbatim";
 
   const { label, list, children }: { label: string; list: Snippet; children: Snippet } = $props();
 
@@ -18,6 +19,7 @@
 <div class={["split", view.inDetail && "in-detail"]}>
   <aside aria-label={label}>
     <input
+      {...verbatim}
       class="field"
       type="search"
       aria-label="Search {label.toLowerCase()}"

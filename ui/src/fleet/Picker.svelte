@@ -8,6 +8,7 @@
   import { resource } from "../resource.svelte";
   import { SWEEP_PROMPT, view } from "../view.svelte";
   import { listed, sentence } from "../words";
+  import { verbatim } from "../verbatim";
   import { type Job, JOBS } from "./jobs";
 
   const { job }: { job: Job } = $props();
@@ -92,6 +93,7 @@
   {/if}
   {#if takesPrompt && (shown.length > 0 || view.prompts[SWEEP_PROMPT])}
     <textarea
+      {...verbatim}
       class="field"
       rows="2"
       aria-label="Prompt for each"

@@ -8,6 +8,7 @@
   import { resource } from "../resource.svelte";
   import { goTo, view } from "../view.svelte";
   import { sentence } from "../words";
+  import { verbatim } from "../verbatim";
   import LogLines from "./LogLines.svelte";
   import { PagedLog, WHOLE_LOG } from "./paged-log.svelte";
 
@@ -63,6 +64,7 @@
   <div class="line wrap bar" oninput={() => (following = true)}>
     <input
       class="field grow"
+      {...verbatim}
       type="search"
       aria-label="Filter by text"
       placeholder="Filter"

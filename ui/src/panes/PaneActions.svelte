@@ -7,6 +7,7 @@
   import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
   import { sentence } from "../words";
+  import { verbatim } from "../verbatim";
   import { agentKey, hasAgentOrBinding } from "./pane";
 
   const { pane }: { pane: PaneSummary } = $props();
@@ -62,6 +63,7 @@
 {#if hasAgentOrBinding(pane)}
   <form onsubmit={refresh}>
     <textarea
+      {...verbatim}
       class="field"
       aria-label="Next prompt"
       rows="2"
@@ -99,6 +101,7 @@
   {#if focus !== undefined}
     <form class="focus" onsubmit={compact}>
       <input
+        {...verbatim}
         class="field"
         aria-label="Focus"
         placeholder="What the summary should keep (optional)"

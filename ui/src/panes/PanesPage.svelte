@@ -57,6 +57,8 @@
       <PaneDetail pane={picked} />
     {/key}
   </Split>
+{:else if latest.fleet?.problems.length}
+  <Empty title="No panes in reach">They appear here once the problem above is mended.</Empty>
 {:else if latest.fleet}
   <Empty title="No panes yet">
     Run <code>claude</code> in cmux, or in a <code>tmux</code> pane. It appears here by itself.

@@ -3,6 +3,7 @@
   import type { ConfigValue } from "../bindings/ConfigValue";
   import { view } from "../view.svelte";
   import { duration } from "../words";
+  import { verbatim } from "../verbatim";
   import type { Field } from "./fields";
 
   const { field, values }: { field: Field; values: Config } = $props();
@@ -36,7 +37,7 @@
       {/each}
     </select>
   {:else if long}
-    <textarea class="field" rows="2" {name} bind:value={() => String(value), set}></textarea>
+    <textarea {...verbatim} class="field" rows="2" {name} bind:value={() => String(value), set}></textarea>
   {:else}
     <input class="field" type="number" min="1" max="4294967295" required {name} bind:value={() => value, set} />
     <span class="muted unit">{unit}</span>

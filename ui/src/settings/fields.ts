@@ -14,7 +14,12 @@ export type Field = Key & {
 
 export const SECTIONS: Record<string, Field[]> = {
   General: [
-    { table: "app", key: "start_at_login", label: "Start at login", hint: "In the tray, with no window" },
+    {
+      table: "app",
+      key: "start_at_login",
+      label: "Start at login",
+      hint: "In the tray, with no window. cmux admits it only if its Socket Control Mode is Automation.",
+    },
     { table: "history", key: "keep_days", label: "Keep history for", hint: "Ended cycles and their log", unit: "days" },
   ],
   "Notify me when a cycle": [

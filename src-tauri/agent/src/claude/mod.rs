@@ -235,7 +235,7 @@ impl Inspection for Claude {
     }
 
     fn has_started(&self, binding: &Binding, other: &Invocation) -> bool {
-        launch::has_marker_of(binding, &other.env)
+        launch::has_marker_of(binding, &other.env) || shim::is_hook_forwarder(other)
     }
 
     fn context_tokens(&self, binding: &Binding) -> Option<u64> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use selfcycle_system::process::Environment;
+use selfcycle_system::process::{Environment, Invocation};
 
 use super::PROGRAM_NAME;
 use super::flags::{self, Flag};
@@ -16,10 +16,11 @@ pub const CUSTOM_PROGRAM: &str = "CMUX_CUSTOM_CLAUDE_PATH";
 const KEEP_AUTH: &str = "CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV";
 
 /// What the wrapper sets for one start.
-const MARKERS: [&str; 4] = [
+const MARKERS: [&str; 5] = [
     "CMUX_AGENT_LAUNCH_",
     "CMUX_CLAUDE_PID",
     "CMUX_CLAUDE_HOOK_CMUX_BIN",
+    "CMUX_CLAUDE_HOOK_SPOOL_DIR",
     "CMUX_ORIGINAL_NODE_OPTIONS",
 ];
 
@@ -29,6 +30,14 @@ pub fn chose_program(binding: &Binding) -> bool {
     binding
         .process
         .is_some_and(|process| binding.env.get("CMUX_CLAUDE_PID") == Some(&process.pid.to_string()))
+}
+
+/// Whether the process only passes the agent's events to cmux, as `cmux hooks claude spool-forwarder`
+/// does. The wrapper starts another for the next agent.
+pub fn is_hook_forwarder(process: &Invocation) -> bool {
+    process.args.windows(3).any(|words| {
+        Path::new(&words[0]).ends_with("cmux") && words[1] == "hooks" && words[2] == PROGRAM_NAME
+    })
 }
 
 /// Takes out the flags that the wrapper added. Keeps the person's own `--settings`, which the

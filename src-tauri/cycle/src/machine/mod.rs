@@ -23,6 +23,8 @@ use crate::spec::Spec;
 use crate::time::{Streak, Time, look};
 use crate::wait::Wait;
 
+pub use self::restarting::LAUNCHER_DUE;
+
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
 
 /// A redraw can hide the box for a frame. If the box stays hidden for longer than this, we ask a

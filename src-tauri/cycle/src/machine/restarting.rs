@@ -17,7 +17,7 @@ use crate::wait::Wait;
 const MAX_RESPAWNS: u8 = 3;
 
 /// A launcher reports in about 20 ms. A launcher that is silent for this long never started.
-const LAUNCHER_DUE: Duration = Duration::from_secs(5);
+pub const LAUNCHER_DUE: Duration = Duration::from_secs(5);
 
 const SHOWS_COMMAND: &str = "the pane shows the command that resumes it";
 const BACK: &str = "the agent is back on its conversation";

@@ -172,7 +172,7 @@ crate::calls! {
 
     /// Tries each call of the multiplexer in a scratch workspace.
     probe(Probe {}) -> Report
-        = doctor::probe().await;
+        = doctor::probe(api.paths(), api.program()).await;
 
     /// Asks the app and `watch` to restart. Returns those that were running.
     relaunch(Relaunch {}) -> Vec<Role> = {

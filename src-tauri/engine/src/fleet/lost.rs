@@ -148,7 +148,10 @@ async fn examine(
 
 impl Surroundings<'_> {
     fn server_is_alive(&self, record: &RememberedAgent) -> bool {
-        record.server.is_some_and(|server| self.table.has(server))
+        // Such a server may have been started anew since the record was written.
+        let has_outlived_server =
+            record.address.handle().runs_without_its_server() && self.table.has(record.root);
+        has_outlived_server || record.server.is_some_and(|server| self.table.has(server))
     }
 
     /// A new server can give the agent's old address to an unrelated pane.

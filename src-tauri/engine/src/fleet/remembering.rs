@@ -65,7 +65,10 @@ impl Presence for ExpectedBack<'_> {
 
 /// The process of the multiplexer that has the pane.
 pub fn server_of(pane: &PaneInfo, table: &ProcessTable) -> Option<ProcessId> {
-    Some(table.get(table.get(pane.root?)?.parent)?.id)
+    let server = pane
+        .server
+        .or_else(|| Some(table.get(pane.root?)?.parent))?;
+    Some(table.get(server)?.id)
 }
 
 /// Gives the agent its id, and stores how to bring it back. `known` is what the journal had of this
@@ -183,6 +186,10 @@ pub async fn remember_agent_of(journal: &Journal, cycle: &Cycle, root: Option<i3
                 title: earlier.title,
                 workspace: earlier.workspace,
                 place: earlier.place,
+                server: earlier
+                    .server
+                    .filter(|server| server.is_alive())
+                    .map(|server| server.pid),
                 ..PaneInfo::new(earlier.address, root)
             };
             (ProcessTable::read(), Some(pane))
@@ -224,6 +231,9 @@ fn still_describes(record: &RememberedAgent, pane: &PaneInfo, live: &Binding) ->
         && stored.cwd == live.cwd
         && stored.limits == live.limits
         && record.address == pane.address
+        && pane
+            .server
+            .is_none_or(|pid| record.server.is_some_and(|server| server.pid == pid))
         && record.workspace == pane.workspace
         && record.place == pane.place
         && record.obstacle.is_none()

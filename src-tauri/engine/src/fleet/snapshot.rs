@@ -16,7 +16,7 @@ use super::outdated::InstalledVersions;
 use super::remembering::{self, AgentInPane, ExpectedBack};
 use super::resume_binding::{self, ResumeBindingSummary};
 use super::status::{Status, StatusKind};
-use super::summary::{self, AgentSummary, Fleet, LostSummary, PaneSummary};
+use super::summary::{self, AgentSummary, Fleet, Lockout, LostSummary, PaneSummary};
 use super::{readiness, target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
@@ -27,6 +27,7 @@ pub struct FleetSnapshot {
     pub panes: Vec<PaneEntry>,
     pub lost: Vec<LostAgent>,
     pub problems: Vec<String>,
+    pub lockout: Option<Lockout>,
 }
 
 pub struct PaneEntry {
@@ -101,6 +102,13 @@ impl FleetSnapshot {
             panes: entries,
             lost,
             problems: reader.problems,
+            lockout: listing.problems.into_iter().find_map(|problem| {
+                Some(Lockout {
+                    mux: problem.mux,
+                    step: problem.step_to_get_in?.into(),
+                    problem: problem.text,
+                })
+            }),
         }
     }
 
@@ -123,6 +131,7 @@ impl FleetSnapshot {
                 .map(|lost| LostSummary::new(lost, self.free_pane_of(lost)))
                 .collect(),
             problems: self.problems.clone(),
+            lockout: self.lockout.clone(),
         }
     }
 

@@ -25,6 +25,18 @@ pub struct Fleet {
     /// One line for each reason why this list may be incomplete, such as a multiplexer that did not
     /// answer.
     pub problems: Vec<String>,
+    pub lockout: Option<Lockout>,
+}
+
+/// A multiplexer that runs, and shuts us out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Lockout {
+    pub mux: MuxKind,
+    /// The line of `problems` that says so.
+    pub problem: String,
+    /// The one step that mends it.
+    pub step: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]

@@ -124,7 +124,7 @@ fn named_pane<'a>(listing: &'a PaneList, id: &str) -> Result<&'a PaneInfo, Refus
     let matches: Vec<_> = listing
         .panes
         .iter()
-        .filter(|pane| pane.address.handle().answers_to(id))
+        .filter(|pane| pane.answers_to(id))
         .collect();
     let full_ids = matches
         .iter()
@@ -133,7 +133,7 @@ fn named_pane<'a>(listing: &'a PaneList, id: &str) -> Result<&'a PaneInfo, Refus
         .join(", ");
     match (&matches[..], listing.problems.first()) {
         ([pane], None) => Ok(pane),
-        ([pane], Some(_)) if pane.address.handle().is_pinned_by(id) => Ok(pane),
+        ([pane], Some(_)) if pane.is_pinned_by(id) => Ok(pane),
         ([_], Some(problem)) => Err(RefusalKind::MultiplexerUnreachable.because(format!(
             "{}, and it may have a pane {id} too; to mean the other, say {full_ids}",
             problem.text

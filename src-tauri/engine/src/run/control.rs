@@ -224,10 +224,19 @@ async fn select(journal: &Journal, selection: &Selection) -> Result<Vec<Cycle>> 
     }
 }
 
-/// Goes by the journal alone, so that an abort works while the multiplexer does not answer.
+/// Goes by the journal first, so that an abort works while the multiplexer does not answer.
 async fn open_cycles_of_pane(journal: &Journal, id: &str) -> Result<Vec<Cycle>> {
     let mut cycles = journal.open_cycles().await?;
-    cycles.retain(|cycle| cycle.address.handle().answers_to(id));
+    let is_named = |cycle: &Cycle| cycle.address.handle().answers_to(id);
+    // Only the multiplexer knows a pane's alias.
+    if !cycles.is_empty()
+        && !cycles.iter().any(is_named)
+        && let Ok(target) = target::find(Some(id)).await
+    {
+        cycles.retain(|cycle| cycle.address == target.pane.address);
+        return Ok(cycles);
+    }
+    cycles.retain(is_named);
     // A cycle is armed under a longer id only if another server has a pane with the same short id.
     let may_be_another_pane = |cycle: &Cycle| {
         let pane = cycle.address.handle();

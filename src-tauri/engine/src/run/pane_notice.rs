@@ -3,14 +3,14 @@
 use selfcycle_cycle::CycleState;
 use selfcycle_mux::Address;
 use selfcycle_store::journal::Cycle;
-use selfcycle_store::locks::Role;
+use selfcycle_store::locks;
 use selfcycle_system::paths::Paths;
 
 /// Fails when nobody is attached to the multiplexer. The log is then the only record.
 pub async fn send(paths: &Paths, pane: &Address, subject: &str, text: &str) {
     let _ = pane
         .handle()
-        .notify(subject, text, Role::App.is_running(paths))
+        .notify(subject, text, locks::app_notifies(paths))
         .await;
 }
 

@@ -9,7 +9,7 @@ use selfcycle_store::Store;
 use selfcycle_store::journal::{Level, NewEvent};
 use selfcycle_system::guard::Guard;
 use selfcycle_system::paths::Paths;
-use selfcycle_system::process::ProcessId;
+use selfcycle_system::process::{ProcessId, login};
 use selfcycle_system::{Doing, detach};
 
 use crate::Result;
@@ -19,6 +19,16 @@ pub const WATCHDOG_COMMAND: &str = "watchdog";
 pub const SWEEPER_COMMAND: &str = "sweeper";
 /// Takes the state folder alone.
 pub const RECOVER_COMMAND: &str = "recover";
+pub use detach::HELPER_COMMAND as DETACH_COMMAND;
+pub use login::HELPER_COMMAND as LOGIN_COMMAND;
+
+pub fn detach_for_app(args: &[String]) -> Result<()> {
+    Ok(detach::spawn_for_app(args).doing(|| "detach".into())?)
+}
+
+pub fn print_login_environment(folder: Option<&Path>) -> Result<()> {
+    Ok(login::print_for_app(folder).doing(|| "print the environment".into())?)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Job {
@@ -43,14 +53,20 @@ pub struct Program(PathBuf);
 impl Program {
     /// The file that this process was started from.
     pub fn own() -> Result<Program> {
-        Ok(Program(
-            std::env::current_exe().doing(|| "find our own program".into())?,
-        ))
+        let path = std::env::current_exe().doing(|| "find our own program".into())?;
+        // macOS gives the link that was run, where Linux gives the file.
+        Ok(Program(path.canonicalize().unwrap_or(path)))
     }
 
     /// For the app, which is installed in the same folder as the command line.
     pub fn beside_own() -> Result<Program> {
         Ok(Program(Program::own()?.0.with_file_name("selfcycle")))
+    }
+
+    /// Has this program do what would need a `fork` in the calling process.
+    pub fn take_over_forks(&self) {
+        let program = self.clone();
+        detach::never_fork(move || program.path());
     }
 
     /// Has recovery run if this process dies, so that its job needs neither the app nor a later

@@ -11,11 +11,12 @@ use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::login;
 use selfcycle_system::redact::Redactor;
+use selfcycle_system::volume;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::maintenance;
 use super::setup::{self, SetupState};
+use super::{assumptions, maintenance};
 use crate::Result;
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::run::history::{self, CycleSummary};
@@ -102,8 +103,8 @@ pub async fn examine(store: &Store, program: &Program) -> Result<Report> {
     })
 }
 
-/// Tries each call of the multiplexer that we depend on. The report is fit to publish.
-pub async fn probe() -> Report {
+/// Tries what we assume of the system and of cmux. The report is fit to publish.
+pub async fn probe(paths: &Paths, program: &Program) -> Report {
     let mut findings = vec![
         (
             "selfcycle",
@@ -119,6 +120,7 @@ pub async fn probe() -> Report {
             login::environment().map(|env| format!("gives {} variables", env.len())),
         ),
     ];
+    findings.extend(assumptions::try_all(paths, program).await);
     findings.extend(mux::probe().await);
     let mut redactor = Redactor::default();
     redactor.learn(&mux::credentials(), &[]);
@@ -163,13 +165,24 @@ async fn check_journal(store: &Store) -> Result<Result<String, String>> {
     Ok(
         match store.journal.unreadable_open_cycles().await?.first() {
             Some(id) => Err(selfcycle_store::Error::UnreadableCycle(id.clone()).to_string()),
+            None if volume::is_on_network(&store.paths.state) => Err(format!(
+                "{} is on a network disk, where two machines could damage it; set SELFCYCLE_HOME to a folder on this machine",
+                store.paths.journal().display()
+            )),
             None => Ok(store.paths.journal().display().to_string()),
         },
     )
 }
 
 fn locate(program: &Program) -> String {
-    match which::which("selfcycle") {
+    // The app's own PATH is not the agents'.
+    let on_login_path = || {
+        let path = login::environment()
+            .ok()
+            .and_then(|mut env| env.remove("PATH"));
+        which::which_in("selfcycle", path, "/")
+    };
+    match which::which("selfcycle").or_else(|_| on_login_path()) {
         Ok(found) => found.display().to_string(),
         Err(_) => format!(
             "{} is not on PATH, so agents must call it by that path",

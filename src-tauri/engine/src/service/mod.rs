@@ -3,11 +3,13 @@
 //! The app and `selfcycle watch` both run the one loop in `runner.rs`. They differ only in their
 //! [`Frontend`].
 
+mod assumptions;
 mod config_watch;
 pub mod doctor;
 mod fleet_watcher;
 mod frontend;
 pub mod instance;
+pub mod login_item;
 mod maintenance;
 mod notifications;
 mod relaunch;

@@ -13,6 +13,7 @@ use selfcycle_system::paths::Paths;
 use selfcycle_system::process::{Environment, login, os_text, own_environment};
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::shell::shell_words;
+use selfcycle_system::volume;
 use selfcycle_system::{Doing, files};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -48,6 +49,8 @@ pub enum SetupState {
 }
 
 pub async fn install(store: &Store, program: &Program) -> Result<SetupReport> {
+    volume::require_lasting_place(program.original_path())
+        .map_err(|why| RefusalKind::Unsupported.because(why))?;
     let mut report = SetupReport::default();
     for installer in installers_in_use(&store.paths, program)? {
         installer.install(&mut report).await?;

@@ -70,29 +70,45 @@ pub fn password() -> Option<String> {
         .or_else(|| Some(saved()?.trim_matches(['\r', '\n']).into()))
 }
 
-pub fn denied() -> String {
-    let program = std::env::current_exe().unwrap_or_else(|_| "selfcycle".into());
-    format!(
-        "cmux admits only programs that were started in its panes; run {} in a cmux pane, or, \
-         {SETTING_ADVICE}",
-        shell_words([program.to_string_lossy()])
-    )
+/// Why cmux keeps us out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Denial {
+    NotInPane,
+    NoPassword,
+    WrongPassword,
+    SwitchedOff,
 }
 
-pub fn password_missing() -> String {
-    password_advice("asks for a password, and we have none")
-}
+impl Denial {
+    /// The cause, and every way to mend it.
+    pub fn text(self) -> String {
+        let password_advice = |what: &str| {
+            format!("cmux {what}; set {PASSWORD}, or save it again in cmux's Settings > Automation")
+        };
+        match self {
+            Denial::NotInPane => {
+                let program = std::env::current_exe().unwrap_or_else(|_| "selfcycle".into());
+                format!(
+                    "cmux admits only programs that were started in its panes; run {} in a cmux \
+                     pane, or, {SETTING_ADVICE}",
+                    shell_words([program.to_string_lossy()])
+                )
+            }
+            Denial::NoPassword => password_advice("asks for a password, and we have none"),
+            Denial::WrongPassword => password_advice("did not accept our password"),
+            Denial::SwitchedOff => format!("cmux is running with no socket; {SETTING_ADVICE}"),
+        }
+    }
 
-pub fn password_rejected() -> String {
-    password_advice("did not accept our password")
-}
-
-fn password_advice(what: &str) -> String {
-    format!("cmux {what}; set {PASSWORD}, or save it again in cmux's Settings > Automation")
-}
-
-pub fn switched_off() -> String {
-    format!("cmux is running with no socket; {SETTING_ADVICE}")
+    /// The one step that lets an app from Finder in for good.
+    pub fn step(self) -> &'static str {
+        match self {
+            Denial::NotInPane | Denial::SwitchedOff => SETTING_ADVICE,
+            Denial::NoPassword | Denial::WrongPassword => {
+                "in cmux, save the socket's password again under Settings > Automation"
+            }
+        }
+    }
 }
 
 pub fn watchdog_shut_out() -> String {

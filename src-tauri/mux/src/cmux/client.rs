@@ -16,6 +16,10 @@ use crate::retry::{READ_TIMEOUT, WRITE_TIMEOUT, retried};
 /// most.
 const RETRY_LIMIT: Duration = Duration::from_secs(2);
 
+/// cmux serves only 32 connections at once, and its own hooks need them. So ours lasts only from
+/// one call of an observation to the next.
+const KEPT_OPEN_FOR: Duration = Duration::from_millis(30);
+
 /// A connection is taken out while in use, so a call that is cancelled leaves no stray answer.
 static IDLE_CONNECTIONS: Mutex<BTreeMap<PathBuf, Connection>> = Mutex::new(BTreeMap::new());
 
@@ -60,6 +64,10 @@ impl Client<'_> {
         self.send_until_accepted(Request::Text(line), READ_TIMEOUT)
             .await
             .map(drop)
+    }
+
+    pub fn disconnect(self) {
+        idle_connections().remove(self.0);
     }
 
     async fn send_with_retries(self, request: Request<'_>) -> Result<(Value, Server), Fault> {
@@ -125,6 +133,10 @@ impl Client<'_> {
         };
         if is_reusable {
             idle_connections().insert(self.0.to_owned(), connection);
+            tokio::spawn(async {
+                tokio::time::sleep(KEPT_OPEN_FOR).await;
+                idle_connections().retain(|_, connection| connection.idle_for() < KEPT_OPEN_FOR);
+            });
         }
         answer.map(|answer| (answer, server))
     }
@@ -141,7 +153,8 @@ impl From<Fault> for MuxError {
             }
             // cmux may be restarting, and would come back with its surfaces.
             Fault::Absent => "cmux's socket is gone".into(),
-            Fault::Denied(advice) => advice,
+            Fault::Denied(denial) => denial.text(),
+            Fault::Unsupported(advice) => advice,
             Fault::Broken(why) => format!("cmux did not answer: {why}"),
         })
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-use super::access;
+use super::access::{self, Denial};
 
 /// cmux's own limit on a line.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
@@ -49,8 +49,9 @@ impl Server {
 pub enum Fault {
     /// Nothing listens on the socket.
     Absent,
-    /// cmux refused us. The text says what the user can do.
-    Denied(String),
+    Denied(Denial),
+    /// This version lacks a method. The text says what the user can do.
+    Unsupported(String),
     /// We cannot tell whether the request was carried out.
     Broken(String),
     Rejected(Rejection),
@@ -90,7 +91,12 @@ pub struct Connection {
 impl Connection {
     pub async fn open(socket: &Path) -> Result<Connection, Fault> {
         let token = access::token();
-        match Connection::open_with(socket, token.clone()).await {
+        let opened = match Connection::open_with(socket, token.clone()).await {
+            // cmux also hangs up as it quits or changes its access mode.
+            Err(Fault::Denied(_)) => Connection::open_with(socket, token.clone()).await,
+            opened => opened,
+        };
+        match opened {
             // A cmux that predates tokens takes the token prefix for an unknown command.
             Err(Fault::Denied(_)) if token.is_some() => Connection::open_with(socket, None).await,
             opened => opened,
@@ -117,7 +123,7 @@ impl Connection {
                 connection.log_in().await?
             }
             // The refusal is plain text in any language, or only a closed connection.
-            Err(Fault::Broken(_)) => return Err(Fault::Denied(access::denied())),
+            Err(Fault::Broken(_)) => return Err(Fault::Denied(Denial::NotInPane)),
             Err(fault) => return Err(fault),
         }
         let capabilities = match connection.call("system.capabilities", &json!({})).await {
@@ -132,13 +138,12 @@ impl Connection {
     }
 
     async fn log_in(&mut self) -> Result<(), Fault> {
-        let password =
-            access::password().ok_or_else(|| Fault::Denied(access::password_missing()))?;
+        let password = access::password().ok_or(Fault::Denied(Denial::NoPassword))?;
         match self
             .call("auth.login", &json!({ "password": password }))
             .await
         {
-            Err(Fault::Rejected(_)) => Err(Fault::Denied(access::password_rejected())),
+            Err(Fault::Rejected(_)) => Err(Fault::Denied(Denial::WrongPassword)),
             answer => answer.map(drop),
         }
     }
@@ -149,7 +154,11 @@ impl Connection {
         let flags = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
         let silent = rustix::net::recv(self.stream.get_ref(), &mut [0], flags)
             == Err(rustix::io::Errno::AGAIN);
-        silent && self.last_used.elapsed() < MAX_IDLE_TIME
+        silent && self.idle_for() < MAX_IDLE_TIME
+    }
+
+    pub fn idle_for(&self) -> Duration {
+        self.last_used.elapsed()
     }
 
     pub async fn call(&mut self, method: &str, params: &Value) -> Result<Value, Fault> {

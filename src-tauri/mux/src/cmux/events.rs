@@ -1,16 +1,15 @@
 //! Hearing from cmux when its surfaces or their agents change.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::stream::{FuturesUnordered, StreamExt};
 use selfcycle_system::process::ProcessTable;
 use serde_json::{Value, json};
-use tokio::time::{MissedTickBehavior, timeout};
+use tokio::time::timeout;
 
 use super::connection::{Connection, Fault};
 use super::listing;
+use crate::following::follow_sockets;
 use crate::retry::READ_TIMEOUT;
 
 const EVENT_NAMES: [&str; 11] = [
@@ -29,7 +28,6 @@ const EVENT_NAMES: [&str; 11] = [
 
 /// Three of cmux's heartbeats.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(45);
-const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Follows every cmux of the user, including any cmux that starts later. Never returns.
 pub async fn follow(changed: &(dyn Fn() + Sync)) {
@@ -37,29 +35,7 @@ pub async fn follow(changed: &(dyn Fn() + Sync)) {
         let (sockets, _) = listing::discover(&ProcessTable::read());
         sockets
     };
-    follow_sockets(find_sockets, changed).await;
-}
-
-/// Follows all the sockets at once, and calls `find_sockets` again at each interval.
-async fn follow_sockets(find_sockets: impl Fn() -> BTreeSet<PathBuf>, changed: &(dyn Fn() + Sync)) {
-    let mut followed = BTreeSet::new();
-    let mut streams = FuturesUnordered::new();
-    let mut discovery = tokio::time::interval(DISCOVERY_INTERVAL);
-    discovery.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        tokio::select! {
-            Some(socket) = streams.next() => {
-                followed.remove(&socket);
-            }
-            _ = discovery.tick() => {
-                for socket in find_sockets() {
-                    if followed.insert(socket.clone()) {
-                        streams.push(follow_one(socket, changed));
-                    }
-                }
-            }
-        }
-    }
+    follow_sockets(find_sockets, |socket| follow_one(socket, changed)).await;
 }
 
 /// Returns the socket once its stream has ended.
@@ -143,7 +119,7 @@ mod tests {
             }
         };
         tokio::select! {
-            () = follow_sockets(|| sockets.clone().into(), &changed) => panic!("following ended"),
+            () = follow_sockets(|| sockets.clone().into(), |socket| follow_one(socket, &changed)) => panic!("following ended"),
             result = timeout(Duration::from_secs(10), scenario) => result.expect("a socket was not followed"),
         }
     }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use selfcycle_system::process::ProcessTable;
 use serde_json::{Value, json};
 
+use super::access::Denial;
 use super::client::Client;
 use super::connection::{Fault, Server};
 use super::terminals::{self, Terminal, Ttys};
 use super::{access, binding, sockets};
 use crate::address::{Address, CmuxSurface, MuxKind};
+use crate::cmux_daemon;
 use crate::listing::{PaneInfo, PaneList, Problem, ResumeBinding, TERMINAL};
 use crate::pane::MuxError;
 
@@ -101,11 +103,19 @@ pub fn ttys(nodes: &[Node]) -> Ttys {
 /// The sockets to try, and the terminals that we can see without a socket.
 pub fn discover(table: &ProcessTable) -> (BTreeSet<PathBuf>, Vec<Terminal>) {
     let visible = terminals::of_own_apps(table);
-    let sockets = sockets::all(&visible);
+    let mut sockets = sockets::all(&visible);
+    // cmux 1.0 keeps the socket, with none of our methods. Its terminals are its daemon's.
+    if !sockets.is_empty() && visible.is_empty() && cmux_daemon::app_is_running_on_daemon(table) {
+        sockets.clear();
+    }
     if !sockets.is_empty() {
         access::inherit(table);
     }
     (sockets, visible)
+}
+
+pub fn sockets_to_check() -> BTreeSet<PathBuf> {
+    discover(&ProcessTable::read()).0
 }
 
 pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
@@ -121,7 +131,11 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
             // A socket outlives its app.
             Err(Fault::Absent) => {}
             Err(fault) => {
-                obstacles.insert(socket, explain(fault, socket, &sockets));
+                let step = match fault {
+                    Fault::Denied(denial) => Some(denial.step()),
+                    _ => None,
+                };
+                obstacles.insert(socket, (explain(fault, socket, &sockets), step));
             }
         }
     }
@@ -145,11 +159,11 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
         let obstacle = obstacles
             .get(&socket)
             .cloned()
-            .unwrap_or_else(access::switched_off);
+            .unwrap_or_else(|| (Denial::SwitchedOff.text(), Some(Denial::SwitchedOff.step())));
         problems.insert(obstacle.clone());
         listing.panes.push(PaneInfo {
             place: "cmux".into(),
-            unsupported_reason: Some(obstacle),
+            unsupported_reason: Some(obstacle.0),
             ..PaneInfo::new(
                 Address::Cmux(CmuxSurface {
                     socket,
@@ -161,7 +175,8 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
     }
     listing.problems = problems
         .into_iter()
-        .map(|text| Problem {
+        .map(|(text, step_to_get_in)| Problem {
+            step_to_get_in,
             mux: MuxKind::Cmux,
             // The text already says whether waiting will help.
             refusal: text.clone(),
@@ -179,7 +194,7 @@ async fn list_server(
     let client = Client(socket);
     let server = client.server().await?;
     if let Some(why) = missing_method(&server, &["system.capabilities", "system.tree"]) {
-        return Err(Fault::Denied(why));
+        return Err(Fault::Unsupported(why));
     }
     let nodes = tree(client).await?;
     let mut bindings = BTreeMap::new();
@@ -263,6 +278,6 @@ pub fn explain(fault: Fault, socket: &Path, all: &BTreeSet<PathBuf>) -> String {
 pub fn missing_method(server: &Server, methods: &[&str]) -> Option<String> {
     let missing = methods.iter().find(|method| !server.has(method))?;
     Some(format!(
-        "this cmux has no {missing} method; use cmux 0.64.14 to 0.65"
+        "this cmux has no {missing} method; use cmux 0.64.14 to 0.65, or 1.0 with its daemon running"
     ))
 }

@@ -19,6 +19,7 @@ use futures_util::future::LocalBoxFuture;
 use selfcycle_system::process::{Environment, ProcessTable};
 
 use crate::backend::{Backend, Finding};
+use crate::cmux_daemon;
 use crate::listing::{PaneList, Scope};
 
 pub struct Cmux;
@@ -27,7 +28,8 @@ pub struct Cmux;
 impl Backend for Cmux {
     /// An id with no prefix is the start of a UUID.
     fn may_own(&self, id: &str) -> bool {
-        id.starts_with("cmux:")
+        id.strip_prefix("cmux:")
+            .is_some_and(|rest| !rest.starts_with(cmux_daemon::ID_PREFIX))
             || id
                 .chars()
                 .all(|digit| digit.is_ascii_hexdigit() || digit == '-')

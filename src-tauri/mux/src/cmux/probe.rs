@@ -1,9 +1,6 @@
 //! Trying each call that we depend on against a real cmux, in a scratch workspace.
-//!
-//! The findings are meant for a bug tracker, so they hold no title, id or screen text.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use selfcycle_cycle::CycleState;
 use selfcycle_system::process::ProcessTable;
@@ -13,23 +10,21 @@ use super::client::Client;
 use super::connection::{Fault, Server};
 use super::{access, events, listing, terminals};
 use crate::address::CmuxSurface;
-use crate::pane::{Capture, Key, MuxError, PaneHandle};
+use crate::pane::{MuxError, PaneHandle};
+use crate::probing::{self, CallNames, Outcome, SCRATCH_WORKSPACE, describe, eventually};
 
-/// A new terminal prints its first line in under a second.
-const APPEAR_TIMEOUT: Duration = Duration::from_secs(10);
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
-
-/// Prints its argument, and then each line of its input.
-const SCRIPT: &str = r#"echo "ready [$1]"; while IFS= read -r line; do echo "got [$line]"; done"#;
-const AWKWARD_ARGUMENT: &str = "a 'b' $c é";
-
-/// What a call showed, or what went wrong.
-type Outcome = Result<String, String>;
+const CALLS: CallNames = CallNames {
+    respawn: "surface.respawn",
+    read: "surface.read_text",
+    type_text: "surface.send_text",
+    press: "surface.send_key",
+    paste: "terminal.paste",
+};
 
 /// The version and access mode of each running cmux, or why we cannot use that cmux.
 pub async fn summaries() -> Vec<Outcome> {
     let mut found = Vec::new();
-    let (sockets, _) = listing::discover(&ProcessTable::read());
+    let sockets = listing::sockets_to_check();
     for socket in &sockets {
         match Client(socket).server().await {
             Err(Fault::Absent) => {}
@@ -73,7 +68,7 @@ async fn version(client: Client<'_>) -> Option<String> {
 pub async fn probe(stop: impl Future) -> Vec<(&'static str, Outcome)> {
     let mut findings = Vec::new();
     let mut stop = std::pin::pin!(stop);
-    let (sockets, _) = listing::discover(&ProcessTable::read());
+    let sockets = listing::sockets_to_check();
     for socket in &sockets {
         let client = Client(socket);
         let server = match client.server().await {
@@ -91,7 +86,7 @@ pub async fn probe(stop: impl Future) -> Vec<(&'static str, Outcome)> {
         let created = client
             .write(
                 "workspace.create",
-                json!({ "title": "Selfcycle probe", "focus": false }),
+                json!({ "title": SCRATCH_WORKSPACE, "focus": false }),
             )
             .await;
         let workspace = match created {
@@ -130,12 +125,6 @@ pub async fn probe(stop: impl Future) -> Vec<(&'static str, Outcome)> {
             break;
         }
     }
-    if findings.is_empty() {
-        findings.push((
-            "socket",
-            Err("no cmux is listening; start it, and run this in one of its panes".into()),
-        ));
-    }
     findings
 }
 
@@ -170,42 +159,10 @@ async fn try_calls(
         describe("answers", surface.resume_binding().await),
     );
 
-    let script = ["/bin/sh", "-c", SCRIPT, "probe", AWKWARD_ARGUMENT].map(String::from);
-    note(
-        "surface.respawn",
-        describe("accepted", surface.respawn(&script).await),
-    );
-    let ready = wait_for_text(&surface, &format!("ready [{AWKWARD_ARGUMENT}]")).await;
-    let started = ready.is_ok();
-    note(
-        "surface.read_text",
-        describe("shows the command running, with its argument whole", ready),
-    );
-    // If the script did not start, the keys would go to a shell.
-    if started {
-        note("processes", processes(&surface, server).await);
-        let typed = surface.type_text("typed é").await;
-        note(
-            "surface.send_text",
-            check_echo(&surface, "typed é", typed).await,
-        );
-
-        let typed = surface.type_text("kept!").await;
-        let erased = surface.press(Key::Backspace, 1).await;
-        note(
-            "surface.send_key",
-            check_echo(&surface, "kept", typed.and(erased)).await,
-        );
-
-        let paste = if server.has("terminal.paste") {
-            let pasted = surface.paste("pasted").await;
-            let typed = surface.type_text(" on").await;
-            check_echo(&surface, "pasted on", pasted.and(typed)).await
-        } else {
-            Ok("absent, so prompts are typed key by key".into())
-        };
-        note("terminal.paste", paste);
+    if probing::try_terminal(&surface, &CALLS, findings).await {
+        findings.push(("processes", processes(&surface, server).await));
     }
+    let mut note = |name, finding| findings.push((name, finding));
     let input_state = if server.has("surface.input_state") {
         let answer = surface.read("surface.input_state", json!({})).await;
         describe("answers", answer.map_err(MuxError::from))
@@ -278,46 +235,4 @@ async fn processes(surface: &CmuxSurface, server: &Server) -> Outcome {
     Ok(format!(
         "found by ancestry and environment, at {columns}x{rows}"
     ))
-}
-
-fn describe<T>(what: &str, outcome: Result<T, MuxError>) -> Outcome {
-    outcome
-        .map(|_| what.into())
-        .map_err(|error| error.to_string())
-}
-
-/// Presses Enter, and waits for the script to print `line` back.
-async fn check_echo(surface: &CmuxSurface, line: &str, entered: Result<(), MuxError>) -> Outcome {
-    let echoed = async {
-        entered?;
-        surface.press(Key::Enter, 1).await?;
-        wait_for_text(surface, &format!("got [{line}]")).await
-    };
-    describe("arrived as sent", echoed.await)
-}
-
-async fn wait_for_text(surface: &CmuxSurface, text: &str) -> Result<Capture, MuxError> {
-    eventually(&format!("`{text}`"), async || {
-        let capture = surface.capture().await?;
-        let has_text = capture.screen.excerpt().contains(text);
-        Ok(has_text.then_some(capture))
-    })
-    .await
-}
-
-async fn eventually<T>(
-    what: &str,
-    found: impl AsyncFn() -> Result<Option<T>, MuxError>,
-) -> Result<T, MuxError> {
-    let started = Instant::now();
-    while started.elapsed() < APPEAR_TIMEOUT {
-        if let Some(found) = found().await? {
-            return Ok(found);
-        }
-        tokio::time::sleep(POLL_INTERVAL).await;
-    }
-    Err(MuxError::Unresponsive(format!(
-        "{what} did not appear in {} s",
-        APPEAR_TIMEOUT.as_secs()
-    )))
 }

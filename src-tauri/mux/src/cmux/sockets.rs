@@ -22,9 +22,7 @@ pub fn all(terminals: &[Terminal]) -> BTreeSet<PathBuf> {
         .filter_map(|terminal| terminal.claim.as_ref()?.socket.clone());
     let mut shared = in_shared_folder(Path::new("/tmp"));
     // Under a scratch home we are in a sandbox or a test, and the user's own cmux is not ours.
-    shared.retain(|socket| {
-        socket.exists() && login::account().is_some_and(|account| account.dir == home)
-    });
+    shared.retain(|socket| socket.exists() && login::has_accounts_home());
     named
         .chain(by_panes)
         .chain(in_home(&home))

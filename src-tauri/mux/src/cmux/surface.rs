@@ -1,6 +1,6 @@
 //! Acting on one cmux surface.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -18,6 +18,7 @@ use super::{binding, listing, sidebar};
 use crate::address::{Address, CmuxSurface};
 use crate::listing::ResumeBinding;
 use crate::pane::{Capture, FormerPlace, Key, MuxError, PaneHandle};
+use crate::retry::WRITE_TIMEOUT;
 use crate::screen::Screen;
 
 /// For a terminal that does not report its size.
@@ -30,6 +31,7 @@ const DISTINCT_READS: usize = 16;
 const MAX_READ_GAP: Duration = Duration::from_millis(100);
 /// Reading `system.tree` counts against the rate limit, and a tty changes only with its terminal.
 const TTY_CACHE_LIFETIME: Duration = Duration::from_secs(2);
+const TREE_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl CmuxSurface {
     pub(super) fn client(&self) -> Client<'_> {
@@ -156,6 +158,20 @@ impl CmuxSurface {
         }
     }
 
+    /// A respawn makes cmux forget the surface's tty, which only its shell integration reports.
+    async fn report_tty(&self) -> Result<(), MuxError> {
+        let server = self.client().server().await?;
+        let Some(app) = server.app.filter(|_| server.has("surface.report_tty")) else {
+            return Ok(());
+        };
+        let all = terminals::of_app(&ProcessTable::read(), app);
+        let Some(terminal) = terminals::started_for(&all, &self.id) else {
+            return Ok(());
+        };
+        let params = json!({ "workspace_id": self.workspace().await?, "tty_name": terminal.tty });
+        self.write("surface.report_tty", params).await
+    }
+
     pub(super) async fn workspace(&self) -> Result<String, MuxError> {
         let node = listing::tree(self.client())
             .await?
@@ -195,12 +211,22 @@ impl PaneHandle for CmuxSurface {
                 json!({ "title": place.workspace, "focus": false }),
             )
             .await?;
-        let nodes = listing::tree(self.client()).await?;
-        let node = nodes
-            .into_iter()
-            .find(|node| created["workspace_id"] == node.workspace_id);
-        let node =
-            node.ok_or_else(|| MuxError::Gone("cmux's new workspace has no surface".into()))?;
+        // cmux answers `system.tree` from a snapshot that it renews only later, and arming needs
+        // the surface to be there.
+        let is_new = |node: &listing::Node| match created["surface_id"].as_str() {
+            Some(id) => id.eq_ignore_ascii_case(&node.id),
+            None => created["workspace_id"] == node.workspace_id,
+        };
+        let began = Instant::now();
+        let node = loop {
+            if let Some(node) = listing::tree(self.client()).await?.into_iter().find(is_new) {
+                break node;
+            }
+            if began.elapsed() >= WRITE_TIMEOUT {
+                return Err(MuxError::Gone("cmux's new workspace has no surface".into()));
+            }
+            tokio::time::sleep(TREE_POLL_INTERVAL).await;
+        };
         Ok(Address::Cmux(CmuxSurface {
             socket: self.socket.clone(),
             id: node.id,
@@ -247,47 +273,40 @@ impl PaneHandle for CmuxSurface {
     }
 
     async fn press(&self, key: Key, times: usize) -> Result<(), MuxError> {
-        let name = match key {
-            Key::Enter => "enter",
-            Key::ShiftEnter => "shift+enter",
-            Key::Backspace => "backspace",
-            Key::Up => "up",
-            Key::Down => "down",
-            Key::MetaEnter => "alt+enter",
-            Key::Meta(letter) => &format!("alt+{letter}"),
-            // Sent as a named key, a letter with Ctrl does not reach the agent.
-            Key::Control(letter) => {
-                let character = char::from(letter as u8 & 0x1f);
-                return self.type_text(&character.to_string().repeat(times)).await;
-            }
-        };
+        // Sent as a named key, a letter with Ctrl does not reach the agent.
+        if let Key::Control(letter) = key {
+            let character = char::from(letter as u8 & 0x1f);
+            return self.type_text(&character.to_string().repeat(times)).await;
+        }
         for _ in 0..times {
-            self.write("surface.send_key", json!({ "key": name }))
+            self.write("surface.send_key", json!({ "key": key.cmux_name() }))
                 .await?;
         }
         Ok(())
     }
 
-    async fn respawn(&self, command: &[String]) -> Result<Address, MuxError> {
+    async fn respawn(&self, command: &[String], folder: &Path) -> Result<(), MuxError> {
         // cmux runs the command with `exec -l`. Without `env`, a shell would start as a login shell
         // and read the user's profile, which can block or never return.
         let command = format!("/usr/bin/env {}", shell_words(command));
-        self.write("surface.respawn", json!({ "command": command }))
-            .await?;
-        Ok(Address::Cmux(self.clone()))
+        let params = json!({ "command": command, "working_directory": folder.to_string_lossy() });
+        self.write("surface.respawn", params).await
+    }
+
+    async fn finish_respawn(&self) -> Result<(), MuxError> {
+        // No cycle depends on it, so a failure is not worth another try.
+        let _ = self.report_tty().await;
+        // The launcher goes on to wait for its agent, and runs no timer meanwhile.
+        self.client().disconnect();
+        Ok(())
     }
 
     async fn focus(&self) -> Result<(), MuxError> {
         self.write("surface.focus", json!({})).await
     }
 
-    async fn notify(
-        &self,
-        subject: &str,
-        text: &str,
-        app_is_running: bool,
-    ) -> Result<(), MuxError> {
-        if app_is_running {
+    async fn notify(&self, subject: &str, text: &str, app_notifies: bool) -> Result<(), MuxError> {
+        if app_notifies {
             return Ok(());
         }
         self.write(

@@ -31,6 +31,7 @@ pub async fn list_panes(table: &ProcessTable) -> PaneList {
         mux: MuxKind::Tmux,
         refusal: format!("the multiplexer is unresponsive: {text}; try again once it answers"),
         text,
+        step_to_get_in: None,
     };
     for task in tasks {
         match task.await {

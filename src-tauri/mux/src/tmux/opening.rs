@@ -3,24 +3,14 @@
 use std::path::Path;
 
 use selfcycle_system::paths;
-use selfcycle_system::process::{Environment, own_environment};
+use selfcycle_system::process::Environment;
 
 use super::version::Version;
 use super::{client, rebuilt};
 use crate::address::TmuxPane;
+use crate::new_server;
 use crate::pane::{FormerPlace, MuxError};
 
-/// Variables that a desktop gives its terminals, and no start-up file sets.
-const DESKTOP_VARIABLES: [&str; 5] = [
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "XAUTHORITY",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "TMUX_TMPDIR",
-];
-
-/// On macOS, a server's panes get the privacy grants and Keychain access of whoever started the
-/// server.
 const NEEDS_A_TERMINAL: &str = "\
     tmux is not running, and agents in a server that we start from here could not reach your \
     Keychain or Documents; start tmux in a terminal on this Mac, then restore";
@@ -36,9 +26,7 @@ pub async fn open_another(
 ) -> Result<TmuxPane, MuxError> {
     let socket = &old.socket;
     let has_server = match find_session(socket, place.workspace).await {
-        Err(MuxError::Gone(_))
-            if cfg!(target_os = "macos") && !is_local_terminal(&own_environment()) =>
-        {
+        Err(MuxError::Gone(_)) if !new_server::may_start_here() => {
             return Err(MuxError::Gone(NEEDS_A_TERMINAL.into()));
         }
         answer => answer.is_ok(),
@@ -113,10 +101,7 @@ async fn create(
     if let Some(socket_folder) = socket.parent() {
         let _ = paths::create_private(socket_folder);
     }
-    let desktop = own_environment()
-        .into_iter()
-        .filter(|(name, _)| DESKTOP_VARIABLES.contains(&name.as_str()));
-    let env = desktop.chain(login.clone()).collect();
+    let env = new_server::environment(login);
     let answer = client::write_with_env(socket, &[&[&create[..], &options].concat()], &env).await?;
 
     let unexpected =
@@ -155,29 +140,4 @@ async fn find_session(socket: &Path, name: &str) -> Result<Option<String>, MuxEr
         };
         (Version::parse(version).session_name(printed) == name).then(|| id.into())
     }))
-}
-
-/// Whether a process with this environment was started from a terminal of this machine's desktop.
-fn is_local_terminal(env: &Environment) -> bool {
-    env.contains_key("TERM") && !env.contains_key("SSH_CONNECTION")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn neither_the_desktop_nor_ssh_is_a_local_terminal() {
-        for (names, expected) in [
-            (&["HOME", "TERM"][..], true),
-            (&["HOME"], false),
-            (&["TERM", "SSH_CONNECTION"], false),
-        ] {
-            let env = names
-                .iter()
-                .map(|name| (name.to_string(), "set".to_owned()))
-                .collect();
-            assert_eq!(is_local_terminal(&env), expected, "{names:?}");
-        }
-    }
 }

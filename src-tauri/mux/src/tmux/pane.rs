@@ -1,5 +1,6 @@
 //! Acting on one tmux pane.
 
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -242,11 +243,10 @@ impl PaneHandle for TmuxPane {
         .await
     }
 
-    async fn respawn(&self, command: &[String]) -> Result<Address, MuxError> {
+    async fn respawn(&self, command: &[String], _folder: &Path) -> Result<(), MuxError> {
         let respawn = ["respawn-pane", "-k", "-t", &self.id, "--"].into_iter();
         let respawn: Vec<&str> = respawn.chain(command.iter().map(String::as_str)).collect();
-        self.run(&[&respawn]).await?;
-        Ok(Address::Tmux(self.clone()))
+        self.run(&[&respawn]).await
     }
 
     async fn focus(&self) -> Result<(), MuxError> {
@@ -264,12 +264,7 @@ impl PaneHandle for TmuxPane {
     }
 
     /// The status line is no desktop notification, so it never repeats the app's notification.
-    async fn notify(
-        &self,
-        subject: &str,
-        text: &str,
-        _app_is_running: bool,
-    ) -> Result<(), MuxError> {
+    async fn notify(&self, subject: &str, text: &str, _app_notifies: bool) -> Result<(), MuxError> {
         let text = format!("Selfcycle, {} {subject}: {text}", self.names()[0]);
         // The message is a format and a strftime pattern.
         let literal = text.replace('#', "##").replace('%', "%%");

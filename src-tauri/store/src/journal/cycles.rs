@@ -248,16 +248,6 @@ impl Journal {
         Ok(true)
     }
 
-    /// For a multiplexer whose respawn swaps in a new pane.
-    pub async fn move_cycle(&self, id: &CycleId, address: &Address) -> Result<()> {
-        sqlx::query("UPDATE cycles SET address = ? WHERE id = ? AND ended_at IS NULL")
-            .bind(Json(address))
-            .bind(id)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
-    }
-
     /// `deaths` is how many earlier watchdogs of the cycle have died.
     pub async fn set_watchdog(
         &self,

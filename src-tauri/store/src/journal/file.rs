@@ -176,6 +176,8 @@ async fn connect(options: SqliteConnectOptions) -> Result<SqlitePool, sqlx::Erro
     // A journalled intent must survive a power cut, or recovery could act twice.
     let options = options
         .synchronous(SqliteSynchronous::Full)
+        // On macOS, a plain `fsync` leaves the data in the drive's cache.
+        .pragma("fullfsync", "ON")
         .busy_timeout(BUSY_TIMEOUT);
     SqlitePoolOptions::new()
         .max_connections(1)

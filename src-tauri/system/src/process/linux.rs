@@ -61,7 +61,7 @@ fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
     (libc::major(device) == PTS_MAJOR).then(|| format!("pts/{}", libc::minor(device)))
 }
 
-pub fn resident_bytes(pid: i32) -> Option<u64> {
+pub fn memory_bytes(pid: i32) -> Option<u64> {
     Some(u64::from(Status::of(pid)?.numbers("VmRSS").next()?) * 1024)
 }
 

@@ -13,6 +13,10 @@ use nix::unistd::{Uid, User};
 use rustix::process::{Pid, Signal};
 
 use super::{Environment, Invocation};
+use crate::detach;
+
+/// The hidden subcommand that runs the login shell for the app. It takes a folder, if any.
+pub const HELPER_COMMAND: &str = "login-environment";
 
 /// Start-up files with version managers take 1-3 s.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -44,6 +48,11 @@ const START_MARKER: &str = "selfcycle-environment";
 
 pub fn account() -> Option<User> {
     User::from_uid(Uid::current()).ok().flatten()
+}
+
+/// False under a scratch `HOME`, as in a sandbox or a test.
+pub fn has_accounts_home() -> bool {
+    account().is_some_and(|account| Some(account.dir) == std::env::home_dir())
 }
 
 static PINNED: OnceLock<Environment> = OnceLock::new();
@@ -90,7 +99,11 @@ pub fn environment_in(folder: Option<&Path>) -> Result<Environment, String> {
         }
     }
     let shell = login_shell();
-    let result = read_from_shell(&shell, folder).map_err(|error| {
+    let read = match detach::helper() {
+        Some(helper) => read_through_helper(&helper, folder),
+        None => read_from_shell(&shell, folder),
+    };
+    let result = read.map_err(|error| {
         format!(
             "the login shell {} did not give its environment ({error}); mend its start-up files",
             shell.display()
@@ -98,6 +111,21 @@ pub fn environment_in(folder: Option<&Path>) -> Result<Environment, String> {
     });
     cache.insert(key, (Instant::now(), result.clone()));
     result
+}
+
+/// The whole job of [`HELPER_COMMAND`].
+pub fn print_for_app(folder: Option<&Path>) -> io::Result<()> {
+    let answer = read_from_shell(&login_shell(), folder).map_err(|error| error.to_string());
+    Ok(serde_json::to_writer(io::stdout(), &answer)?)
+}
+
+fn read_through_helper(helper: &Path, folder: Option<&Path>) -> io::Result<Environment> {
+    let output = Command::new(helper)
+        .arg(HELPER_COMMAND)
+        .args(folder)
+        .output()?;
+    let answer: Result<Environment, String> = serde_json::from_slice(&output.stdout)?;
+    answer.map_err(io::Error::other)
 }
 
 fn login_shell() -> PathBuf {
@@ -123,9 +151,13 @@ fn read_from_shell(shell: &Path, folder: Option<&Path>) -> io::Result<Environmen
     let mut output = tempfile::tempfile()?;
     let hooks = folder.map_or("", |_| before_prompt(shell));
     let mut command = Command::new(shell);
+    // These take `-l` only alone. A dash before the name means the same.
+    match shell.file_name().and_then(|name| name.to_str()) {
+        Some(name @ ("csh" | "tcsh")) => command.arg0(format!("-{name}")),
+        _ => command.arg("-l"),
+    };
     command.args([
         "-i",
-        "-l",
         "-c",
         &format!(r"{hooks} /usr/bin/printf '\000{START_MARKER}\000'; /usr/bin/env -0"),
     ]);

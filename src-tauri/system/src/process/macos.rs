@@ -55,9 +55,34 @@ fn full_bsd_info(pid: i32) -> Option<libc::proc_bsdinfo> {
     unsafe { info(pid, libc::PROC_PIDTBSDINFO) }
 }
 
-fn task_info(pid: i32) -> Option<libc::proc_taskinfo> {
-    // SAFETY: this flavor fills in a `proc_taskinfo`.
-    unsafe { info(pid, libc::PROC_PIDTASKINFO) }
+/// In microseconds. libproc gives no start time for another user's process, such as `login`.
+fn start_time_by_sysctl(pid: i32) -> Option<u64> {
+    /// `kinfo_proc` of <sys/sysctl.h>, which the libc crate lacks. It has 648 bytes.
+    #[repr(C)]
+    struct KernelInfo {
+        start: libc::timeval,
+        _rest: [u8; 648 - size_of::<libc::timeval>()],
+    }
+    let mut info = MaybeUninit::<KernelInfo>::uninit();
+    let mut size = size_of::<KernelInfo>();
+    let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid];
+    // SAFETY: `name` has the four parts stated, and `size` is the buffer's own.
+    let result = unsafe {
+        libc::sysctl(
+            name.as_mut_ptr(),
+            4,
+            info.as_mut_ptr().cast(),
+            &mut size,
+            ptr::null_mut(),
+            0,
+        )
+    };
+    if result != 0 || size != size_of::<KernelInfo>() {
+        return None;
+    }
+    // SAFETY: the kernel wrote every byte, and `KernelInfo` holds only integers.
+    let start = unsafe { info.assume_init() }.start;
+    Some(start.tv_sec as u64 * 1_000_000 + start.tv_usec as u64)
 }
 
 pub fn process(pid: i32) -> Option<Process> {
@@ -75,9 +100,10 @@ pub fn process(pid: i32) -> Option<Process> {
     Some(Process {
         id: ProcessId {
             pid,
-            start: full.map_or(0, |full| {
-                full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec
-            }),
+            start: full
+                .map(|full| full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec)
+                .or_else(|| start_time_by_sysctl(pid))
+                .unwrap_or_default(),
         },
         name: String::from_utf8_lossy(&name).into_owned(),
         parent: short.pbsi_ppid as i32,
@@ -96,8 +122,15 @@ fn pseudo_terminal(device: libc::dev_t) -> Option<String> {
     (device != NONE && device != 0).then(|| format!("ttys{:03}", libc::minor(device)))
 }
 
-pub fn resident_bytes(pid: i32) -> Option<u64> {
-    Some(task_info(pid)?.pti_resident_size)
+/// What Activity Monitor shows. The resident size leaves out what macOS has compressed, which is
+/// most of an idle agent.
+pub fn memory_bytes(pid: i32) -> Option<u64> {
+    let mut usage = MaybeUninit::<libc::rusage_info_v0>::zeroed();
+    // SAFETY: this flavor fills in a `rusage_info_v0`.
+    let result =
+        unsafe { libc::proc_pid_rusage(pid, libc::RUSAGE_INFO_V0, usage.as_mut_ptr().cast()) };
+    // SAFETY: the struct began as zeros, and holds only integers.
+    (result == 0).then(|| unsafe { usage.assume_init() }.ri_phys_footprint)
 }
 
 /// How long ago the process was forked. An `exec` does not count as a new start.

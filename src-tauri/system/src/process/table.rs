@@ -14,7 +14,9 @@ pub struct ProcessTable {
 
 impl ProcessTable {
     pub fn read() -> ProcessTable {
-        let listed = system::pids().into_iter().filter_map(system::process);
+        // macOS lists the kernel as pid 0, and as its own parent.
+        let pids = system::pids().into_iter().filter(|pid| *pid > 0);
+        let listed = pids.filter_map(system::process);
         let processes: BTreeMap<_, _> = listed.map(|process| (process.id.pid, process)).collect();
         let mut children = HashMap::<i32, Vec<i32>>::new();
         let mut in_foreground = HashMap::<i32, Vec<i32>>::new();
@@ -84,15 +86,18 @@ impl ProcessTable {
         found
     }
 
+    /// The shell or program that the terminal was opened for. On macOS, `login` stays above that.
+    pub fn first_on_terminal_of(&self, root: i32) -> Option<&Process> {
+        let processes = self.on_terminal_of(root);
+        processes
+            .into_iter()
+            .find(|process| process.name != "login")
+    }
+
     /// Whether the terminal of the session leader `root` has a shell at its prompt, and nothing but
     /// `ignored` jobs.
     pub fn at_bare_shell(&self, root: i32, ignored: impl Fn(&Process) -> bool) -> bool {
-        // On macOS, `login` stays above the shell.
-        let Some(shell) = self
-            .on_terminal_of(root)
-            .into_iter()
-            .find(|process| process.name != "login")
-        else {
+        let Some(shell) = self.first_on_terminal_of(root) else {
             return false;
         };
         let mut jobs = self

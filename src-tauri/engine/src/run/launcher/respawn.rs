@@ -28,8 +28,7 @@ pub fn command(program: &Path, paths: &Paths, id: &CycleId, binding: &Binding) -
         RestartFiles::RESUME_COMMAND
     );
     // The launcher writes the file for the shell as it exits.
-    let to_shell =
-        format!(r#"f="$1/shells/$2/{START_FILE}"; [ -r "$f" ] && . "$f"; exec "$4" -il"#);
+    let to_shell = format!(r#"f="$1/shells/$2/{START_FILE}"; [ -r "$f" ] && . "$f"; exec "$4" -l"#);
     let script = format!(
         r#"trap : INT QUIT; {launches} || {if_broken}; cd -- "$3" 2>/dev/null; {to_shell}"#
     );

@@ -87,6 +87,8 @@ impl Shell {
                 "{clean_up}\nexec {program} -i {login} -C '{}'",
                 if_over_agent("function fg; exit; end")
             ),
+            // These take `-l` only alone, and are interactive on any terminal.
+            Some("csh" | "tcsh") => format!("{clean_up}\nexec {program} {login}"),
             _ => format!("{clean_up}\nexec {program} -i {login}"),
         };
         self.write(

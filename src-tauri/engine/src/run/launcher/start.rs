@@ -180,6 +180,9 @@ impl Starter {
             );
             journal.set_launch(&self.id, &self.record, event).await?;
         }
+        if let Err(error) = cycle.address.handle().finish_respawn().await {
+            tracing::warn!("[{}] the respawn could not be finished: {error}", self.id);
+        }
         if self.stop_old_agent(&cycle.seen_permission_mode).await {
             let message = format!(
                 "the old agent had not stopped after {} s, and was killed",

@@ -30,8 +30,11 @@ const KEYBOARD_SIGNALS: [i32; 5] = [
     libc::SIGTTOU,
 ];
 
-/// Leaves the alternate screen, ends mouse, focus and paste reports, and shows the cursor.
-const RESET: &str = "\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4m\x1b[?25h\x1b[m";
+/// Leaves the alternate screen, ends mouse, focus, paste and theme reports, and shows the cursor.
+/// Each screen has a stack of keyboard modes, under which Ctrl-C would type a code, so both are emptied.
+const RESET: &str = "\x1b[<99u\x1b[?1049l\x1b[<99u\
+    \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\
+    \x1b[>4m\x1b[?25h\x1b[m";
 
 /// We get no event when an agent that is not our child exits, so we poll.
 const ORPHAN_POLL: Duration = Duration::from_millis(200);

@@ -174,7 +174,7 @@ fn pick_live<'a>(snapshot: &'a FleetSnapshot, pick: &Pick) -> Result<Vec<&'a Pan
     match pick {
         Pick::All => Ok(live().collect()),
         Pick::Named(ids) => {
-            let goes_by = |entry: &PaneEntry, id: &str| entry.pane.address.handle().answers_to(id);
+            let goes_by = |entry: &PaneEntry, id: &str| entry.pane.answers_to(id);
             if let Some(id) = ids
                 .iter()
                 .find(|id| !live().any(|entry| goes_by(entry, id)))

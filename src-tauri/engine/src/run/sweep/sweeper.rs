@@ -8,7 +8,7 @@ use selfcycle_cycle::{CycleState, SweepId, Time};
 use selfcycle_mux as mux;
 use selfcycle_mux::{Address, FormerPlace};
 use selfcycle_store::journal::{Cycle, Level, Member, NewEvent, PassedOver, Sweep, SweepKind};
-use selfcycle_store::locks::Role;
+use selfcycle_store::locks;
 use selfcycle_store::{RememberedAgent, Store, SweepPlan};
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
@@ -254,7 +254,7 @@ impl Sweeper {
         self.store.journal.update_sweep(&sweep, report).await?;
         SweepPlan::wake(paths, &id);
         // A running app turns the report into a desktop notification.
-        if !Role::App.is_running(paths)
+        if !locks::app_notifies(paths)
             && self.config().notifies(state)
             && let Some((_, pane)) = sweep.members.iter().find_map(|member| member.pane.as_ref())
         {

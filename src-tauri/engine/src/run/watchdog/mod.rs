@@ -9,7 +9,7 @@ mod users_check;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
     Action, CommitState, CycleId, CycleState, Decision, Machine, PaneView, Time, When,
@@ -33,6 +33,7 @@ use crate::{Error, Result};
 /// An observation and a journal write take about 5 ms together. An older observation is checked
 /// before we act.
 const FRESH_FOR: Duration = Duration::from_millis(50);
+const TIDY_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// `is_replacement` if an earlier watchdog of this cycle has died.
 pub fn main(state: PathBuf, id: &CycleId, is_replacement: bool) -> Result<()> {
@@ -53,11 +54,30 @@ pub fn main(state: PathBuf, id: &CycleId, is_replacement: bool) -> Result<()> {
         // Any error that is left is the journal's. The cycle stays open for recovery.
         watched.inspect_err(|error| tracing::error!("[{id}] the watchdog stopped: {error}"))?;
         drop(owner_lock);
-        status_line::clear(&history::require_cycle(&store.journal, id).await?).await;
+        tidy_pane(&history::require_cycle(&store.journal, id).await?).await;
         Ok(())
     });
     spawner::dismiss(guard);
     outcome
+}
+
+/// Keeps trying for a while. A cycle can end while its multiplexer is away, and its status line or
+/// half of a respawn would then stay for good.
+async fn tidy_pane(cycle: &Cycle) {
+    let pane = cycle.address.handle();
+    let tidy = async || {
+        pane.clear_status(&cycle.id).await?;
+        if cycle.launch.is_some() {
+            pane.finish_respawn().await?;
+        }
+        Ok(())
+    };
+    let began = Instant::now();
+    while matches!(tidy().await, Err(MuxError::Unresponsive(_)))
+        && began.elapsed() < cycle.spec.limits.box_wait
+    {
+        tokio::time::sleep(TIDY_RETRY_INTERVAL).await;
+    }
 }
 
 async fn watch(store: &Store, program: &Program, id: &CycleId, is_replacement: bool) -> Result<()> {
@@ -353,7 +373,7 @@ impl Watchdog<'_> {
                     .commit_to_deliver(&cycle.id, None)
                     .await?;
             }
-            Action::Respawn => sent = self.respawn(cycle, seen).await?,
+            Action::Respawn => sent = self.respawn(cycle, seen).await,
             Action::Stop => {
                 if let Some(agent) = seen.agent {
                     agent.stop().await;
@@ -382,11 +402,7 @@ impl Watchdog<'_> {
         Ok(sent)
     }
 
-    async fn respawn(
-        &self,
-        cycle: &Cycle,
-        seen: &DetailedObservation,
-    ) -> Result<Result<(), MuxError>> {
+    async fn respawn(&self, cycle: &Cycle, seen: &DetailedObservation) -> Result<(), MuxError> {
         let plan = &self.observer.plan;
         let adapter = plan.binding.kind.adapter();
         let mode = plan
@@ -402,12 +418,10 @@ impl Watchdog<'_> {
             &cycle.id,
             &self.observer.plan.binding,
         );
-        let respawned = cycle.address.handle().respawn(&command).await;
-        if let Ok(address) = &respawned
-            && *address != cycle.address
-        {
-            self.store.journal.move_cycle(&cycle.id, address).await?;
-        }
-        Ok(respawned.map(drop))
+        cycle
+            .address
+            .handle()
+            .respawn(&command, &plan.binding.cwd)
+            .await
     }
 }

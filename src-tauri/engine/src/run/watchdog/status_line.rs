@@ -1,11 +1,7 @@
-//! Showing a cycle's current step in its multiplexer, and removing that line at the end.
-
-use std::time::{Duration, Instant};
+//! Showing a cycle's current step in its multiplexer.
 
 use selfcycle_cycle::CycleState;
 use selfcycle_store::journal::Cycle;
-
-const RETRY_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct StatusLine {
@@ -26,21 +22,5 @@ impl StatusLine {
                 .show_status(&cycle.id, state, &text)
                 .await;
         }
-    }
-}
-
-/// Keeps trying for a while. A cycle can end while its multiplexer is away, and the line would then
-/// stay for good.
-pub async fn clear(cycle: &Cycle) {
-    let began = Instant::now();
-    while cycle
-        .address
-        .handle()
-        .clear_status(&cycle.id)
-        .await
-        .is_err()
-        && began.elapsed() < cycle.spec.limits.box_wait
-    {
-        tokio::time::sleep(RETRY_EVERY).await;
     }
 }

@@ -77,7 +77,7 @@ fn candidate(entry: &PaneEntry, rules: &RulesTable, now: Time) -> Option<Candida
         outdated: entry.outdated.clone(),
         // This reads the transcript, so it is skipped where the answer cannot matter.
         has_worked: rules.refresh_large && is_idle && agent.kind.adapter().has_worked(binding),
-        memory_bytes: process::resident_bytes(agent.process.id.pid),
+        memory_bytes: process::memory_bytes(agent.process.id.pid),
     })
 }
 

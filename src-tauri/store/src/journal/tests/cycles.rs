@@ -4,7 +4,7 @@ use super::execute;
 use crate::journal::control::{Abort, Proceed};
 use crate::journal::cycles::Cycle;
 use crate::journal::log_query::LogFilter;
-use crate::samples::{self, ScratchStore, binding};
+use crate::samples::{ScratchStore, binding};
 
 /// An agent with the open cycles `send` and then `refresh`.
 async fn with_two_cycles() -> ScratchStore {
@@ -130,23 +130,6 @@ async fn an_agents_history_has_its_newest_cycles_and_its_open_ones() {
     };
     assert_eq!(history(0).await, ["send"]);
     assert_eq!(history(9).await, ["refresh", "send"]);
-}
-
-#[tokio::test]
-async fn a_cycle_keeps_its_agent_when_a_respawn_swaps_its_pane() {
-    let scratch = with_two_cycles().await;
-    let before = scratch.cycle("refresh").await;
-    scratch
-        .store
-        .journal
-        .move_cycle(&before.id, &samples::address(9))
-        .await
-        .unwrap();
-    let after = scratch.cycle("refresh").await;
-    assert_eq!(
-        (after.address, after.agent),
-        (samples::address(9), before.agent)
-    );
 }
 
 #[tokio::test]

@@ -15,6 +15,13 @@ async fn a_process_that_is_stopped_while_it_opens_the_journal_holds_up_nobody() 
 }
 
 #[tokio::test]
+async fn a_commit_asks_a_mac_to_flush_its_drive() {
+    let scratch = ScratchStore::new().await;
+    let query = sqlx::query_scalar::<_, bool>("PRAGMA fullfsync");
+    assert!(query.fetch_one(&scratch.store.journal.pool).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_journal_from_a_newer_version_is_refused() {
     let scratch = ScratchStore::new().await;
     execute(

@@ -1,7 +1,6 @@
-//! Showing the engine's notifications on the desktop.
+//! Notifications on Linux, through Tauri's plugin.
 
-use std::time::Duration;
-
+use selfcycle_engine::Paths;
 use selfcycle_engine::service::{Destination, Notification};
 use serde::Deserialize;
 use tauri::AppHandle;
@@ -9,13 +8,11 @@ use tauri_plugin_notification::NotificationExt;
 
 use crate::window;
 
-/// The plugin returns some milliseconds before the desktop has the notification, and never confirms it.
-/// If we quit or relaunched in between, the notification would be lost.
-const DELIVERY_TIME: Duration = Duration::from_millis(300);
 /// The key under which a notification carries its [`Destination`].
 const OPENS: &str = "opens";
 
-pub fn open_window_on_click(app: &AppHandle) {
+/// Makes a click open the window.
+pub fn set_up(app: &AppHandle, _paths: &Paths) {
     let handle = app.clone();
     let _ = app.notification().on_action(move |action| {
         if action.action_id() == "tap" {
@@ -26,15 +23,6 @@ pub fn open_window_on_click(app: &AppHandle) {
             window::open(&handle, destination);
         }
     });
-}
-
-pub async fn show_all(app: &AppHandle, notifications: &[Notification]) {
-    for notification in notifications {
-        show(app, notification);
-    }
-    if !notifications.is_empty() {
-        tokio::time::sleep(DELIVERY_TIME).await;
-    }
 }
 
 pub fn show(app: &AppHandle, notification: &Notification) {
@@ -51,13 +39,9 @@ pub fn show(app: &AppHandle, notification: &Notification) {
 
 /// Linux's notification servers read the body as markup.
 fn escaped(body: &str) -> String {
-    if cfg!(target_os = "linux") {
-        body.replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-    } else {
-        body.into()
-    }
+    body.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 #[cfg(test)]
@@ -66,12 +50,6 @@ mod tests {
 
     #[test]
     fn a_body_stays_text() {
-        let body = "<i>R&amp;D</i>";
-        let shown = if cfg!(target_os = "linux") {
-            "&lt;i&gt;R&amp;amp;D&lt;/i&gt;"
-        } else {
-            body
-        };
-        assert_eq!(escaped(body), shown);
+        assert_eq!(escaped("<i>R&amp;D</i>"), "&lt;i&gt;R&amp;amp;D&lt;/i&gt;");
     }
 }
