@@ -23,6 +23,15 @@ if [ "${1:-}" = --headless ]; then
   exec "$cli" supervise --check "$build && $(printf %q "$cli") status >/dev/null" -- "$cli" watch
 fi
 
+if [ $# = 0 ] && [ "$(uname)" = Darwin ]; then
+  # Only a bundle can post notifications under its own name.
+  scripts/package.sh --app
+  bundle=$(built release)/bundle/macos/Selfcycle.app
+  echo "The command line is $bundle/Contents/MacOS/selfcycle"
+  # `open` passes on this pane's access to cmux. With -n it does so even if the app is running.
+  exec open -n "$bundle"
+fi
+
 need_app
 cargo build --release --locked
 programs=$(built release)

@@ -11,26 +11,31 @@ jobs:
   package:
     strategy:
       matrix:
-        # The oldest Ubuntu with WebKitGTK 4.1, so that the .deb runs on Debian 12 too.
-        os: [ubuntu-22.04, macos-15, macos-15-intel]
+        include:
+          # The oldest system that the .deb runs on.
+          - { name: debian, os: ubuntu-24.04, container: "buildpack-deps:bookworm" }
+          - { name: apple-silicon, os: macos-15 }
+          - { name: intel-mac, os: macos-15, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 20
-      - name: Install Rust
-        run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: scripts/package.sh
+      - uses: dtolnay/rust-toolchain@stable
+        with:
+          targets: ${{ matrix.target }}
+      - run: scripts/package.sh ${{ matrix.target && format('--target {0}', matrix.target) || '' }}
       - name: See that the tag is the program's version
         run: test "$(target/release/selfcycle --version)" = "selfcycle ${GITHUB_REF_NAME#v}"
+      - name: Gather the package
+        run: mkdir packages && find target -path '*/release/bundle/*' \( -name '*.deb' -o -name '*.dmg' \) -exec cp {} packages \;
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.os }}
-          path: |
-            target/release/bundle/deb/*.deb
-            target/release/bundle/dmg/*.dmg
+          name: ${{ matrix.name }}
+          path: packages
           if-no-files-found: error
 
   draft:
@@ -43,6 +48,6 @@ jobs:
         with:
           path: packages
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes packages/*/*
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes packages/*
         env:
           GH_TOKEN: ${{ github.token }}
