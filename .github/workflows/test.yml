@@ -40,6 +40,9 @@ jobs:
         if: github.event_name == 'schedule' && runner.os == 'Linux'
         uses: mamba-org/setup-micromamba@v2
       - run: tests/run.sh ${{ github.event_name == 'schedule' && runner.os == 'Linux' && '--full' || '' }}
+      - name: Repeat the other scenarios in cmux's daemon
+        if: ${{ !cancelled() && runner.os == 'macOS' }}
+        run: tests/run.sh --full --test-name-pattern="cmux daemon" tests/e2e/*.test.js
       - name: Try what we assume of macOS
         if: ${{ !cancelled() && runner.os == 'macOS' }}
         run: tests/run.sh --probe

@@ -67,7 +67,7 @@ fn main() -> ExitCode {
 
 async fn open_api() -> Result<Api> {
     let program = Program::beside_own()?;
-    program.take_over_forks();
+    program.make_every_fork();
     Api::open(Paths::discover()?, program).await
 }
 

@@ -32,9 +32,10 @@ fullOnly(
     for (const pane of panes) await pane.bound((await pane.agent()).sessionId);
     const { peak, refused } = await connections(world);
     console.log(`at most ${peak} connections were open`);
-    assert.equal(refused, 0);
+    // Each busy agent's forwarder takes a connection too, which the double's does not.
+    assert.ok(refused === 0 && peak <= 16, `${peak} were open at once, and ${refused} refused`);
   },
-  { cmux: NEW },
+  { cmux: NEWEST },
 );
 
 inCmux(

@@ -72,7 +72,13 @@ inDaemon("a swap keeps the place, the pane's id, the agent's id and history, and
 inDaemon("a kill at each step of the swap leaves one agent, in the same place", async (world) => {
   const pane = await betweenTwoTabs(world);
   const kills = ["swap-opened: watchdog", "swap-moved: watchdog", "swap-closed: watchdog"];
-  kills.push("swap-moved: launcher", "swap-closed: launcher", "swap-moved: daemon", "swap-closed: daemon");
+  kills.push(
+    "swap-moved: launcher",
+    "swap-closed: launcher",
+    "swap-opened: daemon",
+    "swap-moved: daemon",
+    "swap-closed: daemon",
+  );
   await inTurn(kills, async (name) => {
     const [step, victim] = name.split(": ");
     const before = await pane.ready();
@@ -177,6 +183,35 @@ inDaemon(
   },
 );
 
+inDaemon("a script that ignores the hang-up is ended, with the agent that it starts next", async (world) => {
+  const script = world.script("for-ever", "trap : HUP; while :; do claude --permission-mode manual; sleep 1; done");
+  const pane = await world.pane({ command: `exec ${script}` });
+  await pane.ready();
+  await pane.converse("hello");
+  const root = await pane.rootPid();
+  await pane.assertDelivered(await world.arm("refresh", pane, "on"), "on");
+  assert.equal(await find(root), undefined);
+});
+
+inDaemon(
+  "if a person closes the new tab, its launcher leaves the agent alone, and the swap is made again",
+  async (world) => {
+    const pane = await betweenTwoTabs(world);
+    const before = await pane.agent();
+    const [opened, begun] = [world.pauseAt("swap-opened"), world.pauseAt("launcher-begun")];
+    const cycle = await world.arm("refresh", pane, "at last");
+    const launcher = await begun.reached();
+    await opened.reached();
+    await world.daemon.write("tab.close", { tab: (await pane.tabs()).at(-1).id });
+    begun.release();
+    await until("the launcher to end", async () => !(await find(launcher)));
+    await pane.assertUntouched(before);
+    opened.release();
+    await pane.assertDelivered(cycle, "at last");
+    await assertInItsPlace(world, pane);
+  },
+);
+
 inDaemon("compact, pause, resume and a sweep work in its terminals", async (world) => {
   pausesWith(world);
   const panes = await agents(world, 2);
@@ -220,6 +255,8 @@ inDaemon("its terminals are found with no variable set, and one with no tab can 
   const bare = { env: { XDG_RUNTIME_DIR: undefined, TMPDIR: undefined } };
   assert.match((await world.json("list", bare)).panes[0].refusal, /has no tab/);
   assert.equal((await world.cli("send", "--wait", "--pane", pane.id, "hello there", bare)).code, 0);
+  await kill(pane.lastSeen.pid);
+  await until("it to be lost, with no pane to go back to", async () => (await lost(world))[0]?.pane === null);
 });
 
 inDaemon("a person at cmux's viewer stays on the agent through a refresh", async (world) => {

@@ -20,6 +20,7 @@ use selfcycle_engine::service::Notification;
 use selfcycle_engine::{Paths, bundle_of, set_app_notifies};
 use tauri::AppHandle;
 
+use crate::state::AppState;
 use crate::window;
 
 /// Outside a bundle, any call of the notification centre ends the process.
@@ -82,6 +83,12 @@ pub fn set_up(app: &AppHandle, paths: &Paths) {
     // The centre does not keep its delegate alive.
     std::mem::forget(delegate);
 
+    ask_permission(paths);
+}
+
+/// macOS asks the person only once. After that, this reads their current setting.
+fn ask_permission(paths: &Paths) {
+    let center = UNUserNotificationCenter::currentNotificationCenter();
     let paths = paths.clone();
     let answered = RcBlock::new(move |is_granted: Bool, _: *mut NSError| {
         set_app_notifies(&paths, is_granted.as_bool());
@@ -92,9 +99,12 @@ pub fn set_up(app: &AppHandle, paths: &Paths) {
     );
 }
 
-pub fn show(_app: &AppHandle, notification: &Notification) {
+pub fn show(app: &AppHandle, notification: &Notification) {
     if !*IS_IN_BUNDLE {
         return;
+    }
+    if let Ok(engine) = AppState::of(app).engine() {
+        ask_permission(engine.api.paths());
     }
     let content = UNMutableNotificationContent::new();
     content.setTitle(&NSString::from_str(&notification.title));

@@ -1,6 +1,7 @@
 //! Starting a multiplexer's server for a restore.
 
 use selfcycle_system::process::{Environment, own_environment};
+use selfcycle_system::volume;
 
 /// Variables that a desktop gives its terminals, and no start-up file sets.
 const DESKTOP_VARIABLES: [&str; 5] = [
@@ -27,7 +28,11 @@ pub fn may_start_here() -> bool {
 
 /// Whether a process with this environment was started from a terminal of this machine's desktop.
 fn is_local_terminal(env: &Environment) -> bool {
-    env.contains_key("TERM") && !env.contains_key("SSH_CONNECTION")
+    // `open` passes a terminal's variables on to our app, which still has privacy grants of its own.
+    let is_our_app = env
+        .get("__CFBundleIdentifier")
+        .is_some_and(|id| id == volume::BUNDLE_ID);
+    !is_our_app && env.contains_key("TERM") && !env.contains_key("SSH_CONNECTION")
 }
 
 #[cfg(test)]
@@ -40,10 +45,11 @@ mod tests {
             (&["HOME", "TERM"][..], true),
             (&["HOME"], false),
             (&["TERM", "SSH_CONNECTION"], false),
+            (&["TERM", "__CFBundleIdentifier"], false),
         ] {
             let env = names
                 .iter()
-                .map(|name| (name.to_string(), "set".to_owned()))
+                .map(|name| (name.to_string(), volume::BUNDLE_ID.to_owned()))
                 .collect();
             assert_eq!(is_local_terminal(&env), expected, "{names:?}");
         }

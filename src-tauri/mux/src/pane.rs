@@ -32,7 +32,7 @@ pub trait PaneHandle: Send + Sync {
     fn outlasts_its_server(&self) -> bool;
 
     /// Whether the pane's processes run on while its server is down.
-    fn runs_without_its_server(&self) -> bool {
+    fn processes_outlive_its_server(&self) -> bool {
         false
     }
 
@@ -75,8 +75,17 @@ pub trait PaneHandle: Send + Sync {
     /// The pane keeps its address, even if the multiplexer has to give it a new terminal.
     async fn respawn(&self, command: &[String], folder: &Path) -> Result<(), MuxError>;
 
-    /// Does whatever a respawn has left to do. It is safe to repeat, also from two processes at once.
+    /// For the launcher, before it stops the old agent: does whatever the respawn has left to do.
     async fn finish_respawn(&self) -> Result<(), MuxError> {
+        Ok(())
+    }
+
+    /// For the launcher, once the old agent has stopped: kills the old terminal's program, if the
+    /// respawn opened a new terminal.
+    async fn end_replaced_terminal(&self) {}
+
+    /// Puts the pane back in its place on screen, if the multiplexer was away during the respawn.
+    async fn restore_position(&self) -> Result<(), MuxError> {
         Ok(())
     }
 

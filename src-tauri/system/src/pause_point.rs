@@ -33,14 +33,14 @@ static LAST_PATHS: std::sync::OnceLock<Paths> = std::sync::OnceLock::new();
 
 /// For a multiplexer's code, which knows no state folder. Uses the folder of an earlier [`reach`].
 #[cfg(feature = "pause-points")]
-pub async fn reach_in_swap(name: &str) {
+pub async fn reach_after_another(name: &str) {
     if let Some(paths) = LAST_PATHS.get() {
         reach(paths, name).await;
     }
 }
 
 #[cfg(not(feature = "pause-points"))]
-pub async fn reach_in_swap(_: &str) {}
+pub async fn reach_after_another(_: &str) {}
 
 /// Whether a test wants this program's environment to be unreadable, as it can be on macOS.
 #[cfg(feature = "pause-points")]

@@ -1,8 +1,10 @@
-//! What kind of file system a path is on.
+//! Where a path is: on which kind of file system, and in which app's bundle.
 
 use std::path::Path;
 
 use rustix::fs::StatVfsMountFlags;
+
+pub const BUNDLE_ID: &str = "dev.selfcycle.desktop";
 
 /// SQLite's write-ahead log needs memory that all its users share, which two machines cannot.
 #[cfg(target_os = "macos")]

@@ -18,7 +18,7 @@ export const SECTIONS: Record<string, Field[]> = {
       table: "app",
       key: "start_at_login",
       label: "Start at login",
-      hint: "In the tray, with no window. cmux admits it only if its Socket Control Mode is Automation.",
+      hint: "In the tray, with no window. cmux 0.64 and 0.65 shut it out until you set their Socket Control Mode to Automation.",
     },
     { table: "history", key: "keep_days", label: "Keep history for", hint: "Ended cycles and their log", unit: "days" },
   ],

@@ -150,7 +150,7 @@ impl Surroundings<'_> {
     fn server_is_alive(&self, record: &RememberedAgent) -> bool {
         // Such a server may have been started anew since the record was written.
         let has_outlived_server =
-            record.address.handle().runs_without_its_server() && self.table.has(record.root);
+            record.address.handle().processes_outlive_its_server() && self.table.has(record.root);
         has_outlived_server || record.server.is_some_and(|server| self.table.has(server))
     }
 
@@ -238,5 +238,6 @@ async fn inspect_pane(lost: &mut LostAgent, pane: &PaneInfo, table: &ProcessTabl
         .unwrap_or_default();
     let looks_unused =
         !has_shell || idle_shell::shows_one_prompt(adapter, &capture.screen, since, folder);
-    lost.pane_is_free = looks_unused && !capture.may_be_in_use(handle, table);
+    lost.pane_is_free =
+        pane.cannot_respawn.is_none() && looks_unused && !capture.may_be_in_use(handle, table);
 }

@@ -64,7 +64,7 @@ impl Program {
     }
 
     /// Has this program do what would need a `fork` in the calling process.
-    pub fn take_over_forks(&self) {
+    pub fn make_every_fork(&self) {
         let program = self.clone();
         detach::never_fork(move || program.path());
     }

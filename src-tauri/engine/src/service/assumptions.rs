@@ -31,8 +31,9 @@ pub async fn try_all(paths: &Paths, program: &Program) -> Vec<Finding> {
     let (table, listing) = target::list_panes(Scope::Finding(None)).await;
     let in_pane = |pane: &selfcycle_mux::PaneInfo| selfcycle_agent::in_pane(&table, pane.root);
     let agents: Vec<_> = listing.panes.iter().filter_map(in_pane).collect();
-    let flat =
-        |outcome: io::Result<Outcome>| outcome.unwrap_or_else(|error| Err(error.to_string()));
+    let flat = |outcome: io::Result<Outcome>| {
+        outcome.unwrap_or_else(|error| Err(error.kind().to_string()))
+    };
     let mut findings = vec![
         ("own process", own_process()),
         ("agents' environment", agents_environments(&agents)),
@@ -127,8 +128,14 @@ async fn watchdog_start(program: &Program) -> io::Result<Outcome> {
         .arg("probe");
     let output = watchdog.stdin(Stdio::null()).output().await?;
     Ok(match output.status.code() {
-        Some(_) => Ok("it lives through closing its inherited files".into()),
-        None => Err(format!("it ended with {}", output.status)),
+        // It opens the journal only after that step, and then finds no such cycle.
+        Some(_)
+            if Paths::with_state(state.path().into())
+                .is_ok_and(|paths| paths.journal().exists()) =>
+        {
+            Ok("it lives through closing its inherited files".into())
+        }
+        _ => Err(format!("it ended with {}", output.status)),
     })
 }
 

@@ -3,9 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use selfcycle_system::{files, volume};
-
-const BUNDLE_ID: &str = "dev.selfcycle.desktop";
+use selfcycle_system::files;
+use selfcycle_system::volume::{self, BUNDLE_ID};
 
 /// Makes the login item start `program` with `flag`, or removes the item if it is not `wanted`.
 pub fn apply(wanted: bool, program: &Path, flag: &str) -> io::Result<()> {

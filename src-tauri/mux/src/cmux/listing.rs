@@ -130,6 +130,8 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
             }
             // A socket outlives its app.
             Err(Fault::Absent) => {}
+            // cmux 1.0 can run beside an older cmux.
+            Err(Fault::Unsupported(_)) if cmux_daemon::app_is_running_on_daemon(table) => {}
             Err(fault) => {
                 let step = match fault {
                     Fault::Denied(denial) => Some(denial.step()),

@@ -30,7 +30,10 @@ pub async fn list_panes(table: &ProcessTable) -> PaneList {
             Ok(None) => Fault::Absent.into(),
             Err(error) => error,
         };
-        let text = format!("{error} (session {})", sockets::session_name(socket));
+        let text = format!(
+            "{error} (for `--session {}`)",
+            sockets::session_name(socket)
+        );
         listing.problems.push(Problem {
             mux: MuxKind::Cmux,
             refusal: text.clone(),
@@ -84,7 +87,7 @@ fn position(snapshot: &Snapshot, occupant: &Occupant) -> Option<(usize, usize, u
     let split = snapshot
         .panes
         .iter()
-        .position(|split| split.id == tab.pane_id)?;
+        .position(|split| split.id == tab.split_id)?;
     Some((workspace, split, tab.index))
 }
 

@@ -2,6 +2,7 @@
 
 mod connection;
 mod events;
+mod lineage;
 mod listing;
 mod opening;
 mod probe;

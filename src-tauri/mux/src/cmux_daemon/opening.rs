@@ -16,8 +16,8 @@ use crate::new_server;
 use crate::pane::{FormerPlace, MuxError};
 use crate::retry::WRITE_TIMEOUT;
 
-/// The Mac app's daemon resumes agents by itself as it starts. We have not measured how long that takes.
-const APP_RESUMES_WITHIN: Duration = Duration::from_secs(15);
+/// Builds after 0.13.4 resume agents by themselves as they start. They wait up to 10 s for a shell's prompt.
+const RESUMES_WITHIN: Duration = Duration::from_secs(15);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub async fn open_another(
@@ -32,10 +32,10 @@ pub async fn open_another(
         }
         opened => opened?,
     };
-    if sockets::belongs_to_app(socket) {
+    if sockets::belongs_to_app(socket) || is_later_build(&mut connection).await? {
         let daemon = connection.daemon_pid().and_then(ProcessId::of);
         let age = || daemon.and_then(process::age).unwrap_or(Duration::MAX);
-        while age() < APP_RESUMES_WITHIN && (place.still_needs_pane)() {
+        while age() < RESUMES_WITHIN && (place.still_needs_pane)() {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
@@ -50,6 +50,12 @@ pub async fn open_another(
         None => create_workspace(&mut connection, place.workspace).await?,
     };
     Ok(open_shell(&mut connection, socket, &workspace, place.folder).await?)
+}
+
+async fn is_later_build(connection: &mut Connection) -> Result<bool, Fault> {
+    let identity = connection.identify().await?;
+    let mut capabilities = identity["capabilities"].as_array().into_iter().flatten();
+    Ok(capabilities.any(|name| name == "state-resources-v1"))
 }
 
 /// Returns the new workspace's id.

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::connection::{Connection, Fault};
 use super::session::Snapshot;
 use super::{events, opening, sockets};
+use crate::address::CmuxTerminal;
 use crate::backend::Finding;
 use crate::pane::{MuxError, PaneHandle};
 use crate::probing::{self, CallNames, SCRATCH_WORKSPACE, describe};
@@ -69,10 +70,22 @@ pub async fn probe(stop: impl Future) -> Vec<Finding> {
                 continue;
             }
         };
-        let stopped = tokio::select! {
-            () = try_calls(socket, &workspace, &mut findings) => false,
-            _ = &mut stop => true,
+        let open = async {
+            let mut connection = Connection::open(socket).await?;
+            opening::open_shell(&mut connection, socket, &workspace, Path::new("/")).await
         };
+        let mut stopped = false;
+        match open.await {
+            Ok(pane) => {
+                tokio::select! {
+                    () = try_calls(&pane, &mut findings) => {}
+                    _ = &mut stop => stopped = true,
+                }
+                // A terminal outlives its workspace, so its program gets an empty line's Ctrl-D.
+                let _ = pane.type_text("\x15\x04").await;
+            }
+            Err(fault) => findings.push(("workspace.run", Err(MuxError::from(fault).to_string()))),
+        }
         let close = async {
             let params = json!({ "workspace": workspace });
             let mut connection = Connection::open(socket).await?;
@@ -88,27 +101,14 @@ pub async fn probe(stop: impl Future) -> Vec<Finding> {
     findings
 }
 
-async fn try_calls(socket: &Path, workspace: &str, findings: &mut Vec<Finding>) {
-    let open = async {
-        let mut connection = Connection::open(socket).await?;
-        opening::open_shell(&mut connection, socket, workspace, Path::new("/")).await
-    };
-    let pane = match open.await {
-        Ok(pane) => pane,
-        Err(fault) => {
-            return findings.push(("workspace.run", Err(MuxError::from(fault).to_string())));
-        }
-    };
-    let has_started = probing::try_terminal(&pane, &CALLS, findings).await;
+async fn try_calls(pane: &CmuxTerminal, findings: &mut Vec<Finding>) {
+    let socket = &pane.socket;
+    probing::try_terminal(pane, &CALLS, findings).await;
     let notified = pane.notify("probe", "This is a test.", false).await;
     findings.push(("notification.create", describe("sent", notified)));
     let stream = events::subscribe(socket).await.map_err(MuxError::from);
     findings.push(("session.events", describe("acknowledged", stream)));
     if sockets::belongs_to_app(socket) {
         findings.push(("app show-tab", describe("accepted", pane.focus().await)));
-    }
-    if has_started {
-        // A terminal outlives its workspace, so the script must be told to end.
-        let _ = pane.type_text("\x04").await;
     }
 }

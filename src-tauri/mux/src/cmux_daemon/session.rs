@@ -1,8 +1,4 @@
 //! What the daemon says of its session, and which of its terminals holds each of our panes.
-//!
-//! A restart replaces a pane's terminal with another, which has a new id. The pane keeps the id of
-//! its first terminal, so its locks, history and waiting cycles need no moving. Each later terminal
-//! has a [`Lineage`] in its command, which the daemon stores as it creates the terminal.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -11,9 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::connection::{Connection, Fault, unless_gone};
-
-const ENV_PROGRAM: &str = "/usr/bin/env";
-const LINEAGE_VARIABLE: &str = "SELFCYCLE_CMUX_PANE";
+use super::lineage::Lineage;
 
 #[derive(Deserialize)]
 pub struct Snapshot {
@@ -46,7 +40,8 @@ pub struct Split {
 #[derive(Clone, Deserialize)]
 pub struct Tab {
     pub id: String,
-    pub pane_id: String,
+    #[serde(rename = "pane_id")]
+    pub split_id: String,
     pub index: usize,
     pub name: Option<String>,
     pub content_id: Option<String>,
@@ -68,54 +63,6 @@ pub struct Root {
     pub pid: Option<i32>,
     #[serde(default)]
     pub argv: Vec<String>,
-}
-
-/// The pane that a terminal holds.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lineage {
-    /// The id of the pane's first terminal.
-    pub pane: String,
-    /// How many terminals the pane had before this one.
-    pub generation: u64,
-}
-
-impl Lineage {
-    pub fn of(terminal: &str, argv: &[String]) -> Lineage {
-        let marked = || {
-            let [program, assignment, ..] = argv else {
-                return None;
-            };
-            let value = assignment
-                .strip_prefix(LINEAGE_VARIABLE)?
-                .strip_prefix('=')?;
-            Lineage::parse(value).filter(|_| program == ENV_PROGRAM)
-        };
-        marked().unwrap_or_else(|| Lineage {
-            pane: terminal.into(),
-            generation: 0,
-        })
-    }
-
-    /// That of the terminal in which this process was started, if a swap opened that terminal.
-    pub fn own() -> Option<Lineage> {
-        Lineage::parse(&std::env::var(LINEAGE_VARIABLE).ok()?)
-    }
-
-    fn parse(value: &str) -> Option<Lineage> {
-        let (pane, generation) = value.split_once('/')?;
-        // The id becomes part of a lock file's name.
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-        pane.chars().all(is_plain).then_some(Lineage {
-            pane: pane.into(),
-            generation: generation.parse().ok()?,
-        })
-    }
-
-    /// The arguments of a terminal that runs `command`, and follows this lineage's terminal.
-    pub fn successors_argv(&self, command: &[String]) -> Vec<String> {
-        let assignment = format!("{LINEAGE_VARIABLE}={}/{}", self.pane, self.generation + 1);
-        [&[ENV_PROGRAM.into(), assignment], command].concat()
-    }
 }
 
 /// A terminal with the pane that it holds.
@@ -163,7 +110,7 @@ impl Snapshot {
     }
 
     pub fn screen_of(&self, tab: &Tab) -> Option<&WorkspaceScreen> {
-        let split = self.panes.iter().find(|split| split.id == tab.pane_id)?;
+        let split = self.panes.iter().find(|split| split.id == tab.split_id)?;
         self.screens
             .iter()
             .find(|screen| screen.id == split.screen_id)
@@ -189,20 +136,12 @@ pub async fn occupant(connection: &mut Connection, pane: &str) -> Result<Occupan
         return Ok(found);
     }
     let snapshot = Snapshot::read(connection).await?;
-    let mut found = occupants_in(connection, pane, &snapshot).await?;
+    let open = snapshot.open_terminals().map(|open| open.id.clone());
+    let mut found = occupants_among(connection, pane, open.collect()).await?;
     found.pop().ok_or(Fault::NotFound)
 }
 
-/// Every open terminal of the pane, by rising rank.
-pub async fn occupants_in(
-    connection: &mut Connection,
-    pane: &str,
-    snapshot: &Snapshot,
-) -> Result<Vec<Occupant>, Fault> {
-    let ids = snapshot.open_terminals().map(|open| open.id.clone());
-    occupants_among(connection, pane, ids.collect()).await
-}
-
+/// Those of the terminals that are the pane's, by rising rank.
 async fn occupants_among(
     connection: &mut Connection,
     pane: &str,
@@ -210,7 +149,7 @@ async fn occupants_among(
 ) -> Result<Vec<Occupant>, Fault> {
     let mut found = Vec::new();
     for id in ids.iter().filter(|id| id.starts_with(super::ID_PREFIX)) {
-        if pane_of(connection, id).await?.as_deref() != Some(pane) {
+        if id != pane && pane_of(connection, id).await?.as_deref() != Some(pane) {
             continue;
         }
         let terminal = connection.read("terminal.get", json!({ "terminal": id }));
@@ -218,11 +157,12 @@ async fn occupants_among(
             found.extend(Occupant::read(connection, terminal).await?);
         }
     }
+    found.retain(|occupant| occupant.lineage.pane == pane);
     found.sort_by_key(Occupant::rank);
     Ok(found)
 }
 
-/// A terminal never changes its pane, so the daemon is asked once.
+/// The daemon is asked once. A terminal that cmux starts anew can only become a pane with its own id.
 async fn pane_of(connection: &mut Connection, terminal: &str) -> Result<Option<String>, Fault> {
     static PANES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
     let panes = || PANES.lock().unwrap_or_else(PoisonError::into_inner);
@@ -240,31 +180,4 @@ async fn pane_of(connection: &mut Connection, terminal: &str) -> Result<Option<S
 async fn read_root(connection: &mut Connection, terminal: &str) -> Result<Option<Root>, Fault> {
     let params = json!({ "terminal": terminal });
     unless_gone(connection.read("terminal.process.get", params).await)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pane_keeps_the_id_of_its_first_terminal() {
-        let command = ["/bin/sh".to_owned()];
-        let first = Lineage::of("term_a", &command);
-        let second = Lineage::of("term_b", &first.successors_argv(&command));
-        let third = Lineage::of("term_c", &second.successors_argv(&command));
-        assert_eq!((third.pane.as_str(), third.generation), ("term_a", 2));
-    }
-
-    #[test]
-    fn a_command_that_only_looks_like_ours_begins_a_pane_of_its_own() {
-        for command in [
-            "/bin/echo SELFCYCLE_CMUX_PANE=term_a/1",
-            "/usr/bin/env SELFCYCLE_CMUX_PANE=term_a",
-            "/usr/bin/env SELFCYCLE_CMUX_PANE=../1",
-            "/usr/bin/env",
-        ] {
-            let argv: Vec<_> = command.split(' ').map(String::from).collect();
-            assert_eq!(Lineage::of("term_b", &argv).pane, "term_b", "{command}");
-        }
-    }
 }

@@ -66,7 +66,7 @@ pub fn all(table: &ProcessTable) -> BTreeSet<PathBuf> {
 }
 
 /// Each terminal is the child of a host process. On Linux that runs as `/proc/self/exe`.
-fn is_terminal_host(process: &Process) -> bool {
+pub fn is_terminal_host(process: &Process) -> bool {
     (process.name == "exe" || process.name.starts_with("cmux"))
         && process
             .invocation()

@@ -9,14 +9,21 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use selfcycle_system::pause_point;
-use selfcycle_system::process::ProcessTable;
+use selfcycle_system::process::{ProcessId, ProcessTable};
 use serde_json::json;
 
 use super::connection::{Connection, Fault, unless_gone};
-use super::session::{self, Lineage, Occupant, Snapshot, Tab, Terminal};
-use crate::retry::WRITE_TIMEOUT;
+use super::lineage::{Lineage, Replaced};
+use super::session::{self, Occupant, Split, Tab, Terminal, WorkspaceScreen};
+use super::sockets;
+use crate::pane::MuxError;
+use crate::retry::retried;
 
-const TAB_POLL_INTERVAL: Duration = Duration::from_millis(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(3);
+/// The daemon starts a terminal's command some milliseconds before it gives the terminal its tab.
+const TAB_DUE: Duration = Duration::from_secs(4);
+/// cmux's own close allows a terminal's program as long.
+const HANG_UP_LIMIT: Duration = Duration::from_millis(500);
 
 /// Why the terminal cannot be swapped.
 pub fn obstacle(terminal: &Terminal) -> Option<&'static str> {
@@ -27,24 +34,28 @@ pub fn obstacle(terminal: &Terminal) -> Option<&'static str> {
     }
 }
 
-/// Opens the pane's next terminal. The old terminal is not touched.
-pub async fn begin(
-    connection: &mut Connection,
+/// The watchdog's part: opens the pane's next terminal, and has it take the old terminal's place.
+pub async fn replace_terminal(
+    socket: &Path,
     pane: &str,
     command: &[String],
     folder: &Path,
-) -> Result<(), Fault> {
+) -> Result<(), MuxError> {
+    let connection = &mut Connection::open(socket).await?;
     let old = session::occupant(connection, pane).await?;
     if let Some(why) = obstacle(&old.terminal) {
-        return Err(Fault::Rejected(format!("that {why}")));
+        return Err(MuxError::Unresponsive(why.into()));
     }
-    let tab: Tab = connection
-        .read("tab.get", json!({ "tab": old.terminal.tab_ids[0] }))
-        .await?;
+    let tab = read_tab(connection, &old.terminal.tab_ids[0]).await?;
+    let lineage = old.lineage.next(Replaced {
+        tab: tab.id,
+        tab_index: tab.index,
+        process: old.root.and_then(first_process),
+    });
     let mut params = json!({
-        "pane": tab.pane_id,
+        "pane": tab.split_id,
         "cwd": folder.to_string_lossy(),
-        "argv": old.lineage.successors_argv(command),
+        "argv": lineage.argv(command),
         "cols": old.terminal.cols,
         "rows": old.terminal.rows,
     });
@@ -52,83 +63,135 @@ pub async fn begin(
         params["name"] = name.into();
     }
     connection.write("pane.run", params).await?;
-    pause_point::reach_in_swap("swap-opened").await;
-    Ok(())
-}
-
-/// Puts the pane's newest terminal in the place of the terminal before it, and hangs up on that
-/// terminal. The watchdog and the launcher both call this, so either may die at any step.
-pub async fn finish(connection: &mut Connection, pane: &str) -> Result<(), Fault> {
-    wait_for_own_tab(connection, pane).await?;
-    let snapshot = Snapshot::read(connection).await?;
-    let mut occupants = session::occupants_in(connection, pane, &snapshot).await?;
-    let Some(new) = occupants.pop() else {
-        return Err(Fault::NotFound);
-    };
-    // A person may have taken up anything older, which an interrupted swap left open long ago.
-    let is_replaced = |old: &&Occupant| old.lineage.generation + 1 == new.lineage.generation;
-    for old in occupants.iter().filter(is_replaced) {
-        if let Some(old_tab) = snapshot.tab_of(&old.terminal) {
-            move_behind(connection, &snapshot, &new.terminal, old_tab).await?;
-            pause_point::reach_in_swap("swap-moved").await;
-            let closed = connection.write("tab.close", json!({ "tab": old_tab.id }));
-            unless_gone(closed.await)?;
-            pause_point::reach_in_swap("swap-closed").await;
-        }
-        if let Some(root) = old.root {
-            hang_up(root);
-        }
+    pause_point::reach_after_another("swap-opened").await;
+    let new = session::occupant(connection, pane).await?;
+    if new.lineage == lineage {
+        take_tabs_place(connection, &new).await?;
+        hang_up(&lineage);
     }
     Ok(())
 }
 
-/// The daemon starts a terminal's command some milliseconds before it gives the terminal its tab.
-async fn wait_for_own_tab(connection: &mut Connection, pane: &str) -> Result<(), Fault> {
-    let Some(own) = Lineage::own().filter(|own| own.pane == pane) else {
+/// The launcher's part, from inside the new terminal. It repeats the watchdog's steps, so that
+/// either may die at any step.
+pub async fn finish(socket: &Path) -> Result<(), MuxError> {
+    let Some(own) = Lineage::own() else {
         return Ok(());
+    };
+    let placed = retried(|| async {
+        let connection = &mut Connection::open(socket).await?;
+        match wait_for_tab(connection, &own).await? {
+            Some(new) => take_tabs_place(connection, &new).await?,
+            None => end_own_terminal(),
+        }
+        Ok(())
+    })
+    .await;
+    // Also with no daemon. The old shell must not go on to its next command once the agent stops.
+    hang_up(&own);
+    placed
+}
+
+/// For the launcher, once the agent has stopped. A script that outlived the hang-up could start another agent.
+pub async fn end_replaced_terminal() {
+    let Some(process) = Lineage::own().and_then(|own| own.replaced?.process) else {
+        return;
     };
     let began = Instant::now();
-    while session::occupant(connection, pane)
-        .await?
-        .lineage
-        .generation
-        < own.generation
-        && began.elapsed() < WRITE_TIMEOUT
-    {
-        tokio::time::sleep(TAB_POLL_INTERVAL).await;
+    while process.is_alive() && began.elapsed() < HANG_UP_LIMIT {
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
-    Ok(())
+    process.signal(Signal::KILL);
 }
 
-/// Behind, because a viewer whose tab closes is shown the next tab.
-async fn move_behind(
-    connection: &mut Connection,
-    snapshot: &Snapshot,
-    new: &Terminal,
-    old_tab: &Tab,
-) -> Result<(), Fault> {
-    let (Some(new_tab), Some(screen)) = (new.tab_ids.first(), snapshot.screen_of(old_tab)) else {
-        return Ok(());
+/// Moves the new terminal's tab to where the old tab is or was, and returns the old tab if it is open.
+pub async fn move_tab(connection: &mut Connection, new: &Occupant) -> Result<Option<Tab>, Fault> {
+    let (Some(new_tab), Some(replaced)) = (new.terminal.tab_ids.first(), &new.lineage.replaced)
+    else {
+        return Ok(None);
     };
+    let old_tab = unless_gone(read_tab(connection, &replaced.tab).await)?;
+    let (split, index) = match &old_tab {
+        // Behind, because a viewer whose tab closes is shown the next tab.
+        Some(old_tab) => (old_tab.split_id.clone(), old_tab.index + 1),
+        None => (
+            read_tab(connection, new_tab).await?.split_id,
+            replaced.tab_index,
+        ),
+    };
+    let split: Split = connection
+        .read("pane.get", json!({ "pane": split }))
+        .await?;
+    let screen: WorkspaceScreen = connection
+        .read("screen.get", json!({ "screen": split.screen_id }))
+        .await?;
     let params = json!({
         "tab": new_tab,
         "destination_workspace": screen.workspace_id,
         "destination_screen": screen.id,
-        "destination_pane": old_tab.pane_id,
-        "index": old_tab.index + 1,
+        "destination_pane": split.id,
+        "index": index,
     });
-    // A second move could come after the old tab has closed, and would then go one place too far.
-    let key = format!("move-{new_tab}");
-    match connection.write_once(&key, "tab.move", params).await {
-        Ok(_) | Err(Fault::KeyUsed) => Ok(()),
+    // Only the first move counts. A second could rest on tabs that have changed since.
+    match connection
+        .write_once(&format!("move-{new_tab}"), "tab.move", params)
+        .await
+    {
+        Ok(_) | Err(Fault::KeyUsed) => Ok(old_tab),
         Err(fault) => Err(fault),
     }
 }
 
+async fn take_tabs_place(connection: &mut Connection, new: &Occupant) -> Result<(), Fault> {
+    if let Some(old_tab) = move_tab(connection, new).await? {
+        pause_point::reach_after_another("swap-moved").await;
+        unless_gone(
+            connection
+                .write("tab.close", json!({ "tab": old_tab.id }))
+                .await,
+        )?;
+        pause_point::reach_after_another("swap-closed").await;
+    }
+    Ok(())
+}
+
+/// `None` if the pane is still another terminal's when the time is up.
+async fn wait_for_tab(
+    connection: &mut Connection,
+    own: &Lineage,
+) -> Result<Option<Occupant>, Fault> {
+    let began = Instant::now();
+    while began.elapsed() < TAB_DUE {
+        let occupant = unless_gone(session::occupant(connection, &own.pane).await)?;
+        if let Some(occupant) = occupant.filter(|occupant| occupant.lineage == *own) {
+            return Ok(Some(occupant));
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+    Ok(None)
+}
+
+/// A person has closed the new tab. An agent here would be out of sight, so the old agent stays.
+fn end_own_terminal() {
+    let _ = rustix::process::kill_current_process_group(Signal::KILL);
+}
+
+async fn read_tab(connection: &mut Connection, id: &str) -> Result<Tab, Fault> {
+    connection.read("tab.get", json!({ "tab": id })).await
+}
+
+/// The pid comes from the daemon, which could be in a container. So it must be a terminal's here too.
+fn first_process(root: i32) -> Option<ProcessId> {
+    let table = ProcessTable::read();
+    let host = table.get(table.get(root)?.parent)?;
+    let first = table.first_on_terminal_of(root)?;
+    sockets::is_terminal_host(host).then_some(first.id)
+}
+
 /// As when a terminal's window closes: its shell ends, and passes the signal on to its jobs.
-fn hang_up(root: i32) {
-    if let Some(first) = ProcessTable::read().first_on_terminal_of(root) {
-        first.id.signal(Signal::HUP);
-        first.id.signal(Signal::CONT);
+fn hang_up(new: &Lineage) {
+    if let Some(process) = new.replaced.as_ref().and_then(|replaced| replaced.process) {
+        process.signal(Signal::HUP);
+        process.signal(Signal::CONT);
     }
 }

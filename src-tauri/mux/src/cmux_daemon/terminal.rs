@@ -137,7 +137,7 @@ impl PaneHandle for CmuxTerminal {
         true
     }
 
-    fn runs_without_its_server(&self) -> bool {
+    fn processes_outlive_its_server(&self) -> bool {
         true
     }
 
@@ -176,17 +176,21 @@ impl PaneHandle for CmuxTerminal {
     }
 
     async fn respawn(&self, command: &[String], folder: &Path) -> Result<(), MuxError> {
-        let mut connection = Connection::open(&self.socket).await?;
-        swap::begin(&mut connection, &self.id, command, folder).await?;
-        Ok(swap::finish(&mut connection, &self.id).await?)
+        swap::replace_terminal(&self.socket, &self.id, command, folder).await
     }
 
     async fn finish_respawn(&self) -> Result<(), MuxError> {
-        retried(|| async {
-            let mut connection = Connection::open(&self.socket).await?;
-            Ok(swap::finish(&mut connection, &self.id).await?)
-        })
-        .await
+        swap::finish(&self.socket).await
+    }
+
+    async fn end_replaced_terminal(&self) {
+        swap::end_replaced_terminal().await;
+    }
+
+    async fn restore_position(&self) -> Result<(), MuxError> {
+        let (mut connection, occupant) = self.connect().await?;
+        swap::move_tab(&mut connection, &occupant).await?;
+        Ok(())
     }
 
     async fn focus(&self) -> Result<(), MuxError> {

@@ -97,7 +97,6 @@ impl Starter {
         if cycle.is_none() {
             self.stop_old_agent(&SeenPermissionMode::default()).await;
         }
-        self.pane = cycle.map(|cycle| cycle.address.clone());
         let mut launch = self.plan_launch().map_err(Error::Launch)?;
         self.save_restart(&launch);
         self.plan
@@ -166,7 +165,12 @@ impl Starter {
             .cycle(&self.id)
             .await?
             .ok_or_else(|| self.missing_cycle())?;
+        self.pane = Some(cycle.address.clone());
         if self.record.starts == 1 {
+            // Before the record, so that the watchdog respawns again if this ends us.
+            if let Err(error) = cycle.address.handle().finish_respawn().await {
+                tracing::warn!("[{}] the respawn could not be finished: {error}", self.id);
+            }
             // An earlier launcher of this cycle may have been killed.
             let earlier = cycle.launch.clone().unwrap_or_default();
             self.record = LaunchRecord {
@@ -179,9 +183,6 @@ impl Starter {
                 &format!("the launcher is pid {}", std::process::id()),
             );
             journal.set_launch(&self.id, &self.record, event).await?;
-        }
-        if let Err(error) = cycle.address.handle().finish_respawn().await {
-            tracing::warn!("[{}] the respawn could not be finished: {error}", self.id);
         }
         if self.stop_old_agent(&cycle.seen_permission_mode).await {
             let message = format!(
@@ -206,6 +207,9 @@ impl Starter {
             was_killed |= stop_worker(worker, binding).await;
         }
         self.wait_for_wrappers().await;
+        if let Some(pane) = &self.pane {
+            pane.handle().end_replaced_terminal().await;
+        }
         binding.kind.adapter().after_stop(binding);
         // Only now, because an agent records its permission mode as it exits.
         self.record.permission_mode.get_or_insert_with(|| {

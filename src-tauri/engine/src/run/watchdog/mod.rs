@@ -61,14 +61,14 @@ pub fn main(state: PathBuf, id: &CycleId, is_replacement: bool) -> Result<()> {
     outcome
 }
 
-/// Keeps trying for a while. A cycle can end while its multiplexer is away, and its status line or
-/// half of a respawn would then stay for good.
+/// Keeps trying for a while. A cycle can end while its multiplexer is away, and its status line would
+/// then stay for good.
 async fn tidy_pane(cycle: &Cycle) {
     let pane = cycle.address.handle();
     let tidy = async || {
         pane.clear_status(&cycle.id).await?;
         if cycle.launch.is_some() {
-            pane.finish_respawn().await?;
+            pane.restore_position().await?;
         }
         Ok(())
     };
