@@ -93,13 +93,20 @@ impl Client<'_> {
             match answer.map_err(|_| Fault::Broken("timed out".into()))? {
                 Err(Fault::Rejected(rejection)) => match rejection.retry_delay() {
                     Some(delay) if started.elapsed() + delay < RETRY_LIMIT => {
-                        tokio::time::sleep(delay).await
+                        self.keep_connection_for(delay).await
                     }
                     _ => return Err(Fault::Rejected(rejection)),
                 },
                 answer => return answer,
             }
         }
+    }
+
+    /// A new connection would slip past the rate limit, which cmux counts for each connection.
+    async fn keep_connection_for(self, delay: Duration) {
+        let kept = idle_connections().remove(self.0);
+        tokio::time::sleep(delay).await;
+        idle_connections().extend(kept.map(|connection| (self.0.to_owned(), connection)));
     }
 
     async fn send(self, request: Request<'_>) -> Result<(Value, Server), Fault> {
