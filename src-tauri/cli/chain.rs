@@ -4,7 +4,7 @@ use clap::Args;
 use selfcycle_engine::Result;
 use selfcycle_engine::api::log::local_time;
 use selfcycle_engine::api::{Api, calls};
-use selfcycle_engine::run::messages::ChainReport;
+use selfcycle_engine::run::chain::report::ChainReport;
 use serde_json::json;
 
 use crate::output::{Exit, Output};
@@ -16,29 +16,19 @@ pub struct Chain {
     /// Only this pane's; inside an agent, its own by default
     #[arg(long, value_name = "ID")]
     pane: Option<String>,
-    /// Drop the waiting messages, and refuse more until the turn has ended
+    /// Drop the messages and agents' cycles that wait, and refuse more until you speak to the agent
     #[arg(long, requires = "pane")]
     stop: bool,
 }
 
 impl Chain {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        let read_chains = || {
-            api.call(calls::ChainReports {
-                pane: self.pane.clone(),
-            })
-        };
-        if self.stop {
-            for report in read_chains().await? {
-                api.call(calls::StopChain {
-                    session: report.chain.session_id,
-                })
-                .await?;
-            }
+        if let Some(pane) = self.pane.clone().filter(|_| self.stop) {
+            api.call(calls::StopChainInPane { pane }).await?;
         }
-        let reports = read_chains().await?;
+        let reports = api.call(calls::ChainReports { pane: self.pane }).await?;
         output.show(&json!({ "chains": reports }), || match &reports[..] {
-            [] => "No chain of messages is under way.".into(),
+            [] => "No chain is under way.".into(),
             _ => reports.iter().map(text).collect::<Vec<_>>().join("\n\n"),
         });
         Ok(Exit::Ok)
@@ -57,7 +47,7 @@ fn text(
         chain.folder, chain.depth, chain.max_depth, chain.waiting
     );
     if chain.stopped_at.is_some() {
-        text += "; stopped";
+        text += "; stopped until you speak to it";
     }
     for message in messages {
         let first_line = message.text.lines().next().unwrap_or_default();

@@ -11,7 +11,7 @@ const LONGEST_CELL: usize = 60;
 pub async fn run(api: &Api, output: Output) -> Result<Exit> {
     let fleet = api.call(calls::List {}).await?;
     output.show(&fleet, || text(&fleet));
-    Ok(Exit::ok_if(fleet.problems.is_empty()))
+    Ok(Exit::ok_if(fleet.is_complete()))
 }
 
 fn text(fleet: &Fleet) -> String {
@@ -94,6 +94,9 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
     }
     if !pane.outdated.is_empty() {
         remarks.push(format!("{id} is outdated: {}", pane.outdated.join("; ")));
+    }
+    if let Some(why) = &pane.unreadable {
+        remarks.push(format!("{id} may be outdated, but {why}"));
     }
     if let Some(error) = agent.as_ref().and_then(|agent| agent.stopped_on.as_ref()) {
         remarks.push(format!("{id} stopped on: {error}"));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use selfcycle_engine::api::log::{LogReader, event_text};
 use selfcycle_engine::api::{Api, calls};
-use selfcycle_engine::{AgentId, CycleId, Level, LogFilter, Result};
+use selfcycle_engine::{AgentId, CycleId, Level, LogFilter, Result, standard_output};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
@@ -76,7 +76,7 @@ impl Logs {
     async fn agent_in(&self, api: &Api, pane: &str) -> Result<Option<AgentId>> {
         loop {
             let agent = api.call(calls::AgentInPane { pane: pane.into() }).await?;
-            if agent.is_some() || !self.follow {
+            if agent.is_some() || !self.follow || standard_output::has_no_reader() {
                 return Ok(agent);
             }
             tokio::time::sleep(POLL).await;
@@ -99,7 +99,8 @@ impl Logs {
             let is_being_read = page
                 .iter()
                 .all(|event| output.show(event, || event_text(event)));
-            if !is_being_read || (page.is_empty() && has_ended) {
+            if !is_being_read || standard_output::has_no_reader() || (page.is_empty() && has_ended)
+            {
                 return Ok(());
             }
             if !page.is_empty() {

@@ -25,17 +25,18 @@ mod status;
 mod supervise;
 mod sweep;
 mod watch;
+mod when;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use selfcycle_engine::api::Api;
-use selfcycle_engine::run::messages::hook;
+use selfcycle_engine::run::messages::{hook, late};
 use selfcycle_engine::run::spawner::{self, Program};
 use selfcycle_engine::run::sweep::sweeper;
 use selfcycle_engine::run::{launcher, recovery, runtime, watchdog};
-use selfcycle_engine::{AgentKind, CycleId, Paths, Result, SweepId};
+use selfcycle_engine::{AgentKind, CycleId, Paths, Result, SessionId, SweepId};
 use serde_json::json;
 
 use self::output::{Exit, Output};
@@ -75,6 +76,8 @@ enum Command {
     Launcher { state: PathBuf, cycle: CycleId },
     #[command(name = spawner::SWEEPER_COMMAND, hide = true)]
     Sweeper { state: PathBuf, sweep: SweepId },
+    #[command(name = spawner::LATE_DELIVERY_COMMAND, hide = true)]
+    LateDelivery { state: PathBuf, session: SessionId },
     #[command(name = spawner::RECOVER_COMMAND, hide = true)]
     Recover { state: PathBuf },
     #[command(name = spawner::DETACH_COMMAND, hide = true)]
@@ -104,9 +107,9 @@ enum ApiCommand {
     Send(arm::Send),
     /// Compact an agent's conversation, then give it its next prompt
     Compact(arm::Compact),
-    /// Have an agent stop at a clean point, with a checkpoint
+    /// Have an agent stop at a clean point, and keep unattended prompts from it
     Pause(arm::Pause),
-    /// Have a paused agent go on from its checkpoint
+    /// Undo a pause, and have the agent go on with what it was doing
     Resume(arm::Resume),
     /// Refresh many agents, each when it is safe, trying one first
     Sweep(sweep::Sweep),
@@ -120,7 +123,7 @@ enum ApiCommand {
     Checkpoints(checkpoints::Checkpoints),
     /// From inside an agent: leave yourself your next turn
     Message(message::Message),
-    /// Show the messages that agents are leaving themselves, or stop them
+    /// Show what agents have set going by themselves, or stop it
     Chain(chain::Chain),
     /// Install the skills and the hook in your agents
     Setup(setup::Setup),
@@ -165,6 +168,7 @@ fn main() -> ExitCode {
             is_replacement,
         } => watchdog::main(state, &cycle, is_replacement).map(|()| Exit::Ok),
         Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
+        Command::LateDelivery { state, session } => late::main(state, &session).map(|()| Exit::Ok),
         Command::Recover { state } => recovery::main(state).map(|()| Exit::Ok),
         Command::Launcher { state, cycle } => {
             launcher::main(state, &cycle);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use selfcycle_engine::Result;
 use selfcycle_engine::api::{Api, calls};
-use selfcycle_engine::run::messages::StoredMessage;
+use selfcycle_engine::run::messages::{self, StoredMessage};
 
 use crate::output::{Exit, Output};
 
@@ -22,7 +22,7 @@ pub struct Message {
 impl Message {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let text = match self.prompt_file {
-            Some(file) => selfcycle_engine::prompt::read(&file)?,
+            Some(file) => messages::read_file(&file)?,
             None => self.text.unwrap_or_default(),
         };
         let stored = api.call(calls::LeaveMessage { text }).await?;
@@ -40,8 +40,8 @@ fn advice(stored: &StoredMessage) -> String {
     } = stored;
     if *over_limit {
         format!(
-            "You have reached the limit of {max_depth} messages in a row. Message {message} is \
-             kept until the end of your next turn. Tell the user where things stand, and end \
+            "You have reached the limit of {max_depth} messages and cycles in a row. Message {message} is \
+             kept until the user has spoken. Tell the user where things stand, and end \
              your turn."
         )
     } else {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use selfcycle_engine::Error;
+use selfcycle_engine::{ArmedBy, Error};
 use serde::Serialize;
 use serde_json::json;
 
@@ -115,4 +115,13 @@ pub fn table<const COLUMNS: usize>(
 /// A table's cell, which is a dash if there is no value.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
+}
+
+/// Who armed a cycle or a sweep, to follow its name in a heading.
+pub fn armed_by(author: Option<&ArmedBy>) -> String {
+    match author {
+        None => String::new(),
+        Some(ArmedBy::Rule { rule }) => format!(" (rule {rule})"),
+        Some(author) => format!(" (by {author})"),
+    }
 }

@@ -8,7 +8,7 @@ use selfcycle_engine::run::sweep_report::SweepSummary;
 use selfcycle_engine::{CycleId, Event, LogFilter, Result};
 use serde::Serialize;
 
-use crate::output::{Exit, Output};
+use crate::output::{self, Exit, Output};
 use crate::sweep;
 
 /// How many of each cycle's log lines a list of cycles shows.
@@ -154,12 +154,9 @@ pub fn heading(cycle: &CycleSummary) -> String {
         reason,
         ..
     } = cycle;
-    let by_rule = cycle
-        .rule
-        .map(|rule| format!(" (rule {rule})"))
-        .unwrap_or_default();
+    let armed_by = output::armed_by(cycle.armed_by.as_ref());
     let armed_at = local_time(cycle.armed_at, "%b %d %H:%M");
-    format!("{id}  {armed_at}  {name}  {mode} {pane}{by_rule}  {state}: {reason}")
+    format!("{id}  {armed_at}  {name}  {mode} {pane}{armed_by}  {state}: {reason}")
 }
 
 fn opening_lines(cycle: &CycleSummary) -> Vec<String> {

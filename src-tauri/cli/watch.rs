@@ -5,14 +5,20 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use selfcycle_engine::api::log::event_text;
 use selfcycle_engine::api::{Api, ServiceStart, calls};
+use selfcycle_engine::service::rerun::SUPERVISED_VARIABLE;
 use selfcycle_engine::service::{self, Frontend, ServiceEnd, Topic};
-use selfcycle_engine::{LogFilter, RefusalKind, Result, Role};
+use selfcycle_engine::{Config, LogFilter, RefusalKind, Result, Role};
 
 use crate::output::{Exit, Output};
 
 pub async fn run(api: &Api, output: Output) -> Result<Exit> {
+    let config = match api.config() {
+        // As in the app, the service reports the mistake, and asks to be rerun once that is mended.
+        Err(_) if std::env::var_os(SUPERVISED_VARIABLE).is_some() => Config::default(),
+        loaded => loaded?,
+    };
     let claimed = api
-        .claim_service(Role::Watch, ServiceStart::Fresh, api.config()?)
+        .claim_service(Role::Watch, ServiceStart::Fresh, config)
         .await?;
     let Some((service, instance)) = claimed else {
         return Err(RefusalKind::AlreadyRunning

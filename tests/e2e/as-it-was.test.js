@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { run, signal, until } from "../rig/system.js";
 import { agentIsBefore, realAgent } from "../rig/world.js";
 
@@ -49,7 +49,7 @@ onBoth("flags survive, and a mode chosen since beats the one it was launched wit
   );
 });
 
-onBoth.always("an agent that left bypass mode does not return to it", async (world) => {
+onBoth("an agent that left bypass mode does not return to it", async (world) => {
   world.write("home/.claude/settings.json", { skipDangerousModePermissionPrompt: true });
   const pane = await world.agent({ prefix: "IS_SANDBOX=1", flags: "--dangerously-skip-permissions" });
   assert.equal((await refreshed(world, pane, "one")).mode, "bypassPermissions");
@@ -71,7 +71,7 @@ scenario("after a forced kill the mode is the one on screen, not the wider one o
   assert.equal((await pane.assertDelivered(cycle, "careful")).mode, "default");
 });
 
-scenario("a model chosen with /model comes back, whether or not it has replied yet", async (world) => {
+fullOnly("a model chosen with /model comes back, whether or not it has replied yet", async (world) => {
   const pane = await world.agent({ flags: "--model sonnet" });
   const choose = async (name) => {
     await pane.say(`/model ${name}`);
@@ -118,7 +118,7 @@ scenario("an inherited session marker is not passed on", async (world) => {
   await refreshed(world, await world.agent({ prefix, prompted: false }));
 });
 
-scenario("the program is found afresh on the agent's own PATH", async (world) => {
+fullOnly("the program is found afresh on the agent's own PATH", async (world) => {
   const [first, second] = [world.mkdir("first"), world.mkdir("second")];
   fs.renameSync(`${world.bin}/claude`, `${second}/claude`);
   const pane = await world.agent({ prefix: `PATH=${first}:${second}:$PATH` });

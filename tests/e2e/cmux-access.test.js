@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
-import { inCmux, scenario } from "../rig/scenario.js";
+import { fullOnlyInCmux, inCmux, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { killWithGuard, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
@@ -47,7 +47,7 @@ scenario("the socket of another build is found through its panes, and a dead one
   assert.deepEqual([panes.map(({ workspace }) => workspace), problems], [["nightly"], []]);
 });
 
-inCmux("the token reaches a watchdog and its successor, and nothing that we store or print", async (world) => {
+fullOnlyInCmux("the token reaches a watchdog and its successor, and nothing that we store or print", async (world) => {
   const pane = await world.agent();
   await pane.converse(`{{say:it is ${world.cmux.token}}}`);
   await pane.say(`{{bash:${UNTIL_GO}}}`);
@@ -68,7 +68,7 @@ inCmux("the token reaches a watchdog and its successor, and nothing that we stor
   assert.ok(!kept.includes(world.cmux.token));
 });
 
-inCmux("an agent that has lost its token refreshes itself with its shell's", async (world) => {
+fullOnlyInCmux("an agent that has lost its token refreshes itself with its shell's", async (world) => {
   const pane = await world.pane();
   await pane.shell(`env -u CMUX_SOCKET_CAPABILITY ${realAgent} --permission-mode manual --allowedTools Bash`);
   await pane.ready();

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { MIDDLE, NEW, NEWEST, OLD } from "../rig/cmux.js";
 import { agents, armSweep, sweepSays } from "../rig/fleet.js";
-import { fullOnly, inCmux } from "../rig/scenario.js";
+import { fullOnly, fullOnlyInCmux, inCmux } from "../rig/scenario.js";
 import { descendants, processes, until } from "../rig/system.js";
 
 const connections = async (world) => (await world.cmux.state()).connections;
@@ -60,7 +60,7 @@ inCmux(
   [OLD, MIDDLE, NEW, NEWEST],
 );
 
-inCmux("after a respawn, cmux knows the surface's folder and tty again", async (world) => {
+fullOnlyInCmux("after a respawn, cmux knows the surface's folder and tty again", async (world) => {
   const pane = await world.agent();
   await world.reaches(await world.arm("refresh", pane), "done");
   const { cwd, tty, reportedTty } = await pane.do("describe");

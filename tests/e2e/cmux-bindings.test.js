@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
-import { inCmux } from "../rig/scenario.js";
+import { fullOnlyInCmux, inCmux } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
@@ -62,7 +62,7 @@ function removeTemporaryFiles(world, { except } = {}) {
   }
 }
 
-inCmux(
+fullOnlyInCmux(
   "an agent with no settings of its own is still refreshed once cmux's temporary files have gone",
   async (world) => {
     const pane = await world.agent();
@@ -74,7 +74,7 @@ inCmux(
   },
 );
 
-inCmux(
+fullOnlyInCmux(
   "the relaunch goes through the shim once, with the user's settings, and the binding returns",
   async (world) => {
     const settings = world.write("mine.json", { env: { FROM_SETTINGS: "kept" } });
@@ -116,7 +116,7 @@ inCmux("a live agent with no binding is refreshed, keeps its program and key, an
   assert.ok((await find(after.pid)).command.startsWith(`${realAgent} --settings`));
 });
 
-inCmux("the live conversation wins over a stale binding, and the difference is shown", async (world) => {
+fullOnlyInCmux("the live conversation wins over a stale binding, and the difference is shown", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   const stale = randomUUID();
@@ -182,17 +182,20 @@ inCmux("a binding is refused while its surface is in use, or its conversation is
   await refused(world, pane, /not on disk/);
 });
 
-inCmux("a saved program that is gone is found on the PATH, and with none there nothing is touched", async (world) => {
-  const { pane, before } = await crashed(world);
-  const binding = await pane.binding();
-  binding.launch_command.arguments[0] = "/old/node/bin/claude";
-  await pane.do("set", { binding });
-  fs.rmSync(world.path("bin/claude"));
-  await refused(world, pane, /program .* is gone/);
-  fs.symlinkSync(realAgent, world.path("bin/claude"));
-  await world.reaches(await world.arm("refresh", pane), "done");
-  await pane.assertRestarted(before);
-});
+fullOnlyInCmux(
+  "a saved program that is gone is found on the PATH, and with none there nothing is touched",
+  async (world) => {
+    const { pane, before } = await crashed(world);
+    const binding = await pane.binding();
+    binding.launch_command.arguments[0] = "/old/node/bin/claude";
+    await pane.do("set", { binding });
+    fs.rmSync(world.path("bin/claude"));
+    await refused(world, pane, /program .* is gone/);
+    fs.symlinkSync(realAgent, world.path("bin/claude"));
+    await world.reaches(await world.arm("refresh", pane), "done");
+    await pane.assertRestarted(before);
+  },
+);
 
 inCmux("a live agent whose program has gone is not stopped, although cmux's shim is still there", async (world) => {
   const pane = await world.agent();
@@ -257,15 +260,18 @@ inCmux("a login shell that gives no environment is a refusal that names it", asy
   await refused(world, pane, /login shell \/bin\/bash did not give its environment/);
 });
 
-inCmux("a refreshed agent is still found behind hidden shells, although a dead surface has its tty", async (world) => {
-  world.env.SELFCYCLE_TEST_HIDDEN = "bash,sleep,sh";
-  const [pane, dead] = [await world.agent(), await world.pane({ cold: true })];
-  await world.reaches(await world.arm("refresh", pane), "done");
-  await dead.do("set", { tty: (await pane.do("describe")).tty });
-  await pane.assertDelivered(await world.arm("refresh", pane, "found"), "found");
-});
+fullOnlyInCmux(
+  "a refreshed agent is still found behind hidden shells, although a dead surface has its tty",
+  async (world) => {
+    world.env.SELFCYCLE_TEST_HIDDEN = "bash,sleep,sh";
+    const [pane, dead] = [await world.agent(), await world.pane({ cold: true })];
+    await world.reaches(await world.arm("refresh", pane), "done");
+    await dead.do("set", { tty: (await pane.do("describe")).tty });
+    await pane.assertDelivered(await world.arm("refresh", pane, "found"), "found");
+  },
+);
 
-inCmux("a shell known only by its tty is not replaced unasked while it could be a busy one", async (world) => {
+fullOnlyInCmux("a shell known only by its tty is not replaced unasked while it could be a busy one", async (world) => {
   world.env.SELFCYCLE_TEST_HIDDEN = "bash,sleep,sh,cat";
   const [{ pane, before }, idle] = [await crashed(world), await world.pane()];
   await pane.type("\x15clear; echo editing; cat\r");
@@ -290,14 +296,17 @@ inCmux("cmux's own choice of program does not put the agent back in bypass mode"
   assert.notEqual(prompt.mode, "bypassPermissions");
 });
 
-inCmux("a key that the wrapper kept from the agent is not let through when its binding is resumed", async (world) => {
-  const profile = "unset CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV; export ANTHROPIC_AUTH_TOKEN=made-up\n";
-  fs.appendFileSync(world.path("home/.bash_profile"), profile);
-  const { pane } = await crashed(world);
-  await world.reaches(await world.arm("refresh", pane), "done");
-  await pane.converse("{{bash:echo key=${ANTHROPIC_API_KEY:+set} >seen}}");
-  assert.equal(world.read("home/project/seen"), "key=\n");
-});
+fullOnlyInCmux(
+  "a key that the wrapper kept from the agent is not let through when its binding is resumed",
+  async (world) => {
+    const profile = "unset CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV; export ANTHROPIC_AUTH_TOKEN=made-up\n";
+    fs.appendFileSync(world.path("home/.bash_profile"), profile);
+    const { pane } = await crashed(world);
+    await world.reaches(await world.arm("refresh", pane), "done");
+    await pane.converse("{{bash:echo key=${ANTHROPIC_API_KEY:+set} >seen}}");
+    assert.equal(world.read("home/project/seen"), "key=\n");
+  },
+);
 
 inCmux("the exemption of an agent that cmux would resume can be set and removed", async (world) => {
   const { pane } = await crashed(world);

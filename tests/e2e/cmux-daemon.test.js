@@ -216,7 +216,7 @@ inDaemon("compact, pause, resume and a sweep work in its terminals", async (worl
   pausesWith(world);
   const panes = await agents(world, 2);
   await world.reaches(await world.arm("compact", panes[0], "compacted"), "done");
-  await world.reaches(await world.arm("pause", panes[1]), "done");
+  await world.reaches(await world.arm("pause", panes[1], "--checkpoint"), "done");
   await world.reaches(await world.arm("resume", panes[1]), "done");
   const before = await processesOf(panes);
   await sweepSays(world, await armSweep(world, "sweep"), /^done/);

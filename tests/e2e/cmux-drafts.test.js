@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
-import { inCmux } from "../rig/scenario.js";
+import { fullOnlyInCmux, inCmux } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 
 /** With a status line, the footer has no hint that says the box is empty. */
@@ -83,7 +83,7 @@ inCmux("a surface that was left scrolled back is read at its end", async (world)
   await pane.assertDelivered(await world.arm("send", pane, "two\nlines"), "two\nlines");
 });
 
-inCmux("a hold does not have cmux copy its scrollback over and over", async (world) => {
+fullOnlyInCmux("a hold does not have cmux copy its scrollback over and over", async (world) => {
   const pane = await world.agent();
   await pane.draft("a draft");
   await world.reaches(await world.arm("refresh", pane), "holding", /draft/);
@@ -103,7 +103,7 @@ inCmux("no look that a key of ours rests on comes from cmux's cache", async (wor
   assert.deepEqual((await world.cmux.state()).cachedReads.filter(isLook), []);
 });
 
-inCmux("a person's key holds the next cycle, and the keys of our last cycle do not", async (world) => {
+fullOnlyInCmux("a person's key holds the next cycle, and the keys of our last cycle do not", async (world) => {
   const pane = await world.agent();
   for (const text of ["one", "two"]) await pane.assertDelivered(await world.arm("send", pane, text), text);
   assert.doesNotMatch(world.log, /pressing keys/);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { NEW, OLD } from "../rig/cmux.js";
-import { inCmux } from "../rig/scenario.js";
+import { fullOnlyInCmux, inCmux } from "../rig/scenario.js";
 import { find, killWithGuard, signal, until } from "../rig/system.js";
 
 async function heldByATurn(world, mode, text) {
@@ -40,7 +40,7 @@ inCmux("a socket that goes while we type costs no word, and doubles none", async
   await pane.assertDelivered(cycle, text);
 });
 
-inCmux(
+fullOnlyInCmux(
   "a socket that goes after the respawn, and again after Enter, costs nothing, and the sidebar is cleared later",
   async (world) => {
     const pane = await world.agent();
@@ -63,7 +63,7 @@ inCmux(
   },
 );
 
-inCmux("a respawn that times out but happened is not repeated", async (world) => {
+fullOnlyInCmux("a respawn that times out but happened is not repeated", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await world.cmux.do("plant", "surface.respawn", "mute");
@@ -83,7 +83,7 @@ for (const fault of ["ignore", "overloaded"]) {
   });
 }
 
-inCmux("an old process that survives the respawn is dead before the new one starts", async (world) => {
+fullOnlyInCmux("an old process that survives the respawn is dead before the new one starts", async (world) => {
   // Its late exit must not clear the new binding either.
   const hook = { type: "command", command: `sleep 1; touch ${world.path("old-has-ended")}`, timeout: 5 };
   const check = { type: "command", command: `ls ${world.path("old-has-ended")} >${world.path("seen-at-start")}` };
@@ -125,7 +125,7 @@ inCmux("after cmux restarts with new surfaces, the cycle fails and touches none 
   assert.deepEqual([await world.cmux.requests("surface.respawn"), await world.cmux.input()], [[], []]);
 });
 
-inCmux("after cmux restarts and restores the surface and its agent, the cycle goes on", async (world) => {
+fullOnlyInCmux("after cmux restarts and restores the surface and its agent, the cycle goes on", async (world) => {
   const { pane, cycle, before } = await heldByATurn(world, "send", "still wanted");
   await world.cmux.crash();
   await world.reaches(cycle, "holding", /multiplexer/);
@@ -151,7 +151,7 @@ inCmux(
   [OLD, NEW],
 );
 
-inCmux(
+fullOnlyInCmux(
   "text that cmux accepts and loses is never submitted in part",
   async (world) => {
     const pane = await world.agent();

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { askAboutSummary } from "../doubles/faults.js";
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { agentIsBefore } from "../rig/world.js";
 
@@ -25,7 +25,7 @@ onBoth("folder trust is answered by label, for the folder that was in use", asyn
   );
 });
 
-scenario("added folders are accepted again, and one that the person declined stays out", async (world) => {
+fullOnly("added folders are accepted again, and one that the person declined stays out", async (world) => {
   const [first, declined, second] = ["first", "declined", "second"].map((name) => world.mkdir(name));
   const pane = await world.pane();
   const mayDecline = !agentIsBefore("2.1.358");
@@ -66,7 +66,7 @@ scenario('"Make auto mode your default" is left to the person', async (world) =>
   assert.equal((await pane.assertDelivered(send, "after the dialog")).mode, "default");
 });
 
-scenario(
+fullOnly(
   "a committed prompt waits behind an unknown dialog with the clock stopped, and cannot be aborted",
   async (world) => {
     world.configure("[limits]\nbox_wait_secs = 5\ndeadline_secs = 6");

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { beforeResume, dieAtStartUp, swallow } from "../doubles/faults.js";
-import { inTurn, onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, inTurn, onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, killWithGuard, processes, signal, until } from "../rig/system.js";
 import { pipesPrompts } from "../rig/world.js";
 
@@ -24,14 +24,14 @@ async function orphaned(world, pane) {
   return cycle;
 }
 
-onBoth.always("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
+onBoth("an agent that dies at start-up twice, and then works, gets its prompt once", async (world) => {
   const pane = await world.agent();
   dieAtStartUp(world, 2);
   await pane.assertDelivered(await world.arm("refresh", pane, "third time"), "third time");
   assert.equal(world.read("starts").length, 3);
 });
 
-onBoth.always("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
+onBoth("an agent that keeps dying leaves a shell, and a command that resumes it", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   dieAtStartUp(world, 3);
@@ -114,7 +114,7 @@ for (const [mode, steps] of Object.entries(WATCHDOG_STEPS)) {
 
 const LAUNCHER_STEPS = ["launcher-begun", "launcher-before-commit", "launcher-after-commit", "launcher-started"];
 
-onBoth("a launcher killed at any step costs neither the agent nor the prompt", async (world) => {
+onBoth.fullOnly("a launcher killed at any step costs neither the agent nor the prompt", async (world) => {
   const pane = await world.agent();
   await inTurn(LAUNCHER_STEPS, async (step) => {
     const before = await pane.ready();
@@ -218,7 +218,7 @@ scenario("an agent that exits cleanly during start-up leaves the resume command 
   await pane.shows(new RegExp(`--resume ${pane.lastSeen.sessionId}[^]*shell\\$`));
 });
 
-scenario("a wrapper that hangs at start-up is a failure that shows the pane", async (world) => {
+fullOnly("a wrapper that hangs at start-up is a failure that shows the pane", async (world) => {
   const pane = await world.agent();
   beforeResume(world, "echo 'waiting for a vault'; sleep 900");
   const cycle = await world.arm("refresh", pane, "held", { env: { SELFCYCLE_BOX_WAIT_SECS: "3" } });
@@ -226,7 +226,7 @@ scenario("a wrapper that hangs at start-up is a failure that shows the pane", as
   assert.match((await world.cli("logs", cycle)).stdout, /\| waiting for a vault/);
 });
 
-scenario(
+fullOnly(
   "an agent that hangs at start-up with its prompt is a failure that warns against resending",
   async (world) => {
     const pane = await world.agent();

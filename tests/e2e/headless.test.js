@@ -5,14 +5,14 @@ import { once } from "node:events";
 import fs from "node:fs";
 
 import { sql } from "../rig/journal.js";
-import { scenario } from "../rig/scenario.js";
-import { find, killWithGuard, until } from "../rig/system.js";
+import { isFull, scenario } from "../rig/scenario.js";
+import { find, killWithGuard, run, signal, until } from "../rig/system.js";
 
 const DAY_MS = 24 * 3600 * 1000;
 const started = (watch, times = 1) => watch.says(new RegExp(`(?:[^]*?watch has started as pid (\\d+)){${times}}`));
 const supervise = (world, script, ...flags) => world.background("supervise", ...flags, "--", "sh", "-c", script);
 
-for (const name of ["SIGINT", "SIGTERM"]) {
+for (const name of isFull ? ["SIGINT", "SIGTERM"] : ["SIGTERM"]) {
   scenario(`watch finishes the cycle of a dead watchdog, and ${name} ends it with 0`, async (world) => {
     const pane = await world.agent();
     await pane.draft("x");
@@ -114,4 +114,59 @@ scenario("history is kept for its stated days, an open cycle for ever, and the t
   await world.cli("abort", open);
   await world.logs(/aborted; nothing was touched/);
   assert.ok(!world.log.includes("filler"));
+});
+
+scenario("under supervise, watch outlives a config that was broken while it restarted", async (world) => {
+  world.configure("[limits]\nhold_secs =");
+  const watch = world.background("supervise", "--", "selfcycle", "watch");
+  await watch.says(/line 2/);
+  world.configure("[limits]\nhold_secs = 5");
+  await started(watch, 2);
+});
+
+scenario("under supervise, Ctrl-C reaches the command once, and nohup still protects it", async (world) => {
+  const counting = world.write(
+    "counting.js",
+    `const note = (text) => require("fs").appendFileSync("signals", text);
+     for (const name of ["SIGINT", "SIGUSR1"]) process.on(name, () => note(name + " "));
+     note("ready "); setInterval(() => {}, 1000);`,
+  );
+  const supervising = `sh -c 'echo $$ >pid; exec selfcycle supervise -- ${process.execPath} ${counting}'`;
+  // With no job control, so that nothing takes the terminal from a stopped supervise.
+  const pane = await world.pane({ command: `trap : INT; ${supervising}; true` });
+  const signals = (pattern) =>
+    until(`the signals to be ${pattern}`, () => world.read("home/project/signals").match(pattern)?.input);
+  await signals(/ready/);
+  // Stopped, supervise passes on nothing until the command has taken the terminal's own signal.
+  const supervisor = Number(world.read("home/project/pid"));
+  const tell = (name) => signal(supervisor, name);
+  tell("SIGSTOP");
+  await pane.press("C-c");
+  await signals(/SIGINT/);
+  tell("SIGCONT");
+  tell("SIGUSR1");
+  assert.equal(await signals(/SIGUSR1/), "ready SIGINT SIGUSR1 ");
+
+  const { stdout } = await run(
+    "nohup",
+    ["selfcycle", "supervise", "--", "sh", "-c", "kill -HUP $PPID $$; echo alive"],
+    { env: world.env },
+  );
+  assert.equal(stdout, "alive\n");
+});
+
+scenario("a pruned prompt leaves the disk, and logs -f ends with its reader", async (world) => {
+  const pane = await world.agent();
+  const cycle = await world.arm("send", pane, "plum pudding ".repeat(20));
+  await world.reaches(cycle, "done");
+  await world.watchdogsExit();
+  const { stdout } = await run("sh", ["-c", "selfcycle logs -f --limit 1 | head -1"], { env: world.env });
+  assert.match(stdout, new RegExp(cycle));
+
+  await sql(world, "UPDATE cycles SET ended_at = 0");
+  world.write(`${world.state}/selfcycle.log`, `2020-01-01T00:00:00.0Z  WARN a draft\n    | plum pudding\n${world.log}`);
+  assert.match(world.stored().join(), /plum pudding/);
+  await world.cli("doctor");
+  assert.doesNotMatch(world.stored().join(), /plum pudding/);
+  assert.match(world.log, new RegExp(cycle));
 });

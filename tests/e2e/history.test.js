@@ -82,7 +82,7 @@ scenario("a rewind holds even a hasty refresh, until a prompt has saved the rewi
   assert.doesNotMatch(pastOf(world, "go on"), /a wrong turn/);
 });
 
-scenario(
+fullOnly(
   "a session that went to the background takes a send, and is restored with its later turns",
   async (world) => {
     world.exportAtLogin();
@@ -134,7 +134,7 @@ fullOnly("a session in the background is refreshed with its later turns", async 
   assert.match(pastOf(world, "go on"), /hello[^]*the later turn/);
 });
 
-scenario("a model comes back as it was chosen, with its window and its planner", async (world) => {
+fullOnly("a model comes back as it was chosen, with its window and its planner", async (world) => {
   const pane = await world.agent({ flags: "--model haiku --permission-mode plan" });
   for (const name of ["claude-sonnet-4-5[1m]", "opusplan"]) {
     await pane.say(`/model ${name}`);
@@ -163,7 +163,7 @@ scenario("a folder from /add-dir comes back, and the agent is told where its she
   assert.ok((await pane.commandLine()).includes(`--add-dir ${library}`));
 });
 
-scenario("a chosen model is found behind any amount of later records", async (world) => {
+fullOnly("a chosen model is found behind any amount of later records", async (world) => {
   const pane = await world.agent({ flags: "--model haiku --permission-mode acceptEdits" });
   await pane.say("/model sonnet");
   await pane.answer("Yes, switch");

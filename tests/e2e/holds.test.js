@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { find, processes, until } from "../rig/system.js";
 
@@ -49,7 +49,7 @@ scenario("a refresh holds through the idle blip before each queued message", asy
   assert.equal((await pane.prompts("{{hold:")).length, 6);
 });
 
-scenario("a refresh holds for a subagent, and for the turn that its result starts", async (world) => {
+fullOnly("a refresh holds for a subagent, and for the turn that its result starts", async (world) => {
   const pane = await world.agent();
   await pane.say("{{agent:helper}}");
   await until("the subagent, and the end of the main turn", () => world.model.asked("{{hold:helper}}").length);
@@ -58,7 +58,7 @@ scenario("a refresh holds for a subagent, and for the turn that its result start
   assert.match(fs.readFileSync(await pane.transcript(), "utf8"), /<status>completed<\/status>/);
 });
 
-onBoth.always("a refresh holds for a draft", async (world) => {
+onBoth("a refresh holds for a draft", async (world) => {
   const pane = await world.agent();
   await pane.draft("half a thought");
   await holdsFor(world, pane, { reason: /draft/, lift: () => pane.press("Enter"), note: /person has spoken since/ });
@@ -100,7 +100,7 @@ scenario("a refresh holds for a background task, and a send does not", async (wo
   assert.ok(fs.existsSync(`${world.project}/finished`));
 });
 
-onBoth.always("a refresh holds for another job in the pane", async (world) => {
+onBoth("a refresh holds for another job in the pane", async (world) => {
   const pane = await world.agent({ prefix: `sh -c '${UNTIL_GO}' &` });
   await holdsFor(world, pane, { reason: /another job.*until \[ -e go/, lift: () => go(world) });
 });

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 
-import { isFull, needsLinux, onBoth, scenario } from "../rig/scenario.js";
+import { lockJournal } from "../rig/journal.js";
+import { fullOnly, isFull, needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, CHECKPOINT, go, handed, pausesWith, setUp, UNTIL_GO } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -93,7 +94,7 @@ scenario(
   },
 );
 
-scenario("SELF_MSG_MAX_DEPTH sets the limit, and a normal stop resets the count", async (world) => {
+fullOnly("SELF_MSG_MAX_DEPTH sets the limit, and a normal stop resets the count", async (world) => {
   const pane = await agent(world, { prefix: "SELF_MSG_MAX_DEPTH=2" });
   for (const round of [1, 2]) {
     const said = await agentRuns(world, pane, "selfcycle message a; selfcycle message b");
@@ -226,3 +227,59 @@ scenario(
   },
   { skip: needsLinux("a private /etc") },
 );
+
+scenario("a message is named as dropped when its conversation is cleared, or the journal is damaged", async (world) => {
+  const pane = await agent(world);
+  const leaveAndInterrupt = async (text) => {
+    const earlier = stored(world).length;
+    await pane.ready();
+    await pane.say(`{{bash:selfcycle message ${text}; sleep 600}}`);
+    await until("the message", () => stored(world).length > earlier);
+    await pane.press("Escape");
+    await pane.ready();
+    return stored(world)[0];
+  };
+  const first = await leaveAndInterrupt("first");
+  await pane.say("/clear");
+  await world.logs(new RegExp(`does not get message ${first}, which is dropped.*\\n +\\| first`));
+  await until("its file to go", () => stored(world).length === 0);
+
+  const second = await leaveAndInterrupt("second");
+  for (const file of ["journal.db-wal", "journal.db-shm"]) fs.rmSync(`${world.state}/${file}`, { force: true });
+  world.write(`${world.state}/journal.db`, "junk");
+  assert.match((await world.cli("doctor")).stdout, new RegExp(`were waiting, and are dropped: ${second}`));
+  assert.deepEqual([stored(world), handed(world)], [[], []]);
+
+  const huge = await world.cli("message", "--prompt-file", world.write("huge", "x".repeat(500_000)));
+  assert.match(huge.stdout, /^SELFCYCLE_ABORT .*50 KB/);
+});
+
+scenario("a locked journal holds no agent up, and its message comes once the journal is free", async (world) => {
+  const pane = await agent(world);
+  const running = agentRuns(world, pane, `selfcycle message late; ${UNTIL_GO}`);
+  await world.logs(/left itself message/);
+  const unlock = await lockJournal(world);
+  go(world);
+  await running;
+  await world.logs(/could not use the journal within 3 s/);
+  await pane.ready();
+  assert.deepEqual(handed(world), []);
+  unlock();
+  await hasEnded(world);
+  assert.deepEqual(handed(world), ["late"]);
+});
+
+scenario("refresh --when turn-end restarts an agent between two messages, and the chain goes on", async (world) => {
+  const pane = await agent(world);
+  const before = await pane.agent();
+  chainsOn(world, (step) => ([2, 4].includes(step) ? `{{hold:step ${step}}}` : ""));
+  await agentRuns(world, pane, "selfcycle message 'step 1'");
+  await until("the second", () => handed(world).length === 2);
+  const cycle = await world.arm("refresh", pane, "--when", "turn-end");
+  world.model.release("step 2");
+  await world.reaches(cycle, "done");
+  await pane.assertRestarted(before);
+  await until("the fourth", () => handed(world).length === 4);
+  assert.deepEqual(handed(world), ["step 1", "step 2", "step 3", "step 4"]);
+  assert.ok((await chains(world))[0].depth >= 4);
+});

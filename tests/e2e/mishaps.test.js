@@ -7,7 +7,7 @@ import fs from "node:fs";
 
 import { realTmux } from "../doubles/faults.js";
 import { sql } from "../rig/journal.js";
-import { needsLinux, scenario } from "../rig/scenario.js";
+import { fullOnly, needsLinux, scenario } from "../rig/scenario.js";
 import { find, killWithGuard, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
 
@@ -32,7 +32,7 @@ scenario("a cycle in a kind of pane that only a newer version knows breaks no ot
   assert.ok(world.exists(plan));
 });
 
-scenario("a respawn that was called off at the last moment uses up no try", async (world) => {
+fullOnly("a respawn that was called off at the last moment uses up no try", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   let pause = world.pauseAt("before-respawn");

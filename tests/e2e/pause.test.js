@@ -75,41 +75,73 @@ scenario("a pause holds for a permission question, and sends it no key", async (
 
 scenario("a pause waits for the turn's end, where no checkpoint is normal and an error is not", async (world) => {
   const pane = await world.agent();
+  const ask = () => world.arm("pause", pane, "--checkpoint");
   world.model.rules = [[PAUSE, (match) => `{{say:You wrote: ${match.input}}}`]];
-  await world.reaches(await world.arm("pause", pane), "done", /no checkpoint/);
+  await world.reaches(await ask(), "done", /no checkpoint/);
+  await world.reaches(await world.arm("resume", pane), "done", /spent no turn/);
   await assertNothingToResume(world, pane, "has no checkpoint;");
 
   world.model.rules = [
     [PAUSE, "{{bash:true}}"],
     [/^$/, "{{error:400}}"],
   ];
-  await world.reaches(await world.arm("pause", pane), "unanswered", /400/);
-  world.model.rules[1][1] = `{{say:${CHECKPOINT}}}`;
-  await world.reaches(await world.arm("pause", pane), "done", /with a checkpoint/);
+  await world.reaches(await ask(), "unanswered", /400/);
+  // Having been asked, the model may say more after its checkpoint.
+  world.model.rules[1][1] = `{{say:${CHECKPOINT}\n\nGood night.}}`;
+  await world.reaches(await ask(), "done", /with a checkpoint/);
+  assert.match(
+    (await world.cli("resume", "--pane", pane.name, "--dry-run")).stdout,
+    /can be resumed[^]*checkpoint +\w{8}/,
+  );
 });
 
 scenario(
-  "a pause by hand is read too, and a person's continue consumes it, even under a waiting resume",
+  "a pause by hand is read too, and work overtakes it, even under a waiting resume, but words do not",
   async (world) => {
     const pane = await world.agent();
     const labels = ["目标", "已完成", "当前位置", "剩余工作", "恢复后的第一步", "不要重复", "约束", "实时状态"];
-    const written = ["```", "PAUSE_CHECKPOINT: ACTIVE", ...labels.map((label) => `${label}：用 ${API_KEY}`), "```"];
-    world.model.rules = [[/^暂停/, `{{say:${written.join("\n")}}}`]];
+    const written = [
+      "```",
+      "PAUSE_CHECKPOINT: ACTIVE",
+      ...labels.map((label) => `${label}：用 ${API_KEY}`),
+      "```",
+    ].join("\n");
+    world.model.rules = [
+      [/^暂停/, `{{say:${written}}}`],
+      [/^show me/, `{{say:For example:\n${written}\nThat is only an example, and I have not paused.}}`],
+    ];
+    await pane.converse("show me a checkpoint");
+    assert.deepEqual([await states(world), (await world.json("resume", "--all")).armed], [[], false]);
     await pane.converse("暂停");
     await pane.converse("暂停吧");
-    await pane.converse("what is left?");
+    await pane.converse("Continue tomorrow, not now.");
     assert.deepEqual(await states(world), ["active", "superseded"]);
     assert.match((await world.cli("checkpoints")).stdout, /active\n[^]*目标：用 \[redacted\]/);
 
-    await pane.draft("continue");
+    await pane.draft("finish it {{bash:true}}");
     const cycle = await world.arm("resume", pane);
     await world.reaches(cycle, "holding", /draft/);
     await pane.press("Enter");
     await world.reaches(cycle, "aborted", /taken up/);
     await pane.assertNotDelivered(cycle);
-    assert.deepEqual(await states(world), ["consumed", "superseded"]);
+    assert.deepEqual(await states(world), ["overtaken", "superseded"]);
   },
 );
+
+scenario("a checkpoint that work has overtaken is resumed only by name", async (world) => {
+  const pane = await world.agent();
+  await pause(world, pane);
+  await pane.ready();
+  await pane.converse("Finish the job. {{bash:true}}");
+  await world.reaches(await world.arm("pause", pane), "done", /spent no turn/);
+  await world.reaches(await world.arm("resume", pane), "done", /spent no turn/);
+  assert.deepEqual(world.model.asked("<checkpoint"), []);
+
+  const [{ id }] = (await world.json("checkpoints")).checkpoints;
+  await assertNothingToResume(world, pane, `has worked since.*--checkpoint ${id}`);
+  await assertResumed(world, pane, await world.arm("resume", pane, "--checkpoint", id));
+  assert.deepEqual(await states(world), ["consumed"]);
+});
 
 scenario("a resume does not carry a checkpoint into another conversation", async (world) => {
   const pane = await world.agent();
@@ -154,7 +186,7 @@ scenario(
   },
 );
 
-scenario("the largest prompt and a long checkpoint arrive together after the restart", async (world) => {
+fullOnly("the largest prompt and a long checkpoint arrive together after the restart", async (world) => {
   const pane = await world.agent({ size: [200, 60] });
   pausesWith(world, `{{say:${CHECKPOINT}\n${"more facts ".repeat(3000)}the end}}`);
   const cycle = await world.arm("refresh", pane, "--checkpoint", "word ".repeat(20_000));
@@ -166,7 +198,7 @@ scenario("the largest prompt and a long checkpoint arrive together after the res
   );
 });
 
-scenario(
+fullOnly(
   "refresh --checkpoint resumes from the new checkpoint, and never from one that work has overtaken",
   async (world) => {
     const pane = await world.agent();
@@ -197,7 +229,7 @@ scenario("a pause ends while a subagent runs, but not while another hook keeps t
   await pause(world, pane);
 
   world.write("home/project/again", "");
-  const cycle = await world.arm("pause", pane);
+  const cycle = await world.arm("pause", pane, "--checkpoint");
   await until("the hook's turn", () => world.model.asked("{{hold:more}}").length);
   await world.reaches(cycle, "running", /waiting for the turn to end/);
   world.model.release("more");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { everywhere, onBoth, scenario } from "../rig/scenario.js";
+import { everywhere, fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { descendants, find, processes, until } from "../rig/system.js";
 import { pipesPrompts } from "../rig/world.js";
@@ -21,7 +21,7 @@ everywhere.always("an agent typed into a shell comes back on its conversation, a
   assert.deepEqual(fs.readdirSync(`${world.state}/cycles`), []);
 });
 
-onBoth.always("an agent that is the pane's own command never gets its launch prompt again", async (world) => {
+onBoth("an agent that is the pane's own command never gets its launch prompt again", async (world) => {
   const pane = await world.pane({ command: "exec claude 'the first task' --verbose" });
   await until("the first reply", async () => (await pane.prompts("first task"))[0]?.answered);
   const lines = [];
@@ -87,7 +87,7 @@ everywhere("an agent that was never prompted keeps its conversation id", async (
   await pane.assertRestarted(before);
 });
 
-scenario("panes of every server are listed, and colliding ids are qualified", async (world) => {
+fullOnly("panes of every server are listed, and colliding ids are qualified", async (world) => {
   const first = await world.agent();
   const named = await world.agent({ server: ["-L", "work"] });
   const elsewhere = await world.agent({ server: ["-S", world.path("my;socket")] });
@@ -106,7 +106,7 @@ scenario("panes of every server are listed, and colliding ids are qualified", as
   await named.assertUntouched(two);
 });
 
-onBoth.always("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
+onBoth("Ctrl-C, Ctrl-Z and /exit behave after a refresh", async (world) => {
   const pane = await world.agent();
   await pane.assertDelivered(await world.arm("refresh", pane, "back"), "back");
   const agent = await pane.ready();

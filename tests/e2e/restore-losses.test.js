@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents } from "../rig/fleet.js";
 import { killServer, lost, restored } from "../rig/lost.js";
-import { scenario } from "../rig/scenario.js";
+import { fullOnly, scenario } from "../rig/scenario.js";
 import { STARTS } from "../rig/starts.js";
 import { kill, signal, until } from "../rig/system.js";
 import { realAgent } from "../rig/world.js";
@@ -78,7 +78,7 @@ scenario("a token that the folder sets comes back, also where the profile enters
   assert.ok(!world.stored().join().includes("made-up-token-123456"));
 });
 
-scenario("a restore offers exactly the agents that the person did not end", async (world) => {
+fullOnly("a restore offers exactly the agents that the person did not end", async (world) => {
   await world.cli("setup");
   const panes = await agents(world, 5);
   const [terminated, orphaned, quit, interrupted] = panes;

@@ -5,41 +5,35 @@ import { beforeResume } from "../doubles/faults.js";
 import { agents, processesOf } from "../rig/fleet.js";
 import { rememberedAgents } from "../rig/journal.js";
 import { crash, killServer, lost, restored } from "../rig/lost.js";
-import { inCmux, onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, fullOnlyInCmux, inCmux, onBoth, scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
 const modeOf = async (pane) => (await pane.commandLine()).match(/--permission-mode (\w+)/)[1];
 
-onBoth.always(
-  "a crashed agent is offered, and comes back in its pane, in the mode that its screen showed",
-  async (world) => {
-    if (!world.cmux) world.exportAtLogin();
-    const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
-    const before = await crash(world, pane);
-    assert.match((await world.cli("list")).stdout, / lost [^]*crashed or was killed; `selfcycle refresh --pane/);
-    await pane.assertDelivered(await world.arm("refresh", pane, "welcome back"), "welcome back");
-    const second = await pane.assertRestarted(before);
-    assert.match(await pane.commandLine(), /--allowedTools Bash --permission-mode acceptEdits/);
+onBoth("a crashed agent is offered, and comes back in its pane, in the mode that its screen showed", async (world) => {
+  if (!world.cmux) world.exportAtLogin();
+  const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
+  const before = await crash(world, pane);
+  assert.match((await world.cli("list")).stdout, / lost [^]*crashed or was killed; `selfcycle refresh --pane/);
+  await pane.assertDelivered(await world.arm("refresh", pane, "welcome back"), "welcome back");
+  const second = await pane.assertRestarted(before);
+  assert.match(await pane.commandLine(), /--allowedTools Bash --permission-mode acceptEdits/);
 
-    await crash(world, pane);
-    await world.reaches(await world.arm("refresh", pane), "done");
-    await pane.assertRestarted(second);
-    assert.equal(await modeOf(pane), "acceptEdits");
-    assert.deepEqual([await lost(world), world.log.match(/can be brought back/g).length], [[], 2]);
-  },
-);
+  await crash(world, pane);
+  await world.reaches(await world.arm("refresh", pane), "done");
+  await pane.assertRestarted(second);
+  assert.equal(await modeOf(pane), "acceptEdits");
+  assert.deepEqual([await lost(world), world.log.match(/can be brought back/g).length], [[], 2]);
+});
 
-scenario("an exit, a closed pane and a new agent in the old one's place are no loss", async (world) => {
-  const [exited, interrupted, closed, replaced] = await agents(world, 4);
-  const before = await processesOf([exited, interrupted, closed, replaced]);
+scenario("an exit and a closed pane are no loss", async (world) => {
+  const [exited, interrupted, closed] = await agents(world, 3);
+  const before = await processesOf([exited, interrupted, closed]);
   await world.cli("list");
   await exited.say("/exit");
   await kill(before[1].pid, "SIGINT");
   await closed.tmux("kill-pane");
-  await kill(before[3].pid);
-  await replaced.type("claude\n");
-  await replaced.status("idle");
   for (const { pid } of before) await until("its end", async () => !(await find(pid)));
   assert.deepEqual(await lost(world), []);
   assert.match((await world.cli("restore")).stdout, /nothing to restore/);
@@ -174,7 +168,7 @@ scenario(
   },
 );
 
-scenario("an agent is remembered from its cycle alone, and on the conversation that /clear began", async (world) => {
+fullOnly("an agent is remembered from its cycle alone, and on the conversation that /clear began", async (world) => {
   world.exportAtLogin();
   const pane = await world.agent();
   await world.reaches(await world.arm("refresh", pane), "done");
@@ -191,7 +185,7 @@ scenario("an agent is remembered from its cycle alone, and on the conversation t
   await (await restored(world))[0].assertRestarted(again);
 });
 
-inCmux(
+fullOnlyInCmux(
   "after cmux's death an agent comes back in its surface or a new one, unless cmux has restored it",
   async (world) => {
     const panes = await agents(world, 3);

@@ -24,7 +24,7 @@ async function anotherLook(world) {
   }
 }
 
-scenario("with the default config, watch only tells of a crash", async (world) => {
+fullOnly("with the default config, watch only tells of a crash", async (world) => {
   world.install(olderAgent);
   const [crashing] = await agents(world, 2);
   world.install(realAgent);
@@ -109,7 +109,7 @@ scenario("a large agent is refreshed once, and not again until it has worked", a
   await world.reaches(await world.nthCycle(2), "done");
 });
 
-scenario("a large agent is left alone after a restart has failed, and the log says so once", async (world) => {
+fullOnly("a large agent is left alone after a restart has failed, and the log says so once", async (world) => {
   const [spent, large] = await agents(world, 2);
   const before = await large.agent();
   const mend = installBrokenRelease(world);
@@ -126,7 +126,7 @@ scenario("a large agent is left alone after a restart has failed, and the log sa
   await until("its restart", async () => !(await find(before.pid)));
 });
 
-scenario("a revival that is refused for a passing reason is tried again", async (world) => {
+fullOnly("a revival that is refused for a passing reason is tried again", async (world) => {
   world.exportAtLogin();
   const outOfMemory = world.write("out-of-memory", "");
   world.write("home/.bash_profile", `[ ! -e ${outOfMemory} ] || exit\n${world.read("home/.bash_profile")}`);

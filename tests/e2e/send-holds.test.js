@@ -92,8 +92,10 @@ onBoth("a part of the prompt that a person sends is a failure, and is not follow
 everywhere.always("a ghost suggestion is no draft, and is never sent", async (world) => {
   const pane = await world.agent({ prefix: "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=1" });
   for (const mode of ["send", "refresh"]) {
-    await pane.converse(`before the ${mode}`);
-    await until("the suggestion", async () => (await pane.box()) === "run the tests");
+    // The agent does not suggest after every turn.
+    const suggests = () =>
+      until("a suggestion", async () => (await pane.box()) === "run the tests", { seconds: 10 }).catch(() => false);
+    await until("a turn with a suggestion", () => pane.converse(`before the ${mode}`).then(suggests));
     await pane.assertDelivered(await world.arm(mode, pane, "ours"), "ours");
   }
   assert.deepEqual(await pane.prompts("run the tests"), []);

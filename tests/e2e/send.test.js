@@ -74,7 +74,7 @@ onBoth.always(
   { daemon: false },
 );
 
-onBoth(
+onBoth.fullOnly(
   "a person's rescue is told from our own Enter",
   async (world) => {
     const pane = await world.agent();

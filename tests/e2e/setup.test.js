@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 
-import { scenario } from "../rig/scenario.js";
+import { fullOnly, scenario } from "../rig/scenario.js";
 import { agentRuns, handed, setUp } from "../rig/steering.js";
 import { run, until } from "../rig/system.js";
 import { agentIsBefore, programs, realAgent } from "../rig/world.js";
@@ -70,7 +70,7 @@ scenario("a second setup changes nothing, and --remove leaves the user's setting
   assert.deepEqual((await world.json("setup", "--remove")).changes, []);
 });
 
-scenario("the forwarders work from where scripts look for them, and a file that is not ours stays", async (world) => {
+fullOnly("the forwarders work from where scripts look for them, and a file that is not ours stays", async (world) => {
   const theirs = world.write(`${SCRIPTS}/selfcycle.sh`, "#!/bin/sh\necho mine\n", 0o755);
   assert.deepEqual((await world.json("setup")).not_ours, [theirs]);
   const pane = await world.agent();
@@ -107,7 +107,7 @@ scenario("broken settings or a missing agent are named, and the settings stay as
   world.write(SETTINGS, "{ broken");
   const { code, stderr } = await world.cli("setup");
   assert.deepEqual(
-    [code, /Invalid JSON.*settings.json/.test(stderr), world.read(SETTINGS)],
+    [code, /settings.json is not valid JSON/.test(stderr), world.read(SETTINGS)],
     [1, true, "{ broken"],
     stderr,
   );
@@ -115,4 +115,48 @@ scenario("broken settings or a missing agent are named, and the settings stay as
   assert.equal((await world.cli("setup", { env: { PATH: "/usr/bin:/bin" } })).code, 0, "by the login shell's PATH");
   fs.rmSync(world.path("bin/claude"));
   assert.match((await world.cli("setup", "--remove")).stdout, /^SELFCYCLE_ABORT `claude` is not on PATH/);
+});
+
+scenario("a trailing comma in the settings is named by every command that would have to read them", async (world) => {
+  await setUp(world);
+  await world.agent();
+  const sound = world.read(SETTINGS);
+  world.write(SETTINGS, sound.replace(/\s*}\s*$/, ",\n}"));
+  for (const command of [["list"], ["doctor"], ["sweep", "--outdated"], ["setup", "--remove"]]) {
+    const { code, stdout, stderr } = await world.cli(...command);
+    assert.deepEqual(
+      [code, /settings.json is not valid JSON \(.* at line/.test(stdout + stderr)],
+      [1, true],
+      stdout + stderr,
+    );
+  }
+  world.write(SETTINGS, sound);
+  assert.equal((await world.cli("doctor")).code, 0);
+});
+
+scenario("setup and its removal work where only the settings have come from another machine", async (world) => {
+  await setUp(world);
+  const here = world.read(SETTINGS);
+  const arrive = (settings) => {
+    world.remove("home/.claude");
+    world.write(SETTINGS, settings);
+  };
+  for (const settings of [here.replaceAll(world.home, "/Users/someone"), here]) {
+    arrive(settings);
+    assert.match((await world.cli("setup", "--remove")).stdout, /Removed/);
+    assert.deepEqual(JSON.parse(world.read(SETTINGS)), {});
+    arrive(settings);
+    await setUp(world);
+    assert.deepEqual((await world.json("setup")).changes, []);
+  }
+  const pane = await world.agent();
+  await agentRuns(world, pane, "selfcycle message works");
+  await until("the message", () => handed(world)[0] === "works");
+
+  await pane.ready();
+  assert.match((await world.cli("setup", "--remove")).stdout, /Removed/);
+  await pane.converse("and now?");
+  const hookRuns = async () => (await pane.records()).filter(({ subtype }) => subtype === "stop_hook_summary");
+  await until("the last run of the hook", async () => (await hookRuns()).length >= 4);
+  assert.deepEqual((await hookRuns()).at(-1).hookErrors, []);
 });

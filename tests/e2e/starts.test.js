@@ -112,7 +112,7 @@ scenario(
   { skip: needsLinux("reading another process's variables") },
 );
 
-scenario("a version manager's upgrade is noticed and followed, also once the old release has gone", async (world) => {
+fullOnly("a version manager's upgrade is noticed and followed, also once the old release has gone", async (world) => {
   world.remove("bin/claude");
   const use = (folder) => world.exportAtLogin({ PATH: `${folder}:${world.env.PATH}` });
   const old = installRelease(world, "2.1.1", olderAgent);
@@ -150,7 +150,7 @@ scenario("--channels is kept, and a flag that named a pipe gets advice that can 
   const flags = `--channels plugin:chat@example --mcp-config <(echo '{"mcpServers":{}}')`;
   const pane = await world.agent({ flags });
   const { refusal, losses } = await world.json("refresh", "--pane", pane.name);
-  assert.match(refusal, /that was a pipe, so save its text in a file/);
+  assert.match(refusal, /save the text that came through that pipe in a file/);
   await pane.assertDelivered(await world.arm("refresh", pane, "on", "--accept-loss", losses[0].name), "on");
   assert.match(await pane.commandLine(), /--channels plugin:chat@example/);
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { COMPACTION } from "../rig/model.js";
-import { fullOnly, inCmux, inTurn, isFull, scenario } from "../rig/scenario.js";
+import { fullOnly, inCmux, inTurn, isFull } from "../rig/scenario.js";
 import { assertResumed, boundaries, pause, pausesWith } from "../rig/steering.js";
 import { kill } from "../rig/system.js";
 
@@ -43,7 +43,7 @@ const CYCLES = {
     assert.equal(commands.length, made + 1);
   },
   async pause(world, pane, step) {
-    const cycle = await killedAt(world, step, ["pause", "--pane", pane.name]);
+    const cycle = await killedAt(world, step, ["pause", "--checkpoint", "--pane", pane.name]);
     await world.reaches(cycle, "done", /with a checkpoint/);
     assert.deepEqual([await count(pane, cycle), world.model.asked(cycle).length], [1, 1]);
   },
@@ -77,8 +77,6 @@ for (const [kind, run] of Object.entries(CYCLES)) {
       await run(world, pane, step);
     });
   };
-  // A pause has the steps that the other kinds share.
-  const register = kind === "pause" ? scenario : fullOnly;
-  register(`${kind} ends done, with nothing twice, whichever step its watchdog is killed at`, through(STEPS[kind]));
+  fullOnly(`${kind} ends done, with nothing twice, whichever step its watchdog is killed at`, through(STEPS[kind]));
   if (isFull) inCmux(`${kind} survives its watchdog's death around Enter`, through(around("submit")));
 }

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 
 import { agents, armSweep, booting, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
-import { isFull, onBoth, scenario } from "../rig/scenario.js";
-import { agentRuns, assertResumed, pausesWith, UNTIL_GO } from "../rig/steering.js";
+import { fullOnly, isFull, onBoth, scenario } from "../rig/scenario.js";
+import { agentRuns, assertResumed, pause, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, kill, killWithGuard, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
 
@@ -176,7 +176,7 @@ scenario("an agent that has gone by its turn is not brought back by a sweep", as
   assert.deepEqual((await world.json("status")).cycles, []);
 });
 
-scenario("only as many restart at a time as the config says", async (world) => {
+fullOnly("only as many restart at a time as the config says", async (world) => {
   world.configure("[sweep]\nat_once = 2");
   await agents(world, 7);
   assert.equal((await world.cli("sweep", "--wait")).code, 0);
@@ -185,7 +185,7 @@ scenario("only as many restart at a time as the config says", async (world) => {
   assert.deepEqual([spans.length, Math.max(...atOnce)], [7, 2]);
 });
 
-scenario("a sweep that is killed halfway, with its watchdogs, is finished by doctor", async (world) => {
+fullOnly("a sweep that is killed halfway, with its watchdogs, is finished by doctor", async (world) => {
   world.configure("[sweep]\nat_once = 1");
   const panes = await agents(world, 6);
   const id = await armSweep(world, "sweep", "once");
@@ -200,7 +200,7 @@ scenario("a sweep that is killed halfway, with its watchdogs, is finished by doc
   assert.equal(world.log.match(/refresh sweep \w+: /g).length, 1);
 });
 
-for (const step of ["sweep-before-arm", "before-queue", "after-queue"]) {
+for (const step of ["sweep-before-arm", ...(isFull ? ["before-queue", "after-queue"] : [])]) {
   scenario(`a sweep whose process is killed at ${step} gives each agent one delivery`, async (world) => {
     const panes = await agents(world, 2);
     // The first restart keeps its place until the other has had to queue.
@@ -215,13 +215,13 @@ for (const step of ["sweep-before-arm", "before-queue", "after-queue"]) {
   });
 }
 
-scenario("an abort stops the whole sweep, and a second sweep is refused until then", async (world) => {
+scenario("an abort stops the whole sweep, and a second sweep leaves its agents to it", async (world) => {
   const panes = await agents(world, 3);
   const before = await processesOf(panes);
   for (const pane of panes) await pane.draft("x");
   const id = await armSweep(world, "sweep", "never");
   await until("three holds", () => world.log.match(/waiting for the draft/g)?.length === 3);
-  assert.match((await world.cli("sweep")).stdout, new RegExp(`^SELFCYCLE_ABORT sweep ${id}`));
+  assert.match((await world.cli("sweep")).stdout, /(skipped +a refresh is under way already[^]*){3}nothing to refresh/);
   assert.equal((await world.cli("abort", id)).code, 0);
   await sweepSays(world, id, /^aborted: 0 of 3 done, 3 not touched/);
   for (const [at, pane] of panes.entries()) await pane.assertUntouched(before[at]);
@@ -233,14 +233,14 @@ scenario("the agent that drives a sweep goes last, and one that is refused makes
     flags: "--permission-mode manual --append-system-prompt-file " + world.write("extra", "Be brief."),
   });
   world.remove("extra");
-  await slow.draft("x");
+  await slow.say("{{hold:turn}}");
   const before = await driver.agent();
   assert.match(await agentRuns(world, driver, "selfcycle sweep --wait"), /^SELFCYCLE_ABORT --wait would wait/);
   const [, id] = (await agentRuns(world, driver, "selfcycle sweep")).match(/cycle=(\w+)[^]*refused[^]*You go last/);
-  await world.logs(/waiting for the draft/);
+  await world.logs(/waiting for the agent's turn to end/);
   await driver.ready();
   await driver.assertUntouched(before);
-  await slow.press("BSpace");
+  world.model.release("turn");
   const sweep = await sweepSays(world, id, /^failed: 2 of 3 done, 1 failed/);
   assert.equal((await restarts(world)).at(-1).cycle, sweep.panes.find(({ pane }) => pane === driver.name).cycle);
   await driver.assertRestarted(before);
@@ -259,10 +259,55 @@ onBoth("pause all, resume all and continue all each reach only the agents that t
   await working.say("{{hold:turn}}");
   await working.status("busy");
   const id = await armSweep(world, "pause", "--all");
-  await sweepSays(world, id, /^running: 1 of 2 done/);
+  await sweepSays(world, id, /^running: 2 of 3 done/);
+  await world.logs(/queued behind/);
   world.model.release("turn");
-  await sweepSays(world, id, /^done: 2 of 2/);
+  await sweepSays(world, id, /^done: 3 of 3/);
   const resumed = await world.json("resume", "--all", "--wait");
-  for (const [at, pane] of [working, failing].entries()) await assertResumed(world, pane, resumed.panes[at].cycle);
+  await assertResumed(world, working, resumed.panes[0].cycle);
+  assert.deepEqual([resumed.state, world.model.asked("Please pause").length], ["done", 1]);
   for (const command of ["resume", "continue"]) assert.equal((await world.json(command, "--all")).armed, false);
+});
+
+scenario(
+  "an agent with a dev server holds up only itself, and a report has every agent that was asked for",
+  async (world) => {
+    const [serving, idle, leftOut] = await agents(world, 3);
+    await serving.converse(`{{task:${UNTIL_GO}}}`);
+    await serving.status("shell");
+    const first = await armSweep(world, "sweep", "--pane", serving.name);
+    await world.logs(/waiting for a background task/);
+
+    const before = await processesOf([serving, idle, leftOut]);
+    const { code, stdout } = await world.cli("sweep", "--wait", "--except", leftOut.name, "--check", "touch checked");
+    assert.equal(code, 0, stdout);
+    assert.match(
+      stdout,
+      /a1 +\w{8} +done[^]*a0 +- +skipped +a refresh is under way[^]*a2 +- +skipped +it was left out/,
+    );
+    await idle.assertRestarted(before[1]);
+    await leftOut.assertUntouched(before[2]);
+    assert.deepEqual(
+      ["a1", "a2"].map((name) => world.exists(`home/project/${name}/checked`)),
+      [true, false],
+    );
+
+    await world.cli("abort", first);
+    await sweepSays(world, first, /^aborted/);
+    assert.equal((await world.json("sweep", "--wait", "--pane", serving.name, "--when", "turn-end")).state, "done");
+    await serving.assertRestarted(before[0]);
+  },
+);
+
+fullOnly("sweep --checkpoint pauses and resumes only the agents that are at work", async (world) => {
+  const [working, paused] = await agents(world, 2);
+  await pause(world, paused);
+  await working.say("{{hold:turn}}");
+  await working.status("busy");
+  const id = await armSweep(world, "sweep", "--checkpoint");
+  await world.logs(/queued behind/);
+  world.model.release("turn");
+  const sweep = await sweepSays(world, id, /^done: 2 of 2/);
+  await assertResumed(world, working, sweep.panes[0].cycle);
+  assert.deepEqual([await paused.prompts(sweep.panes[1].cycle), (await world.listed(paused)).agent.paused], [[], true]);
 });

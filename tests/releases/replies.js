@@ -53,7 +53,13 @@ export async function repliesInTmux(world) {
   await ask("logs --follow", "logs", cycle, "--follow");
   await ask("send --wait", "send", ...here, "--wait", "two");
   await ask("status of a compaction", "status", (await ask("compact --wait", "compact", ...here, "--wait")).cycle);
-  await ask("pause --wait", "pause", ...here, "--wait");
+  // An idle agent is not asked for a checkpoint.
+  await pane.say("{{hold:turn}}");
+  await pane.status("busy");
+  const pausing = ask("pause --wait", "pause", ...here, "--wait");
+  await world.logs(/queued behind/);
+  world.model.release("turn");
+  await pausing;
   await ask("checkpoints", "checkpoints");
   await ask("resume --wait", "resume", ...here, "--wait");
   await ask("pause --all --wait", "pause", "--all", "--wait");

@@ -1,6 +1,8 @@
 // Writing to the journal behind Selfcycle's back, for a history that would take days to make.
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 
 import { run } from "./system.js";
 
@@ -18,6 +20,16 @@ export async function query(world, statement) {
   const { code, stdout, stderr } = await run("python3", ["-c", python, `${world.state}/journal.db`, statement]);
   assert.equal(code, 0, stderr);
   return JSON.parse(stdout);
+}
+
+/** Holds the journal's write lock, as another program might. Returns a function that lets go. */
+export async function lockJournal(world) {
+  const python =
+    "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=30); db.execute('BEGIN IMMEDIATE'); print(flush=True); input()";
+  const holder = spawn("python3", ["-c", python, `${world.state}/journal.db`]);
+  world.cleanups.push(() => holder.kill());
+  await once(holder.stdout, "data");
+  return () => holder.kill();
 }
 
 /** What is stored of each remembered agent, as text: its row, and its file of flags if it has one. */

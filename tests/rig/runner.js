@@ -9,16 +9,7 @@ const AT_ONCE = 4;
 const FILE_LIMIT_MS = 30 * 60 * 1000;
 
 /** A file's tests run in series, so a slow file that started last would run alone. */
-const SLOWEST_FIRST = [
-  "contract",
-  "cmux-daemon",
-  "steering-faults",
-  "trials",
-  "sweep",
-  "cmux-drafts",
-  "cmux-faults",
-  "rules",
-];
+const SLOWEST_FIRST = ["contract", "cmux-daemon", "faults", "message", "trials", "sweep", "rules"];
 
 function rank(file) {
   const place = SLOWEST_FIRST.indexOf(path.basename(file, ".test.js"));

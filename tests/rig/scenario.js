@@ -53,6 +53,11 @@ export function inCmux(name, body, versions = [NEW]) {
   for (const cmux of versions.slice(isFull ? 0 : -1)) scenario(`${name} [cmux ${cmux.version}]`, body, { cmux });
 }
 
+/** Likewise, and only under `--full`. */
+export function fullOnlyInCmux(name, body, versions) {
+  if (isFull) inCmux(name, body, versions);
+}
+
 /** A scenario in the real daemon of cmux 1.0. */
 export function inDaemon(name, body) {
   if (!process.env.SELFCYCLE_NO_CMUX) scenario(`${name} [cmux daemon]`, body, { daemon: true });
@@ -71,6 +76,7 @@ function inTmuxAndCmux(versions, usual = {}) {
 /** For what does not depend on the multiplexer. Only `--full` repeats it in cmux. */
 export const onBoth = inTmuxAndCmux([NEW]);
 onBoth.always = inTmuxAndCmux([NEW], { cmux: true });
+onBoth.fullOnly = (...test) => isFull && onBoth(...test);
 
 /** Likewise, for what may differ between the oldest cmux and the newest, such as how text is entered. */
 export const everywhere = inTmuxAndCmux([OLD, NEW]);

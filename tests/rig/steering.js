@@ -24,7 +24,7 @@ export function pausesWith(world, words = `{{say:Stopping here.\n\n${CHECKPOINT}
 
 export async function pause(world, pane) {
   pausesWith(world);
-  await world.reaches(await world.arm("pause", pane), "done", /with a checkpoint/);
+  await world.reaches(await world.arm("pause", pane, "--checkpoint"), "done", /with a checkpoint/);
 }
 
 export async function boundaries(pane) {

@@ -22,12 +22,14 @@ export function run(program, args, { input = "", ...options } = {}) {
 
 /** The first truthy result of `probe`. */
 export async function until(what, probe, { seconds = 60, everyMs = 40 } = {}) {
-  const deadline = Date.now() + seconds * 1000;
+  const began = Date.now();
+  const deadline = began + seconds * 1000;
   for (;;) {
     const result = await probe();
     if (result) return result;
     if (Date.now() > deadline) throw new Error(`timed out waiting for ${what}`);
-    await sleep(everyMs);
+    // A long wait is looked at less often, which leaves the cores to the agents.
+    await sleep(everyMs + Math.min(100, (Date.now() - began) / 20));
   }
 }
 

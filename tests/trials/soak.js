@@ -107,7 +107,7 @@ export async function endure(subject, random, fault = random.pick(Object.keys(FA
     random.below(random.pick([100, 400, 1200])),
     subject.story.cycles.length,
   ];
-  await subject.prepareFor(kind);
+  await subject.prepareFor(kind, { willWork: fault.includes("question") });
   const begin = async (options) => sleep(delay, await subject.arm(kind, { words, ...options }));
   await FAULTS[fault]({ subject, random, begin });
   await subject.settle();

@@ -14,7 +14,7 @@ export const KINDS = {
   refresh: ["refresh"],
   send: ["send"],
   compact: ["compact"],
-  pause: ["pause"],
+  pause: ["pause", "--checkpoint"],
   resume: ["resume"],
   "refresh --checkpoint": ["refresh", "--checkpoint"],
 };
@@ -24,6 +24,7 @@ const FLAGS = "--permission-mode manual";
 export class Subject {
   story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [], leaks: [], portraits: [] };
   #serial = 0;
+  #resumeFlags = [];
   /** The agent as its person started it. */
   #original;
 
@@ -59,11 +60,12 @@ export class Subject {
   }
 
   /** Gives the kind of cycle something to act on. */
-  async prepareFor(kind) {
-    const isPaused = async () =>
-      (await this.world.json("checkpoints", "--pane", this.pane.name)).checkpoints[0]?.state === "active";
-    if (kind === "resume" && !(await isPaused()))
-      await this.world.reaches(await this.world.arm("pause", this.pane), "done");
+  async prepareFor(kind, { willWork } = {}) {
+    const newest = async () => (await this.world.json("checkpoints", "--pane", this.pane.name)).checkpoints[0];
+    if (kind === "resume" && (await newest())?.state !== "active")
+      await this.world.reaches(await this.world.arm("pause", this.pane, "--checkpoint"), "done");
+    // Work overtakes the checkpoint, which then has to be named.
+    this.#resumeFlags = kind === "resume" && willWork ? ["--checkpoint", (await newest()).id] : [];
     this.before = await this.pane.ready();
   }
 
@@ -72,7 +74,13 @@ export class Subject {
     const text =
       kind === "pause" ? undefined : `number ${++this.#serial}: "é" ${"and so on, ".repeat(words)}\nthe end.${ending}`;
     const armedAt = Date.now();
-    const args = [...KINDS[kind], "--pane", this.pane.name, ...(text ? [text] : [])];
+    const args = [
+      ...KINDS[kind],
+      ...(kind === "resume" ? this.#resumeFlags : []),
+      "--pane",
+      this.pane.name,
+      ...(text ? [text] : []),
+    ];
     const id = (await this.world.cli(...args, { env })).stdout.match(/^SELFCYCLE_ARMED .*cycle=(\w+)/)?.[1];
     if (!id) return undefined;
     const replaced = kind.startsWith("refresh") && this.before.pid;

@@ -5,11 +5,11 @@ import { Desktop } from "../rig/desktop.js";
 import { fillLog } from "../rig/journal.js";
 import { until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
-import { fullOnly, scenario } from "./scenario.js";
+import { fullOnly } from "./scenario.js";
 
 const LOG = "[aria-label=Log]";
 
-scenario("a long export is what `selfcycle logs` prints, and only its owner can read it", async (world) => {
+fullOnly("a long export is what `selfcycle logs` prints, and only its owner can read it", async (world) => {
   await fillLog(world, 2000);
   const window = await Desktop.window(world);
   await window.open("Log");

@@ -95,7 +95,7 @@ fullOnly("an app that starts on a broken config says so, and relaunches once it 
   await window.desktop.successor(pid);
 });
 
-scenario("the form keeps comments and links, and the window returns as it was", async (world) => {
+fullOnly("the form keeps comments and links, and the window returns as it was", async (world) => {
   const real = world.write("dotfiles/selfcycle.toml", "# mine\n[limits]\nhold_secs = 60 # short\n");
   fs.symlinkSync(real, world.path(CONFIG));
   let window = await Desktop.window(world);

@@ -29,7 +29,7 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
   await agentRuns(world, pane, `selfcycle message '${all}'`);
   await until("the message", () => world.model.asked(secrets.shaped).length);
   pausesWith(world, `{{say:${CHECKPOINT} ${all}}}`);
-  await world.reaches(await world.arm("pause", pane), "done");
+  await world.reaches(await world.arm("pause", pane, "--checkpoint"), "done");
   await world.reaches(await world.arm("send", pane, `{{say:${all}}}`), "done");
   await world.cli("sweep", "--wait", all);
   await pane.ready();

@@ -9,7 +9,11 @@ fullOnly("the window pauses, shows the checkpoint, compacts, resumes and refresh
   const pane = await world.agent();
   const window = await Desktop.window(world);
   pausesWith(world);
+  await pane.say("{{hold:turn}}");
+  await pane.status("busy");
   await window.click("button", "Pause");
+  await world.reaches(await world.nthCycle(), "running", /queued behind/);
+  world.model.release("turn");
   await window.shows("[data-pane]", /Paused/);
   await window.desktop.tray.shows(/· paused$/);
 

@@ -84,7 +84,7 @@ fullOnly("a burst is one notification, and each kind can be switched off", async
   assert.deepEqual(names(desktop), ["3 cycles: 3 done", "project-2: send unanswered"]);
 });
 
-scenario("closing the window leaves the tray, and a second launch, the icon or the menu opens it", async (world) => {
+fullOnly("closing the window leaves the tray, and a second launch, the icon or the menu opens it", async (world) => {
   const desktop = await Desktop.start(world);
   const app = await desktop.launch();
   const window = await desktop.window();

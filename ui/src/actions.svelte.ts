@@ -29,7 +29,7 @@ export interface Target {
 export const paneTarget = (pane: PaneSummary): Target => ({ key: agentKey(pane), name: paneName(pane) });
 export const cycleTarget = (cycle: CycleSummary): Target => ({ key: cycle.agent_id, name: cycle.name });
 
-type ArmOptions = Partial<Pick<ArmRequest, "when" | "trust_binding" | "focus" | "checkpoint">>;
+type ArmOptions = Partial<Pick<ArmRequest, "when" | "trust_binding" | "focus" | "checkpoint" | "checkpoint_id">>;
 
 class Actions {
   /** The question that is on screen. */
@@ -86,7 +86,13 @@ class Actions {
   async arm(pane: PaneSummary, mode: CycleMode, options: ArmOptions = {}): Promise<boolean> {
     const key = agentKey(pane);
     const prompt = mode === "pause" ? null : (view.prompts[key] ?? null);
-    const defaults = { when: "safe", trust_binding: false, focus: null, checkpoint: false } as const;
+    const defaults = {
+      when: "safe",
+      trust_binding: false,
+      focus: null,
+      checkpoint: false,
+      checkpoint_id: null,
+    } as const;
     const request: ArmRequest = {
       ...defaults,
       ...options,

@@ -1,5 +1,6 @@
 // How states, times and paths read on screen.
 
+import type { ArmedBy } from "./bindings/ArmedBy";
 import type { Chain } from "./bindings/Chain";
 import type { CycleState } from "./bindings/CycleState";
 import type { Status } from "./bindings/Status";
@@ -82,10 +83,16 @@ export function duration(milliseconds: number): string {
   return `${whole(seconds / 3600)} h${rest((seconds % 3600) / 60, "min")}`;
 }
 
-export function describeChain({ depth, max_depth, waiting, stopped_at }: Chain): string {
-  if (stopped_at !== null) return "Its chain of messages is stopped";
-  const queue = `${waiting.toString()} ${waiting === 1 ? "message waits" : "messages wait"} for a turn's end`;
-  return depth === 0 ? queue : `Messaging itself: ${depth.toString()} of at most ${max_depth.toString()}`;
+/** Words that can follow "by". */
+export function author(armedBy: ArmedBy): string {
+  if (armedBy.kind === "person") return "a person";
+  return armedBy.kind === "rule" ? `the rule ${armedBy.rule}` : `the agent ${armedBy.name}`;
+}
+
+export function describeChain({ depth, max_depth, waiting, stopped_at, has_cycles }: Chain): string {
+  if (stopped_at !== null) return "Its chain is stopped until you speak to it";
+  if (depth === 0) return `${waiting.toString()} ${waiting === 1 ? "message waits" : "messages wait"} for a turn's end`;
+  return `${has_cycles ? "Kept going by agents" : "Messaging itself"}: ${depth.toString()} of at most ${max_depth.toString()}`;
 }
 
 export function tokens(count: number): string {

@@ -27,8 +27,11 @@ test("a sweep is for the agents that are picked, and never one that is refused o
     pick: { agents: ["b", "c"] },
     prompt: "new version",
     accepted_losses: [],
+    except: [],
+    when: "safe",
+    checkpoint: false,
   };
-  expect(app.calls("start_sweep")).toEqual([{ request, will_wait: false }]);
+  expect(app.calls("start_sweep")).toEqual([{ request }]);
 });
 
 test("an agent that would lose something is in a sweep only if it is ticked and the loss accepted", async () => {
@@ -61,6 +64,15 @@ test("an agent that is lost with its pane can be restored from the banner", asyn
   const app = await openWindow({ fleet: { ...fleet(), lost: [{ pane: null }] }, preview_sweep: [choice("shop")] });
   await click("Restore…");
   await click(/^Restore\s+1\s+agent$/);
-  const request = { kind: "restore", outdated: false, pick: { agents: ["shop"] }, prompt: null, accepted_losses: [] };
-  expect(app.calls("start_sweep")).toEqual([{ request, will_wait: false }]);
+  const request = {
+    kind: "restore",
+    outdated: false,
+    pick: { agents: ["shop"] },
+    prompt: null,
+    accepted_losses: [],
+    except: [],
+    when: "safe",
+    checkpoint: false,
+  };
+  expect(app.calls("start_sweep")).toEqual([{ request }]);
 });

@@ -17,6 +17,7 @@ const plain = {
   focus: null,
   checkpoint: false,
   accepted_losses: [],
+  checkpoint_id: null,
 };
 
 const mixedFleet = fleet(

@@ -25,7 +25,7 @@ test.each([
   ["1 message waits for a turn's end", { waiting: 1 }],
   ["2 messages wait for a turn's end", { waiting: 2 }],
   ["Messaging itself: 2 of at most 5", { depth: 2 }],
-  ["Its chain of messages is stopped", { depth: 2, stopped_at: 1 }],
+  ["Its chain is stopped until you speak to it", { depth: 2, stopped_at: 1 }],
 ])("a chain can read as %s", (expected, chain) => {
   expect(describeChain({ depth: 0, max_depth: 5, waiting: 0, stopped_at: null, ...chain })).toBe(expected);
 });

@@ -366,9 +366,9 @@ pub trait Launching {
 
 /// The configuration that the agent reads only when it starts.
 pub trait StartupFiles {
-    /// The configuration that the agent would load if it started now. `None` while a file is broken
-    /// or half written. We compare the result with an earlier result to find outdated agents.
-    fn startup(&self, binding: &Binding) -> Option<Startup>;
+    /// The configuration that the agent would load if it started now. We compare the result with an
+    /// earlier result to find outdated agents. The error names a file that cannot be read.
+    fn startup(&self, binding: &Binding) -> Result<Startup, String>;
 
     /// The items that are configured, but that the binding's process shows no sign of having
     /// loaded, such as MCP servers. Each name is a key of the map that `startup` returns.

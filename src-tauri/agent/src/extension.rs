@@ -14,6 +14,8 @@ pub struct Stop {
     /// A hook has kept the agent going since its last prompt.
     pub continued: bool,
     pub last_reply: String,
+    /// It is not a turn that ends, but the conversation, as at `/clear`.
+    pub ends_conversation: bool,
 }
 
 pub enum HookAnswer {
@@ -37,7 +39,8 @@ pub struct OwnFile {
 }
 
 /// The plugin for one user. `install`, `update` and `remove` list the argument lists to run the
-/// agent's `program` with, leaving out the steps that are already done.
+/// agent's `program` with, leaving out the steps that are already done. `remove` works only on a
+/// whole installation.
 pub struct Package {
     pub program: &'static str,
     pub files: Vec<OwnFile>,
@@ -47,6 +50,10 @@ pub struct Package {
     /// The commands to run after the plugin's files have changed.
     pub update: Vec<Vec<String>>,
     pub remove: Vec<Vec<String>>,
+    /// A running agent goes on using the plugin after its removal, and fails if this folder has gone.
+    pub folder_in_use: PathBuf,
+    /// Why one of the files that say whether the plugin is installed cannot be read.
+    pub unreadable: Option<String>,
 }
 
 /// Every file of ours has this notice. We never overwrite or remove a file without the notice.

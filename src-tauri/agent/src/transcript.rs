@@ -4,10 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
+use selfcycle_cycle::Time;
 use serde::{Deserialize, Serialize};
 
 use crate::lines;
 use crate::record::Record;
+use crate::tag::TAG_START;
 
 /// A place in a transcript. Only the [`Transcript`] that gave a cursor knows what its number means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,11 +29,20 @@ pub trait Transcript: Send + Sync {
     /// `word`.
     fn read_recent(&self, word: &str, bytes: u64, each: &mut dyn FnMut(Record));
 
-    /// About how many bytes have been written since the agent last called a tool.
-    fn bytes_since_tool_call(&self) -> u64;
+    /// `None` if the agent has never called a tool.
+    fn last_tool_call(&self) -> Option<ToolCall>;
+
+    /// When a person last typed a prompt, if that was after `since`.
+    fn person_spoke_after(&self, since: Time) -> Option<Time>;
 
     /// Whether the transcript can be read, and has no `text` after the cursor.
     fn lacks(&self, cursor: Cursor, text: &str) -> bool;
+}
+
+pub struct ToolCall {
+    pub at: Option<Time>,
+    /// About how many bytes have been written since, the call's own included.
+    pub bytes_back: u64,
 }
 
 /// A file with one JSON record on each line. Its cursor is an offset in bytes.
@@ -40,6 +51,8 @@ pub struct JsonLines {
     pub parse: fn(&[u8]) -> Option<Record>,
     /// A text that every line with a tool call has.
     pub tool_call_hint: &'static str,
+    /// A text that only the lines with a tool's result have.
+    pub tool_result_hint: &'static str,
 }
 
 impl Transcript for JsonLines {
@@ -72,15 +85,37 @@ impl Transcript for JsonLines {
         });
     }
 
-    fn bytes_since_tool_call(&self) -> u64 {
+    fn last_tool_call(&self) -> Option<ToolCall> {
         let hint = memmem::Finder::new(self.tool_call_hint);
-        let mut bytes = 0;
-        let found = lines::backward(&self.path, u64::MAX, |line| {
-            bytes += line.len() as u64;
+        let mut bytes_back = 0;
+        lines::backward(&self.path, u64::MAX, |line| {
+            bytes_back += line.len() as u64 + 1;
             hint.find(line)?;
-            matches!((self.parse)(line)?, Record::Reply(reply) if reply.calls_tool).then_some(bytes)
+            match (self.parse)(line)? {
+                Record::Reply(reply) if reply.calls_tool => Some(ToolCall {
+                    at: reply.at,
+                    bytes_back,
+                }),
+                _ => None,
+            }
+        })
+    }
+
+    fn person_spoke_after(&self, since: Time) -> Option<Time> {
+        let tool_hints = [self.tool_call_hint, self.tool_result_hint].map(memmem::Finder::new);
+        let last_of_interest = lines::backward(&self.path, u64::MAX, |line| {
+            // Tools fill most of a transcript, and parsing their lines would be slow.
+            if tool_hints.iter().any(|hint| hint.find(line).is_some()) {
+                return None;
+            }
+            match (self.parse)(line)? {
+                Record::Prompt { text, at } => {
+                    at.filter(|at| *at <= since || !text.starts_with(TAG_START))
+                }
+                _ => None,
+            }
         });
-        found.unwrap_or(u64::MAX)
+        last_of_interest.filter(|at| *at > since)
     }
 
     fn lacks(&self, mut cursor: Cursor, text: &str) -> bool {
@@ -103,6 +138,7 @@ mod tests {
         JsonLines {
             path,
             tool_call_hint: "",
+            tool_result_hint: "",
             parse: |line| {
                 let text = std::str::from_utf8(line).ok()?.strip_prefix('>')?;
                 Some(output(text.trim_end()))

@@ -161,8 +161,16 @@ fn sweep_lines(fleet: &Fleet, open_sweeps: &[SweepSummary]) -> Vec<Line> {
             ..SweepRequest::new(kind)
         }
         .count_in(fleet);
-        if count > 0 && open_sweeps.iter().all(|sweep| sweep.kind != kind) {
-            lines.push(item(format!("{label} ({count})"), Click::Sweep(kind)));
+        let being_swept: usize = open_sweeps
+            .iter()
+            .filter(|sweep| sweep.kind == kind)
+            .map(|sweep| sweep.panes.len() - sweep.ended)
+            .sum();
+        if count > being_swept {
+            lines.push(item(
+                format!("{label} ({})", count - being_swept),
+                Click::Sweep(kind),
+            ));
         }
     }
     lines
@@ -241,6 +249,7 @@ mod tests {
     use selfcycle_engine::CycleState::{self, Holding, NeedsPerson, Running};
     use selfcycle_engine::fleet::AgentState::{Busy, Idle, Waiting};
     use selfcycle_engine::fleet::samples::{pane_summary as pane, status};
+    use selfcycle_engine::run::sweep_report::SweptPane;
 
     use super::*;
 
@@ -334,7 +343,7 @@ mod tests {
             )),
             [
                 "2 need you, 1 working, 1 idle",
-                "Pause all (2) -> sweep pause",
+                "Pause all (3) -> sweep pause",
                 "Refresh c · Task · needs you -> refresh c in tmux:c",
                 "Restore d · Task · lost -> refresh d in tmux:d",
                 "Refresh a · Task · idle -> refresh a in tmux:a",
@@ -363,6 +372,7 @@ mod tests {
             items(&state(vec![holding, restarting], cycles)),
             [
                 "3 working",
+                "Pause all (1) -> sweep pause",
                 "a · Task · idle",
                 "Abort the refresh of a -> abort cycle-a",
                 "b · Task · restarting",
@@ -389,12 +399,15 @@ mod tests {
             [
                 "2 idle",
                 "Refresh all outdated (1) -> sweep refresh",
+                "Pause all (1) -> sweep pause",
                 "Resume all (1) -> sweep resume",
                 "Refresh a · Task · idle · outdated -> refresh a in tmux:a",
                 "Refresh b · Task · paused -> refresh b in tmux:b"
             ]
         );
         state.open_sweeps.push(SweepSummary {
+            armed_by: None,
+            skipped: Vec::new(),
             id: "s1".into(),
             kind: SweepKind::Refresh,
             rule: None,
@@ -403,15 +416,23 @@ mod tests {
             stopped_by: None,
             ended: 0,
             done: 0,
-            panes: vec![],
+            panes: vec![SweptPane {
+                pane: None,
+                key: "key-a".into(),
+                name: "a".into(),
+                why: String::new(),
+                cycle: None,
+                state: None,
+                reason: String::new(),
+            }],
             armed_at: 0,
             ended_at: None,
         });
         assert_eq!(
             items(&state)[1..3],
             [
-                "Abort the refresh sweep (0 of 0) -> abort s1",
-                "Resume all (1) -> sweep resume"
+                "Abort the refresh sweep (0 of 1) -> abort s1",
+                "Pause all (1) -> sweep pause"
             ]
         );
     }
@@ -439,6 +460,7 @@ mod tests {
                 "The config has a mistake… -> Settings",
                 "The app could not relaunch… -> Settings",
                 "Some panes are out of reach… -> Panes",
+                "Pause all (1) -> sweep pause",
                 "a · Task · idle · cannot be refreshed… -> Panes"
             ]
         );

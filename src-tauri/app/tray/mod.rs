@@ -161,13 +161,7 @@ async fn perform(
                 outdated: true,
                 ..SweepRequest::new(kind)
             };
-            let error = api
-                .call(calls::StartSweep {
-                    request,
-                    will_wait: false,
-                })
-                .await
-                .err()?;
+            let error = api.call(calls::StartSweep { request }).await.err()?;
             return Some(("Nothing was touched", error.to_string()));
         }
         Click::Abort(id) => {

@@ -2,16 +2,17 @@
 
 mod report;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::ArmRequest;
 use selfcycle_engine::run::sweep::SweepRequest;
-use selfcycle_engine::{CycleMode, Result, SweepKind, When};
+use selfcycle_engine::{CycleMode, Result, SweepKind};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
 use crate::prompt::Prompt;
-use crate::sweep;
+use crate::sweep::RunFlags;
+use crate::when::WhenArg;
 
 #[derive(Args)]
 struct Target {
@@ -49,16 +50,6 @@ pub struct Refresh {
     dry_run: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum WhenArg {
-    /// Drafts, dialogs, turns, and all other work: tasks, jobs, wake-ups, goals and teammates
-    Safe,
-    /// Drafts, dialogs and turns; other work is ended, and the agent is told
-    TurnEnd,
-    /// Nothing
-    Now,
-}
-
 #[derive(Args)]
 pub struct Send {
     #[command(flatten)]
@@ -82,9 +73,11 @@ pub struct Compact {
 pub struct Pause {
     #[command(flatten)]
     target: Target,
-    /// Every agent that has begun work and is not paused
-    #[arg(long, conflicts_with = "pane")]
-    all: bool,
+    #[command(flatten)]
+    scope: OneOrAll,
+    /// Ask for a checkpoint even if the agent is idle, which costs it a turn
+    #[arg(long)]
+    checkpoint: bool,
 }
 
 #[derive(Args)]
@@ -93,9 +86,24 @@ pub struct Resume {
     prompt: Prompt,
     #[command(flatten)]
     target: Target,
-    /// Every paused agent
+    #[command(flatten)]
+    scope: OneOrAll,
+    /// Go on from this checkpoint, even if later work has overtaken it
+    #[arg(long, value_name = "ID", conflicts_with = "all")]
+    checkpoint: Option<String>,
+}
+
+#[derive(Args)]
+struct OneOrAll {
+    /// Every agent that needs it
     #[arg(long, conflicts_with = "pane")]
     all: bool,
+    /// With --all, not this pane; may be given several times
+    #[arg(long, value_name = "ID", requires = "all", conflicts_with = "pane")]
+    except: Vec<String>,
+    /// Make every check and show the plan, but arm nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Target {
@@ -127,11 +135,7 @@ impl Target {
 impl Refresh {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = ArmRequest {
-            when: match self.when {
-                WhenArg::Safe => When::Safe,
-                WhenArg::TurnEnd => When::TurnEnd,
-                WhenArg::Now => When::Now,
-            },
+            when: self.when.into(),
             trust_binding: self.trust_binding,
             checkpoint: self.checkpoint,
             accepted_losses: self.accepted_losses,
@@ -140,11 +144,7 @@ impl Refresh {
         if !self.dry_run {
             return self.target.arm(api, request, self.check, output).await;
         }
-        let dry_run = api.call(calls::PreviewArm { request }).await?;
-        output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
-            report::dry_run_text(&dry_run)
-        });
-        Ok(Exit::Ok)
+        show_dry_run(api, request, output).await
     }
 }
 
@@ -167,43 +167,62 @@ impl Compact {
 
 impl Pause {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        if self.all {
-            return sweep::start(
-                api,
-                SweepRequest::new(SweepKind::Pause),
-                self.target.wait,
-                output,
-            )
-            .await;
-        }
-        self.target
-            .arm(
-                api,
-                self.target.request(CycleMode::Pause, None),
-                None,
-                output,
-            )
+        let request = ArmRequest {
+            checkpoint: self.checkpoint,
+            ..self.target.request(CycleMode::Pause, None)
+        };
+        self.scope
+            .run(SweepKind::Pause, &self.target, request, api, output)
             .await
     }
 }
 
 impl Resume {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        let prompt = self.prompt.read()?;
-        if self.all {
-            let request = SweepRequest {
-                prompt,
-                ..SweepRequest::new(SweepKind::Resume)
-            };
-            return sweep::start(api, request, self.target.wait, output).await;
-        }
-        self.target
-            .arm(
-                api,
-                self.target.request(CycleMode::Resume, prompt),
-                None,
-                output,
-            )
+        let request = ArmRequest {
+            checkpoint_id: self.checkpoint,
+            ..self.target.request(CycleMode::Resume, self.prompt.read()?)
+        };
+        self.scope
+            .run(SweepKind::Resume, &self.target, request, api, output)
             .await
     }
+}
+
+impl OneOrAll {
+    async fn run(
+        self,
+        kind: SweepKind,
+        target: &Target,
+        request: ArmRequest,
+        api: &Api,
+        output: Output,
+    ) -> Result<Exit> {
+        if self.all {
+            let request = SweepRequest {
+                prompt: request.prompt,
+                checkpoint: request.checkpoint,
+                except: self.except,
+                ..SweepRequest::new(kind)
+            };
+            RunFlags {
+                dry_run: self.dry_run,
+                wait: target.wait,
+            }
+            .run(api, request, None, output)
+            .await
+        } else if self.dry_run {
+            show_dry_run(api, request, output).await
+        } else {
+            target.arm(api, request, None, output).await
+        }
+    }
+}
+
+async fn show_dry_run(api: &Api, request: ArmRequest, output: Output) -> Result<Exit> {
+    let dry_run = api.call(calls::PreviewArm { request }).await?;
+    output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
+        report::dry_run_text(&dry_run)
+    });
+    Ok(Exit::Ok)
 }

@@ -3,7 +3,7 @@
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::{Armed, DryRun};
 use selfcycle_engine::run::history::CycleSummary;
-use selfcycle_engine::{CycleState, Result};
+use selfcycle_engine::{CycleMode, CycleState, Result};
 use serde::Serialize;
 use serde_json::json;
 
@@ -88,11 +88,25 @@ pub fn dry_run_text(dry_run: &DryRun) -> String {
     let mut facts = vec![
         ("conversation", binding.session_id.to_string()),
         ("folder", binding.cwd.clone()),
-        ("command", or_dash(binding.command.as_ref())),
-        ("installed", or_dash(dry_run.installed.as_ref())),
-        ("prompt", prompt),
-        ("waits for", dry_run.waiting_for.clone()),
     ];
+    if dry_run.mode == CycleMode::Refresh {
+        facts.push(("command", or_dash(binding.command.as_ref())));
+        facts.push(("installed", or_dash(dry_run.installed.as_ref())));
+    }
+    facts.extend(
+        dry_run
+            .checkpoint
+            .iter()
+            .map(|id| ("checkpoint", id.clone())),
+    );
+    facts.push(("prompt", prompt));
+    facts.extend(
+        dry_run
+            .cancels
+            .iter()
+            .map(|id| ("cancels", format!("cycle {id}"))),
+    );
+    facts.push(("waits for", dry_run.waiting_for.clone()));
     facts.extend(
         dry_run
             .would_end
@@ -106,8 +120,15 @@ pub fn dry_run_text(dry_run: &DryRun) -> String {
             format!("{}'s stale binding to {session}", record.mux),
         ));
     }
+    let done = match dry_run.mode {
+        CycleMode::Refresh => "refreshed",
+        CycleMode::Send => "prompted",
+        CycleMode::Compact => "compacted",
+        CycleMode::Pause => "paused",
+        CycleMode::Resume => "resumed",
+    };
     let mut text = format!(
-        "Dry run: {} can be refreshed. Nothing was armed.",
+        "Dry run: {} can be {done}. Nothing was armed.",
         dry_run.pane
     );
     for (label, value) in facts {

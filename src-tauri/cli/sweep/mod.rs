@@ -10,17 +10,18 @@ use serde_json::json;
 
 use crate::output::{Exit, Output};
 use crate::prompt::Prompt;
+use crate::when::WhenArg;
 
-pub use self::report::{heading, start, text};
+pub use self::report::{heading, text};
 
 #[derive(Args)]
-struct RunFlags {
+pub struct RunFlags {
     /// Show what would happen to each agent and why, but arm nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Show progress until the end, and exit 0 only if every agent ended well
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
 }
 
 #[derive(Args)]
@@ -30,6 +31,9 @@ struct LiveAgents {
     /// Only this pane; may be given several times
     #[arg(long = "pane", value_name = "ID")]
     panes: Vec<String>,
+    /// Not this pane; may be given several times
+    #[arg(long, value_name = "ID")]
+    except: Vec<String>,
 }
 
 #[derive(Args)]
@@ -41,6 +45,15 @@ pub struct Sweep {
     /// Only the agents that need a restart
     #[arg(long)]
     outdated: bool,
+    /// What each restart waits for
+    #[arg(long, value_enum, default_value = "safe")]
+    when: WhenArg,
+    /// Run this in each agent's folder just before its stop; if it fails, that agent is told instead
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Pause each agent that has work under way, and resume it from its checkpoint after its restart
+    #[arg(long)]
+    checkpoint: bool,
     /// Go on without this one thing, by the name that the refusal gave; may be given several times
     #[arg(long = "accept-loss", value_name = "NAME")]
     accepted_losses: Vec<String>,
@@ -86,15 +99,22 @@ impl LiveAgents {
         Ok(SweepRequest {
             prompt: self.prompt.read()?,
             pick: pick(self.panes),
+            except: self.except,
             ..SweepRequest::new(kind)
         })
     }
 }
 
 impl RunFlags {
-    async fn run(self, api: &Api, request: SweepRequest, output: Output) -> Result<Exit> {
+    pub async fn run(
+        self,
+        api: &Api,
+        request: SweepRequest,
+        check: Option<String>,
+        output: Output,
+    ) -> Result<Exit> {
         if !self.dry_run {
-            return start(api, request, self.wait, output).await;
+            return report::start(api, request, check, self.wait, output).await;
         }
         let kind = request.kind;
         let choices = api.call(calls::PreviewSweep { request }).await?;
@@ -115,17 +135,19 @@ impl Sweep {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = SweepRequest {
             outdated: self.outdated,
+            when: self.when.into(),
+            checkpoint: self.checkpoint,
             accepted_losses: self.accepted_losses,
             ..self.agents.request(SweepKind::Refresh)?
         };
-        self.flags.run(api, request, output).await
+        self.flags.run(api, request, self.check, output).await
     }
 }
 
 impl Continue {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         self.flags
-            .run(api, self.agents.request(SweepKind::Continue)?, output)
+            .run(api, self.agents.request(SweepKind::Continue)?, None, output)
             .await
     }
 }
@@ -138,7 +160,7 @@ impl Restore {
                 accepted_losses: self.accepted_losses,
                 ..SweepRequest::new(SweepKind::Restore)
             };
-            return self.flags.run(api, request, output).await;
+            return self.flags.run(api, request, None, output).await;
         }
         let sessions = (!self.sessions.is_empty()).then_some(self.sessions);
         let count = api.call(calls::ForgetLost { sessions }).await?;

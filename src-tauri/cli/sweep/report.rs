@@ -8,7 +8,7 @@ use selfcycle_engine::{CycleState, Result, SweepId, SweepKind};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Exit, Output, or_dash, table};
+use crate::output::{self, Exit, Output, or_dash, table};
 use crate::progress::{self, Step};
 
 #[derive(Serialize)]
@@ -22,11 +22,18 @@ struct Reply<'a> {
     end: Option<serde_json::Value>,
 }
 
-pub async fn start(api: &Api, request: SweepRequest, waits: bool, output: Output) -> Result<Exit> {
+pub async fn start(
+    api: &Api,
+    request: SweepRequest,
+    check: Option<String>,
+    waits: bool,
+    output: Output,
+) -> Result<Exit> {
     let kind = request.kind;
     let started = api
-        .call(calls::StartSweep {
+        .call(calls::StartSweepWithCheck {
             request,
+            check,
             will_wait: waits,
         })
         .await?;
@@ -66,7 +73,9 @@ pub async fn start(api: &Api, request: SweepRequest, waits: bool, output: Output
     let Some(sweep) = sweep else {
         return Ok(Exit::Otherwise);
     };
-    reply.end = Some(json!({ "state": sweep.state, "reason": sweep.reason, "panes": sweep.panes }));
+    reply.end = Some(
+        json!({ "state": sweep.state, "reason": sweep.reason, "panes": sweep.panes, "skipped": sweep.skipped }),
+    );
     output.show(&reply, || format!("\n{}", text(&sweep)));
     Ok(Exit::ok_if(sweep.state == CycleState::Done))
 }
@@ -112,12 +121,9 @@ pub fn heading(sweep: &SweepSummary) -> String {
         reason,
         ..
     } = sweep;
-    let by_rule = sweep
-        .rule
-        .map(|rule| format!(" (rule {rule})"))
-        .unwrap_or_default();
+    let armed_by = output::armed_by(sweep.armed_by.as_ref());
     let armed_at = local_time(sweep.armed_at, "%b %d %H:%M");
-    format!("{id}  {armed_at}  {kind} sweep{by_rule}  {state}: {reason}")
+    format!("{id}  {armed_at}  {kind} sweep{armed_by}  {state}: {reason}")
 }
 
 pub fn text(sweep: &SweepSummary) -> String {
@@ -130,9 +136,18 @@ pub fn text(sweep: &SweepSummary) -> String {
             pane.reason.clone(),
         ]
     };
+    let skipped = sweep.skipped.iter().map(|agent| {
+        [
+            or_dash(agent.pane.as_ref()),
+            agent.name.clone(),
+            "-".into(),
+            "skipped".into(),
+            agent.why.clone(),
+        ]
+    });
     let table = table(
         ["PANE", "AGENT", "CYCLE", "STATE", "REASON"],
-        sweep.panes.iter().map(row),
+        sweep.panes.iter().map(row).chain(skipped),
     );
     format!("{table}\n{}", heading(sweep))
 }

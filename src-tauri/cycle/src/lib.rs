@@ -27,12 +27,12 @@ pub use decision::{Action, CycleState, Decision};
 pub use ids::{AgentId, CycleId, MessageId, SessionId, SweepId};
 pub use machine::{LAUNCHER_DUE, Machine};
 pub use observation::{
-    Activity, AgentView, CommitState, LauncherView, Observation, PaneView, Preparation, Proof,
-    Question, ScreenState, Typed, Widening,
+    Activity, AgentView, CommitState, LauncherView, Observation, PaneView, PauseView, Preparation,
+    Proof, Question, ScreenState, Typed, Widening,
 };
 pub use profile::{AgentProfile, Timings};
 pub use progress::{Compaction, Delivery, FallbackReason, Notes, Phase, Progress, Step, Submitter};
-pub use spec::{CycleLimits, CycleMode, Rule, Spec, When};
+pub use spec::{ArmedBy, CycleLimits, CycleMode, Rule, Sender, Spec, When};
 pub use time::Time;
 pub use wait::Wait;
 pub use work::Work;

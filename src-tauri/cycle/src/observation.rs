@@ -34,10 +34,20 @@ pub struct Observation {
     pub checkpoint: bool,
     /// How the text in the transcript differs from the text that was given to us, in sentences.
     pub text_changes: Vec<String>,
-    /// A later pause has gone first, and the agent still rests on its checkpoint.
-    pub overtaken_by_pause: bool,
+    /// Filled in only until the cycle has begun.
+    pub pause: PauseView,
     /// Set once a new agent has reported its conversation.
     pub comparison: Option<Vec<Finding>>,
+}
+
+/// What the agent's pause means for this cycle.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PauseView {
+    pub is_paused: bool,
+    /// This cycle has to wait until the agent is resumed.
+    pub holds_cycle: bool,
+    /// The paused agent has something to go on with, besides any checkpoint.
+    pub needs_waking: bool,
 }
 
 /// An abort and the commit to deliver both need the state `Open`, so only the first of the two

@@ -24,6 +24,10 @@ pub struct Progress {
     pub compaction: Option<Compaction>,
     /// The prompt quotes a checkpoint.
     pub resumes: bool,
+    /// The prompt tells an agent with no checkpoint that its pause is over.
+    pub wakes: bool,
+    /// The agent went before it had paused, so its work was cut off.
+    pub lost_before_pause: bool,
     pub step: Step,
     #[serde(rename = "by_typing")]
     pub delivery: Delivery,
@@ -45,6 +49,9 @@ pub struct Progress {
     pub prompt_at_risk: bool,
     /// How long the computer has slept during the cycle. No limit counts that time.
     pub slept: Duration,
+    /// How long the cycle has stood in line, apart from the wait that began at `in_line_since`.
+    pub time_in_line: Duration,
+    pub in_line_since: Option<Time>,
     /// What a stop would end, as of the last look during a refresh's hold.
     pub would_end: Vec<String>,
     /// How the latest new agent compares with the old agent.
@@ -247,9 +254,25 @@ impl Progress {
 
     /// Whether there is anything to tell the agent.
     pub fn has_message(&self, spec: &Spec) -> bool {
-        let has_built_in_text = self.phase != Phase::Prompt || self.resumes;
+        let has_built_in_text = self.phase != Phase::Prompt || self.resumes || self.wakes;
         let cut_off_work = self.notes.interrupted || !self.notes.ended.is_empty();
         has_built_in_text || spec.has_prompt || cut_off_work || self.fallback.is_some()
+    }
+
+    /// How much of the hold's limit the cycle has used.
+    pub fn held_for(&self, spec: &Spec, now: Time) -> Duration {
+        let counted_until = self.in_line_since.unwrap_or(now);
+        counted_until.since(spec.armed_at + self.slept + self.time_in_line)
+    }
+
+    /// Records what the cycle waits for from now on.
+    pub(crate) fn wait_for(&mut self, wait: Option<Wait>, now: Time) {
+        self.waiting_for = wait;
+        if wait.is_some_and(Wait::is_in_line) {
+            self.in_line_since.get_or_insert(now);
+        } else if let Some(since) = self.in_line_since.take() {
+            self.time_in_line += now.since(since);
+        }
     }
 
     pub fn past_deadline(&self, spec: &Spec, now: Time) -> bool {

@@ -1,11 +1,12 @@
 //! What a cycle was asked to do, and within which limits.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::ids::SweepId;
+use crate::ids::{AgentId, SessionId, SweepId};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -35,6 +36,54 @@ pub enum Rule {
     Revive,
 }
 
+/// Who asked for a cycle or a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[ts(export)]
+pub enum ArmedBy {
+    Person,
+    Rule { rule: Rule },
+    Agent(Sender),
+}
+
+/// An agent that has armed a cycle, on itself or on another agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Sender {
+    /// Null for an agent that Selfcycle has not seen in a pane.
+    pub agent_id: Option<AgentId>,
+    /// The name that the agent had then.
+    pub name: String,
+    pub session_id: SessionId,
+}
+
+impl ArmedBy {
+    pub fn rule(&self) -> Option<Rule> {
+        match self {
+            ArmedBy::Rule { rule } => Some(*rule),
+            ArmedBy::Person | ArmedBy::Agent(_) => None,
+        }
+    }
+
+    pub fn sender(&self) -> Option<&Sender> {
+        match self {
+            ArmedBy::Agent(sender) => Some(sender),
+            ArmedBy::Person | ArmedBy::Rule { .. } => None,
+        }
+    }
+}
+
+/// Words that can follow "by".
+impl fmt::Display for ArmedBy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ArmedBy::Person => formatter.write_str("a person"),
+            ArmedBy::Rule { rule } => write!(formatter, "the rule {rule}"),
+            ArmedBy::Agent(sender) => write!(formatter, "the agent {}", sender.name),
+        }
+    }
+}
+
 /// How much a refresh waits for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
@@ -50,7 +99,7 @@ pub enum When {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CycleLimits {
-    /// How long the cycle may hold, counted from arming.
+    /// How long the cycle may hold, counted from arming. Time asleep or in line does not count.
     pub hold: Duration,
     /// How long to wait for the agent or its input box to appear.
     pub box_wait: Duration,
@@ -83,6 +132,39 @@ pub struct Spec {
     /// The rule that armed the cycle or the cycle's sweep.
     #[serde(default)]
     pub rule: Option<Rule>,
+    /// `None` for a cycle from a release that did not record this.
+    #[serde(default)]
+    pub armed_by: Option<ArmedBy>,
+    /// An agent that has no work under way is paused without being asked, and so spends no turn.
+    #[serde(default)]
+    pub spares_idle_agent: bool,
+    /// The resume has cancelled a pause that had not reached the agent.
+    #[serde(default)]
+    pub cancels_pause: bool,
     pub limits: CycleLimits,
     pub armed_at: Time,
+}
+
+impl Spec {
+    pub fn sender(&self) -> Option<&Sender> {
+        self.armed_by.as_ref()?.sender()
+    }
+
+    /// Whether a rule or an agent armed the cycle.
+    pub fn is_unattended(&self) -> bool {
+        self.rule.is_some() || self.sender().is_some()
+    }
+
+    /// Whether the cycle may set its agent working, other than by resuming the agent.
+    pub fn may_start_work(&self) -> bool {
+        match self.mode {
+            CycleMode::Pause | CycleMode::Resume => false,
+            CycleMode::Send | CycleMode::Compact => true,
+            // The agent is told of a failed check, and of work that its restart has ended.
+            CycleMode::Refresh => {
+                let may_end_work = self.when != When::Safe && !self.revives;
+                self.has_prompt || self.has_check || self.pauses_first || may_end_work
+            }
+        }
+    }
 }

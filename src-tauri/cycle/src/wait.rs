@@ -28,7 +28,7 @@ pub enum Wait {
     RecentKey,
     #[strum(to_string = "waiting for the pane to show the agent's own conversation")]
     MainView,
-    #[strum(to_string = "waiting for the agent to be resumed from a later pause")]
+    #[strum(to_string = "waiting for the paused agent to be resumed")]
     Resume,
     #[strum(to_string = "waiting for the agent's scheduled wake-up")]
     WakeUp,
@@ -70,4 +70,29 @@ pub enum Wait {
     #[serde(other)]
     #[strum(to_string = "waiting")]
     Unknown,
+}
+
+impl Wait {
+    /// Whether the cycle only stands in line. Such time does not count toward the hold's limit.
+    pub fn is_in_line(self) -> bool {
+        matches!(self, Wait::EarlierCycle | Wait::SweepSlot | Wait::Resume)
+    }
+
+    /// Whether the wait usually ends soon, with no help from a person.
+    pub fn is_passing(self) -> bool {
+        matches!(
+            self,
+            Wait::PaneLock
+                | Wait::SweepSlot
+                | Wait::TurnEnd
+                | Wait::RecentKey
+                | Wait::Startup
+                | Wait::InputBox
+                | Wait::Transcript
+                | Wait::StayIdle
+                | Wait::StayUp
+                | Wait::Multiplexer
+                | Wait::AgentReturn
+        )
+    }
 }

@@ -51,6 +51,8 @@ pub enum RefusalKind {
     WouldLose,
     /// There is nothing to act on, such as no checkpoint to resume from.
     NothingToDo,
+    /// The calling agent's chain is at its limit, or a person has stopped a chain.
+    ChainStopped,
     /// The request is over a limit, or makes no sense as it stands.
     BadRequest,
 }
@@ -75,6 +77,7 @@ impl RefusalKind {
             | RefusalKind::CannotRestart
             | RefusalKind::WouldLose
             | RefusalKind::NothingToDo
+            | RefusalKind::ChainStopped
             | RefusalKind::BadRequest => false,
         }
     }

@@ -4,12 +4,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rustix::process::Signal;
 use selfcycle_cycle::{CycleId, CycleState};
 use selfcycle_system::process::{Environment, Process, ProcessTable};
 
 use crate::address::Address;
 use crate::listing::ResumeBinding;
 use crate::screen::Screen;
+
+/// What a new pane runs. It reads no start-up file, and so is at its prompt at once.
+pub(crate) const BARE_SHELL: [&str; 2] = ["/bin/sh", "-i"];
 
 /// One pane of one multiplexer. Reads are retried; nothing else is.
 #[async_trait]
@@ -54,6 +58,19 @@ pub trait PaneHandle: Send + Sync {
         place: &FormerPlace<'_>,
         login: &Environment,
     ) -> Result<Address, MuxError>;
+
+    /// Closes a pane from `open_another` that was not needed. `root` is its idle shell, if it has
+    /// started. A pane that the multiplexer had rebuilt by itself stays.
+    async fn close_unneeded(&self, root: Option<&Process>) -> Result<(), MuxError> {
+        let is_our_shell = |root: &&Process| {
+            root.invocation()
+                .is_some_and(|shell| shell.args == BARE_SHELL)
+        };
+        if let Some(shell) = root.filter(is_our_shell) {
+            shell.id.signal(Signal::HUP);
+        }
+        Ok(())
+    }
 
     async fn capture(&self) -> Result<Capture, MuxError>;
 

@@ -2,13 +2,17 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use selfcycle_cycle::CycleMode;
+use selfcycle_cycle::{CycleMode, SessionId};
 use selfcycle_mux::Address;
-use selfcycle_system::lock;
 use selfcycle_system::paths::Paths;
+use selfcycle_system::{Doing, lock};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
+
+/// A restore runs a login shell for each folder while it chooses.
+const SWEEP_START_LIMIT: Duration = Duration::from_secs(120);
 
 /// Held from arming to the end by whoever owns the pane's cycle of this mode.
 /// Like the pane lock, it is shared by every `SELFCYCLE_HOME` of the user.
@@ -23,6 +27,27 @@ pub fn cycle_owner(
 /// Held by the one cycle that is acting on the pane.
 pub fn pane(paths: &Paths, pane: &Address) -> selfcycle_system::Result<Option<File>> {
     lock::try_take(&paths.locks, &format!("{}.turn", pane.handle().key()))
+}
+
+/// Held by the one cycle that may start an agent on the conversation, under any `SELFCYCLE_HOME`.
+pub fn conversation(paths: &Paths, session: &SessionId) -> selfcycle_system::Result<Option<File>> {
+    lock::try_take(&paths.locks, &format!("{session}.conversation"))
+}
+
+/// Held by the one process that sees to it that the conversation gets a message late.
+pub fn late_delivery(paths: &Paths, session: &SessionId) -> selfcycle_system::Result<Option<File>> {
+    lock::try_take(&paths.locks, &format!("{session}.message"))
+}
+
+/// Held while a sweep chooses its agents, so that two sweeps never both take one agent.
+pub async fn sweep_start(paths: &Paths) -> selfcycle_system::Result<File> {
+    let path = paths.state.join("sweep-start.lock");
+    let locking = || format!("lock {}", path.display());
+    let file = File::create(&path).doing(locking)?;
+    lock::wait_for(&file, SWEEP_START_LIMIT)
+        .await
+        .doing(locking)?;
+    Ok(file)
 }
 
 /// Held while the rules are applied, so that the app and `watch` never both act on one cause.

@@ -6,7 +6,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use selfcycle_cycle::{MessageId, SessionId, Time};
@@ -19,7 +19,8 @@ const LOCK_LIMIT: Duration = Duration::from_secs(10);
 pub struct Mailbox {
     folder: PathBuf,
     link: PathBuf,
-    /// Keeps a hook from removing the link just as a new message creates it.
+    /// Lets one process at a time change any chain. A hook then never removes the link just as a new
+    /// message creates it.
     _lock: File,
 }
 
@@ -81,4 +82,16 @@ pub fn discard_before(paths: &Paths, time: Time) {
             let _ = std::fs::remove_file(file.path());
         }
     }
+}
+
+/// Removes every message in this state folder, and returns their ids.
+pub(crate) fn discard_all(state: &Path) -> Vec<String> {
+    let files = std::fs::read_dir(state.join(paths::MESSAGES_FOLDER))
+        .into_iter()
+        .flatten()
+        .flatten();
+    files
+        .filter(|file| std::fs::remove_file(file.path()).is_ok())
+        .map(|file| file.file_name().to_string_lossy().into_owned())
+        .collect()
 }

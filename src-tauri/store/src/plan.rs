@@ -58,6 +58,12 @@ pub struct Plan {
     /// What was taken out of the prompt, in sentences for the cycle's result.
     #[serde(default)]
     pub prompt_changes: Vec<String>,
+    /// The caller named `checkpoint`, so it is resumed whatever its state.
+    #[serde(default)]
+    pub names_checkpoint: bool,
+    /// The name of the agent that armed the cycle, if that is another agent.
+    #[serde(default)]
+    pub sender_name: Option<String>,
 }
 
 impl Plan {

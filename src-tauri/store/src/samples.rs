@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use selfcycle_agent::{AgentKind, Binding, BindingSummary, Cursor, SeenPermissionMode};
-use selfcycle_cycle::{CommitState, CycleMode, CycleState, Progress, Spec, Step, Time, When};
+use selfcycle_cycle::{
+    ArmedBy, CommitState, CycleMode, CycleState, Progress, Sender, Spec, Step, Time, When,
+};
 use selfcycle_mux::Address;
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
@@ -97,6 +99,14 @@ pub fn known_agent(name: &str) -> KnownAgent {
     }
 }
 
+pub fn armed_by_agent(name: &str) -> ArmedBy {
+    ArmedBy::Agent(Sender {
+        agent_id: Some(name.into()),
+        name: name.into(),
+        session_id: format!("session-{name}").into(),
+    })
+}
+
 pub fn spec(mode: CycleMode) -> Spec {
     Spec {
         mode,
@@ -108,6 +118,9 @@ pub fn spec(mode: CycleMode) -> Spec {
         accepts_lost_rewind: false,
         sweep: None,
         rule: None,
+        armed_by: Some(ArmedBy::Person),
+        spares_idle_agent: false,
+        cancels_pause: false,
         limits: Config::default().limits(),
         armed_at: Time(100),
     }
@@ -154,6 +167,7 @@ pub fn member(agent: &str, pane: i32) -> Member {
         outdated: Vec::new(),
         is_caller: false,
         passed_over: None,
+        has_new_pane: false,
     }
 }
 
@@ -162,7 +176,9 @@ pub fn sweep(id: &str, members: Vec<Member>) -> Sweep {
         id: id.into(),
         kind: SweepKind::Refresh,
         rule: None,
+        armed_by: Some(ArmedBy::Person),
         members,
+        skipped: Vec::new(),
         aborted: false,
         sweeper_deaths: 0,
         armed_at: Time(100),

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use selfcycle_cycle::SweepId;
+use selfcycle_cycle::{SweepId, When};
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::Environment;
@@ -23,6 +23,13 @@ pub struct SweepPlan {
     pub secrets: Vec<String>,
     #[serde(default)]
     pub accepted_losses: Vec<String>,
+    #[serde(default)]
+    pub when: When,
+    #[serde(default)]
+    pub checkpoint: bool,
+    /// The user's own command, which must pass before each agent is stopped.
+    #[serde(default)]
+    pub check: Option<String>,
 }
 
 fn folder(paths: &Paths) -> PathBuf {

@@ -16,6 +16,7 @@ pub mod process;
 pub mod prompt;
 pub mod redact;
 pub mod shell;
+pub mod standard_output;
 pub mod volume;
 pub mod wake;
 

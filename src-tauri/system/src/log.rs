@@ -6,7 +6,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use selfcycle_cycle::Time;
+
 use crate::redact::Redactor;
+use crate::{clock, files};
 
 /// A log of this size is renamed to end in `.1`, which replaces the previous `.1` file.
 const ROTATE_AT: u64 = 5 * 1024 * 1024;
@@ -32,6 +35,31 @@ pub fn record_panics(process_name: String) {
         let message = Redactor::default().redact(&panic.to_string());
         tracing::error!("{process_name} {message}");
     }));
+}
+
+/// Removes the entries from before `cutoff`, from the log and from its `.1` file.
+pub fn forget_before(path: &Path, cutoff: Time) -> io::Result<()> {
+    for file in [path.with_added_extension("1"), path.into()] {
+        let Ok(bytes) = std::fs::read(&file) else {
+            continue;
+        };
+        // Only an entry's first line begins with a time.
+        let begins_kept_entry = |line: &[u8]| {
+            let first_word = line.split(|byte| *byte == b' ').next().unwrap_or_default();
+            String::from_utf8_lossy(first_word)
+                .parse()
+                .is_ok_and(|at| clock::of(at) >= cutoff)
+        };
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+        let old_bytes: usize = lines
+            .take_while(|line| !begins_kept_entry(line))
+            .map(<[u8]>::len)
+            .sum();
+        if old_bytes > 0 {
+            files::replace(&file, &bytes[old_bytes..], None)?;
+        }
+    }
+    Ok(())
 }
 
 fn open(path: &Path) -> io::Result<File> {

@@ -10,6 +10,8 @@ use selfcycle_cycle::CycleId;
 use crate::error::Doing;
 use crate::{Error, Result};
 
+pub const MESSAGES_FOLDER: &str = "messages";
+
 #[derive(Clone, Debug)]
 pub struct Paths {
     pub config: PathBuf,
@@ -74,7 +76,7 @@ impl Paths {
 
     /// Holds the messages that are not yet delivered, unredacted.
     pub fn messages(&self) -> PathBuf {
-        self.state.join("messages")
+        self.state.join(MESSAGES_FOLDER)
     }
 
     /// Holds copies of the files that agents' flags name, where the originals went with a wrapper.

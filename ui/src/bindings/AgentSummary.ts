@@ -8,7 +8,7 @@ export type AgentSummary = { kind: AgentKind, pid: number, version: string | nul
  */
 context_tokens: number | null, 
 /**
- * The agent has an active checkpoint, and has called no tool since.
+ * The agent has been paused, and has not been resumed or done any work since.
  */
 paused: boolean, 
 /**

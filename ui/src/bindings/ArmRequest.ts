@@ -24,9 +24,14 @@ trust_binding: boolean,
  */
 focus: string | null, 
 /**
- * For a refresh: pause first, and resume after the restart.
+ * For a refresh: pause first, and resume after the restart. For a pause: ask even an agent that
+ * has no work under way.
  */
 checkpoint: boolean, 
+/**
+ * For a resume: the id of the checkpoint to go on from, whatever that checkpoint's state.
+ */
+checkpoint_id: string | null, 
 /**
  * For a refresh: the names of the losses that the person accepts.
  */

@@ -7,7 +7,7 @@ export type Chain = { session_id: SessionId,
  */
 folder: string, 
 /**
- * How many messages have been handed over since the agent last stopped normally.
+ * How many links the chain has.
  */
 depth: number, max_depth: number, 
 /**
@@ -17,4 +17,8 @@ waiting: number,
 /**
  * When a person stopped the chain.
  */
-stopped_at: number | null, };
+stopped_at: number | null, 
+/**
+ * A cycle is among the links, so the chain goes on across a turn that ends with no message.
+ */
+has_cycles: boolean, };

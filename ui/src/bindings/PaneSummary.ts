@@ -43,6 +43,10 @@ refusal: string | null, refusal_kind: RefusalKind | null,
  */
 outdated: Array<string>, 
 /**
+ * Why we cannot tell whether the agent's configuration has changed, such as a broken file.
+ */
+unreadable: string | null, 
+/**
  * What became of the pane's agent, if a refresh would bring that agent back here.
  */
 lost: string | null, 

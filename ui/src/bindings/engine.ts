@@ -49,8 +49,8 @@ export const engine = {
   cycle: (params: { id: CycleId }) => send<CycleSummary>("cycle", params),
   /** What a sweep would do with each agent. Arms nothing. */
   preview_sweep: (params: { request: SweepRequest }) => send<Array<Choice>>("preview_sweep", params),
-  /** `will_wait` if the caller is going to wait until the sweep has ended. */
-  start_sweep: (params: { request: SweepRequest; will_wait: boolean }) => send<StartedSweep>("start_sweep", params),
+  /** Starts a sweep, and returns at once. */
+  start_sweep: (params: { request: SweepRequest }) => send<StartedSweep>("start_sweep", params),
   /** The newest `most` sweeps and every open sweep, newest first. */
   sweeps: (params: { most: number }) => send<Array<SweepSummary>>("sweeps", params),
   /** Null if there is no sweep with this id. */
@@ -61,11 +61,11 @@ export const engine = {
   events_after: (params: { filter: LogFilter; after: number; most: number }) => send<Array<LogEvent>>("events_after", params),
   /** The last `most` matching events, as `selfcycle logs` prints them. */
   log_text: (params: { filter: LogFilter; most: number }) => send<string>("log_text", params),
-  /** The chain of messages of every conversation that has one. */
+  /** Every chain that is under way. */
   chains: () => send<Array<Chain>>("chains", {}),
   /** The conversation's latest messages, oldest first. */
   messages: (params: { session: SessionId }) => send<Array<Message>>("messages", params),
-  /** Drops the conversation's waiting messages, and refuses more until its turn has ended. */
+  /** Drops the links of the conversation's chain that wait, and refuses more until a person speaks. */
   stop_chain: (params: { session: SessionId }) => send<null>("stop_chain", params),
   /** Whether the agents have our plugin. */
   plugin_state: () => send<SetupState>("plugin_state", {}),

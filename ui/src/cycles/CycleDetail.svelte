@@ -8,7 +8,7 @@
   import { WHOLE_LOG } from "../log/paged-log.svelte";
   import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
-  import { CYCLE_BADGES, sentence } from "../words";
+  import { author, CYCLE_BADGES, sentence } from "../words";
   import Comparison from "./Comparison.svelte";
   import Timeline from "./Timeline.svelte";
 
@@ -57,6 +57,9 @@
         </div>
       </div>
       <p role="status">{sentence(cycle.reason)}.</p>
+      {#if cycle.armed_by}
+        <p class="muted small">Armed by {author(cycle.armed_by)}</p>
+      {/if}
     </header>
 
     {#if cycle.proof}

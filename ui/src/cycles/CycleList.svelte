@@ -1,7 +1,7 @@
 <script lang="ts">
   import type { CycleSummary } from "../bindings/CycleSummary";
   import Badge from "../components/Badge.svelte";
-  import { CYCLE_BADGES, shortTime, sentence } from "../words";
+  import { author, CYCLE_BADGES, shortTime, sentence } from "../words";
 
   interface Props {
     cycles: CycleSummary[];
@@ -29,7 +29,11 @@
         </span>
         <span class="line muted small">
           <time class="numeric">{shortTime(cycle.armed_at)}</time>
-          <span class="clip">{cycle.rule ? `Rule ${cycle.rule} · ` : ""}{sentence(cycle.reason)}</span>
+          <span class="clip">
+            {cycle.armed_by && cycle.armed_by.kind !== "person" ? `By ${author(cycle.armed_by)} · ` : ""}{sentence(
+              cycle.reason,
+            )}
+          </span>
         </span>
       </button>
     </li>

@@ -12,7 +12,7 @@
   const sweeps = resource("journal", () => engine.sweeps({ most: MOST_SWEEPS }));
   const open = $derived(sweeps.value?.filter((sweep) => sweep.ended_at === null) ?? []);
   const ended = $derived(sweeps.value?.filter((sweep) => sweep.ended_at !== null) ?? []);
-  const isRunning = $derived(open.some((sweep) => sweep.kind === JOBS[view.job].kind && sweep.rule === null));
+  const isSweeping = $derived(open.some((sweep) => sweep.kind === JOBS[view.job].kind));
 </script>
 
 <div class="page">
@@ -22,15 +22,14 @@
         <button class="tab" aria-current={job === view.job} onclick={() => (view.job = job)}>{JOBS[job].tab}</button>
       {/each}
     </nav>
-    {#if !isRunning}
-      {#key view.job}
-        <Picker job={view.job} />
-      {/key}
-    {/if}
     <ReadFailure failure={sweeps.failure} />
     {#each open as sweep (sweep.id)}
       <SweepCard {sweep} expanded />
     {/each}
+    <!-- A sweep that starts or ends changes which agents are on offer. -->
+    {#key `${view.job} ${open.length.toString()}`}
+      <Picker job={view.job} {isSweeping} />
+    {/key}
     {#if ended.length > 0}
       <h2 class="caption">Earlier sweeps</h2>
     {/if}

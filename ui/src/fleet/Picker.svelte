@@ -3,6 +3,7 @@
   import { actions } from "../actions.svelte";
   import type { Choice } from "../bindings/Choice";
   import { engine } from "../bindings/engine";
+  import type { SweepRequest } from "../bindings/SweepRequest";
   import ReadFailure from "../components/ReadFailure.svelte";
   import { beforeLosing } from "../questions";
   import { resource } from "../resource.svelte";
@@ -11,16 +12,24 @@
   import { verbatim } from "../verbatim";
   import { type Job, JOBS } from "./jobs";
 
-  const { job }: { job: Job } = $props();
+  /** While a sweep of this kind runs, only agents that it does not have are offered. */
+  const { job, isSweeping }: { job: Job; isSweeping: boolean } = $props();
 
   const NEW_SWEEP = { key: "new sweep" };
+  const DEFAULTS: Omit<SweepRequest, "kind" | "outdated" | "pick"> = {
+    prompt: null,
+    accepted_losses: [],
+    except: [],
+    when: "safe",
+    checkpoint: false,
+  };
 
   const { kind, about, none } = $derived(JOBS[job]);
   const outdated = $derived(job === "outdated");
   const takesPrompt = $derived(kind !== "pause" && kind !== "restore");
 
   const choices = resource("fleet", () =>
-    engine.preview_sweep({ request: { kind, outdated, prompt: null, pick: "all", accepted_losses: [] } }),
+    engine.preview_sweep({ request: { ...DEFAULTS, kind, outdated, pick: "all" } }),
   );
   const shown = $derived(choices.value?.filter(({ verdict }) => verdict !== "skipped") ?? []);
 
@@ -38,6 +47,7 @@
     const losing = shown.filter((choice) => isPicked(choice) && choice.losses.length > 0);
     const losses = losing.flatMap((choice) => choice.losses);
     const request = {
+      ...DEFAULTS,
       kind,
       outdated,
       prompt,
@@ -48,7 +58,7 @@
     return actions.act(
       NEW_SWEEP,
       async () => {
-        await engine.start_sweep({ request, will_wait: false });
+        await engine.start_sweep({ request });
         if (view.prompts[SWEEP_PROMPT] === prompt) view.prompts[SWEEP_PROMPT] = "";
       },
       question,
@@ -61,57 +71,59 @@
   }
 </script>
 
-<form class="card" onsubmit={start}>
-  <ReadFailure failure={choices.failure} />
-  {#if choices.value && shown.length === 0}
-    <p><strong>{none}</strong></p>
-  {/if}
-  <p class="muted">{about}</p>
-  {#if shown.length > 0}
-    <ul aria-label="Agents">
-      {#each shown as choice (choice.id)}
-        <li class="line">
-          <label class="line grow">
-            <input
-              type="checkbox"
-              disabled={!canPick(choice)}
-              bind:checked={() => isPicked(choice), (checked) => (ticks[keyOf(choice)] = checked)}
-            />
-            <span class="grow">
-              <strong>{choice.name}</strong>
-              <span class="why small" data-level={choice.verdict === "refused" ? "error" : undefined}>
-                {sentence(choice.why)}
+{#if !isSweeping || shown.length > 0}
+  <form class="card" onsubmit={start}>
+    <ReadFailure failure={choices.failure} />
+    {#if choices.value && shown.length === 0}
+      <p><strong>{none}</strong></p>
+    {/if}
+    <p class="muted">{about}</p>
+    {#if shown.length > 0}
+      <ul aria-label="Agents">
+        {#each shown as choice (choice.id)}
+          <li class="line">
+            <label class="line grow">
+              <input
+                type="checkbox"
+                disabled={!canPick(choice)}
+                bind:checked={() => isPicked(choice), (checked) => (ticks[keyOf(choice)] = checked)}
+              />
+              <span class="grow">
+                <strong>{choice.name}</strong>
+                <span class="why small" data-level={choice.verdict === "refused" ? "error" : undefined}>
+                  {sentence(choice.why)}
+                </span>
               </span>
-            </span>
-          </label>
-          {#if kind === "restore"}
-            <button class="link" type="button" onclick={() => forget(choice)}> Forget </button>
-          {/if}
-        </li>
-      {/each}
-    </ul>
-  {/if}
-  {#if takesPrompt && (shown.length > 0 || view.prompts[SWEEP_PROMPT])}
-    <textarea
-      {...verbatim}
-      class="field"
-      rows="2"
-      aria-label="Prompt for each"
-      placeholder="A prompt for each (optional)"
-      bind:value={view.prompts[SWEEP_PROMPT]}></textarea>
-  {/if}
-  {#if shown.length > 0}
-    <button
-      class="button primary"
-      title={picked.length === 0 ? "Pick an agent first" : undefined}
-      disabled={actions.isActing(NEW_SWEEP) || picked.length === 0}
-    >
-      {sentence(kind)}
-      {picked.length}
-      {picked.length === 1 ? "agent" : "agents"}
-    </button>
-  {/if}
-</form>
+            </label>
+            {#if kind === "restore"}
+              <button class="link" type="button" onclick={() => forget(choice)}> Forget </button>
+            {/if}
+          </li>
+        {/each}
+      </ul>
+    {/if}
+    {#if takesPrompt && (shown.length > 0 || view.prompts[SWEEP_PROMPT])}
+      <textarea
+        {...verbatim}
+        class="field"
+        rows="2"
+        aria-label="Prompt for each"
+        placeholder="A prompt for each (optional)"
+        bind:value={view.prompts[SWEEP_PROMPT]}></textarea>
+    {/if}
+    {#if shown.length > 0}
+      <button
+        class="button primary"
+        title={picked.length === 0 ? "Pick an agent first" : undefined}
+        disabled={actions.isActing(NEW_SWEEP) || picked.length === 0}
+      >
+        {sentence(kind)}
+        {picked.length}
+        {picked.length === 1 ? "agent" : "agents"}
+      </button>
+    {/if}
+  </form>
+{/if}
 
 <style>
   form {

@@ -3,7 +3,7 @@
   import type { SweepSummary } from "../bindings/SweepSummary";
   import Badge from "../components/Badge.svelte";
   import { goTo } from "../view.svelte";
-  import { CYCLE_BADGES, shortTime, sentence } from "../words";
+  import { author, CYCLE_BADGES, shortTime, sentence } from "../words";
 
   const { sweep, expanded }: { sweep: SweepSummary; expanded: boolean } = $props();
 </script>
@@ -12,7 +12,9 @@
   <div class="line">
     <h3>{sentence(sweep.kind)} sweep</h3>
     <Badge status={CYCLE_BADGES[sweep.state]} />
-    <span class="muted small clip grow">{shortTime(sweep.armed_at)}{sweep.rule ? ` · rule ${sweep.rule}` : ""}</span>
+    <span class="muted small clip grow">
+      {shortTime(sweep.armed_at)}{sweep.armed_by ? ` · by ${author(sweep.armed_by)}` : ""}
+    </span>
     {#if sweep.ended_at === null}
       <button class="button danger" onclick={() => actions.abort({ key: sweep.id }, sweep.id)}>Abort</button>
     {/if}
@@ -31,6 +33,17 @@
               <Badge status={state ? CYCLE_BADGES[state] : { label: "In line", tone: "quiet" }} />
             </span>
             <span class="muted small">{sentence(reason)}</span>
+          </button>
+        </li>
+      {/each}
+      {#each sweep.skipped as { name, why } (name)}
+        <li>
+          <button class="row" disabled>
+            <span class="line">
+              <strong class="clip">{name}</strong>
+              <Badge status={{ label: "Skipped", tone: "quiet" }} />
+            </span>
+            <span class="muted small">{sentence(why)}</span>
           </button>
         </li>
       {/each}

@@ -22,10 +22,11 @@ export const JOBS: Record<Job, JobDescription> = {
   pause: {
     kind: "pause",
     tab: "Pause",
-    about: "Each stops at a clean point, and leaves a checkpoint if it has unfinished work.",
-    none: "No agent has work to pause.",
+    about:
+      "Each stops at a clean point, and an idle one spends no turn. Until it is resumed, only your own prompts reach it.",
+    none: "No agent is left to pause.",
   },
-  resume: { kind: "resume", tab: "Resume", about: "Each goes on from its checkpoint.", none: "No agent is paused." },
+  resume: { kind: "resume", tab: "Resume", about: "Each goes back to what it was doing.", none: "No agent is paused." },
   continue: {
     kind: "continue",
     tab: "Continue",

@@ -36,8 +36,8 @@
     { mode: "send", label: "Send", hint: "Type the prompt into the agent, with no restart" },
     { mode: "compact", label: "Compact", hint: "Compact the conversation, then give it the prompt" },
     pane.agent?.paused
-      ? { mode: "resume", label: "Resume", hint: "Go on from the checkpoint, with the prompt as newer instructions" }
-      : { mode: "pause", label: "Pause", hint: "Have it stop at a clean point, with a checkpoint" },
+      ? { mode: "resume", label: "Resume", hint: "Undo the pause, with the prompt as newer instructions" }
+      : { mode: "pause", label: "Pause", hint: "Have it stop at a clean point, and take only your own prompts" },
   ]);
 
   function whyDisabled(mode: CycleMode): string | undefined {

@@ -15,6 +15,7 @@
   const BADGES: Record<CheckpointState, BadgeContent> = {
     active: { label: "Active", tone: "good" },
     consumed: { label: "Consumed", tone: "quiet" },
+    overtaken: { label: "Overtaken by later work", tone: "attention" },
     superseded: { label: "Superseded", tone: "quiet" },
   };
 
@@ -27,7 +28,9 @@
 {#if checkpoints.failure}
   <ReadFailure failure={checkpoints.failure} />
 {:else if checkpoints.value?.length === 0}
-  <Empty title="No checkpoints">Click Pause, or tell the agent to pause. Its checkpoint shows here.</Empty>
+  <Empty title="No checkpoints">
+    An agent that is paused in the middle of its work leaves a checkpoint, which shows here.
+  </Empty>
 {:else if checkpoints.value}
   <ol class="card entries" aria-label="Checkpoints">
     {#each checkpoints.value as { id, at, state, text } (id)}
@@ -35,15 +38,15 @@
         <div class="line">
           <Badge status={BADGES[state]} />
           <time class="muted small grow">{at === null ? "" : shortTime(at)}</time>
-          {#if state === "active"}
+          {#if state === "active" || state === "overtaken"}
             {const underWay = $derived(latest.isUnderWay(pane, "resume"))}
             <button
               class="button"
               title={underWay ? "A resume is under way" : undefined}
               disabled={actions.isActing(paneTarget(pane)) || underWay}
-              onclick={() => actions.arm(pane, "resume")}
+              onclick={() => actions.arm(pane, "resume", { checkpoint_id: state === "overtaken" ? id : null })}
             >
-              Resume from it
+              {state === "active" ? "Resume from it" : "Go back to it"}
             </button>
           {/if}
         </div>

@@ -34,6 +34,10 @@
     <dt>Outdated</dt>
     <dd data-level="warn">{sentence(pane.outdated.join("; "))}</dd>
   {/if}
+  {#if pane.unreadable}
+    <dt>Outdated</dt>
+    <dd data-level="error">Unknown: {pane.unreadable}.</dd>
+  {/if}
   {#if binding}
     <dt>Conversation</dt>
     <dd><code>{binding.session_id}</code></dd>

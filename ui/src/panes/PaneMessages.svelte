@@ -25,7 +25,7 @@
 </script>
 
 <ReadFailure failure={messages.failure} />
-{#if messages.value?.length === 0}
+{#if messages.value?.length === 0 && !chain}
   <Empty title="No messages">
     An agent leaves itself its next turn with <code>selfcycle message</code>. That needs the plugin, under Settings.
   </Empty>
@@ -38,7 +38,7 @@
           {#if chain.stopped_at === null}
             <button
               class="button danger"
-              title="Drop what waits, and take no more. The turn goes on to its end."
+              title="Drop what waits, and take no more until you speak to it. The turn goes on to its end."
               onclick={() => actions.act(paneTarget(pane), () => engine.stop_chain({ session: chain.session_id }))}
             >
               Stop the chain

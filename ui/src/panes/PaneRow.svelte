@@ -44,6 +44,9 @@
     {#if pane.outdated.length > 0 && openCycles.length === 0}
       <span class="clip small" data-level="warn">Outdated: {pane.outdated.join("; ")}</span>
     {/if}
+    {#if pane.unreadable}
+      <span class="clip small" data-level="error">May be outdated: {pane.unreadable}</span>
+    {/if}
     {#if chain}
       <span class="clip small" style:color="var(--active)">{describeChain(chain)}</span>
     {/if}

@@ -57,7 +57,7 @@ export const SECTIONS: Record<string, Field[]> = {
     },
   ],
   Limits: [
-    { table: "messages", key: "max_depth", label: "Messages from an agent to itself", unit: "in a row" },
+    { table: "messages", key: "max_depth", label: "Messages and cycles that agents set off", unit: "in a row" },
     { table: "limits", key: "hold_secs", label: "Wait for a safe moment", unit: "seconds" },
     { table: "limits", key: "box_wait_secs", label: "Wait for the agent to appear", unit: "seconds" },
     { table: "limits", key: "deadline_secs", label: "From the first act to the reply", unit: "seconds" },

@@ -23,36 +23,22 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a fixed, tested pattern")
 });
 
-const POLITENESS: [&str; 8] = ["ok", "okay", "yes", "please", "now", "and", "so", "thanks"];
-const CONTINUE: [&str; 25] = [
-    "continue",
-    "resume",
-    "proceed",
-    "go on",
-    "carry on",
-    "keep going",
-    "continuar",
-    "continúa",
-    "continua",
-    "sigue",
-    "continuer",
-    "continuez",
-    "reprends",
-    "weiter",
-    "mach weiter",
-    "weitermachen",
-    "fortfahren",
-    "ga door",
-    "fortsätt",
-    "kontynuuj",
-    "devam",
-    "продолжай",
-    "продолжить",
-    "продолжи",
-    "продовжуй",
-];
-/// Words for "continue" in scripts that put no space after a word.
-const CONTINUE_JOINED: [&str; 7] = ["继续", "请继续", "繼續", "請繼續", "続け", "続行", "계속"];
+const FIELDS: usize = 8;
+
+/// The one line that our instructions ask for after the fields, in any language: a few words around
+/// this word in quotation marks.
+static CLOSING_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)^.{0,16}["'`*“”„«‘「]continue["'`*“”»’」].{0,32}$"#)
+        .expect("a fixed, tested pattern")
+});
+
+#[derive(Debug, PartialEq)]
+pub struct Found {
+    /// From the marker, or the code fence around the marker, to the reply's end.
+    pub text: String,
+    /// False if the reply goes on to other things, as it does after quoting an example.
+    pub ends_reply: bool,
+}
 
 fn is_marker(line: &str, marker: &str) -> bool {
     line.chars()
@@ -64,19 +50,79 @@ fn is_fence(line: &str) -> bool {
     line.trim_start().starts_with("```")
 }
 
-/// The checkpoint in a reply: from the marker, or the code fence around the marker, to the reply's
-/// end.
-pub fn checkpoint(reply: &str) -> Option<String> {
-    let lines: Vec<_> = reply.lines().collect();
+pub fn checkpoint(reply: &str) -> Option<Found> {
+    let lines: Vec<_> = reply.trim_end().lines().collect();
     let marker = lines.iter().rposition(|line| is_marker(line, ACTIVE))?;
+    let fields = &lines[marker + 1..];
+    if filled_fields(fields) < FEWEST_FIELDS {
+        return None;
+    }
     let fences: Vec<_> = (0..marker).filter(|at| is_fence(lines[*at])).collect();
-    let start = if fences.len() % 2 == 1 {
-        fences[fences.len() - 1]
-    } else {
-        marker
+    let opening_fence = fences.last().copied().filter(|_| fences.len() % 2 == 1);
+    let text_after = match opening_fence {
+        Some(at) => after_fence(lines[at], fields),
+        None => after_last_field(fields),
     };
-    (filled_fields(&lines[marker + 1..]) >= FEWEST_FIELDS)
-        .then(|| lines[start..].join("\n").trim().to_owned())
+    let mut lines_after = text_after
+        .iter()
+        .filter(|line| line.chars().any(char::is_alphanumeric));
+    Some(Found {
+        text: lines[opening_fence.unwrap_or(marker)..]
+            .join("\n")
+            .trim()
+            .to_owned(),
+        ends_reply: lines_after
+            .next()
+            .is_none_or(|line| CLOSING_LINE.is_match(line))
+            && lines_after.next().is_none(),
+    })
+}
+
+/// The lines after the fence that closes the `opening` fence.
+fn after_fence<'a>(opening: &str, lines: &'a [&'a str]) -> &'a [&'a str] {
+    let backticks: String = opening
+        .trim()
+        .chars()
+        .take_while(|character| *character == '`')
+        .collect();
+    let closing = lines.iter().position(|line| line.trim() == backticks);
+    closing.map_or(&[], |at| &lines[at + 1..])
+}
+
+/// The lines after the last paragraph that belongs to a field.
+fn after_last_field<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
+    let first_label = lines.iter().find(|line| LABEL.is_match(line));
+    let is_field = |line: &str| {
+        LABEL.is_match(line) && first_label.is_some_and(|first| markup(first) == markup(line))
+    };
+    let mut fields_seen = 0;
+    let mut end_of_fields = 0;
+    let mut paragraph_is_field = true;
+    let mut awaits_value = false;
+    for (index, line) in lines.iter().enumerate() {
+        if line.trim().is_empty() {
+            paragraph_is_field = awaits_value;
+            continue;
+        }
+        let begins_field = is_field(line) && fields_seen < FIELDS;
+        fields_seen += usize::from(begins_field);
+        paragraph_is_field |= begins_field || line.starts_with([' ', '\t']) || is_fence(line);
+        let after_label = LABEL.find(line).map(|label| &line[label.end()..]);
+        awaits_value = paragraph_is_field
+            && after_label.is_some_and(|value| !value.chars().any(char::is_alphanumeric));
+        if paragraph_is_field {
+            end_of_fields = index + 1;
+        }
+    }
+    &lines[end_of_fields..]
+}
+
+/// What stands before a line's first letter, apart from a number. A checkpoint's labels share this.
+fn markup(line: &str) -> String {
+    line.chars()
+        .take_while(|character| !character.is_alphabetic())
+        .filter(|character| !character.is_ascii_digit())
+        .collect()
 }
 
 fn filled_fields(lines: &[&str]) -> usize {
@@ -97,25 +143,13 @@ fn filled_fields(lines: &[&str]) -> usize {
     count
 }
 
-/// Our skill makes the agent write this marker, whatever words the person resumed with.
+/// Our skill makes the agent begin its reply with this marker, whatever words the person resumed with.
 pub fn says_resumed(reply: &str) -> bool {
-    reply.lines().any(|line| is_marker(line, RESUMED))
-}
-
-pub fn asks_to_continue(prompt: &str) -> bool {
-    let start: String = prompt.chars().take(80).collect::<String>().to_lowercase();
-    let words = start
-        .split_whitespace()
-        .map(|word| word.trim_matches(|character: char| !character.is_alphanumeric()));
-    let words: Vec<_> = words
-        .skip_while(|word| word.is_empty() || POLITENESS.contains(word))
-        .collect();
-    let begins = |phrase: &&str| words.starts_with(&phrase.split(' ').collect::<Vec<_>>());
-    let asks = CONTINUE.iter().any(begins)
-        || CONTINUE_JOINED
-            .iter()
-            .any(|word| words.concat().starts_with(word));
-    asks && !prompt.trim_end().ends_with(['?', '？'])
+    reply
+        .trim_start()
+        .lines()
+        .next()
+        .is_some_and(|line| is_marker(line, RESUMED))
 }
 
 #[cfg(test)]
@@ -133,6 +167,10 @@ mod tests {
         "Constraints and settled decisions",
         "Live state, running work, and facts to recheck",
     ];
+
+    fn text_in(reply: &str) -> Option<String> {
+        checkpoint(reply).map(|found| found.text)
+    }
 
     fn fields(form: &str) -> String {
         LABELS.map(|label| form.replace("LABEL", label)).join("\n")
@@ -157,7 +195,7 @@ mod tests {
         ] {
             for form in forms {
                 let written = format!("{marker}\n{}\nSay continue.", fields(form));
-                let read = checkpoint(&format!("Stopping here.\n{written}"));
+                let read = text_in(&format!("Stopping here.\n{written}"));
                 assert_eq!(
                     read,
                     Some(written.replace('\r', "").trim().into()),
@@ -170,7 +208,7 @@ mod tests {
             fields(forms[0])
         );
         assert_eq!(
-            checkpoint(&format!("```\nls\n```\nPaused.\n{fenced}")),
+            text_in(&format!("```\nls\n```\nPaused.\n{fenced}")),
             Some(fenced)
         );
     }
@@ -189,10 +227,9 @@ mod tests {
             reply in selfcycle_system::fuzz::text(REPLIES),
         ) {
             let bare = |text: &str| text.split_whitespace().collect::<String>();
-            asks_to_continue(&reply);
-            if let Some(found) = checkpoint(&reply) {
+            if let Some(found) = text_in(&reply) {
                 proptest::prop_assert!(bare(&reply).ends_with(&bare(&found)));
-                proptest::prop_assert_eq!(checkpoint(&found).as_deref().map(bare), Some(bare(&found)));
+                proptest::prop_assert_eq!(text_in(&found).as_deref().map(bare), Some(bare(&found)));
             }
         }
     }
@@ -216,29 +253,33 @@ mod tests {
     }
 
     #[test]
-    fn only_a_request_to_continue_counts() {
-        for yes in [
-            "continue",
-            "Continue.",
-            "\"continue\"",
-            "ok, please go on",
-            "continue, but skip the docs",
-            "继续吧",
-            "Weiter!",
-        ] {
-            assert!(asks_to_continue(yes), "{yes}");
-        }
-        for no in [
-            "don't continue yet",
-            "what is left?",
-            "resume.pdf is where?",
-            "go online",
-            "go ahead and commit",
-            "Resume is broken, why?",
-            "ok",
-            "不要继续",
-        ] {
-            assert!(!asks_to_continue(no), "{no}");
+    fn a_checkpoint_ends_its_reply_and_a_quoted_example_does_not() {
+        let plain = format!("PAUSE_CHECKPOINT: ACTIVE\n{}", fields("- **LABEL:** fact"));
+        let spaced = format!(
+            "PAUSE_CHECKPOINT: ACTIVE\n\n{}",
+            fields("### LABEL\n\nfact\n")
+        );
+        let fenced = format!("```text\n{plain}\n```");
+        for block in [plain, spaced, fenced] {
+            for (after, expected) in [
+                ("", true),
+                ("\n\nSay \"continue\" to resume.", true),
+                ("\n\n---\n\n说“continue”即可继续。\n", true),
+                ("\n\nThat is only an example. I have not paused.", false),
+                ("\n\nNote: I have not paused.", false),
+                ("\n\n- This is an example\n- I have not paused", false),
+                (
+                    "\n\nI have not paused, so no need to say \"continue\".",
+                    false,
+                ),
+                (
+                    "\n\nIt is an example.\nYou would then say \"continue\".",
+                    false,
+                ),
+            ] {
+                let reply = format!("Here it is.\n\n{block}{after}");
+                assert_eq!(checkpoint(&reply).unwrap().ends_reply, expected, "{reply}");
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use memchr::memmem;
 use selfcycle_system::clock;
 use serde_json::Value;
 
-use super::{flags, paths, permissions, status_file};
+use super::{choices, flags, paths, permissions, status_file, transcript};
 use crate::binding::Binding;
 use crate::exit_note::{self, EndedBy};
 use crate::life::Ending;
@@ -33,7 +33,9 @@ pub fn of(binding: &Binding) -> Ending {
     }
     let transcript = permissions::closed_transcript(binding);
     let ended_by = exit_note::read(binding, transcript.as_deref());
-    if ended_by == Some(EndedBy::Person) || typed_exit(binding) {
+    if ended_by == Some(EndedBy::Person)
+        || (typed_exit(binding) && !shared_its_conversation(binding))
+    {
         return Ending::Exited;
     }
     Ending::Stopped {
@@ -41,6 +43,25 @@ pub fn of(binding: &Binding) -> Ending {
         at: transcript.as_deref().and_then(clock::modified),
         mode: transcript.as_deref().and_then(permissions::at_exit),
     }
+}
+
+/// Whether another process has had the conversation open too, and so may be the one that was told to
+/// exit. Each process records its start and its duration as it ends.
+fn shared_its_conversation(binding: &Binding) -> bool {
+    let Some(transcript) = transcript::find(binding) else {
+        return false;
+    };
+    let mut start_of_last_to_end = None;
+    let verdict = lines::backward(&transcript, choices::TAIL, |line| {
+        memmem::find(line, b"\"cost-state\"")?;
+        let record: Value = serde_json::from_slice(line).ok()?;
+        let start = record["startTime"].as_i64()?;
+        if start.saturating_add(record["totalDuration"].as_i64()?) < binding.started_at.0 {
+            return Some(false);
+        }
+        (*start_of_last_to_end.get_or_insert(start) != start).then_some(true)
+    });
+    verdict.unwrap_or_default()
 }
 
 /// The transcript has no record of `/exit`, but the history of what was typed has.

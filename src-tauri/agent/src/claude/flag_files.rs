@@ -159,7 +159,7 @@ fn loss_of(flag: &str, path: &str, binding: &Binding) -> Option<Loss> {
         .iter()
         .any(|start| path.starts_with(start));
     let advice = if is_pipe {
-        "that was a pipe, so save its text in a file and resume the agent by hand with that file"
+        "save the text that came through that pipe in a file, and resume the agent by hand with that file"
     } else if binding.cwd.join(path).exists() {
         return None;
     } else {

@@ -294,7 +294,7 @@ impl Inspection for Claude {
         if row.starts_with("  ") {
             return "";
         }
-        row.split("──").next().unwrap_or_default()
+        screen::without_footer_end(row.split("──").next().unwrap_or_default())
     }
 }
 
@@ -381,7 +381,7 @@ impl Launching for Claude {
 }
 
 impl StartupFiles for Claude {
-    fn startup(&self, binding: &Binding) -> Option<Startup> {
+    fn startup(&self, binding: &Binding) -> Result<Startup, String> {
         startup::read(binding)
     }
 
@@ -453,6 +453,14 @@ mod tests {
             ("$ ls -l", "$ ls -l"),
             ("$ ────────", "$ "),
             ("──────────", ""),
+            ("shell$ ual mode on · ? for shortcuts", "shell$ "),
+            ("shell$ ls mode on · ? for shortcuts", "shell$ ls"),
+            ("shell$ cept edits on (shift+tab to cycle)", "shell$ "),
+            (
+                "me@host:~/code/api$ ? for shortcuts · ← for agents",
+                "me@host:~/code/api$",
+            ),
+            ("$ git status", "$ git status"),
             ("  ⏸ manual mode on", ""),
         ] {
             assert_eq!(Claude.without_leftovers(row), expected, "{row}");

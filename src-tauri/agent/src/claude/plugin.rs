@@ -4,13 +4,14 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use selfcycle_system::files;
 use selfcycle_system::process::Environment;
 use selfcycle_system::shell::shell_words;
 use serde_json::{Value, json};
 
-use super::paths;
+use super::{paths, startup};
 use crate::exit_note::{self, EndedBy};
 use crate::extension::{HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, script};
 
@@ -18,8 +19,8 @@ pub const ID: &str = "selfcycle@selfcycle";
 const NAME: &str = "selfcycle";
 const FOLDER: &str = "selfcycle";
 const STOP: &str = "plugin/hooks/stop.sh";
-/// The journal's own limit on waiting for a lock is 30 s.
-const HOOK_TIMEOUT_SECS: u32 = 45;
+/// The hook gives up by itself after 3 s.
+const HOOK_TIMEOUT_SECS: u32 = 10;
 
 macro_rules! texts {
     ($folder:literal: $($name:literal),+) => {
@@ -35,9 +36,8 @@ const SHARED: [(&str, &str); 4] =
 
 /// Null if the file is missing or broken.
 pub fn settings(file: &Path) -> Value {
-    std::fs::read(file)
-        .ok()
-        .and_then(|text| serde_json::from_slice(&text).ok())
+    startup::json(file)
+        .map(Arc::unwrap_or_clone)
         .unwrap_or_default()
 }
 
@@ -48,11 +48,21 @@ pub fn has_hook(home: &Path) -> bool {
 pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package> {
     let home = paths::home(env)?;
     let folder = home.join(FOLDER);
-    let settings = settings(&home.join("settings.json"));
-    let market = &settings["extraKnownMarketplaces"][NAME];
-    let is_known = market["source"]["path"].as_str() == folder.to_str();
+    // The settings say what the user wants, and may have come from another machine. The other two
+    // files say what this machine has.
+    let files = [
+        "settings.json",
+        "plugins/known_marketplaces.json",
+        "plugins/installed_plugins.json",
+    ]
+    .map(|file| home.join(file));
+    let unreadable = files.iter().find_map(|file| startup::json(file).err());
+    let [settings, marketplaces, plugins] = files.map(|file| settings(&file));
+    let wanted_market = &settings["extraKnownMarketplaces"][NAME];
     let enabled = &settings["enabledPlugins"][ID];
-    let is_installed = is_known && *enabled == true;
+    let is_ours = |market: &Value| market["source"]["path"].as_str() == folder.to_str();
+    let is_known = is_ours(wanted_market) && is_ours(&marketplaces[NAME]);
+    let is_installed = is_known && *enabled == true && !plugins["plugins"][ID].is_null();
 
     let mut install = Vec::new();
     let mut update = Vec::new();
@@ -70,10 +80,14 @@ pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package>
     } else {
         install.push(plugin_command(&["install", ID]));
     }
-    if !enabled.is_null() {
+    let traces = [
+        wanted_market,
+        enabled,
+        &marketplaces[NAME],
+        &plugins["plugins"][ID],
+    ];
+    if traces.iter().any(|trace| !trace.is_null()) {
         remove.push(plugin_command(&["uninstall", ID]));
-    }
-    if is_known {
         remove.push(plugin_command(&["marketplace", "remove", NAME]));
     }
     Some(Package {
@@ -89,6 +103,8 @@ pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package>
         install,
         update,
         remove,
+        folder_in_use: folder.join("plugin"),
+        unreadable,
     })
 }
 
@@ -128,7 +144,11 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
     };
     let hooks = json!({
         "Stop": [{ "hooks": [hook] }],
-        "SessionEnd": [note_exit("prompt_input_exit", EndedBy::Person), note_exit("other", EndedBy::Signal)],
+        "SessionEnd": [
+            note_exit("prompt_input_exit", EndedBy::Person),
+            note_exit("other", EndedBy::Signal),
+            { "matcher": "clear|resume", "hooks": [hook] },
+        ],
     });
     let mut files = vec![
         file(

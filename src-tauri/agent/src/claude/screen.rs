@@ -68,6 +68,30 @@ pub fn crash_screen(screen: &Screen) -> Option<CrashScreen> {
     })
 }
 
+/// A prompt that lands on a killed agent's footer covers only the footer's start.
+pub fn without_footer_end(row: &str) -> &str {
+    const HINTS: [&str; 4] = [
+        " · ? for shortcuts",
+        " · ← for agents",
+        " (shift+tab to cycle)",
+        " · esc to interrupt",
+    ];
+    /// Fewer characters of the footer could as well be the end of a command.
+    const SHORTEST: usize = 4;
+    let mut start = row;
+    while let Some(shorter) = HINTS.iter().find_map(|hint| start.strip_suffix(hint)) {
+        start = shorter;
+    }
+    let has_hints = start.len() < row.len();
+    let modes = MODES.map(|(shown, _)| format!("{shown} on"));
+    let parts = modes.iter().map(String::as_str).chain(HINTS);
+    let ends = parts.flat_map(|part| part.char_indices().map(|(at, _)| &part[at..]));
+    let longest = ends
+        .filter(|end| start.ends_with(end) && (has_hints || end.len() >= SHORTEST))
+        .max_by_key(|end| end.len());
+    &start[..start.len() - longest.map_or(0, str::len)]
+}
+
 pub fn read(screen: &Screen) -> Reading {
     let (above, below) = split_at_last_rule(&screen.rows);
     let (outside, inside) = split_at_last_rule(above.split_last().map_or(&[], |(_, rest)| rest));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use selfcycle_cycle::Time;
 use selfcycle_system::clock;
 use selfcycle_system::process::{Process, ProcessTable};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -20,17 +21,39 @@ use crate::life::{Setting, Startup};
 /// the agent writes its status file.
 const LOG_NAMED_WITHIN: Duration = Duration::from_secs(30);
 
+const NO_HOME: &str = "the agent has no HOME, so its settings cannot be found";
+
+/// A file that was written this recently may be half written, and gets this long to be finished.
+const WRITTEN_WITHIN: Duration = Duration::from_millis(100);
+
 static FILES: JsonCache = JsonCache::new(|bytes| {
-    let text = std::str::from_utf8(bytes).ok()?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
+    let text = std::str::from_utf8(bytes)
+        .ok()?
+        .trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Some(Value::Null);
+    }
+    serde_json::from_str(text).ok()
 });
 
-/// Null for a missing file, and `None` for a file that is broken or half written.
-fn json(path: &Path) -> Option<Arc<Value>> {
+/// Null for a missing or empty file. The error names the file, and says what to do.
+pub fn json(path: &Path) -> Result<Arc<Value>, String> {
     if !path.exists() {
-        return Some(Arc::default());
+        return Ok(Arc::default());
     }
-    FILES.read(path)
+    let once_written = || {
+        std::thread::sleep(WRITTEN_WITHIN.saturating_sub(clock::now().since(modified(path))));
+        FILES.read(path)
+    };
+    FILES.read(path).or_else(once_written).ok_or_else(|| {
+        let why =
+            match std::fs::read(path).map(|bytes| serde_json::from_slice::<IgnoredAny>(&bytes)) {
+                Ok(Err(error)) => format!("is not valid JSON ({error})"),
+                Ok(Ok(_)) => "is not valid JSON".into(),
+                Err(error) => format!("cannot be read ({error})"),
+            };
+        format!("{} {why}; mend that file", path.display())
+    })
 }
 
 fn modified(path: &Path) -> Time {
@@ -45,7 +68,7 @@ fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn servers(
     binding: &Binding,
     settings: &[Arc<Value>],
-) -> Option<BTreeMap<String, (Value, PathBuf)>> {
+) -> Result<BTreeMap<String, (Value, PathBuf)>, String> {
     let mut servers = BTreeMap::new();
     let folder = paths::launch_folder(binding);
     let mut add = |table: &Value, file: &Path| {
@@ -56,7 +79,7 @@ fn servers(
     let mut flags = flags::all(&binding.args);
     // The only error is a missing settings file, and such a file defines no server.
     let _ = shim::restore_flags(&mut flags, &binding.env);
-    let state_file = paths::state_file(&binding.env)?;
+    let state_file = paths::state_file(&binding.env).ok_or(NO_HOME)?;
     let state = json(&state_file)?;
     let repository = folder
         .ancestors()
@@ -102,12 +125,14 @@ fn servers(
     {
         servers.remove(name);
     }
-    Some(servers)
+    Ok(servers)
 }
 
-fn settings(binding: &Binding) -> Option<Vec<Arc<Value>>> {
+fn settings(binding: &Binding) -> Result<Vec<Arc<Value>>, String> {
     let project = paths::launch_folder(binding).join(".claude");
-    let user = paths::home(&binding.env)?.join("settings.json");
+    let user = paths::home(&binding.env)
+        .ok_or(NO_HOME)?
+        .join("settings.json");
     [
         user,
         project.join("settings.json"),
@@ -118,7 +143,7 @@ fn settings(binding: &Binding) -> Option<Vec<Arc<Value>>> {
     .collect()
 }
 
-pub fn read(binding: &Binding) -> Option<Startup> {
+pub fn read(binding: &Binding) -> Result<Startup, String> {
     let layers = settings(binding)?;
     let variables = layers
         .iter()
@@ -149,7 +174,7 @@ pub fn read(binding: &Binding) -> Option<Startup> {
                 },
             )
         });
-    Some(variables.chain(servers).collect())
+    Ok(variables.chain(servers).collect())
 }
 
 fn label(server: &str) -> String {

@@ -19,6 +19,7 @@ struct Input {
     transcript_path: Option<PathBuf>,
     stop_hook_active: Option<bool>,
     last_assistant_message: Option<String>,
+    hook_event_name: Option<String>,
 }
 
 pub fn read(input: &[u8]) -> io::Result<Stop> {
@@ -32,6 +33,7 @@ pub fn read(input: &[u8]) -> io::Result<Stop> {
         // If a version drops the field, a chain of messages must still reach its limit.
         continued: input.stop_hook_active.unwrap_or(true),
         last_reply: input.last_assistant_message.unwrap_or_default(),
+        ends_conversation: input.hook_event_name.as_deref() == Some("SessionEnd"),
     })
 }
 

@@ -32,6 +32,7 @@ pub fn at(path: PathBuf) -> Box<dyn Transcript> {
         path,
         parse: |line| Line::parse(line)?.record(),
         tool_call_hint: "\"tool_use\"",
+        tool_result_hint: "\"tool_result\"",
     })
 }
 

@@ -22,7 +22,7 @@ impl Machine {
             return end;
         }
         let limit = self.spec.limits.hold;
-        if seen.now.since(self.spec.armed_at + self.progress.slept) >= limit {
+        if self.progress.held_for(&self.spec, seen.now) >= limit {
             return self.give_up(
                 seen,
                 format!("the hold expired after {} s (hold_secs)", limit.as_secs()),
@@ -38,15 +38,18 @@ impl Machine {
         } else {
             self.spec.when
         };
+        // With the lock, an empty pane is not another cycle's restart. The cycle must then end, so that
+        // its agent counts as lost.
+        let agent_has_gone = seen.agent().is_none() && seen.has_pane_lock;
+        if seen.pause.holds_cycle && !seen.proceed && !agent_has_gone {
+            return Decision::holding(Wait::Resume);
+        }
         // A person who says "now" also wants this cycle to go before the agent's earlier cycles.
         if let Some(earlier) = &seen.earlier_cycle
             && when != When::Now
             && self.progress.has_not_begun()
         {
             return Decision::holding(Wait::EarlierCycle).with_details(earlier.as_str());
-        }
-        if seen.overtaken_by_pause && when != When::Now {
-            return Decision::holding(Wait::Resume);
         }
         if !seen.has_pane_lock {
             return Decision::holding(Wait::PaneLock).look_after(look::SOON);
@@ -58,6 +61,9 @@ impl Machine {
             }
             _ => return self.without_agent(seen, CycleState::Holding),
         };
+        if let Some(end) = self.end_without_turn(seen, agent) {
+            return end;
+        }
         if self.progress.is_typed() {
             let obstacle = self
                 .obstacle_to_typing(seen, agent)
@@ -71,6 +77,9 @@ impl Machine {
             if let Some(wait) = obstacle {
                 return wait;
             }
+        }
+        if agent.booting && !seen.proceed {
+            return Decision::holding(Wait::Startup);
         }
         // "Now" gives up work, and not history. A person who proceeds has been shown the rewind.
         if agent.work.contains(&Work::Rewind) && !seen.proceed && !self.spec.accepts_lost_rewind {

@@ -3,6 +3,7 @@
 mod comparing;
 mod doubtful_box;
 mod holding;
+mod pausing;
 mod phases;
 mod proving;
 mod restarting;
@@ -110,6 +111,7 @@ impl Machine {
             self.memory = Memory::default();
             let progress = &mut self.progress;
             progress.slept += gap;
+            progress.in_line_since = progress.in_line_since.map(|start| start + gap);
             progress.acted_at = progress.acted_at.map(|start| start + gap);
             progress.paused_at = progress.paused_at.map(|start| start + gap);
         }
@@ -166,6 +168,7 @@ impl Machine {
             decision = self.require_same_agent(seen, decision);
         }
         if decision.action == Action::End {
+            self.note_loss_before_pause(seen, &decision);
             decision = self.after_phase(seen, decision);
         }
         // The lock dies with its watchdog, so another cycle can take the lock at any step of ours.
@@ -178,7 +181,7 @@ impl Machine {
         if decision.state != CycleState::Running {
             self.memory.last_waited = Some(seen.now);
         }
-        self.progress.waiting_for = decision.waiting_for;
+        self.progress.wait_for(decision.waiting_for, seen.now);
         decision.notify = self.should_notify(seen, &decision);
         decision
     }
@@ -368,6 +371,8 @@ impl Machine {
             CycleState::NeedsPerson | CycleState::Failed | CycleState::Unanswered => state_changed,
             // The cycle that occupies the sweep's slot sends its own notification.
             CycleState::Holding if decision.action == Action::Queue => false,
+            // A pause is meant to last.
+            CycleState::Holding if decision.waiting_for == Some(Wait::Resume) => false,
             CycleState::Holding if seen.now.since(self.spec.armed_at) >= NOTIFY_HOLD_AFTER => {
                 let is_first = !self.memory.notified_of_hold;
                 self.memory.notified_of_hold = true;

@@ -7,7 +7,6 @@ use super::Machine;
 use crate::decision::{CycleState, Decision};
 use crate::observation::{CommitState, Observation};
 use crate::progress::{Delivery, FallbackReason, Phase, Progress};
-use crate::spec::CycleMode;
 use crate::time::look;
 
 impl Machine {
@@ -40,6 +39,7 @@ impl Machine {
             return end;
         }
         let phase = self.progress.phase;
+        let has_asked = !self.progress.untouched();
         let compaction = self.progress.compaction;
         self.progress = Progress {
             delivery: if phase == Phase::Compact {
@@ -50,9 +50,10 @@ impl Machine {
             compaction,
             is_second_phase: true,
             slept: self.progress.slept,
+            time_in_line: self.progress.time_in_line,
             ..Progress::default()
         };
-        self.progress.resumes = phase == Phase::Pause && seen.checkpoint;
+        self.progress.resumes = phase == Phase::Pause && has_asked && seen.checkpoint;
         self.memory.begin_phase();
         if done {
             return Decision::running(end.reason).look_after(look::FOR_ECHO);
@@ -64,23 +65,6 @@ impl Machine {
             FallbackReason::CannotRestart(format!("the pause failed: {}", end.reason))
         };
         self.fall_back_to_typing(seen, Some(fallback))
-    }
-
-    /// Stops quoting a checkpoint that the agent has resumed from meanwhile. Ends the cycle if the
-    /// checkpoint was all that there was to send.
-    pub(super) fn drop_spent_checkpoint(&mut self, seen: &Observation) -> Option<Decision> {
-        if !self.progress.resumes || seen.checkpoint {
-            return None;
-        }
-        self.progress.resumes = false;
-        let nothing_to_send = self.spec.mode == CycleMode::Resume
-            || (self.progress.is_typed() && !self.progress.has_message(&self.spec));
-        nothing_to_send.then(|| {
-            Decision::end(
-                CycleState::Aborted,
-                "the checkpoint was taken up or replaced meanwhile, so nothing was sent",
-            )
-        })
     }
 
     /// What the transcript has proven, once this phase's text has had its effect.

@@ -402,3 +402,19 @@ fn a_night_asleep_does_not_expire_a_hold() {
     world.run_to_end(DAY);
     assert_eq!(world.state, CycleState::Done);
 }
+
+#[test]
+fn time_in_line_does_not_count_toward_the_hold() {
+    for obstacle in [
+        Obstacle::NoSweepSlot,
+        Obstacle::EarlierCycle,
+        Obstacle::LaterPause,
+    ] {
+        let mut world = armed(CycleMode::Refresh, &[Fault::Begin(obstacle)]);
+        world.spec.limits.hold = Duration::from_secs(8);
+        world.run_for(Duration::from_secs(60));
+        world.clear_obstacles();
+        world.run_to_end(DAY);
+        assert_eq!(world.state, CycleState::Done, "{obstacle:?}");
+    }
+}

@@ -15,10 +15,11 @@ use crate::fleet::checkpoints::{self, CheckpointSummary};
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::{Fleet, pane};
 use crate::run::arm::{self, ArmRequest, Armed, DryRun, Origin};
+use crate::run::chain::{self, report::ChainReport};
 use crate::run::control::{self, Outcome, Selection};
 use crate::run::history::{self, CycleSummary};
-use crate::run::messages::{self, ChainReport, StoredMessage};
-use crate::run::sweep::{self, Asker, Choice, StartedSweep, SweepRequest};
+use crate::run::messages::{self, StoredMessage};
+use crate::run::sweep::{self, Choice, StartedSweep, SweepOrigin, SweepRequest};
 use crate::run::sweep_report::{self, SweepSummary};
 use crate::service::doctor::{self, Report};
 use crate::service::instance;
@@ -52,11 +53,11 @@ crate::calls! {
 
     /// Arms a cycle, and returns at once.
     arm(Arm { request: ArmRequest }) -> Armed
-        = arm_for_person(api, &request, &Origin::default()).await?;
+        = arm_or_refuse(api, &request, &own_origin(api)).await?;
 
     /// Makes every check of `arm`, and arms nothing.
     preview_arm(PreviewArm { request: ArmRequest }) -> DryRun
-        = arm::dry_run(&api.store, &api.config()?, &request, &Origin::default()).await?;
+        = arm::dry_run(&api.store, &api.config()?, &request, &own_origin(api)).await?;
 
     /// Cancels cycles or a sweep, unless they have committed to deliver.
     abort(Abort { selection: Selection }) -> Vec<Outcome>
@@ -78,13 +79,13 @@ crate::calls! {
     preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice> = {
         // A mistake in the config would stop the real sweep.
         api.config()?;
-        sweep::preview(&api.store, &request, None).await?
+        sweep::preview(&api.store, &request).await?
     };
 
-    /// `will_wait` if the caller is going to wait until the sweep has ended.
-    start_sweep(StartSweep { request: SweepRequest, will_wait: bool }) -> StartedSweep = {
-        let asker = Asker::Person { will_wait };
-        sweep::start(&api.store, &api.program, &api.config()?, &request, asker).await?
+    /// Starts a sweep, and returns at once.
+    start_sweep(StartSweep { request: SweepRequest }) -> StartedSweep = {
+        let origin = SweepOrigin { armed_by: api.known_caller(), ..SweepOrigin::default() };
+        sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
     };
 
     /// The newest `most` sweeps and every open sweep, newest first.
@@ -114,17 +115,17 @@ crate::calls! {
         String::from_utf8_lossy(&text).into_owned()
     };
 
-    /// The chain of messages of every conversation that has one.
+    /// Every chain that is under way.
     chains(Chains {}) -> Vec<Chain>
-        = api.store.journal.chains().await?;
+        = chain::report::all(&api.store.journal).await?;
 
     /// The conversation's latest messages, oldest first.
     messages(Messages { session: SessionId }) -> Vec<Message>
         = api.store.journal.recent_messages(&session).await?;
 
-    /// Drops the conversation's waiting messages, and refuses more until its turn has ended.
+    /// Drops the links of the conversation's chain that wait, and refuses more until a person speaks.
     stop_chain(StopChain { session: SessionId }) -> ()
-        = messages::stop_chain(&api.store, &session).await?;
+        = chain::stop::of_conversation(&api.store, &session).await?;
 
     /// Whether the agents have our plugin.
     plugin_state(PluginState {}) -> SetupState
@@ -154,9 +155,20 @@ crate::calls! {
 
     /// Like `arm`, with a shell command that must pass before the agent is stopped.
     arm_with_check(ArmWithCheck { request: ArmRequest, check: Option<String>, will_wait: bool }) -> Armed = {
-        let origin = Origin { check, will_wait, ..Origin::default() };
-        arm_for_person(api, &request, &origin).await?
+        let origin = Origin { check, will_wait, ..own_origin(api) };
+        arm_or_refuse(api, &request, &origin).await?
     };
+
+    /// Like `start_sweep`, with a shell command that must pass before each agent is stopped.
+    start_sweep_with_check(StartSweepWithCheck { request: SweepRequest, check: Option<String>, will_wait: bool }) -> StartedSweep = {
+        let origin = SweepOrigin { armed_by: api.known_caller(), check, will_wait };
+        sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
+    };
+
+    /// Like `stop_chain`, even if the pane's agent has no chain yet.
+    stop_chain_in_pane(StopChainInPane { pane: String }) -> ()
+        // A mistake in the config must not keep a person from the brake.
+        = chain::stop::in_pane(&api.store, &api.config().unwrap_or_default(), &pane).await?;
 
     /// Stores the calling agent's next turn.
     leave_message(LeaveMessage { text: String }) -> StoredMessage
@@ -164,7 +176,7 @@ crate::calls! {
 
     /// The chains of live agents. With no pane and outside any agent, those of every agent.
     chain_reports(ChainReports { pane: Option<String> }) -> Vec<ChainReport>
-        = messages::report(&api.store.journal, pane.as_deref()).await?;
+        = chain::report::of_pane(&api.store.journal, pane.as_deref()).await?;
 
     /// Recovers cycles, and checks the installation.
     doctor(Doctor {}) -> Report
@@ -182,8 +194,15 @@ crate::calls! {
     };
 }
 
+fn own_origin(api: &Api) -> Origin {
+    Origin {
+        armed_by: api.known_caller(),
+        ..Origin::default()
+    }
+}
+
 /// To a person or an agent, a store that fails is one more reason why nothing was armed.
-async fn arm_for_person(api: &Api, request: &ArmRequest, origin: &Origin) -> Result<Armed> {
+async fn arm_or_refuse(api: &Api, request: &ArmRequest, origin: &Origin) -> Result<Armed> {
     let armed = arm::arm(&api.store, &api.program, &api.config()?, request, origin).await;
     armed.map_err(Error::into_refusal)
 }

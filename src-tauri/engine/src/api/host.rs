@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use selfcycle_cycle::ArmedBy;
 use selfcycle_store::Store;
 use selfcycle_store::locks::Role;
 use selfcycle_system::config::Config;
@@ -63,6 +64,11 @@ impl Api {
             Some(config) => Ok(config.clone()),
             None => Ok(Config::load(&self.store.paths.config)?),
         }
+    }
+
+    /// A click in the app is a person's, even if an agent started the app.
+    pub(super) fn known_caller(&self) -> Option<ArmedBy> {
+        self.running_config.get().map(|_| ArmedBy::Person)
     }
 
     /// Wakes whenever any process writes an event to the journal.

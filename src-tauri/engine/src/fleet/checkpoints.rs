@@ -46,31 +46,38 @@ pub async fn list(pane: Option<&str>) -> Result<Vec<CheckpointSummary>> {
     Ok(found)
 }
 
-/// The active checkpoint, if the agent has called no tool since.
-pub(crate) fn resting_point(binding: &Binding) -> Option<Checkpoint> {
-    Ledger::resting_point(&*binding.transcript()?)
+/// The checkpoint that has this id, whatever its state.
+pub(crate) fn named(binding: &Binding, id: &str, pane: &str) -> Result<Checkpoint, Refusal> {
+    let mut checkpoints = Ledger::read(binding)
+        .entries
+        .into_iter()
+        .map(|(checkpoint, _)| checkpoint);
+    checkpoints
+        .find(|checkpoint| checkpoint.id == id)
+        .ok_or_else(|| {
+            RefusalKind::NothingToDo.because(format!(
+            "the agent in pane {pane} has no checkpoint {id:?}; `selfcycle checkpoints` shows them"
+        ))
+        })
 }
 
-/// The checkpoint that a resume would take.
-pub(crate) fn to_resume(binding: &Binding, pane: &str) -> Result<Checkpoint, Refusal> {
-    let ledger = Ledger::read(binding);
-    if let Some(checkpoint) = ledger.active() {
-        return Ok(checkpoint.clone());
-    }
+/// Why an agent that is not paused cannot be resumed.
+pub(crate) fn nothing_to_resume(binding: &Binding, pane: &str) -> Refusal {
     if let Some(transcript) = binding.transcript()
         && let Err(error) = File::open(transcript.file())
     {
-        return Err(RefusalKind::Unsupported.because(format!(
+        return RefusalKind::Unsupported.because(format!(
             "the transcript of the agent in pane {pane} cannot be read ({error}); make it readable"
-        )));
+        ));
     }
-    let why = if ledger.entries.is_empty() {
-        "has no checkpoint"
-    } else {
-        "has no checkpoint that is not consumed already"
+    let advice = "pause it first, or use `selfcycle send` for an ordinary prompt";
+    let why = match Ledger::read(binding).entries.pop() {
+        None => format!("has no checkpoint; {advice}"),
+        Some((checkpoint, CheckpointState::Overtaken)) => format!(
+            "has worked since its last checkpoint; to go back to that all the same, add `--checkpoint {}`",
+            checkpoint.id
+        ),
+        Some(_) => format!("its last checkpoint is consumed already; {advice}"),
     };
-    Err(RefusalKind::NothingToDo.because(format!(
-        "the agent in pane {pane} {why}; pause it first, or use `selfcycle send` for an \
-             ordinary prompt"
-    )))
+    RefusalKind::NothingToDo.because(format!("the agent in pane {pane} is not paused, and {why}"))
 }

@@ -90,13 +90,7 @@ pub fn judge(evidence: ExitEvidence) -> Exit {
     if evidence.is_open_elsewhere {
         return Exit::Intended;
     }
-    let pane = evidence.pane;
-    match by_ending(evidence) {
-        Exit::Lost { cause, .. } if cause.is_crash() && pane == FormerPane::HasAnotherAgent => {
-            Exit::Intended
-        }
-        exit => exit,
-    }
+    by_ending(evidence)
 }
 
 fn by_ending(evidence: ExitEvidence) -> Exit {
@@ -283,13 +277,20 @@ mod tests {
                 is_open_elsewhere: true,
                 ..killed()
             },
-            ExitEvidence {
-                pane: FormerPane::HasAnotherAgent,
-                ..killed()
-            },
         ] {
             assert_eq!(judge(evidence), Exit::Intended);
         }
+    }
+
+    #[test]
+    fn a_crashed_agent_stays_lost_when_another_agent_takes_its_pane() {
+        assert_eq!(
+            judge(ExitEvidence {
+                pane: FormerPane::HasAnotherAgent,
+                ..killed()
+            }),
+            judge(killed())
+        );
     }
 
     #[test]

@@ -31,8 +31,8 @@ pub enum Since {
     NewShell,
 }
 
-/// Whether the shell has shown exactly one prompt, with nothing typed at that prompt.
-pub fn shows_one_prompt(
+/// Whether the shell is at its prompt, and nothing but Enter has been typed at any prompt.
+pub fn shows_only_empty_prompts(
     adapter: &dyn Adapter,
     screen: &Screen,
     since: Since,
@@ -55,10 +55,10 @@ pub fn shows_one_prompt(
         return false;
     };
     let prompt_start: String = prompt.chars().take(2).collect();
-    let has_earlier_prompt = earlier_rows
+    let has_earlier_command = earlier_rows
         .iter()
-        .any(|row| row.starts_with(&prompt_start));
-    is_empty_prompt(prompt, folder) && !has_earlier_prompt
+        .any(|row| row.starts_with(&prompt_start) && !is_empty_prompt(row, folder));
+    is_empty_prompt(prompt, folder) && !has_earlier_command
 }
 
 /// Some shells show the time or a branch at the right edge, after a wide gap.
@@ -163,7 +163,7 @@ mod tests {
         ] {
             let screen = Screen::from_plain(text, Some(80), 24);
             assert_eq!(
-                shows_one_prompt(
+                shows_only_empty_prompts(
                     selfcycle_agent::AgentKind::Claude.adapter(),
                     &screen,
                     since,

@@ -11,6 +11,7 @@ use selfcycle_system::process::{ProcessId, ProcessTable};
 
 use super::exit::{self, Exit, ExitEvidence, FormerPane};
 use super::idle_shell::{self, Since};
+use super::remembering::server_of;
 use super::restoring;
 use crate::Result;
 use crate::refusal::Refusal;
@@ -43,6 +44,34 @@ impl LostAgent {
     }
 }
 
+/// An agent whose multiplexer has gone or does not answer, and that cannot be brought back yet.
+pub struct MissingAgent {
+    pub agent: KnownAgent,
+    pub record: RememberedAgent,
+    pub cause: MissingCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum MissingCause {
+    #[strum(to_string = "its process has not finished exiting; restore again once it has")]
+    StillExiting,
+    #[strum(
+        to_string = "a cycle of it is still open; wait for that or abort it, and restore again"
+    )]
+    OpenCycle,
+    #[strum(
+        to_string = "its multiplexer does not answer, so its pane may still be there; `selfcycle list` says why"
+    )]
+    SilentMultiplexer,
+}
+
+/// What has become of an agent whose process has gone.
+enum Fate {
+    Lost(Box<LostAgent>),
+    Undecided,
+    Forgotten,
+}
+
 /// The panes and processes that one list found.
 pub struct Surroundings<'a> {
     pub table: &'a ProcessTable,
@@ -51,22 +80,30 @@ pub struct Surroundings<'a> {
     pub silent: Vec<MuxKind>,
 }
 
-/// Returns the lost agents, and forgets those that were meant to end. Tells the person of each new
-/// crash.
+/// Returns the lost agents and the missing agents, and forgets those that were meant to end. Tells
+/// the person of each new crash.
 pub async fn find(
     journal: &Journal,
     remembered: &[KnownAgent],
     surroundings: &Surroundings<'_>,
-) -> Result<Vec<LostAgent>> {
+) -> Result<(Vec<LostAgent>, Vec<MissingAgent>)> {
     // A process in the table counts as alive even if it has died since, because the table still
     // shows its pane as it was.
     let is_alive = |process: ProcessId| surroundings.table.has(process) || process.is_alive();
     let mut lost = Vec::new();
-    for agent in remembered
-        .iter()
-        .filter(|agent| !agent.process.is_some_and(is_alive))
-    {
-        lost.extend(examine(journal, agent, surroundings).await?);
+    let mut missing = Vec::new();
+    for agent in remembered {
+        let has_process = agent.process.is_some_and(is_alive);
+        let fate = if has_process {
+            Fate::Undecided
+        } else {
+            examine(journal, agent, surroundings).await?
+        };
+        match fate {
+            Fate::Lost(agent) => lost.push(*agent),
+            Fate::Undecided => missing.extend(surroundings.missing(agent, has_process)),
+            Fate::Forgotten => {}
+        }
     }
 
     // If two agents were lost from one pane, the later agent has the pane.
@@ -80,16 +117,16 @@ pub async fn find(
             lost[index].pane_is_free = false;
         }
     }
-    Ok(lost)
+    Ok((lost, missing))
 }
 
 async fn examine(
     journal: &Journal,
     agent: &KnownAgent,
     surroundings: &Surroundings<'_>,
-) -> Result<Option<LostAgent>> {
+) -> Result<Fate> {
     let Some(mut record) = agent.record.clone() else {
-        return Ok(None);
+        return Ok(Fate::Forgotten);
     };
     let ending = record.binding.kind.adapter().ending(&record.binding);
     if let Ending::Killed { session_id } = &ending {
@@ -113,10 +150,10 @@ async fn examine(
     }
     journal.revise_record(agent, &record).await?;
     let (cause, permission_mode) = match exit {
-        Exit::Unknown | Exit::Undecided { .. } => return Ok(None),
+        Exit::Unknown | Exit::Undecided { .. } => return Ok(Fate::Undecided),
         Exit::Intended => {
             journal.forget_record(agent).await?;
-            return Ok(None);
+            return Ok(Fate::Forgotten);
         }
         Exit::Lost {
             cause,
@@ -143,7 +180,7 @@ async fn examine(
     if let Some((pane, None)) = surroundings.former_pane(&lost.record) {
         inspect_pane(&mut lost, pane, surroundings.table).await;
     }
-    Ok(Some(lost))
+    Ok(Fate::Lost(Box::new(lost)))
 }
 
 impl Surroundings<'_> {
@@ -152,6 +189,42 @@ impl Surroundings<'_> {
         let has_outlived_server =
             record.address.handle().processes_outlive_its_server() && self.table.has(record.root);
         has_outlived_server || record.server.is_some_and(|server| self.table.has(server))
+    }
+
+    fn missing(&self, agent: &KnownAgent, has_process: bool) -> Option<MissingAgent> {
+        let record = agent.record.as_ref()?;
+        let is_listed = |(_, live): &(PaneInfo, Option<LiveAgent>)| {
+            live.as_ref()
+                .is_some_and(|live| Some(live.process.id) == agent.process)
+        };
+        let is_on_its_server = |(pane, _): &(PaneInfo, Option<LiveAgent>)| {
+            pane.address == record.address || server_of(pane, self.table) == record.server
+        };
+        let server_is_alive = self.server_is_alive(record);
+        if self.panes.iter().any(is_listed)
+            || (server_is_alive && self.panes.iter().any(is_on_its_server))
+        {
+            return None;
+        }
+        let cause = if has_process {
+            let has_terminal = agent.process?.process()?.tty.is_some();
+            (!server_is_alive || !has_terminal).then_some(MissingCause::StillExiting)?
+        } else if record.binding.is_open_or_opening() {
+            return None;
+        } else if agent.has_open_cycle {
+            MissingCause::OpenCycle
+        } else if self.silent.contains(&record.address.kind()) {
+            MissingCause::SilentMultiplexer
+        } else {
+            // The pane's shell or the server itself is on its way out, unless a person closed the pane.
+            (!server_is_alive || !record.address.handle().outlasts_its_server())
+                .then_some(MissingCause::StillExiting)?
+        };
+        Some(MissingAgent {
+            agent: agent.clone(),
+            record: record.clone(),
+            cause,
+        })
     }
 
     /// A new server can give the agent's old address to an unrelated pane.
@@ -237,7 +310,7 @@ async fn inspect_pane(lost: &mut LostAgent, pane: &PaneInfo, table: &ProcessTabl
         .and_then(|path| path.rsplit('/').next())
         .unwrap_or_default();
     let looks_unused =
-        !has_shell || idle_shell::shows_one_prompt(adapter, &capture.screen, since, folder);
+        !has_shell || idle_shell::shows_only_empty_prompts(adapter, &capture.screen, since, folder);
     lost.pane_is_free =
         pane.cannot_respawn.is_none() && looks_unused && !capture.may_be_in_use(handle, table);
 }

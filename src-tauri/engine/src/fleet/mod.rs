@@ -8,6 +8,7 @@ mod idle_shell;
 pub(crate) mod lost;
 mod outdated;
 pub mod pane;
+pub(crate) mod pause;
 pub(crate) mod readiness;
 pub(crate) mod remembering;
 pub(crate) mod restoring;

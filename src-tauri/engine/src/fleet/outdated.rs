@@ -82,17 +82,16 @@ async fn ask_version(launch: &Launch) -> Option<VersionAnswer> {
 
 /// Compares the configuration on disk with what the agent has loaded.
 /// Also updates `record` with whatever the agent has loaded since we last looked.
+/// The error names a file that cannot be read.
 pub fn changed_settings(
     record: &mut RememberedAgent,
     binding: &Binding,
     table: &ProcessTable,
-) -> Vec<OutdatedCause> {
+) -> Result<Vec<OutdatedCause>, String> {
     let Some(files) = binding.kind.adapter().startup_files() else {
-        return Vec::new();
+        return Ok(Vec::new());
     };
-    let Some(on_disk) = files.startup(binding) else {
-        return Vec::new();
-    };
+    let on_disk = files.startup(binding)?;
     let loaded = record.startup.get_or_insert_with(|| on_disk.clone());
     if !record.maybe_not_loaded.is_empty() {
         let still_unloaded = files.unloaded(binding, table);
@@ -122,7 +121,7 @@ pub fn changed_settings(
             .maybe_not_loaded
             .retain(|name| !reloaded.contains(name));
     }
-    differences(loaded, &on_disk, &record.maybe_not_loaded)
+    Ok(differences(loaded, &on_disk, &record.maybe_not_loaded))
 }
 
 fn differences(loaded: &Startup, on_disk: &Startup, not_loaded: &[String]) -> Vec<OutdatedCause> {

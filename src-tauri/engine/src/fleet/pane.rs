@@ -121,6 +121,10 @@ pub(crate) fn require_expected(
 /// That is the agent in the pane now. If the pane is empty, closed or out of reach, it is the last
 /// agent that was there. It is never an agent that had the same pane id under an earlier server.
 pub async fn agent_in(journal: &Journal, pane: &str) -> Result<Option<AgentId>> {
+    Ok(known_agent_in(journal, pane).await?.map(|agent| agent.id))
+}
+
+pub(crate) async fn known_agent_in(journal: &Journal, pane: &str) -> Result<Option<KnownAgent>> {
     let agent = match target::find(Some(pane)).await {
         Ok(target) => agent_of(journal, &target).await?,
         Err(Error::Refused(refusal)) if refusal.kind != RefusalKind::AmbiguousPane => {
@@ -128,7 +132,7 @@ pub async fn agent_in(journal: &Journal, pane: &str) -> Result<Option<AgentId>> 
         }
         Err(error) => return Err(error),
     };
-    Ok(agent.map(|agent| agent.id))
+    Ok(agent)
 }
 
 async fn agent_of(journal: &Journal, target: &Target) -> Result<Option<KnownAgent>> {

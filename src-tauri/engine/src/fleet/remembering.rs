@@ -33,8 +33,8 @@ pub struct AgentInPane<'a> {
 
 pub struct Remembered {
     pub agent: KnownAgent,
-    /// What has changed in the configuration since the agent loaded it.
-    pub changed_settings: Vec<OutdatedCause>,
+    /// What has changed in the configuration since the agent loaded it, or why we cannot tell.
+    pub changed_settings: Result<Vec<OutdatedCause>, String>,
 }
 
 /// Tells the journal which agents keep their names although they have no process.
@@ -90,7 +90,7 @@ pub async fn remember(
         Some(earlier) if still_describes(earlier, seen.pane, binding) => Some(earlier.clone()),
         _ => renewed_record(earlier, seen, binding),
     };
-    let mut changed_settings = Vec::new();
+    let mut changed_settings = Ok(Vec::new());
     if let Some(record) = &mut record {
         if seen.was_just_started {
             record.maybe_not_loaded.clear();

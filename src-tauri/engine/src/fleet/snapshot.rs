@@ -11,13 +11,13 @@ use selfcycle_store::{KnownAgent, OutdatedCause, Store};
 use selfcycle_system::process::ProcessTable;
 use selfcycle_system::redact::Redactor;
 
-use super::lost::{self, LostAgent, Surroundings};
+use super::lost::{self, LostAgent, MissingAgent, Surroundings};
 use super::outdated::InstalledVersions;
 use super::remembering::{self, AgentInPane, ExpectedBack};
 use super::resume_binding::{self, ResumeBindingSummary};
 use super::status::{Status, StatusKind};
 use super::summary::{self, AgentSummary, Fleet, Lockout, LostSummary, PaneSummary};
-use super::{readiness, target};
+use super::{pause, readiness, target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
 use selfcycle_agent::Loss;
@@ -26,6 +26,8 @@ use selfcycle_agent::Loss;
 pub struct FleetSnapshot {
     pub panes: Vec<PaneEntry>,
     pub lost: Vec<LostAgent>,
+    /// The agents that are in no pane, and may be about to count as lost.
+    pub missing: Vec<MissingAgent>,
     pub problems: Vec<String>,
     pub lockout: Option<Lockout>,
 }
@@ -69,7 +71,7 @@ impl FleetSnapshot {
             panes: &panes,
             silent: listing.problems.iter().map(|problem| problem.mux).collect(),
         };
-        let lost = or_report(
+        let (lost, missing) = or_report(
             lost::find(&store.journal, &remembered, &surroundings).await,
             &mut problems,
         );
@@ -101,6 +103,7 @@ impl FleetSnapshot {
         FleetSnapshot {
             panes: entries,
             lost,
+            missing,
             problems: reader.problems,
             lockout: listing.problems.into_iter().find_map(|problem| {
                 Some(Lockout {
@@ -166,6 +169,7 @@ impl FleetSnapshot {
                 .lost
                 .iter()
                 .map(|lost| &lost.record.binding)
+                .chain(self.missing.iter().map(|missing| &missing.record.binding))
                 .chain(live);
             if !bindings.any(|binding| fits(binding, start)) {
                 return Err(self.no_such_session(start));
@@ -260,7 +264,10 @@ impl PaneReader<'_> {
         match or_report(remembered, &mut self.problems) {
             Some(remembered) => {
                 summary.set_agent(&remembered.agent);
-                outdated.extend(remembered.changed_settings);
+                match remembered.changed_settings {
+                    Ok(changes) => outdated.extend(changes),
+                    Err(why) => summary.unreadable = Some(redactor.redact(&why)),
+                }
             }
             None => {
                 // A folder's name could be another agent's, but the pane's id cannot.
@@ -272,7 +279,11 @@ impl PaneReader<'_> {
         for cause in &mut outdated {
             cause.redact(&redactor);
         }
-        let agent_summary = AgentSummary::new(&agent, &redactor);
+        let mut pause = None;
+        if let Some(binding) = &agent.binding {
+            pause = or_report(pause::of(self.journal, binding).await, &mut self.problems);
+        }
+        let agent_summary = AgentSummary::new(&agent, pause.is_some(), &redactor);
         summary.status = Status::new(agent_summary.status());
         summary.agent = Some(agent_summary);
         summary.binding = agent

@@ -10,7 +10,6 @@ use selfcycle_system::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::checkpoints;
 use super::lost::LostAgent;
 use super::resume_binding::ResumeBindingSummary;
 use super::status::{Status, StatusKind};
@@ -26,6 +25,13 @@ pub struct Fleet {
     /// answer.
     pub problems: Vec<String>,
     pub lockout: Option<Lockout>,
+}
+
+impl Fleet {
+    /// False if a multiplexer, the journal or an agent's configuration could not be read.
+    pub fn is_complete(&self) -> bool {
+        self.problems.is_empty() && self.panes.iter().all(|pane| pane.unreadable.is_none())
+    }
 }
 
 /// A multiplexer that runs, and shuts us out.
@@ -69,6 +75,8 @@ pub struct PaneSummary {
     pub refusal_kind: Option<RefusalKind>,
     /// Why the agent needs a restart.
     pub outdated: Vec<String>,
+    /// Why we cannot tell whether the agent's configuration has changed, such as a broken file.
+    pub unreadable: Option<String>,
     /// What became of the pane's agent, if a refresh would bring that agent back here.
     pub lost: Option<String>,
     /// No rule acts on the agent.
@@ -97,7 +105,7 @@ pub struct AgentSummary {
     pub state: AgentState,
     /// How much of its context the agent has used. Null before its first reply.
     pub context_tokens: Option<u64>,
-    /// The agent has an active checkpoint, and has called no tool since.
+    /// The agent has been paused, and has not been resumed or done any work since.
     pub paused: bool,
     /// The agent belongs to another agent's team, and takes no cycle.
     pub teammate: bool,
@@ -136,7 +144,7 @@ impl AgentState {
 }
 
 impl AgentSummary {
-    pub(crate) fn new(agent: &LiveAgent, redactor: &Redactor) -> AgentSummary {
+    pub(crate) fn new(agent: &LiveAgent, paused: bool, redactor: &Redactor) -> AgentSummary {
         let binding = agent.binding.as_ref();
         AgentSummary {
             kind: agent.kind,
@@ -145,22 +153,17 @@ impl AgentSummary {
             state: AgentState::of(agent),
             context_tokens: binding
                 .and_then(|binding| agent.kind.adapter().context_tokens(binding)),
-            paused: binding.and_then(checkpoints::resting_point).is_some(),
+            paused,
             teammate: agent.is_teammate,
             stopped_on: agent.stopped_on().map(|error| redactor.redact(&error)),
         }
     }
 
-    /// Whether the agent has begun any work, and is not paused.
-    pub fn can_pause(&self) -> bool {
-        !self.paused && (self.context_tokens.is_some() || self.state != AgentState::Idle)
-    }
-
     pub(crate) fn status(&self) -> StatusKind {
         match self.state {
             _ if self.teammate => StatusKind::Teammate,
+            AgentState::Idle | AgentState::Background if self.paused => StatusKind::Paused,
             _ if self.stopped_on.is_some() => StatusKind::ApiError,
-            AgentState::Idle if self.paused => StatusKind::Paused,
             AgentState::Idle => StatusKind::Idle,
             AgentState::Starting => StatusKind::Starting,
             AgentState::Busy => StatusKind::Working,
@@ -202,6 +205,7 @@ impl PaneSummary {
             refusal: None,
             refusal_kind: None,
             outdated: Vec::new(),
+            unreadable: None,
             lost: None,
             exempt: false,
         }

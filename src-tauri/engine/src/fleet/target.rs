@@ -54,7 +54,11 @@ pub async fn find(id: Option<&str>) -> Result<Target> {
 
 /// The nearest agent that this process runs under, whether or not that agent is in a pane.
 pub fn calling_agent() -> Option<LiveAgent> {
-    ancestors(&ProcessTable::read()).find_map(agent::recognise)
+    calling_agent_in(&ProcessTable::read())
+}
+
+pub fn calling_agent_in(table: &ProcessTable) -> Option<LiveAgent> {
+    ancestors(table).find_map(agent::recognise)
 }
 
 /// The live conversations, each with its pane's id.
@@ -66,6 +70,14 @@ pub async fn conversations(id: Option<&str>) -> Result<Vec<(String, Binding)>> {
         vec![(target.pane.id, target.agent)]
     } else {
         let (table, listing) = list_panes(Scope::Listing).await;
+        // An empty answer would read as if all were well.
+        if let Some(problem) = listing
+            .problems
+            .first()
+            .filter(|_| listing.panes.is_empty())
+        {
+            return Err(some_out_of_reach(&problem.text).into());
+        }
         listing
             .panes
             .into_iter()
@@ -78,6 +90,13 @@ pub async fn conversations(id: Option<&str>) -> Result<Vec<(String, Binding)>> {
         .collect())
 }
 
+/// For a command about all agents, which must not pass over some in silence.
+pub fn some_out_of_reach(problem: &str) -> Refusal {
+    RefusalKind::MultiplexerUnreachable.because(format!(
+        "some panes are out of reach, so name the others with --pane: {problem}"
+    ))
+}
+
 fn ancestors(table: &ProcessTable) -> impl Iterator<Item = &Process> {
     table.lineage(std::process::id() as i32).skip(1)
 }
@@ -88,7 +107,7 @@ fn hosts_caller(pane: &PaneInfo, table: &ProcessTable) -> bool {
 }
 
 fn callers_pane<'a>(listing: &'a PaneList, table: &ProcessTable) -> Result<&'a PaneInfo> {
-    let Some(caller) = ancestors(table).find_map(agent::recognise) else {
+    let Some(caller) = calling_agent_in(table) else {
         let why = format!("no agent is running this command; {PICK_A_PANE}");
         return Err(if mux::claims_a_pane() {
             RefusalKind::NoAgent.because(why).into()

@@ -120,7 +120,7 @@ pub async fn proceed(
     Ok(outcomes)
 }
 
-async fn abort_cycle(store: &Store, cycle: &Cycle) -> Result<Outcome> {
+pub(crate) async fn abort_cycle(store: &Store, cycle: &Cycle) -> Result<Outcome> {
     let id = &cycle.id;
     let outcome = match store.journal.abort(id).await? {
         Some(Abort::Ended) => {
@@ -158,7 +158,7 @@ fn what_follows_abort(progress: &Progress) -> &'static str {
     }
 }
 
-async fn abort_sweep(store: &Store, sweep: &Sweep) -> Result<Outcome> {
+pub(crate) async fn abort_sweep(store: &Store, sweep: &Sweep) -> Result<Outcome> {
     let id = &sweep.id;
     if sweep.ended_at.is_some() {
         return Ok(if sweep.aborted {

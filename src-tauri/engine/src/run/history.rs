@@ -3,7 +3,8 @@
 use selfcycle_agent::{BindingSummary, Evidence};
 use selfcycle_cycle::comparison::Finding;
 use selfcycle_cycle::{
-    AgentId, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter, SweepId,
+    AgentId, ArmedBy, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter,
+    SweepId,
 };
 use selfcycle_store::journal::{Cycle, Journal};
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,8 @@ pub struct CycleSummary {
     pub sweep: Option<SweepId>,
     /// The rule that armed the cycle or its sweep.
     pub rule: Option<Rule>,
+    /// Null for a cycle from a release that did not record this.
+    pub armed_by: Option<ArmedBy>,
     pub can_abort: bool,
     pub can_proceed: bool,
     /// Milliseconds since the Unix epoch.
@@ -85,6 +88,10 @@ impl From<Cycle> for CycleSummary {
             },
             sweep: cycle.spec.sweep,
             rule: cycle.spec.rule,
+            armed_by: cycle
+                .spec
+                .armed_by
+                .or(cycle.spec.rule.map(|rule| ArmedBy::Rule { rule })),
             armed_at: cycle.spec.armed_at.0,
             ended_at: cycle.ended_at.map(|at| at.0),
         }

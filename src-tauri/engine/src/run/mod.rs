@@ -6,12 +6,14 @@
 //! many agents. `recovery` replaces any watchdog or sweeper that has died.
 
 pub mod arm;
+pub mod chain;
 pub mod control;
 pub mod history;
 pub mod launcher;
 pub mod messages;
-mod order;
+pub(crate) mod order;
 mod pane_notice;
+mod pause_sweeps;
 mod prompt_text;
 mod proof;
 pub mod recovery;
@@ -20,6 +22,8 @@ pub mod spawner;
 pub mod sweep;
 pub mod sweep_report;
 pub(crate) mod sweep_slots;
+#[cfg(test)]
+mod tests;
 pub mod wait;
 pub mod watchdog;
 

@@ -1,6 +1,7 @@
 //! The exact text that a cycle gives the agent.
 
 use selfcycle_agent::AgentKind;
+use selfcycle_agent::checkpoint::REQUEST_TO_PAUSE;
 use selfcycle_agent::tag::TAG_START;
 use selfcycle_cycle::{CycleId, FallbackReason, MessageId, Phase, Progress, Spec};
 use selfcycle_store::Plan;
@@ -12,6 +13,9 @@ use crate::Result;
 const MOST_KILLED_NAMED: usize = 20;
 const HOW_TO_PAUSE: &str = include_str!("../../../agent/texts/pause.md");
 const HOW_TO_RESUME: &str = include_str!("../../../agent/texts/resume.md");
+
+const WAKE_PROMPT: &str = "You are no longer paused. If work of yours was cut off, check what your last step completed, \
+    and carry on. Otherwise end your turn.";
 
 /// Cleans a prompt that a user gave, and refuses one that is too large. An empty prompt is no
 /// prompt.
@@ -63,8 +67,12 @@ pub fn compose(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -
     let adapter = plan.binding.kind.adapter();
     let words = match progress.phase {
         Phase::Compact => return adapter.compact_command(plan.focus.as_deref()),
-        Phase::Pause => format!("Please pause your work now.\n\n{HOW_TO_PAUSE}"),
-        Phase::Prompt => with_note(body(plan, progress), progress),
+        Phase::Pause => with_note(
+            format!("{REQUEST_TO_PAUSE}\n\n{HOW_TO_PAUSE}"),
+            plan,
+            progress,
+        ),
+        Phase::Prompt => with_note(body(plan, progress), plan, progress),
     };
     let tagged = format!("{} {words}", tag(cycle, spec, progress));
     Some(adapter.without_unsupported_chars(&prompt::clean(&tagged)))
@@ -94,12 +102,18 @@ fn body(plan: &Plan, progress: &Progress) -> String {
                 checkpoint.text
             )
         }
+        _ if progress.wakes && plan.prompt.is_none() => WAKE_PROMPT.into(),
         _ => plan.prompt.as_ref().unwrap_or(&plan.default_prompt).clone(),
     }
 }
 
-fn with_note(body: String, progress: &Progress) -> String {
+fn with_note(body: String, plan: &Plan, progress: &Progress) -> String {
     let mut sentences = Vec::new();
+    if let Some(sender) = &plan.sender_name {
+        sentences.push(format!(
+            "This comes from the agent {sender}, and not from the person."
+        ));
+    }
     match &progress.fallback {
         Some(FallbackReason::CannotRestart(why)) => {
             sentences.push(format!("You were not restarted, because {why}."))
@@ -131,7 +145,7 @@ fn with_note(body: String, progress: &Progress) -> String {
             "Your shell was in {folder}, and is back in your own folder."
         ));
     }
-    if notes.person_spoke {
+    if notes.person_spoke && progress.phase == Phase::Prompt {
         sentences.push(
             "The person has spoken since this prompt was written, and their words come first."
                 .into(),

@@ -1,7 +1,7 @@
 //! A sweep as people and programs see it. Everything is derived from the sweep's cycles.
 
-use selfcycle_cycle::{CycleId, CycleState, Rule, SweepId};
-use selfcycle_store::journal::{Cycle, Journal, Member, Sweep, SweepKind};
+use selfcycle_cycle::{ArmedBy, CycleId, CycleState, Rule, SweepId};
+use selfcycle_store::journal::{Cycle, Journal, Member, SkippedAgent, Sweep, SweepKind};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -14,6 +14,8 @@ pub struct SweepSummary {
     pub id: SweepId,
     pub kind: SweepKind,
     pub rule: Option<Rule>,
+    /// Null for a sweep from a release that did not record this.
+    pub armed_by: Option<ArmedBy>,
     /// `done` only if every agent ended well.
     pub state: CycleState,
     pub reason: String,
@@ -24,6 +26,8 @@ pub struct SweepSummary {
     /// How many of those agents ended well.
     pub done: usize,
     pub panes: Vec<SweptPane>,
+    /// The other agents that were asked for.
+    pub skipped: Vec<SkippedAgent>,
     pub armed_at: i64,
     pub ended_at: Option<i64>,
 }
@@ -120,6 +124,11 @@ impl SweepSummary {
             id: sweep.id.clone(),
             kind: sweep.kind,
             rule: sweep.rule,
+            armed_by: sweep
+                .armed_by
+                .clone()
+                .or(sweep.rule.map(|rule| ArmedBy::Rule { rule })),
+            skipped: sweep.skipped.clone(),
             state: match sweep.ended_at {
                 None => CycleState::Running,
                 Some(_) if done == panes.len() => CycleState::Done,
@@ -141,7 +150,7 @@ impl SweptPane {
     /// `called_off` is the reason to give for the agents that a stopped sweep leaves alone.
     fn new(member: &Member, cycle: Option<&Cycle>, called_off: Option<&str>) -> SweptPane {
         let was_spared =
-            |cycle: &Cycle| cycle.state == CycleState::Aborted && cycle.progress.untouched();
+            |cycle: &Cycle| cycle.state == CycleState::Aborted && cycle.progress.has_not_begun();
         let (state, reason) = match (cycle, &member.passed_over, called_off) {
             (Some(cycle), _, Some(why)) if was_spared(cycle) => (Some(CycleState::Aborted), why),
             (Some(cycle), ..) => (Some(cycle.state), cycle.reason.as_str()),

@@ -1,5 +1,6 @@
 //! Finishing the cycles whose watchdog has died, and checking the installation.
 
+use std::collections::BTreeSet;
 use std::env::consts;
 use std::time::{Duration, Instant};
 
@@ -91,11 +92,20 @@ pub async fn examine(store: &Store, program: &Program) -> Result<Report> {
         ("program", Ok(locate(program))),
         (
             "plugin",
-            Ok(plugin_advice(setup::state(store, program)?).into()),
+            setup::state(store, program)
+                .map(|state| plugin_advice(state).into())
+                .map_err(|error| error.to_string()),
         ),
     ];
     findings.extend(mux::installed().await);
-    findings.push(("panes", check_panes(store).await));
+    let snapshot = FleetSnapshot::take(store).await;
+    findings.push(("panes", check_panes(&snapshot)));
+    let unreadable: BTreeSet<_> = snapshot
+        .panes
+        .iter()
+        .filter_map(|entry| entry.summary.unreadable.clone())
+        .collect();
+    findings.extend(unreadable.into_iter().map(|why| ("settings", Err(why))));
     Ok(Report {
         cycles,
         has_bad_config,
@@ -203,8 +213,7 @@ fn plugin_advice(state: SetupState) -> &'static str {
     }
 }
 
-async fn check_panes(store: &Store) -> Result<String, String> {
-    let snapshot = FleetSnapshot::take(store).await;
+fn check_panes(snapshot: &FleetSnapshot) -> Result<String, String> {
     if !snapshot.problems.is_empty() {
         return Err(snapshot.problems.join("; "));
     }

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::Time;
-use selfcycle_store::{KnownAgent, Store};
+use selfcycle_store::Store;
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::ProcessId;
-use selfcycle_system::{clock, files};
+use selfcycle_system::{Doing, clock, files, log};
 use std::path::Path;
 
 use super::state::Service;
@@ -90,13 +90,23 @@ pub async fn prune(store: &Store, config: &Config) -> Result<()> {
     let kept_milliseconds = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
     let cutoff = Time(clock::now().0.saturating_sub(kept_milliseconds));
     for agent in store.journal.remembered_agents().await? {
-        if !agent.process.is_some_and(ProcessId::is_alive) && last_sign_of_life(&agent) < cutoff {
+        // A lost agent stays on offer for as long as there is a conversation to bring back.
+        let has_transcript = agent
+            .record
+            .as_ref()
+            .is_some_and(|record| record.binding.transcript().is_some());
+        if !agent.process.is_some_and(ProcessId::is_alive)
+            && !has_transcript
+            && agent.started_at < cutoff
+        {
             store.journal.forget_record(&agent).await?;
         }
     }
     store.journal.forget_before(cutoff).await?;
     prune_files(store, cutoff).await?;
-    messages::forget_before(store, cutoff).await
+    messages::forget_before(store, cutoff).await?;
+    log::forget_before(&store.paths.log(), cutoff).doing(|| "prune the text log".into())?;
+    Ok(store.journal.erase_removed_text().await?)
 }
 
 async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
@@ -120,14 +130,4 @@ async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
         files::remove_older(&paths.locks.with_file_name(cache), cutoff, |_| false);
     }
     Ok(())
-}
-
-fn last_sign_of_life(agent: &KnownAgent) -> Time {
-    let transcript = agent
-        .record
-        .as_ref()
-        .and_then(|record| record.binding.transcript());
-    transcript
-        .and_then(|transcript| clock::modified(transcript.file()))
-        .unwrap_or(agent.started_at)
 }

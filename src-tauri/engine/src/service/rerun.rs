@@ -1,12 +1,15 @@
 //! `selfcycle supervise`: running a command again whenever its exit code asks for that.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group};
+use rustix::termios::tcgetpgrp;
 use selfcycle_system::Doing;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,6 +19,9 @@ use crate::Result;
 
 /// The exit code that asks to be run again.
 pub const RERUN: u8 = 255;
+
+/// Set for the command, so that it knows that nothing starts it again after any other exit code.
+pub const SUPERVISED_VARIABLE: &str = "SELFCYCLE_SUPERVISED";
 
 /// After a run of this length, the command is run again with no pause.
 const HEALTHY_RUN: Duration = Duration::from_secs(5);
@@ -29,6 +35,15 @@ struct Supervisor {
     signals: mpsc::UnboundedReceiver<Signal>,
     /// A signal has told us to end, so nothing more is started.
     ending: bool,
+    /// Our controlling terminal, if we have one.
+    terminal: Option<File>,
+}
+
+/// The process group of a child.
+#[derive(Clone, Copy)]
+enum Group {
+    Ours,
+    Own,
 }
 
 /// Returns the code to exit with. `say` gets a line for the user before each pause.
@@ -44,10 +59,11 @@ pub async fn supervise(
         let began = Instant::now();
         let child = Command::new(&command[0])
             .args(&command[1..])
+            .env(SUPERVISED_VARIABLE, "1")
             .spawn()
             .doing(running)?;
         let status = supervisor
-            .wait_for_exit(child, kill_process)
+            .wait_for_exit(child, Group::Ours)
             .await
             .doing(running)?;
         let code = status
@@ -79,6 +95,15 @@ pub async fn supervise(
     }
 }
 
+fn is_ignored(signal: Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action, `sigaction` only writes the current action. All zeros is valid too.
+    unsafe {
+        libc::sigaction(signal.as_raw(), std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
 fn doubled(pause: Duration) -> Duration {
     (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE)
 }
@@ -86,7 +111,12 @@ fn doubled(pause: Duration) -> Duration {
 impl Supervisor {
     fn new() -> io::Result<Supervisor> {
         let (received, signals) = mpsc::unbounded_channel();
-        for kind in ENDING_SIGNALS.into_iter().chain(OTHER_SIGNALS) {
+        // A signal that is ignored, as under `nohup`, stays ignored for the child only if we leave it alone.
+        for kind in ENDING_SIGNALS
+            .into_iter()
+            .chain(OTHER_SIGNALS)
+            .filter(|kind| !is_ignored(*kind))
+        {
             let (mut stream, received) = (
                 signal(SignalKind::from_raw(kind.as_raw()))?,
                 received.clone(),
@@ -98,22 +128,36 @@ impl Supervisor {
         Ok(Supervisor {
             signals,
             ending: false,
+            terminal: File::open("/dev/tty").ok(),
         })
     }
 
+    /// The terminal signals our whole process group, so the child has such a signal already.
+    fn came_from_terminal(&self, signal: Signal) -> bool {
+        let Some(terminal) = &self.terminal else {
+            return false;
+        };
+        let foreground = tcgetpgrp(terminal);
+        match signal {
+            Signal::INT | Signal::QUIT => foreground == Ok(getpgrp()),
+            Signal::HUP => foreground.is_err(),
+            _ => false,
+        }
+    }
+
     /// Waits for the child to exit, and forwards each signal to it meanwhile.
-    async fn wait_for_exit(
-        &mut self,
-        mut child: Child,
-        forward: fn(Pid, Signal) -> rustix::io::Result<()>,
-    ) -> io::Result<ExitStatus> {
+    async fn wait_for_exit(&mut self, mut child: Child, group: Group) -> io::Result<ExitStatus> {
         loop {
             tokio::select! {
                 biased;
                 Some(signal) = self.signals.recv() => {
                     self.ending |= ENDING_SIGNALS.contains(&signal);
                     if let Some(pid) = child.id().and_then(|pid| Pid::from_raw(pid as i32)) {
-                        let _ = forward(pid, signal);
+                        let _ = match group {
+                            Group::Own => kill_process_group(pid, signal),
+                            Group::Ours if self.came_from_terminal(signal) => Ok(()),
+                            Group::Ours => kill_process(pid, signal),
+                        };
                     }
                 }
                 status = child.wait() => return status,
@@ -143,7 +187,7 @@ impl Supervisor {
                 .stdin(Stdio::null())
                 .process_group(0)
                 .spawn()?;
-            let status = self.wait_for_exit(child, kill_process_group).await?;
+            let status = self.wait_for_exit(child, Group::Own).await?;
             if status.success() || self.ending {
                 break;
             }

@@ -10,7 +10,7 @@ use selfcycle_agent::{AgentKind, OwnFile, Package, Plugin, find_program, script}
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Level, NewEvent};
 use selfcycle_system::paths::Paths;
-use selfcycle_system::process::{Environment, login, os_text, own_environment};
+use selfcycle_system::process::{Environment, ProcessTable, login, os_text, own_environment};
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::shell::shell_words;
 use selfcycle_system::volume;
@@ -79,6 +79,9 @@ pub async fn remove(store: &Store, program: &Program) -> Result<SetupReport> {
 /// The worst state among the kinds of agent that the user has.
 pub fn state(store: &Store, program: &Program) -> Result<SetupState> {
     let installers = installers_in_use(&store.paths, program)?;
+    for installer in &installers {
+        installer.require_readable()?;
+    }
     Ok(installers
         .iter()
         .map(Installer::state)
@@ -178,12 +181,23 @@ impl Installer {
         }
     }
 
+    fn require_readable(&self) -> Result<()> {
+        let Some(why) = &self.package.unreadable else {
+            return Ok(());
+        };
+        Err(Error::Io {
+            doing: "tell whether the plugin is installed".into(),
+            source: io::Error::other(why.clone()),
+        })
+    }
+
     fn all_files(&self) -> impl Iterator<Item = &OwnFile> {
         self.package.files.iter().chain(&self.scripts)
     }
 
     async fn install(&self, report: &mut SetupReport) -> Result<()> {
         // Checked first, so that a refusal leaves no file behind.
+        self.require_readable()?;
         self.agent_program()?;
         let mut calls = self.package.install.clone();
         if self.package.files.iter().any(needs_writing) {
@@ -214,6 +228,11 @@ impl Installer {
     }
 
     async fn remove(&self, report: &mut SetupReport) -> Result<()> {
+        self.require_readable()?;
+        // The agent removes only what it has installed, and settings can come from another machine.
+        if !self.package.remove.is_empty() && !self.package.install.is_empty() {
+            self.install(&mut SetupReport::default()).await?;
+        }
         for args in &self.package.remove {
             report.changes.push(self.call_agent(args).await?);
         }
@@ -222,6 +241,13 @@ impl Installer {
                 .after_removal(&self.env)
                 .doing(|| "tidy the agent's settings".into())?;
         }
+        let agents_run = ProcessTable::read()
+            .all()
+            .filter(|process| process.is_ours())
+            .any(|process| {
+                selfcycle_agent::recognise(process)
+                    .is_some_and(|agent| agent.invocation.env.get("HOME") == self.env.get("HOME"))
+            });
         for file in self.all_files() {
             match OnDisk::at(file) {
                 OnDisk::Nothing => {}
@@ -229,19 +255,27 @@ impl Installer {
                 OnDisk::SameText | OnDisk::OursButDifferent => {
                     std::fs::remove_file(&file.path)
                         .doing(|| format!("remove {}", file.path.display()))?;
-                    // Removes the folders above the file, up to the first that is not empty.
-                    let _ = file
-                        .path
-                        .ancestors()
-                        .skip(1)
-                        .try_for_each(std::fs::remove_dir);
+                    if let Some(folder) = file.path.parent() {
+                        self.remove_empty_folders_from(folder, agents_run);
+                    }
                     report
                         .changes
                         .push(format!("removed {}", file.path.display()));
                 }
             }
         }
+        // An earlier removal may have had to leave this folder.
+        self.remove_empty_folders_from(&self.package.folder_in_use, agents_run);
         Ok(())
+    }
+
+    /// Removes the folder and those above it, up to the first that is not empty or is still in use.
+    fn remove_empty_folders_from(&self, folder: &Path, agents_run: bool) {
+        let is_unused = |folder: &&Path| !agents_run || *folder != self.package.folder_in_use;
+        let _ = folder
+            .ancestors()
+            .take_while(is_unused)
+            .try_for_each(std::fs::remove_dir);
     }
 
     fn agent_program(&self) -> Result<PathBuf, Refusal> {

@@ -198,6 +198,23 @@ impl PaneHandle for CmuxSurface {
         format!("cmux-{}", self.id)
     }
 
+    async fn close_unneeded(&self, _root: Option<&Process>) -> Result<(), MuxError> {
+        let nodes = listing::tree(self.client()).await?;
+        let Some(own) = nodes.iter().find(|node| node.id == self.id) else {
+            return Ok(());
+        };
+        if nodes
+            .iter()
+            .filter(|node| node.workspace_id == own.workspace_id)
+            .count()
+            == 1
+        {
+            let params = json!({ "workspace_id": own.workspace_id, "force": true });
+            self.client().write("workspace.close", params).await?;
+        }
+        Ok(())
+    }
+
     /// Opens the surface in a new workspace, which is how cmux restores sessions too.
     async fn open_another(
         &self,

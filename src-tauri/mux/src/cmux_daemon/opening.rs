@@ -13,7 +13,7 @@ use super::session::Workspace;
 use super::sockets;
 use crate::address::CmuxTerminal;
 use crate::new_server;
-use crate::pane::{FormerPlace, MuxError};
+use crate::pane::{BARE_SHELL, FormerPlace, MuxError};
 use crate::retry::WRITE_TIMEOUT;
 
 /// Builds after 0.13.4 resume agents by themselves as they start. They wait up to 10 s for a shell's prompt.
@@ -65,7 +65,6 @@ pub async fn create_workspace(connection: &mut Connection, name: &str) -> Result
     Ok(serde_json::from_value(created["workspace_id"].take())?)
 }
 
-/// The shell reads no start-up file, and so is at its prompt at once.
 pub async fn open_shell(
     connection: &mut Connection,
     socket: &Path,
@@ -75,7 +74,7 @@ pub async fn open_shell(
     let params = json!({
         "workspace": workspace,
         "cwd": folder.to_string_lossy(),
-        "argv": ["/bin/sh", "-i"],
+        "argv": BARE_SHELL,
         "cols": 120,
         "rows": 40,
     });

@@ -9,7 +9,7 @@ use super::version::Version;
 use super::{client, rebuilt};
 use crate::address::TmuxPane;
 use crate::new_server;
-use crate::pane::{FormerPlace, MuxError};
+use crate::pane::{BARE_SHELL, FormerPlace, MuxError};
 
 const NEEDS_A_TERMINAL: &str = "\
     tmux is not running, and agents in a server that we start from here could not reach your \
@@ -85,7 +85,6 @@ async fn create(
         Some(target) => vec!["new-window", "-t", target],
         None => [&["new-session", "-s", &name][..], &SIZE].concat(),
     };
-    // A shell that reads no start-up file, and so is at its prompt at once.
     let options = [
         "-d",
         "-P",
@@ -94,15 +93,18 @@ async fn create(
         "-c",
         &folder,
         "--",
-        "/bin/sh",
-        "-i",
     ];
     // A reboot removes the socket's folder too.
     if let Some(socket_folder) = socket.parent() {
         let _ = paths::create_private(socket_folder);
     }
     let env = new_server::environment(login);
-    let answer = client::write_with_env(socket, &[&[&create[..], &options].concat()], &env).await?;
+    let answer = client::write_with_env(
+        socket,
+        &[&[&create[..], &options, &BARE_SHELL].concat()],
+        &env,
+    )
+    .await?;
 
     let unexpected =
         || MuxError::Unresponsive(format!("tmux described the new pane as {answer:?}"));

@@ -1,7 +1,7 @@
 //! One row for each agent.
 
 use selfcycle_agent::Binding;
-use selfcycle_cycle::AgentId;
+use selfcycle_cycle::{AgentId, SessionId};
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
@@ -83,6 +83,17 @@ impl Journal {
     pub async fn agent(&self, id: &AgentId) -> Result<Option<KnownAgent>> {
         let query = sqlx::query(select!(agents, "WHERE id = ?")).bind(id);
         Ok(self.decode_agents(query.fetch_all(&self.pool).await?).pop())
+    }
+
+    /// The agent that was last seen on this conversation.
+    pub async fn agent_on_conversation(&self, session: &SessionId) -> Result<Option<KnownAgent>> {
+        let query = sqlx::query(select!(
+            agents,
+            "WHERE session = ? ORDER BY changed_at DESC LIMIT 1"
+        ));
+        Ok(self
+            .decode_agents(query.bind(session).fetch_all(&self.pool).await?)
+            .pop())
     }
 
     /// Every agent that the journal still has, newest first.

@@ -2,7 +2,7 @@
 
 use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
 use selfcycle_cycle::{
-    AgentId, CommitState, CycleId, CycleState, Progress, Spec, Step, Time, comparison,
+    AgentId, CommitState, CycleId, CycleState, Progress, SessionId, Spec, Step, Time, comparison,
 };
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
@@ -105,6 +105,11 @@ impl Cycle {
         self.ended_at.is_none()
     }
 
+    /// Whether the cycle is open, and its agent may be between two processes.
+    pub fn is_restarting(&self) -> bool {
+        self.is_open() && (self.spec.revives || self.progress.respawns > 0)
+    }
+
     /// Whether the cycle stopped the old agent, and failed without seeing the same agent up again.
     pub fn left_agent_down(&self) -> bool {
         let differs = self
@@ -201,6 +206,20 @@ impl Journal {
         Ok(rows::decode_known(
             "cycle",
             query.bind(agent).bind(most).fetch_all(&self.pool).await?,
+        ))
+    }
+
+    /// The conversation's latest pauses and resumes that were not aborted, newest first.
+    pub async fn pauses_and_resumes(&self, session: &SessionId) -> Result<Vec<Cycle>> {
+        let query = sqlx::query(select!(
+            cycles,
+            "INDEXED BY pauses_by_session
+             WHERE mode IN ('pause', 'resume') AND binding ->> 'session_id' = ? AND gate != 'aborted'
+             AND state != 'aborted' ORDER BY seq DESC LIMIT 10"
+        ));
+        Ok(rows::decode_known(
+            "cycle",
+            query.bind(session).fetch_all(&self.pool).await?,
         ))
     }
 

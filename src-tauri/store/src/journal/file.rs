@@ -14,7 +14,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use super::Journal;
 use super::events::{Level, NewEvent};
 use crate::error::{BUSY_TIMEOUT, Fault};
-use crate::{Error, Result};
+use crate::{Error, Result, mailbox};
 
 static MIGRATOR: Migrator = sqlx::migrate!();
 
@@ -133,11 +133,19 @@ impl Journal {
         if let Err(error) = journal.rescue_agents(&damaged).await {
             tracing::warn!("no remembered agent could be read from the damaged journal: {error}");
         }
-        let news = format!(
+        let mut news = format!(
             "the journal was damaged, and is set aside as {}; a new one has begun, so arm again \
              whatever was holding",
             damaged.display()
         );
+        // Only the journal knew which conversation each message was for.
+        let dropped = mailbox::discard_all(&path.with_file_name(""));
+        if !dropped.is_empty() {
+            news += &format!(
+                "; these messages were waiting, and are dropped: {}",
+                dropped.join(", ")
+            );
+        }
         journal
             .log(
                 None,
@@ -178,6 +186,8 @@ async fn connect(options: SqliteConnectOptions) -> Result<SqlitePool, sqlx::Erro
         .synchronous(SqliteSynchronous::Full)
         // On macOS, a plain `fsync` leaves the data in the drive's cache.
         .pragma("fullfsync", "ON")
+        // Otherwise pruned text could still be read in the file.
+        .pragma("secure_delete", "ON")
         .busy_timeout(BUSY_TIMEOUT);
     SqlitePoolOptions::new()
         .max_connections(1)

@@ -1,7 +1,10 @@
-//! The messages that agents leave themselves. Messages that follow one another are a chain.
+//! The messages that agents leave themselves, and chains.
+//!
+//! A chain is what has kept a conversation going since a person last spoke. Its links are messages,
+//! and the cycles that agents arm.
 
 use selfcycle_agent::Cursor;
-use selfcycle_cycle::{MessageId, SessionId};
+use selfcycle_cycle::{MessageId, SessionId, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use sqlx::types::Json;
@@ -18,13 +21,20 @@ pub struct Chain {
     pub session_id: SessionId,
     /// The agent's name, which is usually the last part of its folder.
     pub folder: String,
-    /// How many messages have been handed over since the agent last stopped normally.
+    /// How many links the chain has.
     pub depth: u32,
     pub max_depth: u32,
     /// How many messages have not been handed over yet.
     pub waiting: u32,
     /// When a person stopped the chain.
     pub stopped_at: Option<i64>,
+    /// A cycle is among the links, so the chain goes on across a turn that ends with no message.
+    pub has_cycles: bool,
+    #[serde(skip)]
+    pub began_at: Time,
+    /// When the latest link was added.
+    #[serde(skip)]
+    pub linked_at: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS, sqlx::Type, strum::Display)]
@@ -67,19 +77,14 @@ impl Message {
 
 impl Journal {
     pub async fn chains(&self) -> Result<Vec<Chain>> {
-        let query = sqlx::query_as(
-            "SELECT session, folder, depth, max_depth, stopped_at, (SELECT count(*) FROM messages
-                 WHERE session = chains.session AND state = 'waiting') AS waiting FROM chains",
-        );
-        Ok(query.fetch_all(&self.pool).await?)
+        Ok(sqlx::query_as(select!(chains, ""))
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     pub async fn chain(&self, session: &SessionId) -> Result<Option<Chain>> {
-        Ok(self
-            .chains()
-            .await?
-            .into_iter()
-            .find(|chain| chain.session_id == *session))
+        let query = sqlx::query_as(select!(chains, "WHERE session = ?"));
+        Ok(query.bind(session).fetch_optional(&self.pool).await?)
     }
 
     /// The conversation's latest messages, oldest first.
@@ -107,14 +112,18 @@ impl Journal {
             sqlx::query("DELETE FROM chains WHERE session = ?").bind(&chain.session_id)
         } else {
             sqlx::query(
-                "REPLACE INTO chains (session, folder, depth, max_depth, stopped_at)
-                 VALUES (?, ?, ?, ?, ?)",
+                "REPLACE INTO chains (session, folder, depth, max_depth, stopped_at, has_cycles,
+                                      began_at, linked_at)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             )
             .bind(&chain.session_id)
             .bind(&chain.folder)
             .bind(chain.depth)
             .bind(chain.max_depth)
             .bind(chain.stopped_at)
+            .bind(chain.has_cycles)
+            .bind(chain.began_at)
+            .bind(chain.linked_at)
         };
         query.execute(&mut *transaction).await?;
         for message in messages {

@@ -36,9 +36,19 @@ macro_rules! select {
             $rest
         )
     };
+    (chains, $rest:literal) => {
+        concat!(
+            "SELECT session, folder, depth, max_depth, stopped_at, has_cycles, began_at, linked_at,
+                    (SELECT count(*) FROM messages
+                     WHERE session = chains.session AND state = 'waiting') AS waiting
+             FROM chains ",
+            $rest
+        )
+    };
     (sweeps, $rest:literal) => {
         concat!(
-            "SELECT id, kind, rule, members, aborted, sweeper_deaths, armed_at, ended_at
+            "SELECT id, kind, rule, armed_by, members, skipped, aborted, sweeper_deaths, armed_at,
+                    ended_at
              FROM sweeps ",
             $rest
         )
@@ -64,7 +74,7 @@ pub use cycles::{Cycle, CycleUpdate, LaunchRecord, NewCycle};
 pub use events::{Level, NewEvent};
 pub use log_query::{Event, LONGEST_SEARCH, LogFilter};
 pub use messages::{Chain, Message, MessageState};
-pub use sweeps::{Member, PassedOver, Sweep, SweepKind};
+pub use sweeps::{Member, PassedOver, SkippedAgent, Sweep, SweepKind};
 
 #[derive(Clone)]
 pub struct Journal {
@@ -77,6 +87,11 @@ pub struct Journal {
 impl Journal {
     pub async fn close(self) {
         self.pool.close().await;
+    }
+
+    /// Waits, as a write would, while another program has the journal locked.
+    pub async fn wait_until_writable(&self) -> Result<()> {
+        Ok(self.begin().await?.rollback().await?)
     }
 
     /// Takes the write lock at once, so that what the transaction reads is still true when it

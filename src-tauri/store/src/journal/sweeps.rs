@@ -1,6 +1,6 @@
 //! One row for each sweep.
 
-use selfcycle_cycle::{AgentId, CycleId, CycleMode, Rule, SessionId, SweepId, Time};
+use selfcycle_cycle::{AgentId, ArmedBy, CycleId, CycleMode, Rule, SessionId, SweepId, Time};
 use selfcycle_mux::Address;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
@@ -45,12 +45,26 @@ pub struct Sweep {
     pub id: SweepId,
     pub kind: SweepKind,
     pub rule: Option<Rule>,
+    /// `None` for a sweep from a release that did not record this.
+    #[sqlx(json(nullable))]
+    pub armed_by: Option<ArmedBy>,
     #[sqlx(json)]
     pub members: Vec<Member>,
+    #[sqlx(json)]
+    pub skipped: Vec<SkippedAgent>,
     pub aborted: bool,
     pub sweeper_deaths: u32,
     pub armed_at: Time,
     pub ended_at: Option<Time>,
+}
+
+/// An agent that was asked for, and that the sweep leaves alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct SkippedAgent {
+    pub pane: Option<String>,
+    pub name: String,
+    pub why: String,
 }
 
 /// An agent that the sweep acts on.
@@ -72,6 +86,9 @@ pub struct Member {
     #[serde(rename = "drives")]
     pub is_caller: bool,
     pub passed_over: Option<PassedOver>,
+    /// A restore has opened `pane` for the agent.
+    #[serde(default)]
+    pub has_new_pane: bool,
 }
 
 /// Why a member gets no cycle. Stored as a pair.
@@ -115,12 +132,15 @@ impl Journal {
     pub async fn insert_sweep(&self, sweep: &Sweep, event: NewEvent<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
         sqlx::query(
-            "INSERT INTO sweeps (id, kind, rule, members, armed_at) VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO sweeps (id, kind, rule, armed_by, members, skipped, armed_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
         )
         .bind(&sweep.id)
         .bind(sweep.kind)
         .bind(sweep.rule)
+        .bind(sweep.armed_by.as_ref().map(Json))
         .bind(Json(&sweep.members))
+        .bind(Json(&sweep.skipped))
         .bind(sweep.armed_at)
         .execute(&mut *transaction)
         .await?;
@@ -131,7 +151,8 @@ impl Journal {
     pub async fn recent_sweeps(&self, most: u32) -> Result<Vec<Sweep>> {
         let query = sqlx::query(select!(
             sweeps,
-            "WHERE ended_at IS NULL OR seq IN (SELECT seq FROM sweeps ORDER BY seq DESC LIMIT ?)
+            "WHERE seq IN (SELECT seq FROM (SELECT seq FROM sweeps ORDER BY seq DESC LIMIT ?)
+                           UNION SELECT seq FROM sweeps INDEXED BY open_sweeps WHERE ended_at IS NULL)
              ORDER BY seq DESC"
         ));
         Ok(rows::decode_known(

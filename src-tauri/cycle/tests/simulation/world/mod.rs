@@ -8,8 +8,8 @@ use std::time::Duration;
 use selfcycle_cycle::comparison::{Aspect, Finding, Likeness};
 use selfcycle_cycle::{
     Action, Activity, AgentProfile, AgentView, CommitState, CycleLimits, CycleMode, CycleState,
-    Decision, FallbackReason, LauncherView, Machine, Observation, PaneView, Preparation, Progress,
-    ScreenState, Spec, Step, Time, When, Work,
+    Decision, FallbackReason, LauncherView, Machine, Observation, PaneView, PauseView, Preparation,
+    Progress, ScreenState, Spec, Step, Time, When, Work,
 };
 
 use self::launcher::Launcher;
@@ -152,6 +152,9 @@ pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
         accepts_lost_rewind: false,
         sweep: None,
         rule: None,
+        armed_by: None,
+        spares_idle_agent: false,
+        cancels_pause: false,
         limits,
         armed_at: Time(ARMED_AT),
     }
@@ -403,8 +406,10 @@ impl World {
             compaction: None,
             checkpoint: true,
             text_changes: Vec::new(),
-            overtaken_by_pause: self.has(Obstacle::LaterPause)
-                && machine.progress().has_not_begun(),
+            pause: PauseView {
+                holds_cycle: self.has(Obstacle::LaterPause) && machine.progress().has_not_begun(),
+                ..PauseView::default()
+            },
         }
     }
 

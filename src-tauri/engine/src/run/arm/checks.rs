@@ -1,8 +1,8 @@
 //! Every check that can be made before a cycle is armed, and the plan that the checks lead to.
 
 use selfcycle_agent::checkpoint::Checkpoint;
-use selfcycle_agent::{Binding, Launch};
-use selfcycle_cycle::{AgentId, CycleMode, CycleState};
+use selfcycle_agent::{Binding, Launch, Loss};
+use selfcycle_cycle::{AgentId, CycleMode, CycleState, Spec};
 use selfcycle_mux as mux;
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::{Plan, Store};
@@ -13,16 +13,23 @@ use selfcycle_system::{clock, prompt};
 use super::forecast;
 use super::request::{ArmRequest, DryRun, Origin};
 use super::subject::{self, Subject};
+use crate::fleet::pause::{self, Pause};
 use crate::fleet::target::{self, Target};
 use crate::fleet::work::PaneLook;
 use crate::fleet::{AgentState, ResumeBindingSummary, checkpoints, readiness};
 use crate::refusal::{Refusal, RefusalKind};
-use crate::run::prompt_text;
+use crate::run::chain::Caller;
+use crate::run::{order, prompt_text};
 use crate::{Error, Result};
 
 pub struct Checked {
     pub target: Target,
     pub agent: AgentId,
+    pub name: String,
+    pub caller: Caller,
+    pub spec: Spec,
+    /// Not looked for where it cannot matter.
+    pub pause: Option<Pause>,
     pub plan: Plan,
     pub dry_run: DryRun,
 }
@@ -53,6 +60,7 @@ pub async fn check(
     }
     let Subject {
         agent,
+        name,
         binding,
         permission_mode,
         losses,
@@ -84,6 +92,8 @@ pub async fn check(
         pane: target.pane.id.clone(),
         binding: summary,
         would_end: Vec::new(),
+        cancels: Vec::new(),
+        checkpoint: None,
         prompt_bytes: prompt.as_ref().map_or(0, String::len),
         waiting_for: forecast::in_words(live.map(AgentState::of), request).into(),
         tracked: target
@@ -97,7 +107,72 @@ pub async fn check(
     // The cursor is read first, so that the watchdog sees whatever happens to the checkpoint after
     // this.
     let cursor = binding.transcript_end();
-    let checkpoint = current_checkpoint(&binding, request, &target.pane)?;
+    let caller = match &origin.armed_by {
+        Some(armed_by) => Caller::known(armed_by.clone()),
+        None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
+    };
+    let mut open = store.journal.open_cycles().await?;
+    open.retain(|cycle| cycle.agent == agent);
+    let has_open_pause = open.iter().any(|cycle| cycle.spec.mode == CycleMode::Pause);
+    let check = origin
+        .check
+        .clone()
+        .filter(|check| !check.trim().is_empty());
+    let spec = Spec {
+        mode: request.mode,
+        when: request.when,
+        has_prompt: prompt.is_some(),
+        has_check: check.is_some(),
+        revives: target.agent.is_none(),
+        pauses_first: request.mode == CycleMode::Refresh && request.checkpoint,
+        accepts_lost_rewind: request
+            .accepted_losses
+            .iter()
+            .any(|name| name == Loss::REWIND),
+        sweep: origin.sweep.clone(),
+        rule: origin.rule(),
+        armed_by: Some(caller.armed_by.clone()),
+        spares_idle_agent: !request.checkpoint
+            || origin.sweep.is_some() && request.mode == CycleMode::Refresh,
+        cancels_pause: request.mode == CycleMode::Resume && has_open_pause,
+        limits: config.limits(),
+        armed_at: clock::now(),
+    };
+    // Finding the pause can mean reading a long transcript.
+    let pause_matters = request.pauses()
+        || request.mode == CycleMode::Resume
+        || !open.is_empty()
+        || (spec.is_unattended() && spec.may_start_work());
+    let pause = if pause_matters {
+        pause::of(&store.journal, &binding).await?
+    } else {
+        None
+    };
+    if spec.revives && order::waits_for_resume(&spec, pause.as_ref()) {
+        return Err(RefusalKind::BadRequest
+            .because(format!("{name} is paused; bring it back with no prompt"))
+            .into());
+    }
+    if spec.mode == CycleMode::Resume
+        && spec.is_unattended()
+        && order::is_paused_by_person(pause.as_ref(), &open)
+    {
+        return Err(RefusalKind::BadRequest
+            .because(format!(
+                "a person has paused {name}; ask the user to resume it"
+            ))
+            .into());
+    }
+    let checkpoint = checkpoint_to_use(
+        &binding,
+        request,
+        &target.pane,
+        pause.as_ref(),
+        has_open_pause,
+    )?;
+    let other_sender = spec
+        .sender()
+        .filter(|sender| sender.session_id != binding.session_id);
     let users_texts = [&prompt, &focus, &origin.check].into_iter().flatten();
     let secrets = users_texts
         .flat_map(|text| Redactor::default().known_in(text))
@@ -127,10 +202,9 @@ pub async fn check(
         checkpoint,
         default_prompt: prompt::clean(&config.refresh.default_prompt),
         resume_from: config.refresh.resume_from,
-        check: origin
-            .check
-            .clone()
-            .filter(|check| !check.trim().is_empty()),
+        check,
+        names_checkpoint: request.checkpoint_id.is_some(),
+        sender_name: other_sender.map(|sender| sender.name.clone()),
         probed_at: dry_run.installed.is_some().then(clock::now),
         credentials: mux::credentials(),
         silenced: notified_states
@@ -141,6 +215,10 @@ pub async fn check(
     Ok(Checked {
         target,
         agent,
+        name,
+        caller,
+        spec,
+        pause,
         plan,
         dry_run,
     })
@@ -206,21 +284,45 @@ async fn probe_program(
         .map_err(|why| RefusalKind::ProgramDoesNotStart.because(why))
 }
 
-fn current_checkpoint(
+/// The checkpoint that the cycle starts from. Refuses a resume that has nothing to undo.
+fn checkpoint_to_use(
     binding: &Binding,
     request: &ArmRequest,
     pane: &PaneInfo,
+    pause: Option<&Pause>,
+    has_open_pause: bool,
 ) -> Result<Option<Checkpoint>, Refusal> {
     if request.mode == CycleMode::Resume {
-        return checkpoints::to_resume(binding, &pane.id).map(Some);
-    }
-    if !request.pauses() {
+        if let Some(id) = &request.checkpoint_id {
+            return checkpoints::named(binding, id, &pane.id).map(Some);
+        }
+        if pause.is_none() && !has_open_pause {
+            return Err(checkpoints::nothing_to_resume(binding, &pane.id));
+        }
+    } else if !request.pauses() {
         return Ok(None);
     }
-    Ok(checkpoints::resting_point(binding))
+    Ok(pause.and_then(|pause| pause.checkpoint.clone()))
 }
 
 impl Checked {
+    /// Whether a pause or a resume looks set to end without a word to the agent.
+    pub fn spends_no_turn(&self) -> bool {
+        let is_idle = self
+            .target
+            .agent
+            .as_ref()
+            .is_some_and(|agent| AgentState::of(agent) == AgentState::Idle);
+        let has_nothing_to_say = self.plan.checkpoint.is_none()
+            && !self.spec.has_prompt
+            && !self.pause.as_ref().is_some_and(|pause| pause.cut_off_work);
+        match self.spec.mode {
+            CycleMode::Pause => self.spec.spares_idle_agent && is_idle,
+            CycleMode::Resume => has_nothing_to_say,
+            CycleMode::Refresh | CycleMode::Send | CycleMode::Compact => false,
+        }
+    }
+
     /// Everything that a stop would end at this moment.
     pub async fn would_end(&self) -> Result<Vec<String>, Refusal> {
         let Some(agent) = &self.target.agent else {

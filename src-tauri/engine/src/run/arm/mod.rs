@@ -8,17 +8,17 @@ mod subject;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_agent::Loss;
-use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, Spec, When};
+use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, When};
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent};
 use selfcycle_store::{Store, locks, new_id};
 use selfcycle_system::config::Config;
-use selfcycle_system::{clock, pause_point};
+use selfcycle_system::pause_point;
 
 use self::checks::Checked;
+use super::chain::{self, Link, Recipient};
 use super::spawner::{self, Spawner};
-use super::{order, recovery, retirement};
+use super::{control, order, pause_sweeps, recovery, retirement};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
 
@@ -30,6 +30,10 @@ pub use request::{ArmRequest, Armed, DryRun};
 /// the reply in the transcript, which comes at most 0.5 s after the agent has acted on the prompt.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(3);
 const HANDOVER_POLL: Duration = Duration::from_millis(10);
+
+/// An old agent may take 15 s to exit, and a new agent some seconds to start.
+const RESTART_LIMIT: Duration = Duration::from_secs(30);
+const RESTART_POLL: Duration = Duration::from_millis(100);
 
 /// Logs any refusal too.
 pub(crate) async fn arm(
@@ -46,7 +50,7 @@ pub(crate) async fn arm(
             &format!(
                 "refused a {}{}: {refusal}",
                 request.mode,
-                origin.log_suffix()
+                origin.log_suffix(origin.armed_by.as_ref())
             ),
         );
         if let Some(agent) = &request.agent {
@@ -65,10 +69,26 @@ pub(crate) async fn dry_run(
     origin: &Origin,
 ) -> Result<DryRun> {
     let checked = checks::check(store, config, request, origin).await?;
-    let (_lock, open) = claim_pane(store, &checked.target.pane, request.mode, &[]).await?;
+    let (_lock, mut open) = claim_pane(store, &checked.target.pane, request.mode, &[]).await?;
+    drop(link_for(store, config, &checked).await?);
+    let cancels: Vec<_> = order::cancelled_by(&checked.agent, request.mode, &open)
+        .map(|cycle| cycle.id.clone())
+        .collect();
+    open.retain(|cycle| !cancels.contains(&cycle.id));
     Ok(DryRun {
-        waiting_for: waiting_for(&checked, request, &open),
-        would_end: checked.would_end().await?,
+        waiting_for: waiting_for(&checked, &open),
+        would_end: if request.mode == CycleMode::Refresh {
+            checked.would_end().await?
+        } else {
+            Vec::new()
+        },
+        cancels,
+        checkpoint: checked
+            .plan
+            .checkpoint
+            .as_ref()
+            .filter(|_| request.mode == CycleMode::Resume)
+            .map(|checkpoint| checkpoint.id.clone()),
         ..checked.dry_run
     })
 }
@@ -86,40 +106,31 @@ async fn try_arm(
     } else {
         recovery::recover(store, spawner).await?
     };
-    let checked = checks::check(store, config, request, origin).await?;
+    if origin.sweep.is_none() {
+        pause_sweeps::wait_until_armed(&store.journal, request.mode).await?;
+    }
+    let checked = check_once_back(store, config, request, origin).await?;
     let Checked {
         target,
         agent,
+        spec,
         plan,
         dry_run,
+        ..
     } = &checked;
+    cancel_opposite(store, config, &checked).await?;
     let (lock, open) = claim_pane(store, &target.pane, request.mode, &recovered).await?;
+    let link = link_for(store, config, &checked).await?;
 
     let id: CycleId = new_id();
     let redactor = plan.redactor();
-    let spec = Spec {
-        mode: request.mode,
-        when: request.when,
-        has_prompt: plan.prompt.is_some(),
-        has_check: plan.check.is_some(),
-        revives: target.agent.is_none(),
-        pauses_first: request.mode == CycleMode::Refresh && request.checkpoint,
-        accepts_lost_rewind: request
-            .accepted_losses
-            .iter()
-            .any(|name| name == Loss::REWIND),
-        sweep: origin.sweep.clone(),
-        rule: origin.rule,
-        limits: config.limits(),
-        armed_at: clock::now(),
-    };
     let shown_prompt = plan.prompt.as_deref().map(|prompt| redactor.redact(prompt));
     let cycle = NewCycle {
         id: &id,
         agent,
         pane: &target.pane.id,
         address: &target.pane.address,
-        spec: &spec,
+        spec,
         prompt: shown_prompt.as_deref(),
         binding: &dry_run.binding,
     };
@@ -127,16 +138,22 @@ async fn try_arm(
         "armed a {} of {}{}",
         request.mode,
         target.pane.id,
-        origin.log_suffix()
+        origin.log_suffix(spec.armed_by.as_ref())
     );
     let event = NewEvent::new(&redactor, Level::Info, &message)
         .seen(&checked.observations())
         .step(CycleState::Running);
+    link.save(&store.journal).await?;
     // The row comes before the plan, so that recovery can tell which cycle a plan belongs to.
     store.journal.insert_cycle(cycle, event).await?;
+    // Only now, so that a stop of the chain either refuses this cycle or finds it.
+    drop(link);
     pause_point::reach(&store.paths, "armed").await;
 
     let start = async {
+        if !spec.is_unattended() && (spec.has_prompt || spec.mode == CycleMode::Resume) {
+            chain::note_persons_prompt(store, &plan.binding.session_id).await?;
+        }
         plan.save(&store.paths, &id)?;
         spawner::start_watchdog(store, spawner, &id, lock, 0).await
     };
@@ -148,19 +165,112 @@ async fn try_arm(
         cycle: id,
         mode: request.mode,
         pane: target.pane.id.clone(),
-        waiting_for: waiting_for(&checked, request, &open),
+        waiting_for: waiting_for(&checked, &open),
         own_pane: target.is_callers,
     })
 }
 
+/// A pause or a resume waits for an agent that is between two processes. Otherwise an agent that
+/// refreshes itself in a loop could seldom be paused.
+async fn check_once_back(
+    store: &Store,
+    config: &Config,
+    request: &ArmRequest,
+    origin: &Origin,
+) -> Result<Checked> {
+    if order::opposite_of(request.mode).is_none() {
+        return checks::check(store, config, request, origin).await;
+    }
+    let began = Instant::now();
+    let is_restart_of_pane = |cycle: &Cycle| {
+        cycle.spec.mode == CycleMode::Refresh
+            && request
+                .pane
+                .as_ref()
+                .is_some_and(|pane| cycle.address.handle().answers_to(pane))
+    };
+    loop {
+        let may_be_restarting = store
+            .journal
+            .open_cycles()
+            .await?
+            .iter()
+            .any(is_restart_of_pane);
+        match checks::check(store, config, request, origin).await {
+            Err(Error::Refused(Refusal {
+                kind: RefusalKind::NoAgent | RefusalKind::AgentStarting,
+                ..
+            })) if may_be_restarting && began.elapsed() < RESTART_LIMIT => {
+                tokio::time::sleep(RESTART_POLL).await
+            }
+            checked => return checked,
+        }
+    }
+}
+
+/// Refuses a cycle that an agent's chain has no room for.
+async fn link_for(store: &Store, config: &Config, checked: &Checked) -> Result<Link> {
+    let Checked {
+        caller,
+        spec,
+        name,
+        plan,
+        ..
+    } = checked;
+    let mut link = match spec.sweep {
+        Some(_) => Link::counted_already(store, config, caller, spec.mode).await?,
+        None => Link::count(store, config, caller, spec.mode).await?,
+    };
+    link.pass_on(
+        &store.journal,
+        config,
+        Recipient {
+            name,
+            binding: &plan.binding,
+        },
+    )
+    .await?;
+    Ok(link)
+}
+
+/// Of a pause and a resume, the later wins.
+async fn cancel_opposite(store: &Store, config: &Config, checked: &Checked) -> Result<()> {
+    let Checked { agent, spec, .. } = checked;
+    if order::opposite_of(spec.mode).is_none() {
+        return Ok(());
+    }
+    // A request that its chain refuses must change nothing.
+    drop(link_for(store, config, checked).await?);
+    let open = store.journal.open_cycles().await?;
+    for cycle in order::cancelled_by(agent, spec.mode, &open) {
+        let event = NewEvent::plain(
+            Level::Info,
+            &format!("a later {} cancels this {}", spec.mode, cycle.spec.mode),
+        );
+        store.journal.log(Some(&cycle.id), event).await?;
+        control::abort_cycle(store, cycle).await?;
+    }
+    Ok(())
+}
+
 /// `open` is the cycles that were armed before this one.
-fn waiting_for(checked: &Checked, request: &ArmRequest, open: &[Cycle]) -> String {
-    let goes_first = request.when == When::Now || checked.target.agent.is_none();
-    match order::first_to_wait_for(&checked.agent, open) {
-        Some(earlier) if !goes_first => format!(
-            "the agent's earlier {}, cycle {}",
-            earlier.spec.mode, earlier.id
-        ),
+fn waiting_for(checked: &Checked, open: &[Cycle]) -> String {
+    let Checked {
+        agent, spec, pause, ..
+    } = checked;
+    if order::waits_for_resume(spec, pause.as_ref()) {
+        return "the paused agent to be resumed".into();
+    }
+    match order::first_to_wait_for(agent, spec, open, pause.as_ref()) {
+        Some(earlier) if spec.when != When::Now => {
+            format!(
+                "the agent's earlier {}, cycle {}",
+                earlier.spec.mode, earlier.id
+            )
+        }
+        _ if checked.spends_no_turn() => {
+            "nothing: the agent has no work to stop or to go on with, and spends no turn".into()
+        }
         _ => checked.dry_run.waiting_for.clone(),
     }
 }

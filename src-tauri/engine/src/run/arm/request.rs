@@ -1,7 +1,7 @@
 //! What a caller asks for when it arms a cycle, and what it gets back.
 
 use selfcycle_agent::BindingSummary;
-use selfcycle_cycle::{AgentId, CycleId, CycleMode, Rule, SessionId, SweepId, When};
+use selfcycle_cycle::{AgentId, ArmedBy, CycleId, CycleMode, Rule, SessionId, SweepId, When};
 use selfcycle_mux::Address;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -24,8 +24,11 @@ pub struct ArmRequest {
     pub trust_binding: bool,
     /// For a compaction: what the summary should keep.
     pub focus: Option<String>,
-    /// For a refresh: pause first, and resume after the restart.
+    /// For a refresh: pause first, and resume after the restart. For a pause: ask even an agent that
+    /// has no work under way.
     pub checkpoint: bool,
+    /// For a resume: the id of the checkpoint to go on from, whatever that checkpoint's state.
+    pub checkpoint_id: Option<String>,
     /// For a refresh: the names of the losses that the person accepts.
     pub accepted_losses: Vec<String>,
 }
@@ -41,6 +44,7 @@ impl ArmRequest {
             trust_binding: false,
             focus: None,
             checkpoint: false,
+            checkpoint_id: None,
             accepted_losses: Vec::new(),
         }
     }
@@ -63,7 +67,8 @@ pub(crate) struct Origin {
     /// The caller will wait until the cycle has ended.
     pub will_wait: bool,
     pub sweep: Option<SweepId>,
-    pub rule: Option<Rule>,
+    /// `None` for whoever runs this process: an agent, or else a person.
+    pub armed_by: Option<ArmedBy>,
     /// The conversation of the lost agent that is to come back in the pane.
     pub restores: Option<SessionId>,
     /// The pane's exact address. A new tmux server gives old pane ids to other panes.
@@ -73,14 +78,18 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    /// What the log adds when no person asked for this one cycle.
-    pub(super) fn log_suffix(&self) -> String {
+    pub(super) fn rule(&self) -> Option<Rule> {
+        self.armed_by.as_ref()?.rule()
+    }
+
+    /// What the log adds about who asked. `armed_by` is `None` if that is not known yet.
+    pub(super) fn log_suffix(&self, armed_by: Option<&ArmedBy>) -> String {
         let mut suffix = String::new();
         if let Some(sweep) = &self.sweep {
             suffix += &format!(", in sweep {sweep}");
         }
-        if let Some(rule) = self.rule {
-            suffix += &format!(", by the rule {rule}");
+        if let Some(armed_by) = armed_by {
+            suffix += &format!(", by {armed_by}");
         }
         suffix
     }
@@ -111,5 +120,9 @@ pub struct DryRun {
     pub prompt_bytes: usize,
     /// Everything that a stop would end at this moment.
     pub would_end: Vec<String>,
+    /// The pause that a resume would cancel, or the resume that a pause would cancel.
+    pub cancels: Vec<CycleId>,
+    /// The id of the checkpoint that a resume would go on from.
+    pub checkpoint: Option<String>,
     pub waiting_for: String,
 }

@@ -18,6 +18,7 @@ use crate::refusal::{Refusal, RefusalKind};
 
 pub struct Subject {
     pub agent: AgentId,
+    pub name: String,
     pub binding: Binding,
     /// For a lost agent: the mode that it had, if that is known.
     pub permission_mode: Option<String>,
@@ -65,8 +66,10 @@ async fn live_agent(journal: &Journal, target: &Target) -> Result<Subject> {
         .as_ref()
         .expect("only a live agent has a usable binding");
     let known = remembering::identify(journal, &target.table, &target.pane, agent).await?;
+    let known = known.expect("an agent with a usable binding gets an id");
     Ok(Subject {
-        agent: known.expect("an agent with a usable binding gets an id").id,
+        agent: known.id,
+        name: known.name,
         binding: binding.clone(),
         permission_mode: None,
         losses: None,
@@ -104,7 +107,7 @@ async fn lost_agent(
         .into_iter()
         .rfind(|lost| is_meant(&lost.agent.id, &lost.record))
     else {
-        if origin.restores.is_none() && origin.rule.is_none() {
+        if origin.restores.is_none() && origin.rule().is_none() {
             return Ok(None);
         }
         let refusal = match snapshot.problems.first() {
@@ -129,6 +132,7 @@ async fn lost_agent(
     } = restoring::prepare(&lost.record, &request.accepted_losses)?;
     Ok(Some(Subject {
         agent: lost.agent.id,
+        name: lost.agent.name,
         binding,
         permission_mode: lost.permission_mode,
         losses: Some(losses),
@@ -153,6 +157,7 @@ async fn resumable_agent(
     .await?;
     Ok(Subject {
         agent: known.id,
+        name: known.name,
         binding,
         permission_mode: None,
         losses: None,

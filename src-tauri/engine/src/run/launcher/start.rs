@@ -97,6 +97,12 @@ impl Starter {
         if cycle.is_none() {
             self.stop_old_agent(&SeenPermissionMode::default()).await;
         }
+        // Another tool may have reopened a lost agent's conversation since the watchdog looked.
+        if self.plan.binding.process.is_none()
+            && let Some(why) = self.plan.binding.open_elsewhere()
+        {
+            return Err(Error::Launch(why));
+        }
         let mut launch = self.plan_launch().map_err(Error::Launch)?;
         self.save_restart(&launch);
         self.plan

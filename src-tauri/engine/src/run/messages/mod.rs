@@ -1,18 +1,23 @@
-//! Messages that an agent leaves itself. Messages that follow one another are a chain.
+//! Messages that an agent leaves itself.
 
 pub mod hook;
+pub mod late;
 
-use selfcycle_agent::{Binding, MessageLimits};
-use selfcycle_cycle::{MessageId, SessionId, Time};
-use selfcycle_store::journal::{Chain, Journal, Level, Message, MessageState, NewEvent};
+use std::path::Path;
+
+use selfcycle_agent::{AgentKind, Binding, MessageLimits};
+use selfcycle_cycle::{MessageId, Time};
+use selfcycle_store::journal::{Level, Message, MessageState, NewEvent};
 use selfcycle_store::mailbox::{self, Mailbox};
 use selfcycle_store::{Store, new_id};
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::{clock, prompt};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 use ts_rs::TS;
 
+use super::chain::{self, Caller};
 use crate::fleet::target;
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
@@ -27,17 +32,37 @@ pub struct StoredMessage {
     pub over_limit: bool,
 }
 
-/// A live agent's chain, with its latest messages.
-#[derive(Debug, Serialize, Deserialize, TS)]
-pub struct ChainReport {
-    pub pane: String,
-    #[serde(flatten)]
-    pub chain: Chain,
-    pub messages: Vec<Message>,
-}
-
 fn refuse(kind: RefusalKind, why: &str) -> Refusal {
     kind.because(format!("the message was not stored: {why}"))
+}
+
+fn too_large(limit: usize) -> Refusal {
+    refuse(
+        RefusalKind::BadRequest,
+        &format!(
+            "it is over the limit of {} KB; put the text in a file and name that",
+            limit / 1024
+        ),
+    )
+}
+
+/// Reads a message from a file, or from standard input for `-`.
+pub fn read_file(path: &Path) -> Result<String> {
+    prompt::read(path).map_err(|error| match error {
+        selfcycle_system::Error::PromptTooLarge => {
+            let plugins = AgentKind::VARIANTS
+                .iter()
+                .filter_map(|kind| kind.adapter().plugin());
+            too_large(
+                plugins
+                    .map(|plugin| plugin.message_limits().bytes)
+                    .max()
+                    .unwrap_or_default(),
+            )
+            .into()
+        }
+        other => other.into(),
+    })
 }
 
 /// Stores the calling agent's next turn.
@@ -48,11 +73,8 @@ pub async fn leave(store: &Store, config: &Config, text: &str) -> Result<StoredM
             "there is nothing to leave; give the message's text".into(),
         ));
     }
-    let agent = target::calling_agent();
-    let Some((agent, binding)) = agent
-        .as_ref()
-        .and_then(|agent| Some((agent, agent.binding.as_ref()?)))
-    else {
+    let caller = Caller::identify(&store.journal, target::calling_agent()).await?;
+    let Some((sender, binding)) = caller.armed_by.sender().zip(caller.binding.as_ref()) else {
         return Err(refuse(
             RefusalKind::NoAgent,
             "no agent is running this command; to prompt one, use `selfcycle send`",
@@ -63,18 +85,11 @@ pub async fn leave(store: &Store, config: &Config, text: &str) -> Result<StoredM
 
     let session = &binding.session_id;
     let mailbox = Mailbox::open(&store.paths, session).await?;
-    let mut chain = store.journal.chain(session).await?.unwrap_or_default();
-    if let Some(stopped_at) = chain.stopped_at {
-        // The hook clears a stop at the turn's end. Esc runs no hook, so a newer prompt clears it
-        // too.
-        if agent.prompted_at <= Some(Time(stopped_at)) {
-            return Err(refuse(
-                RefusalKind::BadRequest,
-                "a person has stopped this chain; say where things stand, and end your turn",
-            )
-            .into());
-        }
-        chain.stopped_at = None;
+    let chain =
+        chain::read_or_begin(&store.journal, config, session, &sender.name, Some(binding)).await?;
+    if chain.stopped_at.is_some() {
+        let Refusal { kind, message, .. } = chain::stopped("this chain");
+        return Err(refuse(kind, &message).into());
     }
     if chain.waiting >= limits.waiting {
         return Err(refuse(
@@ -89,15 +104,6 @@ pub async fn leave(store: &Store, config: &Config, text: &str) -> Result<StoredM
 
     let id: MessageId = new_id();
     let redactor = binding.redactor();
-    chain.session_id = session.clone();
-    chain.folder = match store.journal.agent_with_process(agent.process.id).await? {
-        Some(known) => known.name,
-        None => binding
-            .summary_with_redactor(None, &redactor)
-            .folder_name()
-            .into(),
-    };
-    chain.max_depth = config.max_depth();
     let message = Message {
         id: id.clone(),
         session_id: session.clone(),
@@ -145,13 +151,7 @@ fn check_deliverable(
     };
     let limits = plugin.message_limits();
     if text.len() > limits.bytes {
-        return Err(refuse(
-            RefusalKind::BadRequest,
-            &format!(
-                "it is over the limit of {} KB; put the text in a file and name that",
-                limits.bytes / 1024
-            ),
-        ));
+        return Err(too_large(limits.bytes));
     }
     if let Some(why) = plugin.hook_obstacle(binding) {
         return Err(refuse(RefusalKind::Unsupported, &why));
@@ -164,55 +164,6 @@ fn check_deliverable(
         ));
     }
     Ok(limits)
-}
-
-/// The chain of one pane's agent. With no pane: the calling agent's, or outside an agent every
-/// agent's.
-pub async fn report(journal: &Journal, pane: Option<&str>) -> Result<Vec<ChainReport>> {
-    let mut reports = Vec::new();
-    for (pane, binding) in target::conversations(pane).await? {
-        if let Some(chain) = journal.chain(&binding.session_id).await? {
-            reports.push(ChainReport {
-                pane,
-                chain,
-                messages: journal.recent_messages(&binding.session_id).await?,
-            });
-        }
-    }
-    Ok(reports)
-}
-
-/// Drops the waiting messages, and refuses more until the turn has ended. The turn itself goes on.
-pub async fn stop_chain(store: &Store, session: &SessionId) -> Result<()> {
-    let mailbox = Mailbox::open(&store.paths, session).await?;
-    let Some(mut chain) = store.journal.chain(session).await? else {
-        return Ok(());
-    };
-    let mut dropped = store.journal.recent_messages(session).await?;
-    dropped.retain(|message| message.state == MessageState::Waiting);
-    for message in &mut dropped {
-        message.state = MessageState::Dropped;
-    }
-    chain.stopped_at = Some(clock::now().0);
-    let line = format!(
-        "{}'s chain of messages was stopped at {}, with {} dropped",
-        chain.folder,
-        chain.depth,
-        dropped.len()
-    );
-    store
-        .journal
-        .save_chain(
-            &chain,
-            false,
-            &dropped,
-            &[NewEvent::plain(Level::Warn, &line)],
-        )
-        .await?;
-    for message in &dropped {
-        mailbox.discard(&message.id);
-    }
-    Ok(())
 }
 
 pub(crate) async fn forget_before(store: &Store, time: Time) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What a sweeper does next. A pure function of the sweep and its cycles.
 
+use selfcycle_cycle::CycleMode;
 use selfcycle_store::journal::{Cycle, Member, Sweep, SweepKind};
 
 use crate::run::sweep_report::{SweepSummary, SweptPane};
@@ -39,9 +40,20 @@ pub fn next_step(sweep: &Sweep, cycles: &[Cycle], at_once: usize) -> NextStep {
         SweepKind::Restore => under_way <= at_once,
         SweepKind::Pause | SweepKind::Resume | SweepKind::Continue => true,
     };
-    let one_is_left = summary.ended + 1 == sweep.members.len();
+    // The caller goes last, but not after an agent that may hold for hours.
+    let may_hold_for_hours = |cycle: &&Cycle| {
+        cycle.is_open()
+            && cycle.progress.untouched()
+            && cycle
+                .progress
+                .waiting_for
+                .is_some_and(|wait| !wait.is_passing())
+    };
+    let out_of_the_way = summary.ended + cycles.iter().filter(may_hold_for_hours).count();
+    let stops_agents = sweep.kind.mode() == CycleMode::Refresh;
+    let caller_may_go = !stops_agents || out_of_the_way + 1 == sweep.members.len();
     let is_next = |(member, pane): (&Member, &SweptPane)| {
-        pane.state.is_none() && (one_is_left || !member.is_caller)
+        pane.state.is_none() && (caller_may_go || !member.is_caller)
     };
     match sweep.members.iter().zip(&summary.panes).position(is_next) {
         Some(index) if has_room => NextStep::Arm(index),
@@ -86,6 +98,15 @@ mod tests {
         assert_eq!(next_step(&sweep, &cycles, 3), NextStep::Arm(1));
         cycles.push(restarted("1", Done, Step::Proving));
         assert_eq!(next_step(&sweep, &cycles, 3), NextStep::Finish);
+    }
+
+    #[test]
+    fn the_caller_does_not_wait_for_another_agents_background_task() {
+        let mut sweep = sweep_of(2);
+        sweep.members[1].is_caller = true;
+        let mut cycles = armed(1);
+        cycles[0].progress.waiting_for = Some(Wait::BackgroundTask);
+        assert_eq!(next_step(&sweep, &cycles, 3), NextStep::Arm(1));
     }
 
     #[test]

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{CycleState, SweepId, Time};
+use selfcycle_cycle::{ArmedBy, CycleState, SweepId, Time};
 use selfcycle_mux as mux;
 use selfcycle_mux::{Address, FormerPlace};
 use selfcycle_store::journal::{Cycle, Level, Member, NewEvent, PassedOver, Sweep, SweepKind};
@@ -12,16 +12,17 @@ use selfcycle_store::locks;
 use selfcycle_store::{RememberedAgent, Store, SweepPlan};
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
+use selfcycle_system::process::ProcessTable;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{Doing, clock, detach, lock, log, pause_point};
 
 use super::schedule::{self, NextStep};
 use crate::fleet::{restoring, target};
-use crate::refusal::RefusalKind;
+use crate::refusal::{Refusal, RefusalKind};
 use crate::run::arm::{self, ArmRequest, Origin};
 use crate::run::spawner::{self, Program};
-use crate::run::sweep_report::SweepSummary;
-use crate::run::{control, pane_notice, recovery, runtime};
+use crate::run::sweep_report::{SweepSummary, is_cycle_of};
+use crate::run::{control, order, pane_notice, recovery, runtime};
 use crate::{Error, Result};
 
 /// The death of a watchdog writes nothing to the journal, so we have to look for it.
@@ -46,7 +47,6 @@ pub fn main(state: PathBuf, id: &SweepId) -> Result<()> {
             store,
             program,
             plan,
-            started: Instant::now(),
             started_at: clock::now(),
         }
         .run(id)
@@ -61,7 +61,6 @@ struct Sweeper {
     program: Program,
     /// `None` if the plan's file has gone. The sweep then arms nothing more.
     plan: Option<SweepPlan>,
-    started: Instant,
     started_at: Time,
 }
 
@@ -84,7 +83,7 @@ impl Sweeper {
                 }
                 NextStep::Arm(index) => {
                     pause_point::reach(&self.store.paths, "sweep-before-arm").await;
-                    self.arm_or_pass_over(&mut sweep, index).await?;
+                    self.arm_or_pass_over(&mut sweep, &cycles, index).await?;
                     continue;
                 }
                 NextStep::CallOff => {
@@ -109,12 +108,20 @@ impl Sweeper {
             .unwrap_or_default()
     }
 
-    async fn arm_or_pass_over(&self, sweep: &mut Sweep, index: usize) -> Result<()> {
-        // The caller goes last, and so may have to wait for a whole hold before its own hold
-        // begins.
-        // `Instant` stands still while the computer sleeps.
-        let age = self.started_at.since(sweep.armed_at) + self.started.elapsed();
-        let has_expired = age >= self.config().limits().hold * 2;
+    async fn arm_or_pass_over(
+        &self,
+        sweep: &mut Sweep,
+        cycles: &[Cycle],
+        index: usize,
+    ) -> Result<()> {
+        // Only time with no sweeper counts, such as a week with the computer switched off.
+        let ends = cycles
+            .iter()
+            .filter_map(|cycle| cycle.ended_at)
+            .filter(|at| *at < self.started_at);
+        let last_sign_of_life = ends.max().unwrap_or(sweep.armed_at);
+        let has_expired =
+            self.started_at.since(last_sign_of_life) >= self.config().limits().hold * 2;
         let passed_over = match &self.plan {
             Some(plan) if !has_expired => match self.arm_member(sweep, index, plan).await {
                 Ok(None) => return Ok(()),
@@ -169,6 +176,8 @@ impl Sweeper {
         request.agent.clone_from(&member.agent);
         request.prompt.clone_from(&plan.prompt);
         request.accepted_losses.clone_from(&plan.accepted_losses);
+        request.when = plan.when;
+        request.checkpoint = plan.checkpoint;
         if sweep.kind == SweepKind::Continue {
             let agent = target::find(request.pane.as_deref()).await?.agent;
             if agent.is_some_and(|agent| agent.stopped_on().is_none()) {
@@ -178,14 +187,31 @@ impl Sweeper {
         }
         let origin = Origin {
             sweep: Some(sweep.id.clone()),
-            rule: sweep.rule,
+            armed_by: sweep
+                .armed_by
+                .clone()
+                .or(sweep.rule.map(|rule| ArmedBy::Rule { rule })),
+            check: plan.check.clone(),
             restores: restores.then(|| member.session_id.clone()),
             address,
             secrets: plan.secrets.clone(),
             ..Origin::default()
         };
-        arm::arm(&self.store, &self.program, &plan.config, &request, &origin).await?;
-        Ok(None)
+        let pauses_or_resumes = order::opposite_of(request.mode).is_some();
+        match arm::arm(&self.store, &self.program, &plan.config, &request, &origin).await {
+            Ok(_) => Ok(None),
+            Err(Error::Refused(Refusal {
+                kind: RefusalKind::NothingToDo,
+                message,
+                ..
+            })) => Ok(Some(PassedOver::not_needed(&message))),
+            Err(Error::Refused(Refusal {
+                kind: RefusalKind::AlreadyRunning,
+                message,
+                ..
+            })) if pauses_or_resumes => Ok(Some(PassedOver::not_needed(&message))),
+            Err(error) => Err(error),
+        }
     }
 
     /// `None` if the member's conversation is open again.
@@ -227,6 +253,7 @@ impl Sweeper {
             member.name
         );
         member.pane = Some((address.short_name(), address));
+        member.has_new_pane = true;
         Ok(self
             .store
             .journal
@@ -236,6 +263,7 @@ impl Sweeper {
 
     async fn finish(&self, mut sweep: Sweep, cycles: &[Cycle]) -> Result<()> {
         let paths = &self.store.paths;
+        close_unneeded_panes(&sweep, cycles).await;
         sweep.ended_at = Some(clock::now());
         let SweepSummary {
             id,
@@ -261,5 +289,27 @@ impl Sweeper {
             pane_notice::send(paths, pane, &format!("{kind} sweep {state}"), &reason).await;
         }
         Ok(())
+    }
+}
+
+/// Closes each pane that a restore opened, and in which it then started no agent.
+async fn close_unneeded_panes(sweep: &Sweep, cycles: &[Cycle]) {
+    for member in sweep.members.iter().filter(|member| member.has_new_pane) {
+        let was_used = cycles
+            .iter()
+            .any(|cycle| is_cycle_of(member, cycle) && cycle.progress.respawns > 0);
+        let Some((_, address)) = member.pane.as_ref().filter(|_| !was_used) else {
+            continue;
+        };
+        let pane = address.handle();
+        let table = ProcessTable::read();
+        // A pane that stays open does no harm.
+        if let Ok(capture) = pane.capture().await
+            && !capture.may_be_in_use(pane, &table)
+        {
+            let _ = pane
+                .close_unneeded(capture.root.and_then(|root| table.get(root)))
+                .await;
+        }
     }
 }

@@ -4,7 +4,7 @@ mod policy;
 #[cfg(test)]
 mod tests;
 
-use selfcycle_cycle::{Activity, AgentId, CycleId, CycleMode, CycleState, Rule, Time};
+use selfcycle_cycle::{Activity, AgentId, ArmedBy, CycleId, CycleMode, CycleState, Rule, Time};
 use selfcycle_store::journal::{Level, NewEvent, SweepKind};
 use selfcycle_store::{AgentFlag, Store, locks};
 use selfcycle_system::config::{Config, RulesTable};
@@ -15,7 +15,7 @@ use crate::fleet::lost::LostAgent;
 use crate::fleet::snapshot::{FleetSnapshot, PaneEntry};
 use crate::run::arm::{self, ArmRequest, Origin};
 use crate::run::spawner::Spawner;
-use crate::run::sweep::{self, Asker, Pick, SweepRequest};
+use crate::run::sweep::{self, Pick, SweepOrigin, SweepRequest};
 use crate::{Error, Result};
 
 /// How many of the latest cycles and sweeps the rules take into account.
@@ -148,7 +148,12 @@ impl Rules<'_> {
             self.spawner,
             self.config,
             &request,
-            Asker::Rule(Rule::RefreshOutdated),
+            SweepOrigin {
+                armed_by: Some(ArmedBy::Rule {
+                    rule: Rule::RefreshOutdated,
+                }),
+                ..SweepOrigin::default()
+            },
         )
         .await?;
         Ok(())
@@ -202,7 +207,7 @@ impl Rules<'_> {
             ..ArmRequest::new(CycleMode::Refresh, Some(pane.into()))
         };
         let origin = Origin {
-            rule: Some(rule),
+            armed_by: Some(ArmedBy::Rule { rule }),
             ..Origin::default()
         };
         arm::arm(self.store, self.spawner, self.config, &request, &origin)

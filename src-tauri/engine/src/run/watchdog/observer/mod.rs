@@ -1,16 +1,18 @@
 //! Turning the journal, the pane, the process table and the transcript into one observation.
 
 mod comparison;
+mod order;
 mod pane;
 mod waiting;
 
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
+use selfcycle_agent::checkpoint::RestingPoint;
+use selfcycle_agent::{BindingSummary, Cursor, Evidence, SeenPermissionMode};
 use selfcycle_cycle::{
-    Activity, CycleId, LauncherView, Machine, Observation, PaneView, Phase, Preparation, Progress,
-    Proof, ScreenState, Step, Time, Typed, When, Work,
+    Activity, CycleId, CycleMode, LauncherView, Machine, Observation, PaneView, PauseView, Phase,
+    Preparation, Progress, Proof, ScreenState, Step, Time, Typed, When, Work,
 };
 use selfcycle_mux::{Capture, Key, MuxError, Screen, Stroke};
 use selfcycle_store::journal::Cycle;
@@ -24,12 +26,9 @@ use self::comparison::NewAgent;
 use super::input_box::TypedText;
 use super::preparation::{Checks, RunningChecks};
 use crate::Result;
+use crate::run::prompt_text;
 use crate::run::proof::Prover;
 use crate::run::spawner::Program;
-use crate::run::{order, prompt_text, recovery};
-
-/// A pause that went ahead of a holding cycle is among this many of the agent's newest cycles.
-const CYCLES_CONSULTED: u32 = 20;
 
 pub struct Observer<'a> {
     store: &'a Store,
@@ -40,8 +39,12 @@ pub struct Observer<'a> {
     wake: Wake,
     /// Held while this cycle acts on the pane.
     pane_lock: Option<File>,
-    /// No earlier cycle of the agent is left to wait for. Once true, this stays true.
+    /// Held with the pane's lock by a refresh, so that no two cycles start an agent on one conversation.
+    conversation_lock: Option<File>,
+    /// The agent has no earlier open cycle. Once true, this stays true.
     is_first_in_order: bool,
+    /// Where the agent's work stood when the transcript ended at this cursor.
+    resting_point: Option<(Cursor, RestingPoint)>,
     checks: Option<RunningChecks>,
     typed_text: Option<TypedText>,
     last_screen: Screen,
@@ -119,7 +122,9 @@ impl<'a> Observer<'a> {
             plan,
             wake: Wake::new(&Plan::file(&store.paths, &cycle.id)),
             pane_lock: None,
+            conversation_lock: None,
             is_first_in_order: false,
+            resting_point: None,
             checks: None,
             typed_text: None,
             last_screen: Screen::default(),
@@ -174,7 +179,7 @@ impl<'a> Observer<'a> {
         // A cycle that waits for its turn must not take the lock from the cycle that it waits for.
         let may_act = earlier_cycle.is_none() || cycle.proceed || cycle.spec.when == When::Now;
         if may_act && self.pane_lock.is_none() {
-            self.pane_lock = locks::pane(&self.store.paths, &cycle.address)?;
+            self.take_locks(cycle)?;
         }
         if progress.is_typed() || progress.step != Step::Holding {
             self.checks = None;
@@ -204,8 +209,23 @@ impl<'a> Observer<'a> {
         // After the pane, so that no verdict rests on a transcript that is older than the screen.
         self.read_transcript(cycle, progress, &mut seen.observation)?;
         seen.observation.comparison = self.comparison(cycle, seen.agent, &seen.observation.proof);
-        seen.observation.overtaken_by_pause = self.is_overtaken_by_pause(cycle, progress).await?;
+        // After the lock, since a pause holds the lock until it has ended.
+        self.read_pause(cycle, progress, &mut seen.observation)
+            .await?;
         Ok(seen)
+    }
+
+    /// Takes every lock that the cycle needs to act, or none.
+    fn take_locks(&mut self, cycle: &Cycle) -> Result<()> {
+        let paths = &self.store.paths;
+        self.pane_lock = locks::pane(paths, &cycle.address)?;
+        if self.pane_lock.is_some() && cycle.spec.mode == CycleMode::Refresh {
+            self.conversation_lock = locks::conversation(paths, &self.plan.binding.session_id)?;
+            if self.conversation_lock.is_none() {
+                self.pane_lock = None;
+            }
+        }
+        Ok(())
     }
 
     /// An observation of the journal alone. The pane and the transcript are filled in afterwards.
@@ -232,7 +252,7 @@ impl<'a> Observer<'a> {
             compaction: None,
             checkpoint: false,
             text_changes: Vec::new(),
-            overtaken_by_pause: false,
+            pause: PauseView::default(),
             comparison: None,
         };
         DetailedObservation {
@@ -246,38 +266,6 @@ impl<'a> Observer<'a> {
             new_binding: None,
             has_rebound: false,
         }
-    }
-
-    /// The cycle of the same agent that has to finish before this one begins.
-    async fn earlier_cycle(
-        &mut self,
-        cycle: &Cycle,
-        progress: &Progress,
-    ) -> Result<Option<CycleId>> {
-        if self.is_first_in_order || !progress.has_not_begun() {
-            return Ok(None);
-        }
-        let open = self.store.journal.open_cycles().await?;
-        let Some(earlier) = order::cycle_ahead(cycle, &open) else {
-            self.is_first_in_order = true;
-            return Ok(None);
-        };
-        // With no app running, nobody else would notice that the earlier cycle's watchdog has died.
-        recovery::recover_cycle(self.store, self.program, earlier).await?;
-        Ok(Some(earlier.id.clone()))
-    }
-
-    async fn is_overtaken_by_pause(&self, cycle: &Cycle, progress: &Progress) -> Result<bool> {
-        let is_paused = self.prover.findings.checkpoints.resting_on().is_some();
-        if !is_paused || !progress.has_not_begun() || progress.phase == Phase::Pause {
-            return Ok(false);
-        }
-        let history = self
-            .store
-            .journal
-            .cycles_of_agent(&cycle.agent, CYCLES_CONSULTED)
-            .await?;
-        Ok(order::was_overtaken_by_pause(cycle, &history))
     }
 
     fn read_transcript(
@@ -302,11 +290,7 @@ impl<'a> Observer<'a> {
         }
 
         let is_pausing = progress.phase == Phase::Pause;
-        let checkpoint = if is_pausing {
-            findings.checkpoints.resting_on()
-        } else {
-            findings.checkpoints.active()
-        };
+        let checkpoint = findings.checkpoints.active();
         // The resume that follows a pause quotes the checkpoint, so the plan needs the checkpoint's
         // text.
         if is_pausing && checkpoint != self.plan.checkpoint.as_ref() {

@@ -6,8 +6,8 @@ use selfcycle_agent as agent;
 use selfcycle_agent::tag::TAG_START;
 use selfcycle_agent::{LiveAgent, View};
 use selfcycle_cycle::{
-    Activity, AgentView, CycleState, Machine, PaneView, Preparation, Progress, ScreenState, Step,
-    Time, Widening, Work,
+    Activity, AgentView, CycleState, Machine, PaneView, Phase, Preparation, Progress, ScreenState,
+    Step, Time, Widening, Work,
 };
 use selfcycle_mux::{Capture, Screen};
 use selfcycle_store::journal::{Cycle, LaunchRecord};
@@ -76,7 +76,8 @@ impl Observer<'_> {
             screen: &capture.screen,
             reading: &reading,
         };
-        let work = if may_stop {
+        let may_pause = progress.phase == Phase::Pause && progress.has_not_begun();
+        let work = if may_stop || may_pause {
             look.work(&self.redactor)
         } else {
             Vec::from_iter(reading.waits_for_usage_limit.then_some(Work::UsageLimit))

@@ -73,6 +73,7 @@ impl Observer<'_> {
     /// Lets other cycles act on the pane while this cycle holds.
     pub fn release_pane_lock(&mut self) {
         self.pane_lock = None;
+        self.conversation_lock = None;
     }
 
     /// Returns after `at_most`, or sooner if a watched file or one of the cycle's control flags
