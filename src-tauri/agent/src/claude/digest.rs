@@ -19,8 +19,8 @@ use crate::binding::Binding;
 use crate::lines;
 
 pub const CACHE_FOLDER: &str = "transcripts";
-/// Reading this much takes about as long as writing the cache.
-const WORTH_CACHING: u64 = 512 * 1024;
+/// Each command reads again whatever the cache lacks, for every agent.
+const WORTH_CACHING: u64 = 16 * 1024;
 /// A record's parent is nearly always one of the last few records.
 const RECENT_IDS: usize = 64;
 const ID_LENGTH: usize = 36;

@@ -1,6 +1,8 @@
 //! `projects/*/<session id>.jsonl`: the parts of a line that we read, and what they amount to.
 
-use std::path::PathBuf;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{Compaction, Time};
 use selfcycle_system::clock;
@@ -15,12 +17,36 @@ use crate::transcript::{JsonLines, Transcript};
 /// The model named by API errors and filler.
 const SYNTHETIC: &str = "<synthetic>";
 
-/// The folder's name is derived from the working folder in ways that change, so we search.
+/// One look at an agent asks for its transcript many times, and a person may have hundreds of projects.
+const SEARCH_HOLDS_FOR: Duration = Duration::from_millis(100);
+
 pub fn find(binding: &Binding) -> Option<PathBuf> {
-    let projects = std::fs::read_dir(paths::home(&binding.env)?.join("projects")).ok()?;
+    thread_local! {
+        static LAST_FOUND: RefCell<Option<(PathBuf, Instant)>> = const { RefCell::new(None) };
+    }
+    let projects = paths::home(&binding.env)?.join("projects");
+    let name = format!("{}.jsonl", binding.session_id);
+    let is_answer = |(path, found_at): &(PathBuf, Instant)| {
+        path.ends_with(&name)
+            && path.starts_with(&projects)
+            && found_at.elapsed() < SEARCH_HOLDS_FOR
+            && path.exists()
+    };
+    let found = LAST_FOUND
+        .take()
+        .filter(is_answer)
+        .or_else(|| Some((search(&projects, &name)?, Instant::now())));
+    LAST_FOUND.set(found.clone());
+    found.map(|(path, _)| path)
+}
+
+/// The folder's name is derived from the working folder in ways that change, so we search.
+fn search(projects: &Path, name: &str) -> Option<PathBuf> {
     let candidates = projects
+        .read_dir()
+        .ok()?
         .flatten()
-        .map(|project| project.path().join(format!("{}.jsonl", binding.session_id)));
+        .map(|project| project.path().join(name));
     candidates
         .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
         .max()

@@ -111,8 +111,11 @@ pub async fn check(
         Some(armed_by) => Caller::known(armed_by.clone()),
         None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
     };
-    let mut open = store.journal.open_cycles().await?;
-    open.retain(|cycle| cycle.agent == agent);
+    let mut open = Vec::new();
+    if request.mode == CycleMode::Resume {
+        open = store.journal.open_cycles().await?;
+        open.retain(|cycle| cycle.agent == agent);
+    }
     let has_open_pause = open.iter().any(|cycle| cycle.spec.mode == CycleMode::Pause);
     let check = origin
         .check
@@ -141,7 +144,6 @@ pub async fn check(
     // Finding the pause can mean reading a long transcript.
     let pause_matters = request.pauses()
         || request.mode == CycleMode::Resume
-        || !open.is_empty()
         || (spec.is_unattended() && spec.may_start_work());
     let pause = if pause_matters {
         pause::of(&store.journal, &binding).await?

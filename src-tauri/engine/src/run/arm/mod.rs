@@ -8,7 +8,7 @@ mod subject;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, When};
+use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, Wait, When};
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent};
 use selfcycle_store::{Store, locks, new_id};
@@ -261,7 +261,10 @@ fn waiting_for(checked: &Checked, open: &[Cycle]) -> String {
     if order::waits_for_resume(spec, pause.as_ref()) {
         return "the paused agent to be resumed".into();
     }
-    match order::first_to_wait_for(agent, spec, open, pause.as_ref()) {
+    // For a person's prompt we have not looked for a pause, so the earlier cycles have to tell us.
+    let mut open = open.to_vec();
+    open.retain(|cycle| cycle.progress.waiting_for != Some(Wait::Resume));
+    match order::first_to_wait_for(agent, spec, &open, pause.as_ref()) {
         Some(earlier) if spec.when != When::Now => {
             format!(
                 "the agent's earlier {}, cycle {}",
