@@ -311,3 +311,14 @@ fullOnly("sweep --checkpoint pauses and resumes only the agents that are at work
   await assertResumed(world, working, sweep.panes[0].cycle);
   assert.deepEqual([await paused.prompts(sweep.panes[1].cycle), (await world.listed(paused)).agent.paused], [[], true]);
 });
+
+scenario("an idle agent does not expire while it waits in a sweep's line", async (world) => {
+  world.configure("[limits]\nhold_secs = 6");
+  await agents(world, 2);
+  const id = await armSweep(world, "sweep", "{{hold:first}}");
+  await world.logs(/waiting for its turn in the sweep/);
+  const [{ armed_at }] = (await world.json("status")).cycles;
+  await until("the limit to pass", () => Date.now() > armed_at + 7000);
+  world.model.release("first");
+  await sweepSays(world, id, /^done: 2 of 2/);
+});

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::decision::{CycleState, Decision};
-use crate::observation::{Activity, AgentView, Observation, PaneView};
+use crate::observation::{Activity, AgentView, CommitState, Observation, PaneView};
 use crate::progress::Phase;
 use crate::spec::CycleMode;
 use crate::wait::Wait;
@@ -17,7 +17,8 @@ impl Machine {
         seen: &Observation,
         agent: &AgentView,
     ) -> Option<Decision> {
-        if !self.progress.has_not_begun() {
+        // A cycle can hold again after its commit, which has changed whether the agent counts as paused.
+        if !self.progress.has_not_begun() || seen.commit_state == CommitState::Committed {
             None
         } else if self.progress.phase == Phase::Pause {
             self.pause_without_turn(seen, agent)

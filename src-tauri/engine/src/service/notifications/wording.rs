@@ -1,6 +1,6 @@
 //! Which notifications a burst of events leads to. A pure function.
 
-use selfcycle_cycle::CycleState;
+use selfcycle_cycle::{ArmedBy, CycleState};
 use selfcycle_store::journal::Event;
 use selfcycle_system::config::Config;
 
@@ -66,9 +66,16 @@ fn of_cycles(mut cycles: Vec<CycleSummary>) -> Option<Notification> {
         cycle: Some(cycles.first()?.id.clone()),
     };
     if let [cycle] = &cycles[..] {
+        let unattended = cycle
+            .armed_by
+            .as_ref()
+            .filter(|armed_by| **armed_by != ArmedBy::Person);
         return Some(Notification {
             title: headline(cycle),
-            body: cycle.reason.clone(),
+            body: match unattended {
+                Some(armed_by) => format!("{} (armed by {armed_by})", cycle.reason),
+                None => cycle.reason.clone(),
+            },
             opens,
         });
     }

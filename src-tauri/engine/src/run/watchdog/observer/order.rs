@@ -1,6 +1,6 @@
 //! Observing what stands between a cycle and its beginning: earlier cycles, and the agent's pause.
 
-use selfcycle_cycle::{CycleId, CycleMode, Observation, PauseView, Phase, Progress};
+use selfcycle_cycle::{CommitState, CycleId, CycleMode, Observation, PauseView, Phase, Progress};
 use selfcycle_store::journal::Cycle;
 
 use super::Observer;
@@ -43,7 +43,8 @@ impl Observer<'_> {
         let spec = &cycle.spec;
         let is_resume = spec.mode == CycleMode::Resume;
         let pauses_or_resumes = is_resume || progress.phase == Phase::Pause;
-        if !progress.has_not_begun() || !(pauses_or_resumes || spec.may_start_work()) {
+        let has_begun = !progress.has_not_begun() || cycle.commit_state == CommitState::Committed;
+        if has_begun || !(pauses_or_resumes || spec.may_start_work()) {
             return Ok(());
         }
         let pauses = self.pauses_and_resumes().await?;
