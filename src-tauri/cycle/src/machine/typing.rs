@@ -36,6 +36,10 @@ pub(super) struct Keyboard {
     /// The agent dropped every Enter that we are allowed to press.
     out_of_enters: bool,
     erasing_since: Option<Time>,
+    /// The multiplexer did not confirm the latest piece.
+    is_unconfirmed: bool,
+    /// When the pane could first be seen again after that.
+    unconfirmed_since: Option<Time>,
 }
 
 impl Keyboard {
@@ -75,8 +79,27 @@ impl Machine {
         self.enter_piece(seen)
     }
 
+    /// Call this if the multiplexer did not confirm an [`Action::Type`]. The piece may still come, or
+    /// may have been dropped.
+    pub fn doubt_last_piece(&mut self) {
+        self.memory.keyboard.is_unconfirmed = true;
+    }
+
+    /// Whether a piece that the multiplexer did not confirm has had its time to show.
+    fn has_lost_piece(&mut self, seen: &Observation, agent: &AgentView) -> bool {
+        let keyboard = &mut self.memory.keyboard;
+        keyboard.is_unconfirmed
+            && keyboard.in_flight(&agent.screen)
+            && seen
+                .now
+                .since(*keyboard.unconfirmed_since.get_or_insert(seen.now))
+                >= self.profile.timings.prompt_lost
+    }
+
     fn enter_piece(&mut self, seen: &Observation) -> Decision {
         let keyboard = &mut self.memory.keyboard;
+        keyboard.is_unconfirmed = false;
+        keyboard.unconfirmed_since = None;
         keyboard.last_key = Some(seen.now);
         keyboard.entered += 1;
         Decision::act(Action::Type(keyboard.entered - 1), self.typing_reason())
@@ -110,6 +133,10 @@ impl Machine {
                 .look_after(look::LATER);
         }
         self.memory.keyboard.echo_is_settled |= agent.screen != ScreenState::Empty;
+        if self.has_lost_piece(seen, agent) {
+            self.memory.keyboard = Keyboard::default();
+            return self.start_erasing(seen, None);
+        }
         let keyboard = &self.memory.keyboard;
         if keyboard.in_flight(&agent.screen) {
             let look = if keyboard.since_last_key(seen.now) < ECHO_SLOW {

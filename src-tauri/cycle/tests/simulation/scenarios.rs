@@ -418,3 +418,12 @@ fn time_in_line_does_not_count_toward_the_hold() {
         assert_eq!(world.state, CycleState::Done, "{obstacle:?}");
     }
 }
+
+#[test]
+fn text_that_a_stalled_multiplexer_has_dropped_is_typed_again_within_seconds() {
+    for piece in 0..PIECES {
+        let mut world = armed(CycleMode::Send, &[Fault::LosePiece(piece)]);
+        world.run_to_end(Duration::from_secs(30));
+        assert_eq!((world.state, world.progress.typings), (CycleState::Done, 2));
+    }
+}

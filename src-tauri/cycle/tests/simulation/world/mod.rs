@@ -47,6 +47,8 @@ pub enum Fault {
     /// Every new agent differs from the old agent, with no more power.
     ChangeAgent,
     LoseRespawn,
+    /// The multiplexer times out on the piece with this number, once, and drops it.
+    LosePiece(usize),
     DropEnter,
     ApiError,
     FailCheck,
@@ -130,6 +132,7 @@ pub struct World {
     next_crash: Option<Moment>,
     dead_starts: u8,
     lost_respawns: u8,
+    piece_to_lose: Option<usize>,
     check_fails: bool,
     wrapper_widens: Option<bool>,
     changes_agents: bool,
@@ -195,6 +198,7 @@ impl World {
             next_crash: None,
             dead_starts: 0,
             lost_respawns: 0,
+            piece_to_lose: None,
             check_fails: false,
             wrapper_widens: None,
             changes_agents: false,
@@ -313,6 +317,7 @@ impl World {
             (Fault::AgentDiesAtStart, _) => self.dead_starts += 1,
             (Fault::Wrap { widens }, _) => self.wrapper_widens = Some(widens),
             (Fault::LoseRespawn, _) => self.lost_respawns += 1,
+            (Fault::LosePiece(piece), _) => self.piece_to_lose = Some(piece),
             (Fault::FailCheck, _) => self.check_fails = true,
             (Fault::StallMultiplexer(span), _) => self.multiplexer_stalled_until = now + span,
             (Fault::ClosePane, _) => {
@@ -507,7 +512,13 @@ impl World {
             }
         } else {
             self.check_action(decision.action);
-            self.perform(decision.action);
+            match self
+                .piece_to_lose
+                .take_if(|piece| decision.action == Action::Type(*piece))
+            {
+                Some(_) => machine.doubt_last_piece(),
+                None => self.perform(decision.action),
+            }
         }
         if crash == Some(Moment::AfterAct) {
             return self.kill_watchdog();

@@ -329,6 +329,9 @@ impl Watchdog<'_> {
         let sent = self.perform(cycle, seen, decision).await?;
         pause_point::reach(&self.store.paths, &format!("after-{action}")).await;
         if let Err(error) = sent {
+            if matches!(action, Action::Type(_)) {
+                self.machine.doubt_last_piece();
+            }
             // We never send it again blindly. The next observation shows whether it took effect.
             let message = format!("the multiplexer did not confirm our {action}: {error}");
             self.store
