@@ -51,11 +51,14 @@ class Latest {
     return this.isUnderWay(pane, "refresh") ? "a refresh is under way" : (pane.refusal ?? undefined);
   }
 
-  /** The agent's chain of messages, while that chain is still going. */
+  /** The agent's chain, while that chain is still going. */
   chain({ agent, binding }: PaneSummary): Chain | undefined {
     const chain = this.#resources?.chains.value?.find(({ session_id }) => session_id === binding?.session_id);
+    if (!chain) return undefined;
+    // An agent in a loop of cycles is often idle, or between two processes.
+    if (chain.stopped_at !== null || (chain.has_cycles && chain.depth > 1)) return chain;
     // A turn that was ended with Esc runs no hook, so the journal can still have a chain for an idle agent.
-    return chain && agent && (chain.waiting > 0 || agent.state !== "idle") ? chain : undefined;
+    return agent && (chain.waiting > 0 || agent.state !== "idle") ? chain : undefined;
   }
 
   /** Writes the home folder as `~`. */

@@ -45,7 +45,7 @@
       <span class="clip small" data-level="warn">Outdated: {pane.outdated.join("; ")}</span>
     {/if}
     {#if pane.unreadable}
-      <span class="clip small" data-level="error">May be outdated: {pane.unreadable}</span>
+      <span class="clip small" data-level="error">May be outdated: its settings cannot be read</span>
     {/if}
     {#if chain}
       <span class="clip small" style:color="var(--active)">{describeChain(chain)}</span>

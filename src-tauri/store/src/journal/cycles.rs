@@ -200,8 +200,11 @@ impl Journal {
     pub async fn cycles_of_agent(&self, agent: &AgentId, most: u32) -> Result<Vec<Cycle>> {
         let query = sqlx::query(select!(
             cycles,
-            "WHERE agent = ?1 AND ( ended_at IS NULL OR seq IN (SELECT seq FROM cycles WHERE
-                 agent = ?1 ORDER BY seq DESC LIMIT ?2) ) ORDER BY seq DESC"
+            "WHERE seq IN (SELECT seq FROM (SELECT seq FROM cycles WHERE agent = ?1
+                                            ORDER BY seq DESC LIMIT ?2)
+                           UNION SELECT seq FROM cycles INDEXED BY one_open_cycle_per_mode
+                                 WHERE ended_at IS NULL AND agent = ?1)
+             ORDER BY seq DESC"
         ));
         Ok(rows::decode_known(
             "cycle",
