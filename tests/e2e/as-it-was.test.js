@@ -64,7 +64,8 @@ scenario("after a forced kill the mode is the one on screen, not the wider one o
   await pane.shows(/manual mode on/);
   const before = await pane.agent();
   const pause = world.pauseAt("before-respawn");
-  const cycle = await world.arm("refresh", pane, "careful");
+  // Any other refresh looks again on a slow machine, and finds that the agent has gone.
+  const cycle = await world.arm("refresh", pane, "--when=now", "careful");
   await pause.reached();
   signal(before.pid, "SIGKILL");
   pause.release();
