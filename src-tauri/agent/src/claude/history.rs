@@ -6,7 +6,7 @@ use selfcycle_cycle::{Activity, Time};
 use selfcycle_mux::Screen;
 
 use super::transcript::{self, Line};
-use super::{digest, flags, screen, status_file};
+use super::{choices, digest, flags, screen, status_file};
 use crate::binding::Binding;
 use crate::lines;
 use crate::live::LiveAgent;
@@ -15,7 +15,7 @@ use crate::record::Record;
 
 /// A turn's end is recorded at most this long before the agent reports it.
 const STATUS_LAG: Duration = Duration::from_millis(500);
-/// An agent reports idle this soon after its start, even on a loaded machine. No person rewinds sooner.
+/// An agent first reports idle this soon after its start, even on a loaded machine.
 const FIRST_STATUS: Duration = Duration::from_secs(3);
 /// How many letters of a text must be on screen for the text to count as shown.
 const SAMPLE_LETTERS: usize = 16;
@@ -120,9 +120,7 @@ fn last_exchange_before_dialog(agent: &LiveAgent) -> Option<(String, Option<Stri
     let idle_since = agent
         .activity_since
         .filter(|_| agent.activity == Activity::Idle)?;
-    if idle_since.since(binding.started_at) < FIRST_STATUS
-        || idle_since.since(last_record_time(binding)?) < STATUS_LAG
-    {
+    if !follows_dialog(binding, idle_since) {
         return None;
     }
     let (mut last_reply, mut was_taken_up) = (None, false);
@@ -141,6 +139,17 @@ fn last_exchange_before_dialog(agent: &LiveAgent) -> Option<(String, Option<Stri
     })??;
     // Esc before any output takes the prompt back into the box, and that is no loss.
     was_taken_up.then_some((last_prompt, last_reply))
+}
+
+/// Whether the agent became idle at a time that neither its start nor a turn's end explains.
+fn follows_dialog(binding: &Binding, idle_since: Time) -> bool {
+    let has_replied = || {
+        transcript::find(binding)
+            .is_some_and(|file| choices::replied_since(&file, binding.started_at))
+    };
+    let is_first_status = idle_since.since(binding.started_at) < FIRST_STATUS && !has_replied();
+    !is_first_status
+        && last_record_time(binding).is_some_and(|at| idle_since.since(at) >= STATUS_LAG)
 }
 
 fn shows_end(rows: &[&str], last_prompt: &str, last_reply: Option<&str>) -> bool {
@@ -207,6 +216,33 @@ mod tests {
                 shows_end(rows, "fix the tests", reply),
                 expected,
                 "{rows:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_an_idle_status_that_nothing_else_explains_follows_a_dialog() {
+        let home = tempfile::tempdir().unwrap();
+        let reply = json!({ "type": "assistant", "message": { "model": "opus" }, "timestamp": "1970-01-01T00:00:10Z" });
+        let transcript = home.path().join(".claude/projects/p/s.jsonl");
+        selfcycle_system::files::replace(&transcript, format!("{reply}\n").as_bytes(), None)
+            .unwrap();
+        for (name, started_at, idle_since, expected) in [
+            ("the turn's end", 1_000, 10_100, false),
+            ("a dialog after the turn", 1_000, 12_000, true),
+            ("a dialog in the agent's first seconds", 9_500, 11_000, true),
+            ("a resumed agent's start", 20_000, 21_000, false),
+            ("a dialog in a resumed agent", 20_000, 30_000, true),
+        ] {
+            let binding = Binding {
+                env: [("HOME".into(), home.path().display().to_string())].into(),
+                started_at: Time(started_at),
+                ..Binding::new(AgentKind::Claude, "s".into(), "/".into())
+            };
+            assert_eq!(
+                follows_dialog(&binding, Time(idle_since)),
+                expected,
+                "{name}"
             );
         }
     }
