@@ -64,7 +64,7 @@ scenario("after a forced kill the mode is the one on screen, not the wider one o
   await pane.shows(/manual mode on/);
   const before = await pane.agent();
   const pause = world.pauseAt("before-respawn");
-  // Any other refresh looks again on a slow machine, and finds that the agent has gone.
+  // Without --when=now, a slow machine lets the refresh check the pane again and find the agent gone.
   const cycle = await world.arm("refresh", pane, "--when=now", "careful");
   await pause.reached();
   signal(before.pid, "SIGKILL");

@@ -7,7 +7,7 @@ use selfcycle_cycle::Time;
 
 use super::digest::{self, Dated, ModelChoice};
 use super::flags::{self, Flag, set, value_of};
-use super::transcript::Line;
+use super::transcript::{self, Line};
 use crate::binding::Binding;
 use crate::lines;
 
@@ -65,8 +65,10 @@ fn last_reply(transcript: &Path) -> Option<Line> {
     })
 }
 
-pub fn replied_since(transcript: &Path, time: Time) -> bool {
-    last_reply(transcript).and_then(|reply| reply.at()) > Some(time)
+/// Whether the model has replied since the binding's process started.
+pub fn has_replied_since_start(binding: &Binding) -> bool {
+    let replied_at = transcript::find(binding).and_then(|file| last_reply(&file)?.at());
+    replied_at > Some(binding.started_at)
 }
 
 /// Where the Bash tool was at the last record, if that was written since `started_at`.

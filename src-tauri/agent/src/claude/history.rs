@@ -143,11 +143,8 @@ fn last_exchange_before_dialog(agent: &LiveAgent) -> Option<(String, Option<Stri
 
 /// Whether the agent became idle at a time that neither its start nor a turn's end explains.
 fn follows_dialog(binding: &Binding, idle_since: Time) -> bool {
-    let has_replied = || {
-        transcript::find(binding)
-            .is_some_and(|file| choices::replied_since(&file, binding.started_at))
-    };
-    let is_first_status = idle_since.since(binding.started_at) < FIRST_STATUS && !has_replied();
+    let is_first_status = idle_since.since(binding.started_at) < FIRST_STATUS
+        && !choices::has_replied_since_start(binding);
     !is_first_status
         && last_record_time(binding).is_some_and(|at| idle_since.since(at) >= STATUS_LAG)
 }
@@ -194,10 +191,22 @@ fn shows_end(rows: &[&str], last_prompt: &str, last_reply: Option<&str>) -> bool
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use serde_json::json;
 
     use super::*;
     use crate::AgentKind;
+
+    fn binding_with_transcript(home: &Path, records: &str, started_at: Time) -> Binding {
+        let transcript = home.join(".claude/projects/p/s.jsonl");
+        selfcycle_system::files::replace(&transcript, records.as_bytes(), None).unwrap();
+        Binding {
+            env: [("HOME".into(), home.display().to_string())].into(),
+            started_at,
+            ..Binding::new(AgentKind::Claude, "s".into(), "/".into())
+        }
+    }
 
     #[test]
     fn the_screen_must_end_as_the_transcript_does() {
@@ -224,9 +233,6 @@ mod tests {
     fn only_an_idle_status_that_nothing_else_explains_follows_a_dialog() {
         let home = tempfile::tempdir().unwrap();
         let reply = json!({ "type": "assistant", "message": { "model": "opus" }, "timestamp": "1970-01-01T00:00:10Z" });
-        let transcript = home.path().join(".claude/projects/p/s.jsonl");
-        selfcycle_system::files::replace(&transcript, format!("{reply}\n").as_bytes(), None)
-            .unwrap();
         for (name, started_at, idle_since, expected) in [
             ("the turn's end", 1_000, 10_100, false),
             ("a dialog after the turn", 1_000, 12_000, true),
@@ -234,11 +240,8 @@ mod tests {
             ("a resumed agent's start", 20_000, 21_000, false),
             ("a dialog in a resumed agent", 20_000, 30_000, true),
         ] {
-            let binding = Binding {
-                env: [("HOME".into(), home.path().display().to_string())].into(),
-                started_at: Time(started_at),
-                ..Binding::new(AgentKind::Claude, "s".into(), "/".into())
-            };
+            let binding =
+                binding_with_transcript(home.path(), &format!("{reply}\n"), Time(started_at));
             assert_eq!(
                 follows_dialog(&binding, Time(idle_since)),
                 expected,
@@ -269,14 +272,8 @@ mod tests {
                 record("unanswered", "last", "user", 1971),
                 record("new", parent_of_new, "user", 2026),
             ];
-            let transcript = home.path().join(".claude/projects/p/s.jsonl");
-            selfcycle_system::files::replace(&transcript, records.concat().as_bytes(), None)
-                .unwrap();
-            let binding = Binding {
-                env: [("HOME".into(), home.path().display().to_string())].into(),
-                started_at: Time(1_000_000_000_000),
-                ..Binding::new(AgentKind::Claude, "s".into(), "/".into())
-            };
+            let binding =
+                binding_with_transcript(home.path(), &records.concat(), Time(1_000_000_000_000));
             assert_eq!(
                 builds_on_earlier_turns(&binding),
                 expected,

@@ -251,8 +251,7 @@ impl Inspection for Claude {
     }
 
     fn has_worked(&self, binding: &Binding) -> bool {
-        transcript::find(binding)
-            .is_some_and(|file| choices::replied_since(&file, binding.started_at))
+        choices::has_replied_since_start(binding)
     }
 
     fn is_booting(&self, binding: &Binding) -> bool {

@@ -6,7 +6,6 @@ use selfcycle_system::clock;
 use selfcycle_system::process::ProcessTable;
 
 use super::digest::{self, Dated};
-use super::transcript;
 use super::{choices, history, team};
 use crate::live::LiveAgent;
 
@@ -39,11 +38,7 @@ pub fn of(table: &ProcessTable, agent: &LiveAgent, screen: &Screen) -> Vec<Work>
             work.push(Work::WakeUp(clock::time_of_day(wake_up.value)));
         }
         // A resume restores the goal, but only a turn sets the work on it going.
-        let has_worked = || {
-            transcript::find(binding)
-                .is_some_and(|file| choices::replied_since(&file, binding.started_at))
-        };
-        if digest.has_goal && has_worked() {
+        if digest.has_goal && choices::has_replied_since_start(binding) {
             work.push(Work::Goal);
         }
     }
