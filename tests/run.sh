@@ -165,7 +165,7 @@ full() {
 
 case "${1:-}" in
   --bench) prepare app ;;
-  --quick | --agent | --tmux | --upgrade | --probe | --matrix | --soak | --fuzz) prepare cli ;;
+  --quick | --guides | --agent | --tmux | --upgrade | --probe | --matrix | --soak | --fuzz) prepare cli ;;
 esac
 case "${1:-}" in
   "") everything ;;
@@ -174,6 +174,7 @@ case "${1:-}" in
   --bench) benchmarks "${@:2}" ;;
   --agent) on_agent "${@:2}" ;;
   --tmux) on_tmux "${@:2}" ;;
+  --guides) node_tests SELFCYCLE_WRITE_GUIDES=1 tests/e2e/guides.test.js ;;
   --upgrade) from_release ;;
   --probe) sandboxed node tests/trials/probe.js ;;
   --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;

@@ -8,13 +8,14 @@ use selfcycle_engine::run::chain::report::ChainReport;
 use serde_json::json;
 
 use crate::output::{Exit, Output};
+use crate::pane;
 
 const PREVIEW_CHARS: usize = 80;
 
 #[derive(Args)]
 pub struct Chain {
-    /// Only this pane's; inside an agent, its own by default
-    #[arg(long, value_name = "ID")]
+    /// Only this agent's. Inside an agent, that agent's by default
+    #[arg(short, long, value_name = "AGENT", add = pane::completer())]
     pane: Option<String>,
     /// Drop the messages and agents' cycles that wait, and refuse more until you speak to the agent
     #[arg(long, requires = "pane")]
@@ -23,10 +24,11 @@ pub struct Chain {
 
 impl Chain {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        if let Some(pane) = self.pane.clone().filter(|_| self.stop) {
+        let pane = pane::target(api, self.pane.as_deref()).await?.pane;
+        if let Some(pane) = pane.clone().filter(|_| self.stop) {
             api.call(calls::StopChainInPane { pane }).await?;
         }
-        let reports = api.call(calls::ChainReports { pane: self.pane }).await?;
+        let reports = api.call(calls::ChainReports { pane }).await?;
         output.show(&json!({ "chains": reports }), || match &reports[..] {
             [] => "No chain is under way.".into(),
             _ => reports.iter().map(text).collect::<Vec<_>>().join("\n\n"),
@@ -43,7 +45,7 @@ fn text(
     }: &ChainReport,
 ) -> String {
     let mut text = format!(
-        "{pane}  {}  {} of at most {} in a row, {} waiting",
+        "{}  {pane}  {} of at most {} in a row, {} waiting",
         chain.folder, chain.depth, chain.max_depth, chain.waiting
     );
     if chain.stopped_at.is_some() {

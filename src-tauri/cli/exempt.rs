@@ -6,12 +6,12 @@ use selfcycle_engine::api::{Api, calls};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
+use crate::pane::{self, OnePane};
 
 #[derive(Args)]
 pub struct Exempt {
-    /// The agent's pane, as `list` shows it; inside an agent, its own by default
-    #[arg(long, value_name = "ID")]
-    pane: Option<String>,
+    #[command(flatten)]
+    agent: OnePane,
     /// Let the rules act on the agent again
     #[arg(long)]
     remove: bool,
@@ -20,20 +20,26 @@ pub struct Exempt {
 impl Exempt {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let exempt = !self.remove;
+        let target = self.agent.target(api).await?;
         let pane = api
             .call(calls::Exempt {
-                pane: self.pane,
-                agent: None,
+                pane: target.pane,
+                agent: target.agent,
                 exempt,
             })
             .await?;
-        output.show(&json!({ "pane": pane, "exempt": exempt }), || {
-            if exempt {
-                format!("No rule acts on {pane}.")
-            } else {
-                format!("The rules act on {pane} again.")
-            }
-        });
+        let name = pane::name_in(api, &pane).await;
+        let shown = name.as_ref().unwrap_or(&pane);
+        output.show(
+            &json!({ "pane": pane, "name": name, "exempt": exempt }),
+            || {
+                if exempt {
+                    format!("No rule acts on {shown}.")
+                } else {
+                    format!("The rules act on {shown} again.")
+                }
+            },
+        );
         Ok(Exit::Ok)
     }
 }

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use selfcycle_engine::api::log::{LogReader, event_text};
 use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::fleet::picking::Picked;
 use selfcycle_engine::{AgentId, CycleId, Level, LogFilter, Result, standard_output};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
+use crate::pane;
 
 /// The system may refuse to watch the log's file for us.
 const POLL: Duration = Duration::from_secs(1);
@@ -25,8 +27,8 @@ pub struct Logs {
     /// How many of the latest events to start with
     #[arg(long, value_name = "N", default_value_t = 1000)]
     limit: u32,
-    /// Show only the events of the agent in this pane, wherever it was before
-    #[arg(long, value_name = "ID", conflicts_with = "cycle")]
+    /// Show only the events of this agent, in whichever panes it has been
+    #[arg(short, long, value_name = "AGENT", add = pane::completer(), conflicts_with = "cycle")]
     pane: Option<String>,
     /// Show only events of this level or worse
     #[arg(long, value_enum, default_value = "info")]
@@ -55,7 +57,9 @@ impl Logs {
             },
             ..LogFilter::default()
         };
-        if let Some(pane) = &self.pane {
+        let mut picked = None;
+        if let Some(word) = &self.pane {
+            let pane = picked.insert(pane::pick_one(api, word).await?);
             filter.agent = self.agent_in(api, pane).await?;
             if filter.agent.is_none() {
                 output.show(&json!({ "events": [] }), || EMPTY.into());
@@ -65,7 +69,7 @@ impl Logs {
         // Fails for a cycle that does not exist.
         self.cycle_has_ended(api).await?;
         if self.follow {
-            self.follow(api, filter, output).await?;
+            self.follow(api, filter, picked, output).await?;
         } else {
             print_all(self.reader(api, filter).await?, output).await?;
         }
@@ -73,9 +77,9 @@ impl Logs {
     }
 
     /// With `--follow`, waits until the pane has an agent.
-    async fn agent_in(&self, api: &Api, pane: &str) -> Result<Option<AgentId>> {
+    async fn agent_in(&self, api: &Api, pane: &Picked) -> Result<Option<AgentId>> {
         loop {
-            let agent = api.call(calls::AgentInPane { pane: pane.into() }).await?;
+            let agent = pane::history_of(api, pane).await?;
             if agent.is_some() || !self.follow || standard_output::has_no_reader() {
                 return Ok(agent);
             }
@@ -87,8 +91,14 @@ impl Logs {
         LogReader::new(api, filter, self.limit.max(1)).await
     }
 
-    /// With `--pane`, goes on to each new agent that comes to the pane.
-    async fn follow(&self, api: &Api, mut filter: LogFilter, output: Output) -> Result<()> {
+    /// With a pane's id, goes on to each new agent that comes to the pane.
+    async fn follow(
+        &self,
+        api: &Api,
+        mut filter: LogFilter,
+        picked: Option<Picked>,
+        output: Output,
+    ) -> Result<()> {
         let changes = api.changes();
         let mut reader = self.reader(api, filter.clone()).await?;
         let mut last_pane_check = (Instant::now(), reader.position());
@@ -108,7 +118,7 @@ impl Logs {
             }
             // A new agent has nothing to show until the log has grown.
             let (checked_at, checked_position) = last_pane_check;
-            if let Some(pane) = self.pane.clone()
+            if let Some(Picked::Pane(pane)) = picked.clone()
                 && reader.position() != checked_position
                 && checked_at.elapsed() >= POLL
             {

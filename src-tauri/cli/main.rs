@@ -1,42 +1,52 @@
 //! The `selfcycle` command. It parses arguments, makes calls of the engine's API, and prints the
 //! replies.
 //!
-//! To add a command: add a module with its arguments and a `run`, and a variant to [`ApiCommand`].
+//! To add a command: add a module with its arguments and a `run`, a variant to [`ApiCommand`], and
+//! a group and an example in `help.rs`.
 
 mod arm;
 mod chain;
 mod checkpoints;
+mod completion;
 mod control;
 mod doctor;
 mod exempt;
 mod focus;
+mod help;
 mod list;
 mod logs;
 mod manual;
 mod message;
 mod mistyped_prompt;
+mod next;
 mod output;
+mod pane;
 mod progress;
 mod prompt;
+mod queue;
 mod relaunch;
 mod screen;
+mod send;
 mod setup;
 mod status;
 mod supervise;
 mod sweep;
+mod time;
 mod watch;
 mod when;
+mod work;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use selfcycle_engine::api::Api;
 use selfcycle_engine::run::messages::{hook, late};
+use selfcycle_engine::run::queue::dispatcher;
 use selfcycle_engine::run::spawner::{self, Program};
 use selfcycle_engine::run::sweep::sweeper;
 use selfcycle_engine::run::{launcher, recovery, runtime, watchdog};
-use selfcycle_engine::{AgentKind, CycleId, Paths, Result, SessionId, SweepId};
+use selfcycle_engine::{AgentId, AgentKind, CycleId, Error, Paths, Result, SessionId, SweepId};
 use serde_json::json;
 
 use self::output::{Exit, Output};
@@ -60,7 +70,7 @@ enum Command {
     /// Run a command again each time that it exits with 255
     Supervise(supervise::Supervise),
     /// Print the script that completes these commands in a shell
-    Completions(manual::Completions),
+    Completions(completion::Completions),
     /// Print the manual pages, in the form that `man` reads
     Manual(manual::Manual),
 
@@ -76,6 +86,8 @@ enum Command {
     Launcher { state: PathBuf, cycle: CycleId },
     #[command(name = spawner::SWEEPER_COMMAND, hide = true)]
     Sweeper { state: PathBuf, sweep: SweepId },
+    #[command(name = spawner::DISPATCHER_COMMAND, hide = true)]
+    Dispatcher { state: PathBuf, agent: AgentId },
     #[command(name = spawner::LATE_DELIVERY_COMMAND, hide = true)]
     LateDelivery { state: PathBuf, session: SessionId },
     #[command(name = spawner::RECOVER_COMMAND, hide = true)]
@@ -98,24 +110,32 @@ enum Command {
 // description.
 #[derive(Subcommand)]
 enum ApiCommand {
-    /// Show every pane, its agent, and why it cannot be cycled
-    List,
+    /// Show the agents, with those that need you first
+    List(list::List),
+    /// Go to the agent that has waited longest for you
+    Next,
     /// Restart an agent in place, and give it its next prompt
     Refresh(arm::Refresh),
-    /// Type a prompt into a live agent, and prove that it arrived
+    /// Give agents a prompt, now or later, and prove that it arrived
     #[command(override_usage = "selfcycle send [OPTIONS] <PROMPT|--prompt-file <FILE>>")]
-    Send(arm::Send),
+    Send(send::Send),
+    /// Wait until an agent's work has ended, or it needs a person
+    Wait(work::Wait),
+    /// Print an agent's last answer
+    Reply(work::Reply),
+    /// Show, cancel or reorder the prompts that wait
+    Queue(queue::Queue),
     /// Compact an agent's conversation, then give it its next prompt
     Compact(arm::Compact),
-    /// Have an agent stop at a clean point, and keep unattended prompts from it
+    /// Have an agent stop at a clean point, and hold its prompts
     Pause(arm::Pause),
-    /// Undo a pause, and have the agent go on with what it was doing
+    /// Undo a pause, and have the agent go on
     Resume(arm::Resume),
     /// Refresh many agents, each when it is safe, trying one first
     Sweep(sweep::Sweep),
     /// Prompt the agents that stopped on an API error to carry on
     Continue(sweep::Continue),
-    /// Bring back the agents that crashed, or went with a reboot or their multiplexer
+    /// Bring back the agents that crashed, or went with a reboot
     Restore(sweep::Restore),
     /// Keep the config's rules away from an agent
     Exempt(exempt::Exempt),
@@ -135,13 +155,13 @@ enum ApiCommand {
     Abort(control::WhichCycles),
     /// Stop holding a cycle, even if that cuts off work
     Proceed(control::WhichCycles),
-    /// Finish or retire cycles whose watchdog died, and check the installation
+    /// Check the installation, and finish cycles whose watchdog died
     Doctor(doctor::Doctor),
     /// Bring a pane into view in cmux or tmux
     Focus(focus::Focus),
     /// Show a pane's text, with secrets masked
     Screen(screen::Screen),
-    /// Do the app's background duties with no window; exit 255 when the config changes
+    /// Do the app's background duties with no window
     Watch,
     /// Ask the running app or `watch` to restart
     Relaunch,
@@ -152,22 +172,28 @@ fn main() -> ExitCode {
         launcher::main(state, &cycle);
         return ExitCode::SUCCESS;
     }
+    completion::answer_if_asked(|| manual::public_commands(&Cli::command()));
     let Cli { json, command } = parse_or_exit();
-    let output = Output { json };
+    let carries_answer = matches!(&command, Command::Api(command) if command.prints_answer());
+    let output = Output {
+        json,
+        carries_answer,
+    };
     let outcome = match command {
         Command::Api(command) => run_with_api(command, output),
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),
         },
-        Command::Completions(completions) => Ok(completions.run(Cli::command(), output)),
-        Command::Manual(manual) => manual.run(Cli::command(), output),
+        Command::Completions(completions) => completions.run(output),
+        Command::Manual(manual) => manual.run(help::with_examples(Cli::command()), output),
         Command::Watchdog {
             state,
             cycle,
             is_replacement,
         } => watchdog::main(state, &cycle, is_replacement).map(|()| Exit::Ok),
         Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
+        Command::Dispatcher { state, agent } => dispatcher::main(state, &agent).map(|()| Exit::Ok),
         Command::LateDelivery { state, session } => late::main(state, &session).map(|()| Exit::Ok),
         Command::Recover { state } => recovery::main(state).map(|()| Exit::Ok),
         Command::Launcher { state, cycle } => {
@@ -187,9 +213,15 @@ fn main() -> ExitCode {
 }
 
 fn parse_or_exit() -> Cli {
-    Cli::try_parse().unwrap_or_else(|error| {
+    let matches = help::with_groups(help::with_examples(Cli::command())).try_get_matches();
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
-            Output { json: true }.show(
+            Output {
+                json: true,
+                carries_answer: false,
+            }
+            .show(
                 &json!({ "error": error.to_string().trim_end() }),
                 String::new,
             );
@@ -199,10 +231,10 @@ fn parse_or_exit() -> Cli {
 }
 
 fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
+    let args: Vec<_> = std::env::args_os()
+        .map(|arg| arg.to_string_lossy().into_owned())
+        .collect();
     if command.arms() {
-        let args: Vec<_> = std::env::args_os()
-            .map(|arg| arg.to_string_lossy().into_owned())
-            .collect();
         mistyped_prompt::check(Cli::command(), &args)?;
     }
     runtime()?.block_on(async {
@@ -211,6 +243,10 @@ fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
             Err(error) if command.arms() => return Err(error.into_refusal()),
             opened => opened?,
         };
+        if command.arms() {
+            let checked = mistyped_prompt::check_for_name(&api, Cli::command(), &args).await;
+            checked.map_err(Error::into_refusal)?;
+        }
         command.run(&api, output).await
     })
 }
@@ -225,6 +261,13 @@ async fn open_api(command: &ApiCommand) -> Result<Api> {
 }
 
 impl ApiCommand {
+    fn prints_answer(&self) -> bool {
+        match self {
+            ApiCommand::Send(send) => send.reply,
+            command => matches!(command, ApiCommand::Reply(_)),
+        }
+    }
+
     fn arms(&self) -> bool {
         use ApiCommand::{
             Compact, Continue, Message, Pause, Refresh, Restore, Resume, Send, Sweep,
@@ -245,7 +288,11 @@ impl ApiCommand {
 
     async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         match self {
-            ApiCommand::List => list::run(api, output).await,
+            ApiCommand::List(command) => command.run(api, output).await,
+            ApiCommand::Next => next::run(api, output).await,
+            ApiCommand::Wait(command) => command.run(api, output).await,
+            ApiCommand::Reply(command) => command.run(api, output).await,
+            ApiCommand::Queue(command) => command.run(api, output).await,
             ApiCommand::Refresh(command) => command.run(api, output).await,
             ApiCommand::Send(command) => command.run(api, output).await,
             ApiCommand::Compact(command) => command.run(api, output).await,

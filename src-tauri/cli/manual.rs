@@ -1,10 +1,9 @@
-//! `completions` and `manual`.
+//! `manual`.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Command};
-use clap_complete::Shell;
 use clap_mangen::Man;
 use selfcycle_engine::{Error, Result};
 use serde_json::json;
@@ -12,28 +11,10 @@ use serde_json::json;
 use crate::output::{EXIT_CODES, Exit, Output};
 
 #[derive(Args)]
-pub struct Completions {
-    shell: Shell,
-}
-
-#[derive(Args)]
 pub struct Manual {
     /// Instead, write a page for each command into this folder
     #[arg(long, value_name = "FOLDER")]
     write_to: Option<PathBuf>,
-}
-
-impl Completions {
-    pub fn run(self, cli: Command, output: Output) -> Exit {
-        let mut script = Vec::new();
-        clap_complete::generate(
-            self.shell,
-            &mut public_commands(&cli),
-            "selfcycle",
-            &mut script,
-        );
-        output.document(&script)
-    }
 }
 
 impl Manual {
@@ -70,7 +51,7 @@ fn all_pages(mut cli: Command) -> io::Result<Vec<u8>> {
 }
 
 /// The command line without the subcommands that only Selfcycle itself runs.
-fn public_commands(cli: &Command) -> Command {
+pub fn public_commands(cli: &Command) -> Command {
     let visible = cli
         .get_subcommands()
         .filter(|command| !command.is_hide_set());

@@ -1,7 +1,8 @@
-//! Catching a prompt that was surely meant as a pane or a flag. Taken as a prompt, it would act on
+//! Catching a prompt that was surely meant as an agent, a pane or a flag. Taken as a prompt, it would act on
 //! the wrong agents.
 
-use clap::Command;
+use clap::{ArgMatches, Command};
+use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::{RefusalKind, Result, shell_words};
 
 /// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's
@@ -22,7 +23,40 @@ const OTHER_JOBS: [(&str, &str); 8] = [
 
 /// `args` is a command line that has been parsed without error, with the program's name first.
 pub fn check(cli: Command, args: &[String]) -> Result<()> {
-    let Some((prompt, meant)) = find(cli, args) else {
+    refuse(find(cli, args))
+}
+
+/// Catches an agent's name as the prompt of a command that names no agent, as in `sweep api`.
+pub async fn check_for_name(api: &Api, mut cli: Command, args: &[String]) -> Result<()> {
+    let Ok(matches) = cli.try_get_matches_from_mut(args) else {
+        return Ok(());
+    };
+    let Some((name, matches)) = matches
+        .subcommand()
+        .filter(|(name, _)| TAKE_A_PROMPT.contains(name))
+    else {
+        return Ok(());
+    };
+    let is_suspect = |word: &&String| {
+        !word.contains(char::is_whitespace)
+            && !names_panes(matches)
+            && !args.iter().any(|arg| arg == "--")
+    };
+    let Some(word) = matches.get_one::<String>("prompt").filter(is_suspect) else {
+        return Ok(());
+    };
+    let fleet = api.call(calls::List {}).await?;
+    let is_a_name = fleet.agents().iter().any(|agent| agent.name == word);
+    refuse(is_a_name.then(|| (word.clone(), format!("{name} -p {}", shell_words([word])))))
+}
+
+fn names_panes(matches: &ArgMatches) -> bool {
+    matches.ids().any(|id| id == "pane" || id == "panes")
+}
+
+/// `slip` is the prompt, and the arguments that were probably meant.
+fn refuse(slip: Option<(String, String)>) -> Result<()> {
+    let Some((prompt, meant)) = slip else {
         return Ok(());
     };
     let advice = format!(
@@ -43,7 +77,7 @@ fn find(mut cli: Command, args: &[String]) -> Option<(String, String)> {
         return None;
     }
     let word = prompt.trim();
-    let names_panes = matches.ids().any(|id| id == "pane" || id == "panes");
+    let names_panes = names_panes(matches);
     let are_pane_ids = !word.is_empty() && word.split_whitespace().all(is_pane_id);
     let replacement = if are_pane_ids && !(name == "send" && names_panes) {
         let is_sweep = matches!(name, "sweep" | "continue");

@@ -1,5 +1,6 @@
 //! What every command prints, and how it exits.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use selfcycle_engine::{ArmedBy, Error};
@@ -7,8 +8,12 @@ use serde::Serialize;
 use serde_json::json;
 
 pub const EXIT_CODES: &str = "\
-    Exit codes: 0 armed or done, 1 ended otherwise, 2 usage or bad config, 3 refused, 255 \
-    `watch` asks to be rerun.";
+    Exit codes: 0 armed or done, 1 ended otherwise, 2 usage or bad config, 3 refused, 4 the agent \
+    needs a person, 124 a --timeout has passed, 255 `watch` asks to be rerun.";
+
+/// For output that goes to no terminal.
+const DEFAULT_WIDTH: usize = 80;
+const COLUMN_GAP: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -16,6 +21,8 @@ pub enum Exit {
     Otherwise = 1,
     Usage = 2,
     Refused = 3,
+    NeedsPerson = 4,
+    TimedOut = 124,
     Rerun = selfcycle_engine::service::rerun::RERUN as isize,
 }
 
@@ -28,6 +35,13 @@ impl Exit {
 #[derive(Clone, Copy)]
 pub struct Output {
     pub json: bool,
+    /// A script takes standard output for the agent's answer, so a refusal must go elsewhere.
+    pub carries_answer: bool,
+}
+
+/// Prints a line on standard error.
+pub fn tell(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 impl Output {
@@ -57,15 +71,18 @@ impl Output {
                 "can_retry": refusal.kind.can_retry(),
                 "losses": refusal.losses,
             });
-            self.show(&reply, || {
-                format!("SELFCYCLE_ABORT {}", reason.replace(['\n', '\r'], " "))
-            });
+            let line = format!("SELFCYCLE_ABORT {}", reason.replace(['\n', '\r'], " "));
+            if self.carries_answer && !self.json {
+                tell(&line);
+            } else {
+                self.show(&reply, || line);
+            }
             return Exit::Refused;
         }
         if self.json {
             self.show(&json!({ "error": reason }), String::new);
         }
-        let _ = writeln!(io::stderr(), "selfcycle: {reason}");
+        tell(&format!("selfcycle: {reason}"));
         if matches!(error, Error::Usage(_) | Error::Config(_)) {
             Exit::Usage
         } else {
@@ -107,14 +124,58 @@ pub fn table<const COLUMNS: usize>(
     table.load_preset(comfy_table::presets::NOTHING);
     table.set_header(headings).add_rows(rows);
     for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
+        column.set_padding((0, COLUMN_GAP as u16));
     }
     table.trim_fmt()
+}
+
+/// Like [`table`], with the last column cut so that each row fits the terminal.
+pub fn fitted_table<const COLUMNS: usize>(
+    headings: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
+) -> String {
+    let whole = table(headings, rows.map(|row| row.map(|cell| one_line(&cell))));
+    let width = terminal_width();
+    let fitted = |row| {
+        if console::measure_text_width(row) <= width {
+            return Cow::Borrowed(row);
+        }
+        console::truncate_str(row, width, "…")
+    };
+    whole.lines().map(fitted).collect::<Vec<_>>().join("\n")
+}
+
+/// Breaks a sentence between words, so that it fits the terminal.
+pub fn wrapped(sentence: &str) -> String {
+    let options = textwrap::Options::new(terminal_width())
+        .subsequent_indent("  ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&one_line(sentence), options)
+}
+
+fn terminal_width() -> usize {
+    let terminal = console::Term::stdout();
+    let size = terminal.size_checked().filter(|_| terminal.is_term());
+    size.map_or(DEFAULT_WIDTH, |(_, columns)| columns.into())
+}
+
+/// A name or a title may hold anything, and must not act on the terminal.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|character: char| character.is_whitespace() || character.is_control());
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A table's cell, which is a dash if there is no value.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
+}
+
+/// The size of a context.
+pub fn tokens(count: u64) -> String {
+    format!("{}k", count.div_ceil(1000))
 }
 
 /// Who armed a cycle or a sweep, to follow its name in a heading.

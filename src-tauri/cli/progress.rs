@@ -1,15 +1,26 @@
-//! `--wait`: showing progress on standard error until a cycle or a sweep has ended.
+//! Waiting for a cycle, a sweep or an agent's work, with progress on standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::time::Duration;
 
+use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use selfcycle_engine::Result;
 use selfcycle_engine::api::Api;
 use selfcycle_engine::run::wait::Awaited;
 
-use crate::output::Output;
+use crate::output::{Exit, Output, tell};
+use crate::time;
+
+#[derive(Args, Clone, Copy)]
+pub struct WaitFlags {
+    /// Show progress until the end, and exit 0 only if all is done
+    #[arg(long, group = "waits")]
+    pub wait: bool,
+    /// Stop waiting after this long, as in 90s or 10m, and exit 124. What was armed goes on
+    #[arg(long, value_name = "TIME", value_parser = time::timeout, requires = "waits")]
+    pub timeout: Option<Duration>,
+}
 
 /// How far a cycle or a sweep has got.
 pub struct Step {
@@ -18,37 +29,76 @@ pub struct Step {
     pub count: Option<(usize, usize)>,
 }
 
-/// Returns the final summary, or `None` if Ctrl-C ended the wait. `noun` is what we wait for.
-pub async fn wait<Id: Awaited + Display>(
-    api: &Api,
-    id: &Id,
-    noun: &str,
-    output: Output,
-    step_of: impl Fn(&Id::Summary) -> Step,
-) -> Result<Option<Id::Summary>> {
-    let bar = if output.json {
-        ProgressBar::hidden()
-    } else {
-        ProgressBar::new_spinner()
-    };
-    bar.enable_steady_tick(Duration::from_millis(120));
-    let on_progress = |summary: &Id::Summary| show(&bar, step_of(summary), output);
-    tokio::select! {
-        ended = api.wait(id, on_progress) => {
-            bar.finish_and_clear();
-            ended.map(Some)
-        }
-        _ = tokio::signal::ctrl_c() => {
-            let _ = writeln!(io::stderr(), "\nThe {noun} goes on. To cancel it, run `selfcycle abort {id}`.");
-            Ok(None)
+/// Why a wait ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Over,
+    TimedOut,
+    Interrupted,
+}
+
+impl Ending {
+    /// `otherwise` is the exit code for what was waited for.
+    pub fn exit(self, otherwise: Exit) -> Exit {
+        match self {
+            Ending::TimedOut => Exit::TimedOut,
+            Ending::Over | Ending::Interrupted => otherwise,
         }
     }
 }
 
-fn show(bar: &ProgressBar, step: Step, output: Output) {
-    // The bar is hidden where standard error is no terminal. A log then gets each step once.
-    if bar.is_hidden() && !output.json && bar.message() != step.text {
-        let _ = writeln!(io::stderr(), "{}", step.text);
+/// Returns the summary as it is when the wait ends. `logs_steps` prints each step once where
+/// standard error is no terminal.
+pub async fn wait<What: Awaited>(
+    api: &Api,
+    what: &mut What,
+    timeout: Option<Duration>,
+    output: Output,
+    logs_steps: bool,
+    step_of: impl Fn(&What::Summary) -> Step,
+) -> Result<(What::Summary, Ending)> {
+    let bar = if output.json {
+        ProgressBar::hidden()
+    } else {
+        let style = ProgressStyle::with_template("{spinner} {wide_msg}");
+        ProgressBar::new_spinner().with_style(style.expect("a fixed template"))
+    };
+    bar.enable_steady_tick(Duration::from_millis(120));
+    let logs_steps = logs_steps && !output.json;
+    let on_progress = |summary: &What::Summary| show(&bar, step_of(summary), logs_steps);
+    let waited = tokio::select! {
+        summary = api.wait(what, timeout, on_progress) => Some(summary),
+        _ = tokio::signal::ctrl_c() => None,
+    };
+    bar.finish_and_clear();
+    let Some(summary) = waited.transpose()? else {
+        let latest = api.wait(what, Some(Duration::ZERO), |_| {}).await?;
+        return Ok((latest, Ending::Interrupted));
+    };
+    let ending = if what.is_over(&summary) {
+        Ending::Over
+    } else {
+        Ending::TimedOut
+    };
+    Ok((summary, ending))
+}
+
+/// `noun` is what we waited for.
+pub fn say_if_it_goes_on(ending: Ending, noun: &str, id: &impl Display) {
+    let cause = match ending {
+        Ending::Over => return,
+        Ending::TimedOut => "The time is up. ",
+        Ending::Interrupted => "\n",
+    };
+    tell(&format!(
+        "{cause}The {noun} goes on. To cancel it, run `selfcycle abort {id}`."
+    ));
+}
+
+fn show(bar: &ProgressBar, step: Step, logs_steps: bool) {
+    // The bar is hidden where standard error is no terminal.
+    if logs_steps && bar.is_hidden() && bar.message() != step.text {
+        tell(&step.text);
     }
     if let Some((finished, total)) = step.count {
         bar.set_style(

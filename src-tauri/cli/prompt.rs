@@ -16,12 +16,12 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    pub fn read(self) -> Result<Option<String>> {
+    pub fn read(&self) -> Result<Option<String>> {
         Ok(self
             .prompt_file
             .as_deref()
             .map(prompt::read)
             .transpose()?
-            .or(self.prompt))
+            .or(self.prompt.clone()))
     }
 }

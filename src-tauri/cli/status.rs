@@ -9,6 +9,7 @@ use selfcycle_engine::{CycleId, Event, LogFilter, Result};
 use serde::Serialize;
 
 use crate::output::{self, Exit, Output};
+use crate::pane;
 use crate::sweep;
 
 /// How many of each cycle's log lines a list of cycles shows.
@@ -19,8 +20,8 @@ const RECENT_SWEEPS: u32 = 20;
 pub struct Status {
     /// Show only this sweep, or this cycle with its whole prompt and log
     cycle: Option<String>,
-    /// Show only the cycles of the agent in this pane, wherever it was before
-    #[arg(long, value_name = "ID", conflicts_with = "cycle")]
+    /// Show only the cycles of this agent, in whichever panes it has been
+    #[arg(short, long, value_name = "AGENT", add = pane::completer(), conflicts_with = "cycle")]
     pane: Option<String>,
     /// How many cycles to show, besides all that are open [default: 10, or 1000 with --json]
     #[arg(long, value_name = "N")]
@@ -69,7 +70,7 @@ impl Status {
                     .await?;
                 api.call(calls::Cycles { agent: None, most }).await?
             }
-            Some(pane) => match api.call(calls::AgentInPane { pane }).await? {
+            Some(word) => match pane::history_of(api, &pane::pick_one(api, &word).await?).await? {
                 None => Vec::new(),
                 agent => api.call(calls::Cycles { agent, most }).await?,
             },
@@ -87,7 +88,7 @@ impl Status {
                 .chain(cycles)
                 .collect();
             if paragraphs.is_empty() {
-                "No cycles yet. Arm one with `selfcycle refresh --pane ID`.".into()
+                "No cycles yet. Arm one with `selfcycle refresh -p NAME`.".into()
             } else {
                 paragraphs.join("\n\n")
             }
@@ -167,7 +168,7 @@ fn opening_lines(cycle: &CycleSummary) -> Vec<String> {
             cycle.would_end.join(", and ")
         ));
     }
-    if !cycle.state.is_final() && cycle.watchdog_pid.is_none() {
+    if !cycle.state.is_final() && !cycle.is_queued && cycle.watchdog_pid.is_none() {
         lines.push("  Its watchdog has died. Run `selfcycle doctor` to finish it.".into());
     }
     lines

@@ -107,7 +107,7 @@ scenario("an abort of a refresh or a send after the commit loses, and says so", 
     pause.release();
     await pane.assertDelivered(cycle, "all the same");
     const late = await world.cli("abort", cycle);
-    assert.deepEqual([late.code, late.stdout], [1, `${cycle}: too late to abort: it has ended as done\n`]);
+    assert.deepEqual([late.code, late.stdout], [1, `project: ${cycle}: too late to abort: it has ended as done\n`]);
   });
 });
 

@@ -101,7 +101,7 @@ scenario("two agents in one folder have two names, which every command shows and
   await world.reaches(await world.arm("refresh", second), "done");
   assert.deepEqual(await names(), ["project", "project-2"]);
   for (const command of [["list"], ["status"], ["sweep", "--dry-run"]]) {
-    assert.match((await world.cli(...command)).stdout, / project-2 /, command[0]);
+    assert.match((await world.cli(...command)).stdout, /\bproject-2 /, command[0]);
   }
 });
 

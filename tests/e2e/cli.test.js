@@ -24,7 +24,7 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
   assert.deepEqual(listed.binding, { session_id: agent.sessionId, cwd: world.project, command });
   assert.deepEqual([listed.id, listed.refusal], ["tmux:%0", null]);
-  assert.match((await world.cli("list")).stdout, /^PANE .*\ntmux:%0 +project +s0:0.0 +idle/);
+  assert.match((await world.cli("list", "--long")).stdout, /^PANE .*\ntmux:%0 +project +s0:0.0 +idle/);
 
   const first = await world.json("send", "--pane", pane.name, "--wait", "one");
   assert.deepEqual([first.armed, first.mode, first.pane, first.state], [true, "send", "tmux:%0", "done"]);
@@ -65,28 +65,20 @@ scenario("with no tmux server and no home of its own, every command still answer
   assert.ok(report.checks.find(({ name }) => name === "journal").detail.startsWith(world.home));
 });
 
-scenario(
-  "the manual page and each shell's completions name every command, and none that is internal",
-  async (world) => {
-    const commands = (await world.cli("--help")).stdout
-      .match(/(?<=^ {2})[a-z]+(?= {2})/gm)
-      .filter((name) => name !== "help");
-    assert.ok(commands.includes("refresh"));
-    const internal = ["watchdog", "launch", "sweeper", "recover", "stop-hook"];
-    /** How each names a command, as opposed to using its word in a sentence. */
-    const entries = {
-      manual: (name) => `.TH selfcycle-${name} 1 `,
-      "completions bash": (name) => `selfcycle,${name})`,
-      "completions zsh": (name) => `\n'${name}:`,
-      "completions fish": (name) => `-a "${name}" `,
-    };
-    for (const [command, entry] of Object.entries(entries)) {
-      const { stdout } = await world.cli(...command.split(" "));
-      const named = [...commands, ...internal].filter((name) => stdout.includes(entry(name)));
-      assert.deepEqual(named, commands, command);
-    }
-  },
-);
+scenario("the manual page and the completions name every command, and none that is internal", async (world) => {
+  const commands = (await world.cli("--help")).stdout
+    .match(/(?<=^ {2})[a-z]+(?= {2})/gm)
+    .filter((name) => name !== "help");
+  assert.ok(commands.includes("refresh"));
+  const internal = ["watchdog", "launch", "sweeper", "dispatcher", "recover", "stop-hook"];
+  const { stdout: manual } = await world.cli("manual");
+  assert.deepEqual(
+    [...commands, ...internal].filter((name) => manual.includes(`.TH selfcycle-${name} 1 `)),
+    commands,
+  );
+  const { stdout } = await world.cli("--", "selfcycle", "", { env: { SELFCYCLE_COMPLETE: "fish" } });
+  assert.deepEqual(stdout.match(/^[a-z][\w-]*/gm).toSorted(), commands.toSorted());
+});
 
 scenario("bad input exits 2, and names the cause", async (world) => {
   const cases = [

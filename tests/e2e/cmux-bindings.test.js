@@ -123,7 +123,7 @@ fullOnlyInCmux("the live conversation wins over a stale binding, and the differe
   await pane.do("set", { binding: { ...(await pane.bound(before.sessionId)), checkpoint_id: stale } });
   const { binding, tracked } = await world.listed(pane);
   assert.deepEqual([binding.session_id, tracked.session_id, tracked.stale], [before.sessionId, stale, true]);
-  assert.match((await world.cli("list")).stdout, new RegExp(`${stale}, which is stale`));
+  assert.match((await world.cli("list", "--long")).stdout, new RegExp(`${stale}, which is stale`));
   const cycle = await world.arm("refresh", pane, "the live one");
   await pane.assertDelivered(cycle, "the live one");
   await pane.assertRestarted(before);
@@ -134,7 +134,10 @@ inCmux(
   "at a bare shell, the binding brings its conversation back, in no wider a mode",
   async (world) => {
     const { pane, before } = await crashed(world, { flags: "--permission-mode acceptEdits --name 'my && name'" });
-    assert.match((await world.cli("list")).stdout, new RegExp(`resumable .* ${before.sessionId.slice(0, 8)}`));
+    assert.match(
+      (await world.cli("list", "--long")).stdout,
+      new RegExp(`resumable .* ${before.sessionId.slice(0, 8)}`),
+    );
     assert.match((await world.listed(pane)).binding.command, new RegExp(`manual .*--resume ${before.sessionId}$`));
     assert.match((await world.cli("send", "--pane", pane.name, "hi")).stdout, /`selfcycle refresh` brings/);
     const cycle = await world.arm("refresh", pane, "wake up", { env: { ANTHROPIC_API_KEY: "the caller's" } });

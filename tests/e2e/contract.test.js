@@ -85,7 +85,7 @@ everywhere.always("a pane answers to its multiplexer's own id, and an unknown id
   );
   const unknown = await world.cli("refresh", "--pane", pane.name.replace(/.$/, "x"));
   assert.equal(unknown.code, 3);
-  assert.match(unknown.stdout, /^SELFCYCLE_ABORT there is no pane/);
+  assert.match(unknown.stdout, /^SELFCYCLE_ABORT (there is no pane|no agent or pane fits)/);
 });
 
 everywhere.always("focus brings a pane into view", async (world) => {
@@ -98,7 +98,7 @@ everywhere.always("focus brings a pane into view", async (world) => {
     return (await [first, second][workspaces.findIndex(({ focused }) => focused)].tab()).content_id;
   };
   for (const pane of [second, first]) {
-    assert.deepEqual(await world.json("focus", "--pane", pane.name), { focused: pane.name });
+    assert.deepEqual(await world.json("focus", "--pane", pane.name), { focused: pane.name, name: null });
     assert.equal(await inView(), pane.id);
   }
 });

@@ -123,7 +123,7 @@ scenario("a person can stop a chain, and a later one starts afresh", async (worl
   chainsOn(world, (step) => (step === 3 ? "{{hold:third}}" : ""));
   await agentRuns(world, pane, "selfcycle message 'step 1'");
   await until("the third", () => handed(world).length === 3);
-  assert.match((await world.cli("chain")).stdout, /project +3 of at most 200 in a row[^]*handed +step 3/);
+  assert.match((await world.cli("chain")).stdout, /project +tmux:%0 +3 of at most 200 in a row[^]*handed +step 3/);
   await world.cli("chain", "--stop", "--pane", pane.name);
   world.model.release("third");
   await hasEnded(world);

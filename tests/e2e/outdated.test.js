@@ -39,7 +39,10 @@ scenario("changed values that need a restart are named, and nothing else is", as
   settings({ env: { KEPT: "2", NEW: "1" } });
   const reasons = ["changes was changed", "mine was added", "goes was removed"].map((why) => `MCP server ${why}`);
   assert.deepEqual(await outdated(world), [...reasons, "the settings' variable OLD was removed"]);
-  assert.match((await world.cli("list")).stdout, /tmux:%0 is outdated: MCP server changes was changed; /);
+  assert.match(
+    (await world.cli("list", "--long")).stdout,
+    /project \(tmux:%0\) is outdated: MCP server changes was changed; /,
+  );
   const [remembered] = await rememberedAgents(world);
   assert.ok(!remembered.includes(API_KEY));
 

@@ -65,7 +65,10 @@ scenario("a restore waits for an agent that is still exiting", async (world) => 
   await world.tmux([], "kill-server");
   const restoring = restored(world);
   await until("the first to end", async () => !(await find(before[0].pid)));
-  assert.match((await world.cli("restore", "--dry-run")).stdout, /a1 +refused +its process has not finished exiting/);
+  assert.match(
+    (await world.cli("restore", "--dry-run")).stdout,
+    /a1 +new +refused +its process has not finished exiting/,
+  );
   world.write("home/project/a1/go", "");
   for (const [at, pane] of (await restoring).entries()) await pane.assertRestarted(before[at]);
   assert.equal((await restoring).length, 2);

@@ -15,7 +15,7 @@ onBoth("a crashed agent is offered, and comes back in its pane, in the mode that
   if (!world.cmux) world.exportAtLogin();
   const pane = await world.agent({ flags: "--permission-mode acceptEdits --allowedTools Bash" });
   const before = await crash(world, pane);
-  assert.match((await world.cli("list")).stdout, / lost [^]*crashed or was killed; `selfcycle refresh --pane/);
+  assert.match((await world.cli("list")).stdout, / lost .*crashed or was killed\n`selfcycle restore` brings/);
   await pane.assertDelivered(await world.arm("refresh", pane, "welcome back"), "welcome back");
   const second = await pane.assertRestarted(before);
   assert.match(await pane.commandLine(), /--allowedTools Bash --permission-mode acceptEdits/);
@@ -131,7 +131,7 @@ scenario(
     const accepted = ["--accept-loss=variable:DEPLOY_TOKEN", "--accept-loss=inline-secrets"];
     assert.match(
       (await world.cli("restore", "--dry-run", ...accepted)).stdout,
-      /^PANE.*\n(new .*ended with its multiplexer.*\n){3}Dry run/,
+      /^AGENT.*\n(.* new .*ended with its multiplexer.*\n){3}Dry run/,
     );
     const report = await world.json("restore", "--wait", ...accepted, { env: { CLAUDE_CODE_CHILD_SESSION: "1" } });
     const panes = await Promise.all(report.panes.map(({ pane }) => world.opened(pane)));

@@ -109,7 +109,7 @@ everywhere("an agent that stalls while we type gets the whole text, unwrapped", 
   const pane = await world.pane({ command: "claude; true" });
   const { pid } = await pane.ready();
   const text = words(500);
-  const pause = world.pauseAt("before-type");
+  const pause = world.pauseAt("after-type");
   const cycle = await world.arm("send", pane, text);
   await pause.reached();
   signal(pid, "SIGSTOP");

@@ -7,7 +7,7 @@ import { agentRuns, handed, setUp } from "../rig/steering.js";
 import { run, until } from "../rig/system.js";
 import { agentIsBefore, programs, realAgent } from "../rig/world.js";
 
-const SKILLS = ["self-refresh", "self-compact", "self-message", "pause-and-resume"];
+const SKILLS = ["self-refresh", "self-compact", "self-message", "pause-and-resume", "other-agents"];
 const SETTINGS = "home/.claude/settings.json";
 const SCRIPTS = "home/.claude/skills/self-cycle";
 const lastRequest = (world) => JSON.stringify(world.model.requests.at(-1).messages);
@@ -18,7 +18,7 @@ function snapshot(world) {
   return plain.map((file) => [file, fs.statSync(world.path(file)).mtimeMs]);
 }
 
-scenario("a running agent gets the four skills and the hook, and needs no selfcycle on its PATH", async (world) => {
+scenario("a running agent gets the skills and the hook, and needs no selfcycle on its PATH", async (world) => {
   fs.rmSync(world.path("bin/selfcycle"));
   const pane = await world.agent();
   await setUp(world);
@@ -43,6 +43,16 @@ scenario("a running agent gets the four skills and the hook, and needs no selfcy
     env: world.env,
   });
   assert.deepEqual([code, /warning/i.test(stdout)], [0, false], stdout);
+});
+
+scenario("the self-message skill finds its own script, and runs it with no question", async (world) => {
+  await setUp(world);
+  const pane = await world.agent({ flags: "--permission-mode manual" });
+  world.model.rules = [
+    [/`(\/\S+\/scripts\/self-message.sh) 'TEXT'`/, ([, file]) => `{{bash:${file} 'by the script'}}`],
+  ];
+  await pane.say("/selfcycle:self-message now");
+  await until("the message", () => handed(world)[0] === "by the script");
 });
 
 scenario("a second setup changes nothing, and --remove leaves the user's settings as they were", async (world) => {
@@ -125,7 +135,7 @@ scenario("a trailing comma in the settings is named by every command that would 
   for (const command of [["list"], ["doctor"], ["sweep", "--outdated"], ["setup", "--remove"]]) {
     const { code, stdout, stderr } = await world.cli(...command);
     assert.deepEqual(
-      [code, /settings.json is not valid JSON \(.* at line/.test(stdout + stderr)],
+      [code, /settings.json is not valid JSON \(.* at line/.test((stdout + stderr).replace(/\s+/g, " "))],
       [1, true],
       stdout + stderr,
     );

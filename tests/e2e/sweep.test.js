@@ -35,7 +35,7 @@ scenario(`${MANY} agents in mixed states are swept with nothing cut off, and get
   ];
   const before = await processesOf(all);
   const plan = (await world.cli("sweep", "--dry-run")).stdout;
-  assert.match(plan, /a0 +refresh .*a person[^]*a1 .*turn ends[^]*a3 .*background task[^]*nothing was armed/);
+  assert.match(plan, /a0 +\S+ +refresh .*a person[^]*a1 .*turn ends[^]*a3 .*background task[^]*nothing was armed/);
 
   const id = await armSweep(world, "sweep", "carry on");
   await sweepSays(world, id, new RegExp(`^running: ${idle.length} of ${MANY} done, 1 waiting for a person`));
@@ -70,7 +70,7 @@ onBoth("a real upgrade shows as outdated, and a sweep moves only those onto it, 
   world.install(realAgent);
   const [current] = await agents(world, 1);
   const untouched = await current.agent();
-  const why = [`${untouched.version} is installed, and it runs ${before[0].version}`];
+  const why = [`${untouched.version} is installed; it runs ${before[0].version}`];
   assert.deepEqual(await outdated(), [why, why, why, []]);
 
   const { code, stdout, stderr } = await world.cli("sweep", "--outdated", "--wait");
@@ -283,7 +283,7 @@ scenario(
     assert.equal(code, 0, stdout);
     assert.match(
       stdout,
-      /a1 +\w{8} +done[^]*a0 +- +skipped +a refresh is under way[^]*a2 +- +skipped +it was left out/,
+      /a1 +\S+ +\w{8} +done[^]*a0 +\S+ +- +skipped +a refresh is under way[^]*a2 +\S+ +- +skipped +it was left out/,
     );
     await idle.assertRestarted(before[1]);
     await leftOut.assertUntouched(before[2]);

@@ -93,6 +93,14 @@ export async function repliesInTmux(world) {
   go(world);
   await leaving;
 
+  await ask("send --reply", "send", ...here, "--reply", "four");
+  await ask("wait", "wait", ...here);
+  await ask("reply", "reply", ...here);
+  await ask("send --all --in", "send", "--all", "--in", "1h", "five");
+  await ask("queue", "queue");
+  await ask("queue cancel", "queue", "cancel", "--all", ...here);
+  await ask("next", "next");
+
   await ask("exempt", "exempt", ...here);
   await ask("focus", "focus", ...here);
   await ask("screen", "screen", ...here);

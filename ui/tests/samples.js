@@ -12,6 +12,8 @@ export function pane(folder, { agent, ...rest } = {}) {
     agent_id: `agent-${folder}`,
     name: folder,
     status: status("idle"),
+    since: null,
+    asks: null,
     mux: "tmux",
     type: "terminal",
     title: "Task",

@@ -201,6 +201,11 @@ pub trait Inspection {
         None
     }
 
+    /// What the dialog on screen asks, in one line. Without this, people see the dialog's title.
+    fn question(&self, _screen: &Screen) -> Option<String> {
+        None
+    }
+
     /// Why we cannot read this agent's status or transcript, as with an unknown version. With a
     /// reason, we refuse to act on the agent, and show the reason to a person.
     fn unreadable(&self, _agent: &LiveAgent) -> Option<String> {

@@ -74,5 +74,13 @@ pub fn find_program(program: &Path) -> String {
     )
 }
 
+/// `self-message.sh`. Its arguments are the message. With none, it reads standard input.
+pub fn message_script(program: &Path) -> String {
+    script(&format!(
+        "{}\n[ $# != 0 ] || exec \"$s\" message --prompt-file -\nexec \"$s\" message -- \"$*\"",
+        find_program(program)
+    ))
+}
+
 /// The hidden subcommand that the hook runs. Installed plugins use this name, so never change it.
 pub const HOOK_COMMAND: &str = "stop-hook";

@@ -22,6 +22,7 @@ mod renewal;
 pub mod surroundings;
 pub mod tag;
 mod transcript;
+pub mod turn;
 
 pub use adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
@@ -30,7 +31,7 @@ pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
 pub use description::{Description, Restart, describes_one_terminal, fingerprint, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,
-    find_program, script,
+    find_program, message_script, script,
 };
 pub use kind::AgentKind;
 pub use life::{CrashScreen, Ending, Setting, Startup};

@@ -47,6 +47,15 @@ pub fn backward<T>(
     budget: u64,
     mut each: impl FnMut(&[u8]) -> Option<T>,
 ) -> Option<T> {
+    backward_with_offsets(path, budget, |_, line| each(line))
+}
+
+/// Like [`backward`], and also gives `each` the offset at which the line starts.
+pub fn backward_with_offsets<T>(
+    path: &Path,
+    budget: u64,
+    mut each: impl FnMut(u64, &[u8]) -> Option<T>,
+) -> Option<T> {
     let file = File::open(path).ok()?;
     let mut end = file.metadata().ok()?.len();
     let floor = end.saturating_sub(budget);
@@ -64,7 +73,7 @@ pub fn backward<T>(
             if (1..=LONGEST).contains(&length) {
                 line.resize(length, 0);
                 file.read_exact_at(&mut line, line_start).ok()?;
-                if let Some(answer) = each(&line) {
+                if let Some(answer) = each(line_start, &line) {
                     return Some(answer);
                 }
             }

@@ -35,6 +35,10 @@ pub struct Reply {
     /// The reply's text, or the name of the tool that the reply calls.
     pub words: String,
     pub calls_tool: bool,
+    /// The model's message that this is a part of. Each part is a record of its own.
+    pub message_id: String,
+    /// The model ran out of room, and goes on in its next message.
+    pub is_cut_off: bool,
 }
 
 /// What the transcript shows of a prompt. Redacted.

@@ -29,6 +29,9 @@ pub trait Transcript: Send + Sync {
     /// `word`.
     fn read_recent(&self, word: &str, bytes: u64, each: &mut dyn FnMut(Record));
 
+    /// The place of the last record that `is_wanted` accepts. It gets the records newest first.
+    fn find_last(&self, is_wanted: &mut dyn FnMut(&Record) -> bool) -> Option<Cursor>;
+
     /// `None` if the agent has never called a tool.
     fn last_tool_call(&self) -> Option<ToolCall>;
 
@@ -83,6 +86,12 @@ impl Transcript for JsonLines {
                 each(record);
             }
         });
+    }
+
+    fn find_last(&self, is_wanted: &mut dyn FnMut(&Record) -> bool) -> Option<Cursor> {
+        lines::backward_with_offsets(&self.path, u64::MAX, |offset, line| {
+            is_wanted(&(self.parse)(line)?).then_some(Cursor(offset))
+        })
     }
 
     fn last_tool_call(&self) -> Option<ToolCall> {

@@ -1,35 +1,28 @@
-//! The commands that arm a cycle: `refresh`, `send`, `compact`, `pause` and `resume`.
+//! The commands that arm a cycle: `refresh`, `compact`, `pause` and `resume`.
 
-mod report;
+pub mod report;
 
 use clap::Args;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::ArmRequest;
 use selfcycle_engine::run::sweep::SweepRequest;
-use selfcycle_engine::{CycleMode, Result, SweepKind};
-use serde_json::json;
+use selfcycle_engine::{CycleMode, Error, Result, SweepKind};
 
 use crate::output::{Exit, Output};
+use crate::pane::{self, ManyPanes, OnePane};
+use crate::progress::WaitFlags;
 use crate::prompt::Prompt;
-use crate::sweep::RunFlags;
+use crate::sweep::{self, RunFlags};
 use crate::when::WhenArg;
-
-#[derive(Args)]
-struct Target {
-    /// The pane, as `list` shows it; inside an agent, its own by default
-    #[arg(long, value_name = "ID")]
-    pane: Option<String>,
-    /// Show progress until the cycle ends, and exit 0 only if it is done
-    #[arg(long)]
-    wait: bool,
-}
 
 #[derive(Args)]
 pub struct Refresh {
     #[command(flatten)]
     prompt: Prompt,
     #[command(flatten)]
-    target: Target,
+    agent: OnePane,
+    #[command(flatten)]
+    waiting: WaitFlags,
     /// What to wait for before the restart
     #[arg(long, value_enum, default_value = "safe")]
     when: WhenArg,
@@ -51,19 +44,13 @@ pub struct Refresh {
 }
 
 #[derive(Args)]
-pub struct Send {
-    #[command(flatten)]
-    prompt: Prompt,
-    #[command(flatten)]
-    target: Target,
-}
-
-#[derive(Args)]
 pub struct Compact {
     #[command(flatten)]
     prompt: Prompt,
     #[command(flatten)]
-    target: Target,
+    agent: OnePane,
+    #[command(flatten)]
+    waiting: WaitFlags,
     /// What the summary should keep
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     focus: Option<String>,
@@ -72,9 +59,7 @@ pub struct Compact {
 #[derive(Args)]
 pub struct Pause {
     #[command(flatten)]
-    target: Target,
-    #[command(flatten)]
-    scope: OneOrAll,
+    scope: OneOrMany,
     /// Ask for a checkpoint even if the agent is idle, which costs it a turn
     #[arg(long)]
     checkpoint: bool,
@@ -85,83 +70,76 @@ pub struct Resume {
     #[command(flatten)]
     prompt: Prompt,
     #[command(flatten)]
-    target: Target,
-    #[command(flatten)]
-    scope: OneOrAll,
+    scope: OneOrMany,
     /// Go on from this checkpoint, even if later work has overtaken it
     #[arg(long, value_name = "ID", conflicts_with = "all")]
     checkpoint: Option<String>,
 }
 
 #[derive(Args)]
-struct OneOrAll {
+struct OneOrMany {
+    #[command(flatten)]
+    agents: ManyPanes,
     /// Every agent that needs it
-    #[arg(long, conflicts_with = "pane")]
+    #[arg(long, conflicts_with = "panes")]
     all: bool,
-    /// With --all, not this pane; may be given several times
-    #[arg(long, value_name = "ID", requires = "all", conflicts_with = "pane")]
+    /// With --all, not this agent; may be given several times
+    #[arg(long, value_name = "AGENT", requires = "all", conflicts_with = "panes", add = pane::completer())]
     except: Vec<String>,
-    /// Make every check and show the plan, but arm nothing
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    flags: RunFlags,
 }
 
-impl Target {
-    fn request(&self, mode: CycleMode, prompt: Option<String>) -> ArmRequest {
-        ArmRequest {
-            prompt,
-            ..ArmRequest::new(mode, self.pane.clone())
-        }
-    }
+/// `word` is what was given to `--pane`.
+async fn request(api: &Api, mode: CycleMode, word: Option<&str>) -> Result<ArmRequest> {
+    let target = pane::target(api, word).await?;
+    Ok(ArmRequest {
+        agent: target.agent,
+        ..ArmRequest::new(mode, target.pane)
+    })
+}
 
-    async fn arm(
-        &self,
-        api: &Api,
-        request: ArmRequest,
-        check: Option<String>,
-        output: Output,
-    ) -> Result<Exit> {
-        let armed = api
-            .call(calls::ArmWithCheck {
-                request,
-                check,
-                will_wait: self.wait,
-            })
-            .await?;
-        report::show_armed(api, armed, self.wait, output).await
-    }
+async fn arm(
+    api: &Api,
+    request: ArmRequest,
+    check: Option<String>,
+    waiting: WaitFlags,
+    output: Output,
+) -> Result<Exit> {
+    let arming = calls::ArmWithCheck {
+        request,
+        check,
+        will_wait: waiting.wait,
+    };
+    let armed = api.call(arming).await?;
+    report::show_armed(api, &armed, &armed, waiting, output).await
 }
 
 impl Refresh {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = ArmRequest {
+            prompt: self.prompt.read()?,
             when: self.when.into(),
             trust_binding: self.trust_binding,
             checkpoint: self.checkpoint,
             accepted_losses: self.accepted_losses,
-            ..self.target.request(CycleMode::Refresh, self.prompt.read()?)
+            ..request(api, CycleMode::Refresh, self.agent.pane.as_deref()).await?
         };
-        if !self.dry_run {
-            return self.target.arm(api, request, self.check, output).await;
+        if self.dry_run {
+            return report::show_dry_run(api, request, output).await;
         }
-        show_dry_run(api, request, output).await
-    }
-}
-
-impl Send {
-    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        let request = self.target.request(CycleMode::Send, self.prompt.read()?);
-        self.target.arm(api, request, None, output).await
+        arm(api, request, self.check, self.waiting, output).await
     }
 }
 
 impl Compact {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = ArmRequest {
+            prompt: self.prompt.read()?,
             focus: self.focus,
-            ..self.target.request(CycleMode::Compact, self.prompt.read()?)
+            ..request(api, CycleMode::Compact, self.agent.pane.as_deref()).await?
         };
-        self.target.arm(api, request, None, output).await
+        arm(api, request, None, self.waiting, output).await
     }
 }
 
@@ -169,60 +147,59 @@ impl Pause {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = ArmRequest {
             checkpoint: self.checkpoint,
-            ..self.target.request(CycleMode::Pause, None)
+            ..ArmRequest::new(CycleMode::Pause, None)
         };
-        self.scope
-            .run(SweepKind::Pause, &self.target, request, api, output)
-            .await
+        self.scope.run(SweepKind::Pause, request, api, output).await
     }
 }
 
 impl Resume {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        if self.checkpoint.is_some() && self.scope.agents.panes.len() > 1 {
+            return Err(Error::Usage(
+                "a checkpoint is one agent's; name only that agent".into(),
+            ));
+        }
         let request = ArmRequest {
+            prompt: self.prompt.read()?,
             checkpoint_id: self.checkpoint,
-            ..self.target.request(CycleMode::Resume, self.prompt.read()?)
+            ..ArmRequest::new(CycleMode::Resume, None)
         };
         self.scope
-            .run(SweepKind::Resume, &self.target, request, api, output)
+            .run(SweepKind::Resume, request, api, output)
             .await
     }
 }
 
-impl OneOrAll {
+impl OneOrMany {
+    /// The `request` names no pane yet.
     async fn run(
         self,
         kind: SweepKind,
-        target: &Target,
         request: ArmRequest,
         api: &Api,
         output: Output,
     ) -> Result<Exit> {
-        if self.all {
+        let words = self.agents.panes;
+        if self.all || words.len() > 1 {
             let request = SweepRequest {
                 prompt: request.prompt,
                 checkpoint: request.checkpoint,
-                except: self.except,
+                pick: sweep::pick(pane::ids(api, words).await?),
+                except: pane::ids(api, self.except).await?,
                 ..SweepRequest::new(kind)
             };
-            RunFlags {
-                dry_run: self.dry_run,
-                wait: target.wait,
-            }
-            .run(api, request, None, output)
-            .await
-        } else if self.dry_run {
-            show_dry_run(api, request, output).await
-        } else {
-            target.arm(api, request, None, output).await
+            return self.flags.run(api, request, None, output).await;
         }
+        let target = pane::target(api, words.first().map(String::as_str)).await?;
+        let request = ArmRequest {
+            pane: target.pane,
+            agent: target.agent,
+            ..request
+        };
+        if self.flags.dry_run {
+            return report::show_dry_run(api, request, output).await;
+        }
+        arm(api, request, None, self.flags.waiting, output).await
     }
-}
-
-async fn show_dry_run(api: &Api, request: ArmRequest, output: Output) -> Result<Exit> {
-    let dry_run = api.call(calls::PreviewArm { request }).await?;
-    output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
-        report::dry_run_text(&dry_run)
-    });
-    Ok(Exit::Ok)
 }

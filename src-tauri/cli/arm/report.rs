@@ -1,36 +1,55 @@
 //! Showing a cycle that has been armed, and how it ends.
 
 use selfcycle_engine::api::{Api, calls};
-use selfcycle_engine::run::arm::{Armed, DryRun};
+use selfcycle_engine::run::arm::{ArmRequest, Armed, DryRun};
 use selfcycle_engine::run::history::CycleSummary;
 use selfcycle_engine::{CycleMode, CycleState, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Exit, Output, or_dash};
-use crate::progress::{self, Step};
+use crate::output::{Exit, Output, one_line, or_dash};
+use crate::progress::{self, Ending, Step, WaitFlags};
 
 #[derive(Serialize)]
-struct Reply<'a> {
+pub struct Reply<Fields> {
     armed: bool,
     #[serde(flatten)]
-    cycle: &'a Armed,
+    fields: Fields,
     /// Only with `--wait`.
     #[serde(flatten)]
     end: Option<serde_json::Value>,
 }
 
-pub async fn show_armed(api: &Api, armed: Armed, waits: bool, output: Output) -> Result<Exit> {
-    let mut reply = Reply {
-        armed: true,
-        cycle: &armed,
-        end: None,
-    };
-    // JSON is one document, so with `--wait` it is printed only at the end.
-    if !(output.json && waits) {
-        output.show(&reply, || armed_text(&armed));
+impl<Fields> Reply<Fields> {
+    pub fn new(fields: Fields) -> Reply<Fields> {
+        Reply {
+            armed: true,
+            fields,
+            end: None,
+        }
     }
-    if !waits {
+}
+
+/// `fields` are what the JSON says of the arming.
+pub async fn show_armed(
+    api: &Api,
+    armed: &Armed,
+    fields: impl Serialize,
+    waiting: WaitFlags,
+    output: Output,
+) -> Result<Exit> {
+    let mut reply = Reply::new(fields);
+    // JSON is one document, so with `--wait` it is printed only at the end.
+    if !(output.json && waiting.wait) {
+        output.show(&reply, || {
+            if waiting.wait {
+                armed_text(armed)
+            } else {
+                parting_text(armed)
+            }
+        });
+    }
+    if !waiting.wait {
         return Ok(Exit::Ok);
     }
 
@@ -38,27 +57,40 @@ pub async fn show_armed(api: &Api, armed: Armed, waits: bool, output: Output) ->
         text: state_text(cycle),
         count: None,
     };
-    let cycle = match progress::wait(api, &armed.cycle, "cycle", output, step_of).await? {
-        Some(ended) => ended,
-        None => {
-            api.call(calls::OneCycle {
-                id: armed.cycle.clone(),
-            })
-            .await?
-        }
-    };
+    let id = &mut armed.cycle.clone();
+    let (cycle, ending) = progress::wait(api, id, waiting.timeout, output, true, step_of).await?;
+    progress::say_if_it_goes_on(ending, "cycle", id);
     reply.end = Some(json!({
         "state": cycle.state,
         "reason": cycle.reason,
         "submitted_by": cycle.submitted_by,
         "compaction": cycle.compaction,
+        "timed_out": ending == Ending::TimedOut,
     }));
     output.show(&reply, || state_text(&cycle));
-    Ok(Exit::ok_if(cycle.state == CycleState::Done))
+    Ok(ending.exit(Exit::ok_if(cycle.state == CycleState::Done)))
 }
 
-fn state_text(cycle: &CycleSummary) -> String {
-    format!("{}: {}", cycle.state, cycle.reason)
+pub fn state_text(cycle: &CycleSummary) -> String {
+    format!(
+        "{}: {}: {}",
+        one_line(&cycle.name),
+        cycle.state,
+        cycle.reason
+    )
+}
+
+/// For a command that ends here. An agent that has armed its own cycle must not be led to poll.
+pub fn parting_text(armed: &Armed) -> String {
+    if armed.own_pane {
+        return armed_text(armed);
+    }
+    let Armed { cycle, mode, .. } = armed;
+    let name = one_line(&armed.name);
+    format!(
+        "{}\n`selfcycle status {cycle}` shows {name}'s {mode}.",
+        armed_text(armed)
+    )
 }
 
 fn armed_text(armed: &Armed) -> String {
@@ -68,6 +100,7 @@ fn armed_text(armed: &Armed) -> String {
         pane,
         waiting_for,
         own_pane,
+        ..
     } = armed;
     let advice = if *own_pane {
         " End your turn now, and start nothing new."
@@ -79,7 +112,15 @@ fn armed_text(armed: &Armed) -> String {
     )
 }
 
-pub fn dry_run_text(dry_run: &DryRun) -> String {
+pub async fn show_dry_run(api: &Api, request: ArmRequest, output: Output) -> Result<Exit> {
+    let dry_run = api.call(calls::PreviewArm { request }).await?;
+    output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
+        dry_run_text(&dry_run)
+    });
+    Ok(Exit::Ok)
+}
+
+fn dry_run_text(dry_run: &DryRun) -> String {
     let binding = &dry_run.binding;
     let prompt = match dry_run.prompt_bytes {
         0 => "none".into(),
@@ -128,7 +169,8 @@ pub fn dry_run_text(dry_run: &DryRun) -> String {
         CycleMode::Resume => "resumed",
     };
     let mut text = format!(
-        "Dry run: {} can be {done}. Nothing was armed.",
+        "Dry run: {} in {} can be {done}. Nothing was armed.",
+        one_line(&dry_run.name),
         dry_run.pane
     );
     for (label, value) in facts {

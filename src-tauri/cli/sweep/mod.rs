@@ -9,6 +9,8 @@ use selfcycle_engine::{Result, SweepKind};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
+use crate::pane::{self, ManyPanes};
+use crate::progress::WaitFlags;
 use crate::prompt::Prompt;
 use crate::when::WhenArg;
 
@@ -19,20 +21,18 @@ pub struct RunFlags {
     /// Show what would happen to each agent and why, but arm nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Show progress until the end, and exit 0 only if every agent ended well
-    #[arg(long)]
-    pub wait: bool,
+    #[command(flatten)]
+    pub waiting: WaitFlags,
 }
 
 #[derive(Args)]
 struct LiveAgents {
     #[command(flatten)]
     prompt: Prompt,
-    /// Only this pane; may be given several times
-    #[arg(long = "pane", value_name = "ID")]
-    panes: Vec<String>,
-    /// Not this pane; may be given several times
-    #[arg(long, value_name = "ID")]
+    #[command(flatten)]
+    only: ManyPanes,
+    /// Not this agent; may be given several times
+    #[arg(long, value_name = "AGENT", add = pane::completer())]
     except: Vec<String>,
 }
 
@@ -72,6 +72,8 @@ pub struct Continue {
 
 #[derive(Args)]
 pub struct Restore {
+    #[command(flatten)]
+    only: ManyPanes,
     /// Only this conversation, by its id or the start of that; may be given several times
     #[arg(long = "session", value_name = "ID")]
     sessions: Vec<String>,
@@ -86,7 +88,7 @@ pub struct Restore {
     flags: RunFlags,
 }
 
-fn pick(ids: Vec<String>) -> Pick {
+pub fn pick(ids: Vec<String>) -> Pick {
     if ids.is_empty() {
         Pick::All
     } else {
@@ -95,11 +97,11 @@ fn pick(ids: Vec<String>) -> Pick {
 }
 
 impl LiveAgents {
-    fn request(self, kind: SweepKind) -> Result<SweepRequest> {
+    async fn request(self, api: &Api, kind: SweepKind) -> Result<SweepRequest> {
         Ok(SweepRequest {
             prompt: self.prompt.read()?,
-            pick: pick(self.panes),
-            except: self.except,
+            pick: pick(pane::ids(api, self.only.panes).await?),
+            except: pane::ids(api, self.except).await?,
             ..SweepRequest::new(kind)
         })
     }
@@ -114,7 +116,7 @@ impl RunFlags {
         output: Output,
     ) -> Result<Exit> {
         if !self.dry_run {
-            return report::start(api, request, check, self.wait, output).await;
+            return report::start(api, request, check, self.waiting, output).await;
         }
         let kind = request.kind;
         let choices = api.call(calls::PreviewSweep { request }).await?;
@@ -138,7 +140,7 @@ impl Sweep {
             when: self.when.into(),
             checkpoint: self.checkpoint,
             accepted_losses: self.accepted_losses,
-            ..self.agents.request(SweepKind::Refresh)?
+            ..self.agents.request(api, SweepKind::Refresh).await?
         };
         self.flags.run(api, request, self.check, output).await
     }
@@ -146,14 +148,16 @@ impl Sweep {
 
 impl Continue {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        self.flags
-            .run(api, self.agents.request(SweepKind::Continue)?, None, output)
-            .await
+        let request = self.agents.request(api, SweepKind::Continue).await?;
+        self.flags.run(api, request, None, output).await
     }
 }
 
 impl Restore {
-    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+    pub async fn run(mut self, api: &Api, output: Output) -> Result<Exit> {
+        for agent in pane::agents(api, &self.only.panes).await? {
+            self.sessions.push(agent.session_id.to_string());
+        }
         if !self.forget {
             let request = SweepRequest {
                 pick: pick(self.sessions),

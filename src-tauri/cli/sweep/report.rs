@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{self, Exit, Output, or_dash, table};
-use crate::progress::{self, Step};
+use crate::progress::{self, Ending, Step, WaitFlags};
 
 #[derive(Serialize)]
 struct Reply<'a> {
@@ -26,10 +26,11 @@ pub async fn start(
     api: &Api,
     request: SweepRequest,
     check: Option<String>,
-    waits: bool,
+    waiting: WaitFlags,
     output: Output,
 ) -> Result<Exit> {
     let kind = request.kind;
+    let waits = waiting.wait;
     let started = api
         .call(calls::StartSweepWithCheck {
             request,
@@ -66,18 +67,18 @@ pub async fn start(
         text: sweep.reason.clone(),
         count: Some((sweep.ended, sweep.panes.len())),
     };
-    let sweep = match progress::wait(api, id, "sweep", output, step_of).await? {
-        None => api.call(calls::OneSweep { id: id.clone() }).await?,
-        ended => ended,
-    };
-    let Some(sweep) = sweep else {
-        return Ok(Exit::Otherwise);
-    };
-    reply.end = Some(
-        json!({ "state": sweep.state, "reason": sweep.reason, "panes": sweep.panes, "skipped": sweep.skipped }),
-    );
+    let id = &mut id.clone();
+    let (sweep, ending) = progress::wait(api, id, waiting.timeout, output, true, step_of).await?;
+    progress::say_if_it_goes_on(ending, "sweep", id);
+    reply.end = Some(json!({
+        "state": sweep.state,
+        "reason": sweep.reason,
+        "panes": sweep.panes,
+        "skipped": sweep.skipped,
+        "timed_out": ending == Ending::TimedOut,
+    }));
     output.show(&reply, || format!("\n{}", text(&sweep)));
-    Ok(Exit::ok_if(sweep.state == CycleState::Done))
+    Ok(ending.exit(Exit::ok_if(sweep.state == CycleState::Done)))
 }
 
 fn armed_text(id: &SweepId, chosen: &[Choice], kind: SweepKind) -> String {
@@ -104,13 +105,13 @@ pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
             choice.verdict.to_string()
         };
         [
-            choice.pane.clone().unwrap_or("new".into()),
             choice.name.clone(),
+            choice.pane.clone().unwrap_or("new".into()),
             plan,
             choice.why.clone(),
         ]
     };
-    table(["PANE", "AGENT", "PLAN", "WHY"], choices.iter().map(row)) + "\n"
+    table(["AGENT", "PANE", "PLAN", "WHY"], choices.iter().map(row)) + "\n"
 }
 
 pub fn heading(sweep: &SweepSummary) -> String {
@@ -129,8 +130,8 @@ pub fn heading(sweep: &SweepSummary) -> String {
 pub fn text(sweep: &SweepSummary) -> String {
     let row = |pane: &SweptPane| {
         [
-            or_dash(pane.pane.as_ref()),
             pane.name.clone(),
+            or_dash(pane.pane.as_ref()),
             or_dash(pane.cycle.as_ref()),
             or_dash(pane.state),
             pane.reason.clone(),
@@ -138,15 +139,15 @@ pub fn text(sweep: &SweepSummary) -> String {
     };
     let skipped = sweep.skipped.iter().map(|agent| {
         [
-            or_dash(agent.pane.as_ref()),
             agent.name.clone(),
+            or_dash(agent.pane.as_ref()),
             "-".into(),
             "skipped".into(),
             agent.why.clone(),
         ]
     });
     let table = table(
-        ["PANE", "AGENT", "CYCLE", "STATE", "REASON"],
+        ["AGENT", "PANE", "CYCLE", "STATE", "REASON"],
         sweep.panes.iter().map(row).chain(skipped),
     );
     format!("{table}\n{}", heading(sweep))

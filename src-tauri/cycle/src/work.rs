@@ -46,7 +46,7 @@ impl Work {
     }
 
     /// The command, time or name that tells this work from other work of its kind.
-    pub(crate) fn detail(&self) -> Option<&str> {
+    pub fn detail(&self) -> Option<&str> {
         match self {
             Work::Task(detail)
             | Work::Job(detail)

@@ -20,13 +20,15 @@ pub use refusal::{Refusal, RefusalKind};
 pub use selfcycle_agent::checkpoint::CheckpointState;
 pub use selfcycle_agent::{AgentKind, BindingSummary, HOOK_COMMAND};
 pub use selfcycle_cycle::{
-    AgentId, ArmedBy, CycleId, CycleMode, CycleState, SessionId, SweepId, When,
+    AgentId, ArmedBy, CycleId, CycleMode, CycleState, SessionId, SweepId, Time, When,
 };
 pub use selfcycle_mux::{MuxKind, credentials};
-pub use selfcycle_store::journal::{Chain, Event, Level, LogFilter, Message, SweepKind};
+pub use selfcycle_store::journal::{
+    Chain, Event, Level, LogFilter, Message, QueueState, SweepKind,
+};
 pub use selfcycle_store::locks::{Role, set_app_notifies};
 pub use selfcycle_system::config::{Config, ConfigEdit};
 pub use selfcycle_system::paths::Paths;
 pub use selfcycle_system::shell::shell_words;
 pub use selfcycle_system::volume::bundle_of;
-pub use selfcycle_system::{prompt, standard_output};
+pub use selfcycle_system::{clock, prompt, standard_output};

@@ -34,7 +34,7 @@ pub enum RefusalKind {
     /// A cycle, a sweep or a program of the same kind is already at work.
     AlreadyRunning,
     NoSuchPane,
-    /// Several panes go by that id.
+    /// Several panes go by that id, or several agents fit that word.
     AmbiguousPane,
     NoAgent,
     /// The pane no longer has the agent that the caller meant.
@@ -53,6 +53,8 @@ pub enum RefusalKind {
     NothingToDo,
     /// The calling agent's chain is at its limit, or a person has stopped a chain.
     ChainStopped,
+    /// The agent's queue has as many prompts as it may.
+    QueueFull,
     /// The request is over a limit, or makes no sense as it stands.
     BadRequest,
 }
@@ -66,7 +68,8 @@ impl RefusalKind {
             | RefusalKind::StoreFailed
             | RefusalKind::ProgramDoesNotStart
             | RefusalKind::AgentStarting
-            | RefusalKind::AlreadyRunning => true,
+            | RefusalKind::AlreadyRunning
+            | RefusalKind::QueueFull => true,
             RefusalKind::NoSuchPane
             | RefusalKind::AmbiguousPane
             | RefusalKind::NoAgent

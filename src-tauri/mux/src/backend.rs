@@ -14,6 +14,9 @@ pub trait Backend: Sync {
     /// Whether an id that a user gave has the shape of this multiplexer's ids.
     fn may_own(&self, id: &str) -> bool;
 
+    /// Whether the word has the form of this multiplexer's ids, and could be nothing else.
+    fn is_pane_id(&self, word: &str) -> bool;
+
     /// The variable that names the pane in the environment of the pane's processes.
     fn pane_variable(&self) -> &'static str;
 

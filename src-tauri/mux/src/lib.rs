@@ -23,6 +23,7 @@ pub use backend::Finding;
 pub use listing::{PaneInfo, PaneList, Problem, ResumeBinding, Scope, TERMINAL};
 pub use pane::{Capture, FormerPlace, Key, MuxError, PaneHandle, Stroke};
 pub use registry::{
-    adopt_credentials, claims_a_pane, credentials, follow, installed, list_panes, probe,
+    adopt_credentials, claims_a_pane, credentials, follow, installed, is_pane_id, list_panes,
+    may_be_pane_id, probe,
 };
 pub use screen::{Cell, Row, Screen};

@@ -73,6 +73,16 @@ fn assign_ids(listing: &mut PaneList) {
     }
 }
 
+/// Whether the word can only be a pane's id.
+pub fn is_pane_id(word: &str) -> bool {
+    BACKENDS.iter().any(|backend| backend.is_pane_id(word))
+}
+
+/// Whether the word could be a pane's id, though it could also be a name.
+pub fn may_be_pane_id(word: &str) -> bool {
+    is_pane_id(word) || is_pane_id(&format!("cmux:{word}"))
+}
+
 /// Whether this process's environment says that it runs in a pane. The environment may be stale.
 pub fn claims_a_pane() -> bool {
     BACKENDS

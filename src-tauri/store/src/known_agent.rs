@@ -37,7 +37,7 @@ pub struct KnownAgent {
     pub has_flags_file: bool,
     /// When the journal last learnt something about the agent's process, or forgot its record.
     pub changed_at: Time,
-    /// The journal has a cycle of this agent.
+    /// The journal has a cycle or a queued prompt of this agent.
     pub has_history: bool,
     pub has_open_cycle: bool,
     pub crash_told: bool,

@@ -12,6 +12,7 @@ pub mod locks;
 pub mod mailbox;
 mod outdated;
 mod plan;
+mod queue_file;
 mod restart_files;
 #[cfg(any(test, feature = "samples"))]
 pub mod samples;
@@ -23,6 +24,7 @@ pub use identity::{Presence, Sighting};
 pub use known_agent::{AgentFlag, KnownAgent, RememberedAgent};
 pub use outdated::{OutdatedCause, SettingChange};
 pub use plan::Plan;
+pub use queue_file::QueueFile;
 pub use restart_files::RestartFiles;
 pub use store::Store;
 pub use sweep_plan::SweepPlan;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selfcycle_cycle::{CycleMode, SessionId};
+use selfcycle_cycle::{AgentId, CycleMode, SessionId};
 use selfcycle_mux::Address;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::{Doing, lock};
@@ -37,6 +37,15 @@ pub fn conversation(paths: &Paths, session: &SessionId) -> selfcycle_system::Res
 /// Held by the one process that sees to it that the conversation gets a message late.
 pub fn late_delivery(paths: &Paths, session: &SessionId) -> selfcycle_system::Result<Option<File>> {
     lock::try_take(&paths.locks, &format!("{session}.message"))
+}
+
+/// Held by the one process that sends the agent's queued prompts.
+pub fn dispatcher(paths: &Paths, agent: &AgentId) -> selfcycle_system::Result<Option<File>> {
+    lock::try_take(&paths.locks, &format!("{agent}.queue"))
+}
+
+pub fn dispatcher_has_died(paths: &Paths, agent: &AgentId) -> bool {
+    lock::signer_has_died(&paths.locks.join(format!("{agent}.queue")))
 }
 
 /// Held while a sweep chooses its agents, so that two sweeps never both take one agent.

@@ -76,7 +76,7 @@ impl fmt::Display for OutdatedCause {
                 formatter.write_str("the installed program does not start")
             }
             OutdatedCause::Version { installed, running } => {
-                write!(formatter, "{installed} is installed, and it runs {running}")
+                write!(formatter, "{installed} is installed; it runs {running}")
             }
             OutdatedCause::Setting { name, change, .. } => write!(formatter, "{name} was {change}"),
         }

@@ -64,6 +64,9 @@ pub struct Plan {
     /// The name of the agent that armed the cycle, if that is another agent.
     #[serde(default)]
     pub sender_name: Option<String>,
+    /// For a queued prompt: the time that it was set for.
+    #[serde(default)]
+    pub due_at: Option<Time>,
 }
 
 impl Plan {

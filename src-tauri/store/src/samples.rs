@@ -14,7 +14,9 @@ use selfcycle_system::redact::Redactor;
 use serde_json::json;
 
 use crate::identity::{Presence, Sighting};
-use crate::journal::{Cycle, Level, Member, NewCycle, NewEvent, Sweep, SweepKind};
+use crate::journal::{
+    Cycle, Level, Member, NewCycle, NewEvent, QueueState, QueuedPrompt, Sweep, SweepKind,
+};
 use crate::known_agent::{KnownAgent, RememberedAgent};
 use crate::store::Store;
 
@@ -154,6 +156,32 @@ pub fn cycle(id: &str, agent: &str, state: CycleState) -> Cycle {
         watchdog: None,
         watchdog_deaths: 0,
         ended_at: state.is_final().then_some(Time(200)),
+    }
+}
+
+/// A person queued it at the time 100.
+pub fn queued_prompt(id: &str, agent: &str) -> QueuedPrompt {
+    let cycle = cycle(id, agent, CycleState::Holding);
+    QueuedPrompt {
+        id: cycle.id,
+        agent: cycle.agent,
+        name: cycle.name,
+        pane: cycle.pane,
+        address: cycle.address,
+        binding: cycle.binding,
+        text: "go on".into(),
+        armed_by: ArmedBy::Person,
+        queued_at: Time(100),
+        due_at: None,
+        state: QueueState::Waiting,
+        reason: String::new(),
+        has_come_due: false,
+        goes_first: false,
+        cycle: None,
+        failures: 0,
+        dispatcher_deaths: 0,
+        revision: 0,
+        ended_at: None,
     }
 }
 

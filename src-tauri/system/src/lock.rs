@@ -22,6 +22,11 @@ pub fn sign(lock: &File) -> io::Result<()> {
     Ok(serde_json::to_writer(lock, &own_id)?)
 }
 
+/// Undoes [`sign`], for a holder that ends by itself.
+pub fn unsign(lock: &File) -> io::Result<()> {
+    lock.set_len(0)
+}
+
 pub fn signer_has_died(lock: &Path) -> bool {
     let signer = serde_json::from_slice::<ProcessId>(&std::fs::read(lock).unwrap_or_default());
     signer.is_ok_and(|signer| !signer.is_alive())

@@ -79,6 +79,11 @@ impl Paths {
         self.state.join(MESSAGES_FOLDER)
     }
 
+    /// Holds the queued prompts, unredacted.
+    pub fn queue(&self) -> PathBuf {
+        self.state.join("queue")
+    }
+
     /// Holds copies of the files that agents' flags name, where the originals went with a wrapper.
     pub fn kept_files(&self) -> PathBuf {
         self.state.join("kept-files")

@@ -4,6 +4,10 @@ import type { CycleMode } from "./CycleMode";
 
 export type Armed = { cycle: CycleId, mode: CycleMode, pane: string, 
 /**
+ * The agent's name.
+ */
+name: string, 
+/**
  * Words that can follow "waiting for".
  */
 waiting_for: string, 

@@ -28,7 +28,11 @@ pane_key: string, state: CycleState, reason: string,
 /**
  * Null once the cycle has ended, and while an open cycle has no living watchdog.
  */
-watchdog_pid: number | null, binding: BindingSummary, 
+watchdog_pid: number | null, 
+/**
+ * This is a prompt in its agent's queue, which gets a watchdog only when its turn comes.
+ */
+is_queued: boolean, binding: BindingSummary, 
 /**
  * Redacted. In a list of cycles, only the start of the prompt.
  */

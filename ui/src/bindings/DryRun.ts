@@ -7,7 +7,11 @@ import type { ResumeBindingSummary } from "./ResumeBindingSummary";
 /**
  * What a request would do. Every check has passed.
  */
-export type DryRun = { mode: CycleMode, pane: string, binding: BindingSummary, tracked: ResumeBindingSummary | null, 
+export type DryRun = { mode: CycleMode, pane: string, 
+/**
+ * The agent's name.
+ */
+name: string, binding: BindingSummary, tracked: ResumeBindingSummary | null, 
 /**
  * What the agent's program says its version is now.
  */

@@ -11,6 +11,10 @@ export type LogEvent = { id: number, cycle: CycleId | null,
  */
 agent_id: AgentId | null, 
 /**
+ * The name that this agent has now.
+ */
+name: string | null, 
+/**
  * The sweep that an event of no cycle is about.
  */
 sweep: SweepId | null, 

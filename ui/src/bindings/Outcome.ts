@@ -6,6 +6,10 @@ export type Outcome = {
  */
 cycle: string, 
 /**
+ * The agent's name. Null for a sweep.
+ */
+name: string | null, 
+/**
  * The request took effect.
  */
 ok: boolean, message: string, };

@@ -21,7 +21,15 @@ agent_id: AgentId | null,
 /**
  * The name of the pane's agent, which no other agent has. Null if the pane has no agent.
  */
-name: string | null, status: Status, mux: MuxKind, 
+name: string | null, status: Status, 
+/**
+ * When the agent began what it is doing, in milliseconds since the Unix epoch.
+ */
+since: number | null, 
+/**
+ * What the agent, or one of its cycles, needs a person for.
+ */
+asks: string | null, mux: MuxKind, 
 /**
  * `terminal`, or whatever else the multiplexer shows there.
  */

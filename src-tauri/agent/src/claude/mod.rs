@@ -17,6 +17,7 @@ mod paths;
 mod permissions;
 mod plugin;
 mod profile;
+mod question;
 mod screen;
 mod secrets;
 mod shim;
@@ -244,6 +245,10 @@ impl Inspection for Claude {
 
     fn last_error(&self, binding: &Binding) -> Option<String> {
         choices::last_error(&transcript::find(binding)?)
+    }
+
+    fn question(&self, screen: &Screen) -> Option<String> {
+        question::of(screen)
     }
 
     fn unreadable(&self, agent: &LiveAgent) -> Option<String> {

@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 
 use super::{paths, startup};
 use crate::exit_note::{self, EndedBy};
-use crate::extension::{HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, script};
+use crate::extension::{
+    HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, message_script, script,
+};
 
 pub const ID: &str = "selfcycle@selfcycle";
 const NAME: &str = "selfcycle";
@@ -28,8 +30,9 @@ macro_rules! texts {
     };
 }
 
-const SKILLS: [(&str, &str); 4] =
-    texts!("texts/skills": "self-refresh", "self-compact", "self-message", "pause-and-resume");
+const SKILLS: [(&str, &str); 5] = texts!(
+    "texts/skills": "self-refresh", "self-compact", "self-message", "pause-and-resume", "other-agents"
+);
 /// What a skill includes by `{{name}}`.
 const SHARED: [(&str, &str); 4] =
     texts!("texts": "continuation", "cycle-results", "pause", "resume");
@@ -159,6 +162,10 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
         file(
             "plugin/bin/selfcycle",
             script(&format!("exec {quoted} \"$@\"")),
+        ),
+        file(
+            "plugin/skills/self-message/scripts/self-message.sh",
+            message_script(program),
         ),
     ];
     for (name, skill) in SKILLS {

@@ -95,6 +95,7 @@ struct Origin {
 
 #[derive(Deserialize)]
 struct Message {
+    id: Option<String>,
     model: Option<String>,
     stop_reason: Option<String>,
     content: Option<Content>,
@@ -183,11 +184,8 @@ impl Line {
     }
 
     fn reply(&self) -> Reply {
-        let tool = match self
-            .message
-            .as_ref()
-            .and_then(|message| message.content.as_ref())
-        {
+        let message = self.message.as_ref();
+        let tool = match message.and_then(|message| message.content.as_ref()) {
             Some(Content::Blocks(blocks)) => blocks.iter().find_map(|block| block.name.as_ref()),
             _ => None,
         };
@@ -204,6 +202,11 @@ impl Line {
                 .or(tool.map(|name| format!("(calls {name})")))
                 .unwrap_or_default(),
             calls_tool: tool.is_some(),
+            message_id: message
+                .and_then(|message| message.id.clone())
+                .unwrap_or_default(),
+            is_cut_off: message
+                .is_some_and(|message| message.stop_reason.as_deref() == Some("max_tokens")),
         }
     }
 

@@ -12,6 +12,7 @@ use selfcycle_store::locks::Role;
 use super::host::Api;
 use super::log;
 use crate::fleet::checkpoints::{self, CheckpointSummary};
+use crate::fleet::picking::{self, Picked, PickedAgent};
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::{Fleet, pane};
 use crate::run::arm::{self, ArmRequest, Armed, DryRun, Origin};
@@ -19,8 +20,10 @@ use crate::run::chain::{self, report::ChainReport};
 use crate::run::control::{self, Outcome, Selection};
 use crate::run::history::{self, CycleSummary};
 use crate::run::messages::{self, StoredMessage};
+use crate::run::queue::{self, QueueEntry, QueueRequest, QueueSelection, Queued};
 use crate::run::sweep::{self, Choice, StartedSweep, SweepOrigin, SweepRequest};
 use crate::run::sweep_report::{self, SweepSummary};
+use crate::run::work::{self, WorkReport};
 use crate::service::doctor::{self, Report};
 use crate::service::instance;
 use crate::service::setup::{self, SetupReport, SetupState};
@@ -73,7 +76,7 @@ crate::calls! {
 
     /// One cycle, with its whole prompt and its proof.
     cycle(OneCycle { id: CycleId }) -> CycleSummary
-        = history::require_cycle(&api.store.journal, &id).await?.into();
+        = history::summary(&api.store.journal, &id).await?;
 
     /// What a sweep would do with each agent. Arms nothing.
     preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice> = {
@@ -149,6 +152,43 @@ crate::calls! {
         snapshot.fleet(&api.store.journal.open_cycles().await?)
     };
 
+    /// What each word stands for: a name, a folder, a place, or the id of a pane or a conversation.
+    pick(Pick { words: Vec<String> }) -> Vec<Picked>
+        = picking::pick(&api.store, &words).await?;
+
+    /// The agent that the word stands for. With no word, the calling agent.
+    pick_agent(PickAgent { word: Option<String> }) -> PickedAgent
+        = picking::agent(&api.store, word.as_deref()).await?;
+
+    /// Adds a prompt to the queue of each agent.
+    enqueue(Enqueue { request: QueueRequest }) -> Vec<Queued>
+        = queue::add(&api.store, &api.program, &api.config()?, &request, api.known_caller())
+            .await
+            .map_err(Error::into_refusal)?;
+
+    /// The prompts that wait, in order: of one agent, or of each in turn.
+    queue(Queue { agent: Option<AgentId> }) -> Vec<QueueEntry>
+        = queue::list(&api.store, &api.program, agent.as_ref()).await?;
+
+    cancel_queued(CancelQueued { selection: QueueSelection }) -> Vec<Outcome>
+        = queue::cancel(&api.store, &api.program, &selection).await?;
+
+    /// Has prompts go next, though they are stuck or their time has not come.
+    send_queued(SendQueued { ids: Vec<CycleId> }) -> Vec<Outcome>
+        = queue::send_next(&api.store, &api.program, ids).await?;
+
+    /// Returns the agent whose queue has changed. `position` counts from 1.
+    move_queued(MoveQueued { id: CycleId, position: usize }) -> AgentId
+        = queue::move_to(&api.store, &api.program, &id, position).await?;
+
+    /// The answer of the agent's last turn that has ended.
+    last_answer(LastAnswer { agent: AgentId }) -> WorkReport
+        = work::last_answer(&api.store, agent).await?;
+
+    /// Refuses if the agent is the one that is calling, and so could not be waited for.
+    require_other_agent(RequireOtherAgent { agent: AgentId }) -> ()
+        = work::require_other_agent(&api.store, &agent).await?;
+
     /// The pane's current agent, or else its last agent.
     agent_in_pane(AgentInPane { pane: String }) -> Option<AgentId>
         = pane::agent_in(&api.store.journal, &pane).await?;
@@ -203,7 +243,8 @@ fn own_origin(api: &Api) -> Origin {
 
 /// To a person or an agent, a store that fails is one more reason why nothing was armed.
 async fn arm_or_refuse(api: &Api, request: &ArmRequest, origin: &Origin) -> Result<Armed> {
-    let armed = arm::arm(&api.store, &api.program, &api.config()?, request, origin).await;
+    let armed =
+        queue::arm_or_put_first(&api.store, &api.program, &api.config()?, request, origin).await;
     armed.map_err(Error::into_refusal)
 }
 

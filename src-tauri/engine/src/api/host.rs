@@ -1,6 +1,7 @@
 //! What the calls run on: one opened store, and the program that starts watchdogs.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use selfcycle_cycle::ArmedBy;
 use selfcycle_store::Store;
@@ -76,13 +77,14 @@ impl Api {
         self.store.changes()
     }
 
-    /// Waits until the cycle or the sweep has ended, and returns its summary.
-    pub async fn wait<Id: Awaited>(
+    /// Waits until it is over or the `timeout` has passed, and returns its summary as it is then.
+    pub async fn wait<What: Awaited>(
         &self,
-        id: &Id,
-        on_progress: impl FnMut(&Id::Summary),
-    ) -> Result<Id::Summary> {
-        wait::until_ended(&self.store, &self.program, id, on_progress).await
+        what: &mut What,
+        timeout: Option<Duration>,
+        on_progress: impl FnMut(&What::Summary),
+    ) -> Result<What::Summary> {
+        wait::until_ended(&self.store, &self.program, what, timeout, on_progress).await
     }
 
     /// Takes the role for this process. Pass the result to [`crate::service::run`].

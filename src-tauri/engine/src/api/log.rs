@@ -2,9 +2,9 @@
 
 use std::io;
 
-use selfcycle_cycle::CycleId;
+use selfcycle_cycle::{CycleId, Time};
 use selfcycle_store::journal::{Event, Journal, LONGEST_SEARCH, LogFilter};
-use selfcycle_system::Doing;
+use selfcycle_system::{Doing, clock};
 
 use super::host::Api;
 use crate::{Error, Result};
@@ -84,7 +84,8 @@ pub async fn write_text(
 pub fn event_text(event: &Event) -> String {
     let time = local_time(event.at, "%Y-%m-%d %H:%M:%S%.3f");
     let cycle = event.cycle.as_ref().map_or("-", CycleId::as_str);
-    event_lines(event, &format!("{time} {cycle:8}"))
+    let name = event.name.as_deref().unwrap_or("-");
+    event_lines(event, &format!("{time} {name:12} {cycle:8}"))
 }
 
 /// The event on one line after `heading`, and below that line what was seen and the excerpt.
@@ -101,9 +102,5 @@ pub fn event_lines(event: &Event, heading: &str) -> String {
 
 /// `format` is for `strftime`.
 pub fn local_time(milliseconds: i64, format: &str) -> String {
-    let instant = jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default();
-    instant
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime(format)
-        .to_string()
+    clock::local(Time(milliseconds), format)
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here acts on an agent. Looking at an agent does give it an id, and remember it.
 
+pub mod agents;
 pub mod checkpoints;
 mod exit;
 mod idle_shell;
@@ -9,8 +10,11 @@ pub(crate) mod lost;
 mod outdated;
 pub mod pane;
 pub(crate) mod pause;
+pub mod picking;
+pub(crate) mod question;
 pub(crate) mod readiness;
 pub(crate) mod remembering;
+pub(crate) mod rest;
 pub(crate) mod restoring;
 pub(crate) mod resume_binding;
 #[cfg(any(test, feature = "samples"))]
@@ -21,6 +25,7 @@ pub(crate) mod snapshot_samples;
 mod status;
 mod summary;
 pub(crate) mod target;
+pub(crate) mod whereabouts;
 pub(crate) mod work;
 
 pub use resume_binding::ResumeBindingSummary;

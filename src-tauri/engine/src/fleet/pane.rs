@@ -135,7 +135,7 @@ pub(crate) async fn known_agent_in(journal: &Journal, pane: &str) -> Result<Opti
     Ok(agent)
 }
 
-async fn agent_of(journal: &Journal, target: &Target) -> Result<Option<KnownAgent>> {
+pub(crate) async fn agent_of(journal: &Journal, target: &Target) -> Result<Option<KnownAgent>> {
     if let Some(agent) = &target.agent
         && let Some(known) =
             remembering::identify(journal, &target.table, &target.pane, agent).await?

@@ -17,7 +17,7 @@ use super::remembering::{self, AgentInPane, ExpectedBack};
 use super::resume_binding::{self, ResumeBindingSummary};
 use super::status::{Status, StatusKind};
 use super::summary::{self, AgentSummary, Fleet, Lockout, LostSummary, PaneSummary};
-use super::{pause, readiness, target};
+use super::{pause, question, readiness, target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
 use selfcycle_agent::Loss;
@@ -284,7 +284,12 @@ impl PaneReader<'_> {
             pause = or_report(pause::of(self.journal, binding).await, &mut self.problems);
         }
         let agent_summary = AgentSummary::new(&agent, pause.is_some(), &redactor);
-        summary.status = Status::new(agent_summary.status());
+        summary.asks = question::of(&agent, &pane.address).await;
+        summary.status = Status::new(match agent_summary.status() {
+            StatusKind::Starting if summary.asks.is_some() => StatusKind::NeedsYou,
+            reported => reported,
+        });
+        summary.since = agent.activity_since.map(|since| since.0);
         summary.agent = Some(agent_summary);
         summary.binding = agent
             .binding
@@ -335,6 +340,7 @@ impl PaneReader<'_> {
             summary.set_agent(&lost.agent);
             summary.status = Status::new(StatusKind::Lost);
             summary.binding = Some(LostSummary::new(lost, None).binding);
+            summary.since = lost.record.missed_at.map(|at| at.0);
             summary.lost = Some(lost.cause.to_string());
         } else if let Some(binding) = resume_binding::preview(&pane) {
             summary.binding = Some(summary::summary_to_resume(&binding, None));

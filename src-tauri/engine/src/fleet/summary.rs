@@ -2,7 +2,7 @@
 
 use selfcycle_agent as agent;
 use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent};
-use selfcycle_cycle::{Activity, AgentId};
+use selfcycle_cycle::{Activity, AgentId, CycleState};
 use selfcycle_mux::{MuxKind, PaneInfo, TERMINAL};
 use selfcycle_store::KnownAgent;
 use selfcycle_store::journal::Cycle;
@@ -58,6 +58,10 @@ pub struct PaneSummary {
     /// The name of the pane's agent, which no other agent has. Null if the pane has no agent.
     pub name: Option<String>,
     pub status: Status,
+    /// When the agent began what it is doing, in milliseconds since the Unix epoch.
+    pub since: Option<i64>,
+    /// What the agent, or one of its cycles, needs a person for.
+    pub asks: Option<String>,
     pub mux: MuxKind,
     /// `terminal`, or whatever else the multiplexer shows there.
     #[serde(rename = "type")]
@@ -188,6 +192,8 @@ impl PaneSummary {
             agent_id: None,
             name: None,
             status,
+            since: None,
+            asks: None,
             mux: pane.address.kind(),
             kind,
             title: redactor.redact(&pane.title),
@@ -225,7 +231,22 @@ impl PaneSummary {
     /// Adds what the pane's open cycles say about its agent.
     pub(crate) fn add_open_cycles(&mut self, cycles: &[&Cycle]) {
         let states: Vec<_> = cycles.iter().map(|cycle| cycle.state).collect();
+        let is_starting =
+            self.agent.as_ref().map(|agent| agent.state) == Some(AgentState::Starting);
+        // A restart answers some dialogs itself, and says so if it cannot.
+        if is_starting && cycles.iter().any(|cycle| cycle.is_restarting()) {
+            self.status = Status::new(StatusKind::Starting);
+        }
         self.status = self.status.clone().with_open_cycles(&states);
+        let needs_person = |cycle: &&&Cycle| cycle.state == CycleState::NeedsPerson;
+        if self.status.kind != StatusKind::NeedsYou {
+            self.asks = None;
+        } else if let Some(cycle) = cycles.iter().find(needs_person)
+            && self.asks.is_none()
+        {
+            self.asks = Some(cycle.reason.clone());
+            self.since = self.since.max(Some(cycle.spec.armed_at.0));
+        }
         // In the middle of a restart, only the cycle knows whose pane this is.
         if self.agent_id.is_none()
             && let Some(cycle) = cycles.first()

@@ -9,7 +9,7 @@ use selfcycle_system::process::{Process, ProcessTable};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
 
-const PICK_A_PANE: &str = "name a pane with --pane (`selfcycle list` shows them)";
+const PICK_A_PANE: &str = "name one with -p or --pane (`selfcycle list` shows them)";
 
 /// A pane that a command is aimed at.
 pub struct Target {
@@ -159,7 +159,7 @@ fn named_pane<'a>(listing: &'a PaneList, id: &str) -> Result<&'a PaneInfo, Refus
         ))),
         ([], Some(problem)) => Err(RefusalKind::MultiplexerUnreachable.because(&problem.refusal)),
         ([], None) => Err(RefusalKind::NoSuchPane.because(format!(
-            "there is no pane {id}; give an id from the PANE column of `selfcycle list`"
+            "there is no pane {id}; give a name from `selfcycle list`, or an id from `selfcycle list --long`"
         ))),
         _ => Err(RefusalKind::AmbiguousPane.because(format!(
             "several servers have a pane {id}; name one of {full_ids}"

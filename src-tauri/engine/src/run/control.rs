@@ -1,14 +1,16 @@
 //! Aborting a cycle or a sweep, and ending a cycle's hold.
 
-use selfcycle_cycle::{CommitState, CycleState, Progress, SweepId, Work};
-use selfcycle_store::journal::{Abort, Cycle, Journal, Level, NewEvent, Proceed, Sweep};
+use selfcycle_cycle::{AgentId, CommitState, CycleId, CycleState, Progress, SweepId, Work};
+use selfcycle_store::journal::{
+    Abort, Cycle, Journal, Level, NewEvent, Proceed, QueueState, QueuedPrompt, Sweep,
+};
 use selfcycle_store::{Plan, Store, SweepPlan};
 use selfcycle_system::process::ProcessId;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::spawner::Spawner;
-use super::{history, recovery};
+use super::{history, queued_prompt, recovery};
 use crate::fleet::target;
 use crate::{Error, Result};
 
@@ -24,6 +26,8 @@ pub enum Selection {
     Id(String),
     /// The open cycles of this pane.
     Pane(String),
+    /// The open cycles of this agent.
+    Agent(AgentId),
     /// The open cycles of the calling agent's pane.
     OwnPane,
 }
@@ -33,6 +37,8 @@ pub enum Selection {
 pub struct Outcome {
     /// The id of the cycle, or of the sweep.
     pub cycle: String,
+    /// The agent's name. Null for a sweep.
+    pub name: Option<String>,
     /// The request took effect.
     pub ok: bool,
     pub message: String,
@@ -42,6 +48,7 @@ impl Outcome {
     fn accepted(id: &impl ToString, message: &str) -> Outcome {
         Outcome {
             cycle: id.to_string(),
+            name: None,
             ok: true,
             message: message.into(),
         }
@@ -51,6 +58,13 @@ impl Outcome {
         Outcome {
             ok: false,
             ..Outcome::accepted(id, message)
+        }
+    }
+
+    fn for_agent(self, name: &str) -> Outcome {
+        Outcome {
+            name: Some(name.into()),
+            ..self
         }
     }
 }
@@ -65,6 +79,8 @@ pub async fn abort(
         && let Some(sweep) = store.journal.sweep(&id.as_str().into()).await?
     {
         outcomes.push(abort_sweep(store, &sweep).await?);
+    } else if let Some(prompt) = selected_prompt(&store.journal, selection).await? {
+        outcomes.push(cancel_queued(store, &prompt.id).await?);
     } else {
         for cycle in select(&store.journal, selection).await? {
             outcomes.push(abort_cycle(store, &cycle).await?);
@@ -81,15 +97,27 @@ pub async fn proceed(
     selection: &Selection,
 ) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::new();
-    for cycle in select(&store.journal, selection).await? {
+    let cycles = match selected_prompt(&store.journal, selection).await? {
+        Some(QueuedPrompt {
+            state: QueueState::Sending,
+            cycle: Some(cycle),
+            ..
+        }) => vec![history::require_cycle(&store.journal, &cycle).await?],
+        Some(prompt) => {
+            outcomes.push(send_queued_next(store, &prompt.id).await?);
+            Vec::new()
+        }
+        None => select(&store.journal, selection).await?,
+    };
+    for cycle in cycles {
         let id = &cycle.id;
         if cycle.progress.would_end.contains(&Work::Rewind.to_string())
             && target::calling_agent().is_some()
         {
-            outcomes.push(Outcome::rejected(id, "only a person can give up a rewind; ask the user to run this command in a terminal"));
+            outcomes.push(Outcome::rejected(id, "only a person can give up a rewind; ask the user to run this command in a terminal").for_agent(&cycle.name));
             continue;
         }
-        outcomes.push(match store.journal.proceed(id).await? {
+        let outcome = match store.journal.proceed(id).await? {
             Proceed::Accepted if cycle.progress.is_typed() => Outcome::accepted(
                 id,
                 "no longer waiting for the turn; it still never types over a draft or a dialog",
@@ -113,7 +141,8 @@ pub async fn proceed(
                 );
                 Outcome::rejected(id, &advice)
             }
-        });
+        };
+        outcomes.push(outcome.for_agent(&cycle.name));
         Plan::wake(&store.paths, id);
     }
     recovery::recover(store, spawner).await?;
@@ -145,7 +174,77 @@ pub(crate) async fn abort_cycle(store: &Store, cycle: &Cycle) -> Result<Outcome>
     if let Some(sweep) = &cycle.spec.sweep {
         SweepPlan::wake(&store.paths, sweep);
     }
-    Ok(outcome)
+    Ok(outcome.for_agent(&cycle.name))
+}
+
+/// The prompt that the selection names, if that is still in its queue.
+async fn selected_prompt(journal: &Journal, selection: &Selection) -> Result<Option<QueuedPrompt>> {
+    let Selection::Id(id) = selection else {
+        return Ok(None);
+    };
+    let prompt = journal.queued_prompt(&id.as_str().into()).await?;
+    Ok(prompt
+        .filter(|prompt| prompt.ended_at.is_none() || prompt.cycle.as_ref() != Some(&prompt.id)))
+}
+
+/// Takes a prompt out of its queue, unless its cycle has committed to deliver.
+pub(crate) async fn cancel_queued(store: &Store, id: &CycleId) -> Result<Outcome> {
+    loop {
+        let prompt = queued_prompt::read_settled(store, id).await?;
+        let mut message = "cancelled; it will not be sent".to_owned();
+        match (prompt.state, &prompt.cycle) {
+            (QueueState::Sent, _) => {
+                return Ok(
+                    Outcome::rejected(id, "too late to cancel: it has been sent")
+                        .for_agent(&prompt.name),
+                );
+            }
+            (QueueState::Cancelled, _) => {
+                return Ok(Outcome::accepted(id, &message).for_agent(&prompt.name));
+            }
+            (QueueState::Sending, Some(cycle)) => {
+                let cycle = history::require_cycle(&store.journal, cycle).await?;
+                let outcome = abort_cycle(store, &cycle).await?;
+                if !outcome.ok && !cycle.is_open() {
+                    continue;
+                } else if !outcome.ok {
+                    return Ok(outcome);
+                } else if !cycle.progress.untouched() {
+                    message = outcome.message;
+                }
+            }
+            _ => {}
+        }
+        let cancelled = queued_prompt::with_state(&prompt, QueueState::Cancelled, &message);
+        if queued_prompt::save(store, &cancelled).await? {
+            return Ok(Outcome::accepted(id, &message).for_agent(&prompt.name));
+        }
+    }
+}
+
+/// Has a prompt go at its agent's next turn, though it is stuck or its time has not come.
+pub(crate) async fn send_queued_next(store: &Store, id: &CycleId) -> Result<Outcome> {
+    loop {
+        let prompt = queued_prompt::read_settled(store, id).await?;
+        let outcome = match prompt.state {
+            QueueState::Sent => Outcome::rejected(id, "it has been sent already"),
+            QueueState::Cancelled => Outcome::rejected(id, "it has been cancelled"),
+            QueueState::Sending => Outcome::accepted(id, "it is being sent"),
+            QueueState::Waiting | QueueState::Stuck => {
+                let next = QueuedPrompt {
+                    goes_first: true,
+                    failures: 0,
+                    dispatcher_deaths: 0,
+                    ..queued_prompt::with_state(&prompt, QueueState::Waiting, "first in the queue")
+                };
+                if !queued_prompt::save(store, &next).await? {
+                    continue;
+                }
+                Outcome::accepted(id, "it goes at the agent's next turn")
+            }
+        };
+        return Ok(outcome.for_agent(&prompt.name));
+    }
 }
 
 fn what_follows_abort(progress: &Progress) -> &'static str {
@@ -215,6 +314,11 @@ async fn select(journal: &Journal, selection: &Selection) -> Result<Vec<Cycle>> 
             history::require_cycle(journal, &id.as_str().into()).await?,
         ]),
         Selection::Pane(id) => open_cycles_of_pane(journal, id).await,
+        Selection::Agent(agent) => {
+            let mut cycles = journal.open_cycles().await?;
+            cycles.retain(|cycle| cycle.agent == *agent);
+            Ok(cycles)
+        }
         Selection::OwnPane => {
             let own = target::find(None).await?.pane.address;
             let mut cycles = journal.open_cycles().await?;

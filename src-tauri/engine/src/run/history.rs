@@ -6,7 +6,7 @@ use selfcycle_cycle::{
     AgentId, ArmedBy, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter,
     SweepId,
 };
-use selfcycle_store::journal::{Cycle, Journal};
+use selfcycle_store::journal::{Cycle, Journal, QueueState, QueuedPrompt};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -31,6 +31,8 @@ pub struct CycleSummary {
     pub reason: String,
     /// Null once the cycle has ended, and while an open cycle has no living watchdog.
     pub watchdog_pid: Option<i32>,
+    /// This is a prompt in its agent's queue, which gets a watchdog only when its turn comes.
+    pub is_queued: bool,
     pub binding: BindingSummary,
     /// Redacted. In a list of cycles, only the start of the prompt.
     pub prompt: Option<String>,
@@ -67,6 +69,7 @@ impl From<Cycle> for CycleSummary {
             can_abort: is_open && cycle.commit_state == CommitState::Open,
             can_proceed: is_open && cycle.progress.can_be_hurried(&cycle.spec) && !cycle.proceed,
             watchdog_pid: living_watchdog.map(|watchdog| watchdog.pid),
+            is_queued: false,
             id: cycle.id,
             mode: cycle.spec.mode,
             agent_id: cycle.agent,
@@ -98,19 +101,51 @@ impl From<Cycle> for CycleSummary {
     }
 }
 
+impl From<QueuedPrompt> for CycleSummary {
+    fn from(prompt: QueuedPrompt) -> CycleSummary {
+        let state = match prompt.state {
+            QueueState::Waiting | QueueState::Sending => CycleState::Holding,
+            QueueState::Stuck => CycleState::Failed,
+            QueueState::Sent => CycleState::Done,
+            QueueState::Cancelled => CycleState::Aborted,
+        };
+        CycleSummary {
+            id: prompt.id,
+            mode: CycleMode::Send,
+            agent_id: prompt.agent,
+            name: prompt.name,
+            pane: prompt.pane,
+            pane_key: prompt.address.handle().key(),
+            state,
+            reason: prompt.reason,
+            watchdog_pid: None,
+            is_queued: prompt.ended_at.is_none(),
+            binding: prompt.binding,
+            prompt: Some(prompt.text),
+            proof: None,
+            compaction: None,
+            submitted_by: None,
+            compared: Vec::new(),
+            would_end: Vec::new(),
+            sweep: None,
+            rule: None,
+            armed_by: Some(prompt.armed_by),
+            can_abort: prompt.ended_at.is_none(),
+            can_proceed: prompt.ended_at.is_none(),
+            armed_at: prompt.queued_at.0,
+            ended_at: prompt.ended_at.map(|at| at.0),
+        }
+    }
+}
+
 impl CycleSummary {
     /// Without the proof, and with only the start of the prompt.
     pub(crate) fn for_list(cycle: Cycle) -> CycleSummary {
-        let mut summary = CycleSummary {
+        CycleSummary {
             proof: None,
+            prompt: cycle.prompt.as_deref().map(preview),
             ..cycle.into()
-        };
-        if let Some(prompt) = &mut summary.prompt
-            && let Some((end, _)) = prompt.char_indices().nth(PROMPT_PREVIEW_CHARS)
-        {
-            prompt.replace_range(end.., "…");
         }
-        summary
     }
 
     /// For tests: a refresh of the agent of that name.
@@ -121,6 +156,14 @@ impl CycleSummary {
             pane_key: format!("key-{agent}"),
             ..cycle.into()
         }
+    }
+}
+
+/// The start of a prompt, for a list.
+pub(crate) fn preview(prompt: &str) -> String {
+    match prompt.char_indices().nth(PROMPT_PREVIEW_CHARS) {
+        Some((end, _)) => format!("{}…", &prompt[..end]),
+        None => prompt.into(),
     }
 }
 
@@ -135,6 +178,24 @@ pub async fn recent(
         None => journal.recent_cycles(most).await?,
     };
     Ok(cycles.into_iter().map(CycleSummary::for_list).collect())
+}
+
+/// The cycle with this id. For a queued prompt, the cycle that has it now, or else the prompt
+/// itself as a cycle that holds.
+pub async fn summary(journal: &Journal, id: &CycleId) -> Result<CycleSummary> {
+    let Some(prompt) = journal.queued_prompt(id).await? else {
+        return Ok(require_cycle(journal, id).await?.into());
+    };
+    let (QueueState::Sending | QueueState::Sent, Some(cycle)) = (prompt.state, &prompt.cycle)
+    else {
+        return Ok(prompt.into());
+    };
+    let cycle = require_cycle(journal, cycle).await?;
+    // The queue has yet to decide whether to try again.
+    if cycle.state == CycleState::Failed {
+        return Ok(prompt.into());
+    }
+    Ok(cycle.into())
 }
 
 pub(crate) async fn require_cycle(journal: &Journal, id: &CycleId) -> Result<Cycle> {

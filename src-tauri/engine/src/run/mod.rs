@@ -3,7 +3,8 @@
 //!
 //! A command arms a cycle (`arm`), and starts the cycle's [`watchdog`]. For a refresh, the watchdog
 //! has the multiplexer start a [`launcher`] in the pane. A [`sweep`] arms one cycle for each of
-//! many agents. `recovery` replaces any watchdog or sweeper that has died.
+//! many agents, and a dispatcher one for each prompt of an agent's [`queue`]. `recovery` replaces any
+//! of those that has died.
 
 pub mod arm;
 pub mod chain;
@@ -16,6 +17,8 @@ mod pane_notice;
 mod pause_sweeps;
 mod prompt_text;
 mod proof;
+pub mod queue;
+mod queued_prompt;
 pub mod recovery;
 mod retirement;
 pub mod spawner;
@@ -26,6 +29,7 @@ pub(crate) mod sweep_slots;
 mod tests;
 pub mod wait;
 pub mod watchdog;
+pub mod work;
 
 use selfcycle_system::Doing;
 

@@ -1,16 +1,19 @@
 //! The exact text that a cycle gives the agent.
 
+use std::time::Duration;
+
 use selfcycle_agent::AgentKind;
 use selfcycle_agent::checkpoint::REQUEST_TO_PAUSE;
 use selfcycle_agent::tag::TAG_START;
 use selfcycle_cycle::{CycleId, FallbackReason, MessageId, Phase, Progress, Spec};
 use selfcycle_store::Plan;
-use selfcycle_system::prompt;
+use selfcycle_system::{clock, prompt};
 
 use crate::Result;
 
 /// Keeps the note short, however many jobs the restart killed.
 const MOST_KILLED_NAMED: usize = 20;
+const ON_TIME_WITHIN: Duration = Duration::from_secs(60);
 const HOW_TO_PAUSE: &str = include_str!("../../../agent/texts/pause.md");
 const HOW_TO_RESUME: &str = include_str!("../../../agent/texts/resume.md");
 
@@ -44,12 +47,16 @@ pub fn changes(given: &str, kind: AgentKind) -> Vec<String> {
 /// What the proof looks for in the transcript. A cycle that pauses first has a tag for each of its
 /// two prompts.
 pub fn tag(cycle: &CycleId, spec: &Spec, progress: &Progress) -> String {
-    let suffix = if progress.is_last_phase(spec) {
-        ""
+    if progress.is_last_phase(spec) {
+        prompt_tag(cycle)
     } else {
-        " pause"
-    };
-    format!("{TAG_START}{cycle}{suffix}]")
+        format!("{TAG_START}{cycle} pause]")
+    }
+}
+
+/// The tag of a cycle's last prompt.
+pub fn prompt_tag(cycle: &CycleId) -> String {
+    format!("{TAG_START}{cycle}]")
 }
 
 pub fn message_tag(message: &MessageId) -> String {
@@ -107,11 +114,22 @@ fn body(plan: &Plan, progress: &Progress) -> String {
     }
 }
 
+/// How late a timed prompt is typed, in words. `None` if it is on time.
+pub fn lateness(plan: &Plan, progress: &Progress) -> Option<String> {
+    let delay = progress.typed_at?.since(plan.due_at?);
+    (delay >= ON_TIME_WITHIN).then(|| clock::span_in_words(delay))
+}
+
 fn with_note(body: String, plan: &Plan, progress: &Progress) -> String {
     let mut sentences = Vec::new();
     if let Some(sender) = &plan.sender_name {
         sentences.push(format!(
             "This comes from the agent {sender}, and not from the person."
+        ));
+    }
+    if let Some(delay) = lateness(plan, progress) {
+        sentences.push(format!(
+            "This prompt comes {delay} after the time that it was set for."
         ));
     }
     match &progress.fallback {

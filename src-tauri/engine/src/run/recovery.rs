@@ -1,4 +1,4 @@
-//! Giving every open cycle and sweep an owner.
+//! Giving every open cycle, sweep and queue an owner.
 //!
 //! Recovery has no rules about what became of a cycle. It starts a new watchdog, which looks at the
 //! pane and the transcript before it acts, and so finishes or fails the cycle like any other.
@@ -7,13 +7,15 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use selfcycle_cycle::{CycleId, CycleState};
-use selfcycle_store::journal::{Cycle, Level, NewEvent, PassedOver, Sweep};
+use selfcycle_store::journal::{
+    Cycle, Level, NewEvent, PassedOver, QueueState, QueuedPrompt, Sweep,
+};
 use selfcycle_store::{Plan, Store, SweepPlan, locks};
 use selfcycle_system::process::ProcessId;
-use selfcycle_system::{clock, lock};
+use selfcycle_system::{Doing, clock, lock};
 
 use super::spawner::{self, Job, Program, Spawner};
-use super::{retirement, runtime};
+use super::{queued_prompt, retirement, runtime};
 use crate::{Error, Result};
 use selfcycle_system::paths::Paths;
 use std::path::PathBuf;
@@ -21,7 +23,7 @@ use std::path::PathBuf;
 /// A process that has died this often would die again, so its job is ended instead.
 const MOST_DEATHS: u32 = 10;
 
-/// What the guard of a dead watchdog or sweeper runs.
+/// What the guard of a dead watchdog, sweeper or dispatcher runs.
 pub fn main(state: PathBuf) -> Result<()> {
     runtime()?.block_on(async {
         let store = Store::open(Paths::with_state(state)?).await?;
@@ -42,6 +44,7 @@ pub(crate) async fn recover(store: &Store, spawner: &dyn Spawner) -> Result<Vec<
         }
     }
     recover_sweeps(store, spawner).await?;
+    recover_queues(store, spawner).await?;
     Ok(recovered)
 }
 
@@ -85,6 +88,46 @@ async fn take_owner_lock(store: &Store, cycle: &Cycle) -> Result<Option<File>> {
         Ok::<_, Error>(cycle.watchdog.is_some() && is_unchanged)
     };
     lock::take_over(take, holder_has_died).await
+}
+
+/// Gives a dispatcher to each agent that has prompts to be sent.
+pub(crate) async fn recover_queues(store: &Store, spawner: &dyn Spawner) -> Result<()> {
+    let paths = &store.paths;
+    let prompts = store.journal.open_queue(None).await?;
+    let queues = prompts.chunk_by(|one, other| one.agent == other.agent);
+    for queue in queues.filter(|queue| queued_prompt::order::needs_dispatcher(queue)) {
+        let agent = &queue[0].agent;
+        let has_died = || async { Ok::<_, Error>(locks::dispatcher_has_died(paths, agent)) };
+        let Some(lock) = lock::take_over(|| locks::dispatcher(paths, agent), has_died).await?
+        else {
+            continue;
+        };
+        if has_died().await? {
+            count_dispatchers_death(store, queue).await?;
+        }
+        lock::unsign(&lock).doing(|| "clear the queue's lock".into())?;
+        let pid = spawner.spawn(paths, &Job::Dispatcher(agent.clone()), lock)?;
+        let message = format!("the queue's dispatcher is pid {pid}");
+        store
+            .note(NewEvent::plain(Level::Info, &message).about_agent(agent))
+            .await;
+    }
+    Ok(())
+}
+
+async fn count_dispatchers_death(store: &Store, queue: &[QueuedPrompt]) -> Result<()> {
+    for prompt in queue {
+        let mut prompt = prompt.clone();
+        prompt.dispatcher_deaths += 1;
+        if prompt.dispatcher_deaths < MOST_DEATHS || prompt.state == QueueState::Stuck {
+            store.journal.update_queued(&prompt, &[]).await?;
+        } else {
+            let why = format!("the queue's dispatcher has died {MOST_DEATHS} times");
+            let stuck = queued_prompt::with_state(&prompt, QueueState::Stuck, &why);
+            queued_prompt::save(store, &stuck).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Gives each open sweep a sweeper, and removes the plans of sweeps that are over.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use selfcycle_cycle::{CycleId, SessionId, SweepId};
+use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Level, NewEvent};
 use selfcycle_system::guard::Guard;
@@ -17,6 +17,7 @@ use crate::Result;
 /// The hidden subcommands. Each takes the state folder and an id.
 pub const WATCHDOG_COMMAND: &str = "watchdog";
 pub const SWEEPER_COMMAND: &str = "sweeper";
+pub const DISPATCHER_COMMAND: &str = "dispatcher";
 pub const LATE_DELIVERY_COMMAND: &str = "deliver-late";
 /// Takes the state folder alone.
 pub const RECOVER_COMMAND: &str = "recover";
@@ -39,6 +40,7 @@ pub enum Job {
         is_replacement: bool,
     },
     Sweeper(SweepId),
+    Dispatcher(AgentId),
     LateDelivery(SessionId),
 }
 
@@ -123,6 +125,12 @@ impl Spawner for Program {
                     .arg(SWEEPER_COMMAND)
                     .arg(&paths.state)
                     .arg(sweep.as_str());
+            }
+            Job::Dispatcher(agent) => {
+                command
+                    .arg(DISPATCHER_COMMAND)
+                    .arg(&paths.state)
+                    .arg(agent.as_str());
             }
             Job::LateDelivery(session) => {
                 command

@@ -1,6 +1,6 @@
 //! A sweep as people and programs see it. Everything is derived from the sweep's cycles.
 
-use selfcycle_cycle::{ArmedBy, CycleId, CycleState, Rule, SweepId};
+use selfcycle_cycle::{AgentId, ArmedBy, CycleId, CycleState, Rule, SweepId};
 use selfcycle_store::journal::{Cycle, Journal, Member, SkippedAgent, Sweep, SweepKind};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -66,6 +66,32 @@ pub async fn find(journal: &Journal, id: &SweepId) -> Result<Option<SweepSummary
         &sweep,
         &journal.cycles_of_sweep(id).await?,
     )))
+}
+
+/// The open sweeps, each with the agents for which it has yet to arm a cycle.
+pub(crate) async fn still_to_arm(journal: &Journal) -> Result<Vec<(Sweep, Vec<AgentId>)>> {
+    let mut sweeps = Vec::new();
+    for sweep in journal.open_sweeps().await? {
+        let summary = SweepSummary::new(&sweep, &journal.cycles_of_sweep(&sweep.id).await?);
+        let members = sweep.members.iter().zip(summary.panes);
+        let unarmed = members.filter(|(_, pane)| pane.state.is_none());
+        let agents = unarmed
+            .filter_map(|(member, _)| member.agent.clone())
+            .collect();
+        sweeps.push((sweep, agents));
+    }
+    Ok(sweeps)
+}
+
+/// An open sweep that `is_of_interest`, and that has yet to arm a cycle for the agent.
+pub(crate) async fn coming_for(
+    journal: &Journal,
+    agent: &AgentId,
+    is_of_interest: impl Fn(&Sweep) -> bool,
+) -> Result<Option<Sweep>> {
+    let mut sweeps = still_to_arm(journal).await?.into_iter();
+    let found = sweeps.find(|(sweep, agents)| is_of_interest(sweep) && agents.contains(agent));
+    Ok(found.map(|(sweep, _)| sweep))
 }
 
 pub(crate) fn is_cycle_of(member: &Member, cycle: &Cycle) -> bool {

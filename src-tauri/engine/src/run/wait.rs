@@ -1,9 +1,8 @@
-//! Waiting until a cycle or a sweep has ended, as `--wait` does.
+//! Waiting until a cycle, a sweep or an agent's work has ended.
 
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{CycleId, CycleState, SweepId};
-use selfcycle_store::journal::Journal;
+use selfcycle_cycle::{CycleId, SweepId};
 use selfcycle_store::{Store, SweepPlan};
 use selfcycle_system::wake::Wake;
 
@@ -16,31 +15,41 @@ use crate::{Error, Result};
 /// The death of a watchdog or a sweeper writes nothing to the journal, so we have to look for it.
 const RECOVER_EVERY: Duration = Duration::from_secs(1);
 
-/// The id of something that can be waited for.
+/// Something that can be waited for.
 pub trait Awaited {
     type Summary;
 
+    /// How often to look when nothing wakes us.
+    const POLL: Duration = RECOVER_EVERY;
+
     /// Wakes when the summary may have changed.
-    fn changes(&self, store: &Store) -> Wake;
+    fn changes(&self, store: &Store) -> Wake {
+        store.changes()
+    }
 
-    fn read(&self, journal: &Journal) -> impl Future<Output = Result<Self::Summary>>;
+    fn read(&mut self, store: &Store) -> impl Future<Output = Result<Self::Summary>>;
 
-    fn state(summary: &Self::Summary) -> CycleState;
+    fn is_over(&self, summary: &Self::Summary) -> bool;
 }
 
-/// Returns the final summary. `on_progress` gets each earlier summary, and may get the same one
-/// twice.
-pub async fn until_ended<Id: Awaited>(
+/// Returns the final summary, or the latest summary once the `timeout` has passed. `on_progress` gets
+/// each earlier summary, and may get the same one twice.
+pub async fn until_ended<What: Awaited>(
     store: &Store,
     spawner: &dyn Spawner,
-    id: &Id,
-    mut on_progress: impl FnMut(&Id::Summary),
-) -> Result<Id::Summary> {
-    let changes = id.changes(store);
-    let mut last_recovery = Instant::now();
+    what: &mut What,
+    timeout: Option<Duration>,
+    mut on_progress: impl FnMut(&What::Summary),
+) -> Result<What::Summary> {
+    let changes = what.changes(store);
+    let began = Instant::now();
+    let mut last_recovery = began;
     loop {
-        let summary = id.read(&store.journal).await?;
-        if Id::state(&summary).is_final() {
+        let summary = what.read(store).await?;
+        let time_left = timeout
+            .unwrap_or(Duration::MAX)
+            .saturating_sub(began.elapsed());
+        if what.is_over(&summary) || time_left.is_zero() {
             return Ok(summary);
         }
         on_progress(&summary);
@@ -48,23 +57,19 @@ pub async fn until_ended<Id: Awaited>(
             recovery::recover(store, spawner).await?;
             last_recovery = Instant::now();
         }
-        changes.wait(RECOVER_EVERY).await;
+        changes.wait(What::POLL.min(time_left)).await;
     }
 }
 
 impl Awaited for CycleId {
     type Summary = CycleSummary;
 
-    fn changes(&self, store: &Store) -> Wake {
-        store.changes()
+    async fn read(&mut self, store: &Store) -> Result<CycleSummary> {
+        history::summary(&store.journal, self).await
     }
 
-    async fn read(&self, journal: &Journal) -> Result<CycleSummary> {
-        Ok(history::require_cycle(journal, self).await?.into())
-    }
-
-    fn state(cycle: &CycleSummary) -> CycleState {
-        cycle.state
+    fn is_over(&self, cycle: &CycleSummary) -> bool {
+        cycle.state.is_final()
     }
 }
 
@@ -75,13 +80,33 @@ impl Awaited for SweepId {
         SweepPlan::changes(&store.paths, self)
     }
 
-    async fn read(&self, journal: &Journal) -> Result<SweepSummary> {
-        sweep_report::find(journal, self)
+    async fn read(&mut self, store: &Store) -> Result<SweepSummary> {
+        sweep_report::find(&store.journal, self)
             .await?
             .ok_or_else(|| Error::Usage(format!("sweep {self} has gone from the journal")))
     }
 
-    fn state(sweep: &SweepSummary) -> CycleState {
-        sweep.state
+    fn is_over(&self, sweep: &SweepSummary) -> bool {
+        sweep.state.is_final()
+    }
+}
+
+/// Waits for all of them.
+impl<What: Awaited> Awaited for Vec<What> {
+    type Summary = Vec<What::Summary>;
+
+    const POLL: Duration = What::POLL;
+
+    async fn read(&mut self, store: &Store) -> Result<Self::Summary> {
+        let mut summaries = Vec::new();
+        for what in self {
+            summaries.push(what.read(store).await?);
+        }
+        Ok(summaries)
+    }
+
+    fn is_over(&self, summaries: &Self::Summary) -> bool {
+        let mut pairs = self.iter().zip(summaries);
+        pairs.all(|(what, summary)| what.is_over(summary))
     }
 }

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use super::state::Service;
 use crate::Result;
-use crate::run::{messages, recovery};
+use crate::run::{messages, queue, recovery};
 
 /// The death of a watchdog writes nothing to the journal, so we have to look for it.
 const RECOVER_EVERY: Duration = Duration::from_secs(5);
@@ -102,6 +102,7 @@ pub async fn prune(store: &Store, config: &Config) -> Result<()> {
             store.journal.forget_record(&agent).await?;
         }
     }
+    queue::forget_before(store, cutoff).await?;
     store.journal.forget_before(cutoff).await?;
     prune_files(store, cutoff).await?;
     messages::forget_before(store, cutoff).await?;
@@ -126,6 +127,12 @@ async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
     let before_any_start = Time(clock::now().0 - STARTS_WITHIN_MS);
     files::remove_older(&paths.kept_files(), before_any_start, is_named_by_a_flag);
     files::remove_older(&paths.shells(), before_any_start, |_| false);
+    let queue = store.journal.open_queue(None).await?;
+    let is_queued = |file: &Path| {
+        let mut ids = queue.iter().map(|prompt| prompt.id.as_str());
+        ids.any(|id| file.file_stem().is_some_and(|stem| stem == id))
+    };
+    files::remove_older(&paths.queue(), before_any_start, is_queued);
     for cache in selfcycle_agent::CACHE_FOLDERS {
         files::remove_older(&paths.locks.with_file_name(cache), cutoff, |_| false);
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use selfcycle_agent::{AgentKind, OwnFile, Package, Plugin, find_program, script};
+use selfcycle_agent::{AgentKind, OwnFile, Package, Plugin, find_program, message_script, script};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Level, NewEvent};
 use selfcycle_system::paths::Paths;
@@ -320,16 +320,13 @@ impl Installer {
 
 /// Two scripts that only call `selfcycle`, for people whose own scripts call them by these names.
 fn forwarding_scripts(folder: &Path, program: &Path) -> [OwnFile; 2] {
-    let set_program_variable = find_program(program);
-    let forwarder = |name: &str, body: &str| OwnFile {
+    let file = |name: &str, text: String| OwnFile {
         path: folder.join(name),
-        text: script(&format!("{set_program_variable}\n{body}")),
+        text,
     };
+    let forwarder = format!("{}\nexec \"$s\" \"$@\"", find_program(program));
     [
-        forwarder("selfcycle.sh", r#"exec "$s" "$@""#),
-        forwarder(
-            "self-message.sh",
-            "[ $# != 0 ] || exec \"$s\" message --prompt-file -\nexec \"$s\" message -- \"$*\"",
-        ),
+        file("selfcycle.sh", script(&forwarder)),
+        file("self-message.sh", message_script(program)),
     ]
 }

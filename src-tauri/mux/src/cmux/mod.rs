@@ -35,6 +35,12 @@ impl Backend for Cmux {
                 .all(|digit| digit.is_ascii_hexdigit() || digit == '-')
     }
 
+    /// Without its prefix, a surface's id looks like a conversation's id.
+    fn is_pane_id(&self, word: &str) -> bool {
+        word.strip_prefix("cmux:")
+            .is_some_and(|id| id.len() >= 8 && self.may_own(id))
+    }
+
     fn pane_variable(&self) -> &'static str {
         "CMUX_SURFACE_ID"
     }

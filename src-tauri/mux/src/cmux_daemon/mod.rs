@@ -31,6 +31,13 @@ impl Backend for CmuxDaemon {
         id.trim_start_matches("cmux:").starts_with(ID_PREFIX)
     }
 
+    fn is_pane_id(&self, word: &str) -> bool {
+        let digits = word.trim_start_matches("cmux:").strip_prefix(ID_PREFIX);
+        digits.is_some_and(|digits| {
+            digits.len() >= 8 && digits.chars().all(|digit| digit.is_ascii_hexdigit())
+        })
+    }
+
     fn pane_variable(&self) -> &'static str {
         "CMUX_TUI_TERMINAL_ID"
     }

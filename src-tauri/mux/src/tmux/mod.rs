@@ -26,6 +26,12 @@ impl Backend for Tmux {
         id.contains('%') || id.starts_with("tmux")
     }
 
+    fn is_pane_id(&self, word: &str) -> bool {
+        word.rsplit_once('%').is_some_and(|(server, number)| {
+            (server.is_empty() || server.ends_with(':')) && number.parse::<u32>().is_ok()
+        })
+    }
+
     fn pane_variable(&self) -> &'static str {
         "TMUX_PANE"
     }

@@ -9,7 +9,7 @@ use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
-use sqlx::{FromRow, SqliteExecutor};
+use sqlx::{FromRow, SqliteConnection, SqliteExecutor};
 
 use super::events::{NewEvent, commit_with_events};
 use super::{Journal, rows};
@@ -139,22 +139,7 @@ impl Cycle {
 impl Journal {
     pub async fn insert_cycle(&self, cycle: NewCycle<'_>, event: NewEvent<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
-        sqlx::query(
-            "INSERT INTO cycles (id, agent, mode, pane, address, spec, prompt, binding, progress,
-                 state, reason)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'holding', 'armed')",
-        )
-        .bind(cycle.id)
-        .bind(cycle.agent)
-        .bind(cycle.spec.mode)
-        .bind(cycle.pane)
-        .bind(Json(cycle.address))
-        .bind(Json(cycle.spec))
-        .bind(cycle.prompt)
-        .bind(Json(cycle.binding))
-        .bind(Json(Progress::new(cycle.spec)))
-        .execute(&mut *transaction)
-        .await?;
+        insert_cycle_row(&mut transaction, &cycle).await?;
         commit_with_events(transaction, Some(cycle.id), &[event]).await
     }
 
@@ -300,6 +285,29 @@ impl Journal {
         write_launch(&mut *transaction, id, launch).await?;
         commit_with_events(transaction, Some(id), &[event]).await
     }
+}
+
+pub(super) async fn insert_cycle_row(
+    connection: &mut SqliteConnection,
+    cycle: &NewCycle<'_>,
+) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO cycles (id, agent, mode, pane, address, spec, prompt, binding, progress,
+                 state, reason)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'holding', 'armed')",
+    )
+    .bind(cycle.id)
+    .bind(cycle.agent)
+    .bind(cycle.spec.mode)
+    .bind(cycle.pane)
+    .bind(Json(cycle.address))
+    .bind(Json(cycle.spec))
+    .bind(cycle.prompt)
+    .bind(Json(cycle.binding))
+    .bind(Json(Progress::new(cycle.spec)))
+    .execute(connection)
+    .await?;
+    Ok(())
 }
 
 pub(super) async fn write_launch(

@@ -124,8 +124,11 @@ impl<'a> NewEvent<'a> {
         }
     }
 
-    fn copy_to_text_log(&self, cycle: Option<&CycleId>) {
-        let mut line = format!("[{}] {}", cycle.map_or("-", CycleId::as_str), self.message);
+    /// `name` is the name of the agent that the event is about.
+    fn copy_to_text_log(&self, cycle: Option<&CycleId>, name: Option<String>) {
+        let name = name.map(|name| name + " ").unwrap_or_default();
+        let cycle = cycle.map_or("-", CycleId::as_str);
+        let mut line = format!("{name}[{cycle}] {}", self.message);
         if let Some(seen) = &self.seen {
             line += &format!(" (seen: {seen})");
         }
@@ -146,11 +149,14 @@ pub(super) async fn commit_with_events(
     cycle: Option<&CycleId>,
     events: &[NewEvent<'_>],
 ) -> Result<()> {
+    let mut names = Vec::new();
     for event in events {
-        sqlx::query(
+        let name = sqlx::query_scalar(
             "INSERT INTO events (cycle, at, level, message, seen, excerpt, state, notice, agent,
                  sweep)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+             RETURNING (SELECT coalesce(name, folder || '~' || id) FROM agents
+                        WHERE id = coalesce((SELECT agent FROM cycles WHERE id = ?1), ?9))",
         )
         .bind(cycle)
         .bind(clock::now())
@@ -162,14 +168,15 @@ pub(super) async fn commit_with_events(
         .bind(event.is_notice)
         .bind(&event.agent)
         .bind(&event.sweep)
-        .execute(&mut *transaction)
+        .fetch_one(&mut *transaction)
         .await?;
+        names.push(name);
     }
     transaction.commit().await?;
     // After the commit, because a new line in the text log tells other processes to read the
     // journal.
-    for event in events {
-        event.copy_to_text_log(cycle);
+    for (event, name) in events.iter().zip(names) {
+        event.copy_to_text_log(cycle, name);
     }
     Ok(())
 }

@@ -20,6 +20,8 @@ pub struct Event {
     pub cycle: Option<CycleId>,
     /// The agent of the cycle, or the agent that an event of no cycle is about.
     pub agent_id: Option<AgentId>,
+    /// The name that this agent has now.
+    pub name: Option<String>,
     /// The sweep that an event of no cycle is about.
     pub sweep: Option<SweepId>,
     /// The `key` of the cycle's pane.
@@ -55,6 +57,7 @@ struct EventRow {
     id: i64,
     cycle: Option<CycleId>,
     agent: Option<AgentId>,
+    name: Option<String>,
     sweep: Option<SweepId>,
     address: Option<String>,
     state: Option<String>,
@@ -67,7 +70,9 @@ struct EventRow {
 
 const COLUMNS: &str =
     "events.id, cycle, coalesce(cycles.agent, events.agent) AS agent, sweep, address,
-                       events.state, at, level, message, seen, excerpt";
+                       events.state, at, level, message, seen, excerpt,
+                       (SELECT coalesce(name, folder || '~' || id) FROM agents
+                        WHERE id = coalesce(cycles.agent, events.agent)) AS name";
 
 impl Journal {
     /// The last `most` matching events before the event with the id `before`, oldest first.
@@ -221,6 +226,7 @@ impl From<EventRow> for Event {
             id: row.id,
             cycle: row.cycle,
             agent_id: row.agent,
+            name: row.name,
             sweep: row.sweep,
             pane_key: address.map(|address| address.handle().key()),
             state: row.state.and_then(|word| word.parse().ok()),

@@ -18,7 +18,8 @@ macro_rules! select {
                     name IS NOT NULL AS has_own_name, session, process, started_at, address,
                     server, exempt, record, has_flags_file, changed_at, crash_told,
                     revive_given_up, revive_refused_at,
-                    EXISTS (SELECT 1 FROM cycles WHERE agent = agents.id) AS has_history,
+                    EXISTS (SELECT 1 FROM cycles WHERE agent = agents.id)
+                        OR EXISTS (SELECT 1 FROM queue WHERE agent = agents.id) AS has_history,
                     EXISTS (SELECT 1 FROM cycles INDEXED BY one_open_cycle_per_mode
                             WHERE agent = agents.id AND ended_at IS NULL) AS has_open_cycle
              FROM agents ",
@@ -45,6 +46,17 @@ macro_rules! select {
             $rest
         )
     };
+    (queue, $rest:literal) => {
+        concat!(
+            "SELECT id, agent, pane, address, binding, text, armed_by, queued_at, due_at, state,
+                    reason, has_come_due, goes_first, cycle, failures, dispatcher_deaths, revision,
+                    ended_at,
+                    (SELECT coalesce(name, folder || '~' || id) FROM agents
+                     WHERE id = queue.agent) AS name
+             FROM queue ",
+            $rest
+        )
+    };
     (sweeps, $rest:literal) => {
         concat!(
             "SELECT id, kind, rule, armed_by, members, skipped, aborted, sweeper_deaths, armed_at,
@@ -64,6 +76,7 @@ mod flags_file;
 mod log_query;
 mod messages;
 mod pruning;
+mod queue;
 mod rows;
 mod sweeps;
 #[cfg(test)]
@@ -74,6 +87,7 @@ pub use cycles::{Cycle, CycleUpdate, LaunchRecord, NewCycle};
 pub use events::{Level, NewEvent};
 pub use log_query::{Event, LONGEST_SEARCH, LogFilter};
 pub use messages::{Chain, Message, MessageState};
+pub use queue::{QueueState, QueuedPrompt};
 pub use sweeps::{Member, PassedOver, SkippedAgent, Sweep, SweepKind};
 
 #[derive(Clone)]

@@ -19,10 +19,12 @@ impl Journal {
                      GROUP BY binding ->> 'session_id')
                  WHERE mode = 'pause' AND agent IN (SELECT id FROM agents WHERE record IS NOT NULL))",
             "DELETE FROM sweeps WHERE armed_at < ? AND ended_at IS NOT NULL",
+            "DELETE FROM queue WHERE ended_at < ?",
             "DELETE FROM events WHERE cycle IS NULL AND at < ?",
             "DELETE FROM pane_exemptions WHERE made_at < ?",
             "DELETE FROM agents WHERE changed_at < ? AND record IS NULL
-             AND NOT EXISTS (SELECT 1 FROM cycles WHERE agent = agents.id)",
+             AND NOT EXISTS (SELECT 1 FROM cycles WHERE agent = agents.id)
+             AND NOT EXISTS (SELECT 1 FROM queue WHERE agent = agents.id)",
         ] {
             sqlx::query(removal)
                 .bind(time)

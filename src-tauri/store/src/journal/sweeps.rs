@@ -26,6 +26,8 @@ pub enum SweepKind {
     Continue,
     /// Brings back the lost agents.
     Restore,
+    /// Gives each agent the same prompt.
+    Send,
 }
 
 impl SweepKind {
@@ -35,7 +37,7 @@ impl SweepKind {
             SweepKind::Refresh | SweepKind::Restore => CycleMode::Refresh,
             SweepKind::Pause => CycleMode::Pause,
             SweepKind::Resume => CycleMode::Resume,
-            SweepKind::Continue => CycleMode::Send,
+            SweepKind::Continue | SweepKind::Send => CycleMode::Send,
         }
     }
 }

@@ -90,6 +90,7 @@ pub async fn check(
     let dry_run = DryRun {
         mode: request.mode,
         pane: target.pane.id.clone(),
+        name: name.clone(),
         binding: summary,
         would_end: Vec::new(),
         cancels: Vec::new(),
@@ -207,6 +208,7 @@ pub async fn check(
         check,
         names_checkpoint: request.checkpoint_id.is_some(),
         sender_name: other_sender.map(|sender| sender.name.clone()),
+        due_at: origin.queued.as_ref().and_then(|prompt| prompt.due_at),
         probed_at: dry_run.installed.is_some().then(clock::now),
         credentials: mux::credentials(),
         silenced: notified_states

@@ -8,17 +8,18 @@ mod subject;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, Wait, When};
+use selfcycle_cycle::{AgentId, CommitState, CycleId, CycleMode, CycleState, Wait, When};
 use selfcycle_mux::PaneInfo;
-use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent};
-use selfcycle_store::{Store, locks, new_id};
+use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent, Sweep, SweepKind};
+use selfcycle_store::{KnownAgent, Store, locks, new_id};
 use selfcycle_system::config::Config;
 use selfcycle_system::pause_point;
+use selfcycle_system::process::ProcessId;
 
 use self::checks::Checked;
 use super::chain::{self, Link, Recipient};
 use super::spawner::{self, Spawner};
-use super::{control, order, pause_sweeps, recovery, retirement};
+use super::{control, order, pause_sweeps, recovery, retirement, sweep_report};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
 
@@ -45,20 +46,33 @@ pub(crate) async fn arm(
 ) -> Result<Armed> {
     let armed = try_arm(store, spawner, config, request, origin).await;
     if let Err(Error::Refused(refusal)) = &armed {
-        let mut event = NewEvent::plain(
-            Level::Warn,
-            &format!(
-                "refused a {}{}: {refusal}",
-                request.mode,
-                origin.log_suffix(origin.armed_by.as_ref())
-            ),
-        );
-        if let Some(agent) = &request.agent {
-            event = event.about_agent(agent);
-        }
-        store.note(event).await;
+        log_refusal(store, request, origin, refusal).await;
     }
     armed
+}
+
+pub(crate) async fn log_refusal(
+    store: &Store,
+    request: &ArmRequest,
+    origin: &Origin,
+    refusal: &Refusal,
+) {
+    let suffix = origin.log_suffix(origin.armed_by.as_ref());
+    let message = format!("refused a {}{suffix}: {refusal}", request.mode);
+    let mut event = NewEvent::plain(Level::Warn, &message);
+    let is_named = |agent: &KnownAgent| {
+        let in_pane = agent.address.as_ref().zip(request.pane.as_ref());
+        in_pane.is_some_and(|(address, id)| address.handle().answers_to(id))
+            && agent.process.is_some_and(ProcessId::is_alive)
+    };
+    // By the journal alone, since a multiplexer that does not answer may be why we are here.
+    let mut in_pane = store.journal.remembered_agents().await.unwrap_or_default();
+    in_pane.retain(is_named);
+    match (&request.agent, &in_pane[..]) {
+        (Some(id), _) | (None, [KnownAgent { id, .. }]) => event = event.about_agent(id),
+        (None, _) => {}
+    }
+    store.note(event).await;
 }
 
 /// Makes every check of [`arm`], and arms nothing.
@@ -70,7 +84,7 @@ pub(crate) async fn dry_run(
 ) -> Result<DryRun> {
     let checked = checks::check(store, config, request, origin).await?;
     let (_lock, mut open) = claim_pane(store, &checked.target.pane, request.mode, &[]).await?;
-    drop(link_for(store, config, &checked).await?);
+    drop(link_for(store, config, &checked, origin).await?);
     let cancels: Vec<_> = order::cancelled_by(&checked.agent, request.mode, &open)
         .map(|cycle| cycle.id.clone())
         .collect();
@@ -93,7 +107,8 @@ pub(crate) async fn dry_run(
     })
 }
 
-async fn try_arm(
+/// Like [`arm`], but logs no refusal.
+pub(crate) async fn try_arm(
     store: &Store,
     spawner: &dyn Spawner,
     config: &Config,
@@ -118,11 +133,17 @@ async fn try_arm(
         dry_run,
         ..
     } = &checked;
-    cancel_opposite(store, config, &checked).await?;
+    if request.mode == CycleMode::Send && origin.sweep.is_none() {
+        wait_for_earlier_sweep(store, agent).await?;
+    }
+    cancel_opposite(store, config, &checked, origin).await?;
     let (lock, open) = claim_pane(store, &target.pane, request.mode, &recovered).await?;
-    let link = link_for(store, config, &checked).await?;
+    let link = link_for(store, config, &checked, origin).await?;
 
-    let id: CycleId = new_id();
+    let id: CycleId = match &origin.queued {
+        Some(prompt) if prompt.cycle.is_none() => prompt.id.clone(),
+        _ => new_id(),
+    };
     let redactor = plan.redactor();
     let shown_prompt = plan.prompt.as_deref().map(|prompt| redactor.redact(prompt));
     let cycle = NewCycle {
@@ -145,7 +166,16 @@ async fn try_arm(
         .step(CycleState::Running);
     link.save(&store.journal).await?;
     // The row comes before the plan, so that recovery can tell which cycle a plan belongs to.
-    store.journal.insert_cycle(cycle, event).await?;
+    match &origin.queued {
+        None => store.journal.insert_cycle(cycle, event).await?,
+        Some(prompt) => {
+            if !store.journal.insert_cycle_for(prompt, cycle, event).await? {
+                return Err(RefusalKind::AlreadyRunning
+                    .because("the queue has just changed")
+                    .into());
+            }
+        }
+    }
     // Only now, so that a stop of the chain either refuses this cycle or finds it.
     drop(link);
     pause_point::reach(&store.paths, "armed").await;
@@ -165,9 +195,28 @@ async fn try_arm(
         cycle: id,
         mode: request.mode,
         pane: target.pane.id.clone(),
+        name: checked.name.clone(),
         waiting_for: waiting_for(&checked, &open),
         own_pane: target.is_callers,
     })
+}
+
+/// `send --all` returns before it has armed its cycles, and the next `send` must not overtake it.
+async fn wait_for_earlier_sweep(store: &Store, agent: &AgentId) -> Result<()> {
+    let began = Instant::now();
+    let sends = |sweep: &Sweep| sweep.kind == SweepKind::Send;
+    while let Some(sweep) = sweep_report::coming_for(&store.journal, agent, sends).await? {
+        if began.elapsed() >= HANDOVER_LIMIT {
+            return Err(RefusalKind::AlreadyRunning
+                .because(format!(
+                    "sweep {} has an earlier prompt for this agent; wait for it, or add --queue to go after it",
+                    sweep.id
+                ))
+                .into());
+        }
+        tokio::time::sleep(HANDOVER_POLL).await;
+    }
+    Ok(())
 }
 
 /// A pause or a resume waits for an agent that is between two processes. Otherwise an agent that
@@ -209,7 +258,12 @@ async fn check_once_back(
 }
 
 /// Refuses a cycle that an agent's chain has no room for.
-async fn link_for(store: &Store, config: &Config, checked: &Checked) -> Result<Link> {
+async fn link_for(
+    store: &Store,
+    config: &Config,
+    checked: &Checked,
+    origin: &Origin,
+) -> Result<Link> {
     let Checked {
         caller,
         spec,
@@ -217,9 +271,10 @@ async fn link_for(store: &Store, config: &Config, checked: &Checked) -> Result<L
         plan,
         ..
     } = checked;
-    let mut link = match spec.sweep {
-        Some(_) => Link::counted_already(store, config, caller, spec.mode).await?,
-        None => Link::count(store, config, caller, spec.mode).await?,
+    let mut link = if spec.sweep.is_some() || origin.queued.is_some() {
+        Link::counted_already(store, config, caller, spec.mode).await?
+    } else {
+        Link::count(store, config, caller, spec.mode).await?
     };
     link.pass_on(
         &store.journal,
@@ -234,13 +289,18 @@ async fn link_for(store: &Store, config: &Config, checked: &Checked) -> Result<L
 }
 
 /// Of a pause and a resume, the later wins.
-async fn cancel_opposite(store: &Store, config: &Config, checked: &Checked) -> Result<()> {
+async fn cancel_opposite(
+    store: &Store,
+    config: &Config,
+    checked: &Checked,
+    origin: &Origin,
+) -> Result<()> {
     let Checked { agent, spec, .. } = checked;
     if order::opposite_of(spec.mode).is_none() {
         return Ok(());
     }
     // A request that its chain refuses must change nothing.
-    drop(link_for(store, config, checked).await?);
+    drop(link_for(store, config, checked, origin).await?);
     let open = store.journal.open_cycles().await?;
     for cycle in order::cancelled_by(agent, spec.mode, &open) {
         let event = NewEvent::plain(
@@ -310,6 +370,9 @@ async fn claim_pane(
 
 fn already_armed(pane: &PaneInfo, mode: CycleMode, holder: Option<&Cycle>) -> Refusal {
     let which = match holder {
+        Some(Cycle { id, reason, .. }) if mode == CycleMode::Send => format!(
+            "as cycle {id} ({reason}); wait for it, add --queue to go after it, or run `selfcycle abort {id}`"
+        ),
         Some(Cycle { id, reason, .. }) => {
             format!("as cycle {id} ({reason}); wait for it, or run `selfcycle abort {id}`")
         }

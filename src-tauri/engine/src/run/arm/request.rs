@@ -3,6 +3,7 @@
 use selfcycle_agent::BindingSummary;
 use selfcycle_cycle::{AgentId, ArmedBy, CycleId, CycleMode, Rule, SessionId, SweepId, When};
 use selfcycle_mux::Address;
+use selfcycle_store::journal::QueuedPrompt;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -59,7 +60,7 @@ impl ArmRequest {
     }
 }
 
-/// The rest of a request, which only the command line, a sweep or a rule can give.
+/// The rest of a request, which only the command line, a sweep, a queue or a rule can give.
 #[derive(Default)]
 pub(crate) struct Origin {
     /// A shell command that must pass before the agent is stopped.
@@ -75,6 +76,8 @@ pub(crate) struct Origin {
     pub address: Option<Address>,
     /// Secrets in the prompt that only the environment of the prompt's author shows to be secrets.
     pub secrets: Vec<String>,
+    /// The queued prompt that the cycle sends.
+    pub queued: Option<QueuedPrompt>,
 }
 
 impl Origin {
@@ -87,6 +90,9 @@ impl Origin {
         let mut suffix = String::new();
         if let Some(sweep) = &self.sweep {
             suffix += &format!(", in sweep {sweep}");
+        }
+        if let Some(prompt) = &self.queued {
+            suffix += &format!(", for queued prompt {}", prompt.id);
         }
         if let Some(armed_by) = armed_by {
             suffix += &format!(", by {armed_by}");
@@ -101,6 +107,8 @@ pub struct Armed {
     pub cycle: CycleId,
     pub mode: CycleMode,
     pub pane: String,
+    /// The agent's name.
+    pub name: String,
     /// Words that can follow "waiting for".
     pub waiting_for: String,
     /// The caller is the agent itself, which now has to end its turn.
@@ -113,6 +121,8 @@ pub struct Armed {
 pub struct DryRun {
     pub mode: CycleMode,
     pub pane: String,
+    /// The agent's name.
+    pub name: String,
     pub binding: BindingSummary,
     pub tracked: Option<ResumeBindingSummary>,
     /// What the agent's program says its version is now.

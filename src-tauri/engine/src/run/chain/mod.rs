@@ -167,7 +167,7 @@ impl Link {
         Ok(link)
     }
 
-    /// For a cycle of a sweep, which has been counted as a whole.
+    /// For a cycle of a sweep or of a queued prompt, which was counted when it was asked for.
     pub async fn counted_already(
         store: &Store,
         config: &Config,

@@ -80,6 +80,14 @@ async fn abort_links(store: &Store, session: &SessionId) -> Result<()> {
             control::abort_sweep(store, &sweep).await?;
         }
     }
+    let agent = store.journal.agent_on_conversation(session).await?;
+    for prompt in store.journal.open_queue(None).await? {
+        let is_for_it = agent.as_ref().is_some_and(|agent| agent.id == prompt.agent);
+        let sender = prompt.armed_by.sender();
+        if sender.is_some_and(|sender| is_for_it || sender.session_id == *session) {
+            control::cancel_queued(store, &prompt.id).await?;
+        }
+    }
     for cycle in store.journal.open_cycles().await? {
         let is_from_an_agent =
             cycle.binding.session_id == *session && cycle.spec.sender().is_some();

@@ -21,11 +21,11 @@ use self::choice::Situation;
 use super::chain::{Caller, Link};
 use super::spawner::{Job, Spawner};
 use super::{arm, pause_sweeps, prompt_text, recovery};
-use crate::Result;
 use crate::fleet::restoring;
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::target;
 use crate::refusal::RefusalKind;
+use crate::{Error, Result};
 
 pub use choice::{Choice, Pick, SweepRequest, Verdict};
 
@@ -104,6 +104,11 @@ pub(crate) async fn start(
     origin: SweepOrigin,
 ) -> Result<StartedSweep> {
     let prompt = prompt_text::accept(request.prompt.as_deref())?;
+    if prompt.is_none() && request.kind == SweepKind::Send {
+        return Err(Error::Usage(
+            "there is nothing to send; give a prompt".into(),
+        ));
+    }
     recovery::recover(store, spawner).await?;
     if request.kind == SweepKind::Restore {
         wait_for_missing_agents(store, &request.pick).await;

@@ -1,6 +1,6 @@
 //! What a sweeper does next. A pure function of the sweep and its cycles.
 
-use selfcycle_cycle::CycleMode;
+use selfcycle_cycle::{AgentId, CycleMode};
 use selfcycle_store::journal::{Cycle, Member, Sweep, SweepKind};
 
 use crate::run::sweep_report::{SweepSummary, SweptPane};
@@ -21,8 +21,13 @@ pub enum NextStep {
     Wait,
 }
 
-/// `at_once` is how many restarts may go at a time.
-pub fn next_step(sweep: &Sweep, cycles: &[Cycle], at_once: usize) -> NextStep {
+/// `at_once` is how many restarts may go at a time. The `occupied` agents cannot be armed yet.
+pub fn next_step(
+    sweep: &Sweep,
+    cycles: &[Cycle],
+    at_once: usize,
+    occupied: &[AgentId],
+) -> NextStep {
     let summary = SweepSummary::new(sweep, cycles);
     if summary.ended == sweep.members.len() {
         return NextStep::Finish;
@@ -38,7 +43,7 @@ pub fn next_step(sweep: &Sweep, cycles: &[Cycle], at_once: usize) -> NextStep {
         SweepKind::Refresh => under_way < at_once + ARMED_AHEAD,
         // Arming a restore opens a pane, which an abort would leave empty.
         SweepKind::Restore => under_way <= at_once,
-        SweepKind::Pause | SweepKind::Resume | SweepKind::Continue => true,
+        SweepKind::Pause | SweepKind::Resume | SweepKind::Continue | SweepKind::Send => true,
     };
     // The caller goes last, but not after an agent that may hold for hours.
     let may_hold_for_hours = |cycle: &&Cycle| {
@@ -53,7 +58,11 @@ pub fn next_step(sweep: &Sweep, cycles: &[Cycle], at_once: usize) -> NextStep {
     let stops_agents = sweep.kind.mode() == CycleMode::Refresh;
     let caller_may_go = !stops_agents || out_of_the_way + 1 == sweep.members.len();
     let is_next = |(member, pane): (&Member, &SweptPane)| {
-        pane.state.is_none() && (caller_may_go || !member.is_caller)
+        let is_occupied = member
+            .agent
+            .as_ref()
+            .is_some_and(|agent| occupied.contains(agent));
+        pane.state.is_none() && !is_occupied && (caller_may_go || !member.is_caller)
     };
     match sweep.members.iter().zip(&summary.panes).position(is_next) {
         Some(index) if has_room => NextStep::Arm(index),
@@ -68,6 +77,17 @@ mod tests {
     use selfcycle_store::samples;
 
     use super::*;
+
+    fn next_step(sweep: &Sweep, cycles: &[Cycle], at_once: usize) -> NextStep {
+        super::next_step(sweep, cycles, at_once, &[])
+    }
+
+    #[test]
+    fn an_occupied_agent_holds_up_no_other() {
+        let step = |occupied: &[AgentId]| super::next_step(&sweep_of(2), &[], 3, occupied);
+        assert_eq!(step(&["0".into()]), NextStep::Arm(1));
+        assert_eq!(step(&["0".into(), "1".into()]), NextStep::Wait);
+    }
     use crate::run::sweep_slots::tests::restarted;
 
     fn sweep_of(count: i32) -> Sweep {

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{ArmedBy, CycleState, SweepId, Time};
+use selfcycle_cycle::{AgentId, ArmedBy, CycleMode, CycleState, SweepId, Time};
 use selfcycle_mux as mux;
 use selfcycle_mux::{Address, FormerPlace};
 use selfcycle_store::journal::{Cycle, Level, Member, NewEvent, PassedOver, Sweep, SweepKind};
@@ -21,7 +21,7 @@ use crate::fleet::{restoring, target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::run::arm::{self, ArmRequest, Origin};
 use crate::run::spawner::{self, Program};
-use crate::run::sweep_report::{SweepSummary, is_cycle_of};
+use crate::run::sweep_report::{self, SweepSummary, is_cycle_of};
 use crate::run::{control, order, pane_notice, recovery, runtime};
 use crate::{Error, Result};
 
@@ -76,7 +76,8 @@ impl Sweeper {
             .filter(|sweep| sweep.ended_at.is_none())
         {
             let cycles = journal.cycles_of_sweep(id).await?;
-            match schedule::next_step(&sweep, &cycles, at_once) {
+            let occupied = self.occupied_agents(&sweep).await?;
+            match schedule::next_step(&sweep, &cycles, at_once, &occupied) {
                 NextStep::Finish => {
                     self.finish(sweep, &cycles).await?;
                     break;
@@ -99,6 +100,27 @@ impl Sweeper {
         }
         SweepPlan::discard(&self.store.paths, id);
         Ok(())
+    }
+
+    /// For a sweep that sends a prompt: the agents that are restarting, or that have an earlier
+    /// prompt on its way. Their own prompt follows that.
+    async fn occupied_agents(&self, sweep: &Sweep) -> Result<Vec<AgentId>> {
+        let journal = &self.store.journal;
+        let mut occupied = Vec::new();
+        if sweep.kind != SweepKind::Send {
+            return Ok(occupied);
+        }
+        for (other, agents) in sweep_report::still_to_arm(journal).await? {
+            if other.kind == SweepKind::Send && other.armed_at < sweep.armed_at {
+                occupied.extend(agents);
+            }
+        }
+        for cycle in journal.open_cycles().await? {
+            if cycle.spec.mode == CycleMode::Send || cycle.is_restarting() {
+                occupied.push(cycle.agent);
+            }
+        }
+        Ok(occupied)
     }
 
     fn config(&self) -> Config {
@@ -138,14 +160,14 @@ impl Sweeper {
             sweep.id, member.name, passed_over.reason
         );
         member.passed_over = Some(passed_over);
-        Ok(self
-            .store
-            .journal
-            .update_sweep(sweep, NewEvent::plain(Level::Warn, &message))
-            .await?)
+        let mut event = NewEvent::plain(Level::Warn, &message);
+        if let Some(agent) = &member.agent {
+            event = event.about_agent(agent);
+        }
+        Ok(self.store.journal.update_sweep(sweep, event).await?)
     }
 
-    /// Returns `None` once the member has a cycle, or else why the member no longer needs one.
+    /// Returns `None` if the member has a cycle or will get one later, or else why the member no longer needs one.
     async fn arm_member(
         &self,
         sweep: &mut Sweep,
@@ -210,7 +232,13 @@ impl Sweeper {
                 message,
                 ..
             })) if pauses_or_resumes => Ok(Some(PassedOver::not_needed(&message))),
-            Err(error) => Err(error),
+            Err(error) => {
+                let occupied = self.occupied_agents(sweep).await?;
+                if request.agent.is_some_and(|agent| occupied.contains(&agent)) {
+                    return Ok(None);
+                }
+                Err(error)
+            }
         }
     }
 

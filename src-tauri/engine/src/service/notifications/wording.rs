@@ -124,6 +124,7 @@ mod tests {
 
     fn event(agent: Option<&str>, state: CycleState, message: &str) -> Event {
         Event {
+            name: None,
             id: 1,
             cycle: agent.map(|agent| format!("cycle-{agent}").into()),
             agent_id: None,

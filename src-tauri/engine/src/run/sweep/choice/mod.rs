@@ -140,8 +140,8 @@ pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<C
     if request.kind == SweepKind::Restore {
         return lost::choose(&request.pick, situation);
     }
-    let picked = pick_live(snapshot, &request.pick)?;
-    let left_out = pick_live(snapshot, &Pick::Named(request.except.clone()))?;
+    let picked = pick_live(situation, &request.pick)?;
+    let left_out = pick_live(situation, &Pick::Named(request.except.clone()))?;
     let choose_for = |entry: &PaneEntry| {
         let is_left_out = left_out
             .iter()
@@ -149,9 +149,7 @@ pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<C
         choice_for_live(entry, is_left_out, request, situation)
     };
     let mut choices: Vec<_> = picked.into_iter().filter_map(choose_for).collect();
-    if request.pick == Pick::All {
-        restarting::add_choices(&mut choices, request, situation);
-    }
+    restarting::add_choices(&mut choices, request, situation);
     choices.sort_by_key(|choice| choice.is_caller);
     Ok(choices)
 }
@@ -173,15 +171,20 @@ impl Situation<'_> {
     }
 }
 
-fn pick_live<'a>(snapshot: &'a FleetSnapshot, pick: &Pick) -> Result<Vec<&'a PaneEntry>, Refusal> {
+fn pick_live<'a>(situation: &Situation<'a>, pick: &Pick) -> Result<Vec<&'a PaneEntry>, Refusal> {
+    let snapshot = situation.snapshot;
     let live = || snapshot.panes.iter().filter(|entry| entry.agent.is_some());
     match pick {
         Pick::All => Ok(live().collect()),
         Pick::Named(ids) => {
             let goes_by = |entry: &PaneEntry, id: &str| entry.pane.answers_to(id);
+            let is_restarting = |id: &str| {
+                let mut open = situation.open_cycles.iter();
+                open.any(|cycle| cycle.is_restarting() && cycle.address.handle().answers_to(id))
+            };
             if let Some(id) = ids
                 .iter()
-                .find(|id| !live().any(|entry| goes_by(entry, id)))
+                .find(|id| !live().any(|entry| goes_by(entry, id)) && !is_restarting(id))
             {
                 return Err(RefusalKind::NoAgent.because(format!(
                     "there is no agent in pane {id}; `selfcycle list` shows them"
@@ -231,6 +234,10 @@ fn purpose(
         SweepKind::Pause => Ok(format!("its status is {}", summary.status.text)),
         SweepKind::Resume if agent.paused => Ok("it is paused".into()),
         SweepKind::Resume => Err("it is not paused"),
+        SweepKind::Send if agent.paused && request.pick == Pick::All => {
+            Err("it is paused; name it, or add --queue")
+        }
+        SweepKind::Send => Ok(format!("its status is {}", summary.status.text)),
         SweepKind::Continue => match &agent.stopped_on {
             Some(error) => Ok(format!("it stopped on: {error}")),
             None => Err("it has not stopped on an API error"),
@@ -303,7 +310,12 @@ fn verdict_for_live(
         }
         (None, Err(why), _) => return (Verdict::Skipped, why.into()),
     };
-    if open_opposite.is_none() {
+    if request.kind == SweepKind::Send {
+        let is_sender = situation.caller == entry.agent.as_ref().map(|agent| agent.process.id);
+        if is_sender && request.pick == Pick::All {
+            return (Verdict::Skipped, "it is the sender".into());
+        }
+    } else if open_opposite.is_none() {
         if has_open(mode) {
             return (Verdict::Skipped, format!("a {mode} is under way already"));
         }

@@ -1,11 +1,11 @@
 //! Agents that are between two processes when a sweep chooses. A snapshot shows their panes as empty.
 
-use selfcycle_store::journal::Member;
+use selfcycle_store::journal::{Member, SweepKind};
 
-use super::{Choice, Situation, SweepRequest, Verdict};
+use super::{Choice, Pick, Situation, SweepRequest, Verdict};
 use crate::run::order;
 
-/// A pause or a resume is armed once the agent is back. Any other sweep skips the agent.
+/// A pause, a resume or a send is armed once the agent is back. Any other sweep skips the agent.
 pub(super) fn add_choices(
     choices: &mut Vec<Choice>,
     request: &SweepRequest,
@@ -30,8 +30,18 @@ pub(super) fn add_choices(
             continue;
         };
         let pane = &entry.pane;
+        let is_picked = match &request.pick {
+            Pick::All => true,
+            Pick::Named(ids) => ids.iter().any(|id| pane.answers_to(id)),
+            Pick::Agents(ids) => ids.contains(&cycle.agent),
+        };
+        if !is_picked {
+            continue;
+        }
         let is_left_out = request.except.iter().any(|id| pane.answers_to(id));
-        let goes = order::opposite_of(request.kind.mode()).is_some() && !is_left_out;
+        let can_follow =
+            request.kind == SweepKind::Send || order::opposite_of(request.kind.mode()).is_some();
+        let goes = can_follow && !is_left_out;
         let why = "it is being restarted".to_owned();
         let member = Member {
             agent: Some(cycle.agent.clone()),

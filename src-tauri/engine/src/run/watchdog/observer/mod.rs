@@ -287,6 +287,9 @@ impl<'a> Observer<'a> {
         seen.compaction = findings.compaction;
         if progress.phase == Phase::Prompt {
             seen.text_changes = [&self.plan.prompt_changes[..], &findings.text_changes].concat();
+            let lateness = prompt_text::lateness(&self.plan, progress);
+            seen.text_changes
+                .extend(lateness.map(|delay| format!("it was {delay} late, and says so")));
         }
 
         let is_pausing = progress.phase == Phase::Pause;

@@ -1,20 +1,14 @@
-//! `list`.
+//! `list --long`: every pane, and everything that we know of it.
 
-use selfcycle_engine::Result;
-use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::fleet::{Fleet, PaneSummary};
 
-use crate::output::{Exit, Output, or_dash, table};
+use selfcycle_engine::shell_words;
+
+use crate::output::{self, or_dash, table};
 
 const LONGEST_CELL: usize = 60;
 
-pub async fn run(api: &Api, output: Output) -> Result<Exit> {
-    let fleet = api.call(calls::List {}).await?;
-    output.show(&fleet, || text(&fleet));
-    Ok(Exit::ok_if(fleet.is_complete()))
-}
-
-fn text(fleet: &Fleet) -> String {
+pub fn text(fleet: &Fleet) -> String {
     let mut lines = Vec::new();
     if !fleet.panes.is_empty() {
         let headings = [
@@ -37,7 +31,7 @@ fn text(fleet: &Fleet) -> String {
     }
     for lost in &fleet.lost {
         let command = match &lost.pane {
-            Some(pane) => format!("refresh --pane {pane}"),
+            Some(_) => format!("refresh -p {}", shell_words([&lost.name])),
             None => "restore".into(),
         };
         lines.push(format!(
@@ -61,7 +55,7 @@ fn row(pane: &PaneSummary) -> [String; 9] {
         one_line(&pane.place),
         pane.status.text.clone(),
         or_dash(agent.and_then(|agent| agent.version.as_ref())),
-        or_dash(context_tokens.map(|tokens| format!("{}k", tokens.div_ceil(1000)))),
+        or_dash(context_tokens.map(output::tokens)),
         or_dash(binding.map(|binding| format!("{:.8}", binding.session_id))),
         or_dash(binding.map(|binding| &binding.cwd)),
         one_line(&pane.title),
@@ -69,16 +63,21 @@ fn row(pane: &PaneSummary) -> [String; 9] {
 }
 
 fn one_line(text: &str) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.chars().take(LONGEST_CELL).collect()
+    output::one_line(text).chars().take(LONGEST_CELL).collect()
 }
 
 /// The lines below the table that are about this pane.
 fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
-    let PaneSummary {
-        id, agent, tracked, ..
-    } = pane;
-    let mut remarks = Vec::new();
+    let PaneSummary { agent, tracked, .. } = pane;
+    let id = match &pane.name {
+        Some(name) if *name != pane.id => format!("{name} ({})", pane.id),
+        _ => pane.id.clone(),
+    };
+    let mut remarks = Vec::from_iter(
+        pane.asks
+            .as_ref()
+            .map(|question| format!("{id} asks: {question}")),
+    );
     match tracked {
         Some(record) if agent.is_none() => remarks.push(format!(
             "{id}: {}'s binding starts it with: {}",
