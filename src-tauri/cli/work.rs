@@ -147,6 +147,10 @@ async fn all_others(api: &Api) -> Result<Vec<AgentId>> {
 impl Reply {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         if let Some(id) = self.cycle {
+            if self.wait {
+                let cycle = api.call(calls::OneCycle { id: id.clone() }).await?;
+                require_other(api, &cycle.agent_id).await?;
+            }
             let timeout = if self.wait {
                 self.timeout
             } else {

@@ -54,9 +54,17 @@ scenario("an agent is picked by its name, folder, place or conversation, and nev
   assert.ok(lines.length > 3 && inFile.length > 3);
   for (const line of [...lines, ...inFile]) assert.match(line, / api-2 /);
 
+  const quitter = await world.agent({ cwd: world.mkdir("home/project/docs") });
+  await world.cli("list");
+  const stayer = await world.agent({ cwd: world.path("home/project/docs") });
+  await world.cli("list");
+  await quitter.say("/exit");
+  await quitter.shows(/shell\$\n$/);
+  assert.deepEqual([await picked(world, "docs"), await picked(world, "docs-2")], ["no_agent", "docs-2"]);
+
   await crash(world, web);
   assert.equal((await world.json("refresh", "-p", "my café", "--wait")).state, "done");
-  await killServer(world, [first, second, web]);
+  await killServer(world, [first, second, web, stayer]);
   assert.equal((await world.json("status", "-p", "api-2")).cycles[0].id, cycle);
   assert.match((await world.cli("send", "-p", "api", "hi")).stdout, /api is in no pane.*selfcycle restore/);
   const { panes } = await world.json("restore", "-p", "api-2", "--wait");

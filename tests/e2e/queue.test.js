@@ -81,6 +81,21 @@ scenario("a queue is shown, reordered and cancelled, also while its first prompt
   }
 });
 
+scenario("plain sends keep their order among queued prompts, and timed prompts that of their times", async (world) => {
+  const pane = await world.agent();
+  const queued = await enqueue(world, "project", "--queue", "{{hold:reply}}");
+  await world.reaches(queued, "running", /waiting for the reply/);
+  await enqueue(world, "project", "--in", "3s", "later");
+  await enqueue(world, "project", "--in", "0s", "sooner");
+  await world.arm("send", pane, "{{bash:touch began; sleep 2}}");
+  await world.arm("send", pane, "one");
+  world.model.release("reply");
+  await until("the tool", () => world.exists("home/project/began"));
+  await world.arm("send", pane, "two");
+  await untilSent(world, "later");
+  assert.deepEqual(sent(world).slice(2), ["one", "two", "sooner", "later"]);
+});
+
 scenario("a prompt that is cancelled at the moment of its arming is never sent", async (world) => {
   await world.agent();
   const arming = world.pauseAt("queue-before-arm");
@@ -135,18 +150,19 @@ scenario("a crash in the middle of a prompt's turn repeats nothing, and an exit 
   await queueSays(world, /to be restored/);
   assert.match((await world.cli("reply", first, "--wait")).stderr, /it is lost/);
   await restored(world);
-  await untilSent(world, "two");
-  assert.equal(sent(world).length, 2);
+  assert.equal(await exitOf(world, "wait", "-p", "project"), 0);
+  assert.deepEqual(sent(world).slice(1), ["two"]);
   const cutOff = await world.cli("reply", first);
   assert.deepEqual([cutOff.code, cutOff.stdout], [1, ""]);
 
   const { sessionId } = await crash(world, pane);
   const third = await enqueue(world, "project", "--queue", "three");
-  await enqueue(world, "project", "--queue", "four");
+  const fourth = await enqueue(world, "project", "--queue", "four");
   await world.cli("restore", "--forget");
   await queueSays(world, /its agent has exited/);
   const again = await world.agent({ flags: `--permission-mode manual --resume ${sessionId}`, prompted: false });
   assert.equal(await exitOf(world, "wait", "-p", again.name), 4);
+  assert.equal(await exitOf(world, "reply", fourth, "--wait"), 4);
   assert.equal(sent(world).length, 2);
   await world.cli("queue", "send", third);
   await untilSent(world, "four");
@@ -162,6 +178,9 @@ scenario("an API error or Esc holds the prompts that were queued before, and no 
   const waited = await world.cli("wait", "-p", "project");
   assert.deepEqual([waited.code, (await pane.prompts("[selfcycle")).length], [1, 1]);
   assert.match(waited.stdout, /its last turn failed: .*scripted failure/);
+
+  const behind = await world.json("reply", (await queue(world))[0][0], "--wait");
+  assert.deepEqual([behind.state, /its queue waits/.test(behind.reason)], ["needs_person", true]);
 
   await enqueue(world, "project", "--in", "1s", "carry on");
   await until("the second prompt", () => world.model.asked("two").length);

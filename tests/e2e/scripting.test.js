@@ -83,6 +83,8 @@ scenario("a wait follows the agent through its own refresh and its new tasks, bu
 
   assert.equal((await ask(world, "--turn-end", "{{task:sleep 600}}")).code, 0);
   assert.deepEqual(result(await ask(world, "{{say:beside the server}}")), [0, "beside the server\n"]);
+  const { cycle } = await world.json("send", "-p", "project", "--wait", "{{say:read later}}");
+  assert.deepEqual(result(await world.cli("reply", cycle, "--wait")), [0, "read later\n"]);
   const held = await world.cli("wait", "-p", "project", "--timeout", "1");
   assert.deepEqual([held.code, /background task.*sleep 600/.test(held.stdout)], [124, true]);
 

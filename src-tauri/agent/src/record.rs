@@ -16,8 +16,14 @@ pub enum Record {
     /// A notice that quotes a prompt which the agent would not take.
     Blocked(String),
     Reply(Reply),
-    /// An API error, an interruption or filler, where a reply should be.
+    /// An API error or an interruption, where a reply should be.
     NoReply(String),
+    /// What a restart adds to a conversation that does not end with a reply.
+    Filler(String),
+    /// A background task has begun, with this id.
+    TaskStarted(String),
+    /// The agent is told that the background task with this id has ended.
+    TaskEnded(String),
     TurnEnd,
     /// The command to compact, with the time at which it was given. The agent may write this record
     /// only when the compaction has finished.

@@ -5,6 +5,8 @@ use std::io;
 use crate::record::{Record, Reply};
 use crate::transcript::{Cursor, Transcript};
 
+const CUT_OFF: &str = "the turn was cut off";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum TurnResult {
     /// The model's last message, whole. What it said between tool calls is left out.
@@ -20,6 +22,10 @@ pub struct Turn {
     last_message: Option<Reply>,
     failure: Option<String>,
     has_ended: bool,
+    /// The ids of the background tasks that the turn has started, and that still run.
+    tasks: Vec<String>,
+    /// A task has ended after the turn did.
+    is_woken: bool,
     /// A later prompt has begun another turn, so nothing can add to this turn.
     pub is_superseded: bool,
 }
@@ -53,7 +59,11 @@ impl Turn {
         })?;
         let mut turn = Turn::default();
         for record in newest_first.into_iter().rev() {
-            turn.take(record);
+            turn.take(record.clone());
+            if turn.is_superseded {
+                turn = Turn::default();
+                turn.take(record);
+            }
         }
         Some(turn)
     }
@@ -63,17 +73,28 @@ impl Turn {
             return;
         }
         match record {
-            // A background task can wake the agent after the end, and its work then goes on.
+            // Something other than a prompt or a task has begun a turn, such as a wake-up.
+            Record::Reply(_) | Record::NoReply(_) if self.has_ended && !self.is_woken => {
+                self.is_superseded = true
+            }
             Record::Reply(reply) => {
                 let earlier = self.last_message.take();
-                *self = Turn::default();
                 self.last_message = (!reply.calls_tool).then(|| joined(earlier, reply));
+                self.failure = None;
+                self.has_ended = false;
+                self.is_woken = false;
             }
-            Record::TurnEnd => self.has_ended = true,
-            // After the end, this is only the filler that a restart may add.
-            Record::NoReply(why) if !self.has_ended => {
-                self.failure = Some(why);
+            Record::TurnEnd => {
                 self.has_ended = true;
+                self.is_woken = false;
+            }
+            Record::NoReply(why) => self.fail(why),
+            Record::Filler(_) if !self.has_ended => self.fail(CUT_OFF.into()),
+            Record::TaskStarted(id) => self.tasks.push(id),
+            // The agent's work on the prompt goes on.
+            Record::TaskEnded(id) => {
+                self.tasks.retain(|task| *task != id);
+                self.is_woken = self.has_ended;
             }
             // A prompt that comes after a tool call has joined the turn.
             Record::Prompt { .. } => {
@@ -81,6 +102,17 @@ impl Turn {
             }
             _ => {}
         }
+    }
+
+    fn fail(&mut self, why: String) {
+        self.failure = Some(why);
+        self.has_ended = true;
+        self.is_woken = false;
+    }
+
+    /// Whether a task of this turn still runs, or has woken the agent, which has yet to reply.
+    pub fn awaits_task(&self) -> bool {
+        !self.tasks.is_empty() || self.is_woken
     }
 
     pub fn has_ended(&self) -> bool {
@@ -94,7 +126,7 @@ impl Turn {
             (None, Some(message)) => TurnResult::Answer(message.words.clone()),
             // The model may end its turn with a tool call, and say nothing more.
             (None, None) if self.has_ended => TurnResult::Answer(String::new()),
-            (None, None) => TurnResult::NoAnswer("the turn was cut off".into()),
+            (None, None) => TurnResult::NoAnswer(CUT_OFF.into()),
         }
     }
 }
@@ -144,7 +176,8 @@ mod tests {
     use crate::transcript::JsonLines;
 
     /// Records are separated by `|`: `>` a prompt, `1 words` a part of message 1, `1+words` a part
-    /// that is cut off, `$` a tool call, `!` an error, and `.` the end of a turn.
+    /// that is cut off, `$` a tool call, `!` an error, `~` filler, `(` and `)` a task's start and
+    /// end, and `.` the end of a turn.
     fn transcript(folder: &tempfile::TempDir, records: &str) -> JsonLines {
         let path = folder.path().join("transcript");
         std::fs::write(&path, records.replace('|', "\n") + "\n").unwrap();
@@ -157,6 +190,9 @@ mod tests {
                     at: None,
                 },
                 "!" => Record::NoReply(rest.into()),
+                "~" => Record::Filler(String::new()),
+                "(" => Record::TaskStarted(rest.into()),
+                ")" => Record::TaskEnded(rest.into()),
                 "." => Record::TurnEnd,
                 _ => Record::Reply(Reply {
                     words: rest.get(1..).unwrap_or_default().into(),
@@ -205,8 +241,14 @@ mod tests {
             ),
             (">x[c1] go|1 mine|.", answer("mine")),
             (">[c1] go|$|>also this|1 both|.", answer("both")),
-            (">[c1] go|1 started|.|$|2 task done|.", answer("task done")),
-            (">[c1] go|1 mine|.|!filler", answer("mine")),
+            (
+                ">[c1] go|$|(t|1 started|.|)t|$|2 task done|.",
+                answer("task done"),
+            ),
+            (">[c1] go|$|(t|1 started|.|)t|!error", no_answer("error")),
+            (">[c1] go|1 mine|.|2 after a wake-up|.", answer("mine")),
+            (">[c1] go|$|~|>again|1 not mine|.", no_answer(CUT_OFF)),
+            (">[c1] go|1 mine|.|)lost|~", answer("mine")),
             (">[c1] go|1 half|!interrupted", no_answer("interrupted")),
             (">[c1] go|!error|>again|1 not mine|.", no_answer("error")),
             (
@@ -239,6 +281,7 @@ mod tests {
             results(">a|1 one|.|>b|2 let me look|$"),
             [Some(no_answer("the turn was cut off")), Some(answer("one"))]
         );
+        assert_eq!(results(">a|1 one|.|2 woken|.")[0], Some(answer("woken")));
         assert_eq!(results(">a|1 one|.|>b|!error")[0], Some(no_answer("error")));
     }
 }

@@ -39,6 +39,10 @@ pub fn late_delivery(paths: &Paths, session: &SessionId) -> selfcycle_system::Re
     lock::try_take(&paths.locks, &format!("{session}.message"))
 }
 
+pub fn late_delivery_is_running(paths: &Paths, session: &SessionId) -> bool {
+    lock::is_held(&paths.locks.join(format!("{session}.message")))
+}
+
 /// Held by the one process that sends the agent's queued prompts.
 pub fn dispatcher(paths: &Paths, agent: &AgentId) -> selfcycle_system::Result<Option<File>> {
     lock::try_take(&paths.locks, &format!("{agent}.queue"))

@@ -86,6 +86,14 @@ pub struct Line {
     pub permission_mode: Option<String>,
     compact_metadata: serde_json::Value,
     pub effort: Option<serde_json::Value>,
+    tool_use_result: Option<ToolResult>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum ToolResult {
+    Task { background_task_id: String },
+    Other(IgnoredAny),
 }
 
 #[derive(Deserialize)]
@@ -266,7 +274,9 @@ impl Line {
     pub fn record(self) -> Option<Record> {
         match self.kind.as_str() {
             "assistant" if self.replying_model().is_some() => Some(Record::Reply(self.reply())),
-            "assistant" => Some(Record::NoReply(self.text())),
+            "assistant" if self.is_api_error_message => Some(Record::NoReply(self.text())),
+            "assistant" => Some(Record::Filler(self.text())),
+            "user" if self.started_task().is_some() => self.started_task().map(Record::TaskStarted),
             "user" if !self.is_meta && !self.is_compact_summary => {
                 self.user_record(self.text(), self.origin.as_ref())
             }
@@ -283,6 +293,13 @@ impl Line {
             }
             "system" => self.system_record(),
             _ => None,
+        }
+    }
+
+    fn started_task(&self) -> Option<String> {
+        match self.tool_use_result.as_ref()? {
+            ToolResult::Task { background_task_id } => Some(background_task_id.clone()),
+            ToolResult::Other(_) => None,
         }
     }
 
@@ -307,6 +324,11 @@ impl Line {
                 text,
                 at: self.at(),
             })
+        } else if text.contains("<task-notification") {
+            let id = text
+                .split_once("<task-id>")
+                .and_then(|(_, rest)| rest.split_once('<'));
+            Some(Record::TaskEnded(id.unwrap_or_default().0.into()))
         } else {
             self.command(&text)
         }
@@ -352,7 +374,7 @@ mod tests {
             ),
             (
                 r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"text":"No response"}]}}"#,
-                Some(Record::NoReply("No response".into())),
+                Some(Record::Filler("No response".into())),
             ),
             (
                 r#"{"type":"assistant","isSidechain":true,"message":{"model":"claude-opus-5"}}"#,

@@ -15,6 +15,12 @@ pub struct Rest {
     pub failure: Option<String>,
 }
 
+impl Rest {
+    pub fn failed_at(&self) -> Option<Time> {
+        self.failure.is_some().then_some(self.since)
+    }
+}
+
 /// Whether the agent says that it is between turns. It also says so for a moment before queued work.
 pub fn is_between_turns(agent: &LiveAgent) -> bool {
     matches!(agent.activity, Activity::Idle | Activity::Background) && agent.process.in_foreground()

@@ -192,7 +192,7 @@ pub async fn summary(journal: &Journal, id: &CycleId) -> Result<CycleSummary> {
     };
     let cycle = require_cycle(journal, cycle).await?;
     // The queue has yet to decide whether to try again.
-    if cycle.state == CycleState::Failed {
+    if matches!(cycle.state, CycleState::Failed | CycleState::Aborted) {
         return Ok(prompt.into());
     }
     Ok(cycle.into())

@@ -168,9 +168,11 @@ impl Findings {
                 }
                 Proof::Answered
             }
-            (Proof::Arrived { error: None }, Record::NoReply(why)) => Proof::Arrived {
-                error: Some(first_words(&why)),
-            },
+            (Proof::Arrived { error: None }, Record::NoReply(why) | Record::Filler(why)) => {
+                Proof::Arrived {
+                    error: Some(first_words(&why)),
+                }
+            }
             // Any later reply would be to this newer prompt, and not to ours.
             (Proof::Arrived { error: Some(error) }, Record::Prompt { .. }) => {
                 Proof::PassedOver(error.clone())

@@ -102,8 +102,8 @@ pub(crate) async fn recover_queues(store: &Store, spawner: &dyn Spawner) -> Resu
         else {
             continue;
         };
-        if has_died().await? {
-            count_dispatchers_death(store, queue).await?;
+        if has_died().await? && !count_dispatchers_death(store, queue).await? {
+            continue;
         }
         lock::unsign(&lock).doing(|| "clear the queue's lock".into())?;
         let pid = spawner.spawn(paths, &Job::Dispatcher(agent.clone()), lock)?;
@@ -115,19 +115,26 @@ pub(crate) async fn recover_queues(store: &Store, spawner: &dyn Spawner) -> Resu
     Ok(())
 }
 
-async fn count_dispatchers_death(store: &Store, queue: &[QueuedPrompt]) -> Result<()> {
+/// Returns whether the queue gets another dispatcher.
+async fn count_dispatchers_death(store: &Store, queue: &[QueuedPrompt]) -> Result<bool> {
+    let deaths = queue.iter().map(|prompt| prompt.dispatcher_deaths).min();
+    let dispatcher_deaths = deaths.unwrap_or_default() + 1;
     for prompt in queue {
-        let mut prompt = prompt.clone();
-        prompt.dispatcher_deaths += 1;
-        if prompt.dispatcher_deaths < MOST_DEATHS || prompt.state == QueueState::Stuck {
-            store.journal.update_queued(&prompt, &[]).await?;
-        } else {
+        if dispatcher_deaths < MOST_DEATHS {
+            let counted = QueuedPrompt {
+                dispatcher_deaths,
+                ..prompt.clone()
+            };
+            store.journal.update_queued(&counted, &[]).await?;
+        } else if prompt.state == QueueState::Waiting {
             let why = format!("the queue's dispatcher has died {MOST_DEATHS} times");
-            let stuck = queued_prompt::with_state(&prompt, QueueState::Stuck, &why);
+            let stuck = queued_prompt::with_state(prompt, QueueState::Stuck, &why);
             queued_prompt::save(store, &stuck).await?;
+        } else {
+            queued_prompt::settle(store, prompt).await?;
         }
     }
-    Ok(())
+    Ok(dispatcher_deaths < MOST_DEATHS)
 }
 
 /// Gives each open sweep a sweeper, and removes the plans of sweeps that are over.

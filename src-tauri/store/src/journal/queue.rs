@@ -64,7 +64,8 @@ pub struct QueuedPrompt {
 }
 
 impl Journal {
-    /// Adds the prompt at the end of its agent's queue. Returns false if that has `most` prompts.
+    /// Adds the prompt at the end of its agent's queue. Any prompt that is set for a later time than its
+    /// own moves behind it. Returns false if the queue has `most` prompts.
     pub async fn enqueue(
         &self,
         prompt: &QueuedPrompt,
@@ -95,7 +96,14 @@ impl Journal {
         .bind(prompt.goes_first)
         .execute(&mut *transaction)
         .await?;
+        let later: Vec<CycleId> =
+            sqlx::query_scalar("SELECT id FROM queue WHERE agent = ? AND due_at > ?")
+                .bind(&prompt.agent)
+                .bind(prompt.due_at)
+                .fetch_all(&mut *transaction)
+                .await?;
         ids.push(prompt.id.clone());
+        ids.sort_by_key(|id| later.contains(id));
         write_order(&mut transaction, &ids).await?;
         commit_with_events(transaction, None, &[event]).await?;
         Ok(true)

@@ -41,7 +41,7 @@ impl Picked {
             Picked::Pane(id) => Ok(id.clone()),
             Picked::Agent(PickedAgent { name, pane, .. }) => pane.clone().ok_or_else(|| {
                 RefusalKind::NoAgent.because(format!(
-                    "{name} is in no pane; if `selfcycle list` shows it as lost, `selfcycle restore` brings it back"
+                    "{name} is in no pane; `selfcycle list` shows the agents, and `selfcycle restore` brings back a lost one"
                 ))
             }),
         }
@@ -86,13 +86,16 @@ async fn pick_in(store: &Store, fleet: &Fleet, word: &str) -> Result<Picked> {
         text: word,
         folder: folder.as_deref(),
     };
+    // An agent that has gone still has its history and its queue. Its name must not pass to another
+    // agent in its folder.
+    if fleet.agents().iter().all(|agent| agent.name != word) {
+        let known = store.journal.all_agents().await?;
+        if let Some(agent) = known.into_iter().find(|agent| agent.name == word) {
+            return Ok(out_of_sight(agent, fleet));
+        }
+    }
     if let Some(picked) = matching::find(fleet, &text)? {
         return Ok(picked);
-    }
-    // An agent that has gone, or is out of reach, still has its history and its queue.
-    let known = store.journal.all_agents().await?;
-    if let Some(agent) = known.into_iter().find(|agent| agent.name == word) {
-        return Ok(out_of_sight(agent, fleet));
     }
     // The id of a pane that has closed.
     if mux::may_be_pane_id(word) {

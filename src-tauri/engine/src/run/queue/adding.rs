@@ -84,11 +84,26 @@ pub(crate) async fn arm_or_put_first(
     request: &ArmRequest,
     origin: &Origin,
 ) -> Result<Armed> {
+    let is_send = request.mode == CycleMode::Send;
+    let put_first = async |agent: AgentId| {
+        let request = QueueRequest {
+            recipients: Recipients::Agents(vec![agent]),
+            prompt: request.prompt.clone(),
+            due_at: None,
+            will_wait: origin.will_wait,
+        };
+        let armed_by = origin.armed_by.clone();
+        let mut added = add_to_each(store, spawner, config, &request, armed_by, true).await?;
+        Ok(added.remove(0).armed)
+    };
+    if is_send && let Some(agent) = agent_with_prompt_put_first(store, request).await? {
+        return put_first(agent).await;
+    }
     let refusal = match arm::try_arm(store, spawner, config, request, origin).await {
         Err(Error::Refused(refusal)) => refusal,
         armed => return armed,
     };
-    if request.mode == CycleMode::Send && refusal.kind == RefusalKind::AlreadyRunning {
+    if is_send && refusal.kind == RefusalKind::AlreadyRunning {
         let agent = picking::agent(store, request.pane.as_deref()).await?.id;
         let mut open = store.journal.open_cycles().await?;
         open.retain(|cycle| cycle.agent == agent && cycle.spec.mode == CycleMode::Send);
@@ -97,19 +112,41 @@ pub(crate) async fn arm_or_put_first(
             None => !store.journal.open_queue(Some(&agent)).await?.is_empty(),
         };
         if is_the_queues {
-            let request = QueueRequest {
-                recipients: Recipients::Agents(vec![agent]),
-                prompt: request.prompt.clone(),
-                due_at: None,
-                will_wait: origin.will_wait,
-            };
-            let armed_by = origin.armed_by.clone();
-            let mut added = add_to_each(store, spawner, config, &request, armed_by, true).await?;
-            return Ok(added.remove(0).armed);
+            return put_first(agent).await;
         }
     }
     arm::log_refusal(store, request, origin, &refusal).await;
     Err(refusal.into())
+}
+
+/// The request's agent, if a send would overtake a prompt that is to go first in its queue.
+async fn agent_with_prompt_put_first(
+    store: &Store,
+    request: &ArmRequest,
+) -> Result<Option<AgentId>> {
+    let mut first = store.journal.open_queue(None).await?;
+    first.retain(|prompt| prompt.goes_first);
+    if first.is_empty() {
+        return Ok(None);
+    }
+    // Arming reports any refusal.
+    let Ok(agent) = picking::agent(store, request.pane.as_deref()).await else {
+        return Ok(None);
+    };
+    let is_meant = request
+        .agent
+        .as_ref()
+        .is_none_or(|meant| *meant == agent.id);
+    if !is_meant || first.iter().all(|prompt| prompt.agent != agent.id) {
+        return Ok(None);
+    }
+    // A person's word reaches a paused agent, whose queue waits.
+    let located = Tracker::new(agent.id.clone()).locate(store).await?;
+    let Some(binding) = located.binding() else {
+        return Ok(None);
+    };
+    let pause = pause::of(&store.journal, binding).await?;
+    Ok(pause.is_none().then_some(agent.id))
 }
 
 async fn add_to_each(
@@ -179,8 +216,10 @@ async fn add_to_each(
         };
         let forecast = forecast(store, addressee, &prompt).await?;
         store_prompt(store, &prompt, &file).await?;
+        let queue = store.journal.open_queue(Some(&known.id)).await?;
+        let index = queue.iter().position(|other| other.id == prompt.id);
         added.push(Queued {
-            position: addressee.queue.len() + 1,
+            position: index.unwrap_or_default() + 1,
             due_at: request.due_at,
             armed: Armed {
                 cycle: prompt.id,

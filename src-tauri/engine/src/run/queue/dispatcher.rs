@@ -5,7 +5,7 @@
 //! something else should go first, the prompt is put back in the queue.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{AgentId, CycleMode, CycleState, Wait};
 use selfcycle_mux as mux;
@@ -33,6 +33,8 @@ use crate::{Error, Result};
 const POLL: Duration = Duration::from_secs(3);
 /// While we wait to see that the agent stays idle.
 const SETTLE_POLL: Duration = Duration::from_millis(50);
+/// Each reboot ends a dispatcher too, so only deaths in quick succession may add up.
+const HEALTHY_AFTER: Duration = Duration::from_secs(30);
 
 pub fn main(state: PathBuf, agent: &AgentId) -> Result<()> {
     let owner_lock = detach::inherit_lock().doing(|| "take over the queue's lock".into())?;
@@ -46,6 +48,7 @@ pub fn main(state: PathBuf, agent: &AgentId) -> Result<()> {
         let store = Store::open(paths).await?;
         let mut dispatcher = Dispatcher {
             changes: store.changes(),
+            started_at: Instant::now(),
             tracker: Tracker::new(agent.clone()),
             store: &store,
             program: &program,
@@ -65,6 +68,7 @@ struct Dispatcher<'a> {
     program: &'a Program,
     tracker: Tracker,
     changes: Wake,
+    started_at: Instant,
 }
 
 enum NextLook {
@@ -117,6 +121,14 @@ impl Dispatcher<'_> {
         let now = clock::now();
         for prompt in &queue {
             if queued_prompt::settle(store, prompt).await? {
+                return Ok(AT_ONCE);
+            }
+            if prompt.dispatcher_deaths > 0 && self.started_at.elapsed() >= HEALTHY_AFTER {
+                let healthy = QueuedPrompt {
+                    dispatcher_deaths: 0,
+                    ..prompt.clone()
+                };
+                store.journal.update_queued(&healthy, &[]).await?;
                 return Ok(AT_ONCE);
             }
             if let Some(due) = order::once_due(prompt, now) {
@@ -207,8 +219,7 @@ impl Dispatcher<'_> {
         if pause::of(&self.store.journal, binding).await?.is_some() {
             return waiting(Wait::Resume);
         }
-        let failed_at = rest.failure.is_some().then_some(rest.since);
-        Ok(match order::next(queue, failed_at) {
+        Ok(match order::next(queue, rest.failed_at()) {
             Some(prompt) => Turn::For(prompt),
             None => Turn::AfterFailure(rest.failure.unwrap_or_default()),
         })

@@ -1,26 +1,25 @@
 //! Following an agent's work to its end, for `wait`, `reply` and `send --reply`.
 
 mod answer;
+mod of_agent;
+mod of_prompt;
 
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::LiveAgent;
 use selfcycle_agent::turn::TurnReader;
-use selfcycle_agent::{Binding, LiveAgent};
-use selfcycle_cycle::{Activity, AgentId, CycleId, CycleState, Wait, Work};
+use selfcycle_cycle::{Activity, AgentId, CycleId, Wait, Work};
 use selfcycle_mux::Screen;
 use selfcycle_store::Store;
 use selfcycle_system::process::ProcessTable;
-use selfcycle_system::{Doing, clock};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::history::{self, CycleSummary};
-use super::queued_prompt::order;
 use super::wait::Awaited;
-use super::{prompt_text, sweep_report};
 use crate::Result;
 use crate::fleet::whereabouts::{Located, Tracker, Whereabouts};
-use crate::fleet::{pause, question, rest, target};
+use crate::fleet::{question, target};
 use crate::refusal::RefusalKind;
 
 pub(crate) use answer::last as last_answer;
@@ -83,10 +82,9 @@ pub struct WorkWatch {
     /// With a cycle, we follow only the work on that cycle's prompt.
     cycle: Option<CycleId>,
     reader: Option<TurnReader>,
-    /// The background tasks from before the prompt, such as a server. `None` before the first look.
-    earlier_tasks: Option<Vec<Work>>,
-    new_tasks_seen_at: Option<Instant>,
     question_seen_at: Option<Instant>,
+    /// Kept, since the agent may start again while we wait for other agents.
+    outcome: Option<WorkReport>,
 }
 
 impl WorkWatch {
@@ -97,8 +95,7 @@ impl WorkWatch {
             options,
             cycle: None,
             reader: None,
-            earlier_tasks: None,
-            new_tasks_seen_at: None,
+            outcome: None,
             question_seen_at: None,
         }
     }
@@ -110,170 +107,6 @@ impl WorkWatch {
             ..WorkWatch::of_agent(cycle.agent_id.clone(), options)
         }
     }
-
-    async fn all_work(&mut self, store: &Store, located: &Located) -> Result<WorkReport> {
-        let journal = &store.journal;
-        let report = |state, reason: &str| Ok(WorkReport::new(located, state, reason));
-        // These two first, since whatever leaves them has a cycle.
-        let sweep =
-            sweep_report::coming_for(journal, &located.known.id, |sweep| sweep.rule.is_none())
-                .await?;
-        let queue = journal.open_queue(Some(&located.known.id)).await?;
-        let mut open = journal.open_cycles().await?;
-        open.retain(|cycle| cycle.agent == located.known.id);
-        if let Some(question) = question_of(located).await {
-            return report(WorkState::NeedsPerson, &question);
-        }
-        if let Some(cycle) = open
-            .iter()
-            .find(|cycle| cycle.state == CycleState::NeedsPerson)
-        {
-            return report(WorkState::NeedsPerson, &cycle.reason);
-        }
-        open.retain(|cycle| {
-            let is_rules_hold = cycle.spec.rule.is_some() && cycle.progress.has_not_begun();
-            !is_rules_hold && cycle.progress.waiting_for != Some(Wait::Resume)
-        });
-        if let Some(cycle) = open.first() {
-            let reason = format!(
-                "its {} is {}: {}",
-                cycle.spec.mode, cycle.state, cycle.reason
-            );
-            return report(WorkState::Working, &reason);
-        }
-        if let Some(sweep) = sweep {
-            return report(
-                WorkState::Working,
-                &format!("waiting for its turn in sweep {}", sweep.id),
-            );
-        }
-        // A cycle may have ended, and begun a turn, since we located the agent.
-        let located = &self.tracker.locate(store).await?;
-        let (Some(agent), Some(binding)) = (located.live(), located.binding()) else {
-            return Ok(away(located));
-        };
-        let Some(rest) = rest::of(agent) else {
-            return Ok(WorkReport::working(located, wait_for_turn(agent)));
-        };
-        let is_paused = pause::of(journal, binding).await?.is_some();
-        let failed_at = rest.failure.is_some().then_some(rest.since);
-        let is_coming_due = |prompt| order::once_due(prompt, clock::now()).is_some();
-        let has_next = order::next(&queue, failed_at).is_some() || queue.iter().any(is_coming_due);
-        if has_next && !is_paused {
-            return report(WorkState::Working, "waiting for its queued prompts");
-        }
-        if let Some(why) = &rest.failure {
-            return report(WorkState::Failed, &format!("its last turn failed: {why}"));
-        }
-        if let Some(stuck) = order::blocker(&queue) {
-            let reason = format!("its queued prompt {} is stuck: {}", stuck.id, stuck.reason);
-            return report(WorkState::NeedsPerson, &reason);
-        }
-        if is_paused {
-            return report(WorkState::Done, "it is paused");
-        }
-        match self.wait_for_tasks(agent) {
-            Some(reason) => report(WorkState::Working, &reason),
-            None => report(WorkState::Done, "its work has ended"),
-        }
-    }
-
-    async fn work_on_prompt(&mut self, store: &Store, cycle: &CycleSummary) -> Result<WorkReport> {
-        let located = &self.tracker.locate(store).await?;
-        let report = |state, reason: &str| Ok(WorkReport::new(located, state, reason));
-        if !cycle.state.is_final() {
-            if let Some(agent) = located.live()
-                && (cycle.can_abort || self.earlier_tasks.is_none())
-            {
-                self.earlier_tasks = Some(tasks_of(agent));
-            }
-            return match question_of(located).await {
-                Some(question) => report(WorkState::NeedsPerson, &question),
-                None if cycle.state == CycleState::NeedsPerson => {
-                    report(WorkState::NeedsPerson, &cycle.reason)
-                }
-                None if cycle.is_queued && matches!(located.whereabouts, Whereabouts::Lost) => {
-                    report(
-                        WorkState::NeedsPerson,
-                        "it is lost; `selfcycle restore` brings it back",
-                    )
-                }
-                None => report(WorkState::Working, &cycle.reason),
-            };
-        }
-        // An `unanswered` prompt has arrived, and a slow model may answer it yet.
-        if matches!(cycle.state, CycleState::Failed | CycleState::Aborted) {
-            return report(
-                WorkState::Failed,
-                &format!("{}: {}", cycle.state, cycle.reason),
-            );
-        }
-        // Before the transcript is read, so that the transcript has all of a turn that has ended.
-        let resting = located.live().filter(|agent| rest::of(agent).is_some());
-        let Some(binding) = located.binding() else {
-            return Ok(away(located));
-        };
-        // The agent may be on another conversation by now, as after `/clear`.
-        let binding = &Binding {
-            session_id: cycle.binding.session_id.clone(),
-            ..binding.clone()
-        };
-        let transcript = binding.transcript();
-        if let (None, Some(transcript)) = (&self.reader, &transcript) {
-            self.reader = TurnReader::find(&**transcript, &prompt_text::prompt_tag(&cycle.id));
-        }
-        let tasks = resting.and_then(|agent| self.wait_for_tasks(agent));
-        let (Some(reader), Some(transcript)) = (&mut self.reader, transcript) else {
-            return report(
-                WorkState::Failed,
-                "the transcript has no prompt of that cycle",
-            );
-        };
-        reader
-            .catch_up(&*transcript)
-            .doing(|| "read the transcript".into())?;
-        let turn = &reader.turn;
-        let can_go_on = located.live().is_some_and(|agent| {
-            agent.activity != Activity::InDialog
-                && located.binding().map(|live| &live.session_id) == Some(&binding.session_id)
-        });
-        let is_over = turn.is_superseded
-            || (turn.has_ended() && !can_go_on)
-            || (resting.is_some() && tasks.is_none());
-        if is_over {
-            return Ok(answer::of_turn(located, binding, turn));
-        }
-        if let Some(question) = question_of(located).await {
-            return report(WorkState::NeedsPerson, &question);
-        }
-        Ok(match (located.live(), tasks) {
-            (None, _) => away(located),
-            (Some(_), Some(tasks)) => WorkReport::working(located, tasks),
-            (Some(agent), None) => WorkReport::working(located, wait_for_turn(agent)),
-        })
-    }
-
-    /// Why we still wait for an agent that is between turns, if we do.
-    fn wait_for_tasks(&mut self, agent: &LiveAgent) -> Option<String> {
-        if agent.activity != Activity::Background || self.options.until_turn_end {
-            return None;
-        }
-        let earlier = self.earlier_tasks.as_deref().unwrap_or_default();
-        let mut tasks = tasks_of(agent);
-        tasks.retain(|task| !earlier.contains(task));
-        if earlier.is_empty() || !tasks.is_empty() {
-            self.new_tasks_seen_at = Some(Instant::now());
-        }
-        // The end of a task wakes the agent a moment later.
-        let lag = agent.kind.timings().transcript_lag;
-        self.new_tasks_seen_at.filter(|at| at.elapsed() < lag)?;
-        let commands: Vec<_> = tasks.iter().filter_map(Work::detail).collect();
-        Some(format!(
-            "{} ({}); --turn-end would not wait for it",
-            Wait::BackgroundTask,
-            agent.redactor().redact(&commands.join("; "))
-        ))
-    }
 }
 
 impl Awaited for WorkWatch {
@@ -282,15 +115,15 @@ impl Awaited for WorkWatch {
     const POLL: Duration = Duration::from_millis(100);
 
     async fn read(&mut self, store: &Store) -> Result<WorkReport> {
+        if let Some(outcome) = &self.outcome {
+            return Ok(outcome.clone());
+        }
         let mut report = match &self.cycle {
             Some(id) => {
                 let cycle = history::summary(&store.journal, id).await?;
                 self.work_on_prompt(store, &cycle).await?
             }
-            None => {
-                let located = self.tracker.locate(store).await?;
-                self.all_work(store, &located).await?
-            }
+            None => self.all_work(store).await?,
         };
         if report.state != WorkState::NeedsPerson {
             self.question_seen_at = None;
@@ -302,6 +135,9 @@ impl Awaited for WorkWatch {
         {
             report.state = WorkState::Working;
             report.reason = Wait::Dialog.to_string();
+        }
+        if matches!(report.state, WorkState::Done | WorkState::Failed) {
+            self.outcome = Some(report.clone());
         }
         Ok(report)
     }
@@ -360,12 +196,14 @@ fn away(located: &Located) -> WorkReport {
     WorkReport::new(located, state, reason)
 }
 
-fn tasks_of(agent: &LiveAgent) -> Vec<Work> {
-    if agent.activity == Activity::Idle {
-        return Vec::new();
-    }
+fn wait_for_tasks(agent: &LiveAgent) -> String {
     let adapter = agent.kind.adapter();
     let mut work = adapter.work(&ProcessTable::read(), agent, &Screen::default());
     work.retain(|work| matches!(work, Work::Task(_)));
-    work
+    let commands: Vec<_> = work.iter().filter_map(Work::detail).collect();
+    format!(
+        "{} ({}); --turn-end would not wait for it",
+        Wait::BackgroundTask,
+        agent.redactor().redact(&commands.join("; "))
+    )
 }
