@@ -209,7 +209,11 @@ fn main() -> ExitCode {
             Ok(Exit::Ok)
         }
     };
-    ExitCode::from(outcome.unwrap_or_else(|error| output.error(&error)) as u8)
+    let exit = outcome.unwrap_or_else(|error| output.error(&error));
+    if exit == Exit::Interrupted {
+        let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGINT);
+    }
+    ExitCode::from(exit as u8)
 }
 
 fn parse_or_exit() -> Cli {

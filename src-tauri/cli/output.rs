@@ -23,6 +23,8 @@ pub enum Exit {
     Refused = 3,
     NeedsPerson = 4,
     TimedOut = 124,
+    /// The process must end by SIGINT, or the shell would go on with its script.
+    Interrupted = 130,
     Rerun = selfcycle_engine::service::rerun::RERUN as isize,
 }
 

@@ -42,7 +42,8 @@ impl Ending {
     pub fn exit(self, otherwise: Exit) -> Exit {
         match self {
             Ending::TimedOut => Exit::TimedOut,
-            Ending::Over | Ending::Interrupted => otherwise,
+            Ending::Interrupted => Exit::Interrupted,
+            Ending::Over => otherwise,
         }
     }
 }
@@ -83,15 +84,17 @@ pub async fn wait<What: Awaited>(
     Ok((summary, ending))
 }
 
-/// `noun` is what we waited for.
-pub fn say_if_it_goes_on(ending: Ending, noun: &str, id: &impl Display) {
+/// `noun` is what we waited for. `id` is `None` if it is too late to abort that.
+pub fn say_if_it_goes_on(ending: Ending, noun: &str, id: Option<&impl Display>) {
     let cause = match ending {
         Ending::Over => return,
         Ending::TimedOut => "The time is up. ",
         Ending::Interrupted => "\n",
     };
+    let advice = id.map(|id| format!(" To cancel it, run `selfcycle abort {id}`."));
     tell(&format!(
-        "{cause}The {noun} goes on. To cancel it, run `selfcycle abort {id}`."
+        "{cause}The {noun} goes on.{}",
+        advice.unwrap_or_default()
     ));
 }
 

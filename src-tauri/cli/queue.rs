@@ -1,6 +1,6 @@
 //! `queue`.
 
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use clap_complete::ArgValueCompleter;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::queue::{QueueEntry, QueueSelection};
@@ -27,12 +27,13 @@ fn id_completer() -> ArgValueCompleter {
 #[derive(Subcommand)]
 enum Change {
     /// Take prompts out of the queue
+    #[command(group = ArgGroup::new("which").args(["ids", "all"]).required(true))]
     Cancel {
         /// The prompts, as `queue` shows them
-        #[arg(value_name = "ID", required_unless_present = "all", add = id_completer())]
+        #[arg(value_name = "ID", add = id_completer())]
         ids: Vec<CycleId>,
         /// Every prompt of one agent
-        #[arg(long, conflicts_with = "ids")]
+        #[arg(long)]
         all: bool,
         /// With --all, the agent. Inside an agent, that agent by default
         #[arg(short, long, value_name = "AGENT", conflicts_with = "ids", add = pane::completer())]
@@ -124,9 +125,8 @@ fn remark(entry: &QueueEntry) -> Option<String> {
     } = entry;
     if entry.state == QueueState::Stuck {
         let advice = format!("`selfcycle queue send {id}` sends it");
-        return Some(wrapped(&format!(
-            "{name}: {id} is stuck, because {reason}. {advice}."
-        )));
+        let why = wrapped(&format!("{name}: {id} is stuck, because {reason}."));
+        return Some(format!("{why}\n{advice}."));
     }
     entry
         .is_next

@@ -41,7 +41,7 @@ pub struct Send {
     /// Keep the prompt in the queue for this long, as in 20m or 1h30m
     #[arg(long = "in", value_name = "TIME", value_parser = time::delay)]
     delay: Option<Duration>,
-    /// Keep the prompt in the queue until this time, as in 07:30 or "2030-01-31 07:30"
+    /// Keep the prompt in the queue until this time, as in 07:30, 7pm or "YYYY-MM-DD 07:30"
     #[arg(long, value_name = "TIME", value_parser = time::moment, conflicts_with = "delay")]
     at: Option<Timestamp>,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub struct Send {
     pub reply: bool,
     #[command(flatten)]
     work: WorkFlags,
-    /// With several agents, show which would get the prompt, but send nothing
+    /// Show which agents would get the prompt, but send nothing
     #[arg(long, conflicts_with_all = ["queues", "waits"])]
     dry_run: bool,
 }
@@ -177,8 +177,11 @@ impl Send {
                 }
             });
         }
-        if !self.waiting.wait {
-            return Ok(Exit::Ok);
+        if queued.is_empty() && output.json && self.waiting.wait {
+            output.show(&reply, String::new);
+        }
+        if !self.waiting.wait || queued.is_empty() {
+            return Ok(Exit::ok_if(!queued.is_empty()));
         }
         let mut ids: Vec<_> = queued
             .iter()

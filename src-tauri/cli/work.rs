@@ -1,11 +1,12 @@
 //! `wait` and `reply`, and the end of `send --reply`.
 
 use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::fleet::StatusKind;
+use selfcycle_engine::fleet::agents::ListedAgent;
 use selfcycle_engine::run::work::{WaitOptions, WorkReport, WorkState, WorkWatch};
 use selfcycle_engine::{AgentId, CycleId, Error, RefusalKind, Result, prompt};
 use serde::Serialize;
@@ -15,6 +16,10 @@ use crate::output::{Exit, Output, one_line, tell};
 use crate::pane::{self, ManyPanes};
 use crate::progress::{self, Ending, Step};
 use crate::time;
+
+/// How long `wait --all` gives an agent to say which conversation it is on.
+const START_LIMIT: Duration = Duration::from_secs(30);
+const START_POLL: Duration = Duration::from_millis(250);
 
 /// What counts as the end of an agent's work.
 #[derive(Args, Clone, Copy)]
@@ -28,11 +33,12 @@ pub struct WorkFlags {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("which").args(["panes", "all"]).required(true))]
 pub struct Wait {
     #[command(flatten)]
     agents: ManyPanes,
-    /// Every running agent
-    #[arg(long, conflicts_with = "panes", required_unless_present = "panes")]
+    /// Every agent, running or lost
+    #[arg(long)]
     all: bool,
     /// Stop waiting after this long, as in 90s or 10m, and exit 124
     #[arg(long, value_name = "TIME", value_parser = time::timeout)]
@@ -70,28 +76,44 @@ impl From<WorkFlags> for WaitOptions {
 
 impl Wait {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let began = Instant::now();
         let mut agents = Vec::new();
         for agent in pane::agents(api, &self.agents.panes).await? {
             require_other(api, &agent.id).await?;
             agents.push(agent.id);
         }
+        let mut starting = Vec::new();
         if self.all {
-            agents = all_others(api).await?;
+            (agents, starting) = all_others(api, self.timeout).await?;
         }
-        let (reports, ending) = wait_for(api, agents, self.flags, self.timeout, output).await?;
-        let reply = json!({ "agents": reports, "timed_out": ending == Ending::TimedOut });
-        output.show(&reply, || match &reports[..] {
-            [] => "No agent is running.".into(),
-            _ => reports.iter().map(line).collect::<Vec<_>>().join("\n"),
+        let timeout = self
+            .timeout
+            .map(|limit| limit.saturating_sub(began.elapsed()));
+        let (reports, ending) = wait_for(api, agents, self.flags, timeout, output).await?;
+        let reply = json!({
+            "agents": reports,
+            "starting": starting,
+            "timed_out": ending == Ending::TimedOut,
+        });
+        output.show(&reply, || {
+            let unstarted = |pane| format!("{pane} needs you: its agent has not finished starting");
+            let mut lines: Vec<_> = reports.iter().map(line).collect();
+            lines.extend(starting.iter().map(unstarted));
+            if lines.is_empty() {
+                return "No agent is running.".into();
+            }
+            lines.join("\n")
         });
         // The code of the agent that most needs a look.
         let exits: Vec<_> = reports.iter().map(exit_for).collect();
         let is_asking = exits.contains(&Exit::NeedsPerson) && !self.flags.through_questions;
-        Ok(if is_asking {
-            Exit::NeedsPerson
-        } else {
-            ending.exit(Exit::ok_if(exits.iter().all(|exit| *exit == Exit::Ok)))
-        })
+        Ok(
+            if (is_asking || !starting.is_empty()) && ending != Ending::Interrupted {
+                Exit::NeedsPerson
+            } else {
+                ending.exit(Exit::ok_if(exits.iter().all(|exit| *exit == Exit::Ok)))
+            },
+        )
     }
 }
 
@@ -121,19 +143,29 @@ async fn require_other(api: &Api, agent: &AgentId) -> Result<()> {
     api.call(calls::RequireOtherAgent { agent }).await
 }
 
-async fn all_others(api: &Api) -> Result<Vec<AgentId>> {
-    let fleet = api.call(calls::List {}).await?;
+/// Also returns the panes whose agents have not got as far as a conversation.
+async fn all_others(api: &Api, timeout: Option<Duration>) -> Result<(Vec<AgentId>, Vec<String>)> {
+    let limit = Instant::now() + timeout.unwrap_or(START_LIMIT).min(START_LIMIT);
+    let mut fleet = api.call(calls::List {}).await?;
+    let is_starting =
+        |agent: &ListedAgent<'_>| agent.id.is_none() && agent.status.kind == StatusKind::Starting;
+    while fleet.agents().iter().any(is_starting) && Instant::now() < limit {
+        tokio::time::sleep(START_POLL).await;
+        fleet = api.call(calls::List {}).await?;
+    }
     if let Some(problem) = fleet.problems.first() {
         let why = format!("some panes are out of reach, so name the others with -p: {problem}");
         return Err(RefusalKind::MultiplexerUnreachable.because(why).into());
     }
     let mut others = Vec::new();
+    let mut starting = Vec::new();
     for agent in fleet.agents() {
-        let is_absent = matches!(
-            agent.status.kind,
-            StatusKind::Lost | StatusKind::Resumable | StatusKind::NoAgent | StatusKind::Teammate
-        );
-        let Some(id) = agent.id.filter(|_| !is_absent) else {
+        use StatusKind::{NoAgent, Resumable, Teammate};
+        if matches!(agent.status.kind, Resumable | NoAgent | Teammate) {
+            continue;
+        }
+        let Some(id) = agent.id else {
+            starting.push(agent.name.into());
             continue;
         };
         match require_other(api, id).await {
@@ -141,7 +173,7 @@ async fn all_others(api: &Api) -> Result<Vec<AgentId>> {
             checked => others.push(checked.map(|()| id.clone())?),
         }
     }
-    Ok(others)
+    Ok((others, starting))
 }
 
 impl Reply {

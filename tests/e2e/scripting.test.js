@@ -133,3 +133,35 @@ scenario(
     ]);
   },
 );
+
+scenario("a prompt that never arrives is no finished work, and leaves no old answer", async (world) => {
+  const pane = await world.agent();
+  await ask(world, "{{say:old}}");
+  await world.reaches(await world.arm("refresh", pane, "--check", "false", "new"), "failed");
+  const waited = await world.cli("wait", "-p", "project");
+  assert.match(waited.stdout, /its refresh \w+ ended as failed/);
+  assert.equal(waited.code, 1);
+  assert.deepEqual(result(await world.cli("reply", "-p", "project")), [1, ""]);
+  assert.deepEqual(result(await ask(world, "{{say:later}}")), [0, "later\n"]);
+  assert.equal((await world.cli("wait", "-p", "project")).code, 0);
+});
+
+scenario("--all names a lost agent, and does not call its work done", async (world) => {
+  const [, lost] = await agents(world, 2);
+  await crash(world, lost);
+  const waited = await world.json("wait", "--all");
+  assert.deepEqual(waited.agents.map((agent) => agent.state).sort(), ["done", "failed"]);
+  assert.match((await world.cli("send", "--all", "--wait", "hello")).stdout, /skipped\s+it is lost/);
+});
+
+scenario("a refresh that is not to wait restarts an agent whose model never replies to a send", async (world) => {
+  const pane = await world.agent();
+  const waiting = world.background("send", "-p", "project", "--wait", "{{hold:never}}");
+  const [, send] = await waiting.says(/cycle=(\w+)[^]*arrived/);
+  waiting.kill("SIGINT");
+  await waiting.code;
+  assert.equal(waiting.signalCode, "SIGINT");
+  assert.doesNotMatch(waiting.output, /goes on.*abort/);
+  await world.reaches(await world.arm("refresh", pane, "--when", "now", "{{say:back}}"), "done");
+  await world.reaches(send, "unanswered");
+});

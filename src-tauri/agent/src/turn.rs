@@ -26,7 +26,7 @@ pub struct Turn {
     tasks: Vec<String>,
     /// A task has ended after the turn did.
     is_woken: bool,
-    /// A later prompt has begun another turn, so nothing can add to this turn.
+    /// A later prompt has begun another turn. Only the end of one of `tasks` can add to this turn.
     pub is_superseded: bool,
 }
 
@@ -70,7 +70,11 @@ impl Turn {
 
     fn take(&mut self, record: Record) {
         if self.is_superseded {
-            return;
+            if !matches!(&record, Record::TaskEnded(id) if self.tasks.contains(id)) {
+                return;
+            }
+            self.is_superseded = false;
+            self.has_ended = true;
         }
         match record {
             // Something other than a prompt or a task has begun a turn, such as a wake-up.
@@ -246,6 +250,10 @@ mod tests {
                 answer("task done"),
             ),
             (">[c1] go|$|(t|1 started|.|)t|!error", no_answer("error")),
+            (
+                ">[c1] go|$|(t|1 started|.|>next|(u|2 not mine|.|)u|3 nor this|.|)t|4 task done|.",
+                answer("task done"),
+            ),
             (">[c1] go|1 mine|.|2 after a wake-up|.", answer("mine")),
             (">[c1] go|$|~|>again|1 not mine|.", no_answer(CUT_OFF)),
             (">[c1] go|1 mine|.|)lost|~", answer("mine")),

@@ -59,7 +59,7 @@ pub async fn show_armed(
     };
     let id = &mut armed.cycle.clone();
     let (cycle, ending) = progress::wait(api, id, waiting.timeout, output, true, step_of).await?;
-    progress::say_if_it_goes_on(ending, "cycle", id);
+    progress::say_if_it_goes_on(ending, "cycle", cycle.can_abort.then_some(id));
     reply.end = Some(json!({
         "state": cycle.state,
         "reason": cycle.reason,

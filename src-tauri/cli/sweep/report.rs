@@ -47,9 +47,14 @@ pub async fn start(
     };
     let Some(id) = &started.sweep else {
         output.show(&reply, || {
-            format!("{}There is nothing to {kind}.", choices_text(chosen, kind))
+            let nothing = match kind {
+                SweepKind::Send => "no agent to send to".into(),
+                _ => format!("nothing to {kind}"),
+            };
+            format!("{}There is {nothing}.", choices_text(chosen, kind))
         });
-        return Ok(Exit::Ok);
+        // The other kinds bring about a state, which all agents then have already.
+        return Ok(Exit::ok_if(kind != SweepKind::Send));
     };
     // JSON is one document, so with `--wait` it is printed only at the end.
     if !(output.json && waits) {
@@ -69,7 +74,7 @@ pub async fn start(
     };
     let id = &mut id.clone();
     let (sweep, ending) = progress::wait(api, id, waiting.timeout, output, true, step_of).await?;
-    progress::say_if_it_goes_on(ending, "sweep", id);
+    progress::say_if_it_goes_on(ending, "sweep", Some(id));
     reply.end = Some(json!({
         "state": sweep.state,
         "reason": sweep.reason,

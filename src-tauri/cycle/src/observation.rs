@@ -19,6 +19,9 @@ pub struct Observation {
     pub has_pane_lock: bool,
     /// A cycle of the same agent that was armed earlier, and must finish first.
     pub earlier_cycle: Option<CycleId>,
+    /// A refresh that is not to wait for anything waits for this cycle. Filled in only once our text
+    /// has arrived.
+    pub holds_up_refresh: bool,
     /// The cycle's sweep lets the cycle restart now. True for a cycle with no sweep.
     pub has_sweep_slot: bool,
     pub launcher: LauncherView,

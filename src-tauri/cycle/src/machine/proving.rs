@@ -94,6 +94,9 @@ impl Machine {
     }
 
     fn await_reply(&mut self, seen: &Observation, error: Option<&str>) -> Decision {
+        if seen.holds_up_refresh && self.progress.phase == Phase::Prompt {
+            return self.unanswered(error);
+        }
         self.memory.arrived.track(true, seen.now);
         let lag = if error.is_some() {
             self.profile.timings.idle_settle

@@ -11,7 +11,8 @@ use ts_rs::TS;
 
 use super::spawner::Spawner;
 use super::{history, queued_prompt, recovery};
-use crate::fleet::target;
+use crate::fleet::whereabouts::{Tracker, Whereabouts};
+use crate::fleet::{pause, target};
 use crate::{Error, Result};
 
 const TAKING_TEXT_BACK: &str = "\
@@ -231,6 +232,21 @@ pub(crate) async fn send_queued_next(store: &Store, id: &CycleId) -> Result<Outc
             QueueState::Cancelled => Outcome::rejected(id, "it has been cancelled"),
             QueueState::Sending => Outcome::accepted(id, "it is being sent"),
             QueueState::Waiting | QueueState::Stuck => {
+                let located = Tracker::new(prompt.agent.clone()).locate(store).await?;
+                let when = match (&located.whereabouts, located.binding()) {
+                    (Whereabouts::Exited, _) => {
+                        let advice = format!(
+                            "its agent has exited; resume the conversation {} in a pane first",
+                            located.known.session_id
+                        );
+                        return Ok(Outcome::rejected(id, &advice).for_agent(&prompt.name));
+                    }
+                    (Whereabouts::Lost, _) => "it goes once the agent is restored",
+                    (_, Some(binding)) if pause::of(&store.journal, binding).await?.is_some() => {
+                        "it goes once the agent is resumed"
+                    }
+                    _ => "it goes at the agent's next turn",
+                };
                 let next = QueuedPrompt {
                     goes_first: true,
                     failures: 0,
@@ -240,7 +256,7 @@ pub(crate) async fn send_queued_next(store: &Store, id: &CycleId) -> Result<Outc
                 if !queued_prompt::save(store, &next).await? {
                     continue;
                 }
-                Outcome::accepted(id, "it goes at the agent's next turn")
+                Outcome::accepted(id, when)
             }
         };
         return Ok(outcome.for_agent(&prompt.name));

@@ -184,6 +184,11 @@ pub async fn recent(
 /// itself as a cycle that holds.
 pub async fn summary(journal: &Journal, id: &CycleId) -> Result<CycleSummary> {
     let Some(prompt) = journal.queued_prompt(id).await? else {
+        if journal.sweep(&id.as_str().into()).await?.is_some() {
+            return Err(Error::Usage(format!(
+                "{id} is a sweep, which has a cycle for each agent; name one agent with -p"
+            )));
+        }
         return Ok(require_cycle(journal, id).await?.into());
     };
     let (QueueState::Sending | QueueState::Sent, Some(cycle)) = (prompt.state, &prompt.cycle)

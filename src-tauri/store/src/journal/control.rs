@@ -2,7 +2,7 @@
 //!
 //! Each change reads and writes in one transaction, so exactly one side of a race wins.
 
-use selfcycle_cycle::{CommitState, CycleId, CycleState};
+use selfcycle_cycle::{CommitState, CycleId, CycleMode, CycleState, Step};
 use selfcycle_system::clock;
 
 use super::Journal;
@@ -123,7 +123,14 @@ impl Journal {
             return Ok(Proceed::NotHolding);
         };
         let is_acting = |other: &&Cycle| {
-            other.agent == cycle.agent && other.id != cycle.id && !other.progress.untouched()
+            // A prompt that only waits for its reply gives way to a refresh.
+            let gives_way = cycle.spec.mode == CycleMode::Refresh
+                && other.spec.mode == CycleMode::Send
+                && other.progress.step == Step::Proving;
+            other.agent == cycle.agent
+                && other.id != cycle.id
+                && !other.progress.untouched()
+                && !gives_way
         };
         if let Some(other) = open.iter().find(is_acting) {
             return Ok(Proceed::BehindActingCycle(other.id.clone()));

@@ -401,6 +401,7 @@ impl World {
             proceed: self.proceed,
             has_pane_lock: self.holds_lock,
             earlier_cycle: self.has(Obstacle::EarlierCycle).then(|| "c0".into()),
+            holds_up_refresh: false,
             has_sweep_slot: !self.has(Obstacle::NoSweepSlot),
             launcher: self.launcher_view.clone(),
             preparation: self.preparation.clone(),

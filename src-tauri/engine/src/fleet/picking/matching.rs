@@ -25,6 +25,7 @@ enum Way {
     Folder,
     Place,
     Conversation,
+    AgentId,
 }
 
 /// `None` if the word fits nothing.
@@ -48,9 +49,21 @@ pub fn find(fleet: &Fleet, word: &Word<'_>) -> Result<Option<Picked>, Refusal> {
                 word.text,
                 name = shell_words([agent.name])
             ))),
+        ([agent], _) if is_numbered_after(agent.name, word.text) => Err(RefusalKind::NoAgent
+            .because(format!(
+                "the agent {:?} has exited; to mean the other agent in its folder, say -p {}",
+                word.text,
+                shell_words([agent.name])
+            ))),
         ([agent], _) => Ok(picked(agent)),
         _ => Err(ambiguous(&fitting, word)),
     }
+}
+
+/// Whether `name` is such as `api-2`, which an agent gets only if another agent is called `api`.
+fn is_numbered_after(name: &str, word: &str) -> bool {
+    let split = name.rsplit_once('-');
+    split.is_some_and(|(first, number)| first == word && number.parse::<u32>().is_ok())
 }
 
 fn ways(agent: &ListedAgent<'_>, word: &Word<'_>) -> Vec<Way> {
@@ -69,6 +82,9 @@ fn ways(agent: &ListedAgent<'_>, word: &Word<'_>) -> Vec<Way> {
         {
             ways.push(Way::Conversation);
         }
+    }
+    if agent.id.is_some_and(|id| id.as_str() == word.text) {
+        ways.push(Way::AgentId);
     }
     if agent.pane.is_some_and(|pane| is_at(&pane.place, word.text)) {
         ways.push(Way::Place);

@@ -6,9 +6,11 @@ use selfcycle_agent::turn::{Turn, TurnResult};
 use selfcycle_agent::{Binding, Transcript};
 use selfcycle_cycle::AgentId;
 use selfcycle_store::Store;
+use selfcycle_store::journal::Cycle;
+use selfcycle_system::clock;
 use selfcycle_system::redact::names_a_secret;
 
-use super::{WorkReport, WorkState};
+use super::{WorkReport, WorkState, failed_prompt};
 use crate::Result;
 use crate::fleet::rest;
 use crate::fleet::whereabouts::{Located, Tracker};
@@ -19,7 +21,7 @@ const SETTLE_POLL: Duration = Duration::from_millis(50);
 
 /// The answer of the agent's last turn that has ended. The state is `Working` if another has begun.
 pub async fn last(store: &Store, agent: AgentId) -> Result<WorkReport> {
-    let mut tracker = Tracker::new(agent);
+    let mut tracker = Tracker::new(agent.clone());
     let mut located = tracker.locate(store).await?;
     // The end of a turn reaches the disk a moment after the agent says that it is idle.
     let began = Instant::now();
@@ -31,7 +33,17 @@ pub async fn last(store: &Store, agent: AgentId) -> Result<WorkReport> {
         tokio::time::sleep(SETTLE_POLL).await;
         located = tracker.locate(store).await?;
     }
-    Ok(of_last_turn(&located))
+    if let Some(why) = failed_prompt(store, &located, clock::now()).await? {
+        return Ok(WorkReport::new(&located, WorkState::Failed, &why));
+    }
+    let mut report = of_last_turn(&located);
+    let is_on_its_way = |cycle: &Cycle| cycle.agent == agent && cycle.spec.has_prompt;
+    let open = store.journal.open_cycles().await?;
+    if report.state == WorkState::Done && open.iter().any(is_on_its_way) {
+        report.state = WorkState::Working;
+        report.reason = "a later prompt is on its way".into();
+    }
+    Ok(report)
 }
 
 pub fn of_last_turn(located: &Located) -> WorkReport {

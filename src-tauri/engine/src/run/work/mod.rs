@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use selfcycle_agent::LiveAgent;
 use selfcycle_agent::turn::TurnReader;
-use selfcycle_cycle::{Activity, AgentId, CycleId, Wait, Work};
+use selfcycle_cycle::{Activity, AgentId, CycleId, CycleState, Time, Wait, Work};
 use selfcycle_mux::Screen;
 use selfcycle_store::Store;
+use selfcycle_store::journal::Cycle;
+use selfcycle_system::clock;
 use selfcycle_system::process::ProcessTable;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -79,6 +81,7 @@ pub struct WaitOptions {
 pub struct WorkWatch {
     tracker: Tracker,
     options: WaitOptions,
+    began_at: Time,
     /// With a cycle, we follow only the work on that cycle's prompt.
     cycle: Option<CycleId>,
     reader: Option<TurnReader>,
@@ -93,6 +96,7 @@ impl WorkWatch {
         WorkWatch {
             tracker: Tracker::new(agent),
             options,
+            began_at: clock::now(),
             cycle: None,
             reader: None,
             outcome: None,
@@ -163,6 +167,35 @@ pub(crate) async fn require_other_agent(store: &Store, agent: &AgentId) -> Resul
             .into());
     }
     Ok(())
+}
+
+/// Why the agent's latest prompt did not arrive as it should, unless the agent has taken another
+/// prompt since. An abort counts only from `aborts_since`, since whoever aborts knows of it.
+async fn failed_prompt(
+    store: &Store,
+    located: &Located,
+    aborts_since: Time,
+) -> Result<Option<String>> {
+    let (Some(agent), Some(binding)) = (located.live(), located.binding()) else {
+        return Ok(None);
+    };
+    let cycles = store.journal.cycles_of_agent(&located.known.id, 1).await?;
+    let has_failed = |cycle: &&Cycle| {
+        let counts = match cycle.state {
+            CycleState::Failed => true,
+            CycleState::Aborted => cycle.ended_at >= Some(aborts_since),
+            _ => false,
+        };
+        counts
+            && cycle.spec.has_prompt
+            && cycle.ended_at >= agent.prompted_at.or(Some(binding.started_at))
+    };
+    Ok(cycles.first().filter(has_failed).map(|cycle| {
+        format!(
+            "its {} {} ended as {}: {}",
+            cycle.spec.mode, cycle.id, cycle.state, cycle.reason
+        )
+    }))
 }
 
 async fn question_of(located: &Located) -> Option<String> {

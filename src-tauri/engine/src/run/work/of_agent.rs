@@ -4,7 +4,10 @@ use selfcycle_cycle::{Activity, CycleState, Wait};
 use selfcycle_store::{Store, locks};
 use selfcycle_system::clock;
 
-use super::{WorkReport, WorkState, WorkWatch, away, question_of, wait_for_tasks, wait_for_turn};
+use super::{
+    WorkReport, WorkState, WorkWatch, away, failed_prompt, question_of, wait_for_tasks,
+    wait_for_turn,
+};
 use crate::Result;
 use crate::fleet::{pause, rest};
 use crate::run::queued_prompt::order;
@@ -37,8 +40,8 @@ impl WorkWatch {
         });
         if let Some(cycle) = open.first() {
             let reason = format!(
-                "its {} is {}: {}",
-                cycle.spec.mode, cycle.state, cycle.reason
+                "its {} {} is under way ({})",
+                cycle.spec.mode, cycle.id, cycle.reason
             );
             return report(WorkState::Working, &reason);
         }
@@ -70,6 +73,9 @@ impl WorkWatch {
         if let Some(stuck) = order::blocker(&queue) {
             let reason = format!("its queued prompt {} is stuck: {}", stuck.id, stuck.reason);
             return report(WorkState::NeedsPerson, &reason);
+        }
+        if let Some(why) = failed_prompt(store, located, self.began_at).await? {
+            return report(WorkState::Failed, &why);
         }
         if is_paused {
             return report(WorkState::Done, "it is paused");

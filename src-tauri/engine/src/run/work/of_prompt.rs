@@ -65,16 +65,15 @@ impl WorkWatch {
             .doing(|| "read the transcript".into())?;
         let turn = &reader.turn;
 
-        let awaits_task = resting.is_some_and(|agent| agent.activity == Activity::Background)
-            && turn.awaits_task()
+        let awaits_task = turn.awaits_task()
+            && resting.is_none_or(|agent| agent.activity == Activity::Background)
             && !self.options.until_turn_end;
         let can_go_on = current.session_id == binding.session_id
             && located
                 .live()
                 .is_some_and(|agent| agent.activity != Activity::InDialog);
-        let is_over = turn.is_superseded
-            || (turn.has_ended() && !can_go_on)
-            || (resting.is_some() && !awaits_task);
+        let is_over = (turn.has_ended() && !can_go_on)
+            || ((turn.is_superseded || resting.is_some()) && !awaits_task);
         if is_over {
             return Ok(answer::of_turn(located, binding, turn));
         }
@@ -83,7 +82,9 @@ impl WorkWatch {
         }
         Ok(match located.live() {
             None => away(located),
-            Some(agent) if awaits_task => WorkReport::working(located, wait_for_tasks(agent)),
+            Some(agent) if awaits_task && resting.is_some() => {
+                WorkReport::working(located, wait_for_tasks(agent))
+            }
             Some(agent) => WorkReport::working(located, wait_for_turn(agent)),
         })
     }

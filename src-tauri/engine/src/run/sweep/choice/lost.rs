@@ -25,6 +25,14 @@ pub(super) fn choose(pick: &Pick, situation: &Situation<'_>) -> Result<Vec<Choic
     Ok(choices)
 }
 
+/// So that a prompt for all agents does not pass over a lost agent in silence.
+pub(super) fn add_as_skipped(choices: &mut Vec<Choice>, snapshot: &FleetSnapshot) {
+    for LostAgent { agent, record, .. } in &snapshot.lost {
+        let why = "it is lost; restore it, or name it with --queue".into();
+        choices.push(choice_to_restore(agent, record, Verdict::Skipped, why));
+    }
+}
+
 fn pick_lost<'a>(snapshot: &'a FleetSnapshot, pick: &Pick) -> Result<Vec<&'a LostAgent>, Refusal> {
     match pick {
         Pick::All => snapshot.pick_lost(None),

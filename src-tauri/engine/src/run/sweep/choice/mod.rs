@@ -150,6 +150,9 @@ pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<C
     };
     let mut choices: Vec<_> = picked.into_iter().filter_map(choose_for).collect();
     restarting::add_choices(&mut choices, request, situation);
+    if request.kind == SweepKind::Send && request.pick == Pick::All {
+        lost::add_as_skipped(&mut choices, snapshot);
+    }
     choices.sort_by_key(|choice| choice.is_caller);
     Ok(choices)
 }

@@ -209,6 +209,9 @@ impl<'a> Observer<'a> {
         // After the pane, so that no verdict rests on a transcript that is older than the screen.
         self.read_transcript(cycle, progress, &mut seen.observation)?;
         seen.observation.comparison = self.comparison(cycle, seen.agent, &seen.observation.proof);
+        if matches!(seen.observation.proof, Proof::Arrived { .. }) {
+            seen.observation.holds_up_refresh = self.holds_up_refresh(cycle).await?;
+        }
         // After the lock, since a pause holds the lock until it has ended.
         self.read_pause(cycle, progress, &mut seen.observation)
             .await?;
@@ -240,6 +243,7 @@ impl<'a> Observer<'a> {
             proceed: cycle.proceed,
             has_pane_lock: self.pane_lock.is_some(),
             earlier_cycle,
+            holds_up_refresh: false,
             has_sweep_slot: cycle.has_sweep_slot || cycle.spec.sweep.is_none(),
             launcher: launcher_view(cycle),
             preparation: self

@@ -1,6 +1,8 @@
 //! Observing what stands between a cycle and its beginning: earlier cycles, and the agent's pause.
 
-use selfcycle_cycle::{CommitState, CycleId, CycleMode, Observation, PauseView, Phase, Progress};
+use selfcycle_cycle::{
+    CommitState, CycleId, CycleMode, Observation, PauseView, Phase, Progress, When,
+};
 use selfcycle_store::journal::Cycle;
 
 use super::Observer;
@@ -32,6 +34,23 @@ impl Observer<'_> {
         // With no app running, nobody else would notice that the earlier cycle's watchdog has died.
         recovery::recover_cycle(self.store, self.program, earlier).await?;
         Ok(Some(earlier.id.clone()))
+    }
+
+    /// A model that hangs is a reason to restart at once, so waiting for its reply must not prevent that.
+    pub(super) async fn holds_up_refresh(&self, cycle: &Cycle) -> Result<bool> {
+        let cannot_wait = |other: &Cycle| {
+            other.agent == cycle.agent
+                && other.id != cycle.id
+                && other.spec.mode == CycleMode::Refresh
+                && (other.proceed || other.spec.when == When::Now)
+        };
+        Ok(self
+            .store
+            .journal
+            .open_cycles()
+            .await?
+            .iter()
+            .any(cannot_wait))
     }
 
     pub(super) async fn read_pause(
