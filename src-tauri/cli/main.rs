@@ -6,6 +6,7 @@
 
 mod arm;
 mod chain;
+mod change;
 mod checkpoints;
 mod completion;
 mod control;

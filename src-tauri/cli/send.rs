@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 use jiff::Timestamp;
+use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::{ArmRequest, Armed};
 use selfcycle_engine::run::history::CycleSummary;
@@ -88,7 +89,9 @@ impl Send {
                 dry_run: self.dry_run,
                 waiting: self.waiting,
             };
-            return flags.run(api, request, None, output).await;
+            return flags
+                .run(api, request, TerminalOptions::default(), output)
+                .await;
         }
         let target = pane::target(api, self.one_word()).await?;
         let request = ArmRequest {
@@ -97,14 +100,15 @@ impl Send {
             ..ArmRequest::new(CycleMode::Send, target.pane)
         };
         if self.dry_run {
-            return report::show_dry_run(api, request, output).await;
+            return report::show_dry_run(api, request, TerminalOptions::default(), output).await;
         }
-        let arming = calls::ArmWithCheck {
-            request,
-            check: None,
+        let options = TerminalOptions {
             will_wait: self.will_wait(),
+            ..TerminalOptions::default()
         };
-        let armed = api.call(arming).await?;
+        let armed = api
+            .call(calls::ArmFromTerminal { request, options })
+            .await?;
         self.report(api, &armed, &armed, output).await
     }
 

@@ -200,6 +200,22 @@ fn full_text(CycleWithLog { cycle, log }: &CycleWithLog) -> String {
             finding.likeness, finding.detail
         ));
     }
+    if !cycle.changes.is_empty() {
+        lines.push(format!("Asked to change: {}", cycle.changes.join("; ")));
+    }
+    if let Some(loaded) = &cycle.loaded {
+        lines.push(format!(
+            "Loaded:\n  version {}",
+            output::or_dash(loaded.version.as_ref())
+        ));
+        let server_line = |server| output::one_line(&format!("MCP server {server}"));
+        lines.extend(
+            loaded
+                .servers
+                .iter()
+                .map(|server| format!("  {}", server_line(server))),
+        );
+    }
     if let Some(prompt) = &cycle.prompt {
         lines.push(format!("Prompt:\n{prompt}"));
     }

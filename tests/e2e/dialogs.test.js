@@ -1,15 +1,12 @@
-// We answer two dialogs, and leave the rest to a person.
+// We answer the dialogs that grant nothing new, and leave the rest to a person.
 
 import assert from "node:assert/strict";
 
 import { askAboutSummary } from "../doubles/faults.js";
+import { addServer, serverCode } from "../rig/mcp.js";
 import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { agentIsBefore } from "../rig/world.js";
-
-function addMcpServer(world) {
-  world.write("home/project/.mcp.json", { mcpServers: { demo: { command: "true" } } });
-}
 
 onBoth("folder trust is answered by label, for the folder that was in use", async (world) => {
   const pane = await world.pane({ cwd: world.home });
@@ -17,6 +14,8 @@ onBoth("folder trust is answered by label, for the folder that was in use", asyn
   await pane.answer("Yes, I trust this folder");
   await pane.ready();
   await pane.converse("hello");
+  const { dry_run } = await world.json("refresh", "-p", pane.name, "--dry-run");
+  assert.deepEqual(dry_run.will_answer, [`whether to trust ${world.home}`]);
   const cycle = await world.arm("refresh", pane, "at home");
   await pane.assertDelivered(cycle, "at home");
   assert.match(
@@ -71,11 +70,11 @@ fullOnly(
   async (world) => {
     world.configure("[limits]\nbox_wait_secs = 5\ndeadline_secs = 6");
     const pane = await world.agent();
-    addMcpServer(world);
-    const cycle = await world.arm("refresh", pane, "patient");
+    addServer(world, "demo", serverCode("tool"), { approved: false });
+    const cycle = await world.arm("refresh", pane, "--when", "now", "patient");
     const { armed_at } = await world.reaches(cycle, "needs_person", /New MCP server/);
     const abort = await world.cli("abort", cycle);
-    assert.deepEqual([abort.code, abort.stdout], [1, `${cycle}: too late to abort: it has committed to deliver\n`]);
+    assert.deepEqual([abort.code, abort.stdout], [1, `project: ${cycle}: too late to abort: it has committed to deliver\n`]);
     await until("both limits to pass", () => Date.now() > armed_at + 8000);
     await pane.assertNotDelivered(cycle);
     await pane.answer("Continue without");

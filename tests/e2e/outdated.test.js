@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { rememberedAgents } from "../rig/journal.js";
+import { serverCode } from "../rig/mcp.js";
 import { scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
 const outdated = async (world) => (await world.json("list")).panes[0].outdated;
-const server = (word) => ({ command: "sh", args: ["-c", `cat >/dev/null # ${word}`], env: { TOKEN: API_KEY } });
+const server = (word) => ({ command: "node", args: ["-e", `${serverCode("tool")} // ${word}`], env: { TOKEN: API_KEY } });
 
 function editState(world, edit) {
   const state = JSON.parse(world.read("home/.claude.json"));

@@ -12,7 +12,7 @@ everywhere.always("an agent typed into a shell comes back on its conversation, a
   const { code, stdout } = await world.cli("refresh", "--pane", pane.name, "--wait", "carry on");
   assert.equal(code, 0);
   const [, cycle] = stdout.match(
-    `^SELFCYCLE_ARMED mode=refresh cycle=(\\w+) pane=${pane.name}\nWaiting for .*\ndone: `,
+    `^SELFCYCLE_ARMED mode=refresh cycle=(\\w+) pane=${pane.name}\nWaiting for .*\nproject: done: `,
   );
   await pane.assertDelivered(cycle, "carry on");
   await pane.assertRestarted(before);

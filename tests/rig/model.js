@@ -17,7 +17,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const COMPACTION = "Respond with TEXT ONLY";
 
 export class Model {
-  /** Every turn that reached the model: `{ at, text, model, effort, session, messages }`. */
+  /** Every turn that reached the model: `{ at, text, model, effort, session, key, messages }`. */
   requests = [];
   /** The answer to an unscripted turn. */
   reply = "Understood.";
@@ -73,6 +73,7 @@ export class Model {
       at,
       text,
       session,
+      key: request.headers["x-api-key"],
       model: body.model,
       effort: body.output_config?.effort,
       messages: body.messages,

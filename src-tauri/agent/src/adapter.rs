@@ -22,8 +22,9 @@ use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
 
 use crate::binding::{Binding, Launch};
+use crate::change::Change;
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
-use crate::life::{CrashScreen, Ending, Startup};
+use crate::life::{CrashScreen, Ending, ServerStatus, Startup, StartupQuestion};
 use crate::live::LiveAgent;
 use crate::loss::Loss;
 use crate::reading::{Answer, Reading, SeenPermissionMode};
@@ -191,6 +192,16 @@ pub trait Inspection {
         Vec::new()
     }
 
+    /// Each MCP server that the binding's process has, or should have.
+    fn servers(&self, _binding: &Binding) -> Vec<ServerStatus> {
+        Vec::new()
+    }
+
+    /// What a new process with these arguments would ask as it starts, as far as its files tell.
+    fn startup_questions(&self, _binding: &Binding) -> Vec<StartupQuestion> {
+        Vec::new()
+    }
+
     /// How many tokens of its context the conversation has used.
     fn context_tokens(&self, _binding: &Binding) -> Option<u64> {
         None
@@ -336,6 +347,40 @@ pub trait Launching {
         })
     }
 
+    /// The words of each flag in the arguments, for showing a change.
+    fn flags(&self, args: &[String]) -> Vec<Vec<String>> {
+        args.iter().skip(1).map(|arg| vec![arg.clone()]).collect()
+    }
+
+    /// Makes the change's model, effort and flags those of the launch. The error tells a person what
+    /// is wrong with the change.
+    fn change_flags(&self, _launch: &mut Launch, change: &Change) -> Result<(), String> {
+        let keeps_flags = change.model.is_none()
+            && change.effort.is_none()
+            && change.add_args.is_empty()
+            && change.drop_args.is_empty();
+        if keeps_flags {
+            return Ok(());
+        }
+        Err("the flags of this kind of agent cannot be changed; restart it by hand".into())
+    }
+
+    /// The part of the change's flags that could let the agent do more, in words. Every adapter that
+    /// changes flags must implement this.
+    fn flag_that_may_widen(&self, _change: &Change) -> Option<String> {
+        None
+    }
+
+    /// The permission mode that the launch's flags ask for.
+    fn mode_at_start(&self, _launch: &Launch) -> Option<String> {
+        None
+    }
+
+    /// Whether the agent finds its conversation by this variable.
+    fn locates_conversation(&self, variable: &str) -> bool {
+        variable == "HOME"
+    }
+
     /// Mends what our stop has left in the agent's own files. Called once the old process is dead.
     fn after_stop(&self, _binding: &Binding) {}
 
@@ -344,12 +389,14 @@ pub trait Launching {
     fn adapt_to_pane(&self, _launch: &mut Launch, _binding: &Binding) {}
 
     /// Our answer to the dialog on screen. Called only after our own restart. Answer only a dialog
-    /// that grants nothing new, such as trust in the folder that the agent already worked in.
+    /// that grants nothing new, such as trust in the folder that the agent already worked in, or a key
+    /// that the `change` has set.
     /// `None` leaves the dialog to a person.
     fn answer(
         &self,
         _screen: &Screen,
         _binding: &Binding,
+        _change: &Change,
         _resume_from: ResumeFrom,
     ) -> Option<Answer> {
         None

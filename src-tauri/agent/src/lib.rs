@@ -5,6 +5,7 @@
 
 mod adapter;
 mod binding;
+mod change;
 pub mod checkpoint;
 mod claude;
 mod description;
@@ -28,13 +29,14 @@ pub use adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
 };
 pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
+pub use change::{Change, SET_VARIABLES};
 pub use description::{Description, Restart, describes_one_terminal, fingerprint, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,
     find_program, message_script, script,
 };
 pub use kind::AgentKind;
-pub use life::{CrashScreen, Ending, Setting, Startup};
+pub use life::{CrashScreen, Ending, ServerStatus, Setting, Startup, StartupQuestion};
 pub use live::LiveAgent;
 pub use loss::Loss;
 pub use reading::{Answer, Reading, SeenPermissionMode, View};

@@ -1,7 +1,9 @@
 //! What an agent's process starts with, and what it leaves behind.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
+use selfcycle_cycle::loaded::ServerState;
 use selfcycle_cycle::{SessionId, Time};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,30 @@ pub struct Setting {
     pub digest: String,
     /// The agent applies a new or changed value at once, so only a removal needs a restart.
     pub only_removal_counts: bool,
+}
+
+/// One of a running agent's MCP servers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServerStatus {
+    pub name: String,
+    /// The server's key in [`Startup`].
+    pub item: String,
+    pub state: ServerState,
+    /// May hold secrets.
+    pub error: Option<String>,
+    /// The local files that the server's command names.
+    pub code: Vec<PathBuf>,
+    /// When one of those files was last written, if that was after the server started.
+    pub code_changed_at: Option<Time>,
+}
+
+/// A question that a new process of the agent would ask before it does anything else.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StartupQuestion {
+    /// Words that can follow "it will ask".
+    pub text: String,
+    /// We would not answer the question ourselves.
+    pub needs_person: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

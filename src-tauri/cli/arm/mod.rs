@@ -3,11 +3,13 @@
 pub mod report;
 
 use clap::Args;
+use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::ArmRequest;
 use selfcycle_engine::run::sweep::SweepRequest;
 use selfcycle_engine::{CycleMode, Error, Result, SweepKind};
 
+use crate::change::ChangeFlags;
 use crate::output::{Exit, Output};
 use crate::pane::{self, ManyPanes, OnePane};
 use crate::progress::WaitFlags;
@@ -41,6 +43,8 @@ pub struct Refresh {
     /// Make every check and show the plan, but arm nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    change: ChangeFlags,
 }
 
 #[derive(Args)]
@@ -102,21 +106,24 @@ async fn request(api: &Api, mode: CycleMode, word: Option<&str>) -> Result<ArmRe
 async fn arm(
     api: &Api,
     request: ArmRequest,
-    check: Option<String>,
+    mut options: TerminalOptions,
     waiting: WaitFlags,
     output: Output,
 ) -> Result<Exit> {
-    let arming = calls::ArmWithCheck {
-        request,
-        check,
-        will_wait: waiting.wait,
-    };
-    let armed = api.call(arming).await?;
+    options.will_wait = waiting.wait;
+    let armed = api
+        .call(calls::ArmFromTerminal { request, options })
+        .await?;
     report::show_armed(api, &armed, &armed, waiting, output).await
 }
 
 impl Refresh {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let options = TerminalOptions {
+            check: self.check,
+            change: self.change.read()?,
+            ..TerminalOptions::default()
+        };
         let request = ArmRequest {
             prompt: self.prompt.read()?,
             when: self.when.into(),
@@ -126,9 +133,9 @@ impl Refresh {
             ..request(api, CycleMode::Refresh, self.agent.pane.as_deref()).await?
         };
         if self.dry_run {
-            return report::show_dry_run(api, request, output).await;
+            return report::show_dry_run(api, request, options, output).await;
         }
-        arm(api, request, self.check, self.waiting, output).await
+        arm(api, request, options, self.waiting, output).await
     }
 }
 
@@ -139,7 +146,14 @@ impl Compact {
             focus: self.focus,
             ..request(api, CycleMode::Compact, self.agent.pane.as_deref()).await?
         };
-        arm(api, request, None, self.waiting, output).await
+        arm(
+            api,
+            request,
+            TerminalOptions::default(),
+            self.waiting,
+            output,
+        )
+        .await
     }
 }
 
@@ -189,7 +203,10 @@ impl OneOrMany {
                 except: pane::ids(api, self.except).await?,
                 ..SweepRequest::new(kind)
             };
-            return self.flags.run(api, request, None, output).await;
+            return self
+                .flags
+                .run(api, request, TerminalOptions::default(), output)
+                .await;
         }
         let target = pane::target(api, words.first().map(String::as_str)).await?;
         let request = ArmRequest {
@@ -198,8 +215,15 @@ impl OneOrMany {
             ..request
         };
         if self.flags.dry_run {
-            return report::show_dry_run(api, request, output).await;
+            return report::show_dry_run(api, request, TerminalOptions::default(), output).await;
         }
-        arm(api, request, None, self.flags.waiting, output).await
+        arm(
+            api,
+            request,
+            TerminalOptions::default(),
+            self.flags.waiting,
+            output,
+        )
+        .await
     }
 }

@@ -65,6 +65,7 @@ pub async fn show_armed(
         "reason": cycle.reason,
         "submitted_by": cycle.submitted_by,
         "compaction": cycle.compaction,
+        "loaded": cycle.loaded,
         "timed_out": ending == Ending::TimedOut,
     }));
     output.show(&reply, || state_text(&cycle));
@@ -112,8 +113,15 @@ fn armed_text(armed: &Armed) -> String {
     )
 }
 
-pub async fn show_dry_run(api: &Api, request: ArmRequest, output: Output) -> Result<Exit> {
-    let dry_run = api.call(calls::PreviewArm { request }).await?;
+pub async fn show_dry_run(
+    api: &Api,
+    request: ArmRequest,
+    options: calls::TerminalOptions,
+    output: Output,
+) -> Result<Exit> {
+    let dry_run = api
+        .call(calls::PreviewArmFromTerminal { request, options })
+        .await?;
     output.show(&json!({ "armed": false, "dry_run": dry_run }), || {
         dry_run_text(&dry_run)
     });
@@ -140,6 +148,19 @@ fn dry_run_text(dry_run: &DryRun) -> String {
             .iter()
             .map(|id| ("checkpoint", id.clone())),
     );
+    facts.extend(dry_run.changes.iter().map(|line| ("changes", line.clone())));
+    facts.extend(
+        dry_run
+            .will_ask
+            .iter()
+            .map(|question| ("will ask", question.clone())),
+    );
+    for question in &dry_run.will_answer {
+        facts.push((
+            "will ask",
+            format!("{question}, to which we say yes, as you did"),
+        ));
+    }
     facts.push(("prompt", prompt));
     facts.extend(
         dry_run

@@ -100,6 +100,11 @@ fn remarks(fleet: &Fleet, pane: &PaneSummary) -> Vec<String> {
     if let Some(error) = agent.as_ref().and_then(|agent| agent.stopped_on.as_ref()) {
         remarks.push(format!("{id} stopped on: {error}"));
     }
+    for server in agent.iter().flat_map(|agent| &agent.failed_servers) {
+        let error = server.error.as_deref().unwrap_or("it gave no reason");
+        let remark = format!("{id}: MCP server {} failed: {error}", server.name);
+        remarks.push(output::one_line(&remark));
+    }
     if pane.exempt {
         remarks.push(format!("{id} is exempt from the rules"));
     }

@@ -73,6 +73,9 @@ fn notes(agent: &ListedAgent<'_>, queue: &[QueueEntry]) -> Vec<String> {
     let live = agent.pane.and_then(|pane| pane.agent.as_ref());
     notes.extend(agent.pane.and_then(|pane| pane.asks.clone()));
     notes.extend(live.and_then(|live| live.stopped_on.clone()));
+    for server in live.iter().flat_map(|live| &live.failed_servers) {
+        notes.push(format!("MCP server {} failed", server.name));
+    }
     let queued = || {
         queue
             .iter()

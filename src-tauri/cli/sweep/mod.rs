@@ -3,11 +3,13 @@
 mod report;
 
 use clap::Args;
+use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::sweep::{Pick, SweepRequest};
 use selfcycle_engine::{Result, SweepKind};
 use serde_json::json;
 
+use crate::change::ChangeFlags;
 use crate::output::{Exit, Output};
 use crate::pane::{self, ManyPanes};
 use crate::progress::WaitFlags;
@@ -57,6 +59,8 @@ pub struct Sweep {
     /// Go on without this one thing, by the name that the refusal gave; may be given several times
     #[arg(long = "accept-loss", value_name = "NAME")]
     accepted_losses: Vec<String>,
+    #[command(flatten)]
+    change: ChangeFlags,
 }
 
 #[derive(Args)]
@@ -112,14 +116,16 @@ impl RunFlags {
         self,
         api: &Api,
         request: SweepRequest,
-        check: Option<String>,
+        options: TerminalOptions,
         output: Output,
     ) -> Result<Exit> {
         if !self.dry_run {
-            return report::start(api, request, check, self.waiting, output).await;
+            return report::start(api, request, options, self.waiting, output).await;
         }
         let kind = request.kind;
-        let choices = api.call(calls::PreviewSweep { request }).await?;
+        let choices = api
+            .call(calls::PreviewSweepFromTerminal { request, options })
+            .await?;
         output.show(
             &json!({ "armed": false, "dry_run": { "panes": choices } }),
             || {
@@ -135,6 +141,11 @@ impl RunFlags {
 
 impl Sweep {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let options = TerminalOptions {
+            check: self.check,
+            change: self.change.read()?,
+            ..TerminalOptions::default()
+        };
         let request = SweepRequest {
             outdated: self.outdated,
             when: self.when.into(),
@@ -142,14 +153,16 @@ impl Sweep {
             accepted_losses: self.accepted_losses,
             ..self.agents.request(api, SweepKind::Refresh).await?
         };
-        self.flags.run(api, request, self.check, output).await
+        self.flags.run(api, request, options, output).await
     }
 }
 
 impl Continue {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let request = self.agents.request(api, SweepKind::Continue).await?;
-        self.flags.run(api, request, None, output).await
+        self.flags
+            .run(api, request, TerminalOptions::default(), output)
+            .await
     }
 }
 
@@ -164,7 +177,10 @@ impl Restore {
                 accepted_losses: self.accepted_losses,
                 ..SweepRequest::new(SweepKind::Restore)
             };
-            return self.flags.run(api, request, None, output).await;
+            return self
+                .flags
+                .run(api, request, TerminalOptions::default(), output)
+                .await;
         }
         let sessions = (!self.sessions.is_empty()).then_some(self.sessions);
         let count = api.call(calls::ForgetLost { sessions }).await?;

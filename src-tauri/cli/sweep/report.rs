@@ -25,18 +25,15 @@ struct Reply<'a> {
 pub async fn start(
     api: &Api,
     request: SweepRequest,
-    check: Option<String>,
+    mut options: calls::TerminalOptions,
     waiting: WaitFlags,
     output: Output,
 ) -> Result<Exit> {
     let kind = request.kind;
     let waits = waiting.wait;
+    options.will_wait = waits;
     let started = api
-        .call(calls::StartSweepWithCheck {
-            request,
-            check,
-            will_wait: waits,
-        })
+        .call(calls::StartSweepFromTerminal { request, options })
         .await?;
     let chosen = &started.chosen;
     let mut reply = Reply {
@@ -116,7 +113,13 @@ pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
             choice.why.clone(),
         ]
     };
-    table(["AGENT", "PANE", "PLAN", "WHY"], choices.iter().map(row)) + "\n"
+    let changing = choices.iter().filter(|choice| !choice.changes.is_empty());
+    let changes: String = changing
+        .map(|choice| {
+            output::one_line(&format!("{}: {}", choice.name, choice.changes.join("; "))) + "\n"
+        })
+        .collect();
+    table(["AGENT", "PANE", "PLAN", "WHY"], choices.iter().map(row)) + "\n" + &changes
 }
 
 pub fn heading(sweep: &SweepSummary) -> String {

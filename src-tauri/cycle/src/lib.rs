@@ -14,6 +14,7 @@ pub mod comparison;
 mod decision;
 mod ids;
 pub mod launch;
+pub mod loaded;
 mod machine;
 mod observation;
 mod profile;
@@ -25,7 +26,7 @@ mod work;
 
 pub use decision::{Action, CycleState, Decision};
 pub use ids::{AgentId, CycleId, MessageId, SessionId, SweepId};
-pub use machine::{LAUNCHER_DUE, Machine};
+pub use machine::{LAUNCHER_DUE, Machine, SERVERS_DUE};
 pub use observation::{
     Activity, AgentView, CommitState, LauncherView, Observation, PaneView, PauseView, Preparation,
     Proof, Question, ScreenState, Typed, Widening,

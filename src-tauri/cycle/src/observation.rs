@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::comparison::Finding;
 use crate::ids::CycleId;
+use crate::loaded::Loaded;
 use crate::progress::{Compaction, FallbackReason};
 use crate::time::Time;
 use crate::work::Work;
@@ -25,6 +26,8 @@ pub struct Observation {
     /// The cycle's sweep lets the cycle restart now. True for a cycle with no sweep.
     pub has_sweep_slot: bool,
     pub launcher: LauncherView,
+    /// How the agent failed to start with the cycle's change. The launcher starts it again without.
+    pub undone_change: Option<String>,
     pub preparation: Preparation,
     pub pane: PaneView,
     pub proof: Proof,
@@ -41,6 +44,8 @@ pub struct Observation {
     pub pause: PauseView,
     /// Set once a new agent has reported its conversation.
     pub comparison: Option<Vec<Finding>>,
+    /// Set along with `comparison`.
+    pub loaded: Option<Loaded>,
 }
 
 /// What the agent's pause means for this cycle.
@@ -124,6 +129,8 @@ pub struct AgentView {
     pub carries_prompt: bool,
     /// Everything that a stop would end. Filled in only during a hold.
     pub work: Vec<Work>,
+    /// What a new process would ask a person to approve as it starts. Filled in only during a hold.
+    pub awaits_approval: Vec<String>,
     /// The folder that the agent's own commands run in, if that is not the agent's folder.
     pub shell_folder: Option<String>,
 }

@@ -8,6 +8,7 @@ use ts_rs::TS;
 
 use crate::comparison::Finding;
 use crate::decision::CycleState;
+use crate::loaded::Loaded;
 use crate::spec::{CycleMode, Spec};
 use crate::time::Time;
 use crate::wait::Wait;
@@ -56,6 +57,8 @@ pub struct Progress {
     pub would_end: Vec<String>,
     /// How the latest new agent compares with the old agent.
     pub comparison: Option<Vec<Finding>>,
+    /// What the latest new agent has loaded.
+    pub loaded: Option<Loaded>,
     pub submitter: Option<Submitter>,
     /// How the new agent had more power than the old agent. Set when we decide to stop the new
     /// agent.
@@ -183,6 +186,8 @@ pub struct Notes {
     /// Where the agent's own commands ran, if that was not the agent's folder.
     pub shell_folder: Option<String>,
     pub person_spoke: bool,
+    /// How the agent failed to start with the cycle's change.
+    pub undone_change: Option<String>,
 }
 
 /// What made the agent take the prompt.

@@ -141,6 +141,9 @@ pub struct Spec {
     /// The resume has cancelled a pause that had not reached the agent.
     #[serde(default)]
     pub cancels_pause: bool,
+    /// What the restart changes, in words. Redacted.
+    #[serde(default)]
+    pub changes: Vec<String>,
     pub limits: CycleLimits,
     pub armed_at: Time,
 }

@@ -62,6 +62,12 @@ pub enum Wait {
     StayIdle,
     #[strum(to_string = "waiting to see the new agent stay up")]
     StayUp,
+    #[strum(to_string = "waiting for the new agent's MCP servers to start")]
+    Servers,
+    #[strum(
+        to_string = "waiting for a person to run `selfcycle proceed`, and then to answer in the pane what the new agent will ask"
+    )]
+    Approval,
     #[strum(to_string = "waiting for the multiplexer")]
     Multiplexer,
     #[strum(to_string = "waiting for the agent to come back after its multiplexer")]
@@ -91,6 +97,7 @@ impl Wait {
                 | Wait::Transcript
                 | Wait::StayIdle
                 | Wait::StayUp
+                | Wait::Servers
                 | Wait::Multiplexer
                 | Wait::AgentReturn
         )

@@ -164,6 +164,7 @@ impl Sighting<'_> {
             .iter()
             .chain(binding.env.values())
             .chain([&folder]);
-        texts.any(|text| redactor.redact(text) != *text)
+        binding.env.contains_key(selfcycle_agent::SET_VARIABLES)
+            || texts.any(|text| redactor.redact(text) != *text)
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use selfcycle_agent::checkpoint::Checkpoint;
-use selfcycle_agent::{Binding, Cursor};
+use selfcycle_agent::{Binding, Change, Cursor};
 use selfcycle_cycle::{CycleId, CycleState, Time};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::paths::{self, Paths};
@@ -67,6 +67,9 @@ pub struct Plan {
     /// For a queued prompt: the time that it was set for.
     #[serde(default)]
     pub due_at: Option<Time>,
+    /// What the restart is to change.
+    #[serde(default)]
+    pub change: Change,
 }
 
 impl Plan {
@@ -74,6 +77,7 @@ impl Plan {
     pub fn redactor(&self) -> Redactor {
         let mut redactor = self.binding.redactor();
         redactor.learn(&self.credentials, &[]);
+        self.change.teach(&mut redactor);
         for secret in &self.secrets {
             redactor.know(secret);
         }

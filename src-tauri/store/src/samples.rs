@@ -123,6 +123,7 @@ pub fn spec(mode: CycleMode) -> Spec {
         armed_by: Some(ArmedBy::Person),
         spares_idle_agent: false,
         cancels_pause: false,
+        changes: Vec::new(),
         limits: Config::default().limits(),
         armed_at: Time(100),
     }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use selfcycle_agent::Change;
 use selfcycle_cycle::{SweepId, When};
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
@@ -30,6 +31,8 @@ pub struct SweepPlan {
     /// The user's own command, which must pass before each agent is stopped.
     #[serde(default)]
     pub check: Option<String>,
+    #[serde(default)]
+    pub change: Change,
 }
 
 fn folder(paths: &Paths) -> PathBuf {

@@ -16,7 +16,7 @@ pub const TAIL: u64 = 8 * 1024 * 1024;
 
 const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 
-const EFFORTS: &str = "low medium high xhigh max";
+pub const EFFORTS: &str = "low medium high xhigh max";
 
 /// Changes the flags to the model and effort that the person has chosen since the process started.
 pub fn follow(flags: &mut Vec<Flag>, transcript: &Path, binding: &Binding) {

@@ -1,4 +1,4 @@
-//! The two dialogs that we may answer, both by label.
+//! The dialogs that we may answer, each by label.
 
 use std::path::{Path, PathBuf};
 
@@ -8,14 +8,23 @@ use selfcycle_system::config::ResumeFrom;
 
 use super::{flag_files, screen};
 use crate::binding::Binding;
+use crate::change::Change;
 use crate::reading::Answer;
 
 const FROM_SUMMARY: &str = "Resume from summary";
 const FROM_FULL_HISTORY: &str = "Resume full session";
 const TRUST: &str = "Yes, I trust this folder";
 const ADD: &str = "Yes, add it";
+const NEW_KEY: &str = "Detected a custom API key";
+/// How much of a key's end that dialog shows.
+const KEY_END: usize = 20;
 
-pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Option<Answer> {
+pub fn answer(
+    screen: &Screen,
+    binding: &Binding,
+    change: &Change,
+    resume_from: ResumeFrom,
+) -> Option<Answer> {
     let rows = screen::split_at_last_rule(&screen.rows).1;
     let paragraphs: Vec<_> = rows
         .split(|row| row.text.trim().is_empty())
@@ -29,7 +38,10 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
     let shown = |folder: &PathBuf| paragraphs.iter().any(|rows| is_path_of(rows, folder));
 
     let summary = offered(FROM_SUMMARY).zip(offered(FROM_FULL_HISTORY));
+    let heading = paragraphs[0][0].text.trim();
+    let asks_about_key = heading.starts_with(NEW_KEY);
     let wanted = match summary {
+        None if asks_about_key => offered("Yes").filter(|_| shows_new_key(rows, change))?,
         Some((from_summary, _)) if resume_from == ResumeFrom::Summary => from_summary,
         Some((_, from_full_history)) => from_full_history,
         None => match offered(TRUST) {
@@ -47,10 +59,9 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
         },
     };
     let selected = options.iter().position(screen::is_selected)?;
-    let heading = paragraphs[0][0].text.trim();
     let title = if summary.is_some() {
         FROM_SUMMARY.into()
-    } else if let Some(folder) = paragraphs.get(1) {
+    } else if let Some(folder) = paragraphs.get(1).filter(|_| !asks_about_key) {
         format!("{heading} {}", joined(folder))
     } else {
         heading.into()
@@ -68,6 +79,16 @@ pub fn answer(screen: &Screen, binding: &Binding, resume_from: ResumeFrom) -> Op
             Key::Down
         },
     })
+}
+
+/// A person who has asked for this very key has answered the question already.
+fn shows_new_key(rows: &[Row], change: &Change) -> bool {
+    const VARIABLE: &str = "ANTHROPIC_API_KEY";
+    let key = change.set.get(VARIABLE);
+    key.or(change.login.as_ref().and_then(|login| login.get(VARIABLE)))
+        .map(|key| key.trim())
+        .and_then(|key| key.get(key.len().saturating_sub(KEY_END)..))
+        .is_some_and(|end| !end.is_empty() && joined(rows).contains(end))
 }
 
 /// The row without its selection mark and number.
@@ -110,7 +131,16 @@ mod tests {
             ..Binding::new(AgentKind::Claude, "s".into(), "/srv/my app".into())
         };
         let screen = Screen::from_ansi(&format!("────\n{dialog}\n\n enter to confirm\n"), 40);
-        answer(&screen, &binding, resume_from).map(|answer| (answer.question.wanted, answer.toward))
+        let change = Change {
+            set: [(
+                "ANTHROPIC_API_KEY".into(),
+                "sk-ant-0123456789abcdefghijKLMN".into(),
+            )]
+            .into(),
+            ..Change::default()
+        };
+        answer(&screen, &binding, &change, resume_from)
+            .map(|answer| (answer.question.wanted, answer.toward))
     }
 
     #[test]
@@ -138,6 +168,20 @@ mod tests {
                 "{dialog}"
             );
         }
+    }
+
+    #[test]
+    fn only_the_key_that_a_change_has_set_is_accepted() {
+        let answer_for = |end: &str| {
+            let options = "   1. Yes\n ❯ 2. No (recommended)";
+            let dialog = format!(" {NEW_KEY}\n\n ANTHROPIC_API_KEY: sk-ant-...{end}\n\n{options}");
+            answered(&dialog, ResumeFrom::Full)
+        };
+        assert_eq!(
+            answer_for("456789abcdefghijKLMN"),
+            Some(("Yes".into(), Key::Up))
+        );
+        assert_eq!(answer_for("456789abcdefghijWXYZ"), None);
     }
 
     #[test]

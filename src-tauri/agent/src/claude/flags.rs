@@ -132,6 +132,19 @@ pub fn is_restriction(flag: &Flag) -> bool {
     listed(RESTRICTIONS, &flag.name)
 }
 
+pub fn is_for_first_start(flag: &Flag) -> bool {
+    listed(FIRST_START_ONLY, &flag.name)
+}
+
+/// Whether a second copy of the flag overrides the first.
+pub fn takes_last_value(flag: &Flag) -> bool {
+    shape(&flag.name) == Some(Shape::One) && !flag.name.starts_with("--plugin-")
+}
+
+pub fn needs_value(flag: &Flag) -> bool {
+    matches!(shape(&flag.name), Some(Shape::One | Shape::Many))
+}
+
 pub fn inline_permission_rules(args: &[String]) -> Vec<String> {
     let of_settings = |json: &String| {
         let settings: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
@@ -166,7 +179,7 @@ pub fn lasting(args: &[String]) -> Vec<Flag> {
         .filter(|(at, flag)| !flags[at + 1..].contains(flag));
     last_copies
         .map(|(_, flag)| flag.clone())
-        .filter(|flag| !listed(FIRST_START_ONLY, &flag.name))
+        .filter(|flag| !is_for_first_start(flag))
         .collect()
 }
 
@@ -174,8 +187,6 @@ const ONLY_REPORTS_MORE: &str = "--debug --debug-file --verbose";
 
 /// A wrapper may write a new file for each start, so flags that name files count by name alone.
 pub fn difference(planned: &[Flag], actual: &[Flag]) -> Option<FlagDifference> {
-    let takes_last_value =
-        |flag: &Flag| shape(&flag.name) == Some(Shape::One) && !flag.name.starts_with("--plugin-");
     let is_among = |flag: &Flag, others: &[Flag]| {
         let mut namesakes = others.iter().filter(|other| other.name == flag.name);
         namesakes.any(|other| {

@@ -119,7 +119,7 @@ proptest! {
         if screen::read(&screen).view == View::EmptyBox {
             prop_assert!(text.contains('❯') && text.lines().filter(|row| row.contains('─')).count() >= 2);
         }
-        if let Some(answer) = dialog::answer(&screen, &binding(), ResumeFrom::default()) {
+        if let Some(answer) = dialog::answer(&screen, &binding(), &Default::default(), ResumeFrom::default()) {
             let allowed = ["Yes, I trust this folder", "Resume full session"];
             prop_assert!(allowed.iter().any(|label| answer.question.wanted.starts_with(label)));
         }

@@ -1,10 +1,12 @@
 //! Claude Code. Its files and screens are internal formats, so we read them tolerantly.
 
+mod approvals;
 mod boot;
 mod choices;
 mod dialog;
 mod digest;
 mod ending;
+mod flag_changes;
 mod flag_files;
 mod flags;
 #[cfg(test)]
@@ -20,6 +22,8 @@ mod profile;
 mod question;
 mod screen;
 mod secrets;
+mod server_log;
+mod servers;
 mod shim;
 mod shim_settings;
 mod startup;
@@ -44,9 +48,10 @@ use crate::adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
 };
 use crate::binding::{Binding, Launch};
+use crate::change::Change;
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
 use crate::kind::AgentKind;
-use crate::life::{CrashScreen, Ending, Startup};
+use crate::life::{CrashScreen, Ending, ServerStatus, Startup, StartupQuestion};
 use crate::live::LiveAgent;
 use crate::loss::Loss;
 use crate::reading::{Answer, Reading, SeenPermissionMode};
@@ -210,6 +215,14 @@ impl Inspection for Claude {
         work::of(table, agent, screen)
     }
 
+    fn servers(&self, binding: &Binding) -> Vec<ServerStatus> {
+        servers::of(binding)
+    }
+
+    fn startup_questions(&self, binding: &Binding) -> Vec<StartupQuestion> {
+        approvals::questions(binding)
+    }
+
     fn losses(&self, binding: &Binding) -> Vec<Loss> {
         history::loss(binding)
             .into_iter()
@@ -362,6 +375,30 @@ impl Launching for Claude {
             .or_else(|| flag_files::other_rules(&planned, &actual, new))
     }
 
+    fn flags(&self, args: &[String]) -> Vec<Vec<String>> {
+        flags::all(args)
+            .into_iter()
+            .map(flags::Flag::words)
+            .collect()
+    }
+
+    fn change_flags(&self, launch: &mut Launch, change: &Change) -> Result<(), String> {
+        launch.args = flag_changes::apply(&launch.args, change)?;
+        Ok(())
+    }
+
+    fn flag_that_may_widen(&self, change: &Change) -> Option<String> {
+        flag_changes::that_may_widen(change)
+    }
+
+    fn mode_at_start(&self, launch: &Launch) -> Option<String> {
+        permissions::starting_mode(&flags::all(&launch.args)).map(String::from)
+    }
+
+    fn locates_conversation(&self, variable: &str) -> bool {
+        flags::listed("HOME CLAUDE_CONFIG_DIR", variable)
+    }
+
     fn after_stop(&self, binding: &Binding) {
         boot::clear_leftover(binding);
     }
@@ -374,9 +411,10 @@ impl Launching for Claude {
         &self,
         screen: &Screen,
         binding: &Binding,
+        change: &Change,
         resume_from: ResumeFrom,
     ) -> Option<Answer> {
-        dialog::answer(screen, binding, resume_from)
+        dialog::answer(screen, binding, change, resume_from)
     }
 
     fn version_line(&self, version: &str) -> String {

@@ -105,7 +105,7 @@ pub fn in_doubt(binding: &Binding, last_shown: Option<String>) -> String {
         .unwrap_or(MANUAL.into())
 }
 
-fn starting_mode(flags: &[Flag]) -> Option<&str> {
+pub fn starting_mode(flags: &[Flag]) -> Option<&str> {
     if flags.iter().any(|flag| flag.name == START_IN_BYPASS) {
         return Some(BYPASS);
     }
@@ -123,6 +123,14 @@ pub fn set_mode(flags: &mut Vec<Flag>, mode: &str) {
         flags::set(flags, ALLOW_BYPASS, None);
     }
     flags::set(flags, MODE_FLAG, Some(mode));
+}
+
+/// A launch always names its mode, since a resume would otherwise take up the last recorded mode.
+pub fn after_dropping(flags: &mut Vec<Flag>, dropped: &str) {
+    let has_left_bypass = dropped == START_IN_BYPASS && starting_mode(flags) == Some(BYPASS);
+    if has_left_bypass || (dropped == MODE_FLAG && starting_mode(flags).is_none()) {
+        flags::set(flags, MODE_FLAG, Some(MANUAL));
+    }
 }
 
 /// How the `actual` arguments allow more than the `planned` arguments. The two differ if a wrapper

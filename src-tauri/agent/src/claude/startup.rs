@@ -13,13 +13,9 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::json_cache::JsonCache;
-use super::{choices, flags, paths, shim, transcript};
+use super::{choices, flags, paths, server_log, shim, transcript};
 use crate::binding::Binding;
 use crate::life::{Setting, Startup};
-
-/// A server's log is named for the time at which the agent's process began, which is shortly before
-/// the agent writes its status file.
-const LOG_NAMED_WITHIN: Duration = Duration::from_secs(30);
 
 const NO_HOME: &str = "the agent has no HOME, so its settings cannot be found";
 
@@ -64,6 +60,22 @@ fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flat_map(Map::iter)
 }
 
+/// What the agent's state file has on the repository that the folder is in.
+pub fn project_in<'a>(state: &'a Value, folder: &Path) -> &'a Value {
+    let repository = folder
+        .ancestors()
+        .find(|above| above.join(".git").exists())
+        .unwrap_or(folder);
+    &state["projects"][repository.to_string_lossy().as_ref()]
+}
+
+/// As [`servers`], and empty if a file cannot be read.
+pub fn readable_servers(binding: &Binding) -> BTreeMap<String, (Value, PathBuf)> {
+    settings(binding)
+        .and_then(|layers| servers(binding, &layers))
+        .unwrap_or_default()
+}
+
 /// Each MCP server by its name, with the file that defines it. Later scopes win, as in the agent.
 fn servers(
     binding: &Binding,
@@ -81,11 +93,7 @@ fn servers(
     let _ = shim::restore_flags(&mut flags, &binding.env);
     let state_file = paths::state_file(&binding.env).ok_or(NO_HOME)?;
     let state = json(&state_file)?;
-    let repository = folder
-        .ancestors()
-        .find(|above| above.join(".git").exists())
-        .unwrap_or(folder);
-    let project = &state["projects"][repository.to_string_lossy().as_ref()];
+    let project = project_in(&state, folder);
     if !flags
         .iter()
         .any(|flag| flags::listed("--strict-mcp-config --bare --safe-mode", &flag.name))
@@ -128,7 +136,7 @@ fn servers(
     Ok(servers)
 }
 
-fn settings(binding: &Binding) -> Result<Vec<Arc<Value>>, String> {
+pub fn settings(binding: &Binding) -> Result<Vec<Arc<Value>>, String> {
     let project = paths::launch_folder(binding).join(".claude");
     let user = paths::home(&binding.env)
         .ok_or(NO_HOME)?
@@ -177,16 +185,14 @@ pub fn read(binding: &Binding) -> Result<Startup, String> {
     Ok(variables.chain(servers).collect())
 }
 
-fn label(server: &str) -> String {
+pub fn label(server: &str) -> String {
     format!("MCP server {server}")
 }
 
 /// The MCP servers that the agent shows no sign of running, and whose file was written after the
 /// agent started.
 pub fn unloaded(binding: &Binding, table: &ProcessTable) -> Vec<String> {
-    let mut servers = settings(binding)
-        .and_then(|layers| servers(binding, &layers))
-        .unwrap_or_default();
+    let mut servers = readable_servers(binding);
     let children: Vec<_> = binding
         .process
         .iter()
@@ -204,45 +210,11 @@ pub fn unloaded(binding: &Binding, table: &ProcessTable) -> Vec<String> {
         })
     };
     servers.retain(|name, (server, file)| {
-        modified(file) > binding.started_at && !has_log(binding, name) && !runs(server)
+        modified(file) > binding.started_at
+            && !server_log::was_begun(binding, name)
+            && !runs(server)
     });
     servers.keys().map(|name| label(name)).collect()
-}
-
-/// The agent starts a log for each server that it tries to reach.
-fn has_log(binding: &Binding, server: &str) -> bool {
-    let plain =
-        |text: &str| text.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
-    let home = Path::new(binding.env.get("HOME").map_or("", String::as_str));
-    let cache = if cfg!(target_os = "macos") {
-        home.join("Library/Caches")
-    } else if let Some(folder) = binding.env.get("XDG_CACHE_HOME") {
-        PathBuf::from(folder)
-    } else {
-        home.join(".cache")
-    };
-    let project = cache
-        .join("claude-cli-nodejs")
-        .join(plain(&paths::launch_folder(binding).to_string_lossy()));
-    let logs = std::fs::read_dir(project.join(format!("mcp-logs-{}", plain(server))))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let began = |name: &str| {
-        let parts: Vec<_> = name.strip_suffix("Z.jsonl")?.split('-').collect();
-        let [year, month, day_and_hour, minute, second, _] = parts[..] else {
-            return None;
-        };
-        format!("{year}-{month}-{day_and_hour}:{minute}:{second}Z")
-            .parse()
-            .ok()
-            .map(clock::of)
-    };
-    let mut times = logs.filter_map(|log| began(log.file_name().to_str()?));
-    times.any(|at| {
-        at <= binding.started_at + Duration::from_secs(1)
-            && binding.started_at.since(at) < LOG_NAMED_WITHIN
-    })
 }
 
 /// The servers that `/reload-plugins` has loaded since their file was last written.
@@ -252,9 +224,7 @@ pub fn reloaded(binding: &Binding) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let servers = settings(binding)
-        .and_then(|layers| servers(binding, &layers))
-        .unwrap_or_default();
+    let servers = readable_servers(binding);
     servers
         .iter()
         .filter(|(_, (_, file))| modified(file) < at)

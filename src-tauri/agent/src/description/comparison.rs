@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Description, variables};
 use crate::binding::{Binding, Launch};
+use crate::change::Change;
 use crate::loss::Loss;
 
 /// What a launcher set out to start. Holds secrets.
@@ -16,6 +17,9 @@ pub struct Restart {
     pub permission_mode: String,
     /// The launcher's own limits.
     pub starter_limits: Limits,
+    /// What the launch has changed on purpose.
+    #[serde(default)]
+    pub change: Change,
 }
 
 /// `Ok` has what was found to be the same, and `Err` has the difference.
@@ -60,7 +64,7 @@ impl Description {
             (Aspect::Folders, Some(compare_folders(old, new))),
             (
                 Aspect::Environment,
-                knows_both_environments.then(|| self.compare_environment(new, &restart.launch)),
+                knows_both_environments.then(|| self.compare_environment(new, restart)),
             ),
             (Aspect::Helpers, self.compare_helpers(new)),
         ];
@@ -79,10 +83,12 @@ impl Description {
         )
     }
 
-    fn compare_environment(&self, new: &Binding, launch: &Launch) -> Outcome {
-        let (old, planned) = (&self.binding, &launch.env);
+    fn compare_environment(&self, new: &Binding, restart: &Restart) -> Outcome {
+        let Restart { launch, change, .. } = restart;
+        let (old, planned) = (&change.applied_to(&self.binding), &launch.env);
         let mut actual = new.env.clone();
         old.kind.adapter().remove_session_variables(&mut actual);
+        change.contradiction_in(&actual).map_or(Ok(()), Err)?;
         // A restore leaves these to the wrapper.
         let is_still_missing = |name: &&String| {
             !actual.contains_key(*name)

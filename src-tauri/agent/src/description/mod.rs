@@ -9,12 +9,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use selfcycle_cycle::loaded::ServerState;
 use selfcycle_system::process::{Environment, Process, ProcessId, ProcessTable};
 use selfcycle_system::{files, paths};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::binding::{Binding, Launch};
+use crate::life::Startup;
 use crate::loss::Loss;
 use crate::surroundings::{self, Helper};
 
@@ -42,6 +44,12 @@ pub struct Description {
     pub login: Option<Environment>,
     /// The names of the losses that this restart has, and that a person has accepted.
     pub accepted_losses: Vec<String>,
+    /// The MCP servers that did not work before the stop, and have not been changed.
+    #[serde(default)]
+    pub known_bad_servers: Vec<String>,
+    /// The MCP servers that worked before the stop.
+    #[serde(default)]
+    pub working_servers: Vec<String>,
 }
 
 impl Description {
@@ -56,6 +64,8 @@ impl Description {
             is_login_shell: true,
             login: None,
             accepted_losses: Vec::new(),
+            known_bad_servers: Vec::new(),
+            working_servers: Vec::new(),
         }
     }
 
@@ -97,6 +107,27 @@ impl Description {
                 .collect();
         }
         description
+    }
+
+    /// Notes how the agent's MCP servers stand. `loaded` is the configuration that it started with.
+    pub fn note_servers(&mut self, loaded: Option<&Startup>) {
+        let adapter = self.binding.kind.adapter();
+        let on_disk = adapter
+            .startup_files()
+            .and_then(|files| files.startup(&self.binding).ok());
+        for server in adapter.servers(&self.binding) {
+            let has_new_settings = loaded
+                .zip(on_disk.as_ref())
+                .is_some_and(|(loaded, on_disk)| {
+                    loaded.get(&server.item) != on_disk.get(&server.item)
+                });
+            let is_unchanged = !has_new_settings && server.code_changed_at.is_none();
+            match server.state {
+                ServerState::Connected => self.working_servers.push(server.name),
+                ServerState::Failed if is_unchanged => self.known_bad_servers.push(server.name),
+                _ => {}
+            }
+        }
     }
 
     /// The binding to launch from. Writes a copy of each file that has gone into the folder `copies`.

@@ -28,6 +28,13 @@ impl Machine {
 
     /// Takes the decision that ends the cycle.
     pub(super) fn require_same_agent(&mut self, seen: &Observation, end: Decision) -> Decision {
+        let is_up = matches!(end.state, CycleState::Done | CycleState::Unanswered);
+        if is_up && let Some(why) = &self.progress.notes.undone_change {
+            return Decision::failed(format!(
+                "the agent did not start with the change ({why}), so that was undone; {}",
+                end.reason
+            ));
+        }
         if end.state != CycleState::Done || !self.progress.has_restarted() {
             return end;
         }

@@ -85,6 +85,12 @@ impl Machine {
         if agent.work.contains(&Work::Rewind) && !seen.proceed && !self.spec.accepts_lost_rewind {
             return Decision::holding(Wait::Rewind);
         }
+        // Nobody may be there to answer, and the agent would stay stopped at the question.
+        let person_is_there = seen.proceed || (when == When::Now && !self.spec.is_unattended());
+        if !agent.awaits_approval.is_empty() && !person_is_there {
+            return Decision::waiting(CycleState::NeedsPerson, Wait::Approval)
+                .with_details(&agent.awaits_approval.join("; "));
+        }
         self.stop_once_prepared(seen, Some(agent), when)
     }
 

@@ -3,6 +3,7 @@
 mod comparing;
 mod doubtful_box;
 mod holding;
+mod loading;
 mod pausing;
 mod phases;
 mod proving;
@@ -24,6 +25,7 @@ use crate::spec::Spec;
 use crate::time::{Streak, Time, look};
 use crate::wait::Wait;
 
+pub use self::loading::SERVERS_DUE;
 pub use self::restarting::LAUNCHER_DUE;
 
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -69,6 +71,8 @@ struct Memory {
     last_held: Option<Time>,
     /// When the cycle last waited for anything but its own work.
     last_waited: Option<Time>,
+    /// When the cycle was first done but for its MCP servers.
+    awaits_servers_since: Option<Time>,
     keyboard: Keyboard,
     answering: Answering,
     doubtful_text: Option<DoubtfulText>,
@@ -141,6 +145,15 @@ impl Machine {
         if seen.comparison.is_some() {
             self.progress.comparison.clone_from(&seen.comparison);
         }
+        if seen.loaded.is_some() {
+            self.progress.loaded.clone_from(&seen.loaded);
+        }
+        if seen.undone_change.is_some() {
+            self.progress
+                .notes
+                .undone_change
+                .clone_from(&seen.undone_change);
+        }
         let box_is_hidden = seen.agent().is_some_and(|agent| {
             agent.screen == ScreenState::Unreadable && agent.activity != Activity::Starting
         });
@@ -166,6 +179,9 @@ impl Machine {
         }
         if decision.action == Action::End {
             decision = self.require_same_agent(seen, decision);
+        }
+        if decision.action == Action::End {
+            decision = self.require_servers(seen, decision);
         }
         if decision.action == Action::End {
             self.note_loss_before_pause(seen, &decision);

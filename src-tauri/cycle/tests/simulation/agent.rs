@@ -230,6 +230,7 @@ impl Agent {
             widened: self.widened.then(|| Widening::AtStart("as root".into())),
             carries_prompt: self.carries_prompt,
             work: self.work(),
+            awaits_approval: Vec::new(),
             shell_folder: None,
         }
     }

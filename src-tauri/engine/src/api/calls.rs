@@ -5,9 +5,12 @@
 //!
 //! A `pane` of `None` means the pane of the agent that is calling.
 
+use selfcycle_agent::Change;
 use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId};
 use selfcycle_store::journal::{Chain, Event, LogFilter, Message};
 use selfcycle_store::locks::Role;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::host::Api;
 use super::log;
@@ -82,7 +85,7 @@ crate::calls! {
     preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice> = {
         // A mistake in the config would stop the real sweep.
         api.config()?;
-        sweep::preview(&api.store, &request).await?
+        sweep::preview(&api.store, &request, &Change::default()).await?
     };
 
     /// Starts a sweep, and returns at once.
@@ -193,16 +196,23 @@ crate::calls! {
     agent_in_pane(AgentInPane { pane: String }) -> Option<AgentId>
         = pane::agent_in(&api.store.journal, &pane).await?;
 
-    /// Like `arm`, with a shell command that must pass before the agent is stopped.
-    arm_with_check(ArmWithCheck { request: ArmRequest, check: Option<String>, will_wait: bool }) -> Armed = {
-        let origin = Origin { check, will_wait, ..own_origin(api) };
-        arm_or_refuse(api, &request, &origin).await?
+    /// Like `arm`, with what only a terminal may ask for.
+    arm_from_terminal(ArmFromTerminal { request: ArmRequest, options: TerminalOptions }) -> Armed
+        = arm_or_refuse(api, &request, &options.origin(api)).await?;
+
+    preview_arm_from_terminal(PreviewArmFromTerminal { request: ArmRequest, options: TerminalOptions }) -> DryRun
+        = arm::dry_run(&api.store, &api.config()?, &request, &options.origin(api)).await?;
+
+    /// Like `start_sweep`, with what only a terminal may ask for.
+    start_sweep_from_terminal(StartSweepFromTerminal { request: SweepRequest, options: TerminalOptions }) -> StartedSweep = {
+        let TerminalOptions { check, change, will_wait } = options;
+        let origin = SweepOrigin { armed_by: api.known_caller(), check, change, will_wait };
+        sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
     };
 
-    /// Like `start_sweep`, with a shell command that must pass before each agent is stopped.
-    start_sweep_with_check(StartSweepWithCheck { request: SweepRequest, check: Option<String>, will_wait: bool }) -> StartedSweep = {
-        let origin = SweepOrigin { armed_by: api.known_caller(), check, will_wait };
-        sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
+    preview_sweep_from_terminal(PreviewSweepFromTerminal { request: SweepRequest, options: TerminalOptions }) -> Vec<Choice> = {
+        api.config()?;
+        sweep::preview(&api.store, &request, &options.change).await?
     };
 
     /// Like `stop_chain`, even if the pane's agent has no chain yet.
@@ -232,6 +242,28 @@ crate::calls! {
         api.config()?;
         instance::request_relaunch(&api.store.paths).await?
     };
+}
+
+/// The parts of a request that can make us or an agent run a program, and what else only a command
+/// line has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
+pub struct TerminalOptions {
+    /// A shell command that must pass before an agent is stopped.
+    pub check: Option<String>,
+    pub change: Change,
+    /// The caller will wait until the end.
+    pub will_wait: bool,
+}
+
+impl TerminalOptions {
+    fn origin(self, api: &Api) -> Origin {
+        Origin {
+            check: self.check,
+            change: self.change,
+            will_wait: self.will_wait,
+            ..own_origin(api)
+        }
+    }
 }
 
 fn own_origin(api: &Api) -> Origin {
@@ -278,8 +310,8 @@ mod tests {
             json!({ "request": request, "check": "true" })
         ));
         assert!(!window_accepts(
-            "arm_with_check",
-            json!({ "request": request, "check": "true", "will_wait": false })
+            "arm_from_terminal",
+            json!({ "request": request, "options": TerminalOptions::default() })
         ));
     }
 

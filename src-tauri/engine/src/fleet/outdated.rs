@@ -1,5 +1,5 @@
-//! Why an agent needs a restart: another version is installed, or its start-up configuration has
-//! changed.
+//! Why an agent needs a restart: another version is installed, or its start-up configuration or
+//! the code of an MCP server has changed.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use selfcycle_agent::{Binding, Launch, LiveAgent, Startup};
+use selfcycle_agent::{Binding, Launch, LiveAgent, ServerStatus, Startup};
 use selfcycle_store::{OutdatedCause, RememberedAgent, SettingChange};
 use selfcycle_system::process::{self, ProcessTable};
 
@@ -122,6 +122,14 @@ pub fn changed_settings(
             .retain(|name| !reloaded.contains(name));
     }
     Ok(differences(loaded, &on_disk, &record.maybe_not_loaded))
+}
+
+pub fn changed_code(server: &ServerStatus) -> Option<OutdatedCause> {
+    Some(OutdatedCause::Setting {
+        name: format!("the code of {}", server.item),
+        change: SettingChange::Changed,
+        digest: Some(server.code_changed_at?.0.to_string()),
+    })
 }
 
 fn differences(loaded: &Startup, on_disk: &Startup, not_loaded: &[String]) -> Vec<OutdatedCause> {

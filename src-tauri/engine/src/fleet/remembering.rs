@@ -299,6 +299,10 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         .unwrap_or_default()
         .env;
     let is_from_server = |name: &String| server.get(name) == whole_env.get(name);
+    let set_by_us = whole_env
+        .get(agent::SET_VARIABLES)
+        .map(|names| names.split(' '));
+    let set_by_us: Vec<_> = set_by_us.into_iter().flatten().collect();
     let mut harmless = Environment::new();
     let mut credentials = Vec::new();
     for (name, value) in &whole_env {
@@ -309,7 +313,10 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         // A secret's variable may only hold the path of its file.
         let is_secret = live.kind.is_credential(name)
             || (redact::names_a_secret(name) && !Path::new(value).exists());
-        if !is_secret && redact::is_harmless(name, value) {
+        let was_set_by_us = set_by_us.contains(&name.as_str()) || name == agent::SET_VARIABLES;
+        let may_be_kept =
+            redact::is_harmless(name, value) || (was_set_by_us && redact::shows_no_secret(value));
+        if !is_secret && may_be_kept {
             harmless.insert(name.clone(), value.clone());
         } else if shapes_agent || is_secret || !is_from_server(name) {
             // Anything else came with the desktop's session, and the next session has its own.

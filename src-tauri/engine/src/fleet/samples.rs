@@ -19,6 +19,7 @@ pub fn pane_summary(name: &str, state: AgentState) -> PaneSummary {
         paused: false,
         teammate: false,
         stopped_on: None,
+        failed_servers: Vec::new(),
     };
     let mut summary = PaneSummary::of_empty_pane(
         &PaneInfo::new(stored::address(0), None),

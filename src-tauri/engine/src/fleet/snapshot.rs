@@ -12,7 +12,7 @@ use selfcycle_system::process::ProcessTable;
 use selfcycle_system::redact::Redactor;
 
 use super::lost::{self, LostAgent, MissingAgent, Surroundings};
-use super::outdated::InstalledVersions;
+use super::outdated::{self, InstalledVersions};
 use super::remembering::{self, AgentInPane, ExpectedBack};
 use super::resume_binding::{self, ResumeBindingSummary};
 use super::status::{Status, StatusKind};
@@ -276,6 +276,12 @@ impl PaneReader<'_> {
             }
         }
 
+        let servers = agent
+            .binding
+            .as_ref()
+            .map(|binding| agent.kind.adapter().servers(binding));
+        let servers = servers.unwrap_or_default();
+        outdated.extend(servers.iter().filter_map(outdated::changed_code));
         for cause in &mut outdated {
             cause.redact(&redactor);
         }
@@ -283,7 +289,7 @@ impl PaneReader<'_> {
         if let Some(binding) = &agent.binding {
             pause = or_report(pause::of(self.journal, binding).await, &mut self.problems);
         }
-        let agent_summary = AgentSummary::new(&agent, pause.is_some(), &redactor);
+        let agent_summary = AgentSummary::new(&agent, pause.is_some(), &servers, &redactor);
         summary.asks = question::of(&agent, &pane.address).await;
         summary.status = Status::new(match agent_summary.status() {
             StatusKind::Starting if summary.asks.is_some() => StatusKind::NeedsYou,

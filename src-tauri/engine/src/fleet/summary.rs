@@ -1,7 +1,8 @@
 //! The fleet as people and programs see it. Every text here is redacted.
 
 use selfcycle_agent as agent;
-use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent};
+use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent, ServerStatus};
+use selfcycle_cycle::loaded::ServerState;
 use selfcycle_cycle::{Activity, AgentId, CycleState};
 use selfcycle_mux::{MuxKind, PaneInfo, TERMINAL};
 use selfcycle_store::KnownAgent;
@@ -115,6 +116,15 @@ pub struct AgentSummary {
     pub teammate: bool,
     /// The API error that the agent is sitting idle on.
     pub stopped_on: Option<String>,
+    pub failed_servers: Vec<FailedServer>,
+}
+
+/// An MCP server that the agent could not reach.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct FailedServer {
+    pub name: String,
+    pub error: Option<String>,
 }
 
 /// What the agent's process reports. Show people the pane's `status` instead.
@@ -148,7 +158,12 @@ impl AgentState {
 }
 
 impl AgentSummary {
-    pub(crate) fn new(agent: &LiveAgent, paused: bool, redactor: &Redactor) -> AgentSummary {
+    pub(crate) fn new(
+        agent: &LiveAgent,
+        paused: bool,
+        servers: &[ServerStatus],
+        redactor: &Redactor,
+    ) -> AgentSummary {
         let binding = agent.binding.as_ref();
         AgentSummary {
             kind: agent.kind,
@@ -160,6 +175,14 @@ impl AgentSummary {
             paused,
             teammate: agent.is_teammate,
             stopped_on: agent.stopped_on().map(|error| redactor.redact(&error)),
+            failed_servers: servers
+                .iter()
+                .filter(|server| server.state == ServerState::Failed)
+                .map(|server| FailedServer {
+                    name: redactor.redact(&server.name),
+                    error: server.error.as_ref().map(|error| redactor.redact(error)),
+                })
+                .collect(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use selfcycle_agent::{BindingSummary, Evidence};
 use selfcycle_cycle::comparison::Finding;
+use selfcycle_cycle::loaded::Loaded;
 use selfcycle_cycle::{
     AgentId, ArmedBy, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter,
     SweepId,
@@ -43,6 +44,10 @@ pub struct CycleSummary {
     pub submitted_by: Option<Submitter>,
     /// How the new agent compares with the old agent. Empty until a refresh has started one.
     pub compared: Vec<Finding>,
+    /// The version and the MCP servers of the new agent. Null until a refresh has started one.
+    pub loaded: Option<Loaded>,
+    /// What the restart was asked to change. Has no variable's value.
+    pub changes: Vec<String>,
     /// While a refresh holds: everything that `proceed` would end.
     pub would_end: Vec<String>,
     /// The sweep that the cycle is part of.
@@ -89,6 +94,8 @@ impl From<Cycle> for CycleSummary {
             } else {
                 Vec::new()
             },
+            loaded: cycle.progress.loaded,
+            changes: cycle.spec.changes,
             sweep: cycle.spec.sweep,
             rule: cycle.spec.rule,
             armed_by: cycle
@@ -126,6 +133,8 @@ impl From<QueuedPrompt> for CycleSummary {
             compaction: None,
             submitted_by: None,
             compared: Vec::new(),
+            loaded: None,
+            changes: Vec::new(),
             would_end: Vec::new(),
             sweep: None,
             rule: None,

@@ -21,6 +21,7 @@ pub mod queue;
 mod queued_prompt;
 pub mod recovery;
 mod retirement;
+mod server_notice;
 pub mod spawner;
 pub mod sweep;
 pub mod sweep_report;

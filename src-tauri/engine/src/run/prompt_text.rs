@@ -142,6 +142,11 @@ fn with_note(body: String, plan: &Plan, progress: &Progress) -> String {
         Some(FallbackReason::CheckFailed { .. }) | None => {}
     }
     let notes = &progress.notes;
+    if let Some(why) = &notes.undone_change {
+        sentences.push(format!(
+            "You did not start with the change that was asked for ({why}), so you are back as you were."
+        ));
+    }
     if notes.interrupted {
         sentences.push("The restart interrupted your turn.".into());
     }

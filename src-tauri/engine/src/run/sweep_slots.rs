@@ -12,7 +12,8 @@ use crate::Result;
 pub fn is_under_way(state: CycleState, progress: &Progress) -> bool {
     match (state, progress.waiting_for) {
         (CycleState::Running, waiting_for) => {
-            progress.step != Step::Proving && waiting_for != Some(Wait::StayUp)
+            progress.step != Step::Proving
+                && !matches!(waiting_for, Some(Wait::StayUp | Wait::Servers))
         }
         // With no wait yet, the watchdog has not had its first look.
         (CycleState::Holding, None | Some(Wait::SweepSlot)) => true,
@@ -26,7 +27,7 @@ pub fn releases_slot(state: CycleState, progress: &Progress) -> bool {
 }
 
 /// The restart that stops the sweep: the first restart if that failed, or any that left its agent
-/// down.
+/// down or without what it was for.
 pub fn fatal_restart(cycles: &[Cycle]) -> Option<&Cycle> {
     let restarts = || {
         cycles
@@ -38,7 +39,7 @@ pub fn fatal_restart(cycles: &[Cycle]) -> Option<&Cycle> {
         .min_by_key(|cycle| cycle.ended_at);
     match first_to_end {
         Some(first) if first.state != CycleState::Done => Some(first),
-        _ => restarts().find(|cycle| cycle.left_agent_down()),
+        _ => restarts().find(|cycle| cycle.left_agent_down() || cycle.missed_its_purpose()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One row for each cycle. Once `ended_at` is set, nothing changes the row.
 
-use selfcycle_agent::{BindingSummary, Evidence, SeenPermissionMode};
+use selfcycle_agent::{BindingSummary, Change, Evidence, SeenPermissionMode};
+use selfcycle_cycle::loaded::Loaded;
 use selfcycle_cycle::{
     AgentId, CommitState, CycleId, CycleState, Progress, SessionId, Spec, Step, Time, comparison,
 };
@@ -13,7 +14,7 @@ use sqlx::{FromRow, SqliteConnection, SqliteExecutor};
 
 use super::events::{NewEvent, commit_with_events};
 use super::{Journal, rows};
-use crate::{Error, Result};
+use crate::{Error, Plan, Result};
 
 #[derive(Clone, Debug, FromRow)]
 pub struct Cycle {
@@ -92,9 +93,18 @@ pub struct LaunchRecord {
     pub finished: Option<String>,
     /// The agent is started without the prompt, so the watchdog has to type the prompt.
     pub leaves_prompt: bool,
+    /// How the agent failed to start with the cycle's change. It is then started without.
+    pub undone_change: Option<String>,
 }
 
 impl LaunchRecord {
+    pub fn change_in_effect(&self, plan: &Plan) -> Change {
+        match self.undone_change {
+            Some(_) => Change::default(),
+            None => plan.change.clone(),
+        }
+    }
+
     pub fn may_have_given_prompt(&self) -> bool {
         !self.leaves_prompt && self.finished.is_none()
     }
@@ -118,8 +128,20 @@ impl Cycle {
             .as_deref()
             .and_then(comparison::differences)
             .is_some();
+        let is_starting = matches!(self.progress.step, Step::Stopping | Step::Starting);
+        let is_back = self.missed_its_purpose()
+            && self
+                .launch
+                .as_ref()
+                .is_some_and(|launch| launch.finished.is_none());
+        self.state == CycleState::Failed && (differs || (is_starting && !is_back))
+    }
+
+    /// Whether the agent is up, but not with what the restart was to give it.
+    pub fn missed_its_purpose(&self) -> bool {
+        let Progress { notes, loaded, .. } = &self.progress;
         self.state == CycleState::Failed
-            && (differs || matches!(self.progress.step, Step::Stopping | Step::Starting))
+            && (notes.undone_change.is_some() || loaded.as_ref().is_some_and(Loaded::has_failed))
     }
 
     /// An update that would change nothing.

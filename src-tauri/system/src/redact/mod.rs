@@ -64,6 +64,14 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
     variables::is_harmless(name, value) && shapes::tokens(value).next().is_none()
 }
 
+/// Whether nothing in the text looks like a key, a token or a password.
+pub fn shows_no_secret(text: &str) -> bool {
+    let mut words = text.split(|character: char| !character.is_ascii_alphanumeric());
+    shapes::tokens(text).next().is_none()
+        && shapes::secrets(text).is_empty()
+        && !words.any(shapes::looks_random)
+}
+
 impl Redactor {
     fn empty() -> Redactor {
         Redactor {

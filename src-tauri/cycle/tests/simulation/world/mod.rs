@@ -158,6 +158,7 @@ pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
         armed_by: None,
         spares_idle_agent: false,
         cancels_pause: false,
+        changes: Vec::new(),
         limits,
         armed_at: Time(ARMED_AT),
     }
@@ -404,8 +405,10 @@ impl World {
             holds_up_refresh: false,
             has_sweep_slot: !self.has(Obstacle::NoSweepSlot),
             launcher: self.launcher_view.clone(),
+            undone_change: None,
             preparation: self.preparation.clone(),
             comparison: self.comparison(&pane),
+            loaded: None,
             pane,
             proof: agent::proof(&self.transcript, machine.progress().phase),
             person_spoke: agent::person_spoke(&self.transcript),

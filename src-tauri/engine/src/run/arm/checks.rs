@@ -2,7 +2,7 @@
 
 use selfcycle_agent::checkpoint::Checkpoint;
 use selfcycle_agent::{Binding, Launch, Loss};
-use selfcycle_cycle::{AgentId, CycleMode, CycleState, Spec};
+use selfcycle_cycle::{AgentId, CycleMode, CycleState, Spec, When};
 use selfcycle_mux as mux;
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::{Plan, Store};
@@ -75,10 +75,28 @@ pub async fn check(
             .into());
     }
 
-    let launch = readiness::planned_launch(&target.pane, &binding);
+    let caller = match &origin.armed_by {
+        Some(armed_by) => Caller::known(armed_by.clone()),
+        None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
+    };
+    let change = origin
+        .change
+        .for_agent(&binding, caller.armed_by.sender().is_some())
+        .map_err(|why| {
+            RefusalKind::BadRequest
+                .because(why)
+                .redacted(&binding.redactor())
+        })?;
+    let changes = change.describe(&binding);
+
+    let mut launch = readiness::planned_launch(&target.pane, &binding);
     if let (CycleMode::Refresh, Some(agent), Ok(launch)) = (request.mode, &target.agent, &launch) {
         readiness::require_no_loss(&target.table, agent, launch, &request.accepted_losses)
             .map_err(|refusal| refusal.redacted(&binding.redactor()))?;
+    }
+    if launch.is_ok() && !change.is_empty() {
+        let changed = change.launch(&binding, None);
+        launch = changed.map_err(|why| RefusalKind::CannotRestart.because(why));
     }
     // The summary is made while the program runs, since each takes some milliseconds.
     let probing = probe_program(&target, &launch, request, origin);
@@ -87,13 +105,28 @@ pub async fn check(
     let installed = installed.map_err(|refusal| refusal.redacted(&binding.redactor()))?;
     let live = target.agent.as_ref();
     let version = installed.clone().or_else(|| live?.version.clone());
+    let mut questions = Vec::new();
+    if request.mode == CycleMode::Refresh {
+        questions = change.startup_questions(&binding);
+    }
+    let questions_for = |needs_person: bool| {
+        let chosen = questions
+            .iter()
+            .filter(|question| question.needs_person == needs_person);
+        chosen
+            .map(|question| binding.redactor().redact(&question.text))
+            .collect()
+    };
     let dry_run = DryRun {
+        will_ask: questions_for(true),
+        will_answer: questions_for(false),
         mode: request.mode,
         pane: target.pane.id.clone(),
         name: name.clone(),
         binding: summary,
         would_end: Vec::new(),
         cancels: Vec::new(),
+        changes: changes.clone(),
         checkpoint: None,
         prompt_bytes: prompt.as_ref().map_or(0, String::len),
         waiting_for: forecast::in_words(live.map(AgentState::of), request).into(),
@@ -108,10 +141,6 @@ pub async fn check(
     // The cursor is read first, so that the watchdog sees whatever happens to the checkpoint after
     // this.
     let cursor = binding.transcript_end();
-    let caller = match &origin.armed_by {
-        Some(armed_by) => Caller::known(armed_by.clone()),
-        None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
-    };
     let mut open = Vec::new();
     if request.mode == CycleMode::Resume {
         open = store.journal.open_cycles().await?;
@@ -139,6 +168,7 @@ pub async fn check(
         spares_idle_agent: !request.checkpoint
             || origin.sweep.is_some() && request.mode == CycleMode::Refresh,
         cancels_pause: request.mode == CycleMode::Resume && has_open_pause,
+        changes,
         limits: config.limits(),
         armed_at: clock::now(),
     };
@@ -188,6 +218,7 @@ pub async fn check(
         CycleState::Unanswered,
     ];
     let plan = Plan {
+        change,
         secrets,
         accepted_losses: losses.unwrap_or_else(|| request.accepted_losses.clone()),
         prompt_changes: prompt_text::changes(
@@ -310,6 +341,12 @@ fn checkpoint_to_use(
 }
 
 impl Checked {
+    pub fn awaits_approval(&self) -> bool {
+        let Spec { revives, when, .. } = self.spec;
+        let person_is_there = when == When::Now && !self.spec.is_unattended();
+        !self.dry_run.will_ask.is_empty() && !revives && !person_is_there
+    }
+
     /// Whether a pause or a resume looks set to end without a word to the agent.
     pub fn spends_no_turn(&self) -> bool {
         let is_idle = self

@@ -8,13 +8,16 @@ mod subject;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{AgentId, CommitState, CycleId, CycleMode, CycleState, Wait, When};
+use selfcycle_cycle::{
+    AgentId, CommitState, CycleId, CycleMode, CycleState, SERVERS_DUE, Wait, When,
+};
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent, Sweep, SweepKind};
 use selfcycle_store::{KnownAgent, Store, locks, new_id};
 use selfcycle_system::config::Config;
 use selfcycle_system::pause_point;
 use selfcycle_system::process::ProcessId;
+use selfcycle_system::shell::shell_words;
 
 use self::checks::Checked;
 use super::chain::{self, Link, Recipient};
@@ -331,6 +334,11 @@ fn waiting_for(checked: &Checked, open: &[Cycle]) -> String {
                 earlier.spec.mode, earlier.id
             )
         }
+        _ if checked.awaits_approval() => format!(
+            "a person to run `selfcycle proceed -p {}`, since the new agent will ask {}",
+            shell_words([&checked.name]),
+            checked.dry_run.will_ask.join(", and ")
+        ),
         _ if checked.spends_no_turn() => {
             "nothing: the agent has no work to stop or to go on with, and spends no turn".into()
         }
@@ -349,6 +357,7 @@ async fn claim_pane(
     recovered: &[CycleId],
 ) -> Result<(File, Vec<Cycle>)> {
     let began = Instant::now();
+    let mut limit = HANDOVER_LIMIT;
     loop {
         let lock = locks::cycle_owner(&store.paths, &pane.address, mode)?;
         let open = store.journal.open_cycles().await?;
@@ -358,9 +367,15 @@ async fn claim_pane(
         let may_end_soon = holder.is_none_or(|cycle| {
             cycle.commit_state != CommitState::Open || recovered.contains(&cycle.id)
         });
+        // Its prompt has arrived, and the agent may be asking for its next refresh already.
+        let awaits_servers =
+            holder.is_some_and(|cycle| cycle.progress.waiting_for == Some(Wait::Servers));
+        if awaits_servers {
+            limit = SERVERS_DUE + HANDOVER_LIMIT;
+        }
         match (lock, holder) {
             (Some(lock), None) => return Ok((lock, open)),
-            (None, _) if may_end_soon && began.elapsed() < HANDOVER_LIMIT => {
+            (None, _) if may_end_soon && began.elapsed() < limit => {
                 tokio::time::sleep(HANDOVER_POLL).await
             }
             (_, holder) => return Err(already_armed(pane, mode, holder).into()),

@@ -1,6 +1,6 @@
 //! What a caller asks for when it arms a cycle, and what it gets back.
 
-use selfcycle_agent::BindingSummary;
+use selfcycle_agent::{BindingSummary, Change};
 use selfcycle_cycle::{AgentId, ArmedBy, CycleId, CycleMode, Rule, SessionId, SweepId, When};
 use selfcycle_mux::Address;
 use selfcycle_store::journal::QueuedPrompt;
@@ -65,6 +65,8 @@ impl ArmRequest {
 pub(crate) struct Origin {
     /// A shell command that must pass before the agent is stopped.
     pub check: Option<String>,
+    /// What a restart is to change.
+    pub change: Change,
     /// The caller will wait until the cycle has ended.
     pub will_wait: bool,
     pub sweep: Option<SweepId>,
@@ -128,6 +130,12 @@ pub struct DryRun {
     /// What the agent's program says its version is now.
     pub installed: Option<String>,
     pub prompt_bytes: usize,
+    /// What a restart would change. Has no variable's value.
+    pub changes: Vec<String>,
+    /// What a new process would ask a person as it starts.
+    pub will_ask: Vec<String>,
+    /// What it would ask that the person has answered before, and that we answer as they did.
+    pub will_answer: Vec<String>,
     /// Everything that a stop would end at this moment.
     pub would_end: Vec<String>,
     /// The pause that a resume would cancel, or the resume that a pause would cancel.

@@ -22,7 +22,7 @@ use crate::run::prompt_text;
 use crate::run::proof::Prover;
 use crate::{Error, Result};
 use selfcycle_agent::surroundings::LAUNCHER_VARIABLE;
-use selfcycle_agent::{Binding, Description, Restart, Worker};
+use selfcycle_agent::{Binding, Change, Description, Restart, Worker};
 use selfcycle_store::RestartFiles;
 use selfcycle_system::process::{Environment, Limits, os_text};
 use std::path::Path;
@@ -249,6 +249,10 @@ impl Starter {
         }
     }
 
+    pub fn change(&self) -> Change {
+        self.record.change_in_effect(&self.plan)
+    }
+
     pub fn binding_to_launch(&self) -> Result<Binding, String> {
         let binding = self.description.binding_to_launch(&self.paths.kept_files());
         binding.map_err(|error| {
@@ -258,9 +262,13 @@ impl Starter {
 
     /// Tells the watchdog what to compare the new agent with. Without that, the cycle cannot be done.
     fn save_restart(&self, launch: &Launch) {
+        let mode = self.plan.binding.kind.adapter().mode_at_start(launch);
         let restart = Restart {
             launch: launch.clone(),
-            permission_mode: self.record.permission_mode.clone().unwrap_or_default(),
+            change: self.change(),
+            permission_mode: mode
+                .or(self.record.permission_mode.clone())
+                .unwrap_or_default(),
             starter_limits: Limits::of(std::process::id() as i32),
         };
         if let Err(error) = RestartFiles::of(&self.paths, &self.id).save_restart(&restart) {
@@ -270,11 +278,12 @@ impl Starter {
 
     pub fn shell(&self) -> Shell {
         let binding = &self.plan.binding;
-        let mut env = self
-            .description
-            .shell_environment
-            .clone()
-            .unwrap_or_else(|| binding.env.clone());
+        let mut exported = binding.clone();
+        if let Some(env) = &self.description.shell_environment {
+            exported.env.clone_from(env);
+        }
+        // Or the command that resumes the agent would bring an old key back.
+        let mut env = self.change().applied_to(&exported).env;
         binding.kind.adapter().remove_session_variables(&mut env);
         if let Some(pane) = &self.pane {
             pane.handle()
@@ -294,10 +303,8 @@ impl Starter {
     fn plan_launch(&self) -> Result<Launch, String> {
         let binding = &self.binding_to_launch()?;
         binding.check_starter(Privileges::own())?;
-        let mut launch = binding
-            .kind
-            .adapter()
-            .launch(binding, self.record.permission_mode.as_deref())?;
+        let change = self.change();
+        let mut launch = change.launch(binding, self.record.permission_mode.as_deref())?;
         // macOS gives this error for a folder that the privacy settings protect.
         if std::fs::read_dir(&launch.cwd)
             .is_err_and(|error| error.raw_os_error() == Some(libc::EPERM))
@@ -315,14 +322,15 @@ impl Starter {
         if !binding.kind.adapter().is_own_program(&launch.program) {
             launch.limits.nice = None;
         }
-        self.apply_pane_environment(&mut launch);
+        self.apply_pane_environment(&mut launch, &change.applied_to(binding));
+        launch.env.extend(change.set);
+        launch.env.retain(|name, _| !change.unset.contains(name));
         Ok(launch)
     }
 
     /// A respawned pane has new variables, which the multiplexer has given to this process. The
     /// agent needs them too.
-    fn apply_pane_environment(&self, launch: &mut Launch) {
-        let binding = &self.plan.binding;
+    fn apply_pane_environment(&self, launch: &mut Launch, binding: &Binding) {
         let pane_env = pane_environment();
         if binding.borrowed_env {
             // A login shell's environment lacks what a terminal sets, such as `TERM`.
@@ -353,6 +361,8 @@ impl Starter {
         let mut pipe = None;
         if self.plan.allows_pipe
             && !cycle.progress.is_typed()
+            // Only the watchdog's text says that the change was undone.
+            && self.record.undone_change.is_none()
             && let Some(prompt) = self.prompt(cycle)
         {
             pipe = prompt_pipe::containing(&prompt, self.plan.binding.kind, launch);

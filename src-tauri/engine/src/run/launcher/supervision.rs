@@ -6,8 +6,9 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use selfcycle_agent::Binding;
-use selfcycle_cycle::launch;
+use selfcycle_cycle::{CycleState, Proof, Time, launch};
 use selfcycle_store::journal::{Journal, Level, NewEvent};
+use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
 
 use super::comparison::{self, Widened};
@@ -35,6 +36,8 @@ struct Supervisor {
     /// What we know of the agent's last crash. By then it may have had another conversation or mode
     /// than the plan has.
     crashed: Option<CrashedAgent>,
+    /// When the latest process started. What was chosen in the session before that is in its flags.
+    started_at: Time,
 }
 
 /// Returns when the agent has exited for good.
@@ -42,6 +45,7 @@ pub async fn supervise(starter: Starter) -> Result<()> {
     let mut supervisor = Supervisor {
         starter,
         crashed: None,
+        started_at: clock::now(),
     };
     let outcome = loop {
         match supervisor.run_agent().await {
@@ -63,6 +67,7 @@ pub async fn supervise(starter: Starter) -> Result<()> {
 impl Supervisor {
     async fn run_agent(&mut self) -> Result<Next> {
         let began = Instant::now();
+        self.started_at = clock::now();
         let status = match self.starter.start().await {
             Ok((child, launch)) => {
                 match comparison::find_widening(child, &self.starter.plan.binding, &launch).await {
@@ -165,19 +170,33 @@ impl Supervisor {
             });
         }
 
+        let capture = cycle.address.handle().capture().await;
+        let screen = capture
+            .map(|capture| capture.screen.excerpt())
+            .unwrap_or_default();
+        let proof = self.starter.proof(&cycle)?;
+        // Even a clean exit or a last try, since a flag can make the program print and end.
+        let undoes_change = !self.starter.change().is_empty()
+            && proof == Proof::Absent
+            && cycle.state != CycleState::NeedsPerson
+            && exit.ran_for < cycle.spec.limits.box_wait
+            && cycle.progress.widened.is_none();
         let tries_again =
-            launch::relaunches(&cycle.spec, cycle.state, &self.starter.proof(&cycle)?, exit);
-        let message = if tries_again {
+            undoes_change || launch::relaunches(&cycle.spec, cycle.state, &proof, exit);
+        let message = if undoes_change {
+            let why = self
+                .starter
+                .redactor
+                .redact(last_words(&screen).unwrap_or(how));
+            self.starter.record.undone_change = Some(why);
+            format!("{how} during start-up; starting it again without the change")
+        } else if tries_again {
             format!("{how} during start-up; starting it again")
         } else if exit.starts >= launch::MAX_STARTS {
             format!("{how}, at the last of {} starts", exit.starts)
         } else {
             format!("{how}, and is not started again")
         };
-        let capture = cycle.address.handle().capture().await;
-        let screen = capture
-            .map(|capture| capture.screen.excerpt())
-            .unwrap_or_default();
         self.record_exit(&journal, &message, &screen, tries_again)
             .await
     }
@@ -225,11 +244,20 @@ impl Supervisor {
     }
 
     fn offer_resume(self) {
-        let binding = self
+        let change = self.starter.change();
+        let mut binding = self
             .starter
             .binding_to_launch()
             .unwrap_or(self.starter.plan.binding);
-        let record = self.starter.record;
+        let mut record = self.starter.record;
+        if !change.is_empty()
+            && let Ok(launch) = change.launch(&binding, record.permission_mode.as_deref())
+        {
+            let mode = binding.kind.adapter().mode_at_start(&launch);
+            record.permission_mode = mode.or(record.permission_mode);
+            binding.args = launch.args;
+            binding.started_at = self.started_at;
+        }
         match self.crashed {
             // The plan's binding has the flags whole, which a remembered binding may not.
             Some(crashed) => {
@@ -243,6 +271,12 @@ impl Supervisor {
             None => crashed::offer_resume(&binding, record.permission_mode.as_deref()),
         }
     }
+}
+
+/// The line in which a program that would not start has said why.
+fn last_words(screen: &str) -> Option<&str> {
+    let mut lines = screen.lines().map(str::trim);
+    lines.rfind(|line| line.to_lowercase().contains("error") && !line.starts_with("selfcycle:"))
 }
 
 /// A clean exit, or an exit on a signal that somebody sent to end the agent.

@@ -7,6 +7,7 @@ pub mod sweeper;
 
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::Change;
 use selfcycle_cycle::{ArmedBy, Rule, SweepId};
 use selfcycle_mux as mux;
 use selfcycle_store::journal::{Level, NewEvent, SkippedAgent, Sweep, SweepKind};
@@ -44,6 +45,8 @@ pub(crate) struct SweepOrigin {
     pub armed_by: Option<ArmedBy>,
     /// A shell command that must pass before each agent is stopped.
     pub check: Option<String>,
+    /// What each restart is to change.
+    pub change: Change,
     /// The caller will wait until the sweep has ended.
     pub will_wait: bool,
 }
@@ -53,11 +56,20 @@ const MISSING_FOR: Duration = Duration::from_secs(20);
 const MISSING_POLL: Duration = Duration::from_millis(100);
 
 /// What a sweep would do with each agent. Arms nothing.
-pub(crate) async fn preview(store: &Store, request: &SweepRequest) -> Result<Vec<Choice>> {
-    choose(store, request, None).await
+pub(crate) async fn preview(
+    store: &Store,
+    request: &SweepRequest,
+    change: &Change,
+) -> Result<Vec<Choice>> {
+    choose(store, request, change, None).await
 }
 
-async fn choose(store: &Store, request: &SweepRequest, rule: Option<Rule>) -> Result<Vec<Choice>> {
+async fn choose(
+    store: &Store,
+    request: &SweepRequest,
+    change: &Change,
+    rule: Option<Rule>,
+) -> Result<Vec<Choice>> {
     arm::require_person(&request.accepted_losses)?;
     // Also those that end during the snapshot, since the snapshot may not show their effect.
     let mut open_cycles = store.journal.open_cycles().await?;
@@ -77,6 +89,7 @@ async fn choose(store: &Store, request: &SweepRequest, rule: Option<Rule>) -> Re
         open_sweeps: &open_sweeps,
         caller: target::calling_agent().map(|agent| agent.process.id),
         rule,
+        change,
     };
     Ok(choice::choose(request, &situation)?)
 }
@@ -120,7 +133,7 @@ pub(crate) async fn start(
         None => Caller::identify(&store.journal, target::calling_agent()).await?,
     };
     let rule = caller.armed_by.rule();
-    let chosen = choose(store, request, rule).await?;
+    let chosen = choose(store, request, &origin.change, rule).await?;
     let members: Vec<_> = chosen
         .iter()
         .filter_map(|choice| choice.member.clone())
@@ -154,6 +167,7 @@ pub(crate) async fn start(
         when: request.when,
         checkpoint: request.checkpoint,
         check: origin.check,
+        change: origin.change,
         // As it was given, so that each cycle can say what was taken out.
         prompt: prompt.and(request.prompt.clone()),
         accepted_losses: request.accepted_losses.clone(),

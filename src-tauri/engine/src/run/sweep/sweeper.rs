@@ -214,6 +214,7 @@ impl Sweeper {
                 .clone()
                 .or(sweep.rule.map(|rule| ArmedBy::Rule { rule })),
             check: plan.check.clone(),
+            change: plan.change.clone(),
             restores: restores.then(|| member.session_id.clone()),
             address,
             secrets: plan.secrets.clone(),

@@ -328,6 +328,9 @@ impl World {
             }))
         };
         let seen = Observation {
+            holds_up_refresh: false,
+            loaded: None,
+            undone_change: None,
             now: self.now,
             commit_state: cycle.commit_state,
             proceed: false,
@@ -419,6 +422,7 @@ impl World {
 
 fn agent_view(activity: Activity) -> AgentView {
     AgentView {
+        awaits_approval: Vec::new(),
         pid: 1,
         activity,
         lasted: Duration::from_secs(60),

@@ -26,7 +26,7 @@ use selfcycle_system::{Doing, clock, detach, log, pause_point};
 use self::observer::{DetailedObservation, Observer};
 use self::status_line::StatusLine;
 use super::spawner::{self, Program};
-use super::{history, launcher, pane_notice, retirement, runtime, sweep_slots};
+use super::{history, launcher, pane_notice, retirement, runtime, server_notice, sweep_slots};
 use crate::fleet::remembering;
 use crate::{Error, Result};
 
@@ -153,6 +153,12 @@ impl Watchdog<'_> {
                 remembering::remember_agent_of(&self.store.journal, cycle, seen.root).await
         {
             tracing::warn!("[{}] the agent could not be remembered: {error}", cycle.id);
+        }
+        // Before the end too, so that a wait for the agent's work covers the notice.
+        if is_end && let Some(loaded) = &self.machine.progress().loaded {
+            let failed = self.observer.failures_to_tell(cycle, loaded);
+            let plan = &self.observer.plan;
+            server_notice::replace(self.store, self.program, cycle, plan, &failed).await?;
         }
         let Some(reason) = self.journal_decision(cycle, &seen, &decision).await? else {
             return Ok(ControlFlow::Break(()));
@@ -412,7 +418,10 @@ impl Watchdog<'_> {
             .permission_mode
             .clone()
             .unwrap_or_else(|| adapter.mode_after_stop(&plan.binding, &seen.seen_permission_mode));
-        let resume_command = shell_words(adapter.resume_command(&plan.binding, Some(&mode)));
+        let resume_command = shell_words(match plan.change.launch(&plan.binding, Some(&mode)) {
+            Ok(launch) => launch.args,
+            Err(_) => adapter.resume_command(&plan.binding, Some(&mode)),
+        });
         // The launcher can do without the file.
         let _ = RestartFiles::of(&self.store.paths, &cycle.id).save_resume_command(&resume_command);
         let command = launcher::command(

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use selfcycle_agent as agent;
-use selfcycle_agent::{Description, Launch};
+use selfcycle_agent::{Description, Launch, Startup};
 use selfcycle_cycle::{FallbackReason, Preparation, Time};
 use selfcycle_store::{Plan, RestartFiles};
 use selfcycle_system::clock;
@@ -33,6 +33,8 @@ pub struct Checks {
     pub files: RestartFiles,
     /// The permission mode that the screen last showed.
     pub permission_mode: Option<String>,
+    /// The configuration that the agent started with, if we know that.
+    pub startup: Option<Startup>,
 }
 
 /// One run of the checks. Dropping this kills the user's check.
@@ -86,7 +88,7 @@ impl Checks {
             .check_starter(Privileges::after_respawn(self.root))
             .map_err(cannot_restart)?;
         if let Some(check) = &self.plan.check {
-            self.run_users_check(check, &binding.bare_launch().map_err(cannot_restart)?)
+            self.run_users_check(check, &self.launch().map_err(cannot_restart)?)
                 .await?;
         }
         // After the user's check, which may have built or installed the program.
@@ -96,6 +98,10 @@ impl Checks {
         self.files
             .save_description(&description)
             .map_err(|error| cannot_restart(error.to_string()))
+    }
+
+    fn launch(&self) -> Result<Launch, String> {
+        self.plan.change.launch(&self.plan.binding, None)
     }
 
     /// The respawn stops the agent first, and only then runs our program as the launcher.
@@ -152,6 +158,7 @@ impl Checks {
         adapter.unreadable(&agent).map_or(Ok(()), Err)?;
         let launch = adapter.launch(binding, self.permission_mode.as_deref())?;
         let mut description = Description::take(&ProcessTable::read(), binding, &launch);
+        description.note_servers(self.startup.as_ref());
         let losses = readiness::losses(&agent, &description.helpers);
         description.accepted_losses =
             Refusal::unless_accepted(losses, accepted_losses).map_err(|refusal| refusal.message)?;
@@ -179,7 +186,7 @@ impl Checks {
             probed_at,
             ..
         } = &self.plan;
-        let launch = binding.bare_launch()?;
+        let launch = self.launch()?;
         let was_just_probed =
             check.is_none() && probed_at.is_some_and(|at| clock::now().since(at) < PROBE_VALID_FOR);
         if was_just_probed

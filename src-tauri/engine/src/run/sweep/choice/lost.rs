@@ -25,10 +25,10 @@ pub(super) fn choose(pick: &Pick, situation: &Situation<'_>) -> Result<Vec<Choic
     Ok(choices)
 }
 
-/// So that a prompt for all agents does not pass over a lost agent in silence.
+/// So that a prompt or a change for all agents does not pass over a lost agent in silence.
 pub(super) fn add_as_skipped(choices: &mut Vec<Choice>, snapshot: &FleetSnapshot) {
     for LostAgent { agent, record, .. } in &snapshot.lost {
-        let why = "it is lost; restore it, or name it with --queue".into();
+        let why = "it is lost; restore it first".into();
         choices.push(choice_to_restore(agent, record, Verdict::Skipped, why));
     }
 }
@@ -142,6 +142,7 @@ fn choice_to_restore(
         verdict,
         why,
         losses: Vec::new(),
+        changes: Vec::new(),
         is_caller: false,
         member: (verdict != Verdict::Skipped).then_some(member),
     }

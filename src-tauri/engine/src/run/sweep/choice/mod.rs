@@ -5,7 +5,7 @@ mod restarting;
 #[cfg(test)]
 mod tests;
 
-use selfcycle_agent::Loss;
+use selfcycle_agent::{Change, Loss};
 use selfcycle_cycle::{AgentId, CycleMode, Rule, Wait, When};
 use selfcycle_store::OutdatedCause;
 use selfcycle_store::journal::{Cycle, Member, PassedOver, Sweep, SweepKind};
@@ -107,6 +107,8 @@ pub struct Choice {
     pub why: String,
     /// What a person would have to accept for a refused agent to go.
     pub losses: Vec<Loss>,
+    /// What its restart would change. Has no variable's value.
+    pub changes: Vec<String>,
     /// This agent is the one that asks for the sweep, so it goes last.
     #[serde(rename = "drives")]
     pub is_caller: bool,
@@ -125,6 +127,8 @@ pub struct Situation<'a> {
     pub caller: Option<ProcessId>,
     /// The rule that asks for the sweep.
     pub rule: Option<Rule>,
+    /// What each restart is to change.
+    pub change: &'a Change,
     /// Why a lost agent cannot come back. Finding out takes a login shell.
     pub obstacle_to_restore: &'a (dyn Fn(&LostAgent) -> Option<Refusal> + Sync),
 }
@@ -149,15 +153,61 @@ pub fn choose(request: &SweepRequest, situation: &Situation<'_>) -> Result<Vec<C
         choice_for_live(entry, is_left_out, request, situation)
     };
     let mut choices: Vec<_> = picked.into_iter().filter_map(choose_for).collect();
+    if request.kind == SweepKind::Refresh {
+        describe_restarts(&mut choices, situation)?;
+    }
     restarting::add_choices(&mut choices, request, situation);
-    if request.kind == SweepKind::Send && request.pick == Pick::All {
+    let is_for_every_agent = request.kind == SweepKind::Send || !situation.change.is_empty();
+    if is_for_every_agent && request.pick == Pick::All {
         lost::add_as_skipped(&mut choices, snapshot);
     }
     choices.sort_by_key(|choice| choice.is_caller);
     Ok(choices)
 }
 
+/// Adds what each restart would change and ask. A change that is wrong for one agent refuses the whole
+/// sweep, before any agent has been touched.
+fn describe_restarts(choices: &mut [Choice], situation: &Situation<'_>) -> Result<(), Refusal> {
+    let going = choices
+        .iter_mut()
+        .filter(|choice| choice.verdict == Verdict::Goes);
+    for choice in going {
+        let mut entries = situation.snapshot.panes.iter();
+        let entry = entries.find(|entry| entry.pane.id == choice.id);
+        let Some(binding) = entry.and_then(|entry| entry.agent.as_ref()?.binding.as_ref()) else {
+            continue;
+        };
+        let change = situation
+            .change
+            .for_agent(binding, situation.caller.is_some());
+        let refusal = |why| {
+            RefusalKind::BadRequest
+                .because(why)
+                .redacted(&binding.redactor())
+        };
+        let change = change.map_err(refusal)?;
+        choice.changes = change.describe(binding);
+        for question in change.startup_questions(binding) {
+            if question.needs_person {
+                choice.why += &format!("; it needs a person, since it will ask {}", question.text);
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Situation<'_> {
+    /// For an agent whose refresh is under way already. That refresh would not make our change.
+    pub(super) fn verdict_if_taken(&self, why: String) -> (Verdict, String) {
+        if self.change.is_empty() {
+            return (Verdict::Skipped, why);
+        }
+        (
+            Verdict::Refused,
+            format!("{why}, without this change; ask again after that"),
+        )
+    }
+
     /// Why the agent is left to an open sweep of the same kind, which has not finished with it.
     pub(super) fn taken_by_sweep(&self, agent: &AgentId, kind: SweepKind) -> Option<String> {
         let has_agent = |(sweep, cycles): &&(Sweep, Vec<Cycle>)| {
@@ -320,14 +370,14 @@ fn verdict_for_live(
         }
     } else if open_opposite.is_none() {
         if has_open(mode) {
-            return (Verdict::Skipped, format!("a {mode} is under way already"));
+            return situation.verdict_if_taken(format!("a {mode} is under way already"));
         }
         if let Some(why) = summary
             .agent_id
             .as_ref()
             .and_then(|id| situation.taken_by_sweep(id, request.kind))
         {
-            return (Verdict::Skipped, why);
+            return situation.verdict_if_taken(why);
         }
     }
     obstacle(entry, request).map_or((Verdict::Goes, why), |why| (Verdict::Refused, why))
@@ -384,6 +434,7 @@ fn choice_for_live(
         } else {
             Vec::new()
         },
+        changes: Vec::new(),
         is_caller,
         member: is_member.then_some(member),
     })

@@ -1,6 +1,6 @@
 //! Agents that are between two processes when a sweep chooses. A snapshot shows their panes as empty.
 
-use selfcycle_store::journal::{Member, SweepKind};
+use selfcycle_store::journal::{Member, PassedOver, SweepKind};
 
 use super::{Choice, Pick, Situation, SweepRequest, Verdict};
 use crate::run::order;
@@ -41,8 +41,12 @@ pub(super) fn add_choices(
         let is_left_out = request.except.iter().any(|id| pane.answers_to(id));
         let can_follow =
             request.kind == SweepKind::Send || order::opposite_of(request.kind.mode()).is_some();
-        let goes = can_follow && !is_left_out;
         let why = "it is being restarted".to_owned();
+        let (verdict, why) = match (is_left_out, can_follow) {
+            (true, _) => (Verdict::Skipped, why),
+            (false, true) => (Verdict::Goes, why),
+            (false, false) => situation.verdict_if_taken(why),
+        };
         let member = Member {
             agent: Some(cycle.agent.clone()),
             pane: Some((pane.id.clone(), pane.address.clone())),
@@ -51,7 +55,7 @@ pub(super) fn add_choices(
             why: why.clone(),
             outdated: Vec::new(),
             is_caller: false,
-            passed_over: None,
+            passed_over: (verdict == Verdict::Refused).then(|| PassedOver::failed(&why)),
             has_new_pane: false,
         };
         choices.retain(|choice| choice.id != pane.id);
@@ -60,15 +64,12 @@ pub(super) fn add_choices(
             agent_id: member.agent.clone(),
             pane: Some(pane.id.clone()),
             name: member.name.clone(),
-            verdict: if goes {
-                Verdict::Goes
-            } else {
-                Verdict::Skipped
-            },
+            verdict,
+            changes: Vec::new(),
             why,
             losses: Vec::new(),
             is_caller: false,
-            member: goes.then_some(member),
+            member: (verdict != Verdict::Skipped).then_some(member),
         });
     }
 }

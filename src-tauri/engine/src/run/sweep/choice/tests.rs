@@ -13,7 +13,9 @@ fn snapshot(panes: Vec<PaneEntry>) -> FleetSnapshot {
 }
 
 fn situation(snapshot: &FleetSnapshot) -> Situation<'_> {
+    static NO_CHANGE: std::sync::LazyLock<Change> = std::sync::LazyLock::new(Change::default);
     Situation {
+        change: &NO_CHANGE,
         snapshot,
         open_cycles: &[],
         open_sweeps: &[],

@@ -10,8 +10,10 @@ use selfcycle_system::process::{Limits, ProcessId};
 use super::Observer;
 
 pub(super) struct NewAgent {
-    binding: Binding,
-    description: Description,
+    pub binding: Binding,
+    pub version: Option<String>,
+    /// Of the old agent.
+    pub description: Description,
     findings: Vec<Finding>,
 }
 
@@ -53,6 +55,7 @@ impl Observer<'_> {
                 .teach(&mut self.redactor, &binding.env, &binding.args);
             self.new_agent = Some(NewAgent {
                 binding,
+                version: agent.version.clone(),
                 description,
                 findings,
             });

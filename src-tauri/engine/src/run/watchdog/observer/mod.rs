@@ -1,6 +1,7 @@
 //! Turning the journal, the pane, the process table and the transcript into one observation.
 
 mod comparison;
+mod loaded;
 mod order;
 mod pane;
 mod waiting;
@@ -209,6 +210,9 @@ impl<'a> Observer<'a> {
         // After the pane, so that no verdict rests on a transcript that is older than the screen.
         self.read_transcript(cycle, progress, &mut seen.observation)?;
         seen.observation.comparison = self.comparison(cycle, seen.agent, &seen.observation.proof);
+        if seen.observation.comparison.is_some() {
+            seen.observation.loaded = self.loaded(cycle, progress);
+        }
         if matches!(seen.observation.proof, Proof::Arrived { .. }) {
             seen.observation.holds_up_refresh = self.holds_up_refresh(cycle).await?;
         }
@@ -246,6 +250,10 @@ impl<'a> Observer<'a> {
             holds_up_refresh: false,
             has_sweep_slot: cycle.has_sweep_slot || cycle.spec.sweep.is_none(),
             launcher: launcher_view(cycle),
+            undone_change: cycle
+                .launch
+                .as_ref()
+                .and_then(|launch| launch.undone_change.clone()),
             preparation: self
                 .checks
                 .as_ref()
@@ -258,6 +266,7 @@ impl<'a> Observer<'a> {
             text_changes: Vec::new(),
             pause: PauseView::default(),
             comparison: None,
+            loaded: None,
         };
         DetailedObservation {
             observation,
@@ -351,7 +360,9 @@ impl<'a> Observer<'a> {
 
     /// Starts the last checks before a stop, in place of any earlier run.
     pub async fn prepare(&mut self, cycle: &Cycle) {
+        let known = self.store.journal.agent(&cycle.agent).await.ok().flatten();
         let checks = Checks {
+            startup: known.and_then(|known| known.record?.startup),
             plan: self.plan.clone(),
             root: self.last_root,
             own_program: self.program.path(),

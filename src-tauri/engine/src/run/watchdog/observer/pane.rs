@@ -87,6 +87,11 @@ impl Observer<'_> {
             .as_ref()
             .filter(|_| may_stop)
             .and_then(|binding| adapter.shell_folder(binding));
+        let mut questions = Vec::new();
+        if may_stop && let Some(binding) = &agent.binding {
+            questions = self.plan.change.startup_questions(binding);
+            questions.retain(|question| question.needs_person);
+        }
         let view = if agent.shows_other_view {
             View::Other("another session is on view".into())
         } else {
@@ -131,6 +136,10 @@ impl Observer<'_> {
                     .as_ref()
                     .is_some_and(LaunchRecord::may_have_given_prompt),
             work,
+            awaits_approval: questions
+                .into_iter()
+                .map(|question| question.text)
+                .collect(),
             shell_folder: shell_folder
                 .map(|folder| self.redactor.redact(&folder.to_string_lossy())),
             activity: agent.activity,
@@ -211,6 +220,7 @@ impl Observer<'_> {
                     && let Some(answer) = agent.kind.adapter().answer(
                         screen,
                         &self.plan.binding,
+                        &self.plan.change,
                         self.plan.resume_from,
                     )
                 {
@@ -272,7 +282,14 @@ impl Observer<'_> {
             return Some(Widening::AtStart(gain));
         }
         let record = cycle.launch.as_ref()?;
-        let old_mode = record.permission_mode.as_deref()?;
+        let mut old_mode = record.permission_mode.clone()?;
+        let change = record.change_in_effect(&self.plan);
+        if !change.is_empty()
+            && let Ok(launch) = change.launch(old, Some(&old_mode))
+        {
+            old_mode = adapter.mode_at_start(&launch).unwrap_or(old_mode);
+        }
+        let old_mode = old_mode.as_str();
         // Once the launcher has given up, a person may have resumed the agent with flags of their
         // own choice.
         let was_started_by_launcher =
@@ -281,7 +298,7 @@ impl Observer<'_> {
         let may_have_wrapper = record.leaves_prompt;
         if was_started_by_launcher
             && may_have_wrapper
-            && let Ok(launch) = adapter.launch(old, Some(old_mode))
+            && let Ok(launch) = change.launch(old, Some(old_mode))
             && let Some(how) = agent.widened_by_flags(&launch)
         {
             return Some(Widening::AtStart(how));

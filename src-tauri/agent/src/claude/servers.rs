@@ -1,0 +1,165 @@
+//! The state of each of a running agent's MCP servers.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use selfcycle_cycle::loaded::ServerState;
+use selfcycle_system::clock;
+use serde_json::Value;
+
+use super::server_log::{self, Connection};
+use super::{flags, paths, startup};
+use crate::binding::Binding;
+use crate::life::ServerStatus;
+
+/// A server's log reaches the disk about a second after the agent has started.
+const LOG_DUE: Duration = Duration::from_secs(5);
+
+/// An argument that is another kind of file may be the server's data, which changes all the time.
+const CODE_EXTENSIONS: &str =
+    "bash cjs dll exs go jar js jsx lua mjs mts php pl py rb sh ts tsx zsh";
+
+/// How much of a server's output a report has.
+const ERROR_LINES: usize = 8;
+const ERROR_CHARS: usize = 600;
+
+pub fn of(binding: &Binding) -> Vec<ServerStatus> {
+    let configured = startup::readable_servers(binding);
+    let mut servers: Vec<_> = configured
+        .iter()
+        .map(|(name, (server, _))| {
+            let connection = server_log::connection(binding, name);
+            status(binding, name, connection, code_of(server, binding))
+        })
+        .collect();
+    // Only its log tells of a plugin's server, or of a server in a flag's inline JSON.
+    for name in server_log::names(binding) {
+        let is_configured = configured
+            .keys()
+            .any(|known| server_log::plain(known) == name);
+        if !is_configured && let Some(connection) = server_log::connection(binding, &name) {
+            servers.push(status(binding, &name, Some(connection), Vec::new()));
+        }
+    }
+    servers.sort_by(|one, other| one.name.cmp(&other.name));
+    servers
+}
+
+fn status(
+    binding: &Binding,
+    name: &str,
+    connection: Option<Connection>,
+    code: Vec<PathBuf>,
+) -> ServerStatus {
+    let now = clock::now();
+    let written = code.iter().filter_map(|file| clock::modified(file));
+    // A time in the future would outlast every restart.
+    let written_at = written.filter(|at| *at <= now).max();
+    let state = match &connection {
+        Some(connection) => connection.state,
+        None if now.since(binding.started_at) < LOG_DUE => ServerState::Starting,
+        None => ServerState::NotStarted,
+    };
+    ServerStatus {
+        name: name.into(),
+        item: startup::label(name),
+        state,
+        error: connection
+            .as_ref()
+            .and_then(|connection| error_in(&connection.errors)),
+        code,
+        code_changed_at: connection
+            .and_then(|connection| written_at.filter(|at| *at > connection.began_at)),
+    }
+}
+
+/// The server's own last words, without the frames of a stack trace. Else the agent's error.
+fn error_in(errors: &[String]) -> Option<String> {
+    let output = errors
+        .iter()
+        .filter_map(|error| error.strip_prefix("Server stderr:"));
+    let is_telling = |line: &&str| {
+        line.contains(char::is_alphabetic)
+            && !line.starts_with("at ")
+            && !line.starts_with("Node.js v")
+    };
+    let lines: Vec<_> = output
+        .flat_map(str::lines)
+        .map(str::trim)
+        .filter(is_telling)
+        .collect();
+    let text = match lines.len() {
+        0 => errors.last()?.clone(),
+        count => lines[count.saturating_sub(ERROR_LINES)..].join(" | "),
+    };
+    // Whole words, since half a secret might not be known for what it is.
+    let mut length = 0;
+    let fits = |word: &&str| {
+        length += word.len() + 1;
+        length <= ERROR_CHARS
+    };
+    let mut words: Vec<_> = text.split_whitespace().rev().take_while(fits).collect();
+    words.reverse();
+    Some(words.join(" "))
+}
+
+fn code_of(server: &Value, binding: &Binding) -> Vec<PathBuf> {
+    let is_script = |word: &&str| {
+        let extension = Path::new(word).extension().and_then(|end| end.to_str());
+        extension.is_some_and(|end| flags::listed(CODE_EXTENSIONS, end))
+    };
+    let program = server["command"].as_str().filter(|word| word.contains('/'));
+    let args = server["args"].as_array().into_iter().flatten();
+    let words = program
+        .into_iter()
+        .chain(args.filter_map(Value::as_str).filter(is_script));
+    words
+        .map(|word| paths::launch_folder(binding).join(expanded(word, binding)))
+        .filter(|file| file.is_file())
+        .collect()
+}
+
+/// The agent fills in `${NAME}` and `${NAME:-default}`.
+fn expanded(word: &str, binding: &Binding) -> String {
+    let Some((before, rest)) = word.split_once("${") else {
+        return word.into();
+    };
+    let (inside, after) = rest.split_once('}').unwrap_or((rest, ""));
+    let (name, default) = inside.split_once(":-").unwrap_or((inside, ""));
+    let value = binding.env.get(name).map_or(default, String::as_str);
+    format!("{before}{value}{}", expanded(after, binding))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::AgentKind;
+
+    #[test]
+    fn a_servers_code_is_its_program_and_its_scripts_and_not_its_data() {
+        let folder = tempfile::tempdir().unwrap();
+        for file in ["run", "server.py", "data.db"] {
+            std::fs::write(folder.path().join(file), "").unwrap();
+        }
+        let binding = Binding::new(AgentKind::Claude, "s".into(), folder.path().into());
+        let args = ["data.db", "${ROOT:-.}/server.py", "missing.js"];
+        let code = code_of(&json!({ "command": "./run", "args": args }), &binding);
+        let names: Vec<_> = code.iter().filter_map(|file| file.file_name()).collect();
+        assert_eq!(names, ["run", "server.py"]);
+    }
+
+    #[test]
+    fn the_error_is_the_servers_own_if_it_has_one() {
+        let closed = "Connection failed: closed".to_owned();
+        let output =
+            "Server stderr: a.js:1\n  ^^^\nSyntaxError: oops\n    at load (x:1)\n\nNode.js v22";
+        assert_eq!(
+            error_in(&[output.into(), closed.clone()]).unwrap(),
+            "a.js:1 | SyntaxError: oops"
+        );
+        assert_eq!(error_in(std::slice::from_ref(&closed)), Some(closed));
+        assert_eq!(error_in(&[]), None);
+    }
+}
