@@ -23,6 +23,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 6] = [
                 "send -p api \"Run the tests\"\n\
                   send -p api --reply --timeout 10m \"What is left to do?\"\n\
                   send -p api --queue \"Then update the changelog\"\n\
+                  send --all --command /reload-plugins\n\
                   send --all --at 07:30 \"Rebase on main\"",
             ),
             ("wait", "wait -p api -p web --timeout 30m"),
@@ -47,10 +48,16 @@ const GROUPS: [(&str, &[(&str, &str)]); 6] = [
             (
                 "refresh",
                 "refresh -p api --wait \"Try the new MCP server\"\n\
+                     refresh -p api --model opus --env GITHUB_TOKEN --dry-run\n\
                      refresh --check \"npm test\" \"I have restarted; carry on\"",
             ),
-            ("sweep", "sweep --outdated --wait"),
+            (
+                "sweep",
+                "sweep --outdated --wait\nsweep --env ANTHROPIC_API_KEY --wait",
+            ),
             ("restore", "restore --dry-run\nrestore --wait"),
+            ("park", "park -p api\npark --all --except api"),
+            ("wake", "wake -p api"),
         ],
     ),
     (

@@ -22,6 +22,7 @@ mod mistyped_prompt;
 mod next;
 mod output;
 mod pane;
+mod parking;
 mod progress;
 mod prompt;
 mod queue;
@@ -29,6 +30,7 @@ mod relaunch;
 mod screen;
 mod send;
 mod setup;
+mod slash_command;
 mod status;
 mod supervise;
 mod sweep;
@@ -37,11 +39,13 @@ mod watch;
 mod when;
 mod work;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use selfcycle_engine::api::Api;
+use selfcycle_engine::fleet;
 use selfcycle_engine::run::messages::{hook, late};
 use selfcycle_engine::run::queue::dispatcher;
 use selfcycle_engine::run::spawner::{self, Program};
@@ -85,6 +89,15 @@ enum Command {
     },
     #[command(name = launcher::COMMAND, hide = true)]
     Launcher { state: PathBuf, cycle: CycleId },
+    #[command(name = fleet::keeper::COMMAND, hide = true)]
+    Keeper {
+        state: PathBuf,
+        agent: AgentId,
+        #[arg(last = true)]
+        agents_command_line: Vec<OsString>,
+    },
+    #[command(name = launcher::keeper::WAKE_COMMAND, hide = true)]
+    WakeParked { state: PathBuf, agent: AgentId },
     #[command(name = spawner::SWEEPER_COMMAND, hide = true)]
     Sweeper { state: PathBuf, sweep: SweepId },
     #[command(name = spawner::DISPATCHER_COMMAND, hide = true)]
@@ -118,7 +131,9 @@ enum ApiCommand {
     /// Restart an agent in place, and give it its next prompt
     Refresh(arm::Refresh),
     /// Give agents a prompt, now or later, and prove that it arrived
-    #[command(override_usage = "selfcycle send [OPTIONS] <PROMPT|--prompt-file <FILE>>")]
+    #[command(
+        override_usage = "selfcycle send [OPTIONS] <PROMPT|--prompt-file <FILE>|--command <COMMAND>>"
+    )]
     Send(send::Send),
     /// Wait until an agent's work has ended, or it needs a person
     Wait(work::Wait),
@@ -138,6 +153,10 @@ enum ApiCommand {
     Continue(sweep::Continue),
     /// Bring back the agents that crashed, or went with a reboot
     Restore(sweep::Restore),
+    /// Stop an agent at a safe moment to free its memory, until it is wanted
+    Park(arm::Park),
+    /// Bring back a parked agent
+    Wake(parking::Wake),
     /// Keep the config's rules away from an agent
     Exempt(exempt::Exempt),
     /// Show agents' checkpoints
@@ -200,6 +219,13 @@ fn main() -> ExitCode {
         Command::Launcher { state, cycle } => {
             launcher::main(state, &cycle);
             Ok(Exit::Ok)
+        }
+        Command::Keeper { state, agent, .. } => {
+            launcher::keeper::main(&state, &agent);
+            Ok(Exit::Ok)
+        }
+        Command::WakeParked { state, agent } => {
+            launcher::keeper::wake(state, agent).map(|()| Exit::Ok)
         }
         Command::Detach { args } => spawner::detach_for_app(&args).map(|()| Exit::Ok),
         Command::LoginEnvironment { folder } => {
@@ -268,14 +294,14 @@ async fn open_api(command: &ApiCommand) -> Result<Api> {
 impl ApiCommand {
     fn prints_answer(&self) -> bool {
         match self {
-            ApiCommand::Send(send) => send.reply,
+            ApiCommand::Send(send) => send.reply || send.command.is_some(),
             command => matches!(command, ApiCommand::Reply(_)),
         }
     }
 
     fn arms(&self) -> bool {
         use ApiCommand::{
-            Compact, Continue, Message, Pause, Refresh, Restore, Resume, Send, Sweep,
+            Compact, Continue, Message, Park, Pause, Refresh, Restore, Resume, Send, Sweep, Wake,
         };
         matches!(
             self,
@@ -288,6 +314,8 @@ impl ApiCommand {
                 | Sweep(_)
                 | Continue(_)
                 | Restore(_)
+                | Park(_)
+                | Wake(_)
         )
     }
 
@@ -306,6 +334,8 @@ impl ApiCommand {
             ApiCommand::Sweep(command) => command.run(api, output).await,
             ApiCommand::Continue(command) => command.run(api, output).await,
             ApiCommand::Restore(command) => command.run(api, output).await,
+            ApiCommand::Park(command) => command.run(api, output).await,
+            ApiCommand::Wake(command) => command.run(api, output).await,
             ApiCommand::Exempt(command) => command.run(api, output).await,
             ApiCommand::Checkpoints(command) => command.run(api, output).await,
             ApiCommand::Message(command) => command.run(api, output).await,

@@ -3,7 +3,7 @@
 
 use clap::{ArgMatches, Command};
 use selfcycle_engine::api::{Api, calls};
-use selfcycle_engine::{RefusalKind, Result, shell_words};
+use selfcycle_engine::{RefusalKind, Result, looks_like_command, shell_words};
 
 /// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's
 /// name too.
@@ -48,6 +48,21 @@ pub async fn check_for_name(api: &Api, mut cli: Command, args: &[String]) -> Res
     let fleet = api.call(calls::List {}).await?;
     let is_a_name = fleet.agents().iter().any(|agent| agent.name == word);
     refuse(is_a_name.then(|| (word.clone(), format!("{name} -p {}", shell_words([word])))))
+}
+
+/// A prompt has a tag in front, so the model would get a slash command as mere text.
+pub fn check_for_command(prompt: Option<&str>) -> Result<()> {
+    let is_meant_as_text = std::env::args_os().any(|arg| arg == "--");
+    let Some(prompt) = prompt.filter(|prompt| looks_like_command(prompt) && !is_meant_as_text)
+    else {
+        return Ok(());
+    };
+    let name = prompt.split_whitespace().next().unwrap_or_default();
+    let advice = format!(
+        "{name} would reach the model as text; to run it, use `selfcycle send --command`. To send \
+         it as text, put -- before it"
+    );
+    Err(RefusalKind::BadRequest.because(advice).into())
 }
 
 fn names_panes(matches: &ArgMatches) -> bool {

@@ -8,26 +8,31 @@ use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::{ArmRequest, Armed};
 use selfcycle_engine::run::history::CycleSummary;
+use selfcycle_engine::run::parking::Parked;
 use selfcycle_engine::run::queue::{QueueRequest, Queued, Recipients};
-use selfcycle_engine::run::sweep::SweepRequest;
+use selfcycle_engine::run::sweep::{SweepRequest, Verdict};
 use selfcycle_engine::{CycleMode, CycleState, Error, Result, SweepKind, clock};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::arm::report;
 use crate::output::{Exit, Output, tell};
-use crate::pane::{self, ManyPanes};
+use crate::pane::{self, ManyPanes, Target};
 use crate::progress::{self, Ending, Step, WaitFlags};
 use crate::prompt::Prompt;
 use crate::sweep::{self, RunFlags};
-use crate::time;
 use crate::work::{self, WorkFlags};
+use crate::{mistyped_prompt, parking, slash_command, time};
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("waits").multiple(true))]
 #[command(group = ArgGroup::new("queues").args(["queue", "delay", "at"]).multiple(true))]
 pub struct Send {
     #[command(flatten)]
     prompt: Prompt,
+    /// Run this slash command instead, as in /reload-plugins, wait for it, and print its output
+    #[arg(long, group = "waits", conflicts_with_all = ["prompt", "prompt_file", "queues", "reply"])]
+    pub command: Option<String>,
     #[command(flatten)]
     agents: ManyPanes,
     /// Every running agent, except the sender
@@ -57,6 +62,23 @@ pub struct Send {
     dry_run: bool,
 }
 
+/// The agents that a prompt for many would go to, each with its name.
+async fn targets_of(api: &Api, request: SweepRequest) -> Result<Vec<(String, Target)>> {
+    let mut targets = Vec::new();
+    for choice in api.call(calls::PreviewSweep { request }).await? {
+        if choice.verdict == Verdict::Skipped {
+            tell(&format!("{}: skipped: {}", choice.name, choice.why));
+            continue;
+        }
+        let target = Target {
+            pane: Some(choice.id),
+            agent: choice.agent_id,
+        };
+        targets.push((choice.name, target));
+    }
+    Ok(targets)
+}
+
 impl Send {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let is_for_many = self.all || self.agents.panes.len() > 1;
@@ -71,12 +93,17 @@ impl Send {
             ));
         }
         let prompt = self.prompt.read()?;
+        mistyped_prompt::check_for_command(prompt.as_deref())?;
         if self.queue || self.delay.is_some() || self.at.is_some() {
             let queued = self.enqueue(api, prompt).await?;
             return match &queued[..] {
                 [one] if !is_for_many => self.report(api, &one.armed, one, output).await,
                 _ => self.report_each(api, &queued, output).await,
             };
+        }
+        if !self.dry_run {
+            let all = self.all.then_some(Parked::NotPaused);
+            parking::wake_first(api, &self.agents.panes, all, &self.except).await?;
         }
         if is_for_many {
             let request = SweepRequest {
@@ -85,6 +112,17 @@ impl Send {
                 except: pane::ids(api, self.except).await?,
                 ..SweepRequest::new(SweepKind::Send)
             };
+            if let Some(command) = &self.command {
+                let targets = targets_of(api, request).await?;
+                return slash_command::run_in_many(
+                    api,
+                    command,
+                    targets,
+                    self.waiting.timeout,
+                    output,
+                )
+                .await;
+            }
             let flags = RunFlags {
                 dry_run: self.dry_run,
                 waiting: self.waiting,
@@ -94,6 +132,10 @@ impl Send {
                 .await;
         }
         let target = pane::target(api, self.one_word()).await?;
+        if let Some(command) = &self.command {
+            return slash_command::run_in_one(api, command, target, self.waiting.timeout, output)
+                .await;
+        }
         let request = ArmRequest {
             prompt,
             agent: target.agent,

@@ -85,7 +85,7 @@ scenario("a change outlasts a later refresh and a reboot, and its values stay ou
   assert.match(await back.commandLine(), /--name[ =]renamed/);
   assert.doesNotMatch(await back.commandLine(), /--verbose/);
   for (const file of ["journal.db", "journal.db-wal", "selfcycle.log"])
-    assert.ok(!world.read(`${world.state}/${file}`).includes("TEAM\":\"payments"));
+    assert.ok(!world.read(`${world.state}/${file}`).includes('TEAM":"payments'));
 });
 
 scenario("--fresh-env takes a new login shell's variables in place of the old", async (world) => {

@@ -74,7 +74,10 @@ fullOnly(
     const cycle = await world.arm("refresh", pane, "--when", "now", "patient");
     const { armed_at } = await world.reaches(cycle, "needs_person", /New MCP server/);
     const abort = await world.cli("abort", cycle);
-    assert.deepEqual([abort.code, abort.stdout], [1, `project: ${cycle}: too late to abort: it has committed to deliver\n`]);
+    assert.deepEqual(
+      [abort.code, abort.stdout],
+      [1, `project: ${cycle}: too late to abort: it has committed to deliver\n`],
+    );
     await until("both limits to pass", () => Date.now() > armed_at + 8000);
     await pane.assertNotDelivered(cycle);
     await pane.answer("Continue without");

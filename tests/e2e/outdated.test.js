@@ -8,7 +8,11 @@ import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
 const outdated = async (world) => (await world.json("list")).panes[0].outdated;
-const server = (word) => ({ command: "node", args: ["-e", `${serverCode("tool")} // ${word}`], env: { TOKEN: API_KEY } });
+const server = (word) => ({
+  command: "node",
+  args: ["-e", `${serverCode("tool")} // ${word}`],
+  env: { TOKEN: API_KEY },
+});
 
 function editState(world, edit) {
   const state = JSON.parse(world.read("home/.claude.json"));

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
 import { agents, processesOf } from "../rig/fleet.js";
+import { addServer, serverCode } from "../rig/mcp.js";
 import { pausesWith } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
@@ -90,8 +91,7 @@ fullOnly("with the app and watch both running, a rule fires once", async (world)
   await window.shows("[aria-label=Pane]", /None acts on it/);
   for (const { pid } of (await processesOf(panes)).slice(0, 2)) await kill(pid);
   await world.reaches(await world.nthCycle(), "done");
-  world.write("home/.claude/settings.json", { enableAllProjectMcpServers: true });
-  world.write("home/project/a2/.mcp.json", { mcpServers: { late: { command: "cat" } } });
+  addServer(world, "late", serverCode("tool"), { folder: "home/project/a2" });
   await window.open("Cycles");
   await window.shows("[aria-label=Cycles]", /a2\s+Done\s.*\s+Rule refresh_outdated[^]*a1\s+Done\s.*\s+Rule revive/);
   assert.equal((await world.json("status")).cycles.length, 2);

@@ -25,6 +25,7 @@ const STATUS_TONES: Record<StatusKind, Tone> = {
   paused: "quiet",
   idle: "good",
   suspended: "quiet",
+  parked: "quiet",
   teammate: "quiet",
   resumable: "attention",
   no_agent: "quiet",

@@ -176,6 +176,22 @@ pub trait Typing {
         (Key::Control('u'), rows.len())
     }
 
+    /// Fails if we must not run this slash command. A command from an agent must not be able to let
+    /// any agent do more. The error tells the caller what to do instead.
+    fn check_command(&self, _command: &str, _is_by_agent: bool) -> Result<(), String> {
+        Err("this kind of agent takes no slash command from us; type it in the pane".into())
+    }
+
+    /// What to type so that Enter runs this very command.
+    fn command_to_type(&self, command: &str) -> String {
+        command.into()
+    }
+
+    /// Whether the text starts with one of the agent's own slash commands.
+    fn is_well_known_command(&self, _text: &str) -> bool {
+        false
+    }
+
     /// What to type to have the agent compact its conversation. `focus` is a person's instruction
     /// on what the summary should keep. `None` if the agent cannot compact.
     fn compact_command(&self, _focus: Option<&str>) -> Option<String> {

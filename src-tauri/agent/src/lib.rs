@@ -41,5 +41,7 @@ pub use live::LiveAgent;
 pub use loss::Loss;
 pub use reading::{Answer, Reading, SeenPermissionMode, View};
 pub use record::{Evidence, Record, Reply};
-pub use registry::{CACHE_FOLDERS, from_resume_binding, in_pane, recognise, status_folders};
+pub use registry::{
+    CACHE_FOLDERS, from_resume_binding, in_pane, looks_like_command, recognise, status_folders,
+};
 pub use transcript::{Cursor, Transcript};

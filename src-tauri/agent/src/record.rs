@@ -25,11 +25,16 @@ pub enum Record {
     /// The agent is told that the background task with this id has ended.
     TaskEnded(String),
     TurnEnd,
-    /// The command to compact, with the time at which it was given. The agent may write this record
-    /// only when the compaction has finished.
-    CompactCommand(Option<Time>),
+    /// A slash command, with the time at which it was given. The agent may write this record only when
+    /// the command has finished.
+    Command {
+        name: String,
+        at: Option<Time>,
+    },
     /// What a command printed.
     Output(String),
+    /// What a command printed as it failed.
+    ErrorOutput(String),
     /// The boundary of a compaction that somebody asked for.
     Compacted(Option<Time>, Compaction),
 }

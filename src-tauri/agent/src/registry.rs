@@ -49,6 +49,17 @@ impl AgentKind {
     }
 }
 
+/// Whether a prompt was surely meant as a slash command, and does not just start with a path.
+pub fn looks_like_command(prompt: &str) -> bool {
+    let prompt = prompt.trim();
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || "-_:".contains(letter);
+    let name = prompt.strip_prefix('/').unwrap_or_default();
+    let is_only_a_name = !name.is_empty() && name.chars().all(is_in_name);
+    let mut kinds = AgentKind::VARIANTS.iter();
+    (is_only_a_name && !std::path::Path::new(prompt).exists())
+        || kinds.any(|kind| kind.adapter().is_well_known_command(prompt))
+}
+
 /// The status folders of agents that start with our own environment.
 pub fn status_folders() -> impl Iterator<Item = PathBuf> {
     let own = selfcycle_system::process::own_environment();

@@ -5,7 +5,7 @@ use selfcycle_engine::run::history::CycleSummary;
 use selfcycle_engine::run::sweep::SweepRequest;
 use selfcycle_engine::run::sweep_report::SweepSummary;
 use selfcycle_engine::service::{Destination, ServiceState};
-use selfcycle_engine::{AgentId, CycleMode, SweepKind};
+use selfcycle_engine::{AgentId, SweepKind};
 use serde::{Deserialize, Serialize};
 
 const LONGEST_TITLE: usize = 32;
@@ -188,7 +188,7 @@ fn lines_of_pane(pane: &PaneSummary, open_cycles: &[CycleSummary]) -> Vec<Line> 
         shortened_title(&pane.title),
         pane.status.text
     );
-    let agent_line = if cycles.iter().any(|cycle| cycle.mode == CycleMode::Refresh) {
+    let agent_line = if cycles.iter().any(|cycle| cycle.mode.stops_agent()) {
         Line::Item(label, None)
     } else if pane.refusal.is_some() {
         // The window says why.
@@ -199,6 +199,8 @@ fn lines_of_pane(pane: &PaneSummary, open_cycles: &[CycleSummary]) -> Vec<Line> 
     } else {
         let verb = if pane.lost.is_some() {
             "Restore"
+        } else if pane.status.kind == StatusKind::Parked {
+            "Wake"
         } else {
             "Refresh"
         };

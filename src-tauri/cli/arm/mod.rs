@@ -1,4 +1,4 @@
-//! The commands that arm a cycle: `refresh`, `compact`, `pause` and `resume`.
+//! The commands that arm a cycle: `refresh`, `compact`, `pause`, `resume` and `park`.
 
 pub mod report;
 
@@ -6,12 +6,14 @@ use clap::Args;
 use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::ArmRequest;
+use selfcycle_engine::run::parking::Parked;
 use selfcycle_engine::run::sweep::SweepRequest;
 use selfcycle_engine::{CycleMode, Error, Result, SweepKind};
 
 use crate::change::ChangeFlags;
 use crate::output::{Exit, Output};
 use crate::pane::{self, ManyPanes, OnePane};
+use crate::parking;
 use crate::progress::WaitFlags;
 use crate::prompt::Prompt;
 use crate::sweep::{self, RunFlags};
@@ -81,6 +83,12 @@ pub struct Resume {
 }
 
 #[derive(Args)]
+pub struct Park {
+    #[command(flatten)]
+    scope: OneOrMany,
+}
+
+#[derive(Args)]
 struct OneOrMany {
     #[command(flatten)]
     agents: ManyPanes,
@@ -141,6 +149,7 @@ impl Refresh {
 
 impl Compact {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        parking::wake_first(api, self.agent.pane.as_slice(), None, &[]).await?;
         let request = ArmRequest {
             prompt: self.prompt.read()?,
             focus: self.focus,
@@ -185,6 +194,13 @@ impl Resume {
     }
 }
 
+impl Park {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let request = ArmRequest::new(CycleMode::Park, None);
+        self.scope.run(SweepKind::Park, request, api, output).await
+    }
+}
+
 impl OneOrMany {
     /// The `request` names no pane yet.
     async fn run(
@@ -195,6 +211,10 @@ impl OneOrMany {
         output: Output,
     ) -> Result<Exit> {
         let words = self.agents.panes;
+        if kind == SweepKind::Resume && !self.flags.dry_run {
+            let all = self.all.then_some(Parked::Paused);
+            parking::wake_first(api, &words, all, &self.except).await?;
+        }
         if self.all || words.len() > 1 {
             let request = SweepRequest {
                 prompt: request.prompt,

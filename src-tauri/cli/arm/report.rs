@@ -138,7 +138,7 @@ fn dry_run_text(dry_run: &DryRun) -> String {
         ("conversation", binding.session_id.to_string()),
         ("folder", binding.cwd.clone()),
     ];
-    if dry_run.mode == CycleMode::Refresh {
+    if dry_run.mode.stops_agent() {
         facts.push(("command", or_dash(binding.command.as_ref())));
         facts.push(("installed", or_dash(dry_run.installed.as_ref())));
     }
@@ -188,6 +188,7 @@ fn dry_run_text(dry_run: &DryRun) -> String {
         CycleMode::Compact => "compacted",
         CycleMode::Pause => "paused",
         CycleMode::Resume => "resumed",
+        CycleMode::Park => "parked",
     };
     let mut text = format!(
         "Dry run: {} in {} can be {done}. Nothing was armed.",

@@ -39,6 +39,14 @@ pub fn text(fleet: &Fleet) -> String {
             lost.name, lost.binding.cwd, lost.why
         ));
     }
+    for parked in fleet.parked.iter().filter(|parked| parked.pane.is_none()) {
+        lines.push(format!(
+            "{} in {} is parked; `selfcycle wake -p {}` brings it back in a new pane",
+            parked.name,
+            parked.binding.cwd,
+            shell_words([&parked.name])
+        ));
+    }
     for problem in &fleet.problems {
         lines.push(format!("Some panes may be missing: {problem}"));
     }

@@ -44,6 +44,7 @@ fn word_for(status: StatusKind) -> Option<&'static str> {
         | StatusKind::Working
         | StatusKind::Background => "working",
         StatusKind::Paused => "paused",
+        StatusKind::Parked => "parked",
         StatusKind::Idle | StatusKind::Suspended => "idle",
         StatusKind::Teammate | StatusKind::Resumable | StatusKind::NoAgent => return None,
     })

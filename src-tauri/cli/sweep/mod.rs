@@ -5,6 +5,7 @@ mod report;
 use clap::Args;
 use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::run::parking::Parked;
 use selfcycle_engine::run::sweep::{Pick, SweepRequest};
 use selfcycle_engine::{Result, SweepKind};
 use serde_json::json;
@@ -12,6 +13,7 @@ use serde_json::json;
 use crate::change::ChangeFlags;
 use crate::output::{Exit, Output};
 use crate::pane::{self, ManyPanes};
+use crate::parking;
 use crate::progress::WaitFlags;
 use crate::prompt::Prompt;
 use crate::when::WhenArg;
@@ -146,6 +148,12 @@ impl Sweep {
             change: self.change.read()?,
             ..TerminalOptions::default()
         };
+        // A parked agent would otherwise wake without the change.
+        if !options.change.is_empty() && !self.flags.dry_run {
+            let LiveAgents { only, except, .. } = &self.agents;
+            let all = only.panes.is_empty().then_some(Parked::Any);
+            parking::wake_first(api, &only.panes, all, except).await?;
+        }
         let request = SweepRequest {
             outdated: self.outdated,
             when: self.when.into(),

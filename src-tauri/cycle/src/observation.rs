@@ -72,6 +72,8 @@ pub enum CommitState {
 pub enum LauncherView {
     NotStarted,
     Working,
+    /// The launcher has stopped the agent, and keeps its place.
+    Parked,
     Finished(String),
 }
 
@@ -89,6 +91,10 @@ pub enum Preparation {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a pane nearly always has its agent"
+)]
 pub enum PaneView {
     Unreachable(String),
     /// The pane was closed, or taken by another conversation. The text says which.

@@ -46,6 +46,8 @@ pub struct Progress {
     /// When we last began to type the text.
     pub typed_at: Option<Time>,
     pub enters: u8,
+    /// Our slash command has opened a dialog.
+    pub opened_dialog: bool,
     /// We answered a dialog that may have swallowed the launch prompt.
     pub prompt_at_risk: bool,
     /// How long the computer has slept during the cycle. No limit counts that time.
@@ -92,11 +94,13 @@ impl From<Delivery> for bool {
     }
 }
 
-/// The stage of the cycle: compacting, asking for a pause, or delivering the prompt.
+/// The stage of the cycle: compacting, running a slash command, asking for a pause, or delivering the
+/// prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Compact,
+    Command,
     Pause,
     #[default]
     Prompt,
@@ -208,9 +212,12 @@ impl Progress {
             CycleMode::Compact => Phase::Compact,
             CycleMode::Pause => Phase::Pause,
             CycleMode::Refresh if spec.pauses_first => Phase::Pause,
-            CycleMode::Refresh | CycleMode::Send | CycleMode::Resume => Phase::Prompt,
+            CycleMode::Send if spec.is_command => Phase::Command,
+            CycleMode::Refresh | CycleMode::Send | CycleMode::Resume | CycleMode::Park => {
+                Phase::Prompt
+            }
         };
-        let starts_with_restart = spec.mode == CycleMode::Refresh && !spec.pauses_first;
+        let starts_with_restart = spec.mode.stops_agent() && !spec.pauses_first;
         let delivery = if starts_with_restart {
             Delivery::AtLaunch
         } else {
@@ -237,7 +244,7 @@ impl Progress {
         match self.phase {
             Phase::Compact => !spec.has_prompt,
             Phase::Pause => !spec.pauses_first,
-            Phase::Prompt => true,
+            Phase::Command | Phase::Prompt => true,
         }
     }
 

@@ -21,6 +21,14 @@ pub enum CycleMode {
     Compact,
     Pause,
     Resume,
+    Park,
+}
+
+impl CycleMode {
+    /// Whether the cycle ends the agent's process.
+    pub fn stops_agent(self) -> bool {
+        matches!(self, CycleMode::Refresh | CycleMode::Park)
+    }
 }
 
 /// A rule of the config file. Each name is the rule's key in the file.
@@ -34,6 +42,7 @@ pub enum Rule {
     RefreshOutdated,
     RefreshLarge,
     Revive,
+    ParkIdle,
 }
 
 /// Who asked for a cycle or a sweep.
@@ -116,6 +125,9 @@ pub struct Spec {
     pub mode: CycleMode,
     pub when: When,
     pub has_prompt: bool,
+    /// The prompt is a slash command for the agent's program, and no message for its model.
+    #[serde(default)]
+    pub is_command: bool,
     pub has_check: bool,
     /// No agent was running, and the refresh brings back the pane's last agent.
     #[serde(default)]
@@ -161,7 +173,7 @@ impl Spec {
     /// Whether the cycle may set its agent working, other than by resuming the agent.
     pub fn may_start_work(&self) -> bool {
         match self.mode {
-            CycleMode::Pause | CycleMode::Resume => false,
+            CycleMode::Pause | CycleMode::Resume | CycleMode::Park => false,
             CycleMode::Send | CycleMode::Compact => true,
             // The agent is told of a failed check, and of work that its restart has ended.
             CycleMode::Refresh => {

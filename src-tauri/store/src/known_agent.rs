@@ -46,6 +46,14 @@ pub struct KnownAgent {
     pub revive_refused_at: Option<Time>,
 }
 
+impl KnownAgent {
+    pub fn is_parked(&self) -> bool {
+        self.record
+            .as_ref()
+            .is_some_and(|record| record.parking.is_some())
+    }
+}
+
 /// A fact about an agent's latest process. Only one of our processes succeeds in setting each flag.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AgentFlag {
@@ -105,4 +113,15 @@ pub struct RememberedAgent {
     /// an exit that it records belongs to an earlier process.
     #[serde(default, rename = "transcript_bytes")]
     pub transcript_end: Cursor,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parking: Option<Parking>,
+}
+
+/// We have stopped the agent to free its memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parking {
+    pub since: Time,
+    /// The small process that waits in the agent's pane, and has the agent's flags and variables.
+    pub keeper: ProcessId,
+    pub permission_mode: Option<String>,
 }

@@ -21,7 +21,7 @@ mod sweep_plan;
 
 pub use error::{Error, Result};
 pub use identity::{Presence, Sighting};
-pub use known_agent::{AgentFlag, KnownAgent, RememberedAgent};
+pub use known_agent::{AgentFlag, KnownAgent, Parking, RememberedAgent};
 pub use outdated::{OutdatedCause, SettingChange};
 pub use plan::Plan;
 pub use queue_file::QueueFile;

@@ -8,7 +8,7 @@ use selfcycle_agent::{Binding, Change, Cursor};
 use selfcycle_cycle::{CycleId, CycleState, Time};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::paths::{self, Paths};
-use selfcycle_system::process::Environment;
+use selfcycle_system::process::{Environment, ProcessId};
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{Doing, files, wake};
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,9 @@ pub struct Plan {
     /// What the restart is to change.
     #[serde(default)]
     pub change: Change,
+    /// The process that keeps the pane for the parked agent that the cycle wakes.
+    #[serde(default)]
+    pub keeper: Option<ProcessId>,
 }
 
 impl Plan {

@@ -73,6 +73,7 @@ pub fn record(binding: &Binding, pane: i32) -> RememberedAgent {
         maybe_not_loaded: Vec::new(),
         last_permission_mode: None,
         missed_at: None,
+        parking: None,
         transcript_end: Cursor::default(),
     }
 }
@@ -123,6 +124,7 @@ pub fn spec(mode: CycleMode) -> Spec {
         armed_by: Some(ArmedBy::Person),
         spares_idle_agent: false,
         cancels_pause: false,
+        is_command: false,
         changes: Vec::new(),
         limits: Config::default().limits(),
         armed_at: Time(100),

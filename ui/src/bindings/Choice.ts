@@ -21,6 +21,10 @@ pane: string | null, name: string, verdict: Verdict, why: string,
  */
 losses: Array<Loss>, 
 /**
+ * What its restart would change. Has no variable's value.
+ */
+changes: Array<string>, 
+/**
  * This agent is the one that asks for the sweep, so it goes last.
  */
 drives: boolean, };

@@ -8,6 +8,7 @@ import type { CycleMode } from "./CycleMode";
 import type { CycleState } from "./CycleState";
 import type { Evidence } from "./Evidence";
 import type { Finding } from "./Finding";
+import type { Loaded } from "./Loaded";
 import type { Rule } from "./Rule";
 import type { Submitter } from "./Submitter";
 import type { SweepId } from "./SweepId";
@@ -49,6 +50,14 @@ compaction: Compaction | null, submitted_by: Submitter | null,
  * How the new agent compares with the old agent. Empty until a refresh has started one.
  */
 compared: Array<Finding>, 
+/**
+ * The version and the MCP servers of the new agent. Null until a refresh has started one.
+ */
+loaded: Loaded | null, 
+/**
+ * What the restart was asked to change. Has no variable's value.
+ */
+changes: Array<string>, 
 /**
  * While a refresh holds: everything that `proceed` would end.
  */

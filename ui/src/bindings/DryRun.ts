@@ -17,6 +17,18 @@ name: string, binding: BindingSummary, tracked: ResumeBindingSummary | null,
  */
 installed: string | null, prompt_bytes: number, 
 /**
+ * What a restart would change. Has no variable's value.
+ */
+changes: Array<string>, 
+/**
+ * What a new process would ask a person as it starts.
+ */
+will_ask: Array<string>, 
+/**
+ * What it would ask that the person has answered before, and that we answer as they did.
+ */
+will_answer: Array<string>, 
+/**
  * Everything that a stop would end at this moment.
  */
 would_end: Array<string>, 

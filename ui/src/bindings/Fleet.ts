@@ -9,6 +9,10 @@ export type Fleet = { panes: Array<PaneSummary>,
  */
 lost: Array<LostSummary>, 
 /**
+ * The agents that we have stopped until they are wanted.
+ */
+parked: Array<LostSummary>, 
+/**
  * One line for each reason why this list may be incomplete, such as a multiplexer that did not
  * answer.
  */

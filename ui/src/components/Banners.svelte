@@ -1,13 +1,30 @@
 <script lang="ts">
   import { actions } from "../actions.svelte";
+  import { engine } from "../bindings/engine";
+  import type { SweepRequest } from "../bindings/SweepRequest";
   import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
-  import { sentence } from "../words";
+  import { listed, sentence } from "../words";
   import Lockout from "./Lockout.svelte";
 
   const lockout = $derived(latest.fleet?.lockout);
   const problems = $derived(latest.fleet?.problems.filter((problem) => problem !== lockout?.problem) ?? []);
   const lostWithoutPane = $derived(latest.fleet?.lost.filter(({ pane }) => pane === null).length ?? 0);
+  const parkedWithoutPane = $derived(latest.fleet?.parked.filter(({ pane }) => pane === null) ?? []);
+
+  function wakeParked() {
+    const request: SweepRequest = {
+      kind: "restore",
+      pick: { agents: parkedWithoutPane.map(({ agent_id }) => agent_id) },
+      prompt: null,
+      outdated: false,
+      accepted_losses: [],
+      except: [],
+      when: "safe",
+      checkpoint: false,
+    };
+    return actions.act({ key: "wake", name: "Wake" }, () => engine.start_sweep({ request }));
+  }
 </script>
 
 {#if latest.failure}
@@ -41,6 +58,12 @@
       to.
     </p>
     <button class="button" onclick={() => Object.assign(view, { page: "fleet", job: "restore" })}>Restore…</button>
+  </div>
+{/if}
+{#if view.page === "panes" && parkedWithoutPane.length > 0}
+  <div class="banner attention line" role="status">
+    <p class="grow">Parked, with no pane: {listed(parkedWithoutPane.map(({ name }) => name))}.</p>
+    <button class="button" onclick={wakeParked}>Wake in new panes</button>
   </div>
 {/if}
 {#each actions.failures.values() as { key, name, refusal, message } (key)}

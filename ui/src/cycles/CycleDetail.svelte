@@ -10,6 +10,7 @@
   import { view } from "../view.svelte";
   import { author, CYCLE_BADGES, sentence } from "../words";
   import Comparison from "./Comparison.svelte";
+  import LoadedServers from "./LoadedServers.svelte";
   import Timeline from "./Timeline.svelte";
 
   const { id }: { id: string } = $props();
@@ -57,6 +58,9 @@
         </div>
       </div>
       <p role="status">{sentence(cycle.reason)}.</p>
+      {#if cycle.changes.length > 0}
+        <p class="muted small">The change that was asked for: {cycle.changes.join("; ")}</p>
+      {/if}
       {#if cycle.armed_by}
         <p class="muted small">Armed by {author(cycle.armed_by)}</p>
       {/if}
@@ -75,6 +79,17 @@
       <div class="part">
         <h3 class="caption">Prompt</h3>
         <p class="quote prose">{cycle.prompt}</p>
+      </div>
+    {/if}
+
+    {#if cycle.loaded}
+      <div class="part" role="group" aria-label="Loaded">
+        <h3 class="caption">What the restart loaded</h3>
+        <p>
+          Version {cycle.loaded.version ?? "unknown"}, with
+          {cycle.loaded.servers.length > 0 ? "these MCP servers:" : "no MCP server."}
+        </p>
+        {#if cycle.loaded.servers.length > 0}<LoadedServers servers={cycle.loaded.servers} />{/if}
       </div>
     {/if}
 

@@ -8,7 +8,7 @@
   import { view } from "../view.svelte";
   import { sentence } from "../words";
   import { verbatim } from "../verbatim";
-  import { agentKey, hasAgentOrBinding } from "./pane";
+  import { agentKey, hasAgentOrBinding, refreshVerb } from "./pane";
 
   const { pane }: { pane: PaneSummary } = $props();
 
@@ -72,7 +72,7 @@
       onkeydown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && refresh(event)}></textarea>
     <div class="line wrap">
       <button class="button primary" title={obstacle ? sentence(obstacle) : `${MODIFIER}Enter`} disabled={blocked}>
-        {needsTrust ? "Trust it and refresh" : pane.lost === null ? "Refresh" : "Restore"}
+        {needsTrust ? "Trust it and refresh" : refreshVerb(pane)}
       </button>
       <select class="field" aria-label="When to refresh" bind:value={when}>
         <option value="safe">when it is safe</option>

@@ -26,6 +26,14 @@
     <dt>Agent</dt>
     <dd data-level="error">It {pane.lost}. Restore brings it back here.</dd>
   {/if}
+  {#if pane.status.kind === "parked"}
+    <dt>Agent</dt>
+    <dd>It is parked, to free its memory. Wake brings it back here.</dd>
+  {/if}
+  {#each agent?.failed_servers ?? [] as { name, error } (name)}
+    <dt>MCP server</dt>
+    <dd data-level="error">{name} failed: {error ?? "it gave no reason"}</dd>
+  {/each}
   {#if agent?.stopped_on}
     <dt>Stopped on</dt>
     <dd data-level="error">{agent.stopped_on}</dd>

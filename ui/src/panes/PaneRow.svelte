@@ -5,7 +5,7 @@
   import { latest } from "../latest.svelte";
   import { view } from "../view.svelte";
   import { CYCLE_BADGES, describeChain, plainTitle, sentence, statusBadge, tokens } from "../words";
-  import { hasAgentOrBinding, paneName } from "./pane";
+  import { hasAgentOrBinding, paneName, refreshVerb } from "./pane";
 
   const { pane, picked }: { pane: PaneSummary; picked: boolean } = $props();
 
@@ -14,7 +14,7 @@
   const asksFirst = $derived(pane.refusal_kind === "would_lose" && !latest.isUnderWay(pane, "refresh"));
   const openCycles = $derived(latest.openCycles(pane));
   const chain = $derived(latest.chain(pane));
-  const verb = $derived(pane.lost === null ? "Refresh" : "Restore");
+  const verb = $derived(refreshVerb(pane));
   const title = $derived(pane.binding ? plainTitle(pane.title) : undefined);
   const contextTokens = $derived(pane.agent?.context_tokens);
   const facts = $derived(
@@ -44,6 +44,9 @@
     {#if pane.outdated.length > 0 && openCycles.length === 0}
       <span class="clip small" data-level="warn">Outdated: {pane.outdated.join("; ")}</span>
     {/if}
+    {#each pane.agent?.failed_servers ?? [] as { name } (name)}
+      <span class="clip small" data-level="error">MCP server {name} failed</span>
+    {/each}
     {#if pane.unreadable}
       <span class="clip small" data-level="error">May be outdated: its settings cannot be read</span>
     {/if}

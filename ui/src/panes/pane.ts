@@ -16,3 +16,9 @@ export function hasAgentOrBinding(pane: PaneSummary): boolean {
 export function agentKey(pane: PaneSummary): string {
   return pane.agent_id ?? pane.key;
 }
+
+/** What a refresh of the pane is called, which depends on what became of its agent. */
+export function refreshVerb(pane: PaneSummary): string {
+  if (pane.status.kind === "parked") return "Wake";
+  return pane.lost === null ? "Refresh" : "Restore";
+}

@@ -39,6 +39,8 @@ export const SECTIONS: Record<string, Field[]> = {
       hint: "Unless their pane has been used since",
     },
     { table: "rules", key: "revive_limit", label: "Each at most", unit: "an hour" },
+    { table: "rules", key: "park_idle", label: "Park idle agents", hint: "A prompt or Enter in the pane wakes one" },
+    { table: "rules", key: "park_after_secs", label: "Park them after", unit: "seconds" },
   ],
   Refresh: [
     { table: "sweep", key: "at_once", label: "In a sweep, restart", unit: "at a time" },

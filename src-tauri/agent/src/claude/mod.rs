@@ -3,6 +3,7 @@
 mod approvals;
 mod boot;
 mod choices;
+mod commands;
 mod dialog;
 mod digest;
 mod ending;
@@ -198,6 +199,18 @@ impl Typing for Claude {
     fn may_have_scrolled(&self, agent: &LiveAgent, rows: usize, screen: &Screen) -> bool {
         versions::may_not_mark_scrolling(agent.version.as_deref())
             && rows >= text::box_rows(screen.rows.len())
+    }
+
+    fn check_command(&self, command: &str, is_by_agent: bool) -> Result<(), String> {
+        commands::check(command, is_by_agent)
+    }
+
+    fn command_to_type(&self, command: &str) -> String {
+        commands::to_type(&text::without_unsupported_chars(command))
+    }
+
+    fn is_well_known_command(&self, text: &str) -> bool {
+        commands::is_well_known(text)
     }
 
     /// With no focus the command ends in a space. Typing adds a second space, and two spaces hide

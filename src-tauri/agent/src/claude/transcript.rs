@@ -243,11 +243,17 @@ impl Line {
                 .split(&format!("</{tag}>"))
                 .next()
         };
-        let output = inside("local-command-stdout").or_else(|| inside("local-command-stderr"));
-        if inside("command-name") == Some("/compact") {
-            return Some(Record::CompactCommand(self.at()));
+        if let Some(name) = inside("command-name") {
+            return Some(Record::Command {
+                name: name.into(),
+                at: self.at(),
+            });
         }
-        Some(Record::Output(output?.into()))
+        let error = || Some(Record::ErrorOutput(inside("local-command-stderr")?.into()));
+        let output = inside("local-command-stdout");
+        output
+            .map(|text| Record::Output(text.into()))
+            .or_else(error)
     }
 
     /// The size of the context at this line, if the line reports a size.

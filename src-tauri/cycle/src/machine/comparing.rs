@@ -3,8 +3,9 @@
 use super::Machine;
 use crate::comparison::differences;
 use crate::decision::{CycleState, Decision};
-use crate::observation::{Observation, PaneView};
+use crate::observation::{LauncherView, Observation, PaneView};
 use crate::progress::Step;
+use crate::spec::CycleMode;
 
 impl Machine {
     /// Ends the cycle if the new agent differs and does not have the prompt yet.
@@ -28,6 +29,18 @@ impl Machine {
 
     /// Takes the decision that ends the cycle.
     pub(super) fn require_same_agent(&mut self, seen: &Observation, end: Decision) -> Decision {
+        if self.spec.mode == CycleMode::Park && end.state == CycleState::Done {
+            return match seen.launcher {
+                LauncherView::Parked => end,
+                _ => Decision::end(
+                    CycleState::Aborted,
+                    format!(
+                        "the agent was wanted just then, so it was not parked; {}",
+                        end.reason
+                    ),
+                ),
+            };
+        }
         let is_up = matches!(end.state, CycleState::Done | CycleState::Unanswered);
         if is_up && let Some(why) = &self.progress.notes.undone_change {
             return Decision::failed(format!(

@@ -8,7 +8,7 @@ use crate::observation::{
     Activity, AgentView, CommitState, Observation, PaneView, Preparation, ScreenState,
 };
 use crate::progress::{Delivery, FallbackReason, Notes, Step};
-use crate::spec::When;
+use crate::spec::{Rule, When};
 use crate::time::{Time, look};
 use crate::wait::Wait;
 use crate::work::Work;
@@ -20,6 +20,13 @@ impl Machine {
         }
         if let Some(end) = self.drop_spent_checkpoint(seen) {
             return end;
+        }
+        let is_in_use = seen.person_spoke
+            || seen
+                .agent()
+                .is_some_and(|agent| agent.activity == Activity::Working);
+        if self.spec.rule == Some(Rule::ParkIdle) && is_in_use {
+            return Decision::end(CycleState::Aborted, "the agent is no longer idle");
         }
         let limit = self.spec.limits.hold;
         if self.progress.held_for(&self.spec, seen.now) >= limit {

@@ -14,6 +14,7 @@ impl Machine {
     pub(super) fn noun(&self) -> &'static str {
         match self.progress.phase {
             Phase::Compact => self.profile.compact_command,
+            Phase::Command => "the command",
             Phase::Pause => "the request to pause",
             Phase::Prompt => "the prompt",
         }
@@ -77,6 +78,7 @@ impl Machine {
             (Phase::Pause, _) => {
                 "the agent has paused, and left no checkpoint of unfinished work".into()
             }
+            (Phase::Command, _) => "the command has run".into(),
             (Phase::Compact, compaction) => compaction.unwrap_or_default().to_string(),
             (Phase::Prompt, Some(compaction)) => format!("{compaction}; {ANSWERED}"),
             (Phase::Prompt, None) => ANSWERED.into(),

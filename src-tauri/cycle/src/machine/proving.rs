@@ -33,6 +33,10 @@ impl Machine {
                 "{noun} reached the agent changed or cut short; it is not resent"
             )),
             Proof::Rejected(why) if self.progress.phase == Phase::Compact => Decision::failed(why),
+            Proof::Rejected(why) if self.progress.phase == Phase::Command => self.start_erasing(
+                seen,
+                Some((CycleState::Failed, format!("the command failed: {why}"))),
+            ),
             // An agent may put a rejected text back in its box, where the text would hold every
             // later cycle.
             Proof::Rejected(why) => self.start_erasing(
@@ -111,7 +115,11 @@ impl Machine {
         };
         let waiting = Decision::running(format!("{} arrived; waiting for {awaited}", self.noun()))
             .look_after(look::LATER);
+        let may_print_nothing = self.progress.phase == Phase::Command && error.is_none();
         match &seen.pane {
+            PaneView::Agent(agent) if overdue && agent.rested(lag) && may_print_nothing => {
+                self.answered(seen)
+            }
             PaneView::Agent(agent) if overdue && agent.rested(lag) => self.unanswered(error),
             // A reply can arrive while a dialog is open, so a person is called only once the reply
             // is overdue.

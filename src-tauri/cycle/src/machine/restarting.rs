@@ -88,6 +88,9 @@ impl Machine {
             );
         }
         let agent = match (&seen.pane, &seen.launcher) {
+            (_, LauncherView::Parked) => {
+                return Decision::end(CycleState::Done, "the agent is parked");
+            }
             (PaneView::Agent(agent), _) if agent.restarted => agent,
             (PaneView::Vacant { .. }, LauncherView::Finished(why)) => {
                 return self.give_up(seen, format!("{why}; {SHOWS_COMMAND}"));

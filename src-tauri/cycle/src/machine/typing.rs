@@ -118,6 +118,8 @@ impl Machine {
         // The launcher has started the agent again, so the keys that we sent died with the old process.
         self.memory.keyboard.echo_is_settled |= agent.activity == Activity::Starting;
         self.memory.keyboard.saw_persons_key |= agent.has_recent_key;
+        let has_entered_command = self.progress.phase == Phase::Command && self.progress.enters > 0;
+        self.progress.opened_dialog |= has_entered_command && agent.dialog().is_some();
         if let Some(wait) = self.obstacle_to_keys(seen, agent) {
             return wait;
         }
@@ -227,6 +229,11 @@ impl Machine {
     fn after_box_emptied(&mut self, seen: &Observation, agent: &AgentView) -> Decision {
         let quiet = self.memory.quiet.length(seen.now).min(agent.lasted);
         if self.progress.step == Step::Submitting && self.progress.enters > 0 {
+            // Such a command may leave no record at all.
+            if self.progress.opened_dialog && quiet >= self.profile.timings.transcript_lag {
+                let reason = "the command opened a dialog, which a person has closed";
+                return Decision::end(CycleState::Done, reason);
+            }
             if quiet >= self.profile.timings.prompt_lost {
                 return Decision::failed(format!(
                     "{} left the box but never reached the transcript; it is not resent",

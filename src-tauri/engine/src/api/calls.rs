@@ -23,6 +23,7 @@ use crate::run::chain::{self, report::ChainReport};
 use crate::run::control::{self, Outcome, Selection};
 use crate::run::history::{self, CycleSummary};
 use crate::run::messages::{self, StoredMessage};
+use crate::run::parking::{self, Parked};
 use crate::run::queue::{self, QueueEntry, QueueRequest, QueueSelection, Queued};
 use crate::run::sweep::{self, Choice, StartedSweep, SweepOrigin, SweepRequest};
 use crate::run::sweep_report::{self, SweepSummary};
@@ -184,6 +185,13 @@ crate::calls! {
     move_queued(MoveQueued { id: CycleId, position: usize }) -> AgentId
         = queue::move_to(&api.store, &api.program, &id, position).await?;
 
+    parked_agents(ParkedAgents { which: Parked }) -> Vec<AgentId>
+        = parking::find(&api.store.journal, which).await?;
+
+    /// Returns once each of these parked agents is up.
+    wake_and_wait(WakeAndWait { agents: Vec<AgentId> }) -> ()
+        = parking::wake_and_wait(&api.store, &api.program, &api.config()?, &agents, api.known_caller()).await?;
+
     /// The answer of the agent's last turn that has ended.
     last_answer(LastAnswer { agent: AgentId }) -> WorkReport
         = work::last_answer(&api.store, agent).await?;
@@ -205,7 +213,7 @@ crate::calls! {
 
     /// Like `start_sweep`, with what only a terminal may ask for.
     start_sweep_from_terminal(StartSweepFromTerminal { request: SweepRequest, options: TerminalOptions }) -> StartedSweep = {
-        let TerminalOptions { check, change, will_wait } = options;
+        let TerminalOptions { check, change, will_wait, .. } = options;
         let origin = SweepOrigin { armed_by: api.known_caller(), check, change, will_wait };
         sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
     };
@@ -251,6 +259,8 @@ pub struct TerminalOptions {
     /// A shell command that must pass before an agent is stopped.
     pub check: Option<String>,
     pub change: Change,
+    /// The prompt of a send to one agent is a slash command.
+    pub is_command: bool,
     /// The caller will wait until the end.
     pub will_wait: bool,
 }
@@ -260,6 +270,7 @@ impl TerminalOptions {
         Origin {
             check: self.check,
             change: self.change,
+            is_command: self.is_command,
             will_wait: self.will_wait,
             ..own_origin(api)
         }

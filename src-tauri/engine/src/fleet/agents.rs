@@ -6,13 +6,13 @@ use selfcycle_cycle::AgentId;
 use super::status::{Status, StatusKind, Urgency};
 use super::summary::{Fleet, LostSummary, PaneSummary};
 
-/// An agent that is running, restarting, lost or resumable.
+/// An agent that is running, restarting, lost, parked or resumable.
 pub struct ListedAgent<'a> {
     pub id: Option<&'a AgentId>,
     pub name: &'a str,
     pub status: Status,
     pub binding: Option<&'a BindingSummary>,
-    /// `None` for a lost agent that a restore would give a new pane.
+    /// `None` for a lost or parked agent that would come back in a new pane.
     pub pane: Option<&'a PaneSummary>,
     /// What became of a lost agent.
     pub lost: Option<&'a str>,
@@ -30,9 +30,14 @@ impl Fleet {
     /// in the order of their statuses and names.
     pub fn agents(&self) -> Vec<ListedAgent<'_>> {
         let mut agents: Vec<_> = self.panes.iter().filter_map(in_pane).collect();
-        for lost in &self.lost {
-            if agents.iter().all(|agent| agent.id != Some(&lost.agent_id)) {
-                agents.push(without_pane(lost));
+        for (absent, status) in [
+            (&self.lost, StatusKind::Lost),
+            (&self.parked, StatusKind::Parked),
+        ] {
+            for lost in absent {
+                if agents.iter().all(|agent| agent.id != Some(&lost.agent_id)) {
+                    agents.push(without_pane(lost, status));
+                }
             }
         }
         agents.sort_by_key(|agent| {
@@ -61,14 +66,14 @@ fn in_pane(pane: &PaneSummary) -> Option<ListedAgent<'_>> {
     })
 }
 
-fn without_pane(lost: &LostSummary) -> ListedAgent<'_> {
+fn without_pane(lost: &LostSummary, status: StatusKind) -> ListedAgent<'_> {
     ListedAgent {
         id: Some(&lost.agent_id),
         name: &lost.name,
-        status: Status::new(StatusKind::Lost),
+        status: Status::new(status),
         binding: Some(&lost.binding),
         pane: None,
-        lost: Some(&lost.why),
+        lost: (status == StatusKind::Lost).then_some(&lost.why),
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use selfcycle_agent::Ending;
 use selfcycle_cycle::Time;
+use selfcycle_store::Parking;
 use selfcycle_store::journal::LaunchRecord;
 
 /// At a shutdown, an agent can end this long before its multiplexer does.
@@ -20,6 +21,7 @@ pub struct ExitEvidence {
     pub is_open_elsewhere: bool,
     /// The launcher's record, if a refresh stopped the agent in this pane and then failed.
     pub failed_launch: Option<LaunchRecord>,
+    pub parking: Option<Parking>,
     pub pane: FormerPane,
     pub server_is_alive: bool,
     /// The server's multiplexer did not answer this list.
@@ -73,7 +75,10 @@ pub enum LossCause {
     MultiplexerEnded,
     #[strum(to_string = "was ended by a signal")]
     Signalled,
+    #[strum(to_string = "is parked")]
+    Parked,
 }
+
 impl LossCause {
     /// Whether the agent went down by itself, and its multiplexer lived on.
     pub fn is_crash(self) -> bool {
@@ -102,6 +107,9 @@ fn by_ending(evidence: ExitEvidence) -> Exit {
         && evidence.pane != FormerPane::NotListed
     {
         return lost(LossCause::FailedRestart, launch.permission_mode);
+    }
+    if let Some(parking) = evidence.parking {
+        return lost(LossCause::Parked, parking.permission_mode);
     }
     let ended_at = match evidence.ending {
         Ending::Exited => return Exit::Intended,
@@ -161,6 +169,7 @@ mod tests {
             is_coming_back: false,
             is_open_elsewhere: false,
             failed_launch: None,
+            parking: None,
             pane: FormerPane::HasNoAgent,
             server_is_alive: true,
             server_is_silent: false,

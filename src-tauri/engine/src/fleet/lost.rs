@@ -2,7 +2,7 @@
 //! here.
 
 use selfcycle_agent::{Binding, Ending, LiveAgent};
-use selfcycle_cycle::CycleState;
+use selfcycle_cycle::{CycleMode, CycleState};
 use selfcycle_mux::{MuxKind, PaneInfo};
 use selfcycle_store::journal::{Cycle, Journal, Level, NewEvent};
 use selfcycle_store::{AgentFlag, KnownAgent, RememberedAgent};
@@ -36,6 +36,11 @@ impl LostAgent {
     /// Why the agent could not come back, as far as that shows without asking a login shell.
     pub fn obstacle(&self) -> Option<Refusal> {
         restoring::require_restorable(&self.record).err()
+    }
+
+    /// The process that keeps a parked agent's pane, if that still runs.
+    pub fn keeper(&self) -> Option<ProcessId> {
+        Some(self.record.parking.as_ref()?.keeper).filter(|keeper| keeper.is_alive())
     }
 
     /// Whether a refresh of the pane would bring this agent back there.
@@ -125,9 +130,19 @@ async fn examine(
     agent: &KnownAgent,
     surroundings: &Surroundings<'_>,
 ) -> Result<Fate> {
+    let cycles = journal.cycles_of_agent(&agent.id, CYCLES_CONSULTED).await?;
     let Some(mut record) = agent.record.clone() else {
         return Ok(Fate::Forgotten);
     };
+    // The agent may have been parked since its record was read.
+    if record.parking.is_none()
+        && cycles
+            .iter()
+            .any(|cycle| cycle.spec.mode == CycleMode::Park)
+    {
+        let latest = journal.agent(&agent.id).await?;
+        record.parking = latest.and_then(|latest| latest.record?.parking);
+    }
     let ending = record.binding.kind.adapter().ending(&record.binding);
     if let Ending::Killed { session_id } = &ending {
         // The process may have changed its conversation since we last saw it.
@@ -143,7 +158,6 @@ async fn examine(
             record.binding = continued;
         }
     }
-    let cycles = journal.cycles_of_agent(&agent.id, CYCLES_CONSULTED).await?;
     let exit = exit::judge(surroundings.evidence(&record, ending, &cycles));
     if let Exit::Undecided { missed_at } = exit {
         record.missed_at = Some(missed_at);
@@ -271,6 +285,7 @@ impl Surroundings<'_> {
                 || live_agents.any(is_resuming),
             is_open_elsewhere: binding.open_elsewhere().is_some(),
             failed_launch: failed_restart.map(|cycle| cycle.launch.clone().unwrap_or_default()),
+            parking: record.parking.clone(),
             pane: match self.former_pane(record) {
                 None => FormerPane::NotListed,
                 Some((_, None)) => FormerPane::HasNoAgent,
@@ -289,6 +304,11 @@ impl Surroundings<'_> {
 
 /// Reads from the screen whether anybody has used the pane, and which mode a crashed agent was in.
 async fn inspect_pane(lost: &mut LostAgent, pane: &PaneInfo, table: &ProcessTable) {
+    // A keeper gives nobody a shell.
+    if lost.keeper().is_some() {
+        lost.pane_is_free = pane.cannot_respawn.is_none();
+        return;
+    }
     let handle = pane.address.handle();
     let Ok(capture) = handle.capture_viewport().await else {
         return;
@@ -296,7 +316,9 @@ async fn inspect_pane(lost: &mut LostAgent, pane: &PaneInfo, table: &ProcessTabl
     let binding = &lost.record.binding;
     let adapter = binding.kind.adapter();
     let mut since = Since::NewShell;
-    if lost.cause != LossCause::MultiplexerEnded {
+    let has_outlived_server =
+        lost.cause == LossCause::Parked && !lost.record.server.is_some_and(ProcessId::is_alive);
+    if lost.cause != LossCause::MultiplexerEnded && !has_outlived_server {
         let crash_screen = adapter.crash_screen(&capture.screen);
         since = Since::Crash(crash_screen.as_ref().map(|screen| screen.row));
         if lost.permission_mode.is_none() {

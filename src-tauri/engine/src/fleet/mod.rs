@@ -6,6 +6,7 @@ pub mod agents;
 pub mod checkpoints;
 mod exit;
 mod idle_shell;
+pub mod keeper;
 pub(crate) mod lost;
 mod outdated;
 pub mod pane;

@@ -30,7 +30,7 @@ pub fn usable_binding<'a>(
         let advice = if pane.tracked.is_some() {
             "`selfcycle refresh` brings its conversation back"
         } else {
-            "start one there first, or run `selfcycle restore` if it is lost"
+            "start one there first, or run `selfcycle restore` or `selfcycle wake` if it is lost or parked"
         };
         return Err(
             RefusalKind::NoAgent.because(format!("no agent is running in pane {id}; {advice}"))

@@ -376,6 +376,7 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         maybe_not_loaded: Vec::new(),
         last_permission_mode: None,
         missed_at: None,
+        parking: None,
         transcript_end: live.transcript_end(),
     })
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use selfcycle_agent::{Binding, Loss, describes_one_terminal, fingerprint};
 use selfcycle_store::RememberedAgent;
-use selfcycle_system::process::{Environment, Privileges, ProcessId, login};
+use selfcycle_system::process::{Environment, Invocation, Privileges, ProcessId, login};
 use selfcycle_system::redact;
 
-use super::readiness;
+use super::{keeper, readiness};
 use crate::refusal::{Refusal, RefusalKind};
 
 const FLAGS_WERE_MASKED: &str =
@@ -29,6 +29,14 @@ pub struct Restoration {
 pub fn prepare(record: &RememberedAgent, accepted: &[String]) -> Result<Restoration, Refusal> {
     require_restorable(record)?;
     let login = readiness::login_environment()?;
+    if let Some(binding) = from_keeper(record) {
+        // The person accepted any loss when they parked the agent.
+        return Ok(Restoration {
+            binding,
+            losses: Vec::new(),
+            login,
+        });
+    }
     let mut binding = with_variables(record, login.clone());
     let had = |name: &&str| {
         record
@@ -75,6 +83,22 @@ pub fn require_restorable(record: &RememberedAgent) -> Result<(), Refusal> {
         return Err(cannot_restart(why));
     }
     stored.bare_launch().map(drop).map_err(cannot_restart)
+}
+
+/// For a parked agent whose pane has lasted.
+fn from_keeper(record: &RememberedAgent) -> Option<Binding> {
+    let parking = record.parking.as_ref()?;
+    let Invocation { args, env } = keeper::agents_invocation(parking.keeper)?;
+    (!env.is_empty()).then(|| Binding {
+        process: None,
+        worker: None,
+        started_at: parking.since,
+        args,
+        env,
+        borrowed_env: false,
+        own_variables: None,
+        ..record.binding.clone()
+    })
 }
 
 fn with_variables(record: &RememberedAgent, mut env: Environment) -> Binding {

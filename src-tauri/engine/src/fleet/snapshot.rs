@@ -11,7 +11,7 @@ use selfcycle_store::{KnownAgent, OutdatedCause, Store};
 use selfcycle_system::process::ProcessTable;
 use selfcycle_system::redact::Redactor;
 
-use super::lost::{self, LostAgent, MissingAgent, Surroundings};
+use super::lost::{self, LossCause, LostAgent, MissingAgent, Surroundings};
 use super::outdated::{self, InstalledVersions};
 use super::remembering::{self, AgentInPane, ExpectedBack};
 use super::resume_binding::{self, ResumeBindingSummary};
@@ -26,6 +26,8 @@ use selfcycle_agent::Loss;
 pub struct FleetSnapshot {
     pub panes: Vec<PaneEntry>,
     pub lost: Vec<LostAgent>,
+    /// These come back as lost agents do, but only when they are asked for.
+    pub parked: Vec<LostAgent>,
     /// The agents that are in no pane, and may be about to count as lost.
     pub missing: Vec<MissingAgent>,
     pub problems: Vec<String>,
@@ -100,9 +102,13 @@ impl FleetSnapshot {
                 None => reader.read_empty(pane, lost_here).await,
             });
         }
+        let (parked, lost) = lost
+            .into_iter()
+            .partition(|lost| lost.cause == LossCause::Parked);
         FleetSnapshot {
             panes: entries,
             lost,
+            parked,
             missing,
             problems: reader.problems,
             lockout: listing.problems.into_iter().find_map(|problem| {
@@ -126,13 +132,11 @@ impl FleetSnapshot {
             summary.add_open_cycles(&cycles);
             summary
         };
+        let summarise_absent = |lost| LostSummary::new(lost, self.free_pane_of(lost));
         Fleet {
             panes: self.panes.iter().map(summarise).collect(),
-            lost: self
-                .lost
-                .iter()
-                .map(|lost| LostSummary::new(lost, self.free_pane_of(lost)))
-                .collect(),
+            lost: self.lost.iter().map(summarise_absent).collect(),
+            parked: self.parked.iter().map(summarise_absent).collect(),
             problems: self.problems.clone(),
             lockout: self.lockout.clone(),
         }
@@ -146,11 +150,15 @@ impl FleetSnapshot {
             .find(|pane| lost.is_waiting_in(pane))
     }
 
+    pub fn lost_or_parked(&self) -> impl Iterator<Item = &LostAgent> {
+        self.lost.iter().chain(&self.parked)
+    }
+
     pub fn live_agents(&self) -> impl Iterator<Item = &LiveAgent> {
         self.panes.iter().filter_map(|entry| entry.agent.as_ref())
     }
 
-    /// The lost agents whose conversation's id starts with one of `sessions`. With `None`, every
+    /// The lost or parked agents whose conversation's id starts with one of `sessions`. With `None`, every
     /// lost agent.
     ///
     /// An id that fits no agent is refused. An id of an agent that is back already is not.
@@ -166,8 +174,7 @@ impl FleetSnapshot {
                 .live_agents()
                 .filter_map(|agent| agent.binding.as_ref());
             let mut bindings = self
-                .lost
-                .iter()
+                .lost_or_parked()
                 .map(|lost| &lost.record.binding)
                 .chain(self.missing.iter().map(|missing| &missing.record.binding))
                 .chain(live);
@@ -176,8 +183,7 @@ impl FleetSnapshot {
             }
         }
         Ok(self
-            .lost
-            .iter()
+            .lost_or_parked()
             .filter(|lost| {
                 sessions
                     .iter()
@@ -344,10 +350,15 @@ impl PaneReader<'_> {
 
         if let Some(lost) = lost {
             summary.set_agent(&lost.agent);
-            summary.status = Status::new(StatusKind::Lost);
             summary.binding = Some(LostSummary::new(lost, None).binding);
-            summary.since = lost.record.missed_at.map(|at| at.0);
-            summary.lost = Some(lost.cause.to_string());
+            if lost.cause == LossCause::Parked {
+                summary.status = Status::new(StatusKind::Parked);
+                summary.since = lost.record.parking.as_ref().map(|parking| parking.since.0);
+            } else {
+                summary.status = Status::new(StatusKind::Lost);
+                summary.since = lost.record.missed_at.map(|at| at.0);
+                summary.lost = Some(lost.cause.to_string());
+            }
         } else if let Some(binding) = resume_binding::preview(&pane) {
             summary.binding = Some(summary::summary_to_resume(&binding, None));
             if summary.refusal.is_none() {

@@ -38,6 +38,7 @@ pub enum StatusKind {
     Paused,
     Idle,
     Suspended,
+    Parked,
     /// Another agent leads this one, and its own status is not reported.
     Teammate,
     /// The pane has no agent, but its multiplexer has a conversation on record.
@@ -80,6 +81,7 @@ impl Status {
             | StatusKind::Paused
             | StatusKind::Idle
             | StatusKind::Suspended
+            | StatusKind::Parked
             | StatusKind::Teammate
             | StatusKind::Resumable
             | StatusKind::NoAgent => Urgency::Idle,
@@ -100,7 +102,7 @@ impl Status {
             return Status::new(StatusKind::NeedsYou);
         }
         match self.kind {
-            StatusKind::Lost | StatusKind::Resumable | StatusKind::NoAgent => {
+            StatusKind::Lost | StatusKind::Parked | StatusKind::Resumable | StatusKind::NoAgent => {
                 Status::new(StatusKind::Restarting)
             }
             _ => Status {

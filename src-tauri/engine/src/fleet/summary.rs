@@ -22,6 +22,8 @@ pub struct Fleet {
     pub panes: Vec<PaneSummary>,
     /// The agents that have crashed, or have gone with their multiplexer.
     pub lost: Vec<LostSummary>,
+    /// The agents that we have stopped until they are wanted.
+    pub parked: Vec<LostSummary>,
     /// One line for each reason why this list may be incomplete, such as a multiplexer that did not
     /// answer.
     pub problems: Vec<String>,

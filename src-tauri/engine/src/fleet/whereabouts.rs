@@ -20,6 +20,7 @@ pub enum Whereabouts {
     Restarting,
     /// A restore would bring the agent back.
     Lost,
+    Parked,
     /// The agent has ended on purpose, or has been forgotten.
     Exited,
 }
@@ -33,7 +34,7 @@ impl Located {
     pub fn live(&self) -> Option<&LiveAgent> {
         match &self.whereabouts {
             Whereabouts::Running(agent) => Some(agent),
-            Whereabouts::Restarting | Whereabouts::Lost | Whereabouts::Exited => None,
+            _ => None,
         }
     }
 
@@ -67,7 +68,7 @@ impl Tracker {
             .is_some_and(|(at, process)| process == known.process && at.elapsed() < SEARCH_EVERY);
         let needs_search = match located.whereabouts {
             Whereabouts::Running(_) | Whereabouts::Restarting => false,
-            Whereabouts::Lost | Whereabouts::Exited => {
+            Whereabouts::Lost | Whereabouts::Parked | Whereabouts::Exited => {
                 !searched_lately || located.binding().is_some_and(Binding::is_open)
             }
         };
@@ -96,6 +97,7 @@ impl Tracker {
         let whereabouts = match live {
             Some(agent) => Whereabouts::Running(Box::new(agent)),
             None if known.has_open_cycle => Whereabouts::Restarting,
+            None if known.is_parked() => Whereabouts::Parked,
             None if known.record.is_some() => Whereabouts::Lost,
             None => Whereabouts::Exited,
         };

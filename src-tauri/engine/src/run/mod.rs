@@ -14,6 +14,7 @@ pub mod launcher;
 pub mod messages;
 pub(crate) mod order;
 mod pane_notice;
+pub mod parking;
 mod pause_sweeps;
 mod prompt_text;
 mod proof;

@@ -44,7 +44,8 @@ pub fn first_to_wait_for<'a>(
             // No person asked for a rule's refresh to come first.
             _ => is_refresh && other.rule.is_some(),
         };
-        progress.has_not_begun() && (goes_first || waits_for_resume(other, pause))
+        let is_parking = other.mode == CycleMode::Park;
+        progress.has_not_begun() && (goes_first || is_parking || waits_for_resume(other, pause))
     };
     earlier
         .iter()
@@ -85,7 +86,7 @@ pub fn opposite_of(mode: CycleMode) -> Option<CycleMode> {
     match mode {
         CycleMode::Pause => Some(CycleMode::Resume),
         CycleMode::Resume => Some(CycleMode::Pause),
-        CycleMode::Refresh | CycleMode::Send | CycleMode::Compact => None,
+        CycleMode::Refresh | CycleMode::Send | CycleMode::Compact | CycleMode::Park => None,
     }
 }
 

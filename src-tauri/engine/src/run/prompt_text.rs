@@ -74,6 +74,7 @@ pub fn compose(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -
     let adapter = plan.binding.kind.adapter();
     let words = match progress.phase {
         Phase::Compact => return adapter.compact_command(plan.focus.as_deref()),
+        Phase::Command => return Some(adapter.command_to_type(plan.prompt.as_ref()?)),
         Phase::Pause => with_note(
             format!("{REQUEST_TO_PAUSE}\n\n{HOW_TO_PAUSE}"),
             plan,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use selfcycle_agent::checkpoint::Ledger;
 use selfcycle_agent::tag::TAG_START;
-use selfcycle_agent::{Adapter, AgentKind, Binding, Cursor, Evidence, Record, Transcript};
+use selfcycle_agent::{Adapter, AgentKind, Binding, Cursor, Evidence, Record, Reply, Transcript};
 use selfcycle_cycle::{Compaction, CycleId, Phase, Progress, Proof, Spec, Time};
 use selfcycle_store::Plan;
 use selfcycle_system::Doing;
@@ -16,6 +16,7 @@ use crate::Result;
 
 /// How much of a reply the journal keeps.
 const REPLY_CHARS: usize = 600;
+const COMMAND_OUTPUT_CHARS: usize = 100_000;
 /// How much of an error message a cycle's reason quotes.
 const ERROR_WORDS: usize = 60;
 
@@ -66,8 +67,11 @@ impl Prover {
     }
 
     pub fn evidence(&self, redactor: &Redactor) -> Option<Evidence> {
-        let reply_start =
-            |reply: &String| redactor.redact(reply).chars().take(REPLY_CHARS).collect();
+        let most = match self.findings.phase {
+            Phase::Command => COMMAND_OUTPUT_CHARS,
+            _ => REPLY_CHARS,
+        };
+        let reply_start = |reply: &String| redactor.redact(reply).chars().take(most).collect();
         Some(Evidence {
             prompt: redactor.redact(self.findings.prompt.as_ref()?),
             reply: self.findings.reply.as_ref().map(reply_start),
@@ -91,6 +95,7 @@ impl Prover {
                 findings.checkpoints.take(&record);
                 match findings.phase {
                     Phase::Compact => findings.take_for_compaction(record, typed_at),
+                    Phase::Command => findings.take_for_command(record, typed_at, &expected),
                     Phase::Pause | Phase::Prompt => findings.take(record, &expected),
                 }
             });
@@ -132,14 +137,60 @@ impl Findings {
                 self.compaction = Some(compaction);
                 Proof::Answered
             }
-            (Proof::Absent, Record::CompactCommand(at)) if is_ours(at) => {
+            (Proof::Absent, Record::Command { name, at })
+                if is_ours(at) && name == self.adapter.profile().compact_command =>
+            {
                 Proof::Arrived { error: None }
             }
-            (Proof::Arrived { .. }, Record::Output(why)) => {
+            (Proof::Arrived { .. }, Record::Output(why) | Record::ErrorOutput(why)) => {
                 Proof::Rejected(first_words(why.trim_end_matches('.')))
             }
             _ => return,
         };
+    }
+
+    /// A slash command has no tag either. It is recorded under its main name, which need not be the
+    /// name that we typed.
+    fn take_for_command(
+        &mut self,
+        record: Record,
+        typed_at: Option<Time>,
+        expected: impl Fn() -> Option<String>,
+    ) {
+        let is_ours = |at: Option<Time>| typed_at.is_some() && at >= typed_at;
+        let command = expected().unwrap_or_default();
+        let name = command.split_whitespace().next().unwrap_or_default();
+        self.proof = match (&self.proof, record) {
+            (Proof::Absent, Record::Command { at, .. }) if is_ours(at) => {
+                Proof::Arrived { error: None }
+            }
+            (Proof::Absent, Record::Prompt { text, at })
+                if is_ours(at) && text.starts_with(name) =>
+            {
+                Proof::Rejected(
+                    "the agent has no such command, and gave the text to its model".into(),
+                )
+            }
+            // A skill is a prompt, which names the command.
+            (Proof::Absent, Record::Prompt { text, at })
+                if is_ours(at) && text.contains(&name[1..]) =>
+            {
+                Proof::Arrived { error: None }
+            }
+            (Proof::Absent, Record::Blocked(why)) if typed_at.is_some() && why.contains(name) => {
+                Proof::Rejected(first_words(&why))
+            }
+            (Proof::Arrived { .. }, Record::ErrorOutput(why)) => Proof::Rejected(first_words(&why)),
+            (Proof::Arrived { .. }, Record::Output(words) | Record::Reply(Reply { words, .. })) => {
+                self.reply = Some(console::strip_ansi_codes(&words).trim_end().into());
+                Proof::Answered
+            }
+            (Proof::Arrived { error: None }, Record::NoReply(why)) => Proof::Arrived {
+                error: Some(first_words(&why)),
+            },
+            _ => return,
+        };
+        self.prompt = Some(command.trim_end().into());
     }
 
     fn take(&mut self, record: Record, expected: impl Fn() -> Option<String>) {
@@ -225,7 +276,6 @@ fn first_words(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use selfcycle_agent::Reply;
 
     const WHOLE: &str = "[selfcycle c1] do this\nthen that";
 
@@ -321,7 +371,10 @@ mod tests {
     fn a_compaction_is_ours_only_from_our_typing_on() {
         let boundary = |at| Record::Compacted(Some(Time(at)), Compaction::default());
         let (command, output) = (
-            |at| Record::CompactCommand(Some(Time(at))),
+            |at| Record::Command {
+                name: "/compact".into(),
+                at: Some(Time(at)),
+            },
             || Record::Output("No.".into()),
         );
         for (typed_at, records, expected) in [

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{CycleId, SweepId};
+use selfcycle_cycle::{CycleId, CycleState, SweepId};
 use selfcycle_store::{Store, SweepPlan};
 use selfcycle_system::wake::Wake;
 
@@ -70,6 +70,21 @@ impl Awaited for CycleId {
 
     fn is_over(&self, cycle: &CycleSummary) -> bool {
         cycle.state.is_final()
+    }
+}
+
+/// Waits for a cycle, unless that needs a person.
+pub struct UnattendedCycle(pub CycleId);
+
+impl Awaited for UnattendedCycle {
+    type Summary = CycleSummary;
+
+    async fn read(&mut self, store: &Store) -> Result<CycleSummary> {
+        self.0.read(store).await
+    }
+
+    fn is_over(&self, cycle: &CycleSummary) -> bool {
+        cycle.state.is_final() || cycle.state == CycleState::NeedsPerson
     }
 }
 

@@ -95,6 +95,8 @@ pub struct LaunchRecord {
     pub leaves_prompt: bool,
     /// How the agent failed to start with the cycle's change. It is then started without.
     pub undone_change: Option<String>,
+    /// The launcher has parked the agent, and goes on as this process.
+    pub keeper: Option<ProcessId>,
 }
 
 impl LaunchRecord {

@@ -26,6 +26,7 @@ pub enum SweepKind {
     Continue,
     /// Brings back the lost agents.
     Restore,
+    Park,
     /// Gives each agent the same prompt.
     Send,
 }
@@ -35,6 +36,7 @@ impl SweepKind {
     pub fn mode(self) -> CycleMode {
         match self {
             SweepKind::Refresh | SweepKind::Restore => CycleMode::Refresh,
+            SweepKind::Park => CycleMode::Park,
             SweepKind::Pause => CycleMode::Pause,
             SweepKind::Resume => CycleMode::Resume,
             SweepKind::Continue | SweepKind::Send => CycleMode::Send,

@@ -52,6 +52,9 @@ pub struct RulesTable {
     pub revive: bool,
     #[ts(as = "u32")]
     revive_limit: Count,
+    pub park_idle: bool,
+    #[ts(as = "u32")]
+    park_after_secs: Seconds,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -125,13 +128,19 @@ impl Default for RulesTable {
             memory_mb: Count(4096),
             revive: false,
             revive_limit: Count(3),
+            park_idle: false,
+            park_after_secs: Seconds(4 * 60 * 60),
         }
     }
 }
 
 impl RulesTable {
     pub fn any_is_on(&self) -> bool {
-        self.refresh_outdated || self.refresh_large || self.revive
+        self.refresh_outdated || self.refresh_large || self.revive || self.park_idle
+    }
+
+    pub fn park_after(&self) -> Duration {
+        Duration::from_secs(self.park_after_secs.0.into())
     }
 
     pub fn idle(&self) -> Duration {

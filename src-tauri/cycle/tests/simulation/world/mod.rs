@@ -158,6 +158,7 @@ pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
         armed_by: None,
         spares_idle_agent: false,
         cancels_pause: false,
+        is_command: false,
         changes: Vec::new(),
         limits,
         armed_at: Time(ARMED_AT),

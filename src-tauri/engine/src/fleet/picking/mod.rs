@@ -41,7 +41,7 @@ impl Picked {
             Picked::Pane(id) => Ok(id.clone()),
             Picked::Agent(PickedAgent { name, pane, .. }) => pane.clone().ok_or_else(|| {
                 RefusalKind::NoAgent.because(format!(
-                    "{name} is in no pane; `selfcycle list` shows the agents, and `selfcycle restore` brings back a lost one"
+                    "{name} is in no pane; `selfcycle list` shows the agents, and `selfcycle restore` or `selfcycle wake` brings back a lost or a parked one"
                 ))
             }),
         }

@@ -64,6 +64,7 @@ pub async fn check(
         binding,
         permission_mode,
         losses,
+        keeper,
     } = match subject::find(store, &mut target, request, origin).await {
         Err(Error::Refused(refusal)) => return Err(refusal.redacted(&Redactor::default()).into()),
         found => found?,
@@ -79,6 +80,17 @@ pub async fn check(
         Some(armed_by) => Caller::known(armed_by.clone()),
         None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
     };
+    if origin.is_command {
+        let command = prompt.as_deref().unwrap_or_default();
+        if request.mode != CycleMode::Send || !command.starts_with('/') || command == "/" {
+            return Err(Error::Usage(
+                "a command starts with a slash, as in --command /reload-plugins".into(),
+            ));
+        }
+        let is_by_agent = caller.armed_by.sender().is_some();
+        let checked = binding.kind.adapter().check_command(command, is_by_agent);
+        checked.map_err(|why| RefusalKind::BadRequest.because(why))?;
+    }
     let change = origin
         .change
         .for_agent(&binding, caller.armed_by.sender().is_some())
@@ -90,7 +102,7 @@ pub async fn check(
     let changes = change.describe(&binding);
 
     let mut launch = readiness::planned_launch(&target.pane, &binding);
-    if let (CycleMode::Refresh, Some(agent), Ok(launch)) = (request.mode, &target.agent, &launch) {
+    if let (true, Some(agent), Ok(launch)) = (request.mode.stops_agent(), &target.agent, &launch) {
         readiness::require_no_loss(&target.table, agent, launch, &request.accepted_losses)
             .map_err(|refusal| refusal.redacted(&binding.redactor()))?;
     }
@@ -106,7 +118,7 @@ pub async fn check(
     let live = target.agent.as_ref();
     let version = installed.clone().or_else(|| live?.version.clone());
     let mut questions = Vec::new();
-    if request.mode == CycleMode::Refresh {
+    if request.mode.stops_agent() {
         questions = change.startup_questions(&binding);
     }
     let questions_for = |needs_person: bool| {
@@ -155,6 +167,7 @@ pub async fn check(
         mode: request.mode,
         when: request.when,
         has_prompt: prompt.is_some(),
+        is_command: origin.is_command,
         has_check: check.is_some(),
         revives: target.agent.is_none(),
         pauses_first: request.mode == CycleMode::Refresh && request.checkpoint,
@@ -219,6 +232,7 @@ pub async fn check(
     ];
     let plan = Plan {
         change,
+        keeper,
         secrets,
         accepted_losses: losses.unwrap_or_else(|| request.accepted_losses.clone()),
         prompt_changes: prompt_text::changes(
@@ -302,7 +316,7 @@ async fn probe_program(
     request: &ArmRequest,
     origin: &Origin,
 ) -> Result<Option<String>, Refusal> {
-    if request.mode != CycleMode::Refresh {
+    if !request.mode.stops_agent() {
         return Ok(None);
     }
     let launch = launch.as_ref().map_err(Refusal::clone)?;
@@ -360,7 +374,7 @@ impl Checked {
         match self.spec.mode {
             CycleMode::Pause => self.spec.spares_idle_agent && is_idle,
             CycleMode::Resume => has_nothing_to_say,
-            CycleMode::Refresh | CycleMode::Send | CycleMode::Compact => false,
+            CycleMode::Refresh | CycleMode::Send | CycleMode::Compact | CycleMode::Park => false,
         }
     }
 

@@ -94,7 +94,7 @@ pub(crate) async fn dry_run(
     open.retain(|cycle| !cancels.contains(&cycle.id));
     Ok(DryRun {
         waiting_for: waiting_for(&checked, &open),
-        would_end: if request.mode == CycleMode::Refresh {
+        would_end: if request.mode.stops_agent() {
             checked.would_end().await?
         } else {
             Vec::new()

@@ -54,9 +54,9 @@ impl ArmRequest {
         self.mode == CycleMode::Pause || (self.mode == CycleMode::Refresh && self.checkpoint)
     }
 
-    /// Whether the cycle's first act is to restart the agent.
+    /// Whether the cycle's first act is to stop the agent.
     pub(super) fn restarts_first(&self) -> bool {
-        self.mode == CycleMode::Refresh && !self.checkpoint
+        self.mode.stops_agent() && !self.checkpoint
     }
 }
 
@@ -67,6 +67,8 @@ pub(crate) struct Origin {
     pub check: Option<String>,
     /// What a restart is to change.
     pub change: Change,
+    /// The prompt is a slash command.
+    pub is_command: bool,
     /// The caller will wait until the cycle has ended.
     pub will_wait: bool,
     pub sweep: Option<SweepId>,

@@ -2,10 +2,11 @@
 //! on record.
 
 use selfcycle_agent::Binding;
-use selfcycle_cycle::{AgentId, When};
+use selfcycle_cycle::{AgentId, CycleMode, When};
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::Journal;
 use selfcycle_store::{RememberedAgent, Store};
+use selfcycle_system::process::ProcessId;
 
 use super::request::{ArmRequest, Origin};
 use crate::Result;
@@ -24,6 +25,8 @@ pub struct Subject {
     pub permission_mode: Option<String>,
     /// For a lost agent: the accepted losses that its return has.
     pub losses: Option<Vec<String>>,
+    /// For a parked agent: the process that keeps this pane for it.
+    pub keeper: Option<ProcessId>,
 }
 
 /// Also reads the pane's resume binding into `target`.
@@ -43,7 +46,11 @@ pub async fn find(
             .await
             .map_err(Refusal::from)?;
     }
-    let subject = if target.agent.is_none() && is_supported && request.restarts_first() {
+    let subject = if target.agent.is_none()
+        && is_supported
+        && request.mode == CycleMode::Refresh
+        && request.restarts_first()
+    {
         match lost_agent(store, &target.pane, request, origin).await? {
             Some(subject) => subject,
             None => resumable_agent(&store.journal, target, request).await?,
@@ -73,6 +80,7 @@ async fn live_agent(journal: &Journal, target: &Target) -> Result<Subject> {
         binding: binding.clone(),
         permission_mode: None,
         losses: None,
+        keeper: None,
     })
 }
 
@@ -105,6 +113,7 @@ async fn lost_agent(
     let Some(lost) = snapshot
         .lost
         .into_iter()
+        .chain(snapshot.parked)
         .rfind(|lost| is_meant(&lost.agent.id, &lost.record))
     else {
         if origin.restores.is_none() && origin.rule().is_none() {
@@ -131,6 +140,9 @@ async fn lost_agent(
         binding, losses, ..
     } = restoring::prepare(&lost.record, &request.accepted_losses)?;
     Ok(Some(Subject {
+        keeper: lost
+            .keeper()
+            .filter(|_| lost.record.address == pane.address),
         agent: lost.agent.id,
         name: lost.agent.name,
         binding,
@@ -161,5 +173,6 @@ async fn resumable_agent(
         binding,
         permission_mode: None,
         losses: None,
+        keeper: None,
     })
 }

@@ -5,6 +5,7 @@
 
 mod comparison;
 mod crashed;
+pub mod keeper;
 mod prompt_pipe;
 mod respawn;
 mod shell;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use selfcycle_agent::{Launch, SeenPermissionMode};
-use selfcycle_cycle::{CycleId, Proof, launch};
+use selfcycle_cycle::{CommitState, CycleId, CycleMode, Proof, launch};
 use selfcycle_mux::Address;
 use selfcycle_store::Plan;
 use selfcycle_store::journal::{Cycle, Journal, LaunchRecord, Level, NewEvent};
@@ -104,6 +104,20 @@ impl Starter {
             return Err(Error::Launch(why));
         }
         let mut launch = self.plan_launch().map_err(Error::Launch)?;
+        if let Some((journal, cycle)) = &journalled
+            && cycle.spec.mode == CycleMode::Park
+            && cycle.is_open()
+            && self.record.agent.is_none()
+            && let Some(committed) = journal
+                .commit_to_deliver(&self.id, None)
+                .await
+                .ok()
+                .flatten()
+            && committed.commit_state == CommitState::Committed
+            && let Err(error) = self.park(journal, cycle, &launch).await
+        {
+            tracing::error!("[{id}] {error}");
+        }
         self.save_restart(&launch);
         self.plan
             .binding

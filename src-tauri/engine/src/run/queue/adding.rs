@@ -42,7 +42,7 @@ pub struct QueueRequest {
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
 pub enum Recipients {
     Agents(Vec<AgentId>),
-    /// Every agent that runs or is restarting, except these and the caller.
+    /// Every agent that runs, is restarting or is parked, except these and the caller.
     AllExcept(Vec<AgentId>),
 }
 
@@ -84,7 +84,7 @@ pub(crate) async fn arm_or_put_first(
     request: &ArmRequest,
     origin: &Origin,
 ) -> Result<Armed> {
-    let is_send = request.mode == CycleMode::Send;
+    let is_send = request.mode == CycleMode::Send && !origin.is_command;
     let put_first = async |agent: AgentId| {
         let request = QueueRequest {
             recipients: Recipients::Agents(vec![agent]),
@@ -342,7 +342,11 @@ async fn running_agents(store: &Store) -> Result<Vec<AgentId>> {
         None => pane.status.kind == StatusKind::Restarting,
     };
     let panes = fleet.panes.iter().filter(takes_prompts);
-    Ok(panes.filter_map(|pane| pane.agent_id.clone()).collect())
+    let parked = fleet.parked.iter().map(|parked| parked.agent_id.clone());
+    Ok(panes
+        .filter_map(|pane| pane.agent_id.clone())
+        .chain(parked)
+        .collect())
 }
 
 /// What a new prompt waits for first, in words that can follow "waiting for".
@@ -371,6 +375,7 @@ async fn forecast(store: &Store, addressee: &Addressee, prompt: &QueuedPrompt) -
         }
         _ if ahead == 1 => "1 earlier prompt".into(),
         _ if ahead > 1 => format!("{ahead} earlier prompts"),
+        Whereabouts::Parked => "the parked agent to wake".into(),
         Whereabouts::Restarting => "the agent's restart".into(),
         Whereabouts::Running(agent) if rest::is_between_turns(agent) => "an empty input box".into(),
         Whereabouts::Running(_) => "the agent's turn to end".into(),

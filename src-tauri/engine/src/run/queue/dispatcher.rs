@@ -13,6 +13,7 @@ use selfcycle_store::journal::{
     Cycle, Level, NewEvent, QueueState, QueuedPrompt, Sweep, SweepKind,
 };
 use selfcycle_store::{Plan, QueueFile, Store};
+use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::wake::Wake;
@@ -25,7 +26,7 @@ use crate::refusal::RefusalKind;
 use crate::run::arm::{self, ArmRequest, Origin};
 use crate::run::queued_prompt::order;
 use crate::run::spawner::{self, Program};
-use crate::run::{queued_prompt, recovery, runtime, sweep_report};
+use crate::run::{parking, queued_prompt, recovery, runtime, sweep_report};
 use crate::{Error, Result};
 
 /// The journal and the agent's status file wake us. A timer does not count time asleep, and the
@@ -177,6 +178,15 @@ impl Dispatcher<'_> {
         if sweep.is_some() {
             return Ok(NextLook::After(pause));
         }
+        if let (Whereabouts::Parked, Some(binding), Ok(file)) =
+            (&located.whereabouts, located.binding(), &file)
+        {
+            if pause::of(&store.journal, binding).await?.is_some() {
+                self.set_reason(first, &Wait::Resume.to_string()).await?;
+                return Ok(NextLook::After(pause));
+            }
+            return self.wake_for(first, &file.config).await;
+        }
         match self.turn(&queue, &located, &open).await? {
             Turn::For(prompt) => return self.arm(prompt, &located).await,
             Turn::Settling => return Ok(NextLook::After(SETTLE_POLL)),
@@ -184,6 +194,21 @@ impl Dispatcher<'_> {
             Turn::AfterFailure(why) => self.report_failed_turn(first, &why).await?,
         }
         Ok(NextLook::After(pause))
+    }
+
+    async fn wake_for(&self, prompt: &QueuedPrompt, config: &Config) -> Result<NextLook> {
+        let agents = std::slice::from_ref(&prompt.agent);
+        let armed_by = Some(prompt.armed_by.clone());
+        match parking::wake_and_wait(self.store, self.program, config, agents, armed_by).await {
+            Err(Error::Refused(refusal)) if refusal.kind.can_retry() => {
+                self.set_reason(prompt, &format!("waiting, because {refusal}"))
+                    .await?;
+                return Ok(NextLook::After(POLL));
+            }
+            Err(Error::Refused(refusal)) => self.set_stuck(prompt, &refusal.message).await?,
+            woken => woken?,
+        }
+        Ok(AT_ONCE)
     }
 
     /// `others` are the agent's open cycles that a new cycle would come after.
@@ -194,9 +219,11 @@ impl Dispatcher<'_> {
         others: &[Cycle],
     ) -> Result<Turn<'q>> {
         let waiting = |wait: Wait| Ok(Turn::Waiting(wait.to_string()));
-        // A rule's refresh may hold for hours, and holds up no prompt.
-        let is_in_the_way =
-            |cycle: &&Cycle| cycle.spec.rule.is_none() || !cycle.progress.has_not_begun();
+        // A rule's refresh or a parking may hold for hours, and holds up no prompt.
+        let is_in_the_way = |cycle: &&Cycle| {
+            let can_wait = cycle.spec.rule.is_some() || cycle.spec.mode == CycleMode::Park;
+            !can_wait || !cycle.progress.has_not_begun()
+        };
         if let Some(cycle) = others.iter().find(is_in_the_way) {
             let reason = format!(
                 "waiting for the agent's {}, cycle {}",

@@ -1,6 +1,6 @@
 //! What a sweeper does next. A pure function of the sweep and its cycles.
 
-use selfcycle_cycle::{AgentId, CycleMode};
+use selfcycle_cycle::AgentId;
 use selfcycle_store::journal::{Cycle, Member, Sweep, SweepKind};
 
 use crate::run::sweep_report::{SweepSummary, SweptPane};
@@ -40,7 +40,7 @@ pub fn next_step(
         .filter(|cycle| sweep_slots::is_under_way(cycle.state, &cycle.progress))
         .count();
     let has_room = match sweep.kind {
-        SweepKind::Refresh => under_way < at_once + ARMED_AHEAD,
+        SweepKind::Refresh | SweepKind::Park => under_way < at_once + ARMED_AHEAD,
         // Arming a restore opens a pane, which an abort would leave empty.
         SweepKind::Restore => under_way <= at_once,
         SweepKind::Pause | SweepKind::Resume | SweepKind::Continue | SweepKind::Send => true,
@@ -55,7 +55,7 @@ pub fn next_step(
                 .is_some_and(|wait| !wait.is_passing())
     };
     let out_of_the_way = summary.ended + cycles.iter().filter(may_hold_for_hours).count();
-    let stops_agents = sweep.kind.mode() == CycleMode::Refresh;
+    let stops_agents = sweep.kind.mode().stops_agent();
     let caller_may_go = !stops_agents || out_of_the_way + 1 == sweep.members.len();
     let is_next = |(member, pane): (&Member, &SweptPane)| {
         let is_occupied = member

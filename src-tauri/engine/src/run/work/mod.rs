@@ -11,7 +11,7 @@ use selfcycle_agent::turn::TurnReader;
 use selfcycle_cycle::{Activity, AgentId, CycleId, CycleState, Time, Wait, Work};
 use selfcycle_mux::Screen;
 use selfcycle_store::Store;
-use selfcycle_store::journal::Cycle;
+use selfcycle_store::journal::{Cycle, QueuedPrompt};
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessTable;
 use serde::{Deserialize, Serialize};
@@ -206,6 +206,10 @@ async fn question_of(located: &Located) -> Option<String> {
     question::of(agent, located.known.address.as_ref()?).await
 }
 
+fn stuck_reason(stuck: &QueuedPrompt) -> String {
+    format!("its queued prompt {} is stuck: {}", stuck.id, stuck.reason)
+}
+
 fn wait_for_turn(agent: &LiveAgent) -> Wait {
     if agent.activity == Activity::Starting {
         Wait::Startup
@@ -224,6 +228,7 @@ fn away(located: &Located) -> WorkReport {
             WorkState::Failed,
             "it is lost; `selfcycle restore` brings it back",
         ),
+        Whereabouts::Parked => (WorkState::Done, "it is parked"),
         Whereabouts::Exited => (WorkState::Failed, "it has exited"),
     };
     WorkReport::new(located, state, reason)

@@ -5,10 +5,11 @@ use selfcycle_store::{Store, locks};
 use selfcycle_system::clock;
 
 use super::{
-    WorkReport, WorkState, WorkWatch, away, failed_prompt, question_of, wait_for_tasks,
-    wait_for_turn,
+    WorkReport, WorkState, WorkWatch, away, failed_prompt, question_of, stuck_reason,
+    wait_for_tasks, wait_for_turn,
 };
 use crate::Result;
+use crate::fleet::whereabouts::Whereabouts;
 use crate::fleet::{pause, rest};
 use crate::run::queued_prompt::order;
 use crate::run::sweep_report;
@@ -52,6 +53,17 @@ impl WorkWatch {
             );
         }
         let (Some(agent), Some(binding)) = (located.live(), located.binding()) else {
+            if let (Whereabouts::Parked, Some(binding)) = (&located.whereabouts, located.binding())
+            {
+                if let Some(stuck) = order::blocker(&queue) {
+                    return report(WorkState::NeedsPerson, &stuck_reason(stuck));
+                }
+                if order::next(&queue, None).is_some()
+                    && pause::of(journal, binding).await?.is_none()
+                {
+                    return report(WorkState::Working, "it is being woken");
+                }
+            }
             return Ok(away(located));
         };
         let Some(rest) = rest::of(agent) else {
@@ -71,8 +83,7 @@ impl WorkWatch {
             return report(WorkState::Failed, &format!("its last turn failed: {why}"));
         }
         if let Some(stuck) = order::blocker(&queue) {
-            let reason = format!("its queued prompt {} is stuck: {}", stuck.id, stuck.reason);
-            return report(WorkState::NeedsPerson, &reason);
+            return report(WorkState::NeedsPerson, &stuck_reason(stuck));
         }
         if let Some(why) = failed_prompt(store, located, self.began_at).await? {
             return report(WorkState::Failed, &why);

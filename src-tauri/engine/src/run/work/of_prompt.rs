@@ -8,7 +8,8 @@ use selfcycle_store::journal::QueuedPrompt;
 use selfcycle_system::Doing;
 
 use super::{
-    WorkReport, WorkState, WorkWatch, answer, away, question_of, wait_for_tasks, wait_for_turn,
+    WorkReport, WorkState, WorkWatch, answer, away, question_of, stuck_reason, wait_for_tasks,
+    wait_for_turn,
 };
 use crate::Result;
 use crate::fleet::rest;
@@ -72,7 +73,9 @@ impl WorkWatch {
             && located
                 .live()
                 .is_some_and(|agent| agent.activity != Activity::InDialog);
-        let is_over = (turn.has_ended() && !can_go_on)
+        let is_parked = matches!(located.whereabouts, Whereabouts::Parked);
+        let is_over = is_parked
+            || (turn.has_ended() && !can_go_on)
             || ((turn.is_superseded || resting.is_some()) && !awaits_task);
         if is_over {
             return Ok(answer::of_turn(located, binding, turn));
@@ -124,10 +127,7 @@ fn obstacle_in_queue(
         return None;
     }
     match order::blocker(queue) {
-        Some(stuck) => Some(format!(
-            "its queued prompt {} is stuck: {}",
-            stuck.id, stuck.reason
-        )),
+        Some(stuck) => Some(stuck_reason(stuck)),
         None => Some(format!(
             "its queue waits, since its last turn failed: {}",
             rest.failure?

@@ -40,17 +40,22 @@ pub async fn apply(
         cycles: store.journal.recent_cycles(HISTORY_CONSULTED).await?,
         sweeps: store.journal.recent_sweeps(HISTORY_CONSULTED).await?,
     };
-    let candidates: Vec<_> = snapshot
+    let candidates = snapshot
         .panes
         .iter()
-        .filter_map(|entry| candidate(entry, &config.rules, history.now))
-        .collect();
+        .filter_map(|entry| candidate(entry, &config.rules, history.now));
+    // A parked agent loads what is new when it wakes, so it needs no refresh.
+    let (to_park, candidates): (Vec<_>, Vec<_>) =
+        candidates.partition(|agent| history.is_due_for_parking(&config.rules, agent));
     let rules = Rules {
         store,
         spawner,
         config,
         history,
     };
+    for agent in to_park {
+        let _ = rules.arm(Rule::ParkIdle, &agent.id, &agent.pane).await;
+    }
     rules.refresh_large(&candidates).await?;
     rules.refresh_outdated(&candidates).await?;
     for lost in snapshot.lost.iter().filter(|lost| lost.cause.is_crash()) {
@@ -73,6 +78,7 @@ fn candidate(entry: &PaneEntry, rules: &RulesTable, now: Time) -> Option<Candida
         pane: entry.pane.id.clone(),
         started_at: binding.started_at,
         exempt: entry.summary.exempt,
+        is_paused: entry.summary.agent.as_ref()?.paused,
         idle_for: is_idle.then(|| now.since(agent.activity_since.unwrap_or(now))),
         outdated: entry.outdated.clone(),
         // This reads the transcript, so it is skipped where the answer cannot matter.
@@ -202,9 +208,13 @@ impl Rules<'_> {
 
     /// Arming logs any refusal.
     async fn arm(&self, rule: Rule, agent: &AgentId, pane: &str) -> Result<()> {
+        let mode = match rule {
+            Rule::ParkIdle => CycleMode::Park,
+            Rule::RefreshOutdated | Rule::RefreshLarge | Rule::Revive => CycleMode::Refresh,
+        };
         let request = ArmRequest {
             agent: Some(agent.clone()),
-            ..ArmRequest::new(CycleMode::Refresh, Some(pane.into()))
+            ..ArmRequest::new(mode, Some(pane.into()))
         };
         let origin = Origin {
             armed_by: Some(ArmedBy::Rule { rule }),

@@ -17,13 +17,14 @@ const MOST_REFRESHES: usize = 3;
 /// How long `revive` keeps trying while it is refused for a reason that may pass.
 const RETRY_FOR: Duration = Duration::from_mins(10);
 
-/// What the refresh rules need to know about a live agent that could be refreshed.
+/// What the rules need to know about a live agent that could be refreshed.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub id: AgentId,
     pub pane: String,
     pub started_at: Time,
     pub exempt: bool,
+    pub is_paused: bool,
     /// How long the agent has been idle. `None` if it is not idle.
     pub idle_for: Option<Duration>,
     pub outdated: Vec<OutdatedCause>,
@@ -116,6 +117,26 @@ impl History {
             Some(last) if last.left_agent_down() => LargeAgents::HeldBackBy(&last.id),
             _ => LargeAgents::Refresh,
         }
+    }
+
+    pub fn is_due_for_parking(&self, rules: &RulesTable, agent: &Candidate) -> bool {
+        let Some(idle_for) = agent
+            .idle_for
+            .filter(|idle_for| *idle_for >= rules.park_after())
+        else {
+            return false;
+        };
+        // One try for each idle spell, so that a person's abort or a failure stands.
+        let is_in_the_way = |cycle: &Cycle| {
+            let is_earlier_try = cycle.spec.mode == CycleMode::Park
+                && self.now.since(cycle.spec.armed_at) < idle_for;
+            cycle.is_open() || is_earlier_try
+        };
+        // The app's "Resume all" does not wake agents.
+        rules.park_idle
+            && !agent.exempt
+            && !agent.is_paused
+            && !self.cycles_of(&agent.id).any(is_in_the_way)
     }
 
     pub fn is_due_as_outdated(&self, rules: &RulesTable, agent: &Candidate) -> bool {

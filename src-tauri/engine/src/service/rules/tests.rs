@@ -41,6 +41,7 @@ fn candidate() -> Candidate {
         pane: "tmux:%0".into(),
         started_at: Time(50),
         exempt: false,
+        is_paused: false,
         idle_for: Some(Duration::from_secs(60)),
         outdated: vec![edit("1")],
         has_worked: true,

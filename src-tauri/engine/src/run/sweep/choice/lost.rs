@@ -6,7 +6,7 @@ use selfcycle_store::journal::{Member, PassedOver, SweepKind};
 use selfcycle_store::{KnownAgent, RememberedAgent};
 
 use super::{Choice, Pick, Situation, Verdict};
-use crate::fleet::lost::{LostAgent, MissingAgent};
+use crate::fleet::lost::{LossCause, LostAgent, MissingAgent};
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::refusal::Refusal;
 
@@ -27,9 +27,23 @@ pub(super) fn choose(pick: &Pick, situation: &Situation<'_>) -> Result<Vec<Choic
 
 /// So that a prompt or a change for all agents does not pass over a lost agent in silence.
 pub(super) fn add_as_skipped(choices: &mut Vec<Choice>, snapshot: &FleetSnapshot) {
-    for LostAgent { agent, record, .. } in &snapshot.lost {
-        let why = "it is lost; restore it first".into();
-        choices.push(choice_to_restore(agent, record, Verdict::Skipped, why));
+    for LostAgent {
+        agent,
+        record,
+        cause,
+        ..
+    } in snapshot.lost_or_parked()
+    {
+        let why = match cause {
+            LossCause::Parked => "it is parked",
+            _ => "it is lost; restore it first",
+        };
+        choices.push(choice_to_restore(
+            agent,
+            record,
+            Verdict::Skipped,
+            why.into(),
+        ));
     }
 }
 
@@ -38,8 +52,7 @@ fn pick_lost<'a>(snapshot: &'a FleetSnapshot, pick: &Pick) -> Result<Vec<&'a Los
         Pick::All => snapshot.pick_lost(None),
         Pick::Named(sessions) => snapshot.pick_lost(Some(sessions)),
         Pick::Agents(ids) => Ok(snapshot
-            .lost
-            .iter()
+            .lost_or_parked()
             .filter(|lost| ids.contains(&lost.agent.id))
             .collect()),
     }

@@ -284,7 +284,7 @@ fn purpose(
         SweepKind::Pause if agent.state == AgentState::Idle && !request.checkpoint => {
             Ok("it is idle, so it spends no turn".into())
         }
-        SweepKind::Pause => Ok(format!("its status is {}", summary.status.text)),
+        SweepKind::Pause | SweepKind::Park => Ok(format!("its status is {}", summary.status.text)),
         SweepKind::Resume if agent.paused => Ok("it is paused".into()),
         SweepKind::Resume => Err("it is not paused"),
         SweepKind::Send if agent.paused && request.pick == Pick::All => {
@@ -299,7 +299,7 @@ fn purpose(
 }
 
 fn obstacle(entry: &PaneEntry, request: &SweepRequest) -> Option<String> {
-    if request.kind != SweepKind::Refresh {
+    if !request.kind.mode().stops_agent() {
         return entry.unusable.clone();
     }
     let broken = OutdatedCause::BrokenProgram;

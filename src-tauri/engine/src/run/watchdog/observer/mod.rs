@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 use selfcycle_agent::checkpoint::RestingPoint;
 use selfcycle_agent::{BindingSummary, Cursor, Evidence, SeenPermissionMode};
 use selfcycle_cycle::{
-    Activity, CycleId, CycleMode, LauncherView, Machine, Observation, PaneView, PauseView, Phase,
-    Preparation, Progress, Proof, ScreenState, Step, Time, Typed, When, Work,
+    Activity, CycleId, LauncherView, Machine, Observation, PaneView, PauseView, Phase, Preparation,
+    Progress, Proof, ScreenState, Step, Time, Typed, When, Work,
 };
 use selfcycle_mux::{Capture, Key, MuxError, Screen, Stroke};
-use selfcycle_store::journal::Cycle;
+use selfcycle_store::journal::{Cycle, LaunchRecord};
 use selfcycle_store::{Plan, RestartFiles, Store, locks};
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
@@ -27,6 +27,7 @@ use self::comparison::NewAgent;
 use super::input_box::TypedText;
 use super::preparation::{Checks, RunningChecks};
 use crate::Result;
+use crate::fleet::keeper;
 use crate::run::prompt_text;
 use crate::run::proof::Prover;
 use crate::run::spawner::Program;
@@ -226,7 +227,7 @@ impl<'a> Observer<'a> {
     fn take_locks(&mut self, cycle: &Cycle) -> Result<()> {
         let paths = &self.store.paths;
         self.pane_lock = locks::pane(paths, &cycle.address)?;
-        if self.pane_lock.is_some() && cycle.spec.mode == CycleMode::Refresh {
+        if self.pane_lock.is_some() && cycle.spec.mode.stops_agent() {
             self.conversation_lock = locks::conversation(paths, &self.plan.binding.session_id)?;
             if self.conversation_lock.is_none() {
                 self.pane_lock = None;
@@ -378,6 +379,13 @@ impl<'a> Observer<'a> {
 fn launcher_view(cycle: &Cycle) -> LauncherView {
     match &cycle.launch {
         None => LauncherView::NotStarted,
+        // Until the launcher has become the keeper, a wake would miss the agent's variables.
+        Some(LaunchRecord {
+            keeper: Some(process),
+            ..
+        }) if keeper::agents_invocation(*process).is_some() || !process.is_alive() => {
+            LauncherView::Parked
+        }
         Some(launch) => launch
             .finished
             .clone()

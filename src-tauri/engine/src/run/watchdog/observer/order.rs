@@ -8,7 +8,7 @@ use selfcycle_store::journal::Cycle;
 use super::Observer;
 use crate::Result;
 use crate::fleet::pause::{self, Pause};
-use crate::run::{order, recovery};
+use crate::run::{order, parking, recovery};
 
 impl Observer<'_> {
     /// The cycle of the same agent that has to finish before this one begins.
@@ -17,6 +17,9 @@ impl Observer<'_> {
         cycle: &Cycle,
         progress: &Progress,
     ) -> Result<Option<CycleId>> {
+        if cycle.spec.mode == CycleMode::Park && progress.has_not_begun() {
+            return parking::work_for(&self.store.journal, cycle).await;
+        }
         if self.is_first_in_order || !progress.has_not_begun() {
             return Ok(None);
         }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use selfcycle_agent as agent;
 use selfcycle_agent::tag::TAG_START;
-use selfcycle_agent::{LiveAgent, View};
+use selfcycle_agent::{Cursor, LiveAgent, View};
 use selfcycle_cycle::{
     Activity, AgentView, CycleState, Machine, PaneView, Phase, Preparation, Progress, ScreenState,
     Step, Time, Widening, Work,
@@ -37,7 +37,8 @@ impl Observer<'_> {
         let table = ProcessTable::read();
         let Some(agent) = self.find_agent(cycle, progress, &table, capture.root) else {
             return Ok(PaneView::Vacant {
-                in_use: capture.may_be_in_use(cycle.address.handle(), &table),
+                in_use: !self.plan.keeper.is_some_and(|keeper| table.has(keeper))
+                    && capture.may_be_in_use(cycle.address.handle(), &table),
             });
         };
         if let Some(file) = &agent.status_file {
@@ -347,6 +348,16 @@ impl Observer<'_> {
         let bound = &self.plan.binding;
         let may_rebind = progress.step == Step::Holding && cycle.launch.is_none();
         let has_switched = live.session_id != bound.session_id;
+        let has_run_our_command = progress.phase == Phase::Command && progress.enters > 0;
+        // A command such as `/clear` is recorded in the conversation that it leads to.
+        if has_switched && has_run_our_command && live.process == bound.process {
+            self.plan.binding = live.clone();
+            self.plan.cursor = Cursor::default();
+            self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
+            self.plan.save(&self.store.paths, &cycle.id)?;
+            self.new_binding = Some(live.summary(live.bare_launch().as_ref().ok()));
+            return Ok(None);
+        }
         let may_follow_switch =
             may_rebind && self.has_watched_without_gap && live.process == bound.process;
         let is_continuation = has_switched
