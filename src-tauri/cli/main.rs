@@ -35,6 +35,7 @@ mod status;
 mod supervise;
 mod sweep;
 mod time;
+mod wake;
 mod watch;
 mod when;
 mod work;
@@ -156,7 +157,7 @@ enum ApiCommand {
     /// Stop an agent at a safe moment to free its memory, until it is wanted
     Park(arm::Park),
     /// Bring back a parked agent
-    Wake(parking::Wake),
+    Wake(wake::Wake),
     /// Keep the config's rules away from an agent
     Exempt(exempt::Exempt),
     /// Show agents' checkpoints

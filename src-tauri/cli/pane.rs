@@ -85,6 +85,11 @@ pub async fn agents(api: &Api, words: &[String]) -> Result<Vec<PickedAgent>> {
     Ok(agents)
 }
 
+pub async fn agent_ids(api: &Api, words: &[String]) -> Result<Vec<AgentId>> {
+    let agents = agents(api, words).await?;
+    Ok(agents.into_iter().map(|agent| agent.id).collect())
+}
+
 /// The agent whose history the word asks for. `None` for a pane that has had no agent.
 pub async fn history_of(api: &Api, picked: &Picked) -> Result<Option<AgentId>> {
     match picked {

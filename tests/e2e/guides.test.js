@@ -8,6 +8,7 @@ import test from "node:test";
 import { follow, readGuide } from "../rig/guide.js";
 import { killServer } from "../rig/lost.js";
 import { busy } from "../rig/queue.js";
+import { serverCode } from "../rig/mcp.js";
 import { scenario } from "../rig/scenario.js";
 import { pausesWith, setUp } from "../rig/steering.js";
 import { until } from "../rig/system.js";
@@ -28,7 +29,8 @@ async function named(world, names, options) {
 
 function addServer(world) {
   const settings = JSON.parse(world.read("home/.claude.json"));
-  const project = { hasTrustDialogAccepted: true, mcpServers: { billing: { command: "true" } } };
+  const billing = { command: "node", args: ["-e", serverCode("list_invoices")] };
+  const project = { hasTrustDialogAccepted: true, mcpServers: { billing } };
   settings.projects[world.path("home/project/api")] = project;
   world.write("home/.claude.json", settings);
 }

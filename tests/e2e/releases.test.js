@@ -7,6 +7,7 @@ import { isDeepStrictEqual } from "node:util";
 import { repliesInCmux, repliesInTmux } from "../releases/replies.js";
 import { FLAGS, loadHome } from "../releases/state.js";
 import { sameFields } from "../rig/journal.js";
+import { addServer, BROKEN_CODE } from "../rig/mcp.js";
 import { inCmux, scenario } from "../rig/scenario.js";
 import { root } from "../rig/world.js";
 
@@ -51,7 +52,9 @@ scenario("each --json reply has what it was released with, and every field that 
   const inCmuxOnly = RELEASES.map((release) => recorded(release, "replies-cmux.json"));
   const hidden = { env: { SELFCYCLE_TEST_HIDDEN: "claude" } };
   const loss = await world.json("refresh", "--dry-run", "--pane", (await world.agent()).name, hidden);
-  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss]), []);
+  addServer(world, "notes", BROKEN_CODE);
+  const servers = await world.json("refresh", "--wait", "--pane", world.panes.at(-1).name);
+  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss, servers]), []);
 });
 
 inCmux("each reply that tells of cmux has what it was released with", async (world) => {

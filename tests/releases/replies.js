@@ -101,6 +101,8 @@ export async function repliesInTmux(world) {
   await ask("queue cancel", "queue", "cancel", "--all", ...here);
   await ask("next", "next");
 
+  await ask("send --command", "send", ...here, "--command", "/reload-plugins");
+
   await ask("exempt", "exempt", ...here);
   await ask("focus", "focus", ...here);
   await ask("screen", "screen", ...here);

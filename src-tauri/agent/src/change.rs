@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::binding::{Binding, Launch, shown_command};
-use crate::description::describes_one_terminal;
 use crate::life::StartupQuestion;
+use crate::variables::describes_one_terminal;
 
 /// Lists the variables that a change has set, in the agent's own environment. No login shell has
 /// them, so a restore has to keep them.

@@ -24,13 +24,14 @@ pub mod surroundings;
 pub mod tag;
 mod transcript;
 pub mod turn;
+mod variables;
 
 pub use adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
 };
 pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
 pub use change::{Change, SET_VARIABLES};
-pub use description::{Description, Restart, describes_one_terminal, fingerprint, losses};
+pub use description::{Description, Restart, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,
     find_program, message_script, script,
@@ -45,3 +46,4 @@ pub use registry::{
     CACHE_FOLDERS, from_resume_binding, in_pane, looks_like_command, recognise, status_folders,
 };
 pub use transcript::{Cursor, Transcript};
+pub use variables::{describes_one_terminal, fingerprint};

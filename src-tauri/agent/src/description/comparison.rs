@@ -4,10 +4,11 @@ use selfcycle_cycle::comparison::{Aspect, Finding, Likeness};
 use selfcycle_system::process::{Endpoint, Limits, Privileges};
 use serde::{Deserialize, Serialize};
 
-use super::{Description, variables};
+use super::Description;
 use crate::binding::{Binding, Launch};
 use crate::change::Change;
 use crate::loss::Loss;
+use crate::variables;
 
 /// What a launcher set out to start. Holds secrets.
 #[derive(Serialize, Deserialize)]

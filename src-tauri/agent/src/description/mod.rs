@@ -2,7 +2,6 @@
 //! process is compared with.
 
 mod comparison;
-mod variables;
 
 use selfcycle_system::redact;
 use std::collections::BTreeMap;
@@ -21,7 +20,6 @@ use crate::loss::Loss;
 use crate::surroundings::{self, Helper};
 
 pub use comparison::Restart;
-pub use variables::{describes_one_terminal, fingerprint};
 
 /// Settings and prompts are far smaller than this.
 const LARGEST_KEPT_FILE: u64 = 8 * 1024 * 1024;

@@ -203,7 +203,8 @@ mod tests {
         for (word, expected) in [
             ("api", "api"),
             ("api-2", "api-2"),
-            ("docs", "docs-2"),
+            // The agent that had this name has exited.
+            ("docs", "NoAgent"),
             ("old/api", "api-3"),
             ("/code/web/", "web"),
             (".", "api-3"),
