@@ -69,7 +69,7 @@ chosen_files() {
 
 benchmarks() {
   local name missed=0
-  [ $# != 0 ] || set -- cycles fleet log app
+  [ $# != 0 ] || set -- cycles fleet log app parking
   cargo build --release --locked
   [[ " $* " != *" release "* ]] || build_release release --release
   for name; do

@@ -78,7 +78,7 @@ scenario("a change outlasts a later refresh and a reboot, and its values stay ou
   assert.deepEqual(dry_run.changes, ["drops --verbose", "adds '--name=renamed'", "unsets OLD", "sets TEAM"]);
   await refresh(world, ...change, { env });
   await refresh(world);
-  world.write("home/.bash_profile", `${world.read("home/.bash_profile")}export ANTHROPIC_API_KEY=${API_KEY}\n`);
+  world.exportAtLogin();
   await killServer(world, [pane]);
   const [back] = await restored(world);
   assert.match(await variables(world, back, "TEAM", "OLD"), /^payments and refunds none\n/);

@@ -42,7 +42,7 @@ everywhere.always("Enter in its pane wakes a parked agent, with a secret that on
 });
 
 scenario("ten agents stay parked through a reboot, and each wakes for a send that arrives once", async (world) => {
-  world.write("home/.bash_profile", `${world.read("home/.bash_profile")}export ANTHROPIC_API_KEY=${API_KEY}\n`);
+  world.exportAtLogin();
   const panes = await agents(world, 10);
   const before = await processesOf(panes);
   const names = panes.map((_, index) => `a${index}`);
@@ -119,7 +119,7 @@ scenario("a key rotation reaches a parked agent, and one whose keeper was killed
 
 scenario("the rule parks idle agents, but not an exempt one", async (world) => {
   const [, exempt] = await agents(world, 2);
-  const before = await exempt.agent();
+  const before = await exempt.rested(1000);
   await succeeds(world, "exempt", "-p", "a1");
   world.configure("[rules]\npark_idle = true\npark_after_secs = 1");
   await world.background("watch").says(/has started/);

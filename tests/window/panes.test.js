@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 
 import { Desktop } from "../rig/desktop.js";
+import { addServer, BROKEN_CODE, serverCode } from "../rig/mcp.js";
 import { populate } from "../rig/sample.js";
 import { kill, until } from "../rig/system.js";
 import { KEY } from "../rig/window.js";
@@ -160,4 +161,38 @@ scenario("the web view cannot give a refresh a command to run as its check", asy
   await pane.assertDelivered(armed.cycle, "go on");
   await pane.assertRestarted(before);
   assert.ok(!world.exists(file), "the web view ran a shell command");
+});
+
+fullOnly("a failed server shows with its error, and a parked agent wakes with a click", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent();
+  addServer(world, "billing", serverCode("tool"));
+  addServer(world, "notes", BROKEN_CODE);
+  const cycle = await world.arm("refresh", pane, "--model", "opus");
+  await world.reaches(cycle, "failed");
+  await world.cli("wait", "-p", "project");
+  const window = await Desktop.window(world);
+  await window.shows(row(pane), /MCP server notes failed/);
+  await window.shows(PANE, /notes failed: .*the schema is missing/);
+  await window.screenshot("failed-server");
+  await window.open("Cycles");
+  await window.click(`[data-cycle='${cycle}'] button`);
+  await window.shows("[aria-label=Loaded]", /billing\s+Connected\s+notes\s+Failed\s+.*the schema is missing/);
+  await window.screenshot("loaded");
+
+  const before = await pane.agent();
+  await world.reaches(await world.arm("park", pane), "done");
+  await window.open("Panes");
+  await window.shows(row(pane), /Parked/);
+  await window.screenshot("parked");
+  await window.click(`${row(pane)} button`, "Wake");
+  await pane.assertRestarted(before);
+  await world.cli("wait", "-p", "project");
+
+  await world.reaches(await world.arm("park", pane), "done");
+  await world.tmux([], "kill-server");
+  await window.shows(".banner", /Parked, with no pane: project/);
+  await window.screenshot("parked-without-pane");
+  await window.click("button", "Wake in new panes");
+  await window.shows("main", /project\s+Idle/);
 });

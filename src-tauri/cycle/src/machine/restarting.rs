@@ -10,6 +10,7 @@ use crate::observation::{
     Typed, Widening,
 };
 use crate::progress::{Delivery, FallbackReason, Step};
+use crate::spec::CycleMode;
 use crate::time::Time;
 use crate::wait::Wait;
 
@@ -37,11 +38,19 @@ impl Machine {
         self.progress.respawns += 1;
         self.progress.acted_at.get_or_insert(seen.now);
         self.memory.blind.track(false, seen.now);
-        Decision::act(Action::Respawn, "restarting the agent")
+        Decision::act(Action::Respawn, self.respawn_reason())
+    }
+
+    fn respawn_reason(&self) -> &'static str {
+        if self.spec.mode == CycleMode::Park {
+            "stopping the agent"
+        } else {
+            "restarting the agent"
+        }
     }
 
     pub(super) fn await_launcher(&mut self, seen: &Observation) -> Decision {
-        let waiting = Decision::running("restarting the agent");
+        let waiting = Decision::running(self.respawn_reason());
         if let PaneView::Unreachable(why) = &seen.pane {
             return Decision::waiting(CycleState::Running, Wait::Multiplexer).with_details(why);
         }
@@ -96,7 +105,10 @@ impl Machine {
                 return self.give_up(seen, format!("{why}; {SHOWS_COMMAND}"));
             }
             (PaneView::Vacant { .. } | PaneView::Agent(_), _) => {
-                let waiting = Decision::running("waiting for the agent to start");
+                let waiting = Decision::running(match self.spec.mode {
+                    CycleMode::Park => self.respawn_reason(),
+                    _ => "waiting for the agent to start",
+                });
                 return self.wait_with_time_limit(seen, waiting, "the agent had not started");
             }
             _ => return self.without_agent(seen, CycleState::Running),

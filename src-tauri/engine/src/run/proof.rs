@@ -368,6 +368,36 @@ mod tests {
     }
 
     #[test]
+    fn a_command_is_proven_by_its_own_record_and_output() {
+        let command = |at| Record::Command {
+            name: "/go".into(),
+            at: Some(Time(at)),
+        };
+        let output = || Record::Output("\u{1b}[1mDone\u{1b}[0m".into());
+        let is_rejected = |proof: &Proof| matches!(proof, Proof::Rejected(_));
+        let after = |records: Vec<Record>| {
+            let mut findings = after(Vec::new());
+            for record in records {
+                findings.take_for_command(record, Some(Time(15)), || Some("/go\n".into()));
+            }
+            findings
+        };
+        let proven = after(vec![command(20), output()]);
+        assert_eq!(
+            (proven.proof, proven.reply),
+            (Proof::Answered, Some("Done".into()))
+        );
+        assert_eq!(after(vec![command(10), output()]).proof, Proof::Absent);
+        for records in [
+            vec![command(20), Record::ErrorOutput("No".into())],
+            vec![Record::Blocked("Unknown command: /go".into())],
+            vec![prompt("/go"), Record::Reply(Reply::default())],
+        ] {
+            assert!(is_rejected(&after(records).proof));
+        }
+    }
+
+    #[test]
     fn a_compaction_is_ours_only_from_our_typing_on() {
         let boundary = |at| Record::Compacted(Some(Time(at)), Compaction::default());
         let (command, output) = (

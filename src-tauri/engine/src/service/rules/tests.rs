@@ -341,3 +341,44 @@ fn only_a_refusal_that_may_pass_is_retried_and_only_for_a_while() {
     };
     assert!(retries_after(9) && !retries_after(10));
 }
+
+#[test]
+fn an_agent_is_parked_once_for_each_long_idle_spell() {
+    let rules =
+        serde_json::from_value(json!({ "park_idle": true, "park_after_secs": 60 })).unwrap();
+    let is_due =
+        |cycles, agent: Candidate| history(cycles, vec![]).is_due_for_parking(&rules, &agent);
+    let aborted_at = |seconds_ago: i64| {
+        let mut cycle = by_rule(Rule::ParkIdle, Aborted);
+        cycle.spec.mode = selfcycle_cycle::CycleMode::Park;
+        cycle.spec.armed_at = Time(NOW.0 - seconds_ago * 1000);
+        vec![cycle]
+    };
+    assert!(is_due(vec![], candidate()) && is_due(aborted_at(90), candidate()));
+    assert!(!is_due(aborted_at(30), candidate()));
+    assert!(!is_due(
+        vec![samples::cycle("c", "api", Holding)],
+        candidate()
+    ));
+    for agent in [
+        Candidate {
+            exempt: true,
+            ..candidate()
+        },
+        Candidate {
+            is_paused: true,
+            ..candidate()
+        },
+        Candidate {
+            idle_for: None,
+            ..candidate()
+        },
+        Candidate {
+            idle_for: Some(Duration::from_secs(59)),
+            ..candidate()
+        },
+    ] {
+        assert!(!is_due(vec![], agent));
+    }
+    assert!(!history(vec![], vec![]).is_due_for_parking(&all_rules(), &candidate()));
+}
