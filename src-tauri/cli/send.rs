@@ -18,11 +18,12 @@ use serde_json::json;
 use crate::arm::report;
 use crate::output::{Exit, Output, tell};
 use crate::pane::{self, ManyPanes, Target};
+use crate::parking::{self, Wanted, Woken};
 use crate::progress::{self, Ending, Step, WaitFlags};
 use crate::prompt::Prompt;
 use crate::sweep::{self, RunFlags};
 use crate::work::{self, WorkFlags};
-use crate::{mistyped_prompt, parking, slash_command, time};
+use crate::{mistyped_prompt, slash_command, time};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("waits").multiple(true))]
@@ -81,7 +82,7 @@ async fn targets_of(api: &Api, request: SweepRequest) -> Result<Vec<(String, Tar
 
 impl Send {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        let is_for_many = self.all || self.agents.panes.len() > 1;
+        let is_for_many = self.is_for_many();
         if self.reply && is_for_many {
             return Err(Error::Usage(
                 "--reply prints one answer; for several agents, use `send`, then `wait`, then `reply` for each".into(),
@@ -101,11 +102,25 @@ impl Send {
                 _ => self.report_each(api, &queued, output).await,
             };
         }
+        let mut woken = Woken::default();
         if !self.dry_run {
-            let all = self.all.then_some(Parked::NotPaused);
-            parking::wake_first(api, &self.agents.panes, all, &self.except).await?;
+            let wanted = Wanted {
+                words: &self.agents.panes,
+                all: self.all.then_some(Parked::NotPaused),
+                except: &self.except,
+                ..Wanted::default()
+            };
+            woken = parking::wake_first(api, wanted).await?;
         }
-        if is_for_many {
+        Ok(woken.exit(self.send_now(api, prompt, output).await?))
+    }
+
+    fn is_for_many(&self) -> bool {
+        self.all || self.agents.panes.len() > 1
+    }
+
+    async fn send_now(self, api: &Api, prompt: Option<String>, output: Output) -> Result<Exit> {
+        if self.is_for_many() {
             let request = SweepRequest {
                 prompt,
                 pick: sweep::pick(pane::ids(api, self.agents.panes).await?),

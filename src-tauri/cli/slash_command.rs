@@ -122,7 +122,7 @@ async fn wait(
 ) -> Result<(Vec<Outcome>, Ending)> {
     let awaited = armed
         .iter()
-        .map(|armed| UnattendedCycle(armed.cycle.clone()));
+        .map(|armed| UnattendedCycle::new(armed.cycle.clone()));
     let mut awaited: Vec<_> = awaited.collect();
     let step_of = |cycles: &Vec<CycleSummary>| {
         let open = cycles.iter().find(|cycle| !cycle.state.is_final());

@@ -118,13 +118,17 @@ scenario("a person may widen an agent's permissions, and an agent may not", asyn
 });
 
 scenario("a change that cannot be made is refused, with its cause", async (world) => {
-  const pane = await world.agent();
+  world.write("home/.claude/settings.json", { env: { REGION: "north" } });
+  const pane = await world.agent({ prefix: "CLAUDE_CODE_EFFORT_LEVEL=high" });
   const before = await pane.agent();
   for (const [args, code, cause] of [
     [["--env", "A=secret"], 2, /^(?![^]*secret).*only a variable's name/],
     [["--env", "NO_SUCH"], 2, /export it first/],
     [["--effort", "huge"], 3, /use one of: low/],
     [["--add-arg", "hello"], 3, /taken for a prompt/],
+    [["--unset", "REGION"], 3, /REGION is set in .*settings.json/],
+    [["--effort", "low"], 3, /add --unset CLAUDE_CODE_EFFORT_LEVEL/],
+    [["--drop-arg=--allowedTols"], 3, /no --allowedTols to drop/],
     [["--unset", "HOME"], 3, /would not find its conversation/],
   ])
     for (const command of ["refresh", "sweep"]) {
@@ -133,4 +137,16 @@ scenario("a change that cannot be made is refused, with its cause", async (world
       assert.equal(result.code, code);
     }
   await pane.assertUntouched(before);
+});
+
+scenario("a restore does not go back to the token that a change has replaced", async (world) => {
+  world.exportAtLogin({ SERVICE_TOKEN: "the-old-token" });
+  const pane = await world.agent({ prefix: "SERVICE_TOKEN=the-old-token" });
+  await refresh(world, "--env", "SERVICE_TOKEN", "--env", "DB_PW", {
+    env: { SERVICE_TOKEN: "the-new-token", DB_PW: "swordfish" },
+  });
+  await killServer(world, [pane]);
+  const { stdout } = await world.cli("restore", "--dry-run");
+  assert.match(stdout, /SERVICE_TOKEN, which a login shell in its folder sets to another value/);
+  assert.ok(!world.stored().some((text) => /swordfish|the-new-token/.test(text)));
 });

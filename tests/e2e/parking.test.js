@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { agents, processesOf } from "../rig/fleet.js";
+import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
 import { busy, enqueue, sent } from "../rig/queue.js";
 import { everywhere, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pause } from "../rig/steering.js";
@@ -113,6 +113,7 @@ scenario("a key rotation reaches a parked agent, and one whose keeper was killed
   assert.deepEqual(await parked(world), ["a1"]);
   const refused = await world.cli("send", "-p", "a1", "hello");
   assert.match(refused.stdout + refused.stderr, /could not be woken.*SERVICE_TOKEN/);
+  assert.equal((await world.cli("send", "--all", "hello")).code, 1);
   await succeeds(world, "restore", "--forget", "-p", "a1");
   assert.deepEqual(await parked(world), []);
 });
@@ -126,4 +127,53 @@ scenario("the rule parks idle agents, but not an exempt one", async (world) => {
   const cycle = await world.reaches(await world.nthCycle(), "done");
   assert.deepEqual([cycle.mode, cycle.rule, await parked(world)], ["park", "park_idle", ["a0"]]);
   await exempt.assertUntouched(before);
+});
+
+scenario("a parked agent keeps its name, and the file that its wrapper has removed", async (world) => {
+  const settings = world.path("settings.json");
+  const pane = await world.pane();
+  await pane.shell(
+    `sh ${world.write("start.sh", `trap 'rm ${settings}' EXIT HUP\necho '{}' >${settings}\nclaude --permission-mode manual --settings ${settings}`)}`,
+  );
+  await pane.ready();
+  await pane.converse("hello");
+  const before = await pane.agent();
+  await park(world);
+  assert.ok(!world.exists(settings));
+  await world.agent();
+  await succeeds(world, "send", "-p", "project", "--wait", "for the first");
+  assert.equal(world.model.asked("for the first")[0].session, before.sessionId);
+  assert.match(await pane.commandLine(), /--settings/);
+});
+
+scenario("a refused change wakes nobody, and a forgotten agent's pane gets its shell back", async (world) => {
+  const pane = await world.agent();
+  await park(world);
+  assert.equal((await world.cli("sweep", "--effort", "huge")).code, 3);
+  assert.deepEqual(await parked(world), ["project"]);
+  await succeeds(world, "restore", "--forget", "-p", "project");
+  await pane.shows(/to resume the conversation[^]*shell\$/);
+});
+
+scenario("a wake that meets a broken release leaves the agent parked, with its secrets", async (world) => {
+  const pane = await world.agent({ prefix: "SERVICE_TOKEN=only-here" });
+  await park(world);
+  const mend = installBrokenRelease(world);
+  assert.equal((await world.cli("wake", "-p", "project", "--wait")).code, 1);
+  await until("its keeper", async () => (await keepers(world)).length);
+  assert.deepEqual(await parked(world), ["project"]);
+  mend();
+  await succeeds(world, "wake", "-p", "project", "--wait");
+  assert.match(await agentRuns(world, pane, "echo $SERVICE_TOKEN"), /^only-here\n/);
+});
+
+scenario("after a reboot, a parked agent can be given the secret that no login shell has", async (world) => {
+  world.exportAtLogin();
+  await world.agent({ prefix: "SERVICE_TOKEN=the-old-one" });
+  await park(world);
+  await world.tmux([], "kill-server");
+  await until("the list", async () => (await world.json("list")).parked[0]?.pane === null);
+  const env = { SERVICE_TOKEN: "the-new-one" };
+  const { pane } = await world.json("refresh", "-p", "project", "--env", "SERVICE_TOKEN", "--wait", { env });
+  assert.match(await agentRuns(world, await world.opened(pane), "echo $SERVICE_TOKEN"), /^the-new-one\n/);
 });

@@ -108,3 +108,39 @@ scenario("an agent is not stopped for a server that awaits approval until a pers
   assert.deepEqual(states(await world.cycle(cycle)), ["notes connected"]);
   assert.deepEqual((await world.json("refresh", "-p", "project", "--dry-run")).dry_run.will_ask, []);
 });
+
+scenario("a server is judged in a folder with an emoji or a very long path", async (world) => {
+  for (const folder of ["home/project/fun😀", `home/project/${"x".repeat(120)}/${"y".repeat(120)}`]) {
+    addServer(world, "notes", serverCode("tool"), { folder });
+    const pane = await world.agent({ cwd: world.path(folder) });
+    world.write(`${folder}/notes.cjs`, BROKEN_CODE);
+    await world.reaches(await world.arm("refresh", pane), "failed", /the schema is missing/);
+  }
+});
+
+scenario("a server fails if it lists no tools, exits once connected, is inline or is misspelt", async (world) => {
+  addServer(world, "misspelt", serverCode("tool"));
+  const pane = await world.agent();
+  await world.cli("list");
+  const refuses = `method === "tools/list" ? { id, error: { code: 1, message: "no" } } : { id, result: results[method] }`;
+  addServer(world, "toolless", serverCode("tool").replace("{ id, result: results[method] ?? {} }", refuses));
+  addServer(
+    world,
+    "dies",
+    `${serverCode("tool")} process.stdin.on("data", (text) => /tools.list/.test(text) && setTimeout(process.exit, 100));`,
+  );
+  world.write("home/project/.mcp.json", world.read("home/project/.mcp.json").replace("command", "comand"));
+  const inline = `--add-arg=--mcp-config=${JSON.stringify({ mcpServers: { inline: { command: "false" } } })}`;
+  const cycle = await world.reaches(await world.arm("refresh", pane, inline), "failed");
+  assert.deepEqual(states(cycle), ["dies failed", "inline failed", "misspelt failed", "toolless failed"]);
+});
+
+scenario("a broken file stops no agent whose servers would go with it", async (world) => {
+  addServer(world, "notes", serverCode("tool"));
+  const pane = await world.agent();
+  await world.reaches(await world.arm("refresh", pane), "done", /connected: notes/);
+  world.write("home/project/.mcp.json", '{"mcpServers": {},}');
+  const { code, stdout } = await world.cli("refresh", "-p", "project");
+  assert.match(stdout, /could lose the MCP server notes, because .*mcp.json is not valid JSON/);
+  assert.equal(code, 3);
+});

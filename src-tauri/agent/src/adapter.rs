@@ -381,6 +381,12 @@ pub trait Launching {
         Err("the flags of this kind of agent cannot be changed; restart it by hand".into())
     }
 
+    /// Fails if the `changed` agent would ignore a part of the change, as for a variable that its own
+    /// settings set again.
+    fn check_not_overridden(&self, _changed: &Binding, _change: &Change) -> Result<(), String> {
+        Ok(())
+    }
+
     /// The part of the change's flags that could let the agent do more, in words. Every adapter that
     /// changes flags must implement this.
     fn flag_that_may_widen(&self, _change: &Change) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use selfcycle_system::process::{Environment, login};
-use selfcycle_system::redact::Redactor;
+use selfcycle_system::redact::{Redactor, names_a_secret};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -15,12 +15,14 @@ use crate::variables::describes_one_terminal;
 /// them, so a restore has to keep them.
 pub const SET_VARIABLES: &str = "SELFCYCLE_SET";
 
-/// Through these an agent could have another program run, or other settings read.
+/// An agent may change these, and tokens. Any other variable may lead some program to run code.
+const ONLY_REPORT_MORE: [&str; 4] = ["DEBUG", "LOG_LEVEL", "RUST_LOG", "VERBOSE"];
+/// Whatever else their names say, these steer a program that the agent depends on.
 const POWERFUL_PREFIXES: &str = "\
-    BASH BUN_ CARGO_ CMUX_ DYLD_ GIT_ IS_SANDBOX JAVA LD_ NODE_ NPM_ PERL PIP_ PYTHON RUBY RUSTC \
+    AWS_ AZURE_ BASH BUN_ CARGO_ CMUX_ DYLD_ GIT_ GOOGLE_ IS_SANDBOX JAVA LD_ NODE_ NPM_ PERL PIP_ PYTHON RUBY RUSTC \
     SELFCYCLE_ SELF_MSG_ SSH_ SSL_ TMUX UV_ XDG_";
 const POWERFUL_SUFFIXES: &str = "\
-    ASKPASS BROWSER CERTS CMD COMMAND CONFIG DIR EDITOR ENV_FILE FLAGS HOME OPT OPTIONS OPTS PAGER \
+    ASKPASS BROWSER CERTS CMD COMMAND CONFIG DIR EDITOR ENV_FILE FLAGS HELPER HOME OPT OPTIONS OPTS PAGER \
     PATH PROXY SHELL VISUAL";
 
 /// Holds secrets.
@@ -64,7 +66,7 @@ impl Change {
             change.login = Some(login::environment_in(Some(&binding.cwd))?);
         }
         let adapter = binding.kind.adapter();
-        let changed = change.applied_to(binding);
+        let mut changed = change.applied_to(binding);
         if adapter.status_folder(&changed.env) != adapter.status_folder(&binding.env) {
             return Err(
                 "with those variables the agent would not find its conversation; leave \
@@ -73,9 +75,33 @@ impl Change {
             );
         }
         if binding.bare_launch().is_ok() {
-            change.launch(binding, None)?;
+            changed.args = change.launch(binding, None)?.args;
         }
+        adapter.check_not_overridden(&changed, &change)?;
         Ok(change)
+    }
+
+    /// Fails if none of these agents has a flag that is to be dropped, which is then misspelt.
+    pub fn require_dropped_flags(&self, bindings: &[&Binding]) -> Result<(), String> {
+        for word in &self.drop_args {
+            let only_this = Change {
+                drop_args: vec![word.clone()],
+                ..Change::default()
+            };
+            let lacks_it = |binding: &&Binding| {
+                let launches = binding
+                    .bare_launch()
+                    .ok()
+                    .zip(only_this.launch(binding, None).ok());
+                launches.is_some_and(|(old, new)| old.args == new.args)
+            };
+            if !bindings.is_empty() && bindings.iter().all(lacks_it) {
+                return Err(format!(
+                    "there is no {word} to drop; `selfcycle refresh --dry-run` shows an agent's flags"
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn part_that_may_widen(&self, binding: &Binding) -> Option<String> {
@@ -87,7 +113,8 @@ impl Change {
             let name = name.to_uppercase();
             let mut prefixes = POWERFUL_PREFIXES.split_whitespace();
             let mut suffixes = POWERFUL_SUFFIXES.split_whitespace();
-            name == "ENV"
+            let only_reports = ONLY_REPORT_MORE.iter().any(|end| name.ends_with(end));
+            !(names_a_secret(&name) || only_reports)
                 || adapter.is_needed_for_restore(&name)
                 || prefixes.any(|prefix| name.starts_with(prefix))
                 || suffixes.any(|suffix| name.ends_with(suffix))
@@ -186,10 +213,16 @@ impl Change {
                 (_, None) => "unsets",
                 _ => "replaces",
             };
-            lines.push(format!("{verb} {name}"));
+            let may_log_out = binding.kind.is_credential(name) && !new.env.contains_key(name);
+            let warning = if may_log_out {
+                ", which the agent may need to log in"
+            } else {
+                ""
+            };
+            lines.push(format!("{verb} {name}{warning}"));
         }
         if lines.is_empty() {
-            lines.push("nothing, since the agent has all of that already".into());
+            lines.push("nothing, since the agent is like that already".into());
         }
         lines
     }
@@ -270,7 +303,7 @@ mod tests {
             };
             change.for_agent(&binding("HOME=/h"), is_by_agent).is_ok()
         };
-        for name in ["GITHUB_TOKEN", "DATABASE_URL", "DEBUG"] {
+        for name in ["GITHUB_TOKEN", "BILLING_LOG_LEVEL", "DEBUG"] {
             assert!(verdict(name, true), "{name}");
         }
         for name in [
@@ -279,6 +312,9 @@ mod tests {
             "https_proxy",
             "ANTHROPIC_BASE_URL",
             "BASH_ENV",
+            "SERVER",
+            "AWS_SECRET_ACCESS_KEY",
+            "TOKEN_COMMAND",
         ] {
             assert!(!verdict(name, true) && verdict(name, false), "{name}");
         }

@@ -13,7 +13,7 @@ use selfcycle_engine::{CycleMode, Error, Result, SweepKind};
 use crate::change::ChangeFlags;
 use crate::output::{Exit, Output};
 use crate::pane::{self, ManyPanes, OnePane};
-use crate::parking;
+use crate::parking::{self, Wanted, Woken};
 use crate::progress::WaitFlags;
 use crate::prompt::Prompt;
 use crate::sweep::{self, RunFlags};
@@ -132,6 +132,21 @@ impl Refresh {
             change: self.change.read()?,
             ..TerminalOptions::default()
         };
+        // In its own pane, the refresh itself brings a parked agent back.
+        if let (Some(word), false) = (&self.agent.pane, self.dry_run)
+            && !api
+                .call(calls::ParkedAgents { which: Parked::Any })
+                .await?
+                .is_empty()
+            && pane::pick_one(api, word).await?.pane().is_err()
+        {
+            let wanted = Wanted {
+                words: self.agent.pane.as_slice(),
+                change: options.change.clone(),
+                ..Wanted::default()
+            };
+            parking::wake_first(api, wanted).await?;
+        }
         let request = ArmRequest {
             prompt: self.prompt.read()?,
             when: self.when.into(),
@@ -149,7 +164,11 @@ impl Refresh {
 
 impl Compact {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        parking::wake_first(api, self.agent.pane.as_slice(), None, &[]).await?;
+        let wanted = Wanted {
+            words: self.agent.pane.as_slice(),
+            ..Wanted::default()
+        };
+        parking::wake_first(api, wanted).await?;
         let request = ArmRequest {
             prompt: self.prompt.read()?,
             focus: self.focus,
@@ -211,9 +230,15 @@ impl OneOrMany {
         output: Output,
     ) -> Result<Exit> {
         let words = self.agents.panes;
+        let mut woken = Woken::default();
         if kind == SweepKind::Resume && !self.flags.dry_run {
-            let all = self.all.then_some(Parked::Paused);
-            parking::wake_first(api, &words, all, &self.except).await?;
+            let wanted = Wanted {
+                words: &words,
+                all: self.all.then_some(Parked::Paused),
+                except: &self.except,
+                ..Wanted::default()
+            };
+            woken = parking::wake_first(api, wanted).await?;
         }
         if self.all || words.len() > 1 {
             let request = SweepRequest {
@@ -223,10 +248,8 @@ impl OneOrMany {
                 except: pane::ids(api, self.except).await?,
                 ..SweepRequest::new(kind)
             };
-            return self
-                .flags
-                .run(api, request, TerminalOptions::default(), output)
-                .await;
+            let options = TerminalOptions::default();
+            return Ok(woken.exit(self.flags.run(api, request, options, output).await?));
         }
         let target = pane::target(api, words.first().map(String::as_str)).await?;
         let request = ArmRequest {

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::change::ChangeFlags;
 use crate::output::{Exit, Output};
 use crate::pane::{self, ManyPanes};
-use crate::parking;
+use crate::parking::{self, Wanted, Woken};
 use crate::progress::WaitFlags;
 use crate::prompt::Prompt;
 use crate::when::WhenArg;
@@ -148,11 +148,17 @@ impl Sweep {
             change: self.change.read()?,
             ..TerminalOptions::default()
         };
-        // A parked agent would otherwise wake without the change.
-        if !options.change.is_empty() && !self.flags.dry_run {
+        // A parked agent would otherwise wake without the change. It is never outdated.
+        let mut woken = Woken::default();
+        if !options.change.is_empty() && !self.flags.dry_run && !self.outdated {
             let LiveAgents { only, except, .. } = &self.agents;
-            let all = only.panes.is_empty().then_some(Parked::Any);
-            parking::wake_first(api, &only.panes, all, except).await?;
+            let wanted = Wanted {
+                words: &only.panes,
+                all: only.panes.is_empty().then_some(Parked::Any),
+                except,
+                change: options.change.clone(),
+            };
+            woken = parking::wake_first(api, wanted).await?;
         }
         let request = SweepRequest {
             outdated: self.outdated,
@@ -161,7 +167,7 @@ impl Sweep {
             accepted_losses: self.accepted_losses,
             ..self.agents.request(api, SweepKind::Refresh).await?
         };
-        self.flags.run(api, request, options, output).await
+        Ok(woken.exit(self.flags.run(api, request, options, output).await?))
     }
 }
 

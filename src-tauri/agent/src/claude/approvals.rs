@@ -1,10 +1,8 @@
 //! The questions that a new process would ask before it takes a prompt, read from its files.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
-use super::{flags, paths, server_log, startup};
+use super::{flags, overrides, paths, server_log, startup};
 use crate::binding::Binding;
 use crate::life::StartupQuestion;
 
@@ -41,17 +39,11 @@ fn unapproved_servers(binding: &Binding, project: &Value) -> Vec<String> {
     if sources.is_some_and(|sources| !sources.contains("project")) {
         return Vec::new();
     }
-    let mut layers = startup::settings(binding).unwrap_or_default();
-    let managed = paths::managed_settings_files(&binding.env);
-    layers.extend(managed.iter().filter_map(|file| startup::json(file).ok()));
-    layers.extend(flags::value_of(&flags, "--settings").and_then(|value| {
-        let inline = serde_json::from_str(value).ok().map(Arc::new);
-        inline.or_else(|| startup::json(&paths::launch_folder(binding).join(value)).ok())
-    }));
+    let layers = overrides::settings_layers(binding);
     let is_decided = |name: &str| {
         layers
             .iter()
-            .map(Arc::as_ref)
+            .map(|(_, settings)| &**settings)
             .chain([project])
             .any(|layer| {
                 let lists = [

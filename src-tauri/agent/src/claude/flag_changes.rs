@@ -74,14 +74,23 @@ fn added_flags(change: &Change) -> Result<Vec<Flag>, String> {
     Ok(added)
 }
 
-/// The agent starts with any effort, and then ignores one that it does not know.
 fn check_value(flag: &Flag) -> Result<(), String> {
+    // The agent looks for some flags among all its words, and so would find one that poses as a value.
+    if flag.clone().words()[1..]
+        .iter()
+        .any(|word| word.starts_with('-'))
+    {
+        return Err(format!(
+            "the value of {0} starts with a dash; write --add-arg={0}=VALUE",
+            flag.name
+        ));
+    }
     let value = flag.values.first().filter(|value| !value.trim().is_empty());
     match value {
-        None if flags::needs_value(flag) => Err(format!(
-            "{0} needs a value; write --add-arg={0}=VALUE",
-            flag.name
-        )),
+        None if flags::needs_value(flag) => {
+            Err(format!("{0} needs a value, as in {0}=VALUE", flag.name))
+        }
+        // The agent starts with any effort, and then ignores one that it does not know.
         Some(effort) if flag.name == "--effort" && !flags::listed(EFFORTS, effort) => Err(format!(
             "{effort:?} is no effort; use one of: {}",
             EFFORTS.replace(' ', ", ")
@@ -94,19 +103,58 @@ fn dropped_flag(word: &String) -> Option<Flag> {
     flags::all(&as_command_line(std::slice::from_ref(word))).pop()
 }
 
+/// One value of a flag for tools may list several, as in `Read,Bash(git log)`.
+fn items_of<'a>(flag: &Flag, value: &'a str) -> Vec<&'a str> {
+    if !flag.name.to_lowercase().ends_with("tools") {
+        return vec![value];
+    }
+    let mut depth = 0;
+    let separates = |letter: char| {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        depth == 0 && matches!(letter, ',' | ' ')
+    };
+    value
+        .split(separates)
+        .filter(|item| !item.is_empty())
+        .collect()
+}
+
 /// `word` is a flag's name, or `NAME=VALUE` for only that value.
 fn drop_flag(flags: &mut Vec<Flag>, word: &String) -> Result<(), String> {
     let dropped =
         dropped_flag(word).ok_or("write --drop-arg=--FLAG, or --drop-arg=--FLAG=VALUE")?;
-    if !flags.iter().any(|flag| flag.name == dropped.name) {
+    if dropped.name == "--model" {
+        return Err("a resumed conversation keeps its model; name another with --model".into());
+    }
+    // `--allowedTools` is also spelt `--allowed-tools`.
+    let plain = |name: &str| name.to_lowercase().replace('-', "");
+    let is_meant = |flag: &Flag| plain(&flag.name) == plain(&dropped.name);
+    if !flags.iter().any(is_meant) {
         return Ok(());
     }
+    let unwanted: Vec<_> = dropped
+        .values
+        .iter()
+        .flat_map(|value| items_of(&dropped, value))
+        .collect();
     flags.retain_mut(|flag| {
-        if flag.name != dropped.name {
+        if !is_meant(flag) {
             return true;
         }
-        flag.values.retain(|value| !dropped.values.contains(value));
-        !dropped.values.is_empty() && !flag.values.is_empty()
+        let without_unwanted = |value: &String| {
+            let mut items = items_of(flag, value);
+            if !items.iter().any(|item| unwanted.contains(item)) {
+                return Some(value.clone());
+            }
+            items.retain(|item| !unwanted.contains(item));
+            (!items.is_empty()).then(|| items.join(","))
+        };
+        flag.values = flag.values.iter().filter_map(without_unwanted).collect();
+        // With no `--tools` at all, an agent has every tool.
+        if flag.name == "--tools" && !unwanted.is_empty() && flag.values.is_empty() {
+            flag.values.push(String::new());
+        }
+        !unwanted.is_empty() && !flag.values.is_empty()
     });
     permissions::after_dropping(flags, &dropped.name);
     Ok(())
@@ -157,6 +205,13 @@ mod tests {
                 "--add-dir b --verbose",
             ),
             ("--add-dir a b --debug", "", "--add-dir -d --chrome", ""),
+            (
+                "--allowed-tools 'Read,Bash(a, b) Edit'",
+                "",
+                "--allowedTools=Read",
+                "--allowed-tools Bash(a, b),Edit",
+            ),
+            ("--tools Read", "", "--tools=Read", "--tools "),
             ("", "--unknown=1", "", "--unknown=1"),
             (
                 BYPASS,
@@ -197,6 +252,7 @@ mod tests {
             "-p",
             "--model",
             "--effort huge",
+            "--name --settings=mine.json",
         ] {
             assert!(changed("", &change(add, "")).is_err(), "{add}");
         }

@@ -16,6 +16,7 @@ mod history;
 mod json_cache;
 mod keys;
 mod launch;
+mod overrides;
 mod paths;
 mod permissions;
 mod plugin;
@@ -398,6 +399,10 @@ impl Launching for Claude {
     fn change_flags(&self, launch: &mut Launch, change: &Change) -> Result<(), String> {
         launch.args = flag_changes::apply(&launch.args, change)?;
         Ok(())
+    }
+
+    fn check_not_overridden(&self, changed: &Binding, change: &Change) -> Result<(), String> {
+        overrides::check(changed, change)
     }
 
     fn flag_that_may_widen(&self, change: &Change) -> Option<String> {

@@ -1,6 +1,7 @@
 //! The log that each process of the agent writes for each MCP server that it tries to reach.
 
-use std::fs::File;
+use std::collections::BTreeSet;
+use std::fs::{DirEntry, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,10 +16,13 @@ use crate::binding::Binding;
 use crate::lines;
 
 const FOLDER_START: &str = "mcp-logs-";
+const LONGEST_NAME: usize = 200;
+/// The agent asks a server for its tools again for about 2 s, and logs no success.
+const RETRIES_END_WITHIN: Duration = Duration::from_secs(3);
 /// A log is named for a moment of its process's start-up, as the status file's time is.
 const NAMED_WITHIN: Duration = Duration::from_secs(30);
-/// A log that began earlier than this before the status file's time is an earlier process's.
-const BEGUN_WITHIN: Duration = Duration::from_secs(1);
+/// A process begins its logs after the time in its status file: 0.2 to 2 s after, on a loaded machine.
+const BEGUN_WITHIN: Duration = Duration::from_secs(5);
 /// Tool calls are logged too. A log with no word on the connection in this many bytes is of a server
 /// that works.
 const TAIL: u64 = 256 * 1024;
@@ -43,10 +47,16 @@ pub struct Connection {
 
 /// A name as it is in the names of the logs' folders.
 pub fn plain(name: &str) -> String {
-    name.replace(|character: char| !character.is_ascii_alphanumeric(), "-")
+    let plain_unit = |unit: u16| {
+        let character = u8::try_from(unit).ok().map(char::from);
+        character.filter(char::is_ascii_alphanumeric).unwrap_or('-')
+    };
+    name.encode_utf16().map(plain_unit).collect()
 }
 
-fn project_folder(binding: &Binding) -> PathBuf {
+/// The folders with the logs of the agent's folder. The agent cuts a long name and adds a hash, so
+/// another project's folder may be among them.
+fn project_folders(binding: &Binding) -> Vec<PathBuf> {
     let home = Path::new(binding.env.get("HOME").map_or("", String::as_str));
     let cache = if cfg!(target_os = "macos") {
         home.join("Library/Caches")
@@ -57,17 +67,36 @@ fn project_folder(binding: &Binding) -> PathBuf {
     };
     let folder = paths::launch_folder(binding);
     let folder = folder.canonicalize().unwrap_or(folder.into());
-    cache
-        .join("claude-cli-nodejs")
-        .join(plain(&folder.to_string_lossy()))
+    let (projects, name) = (
+        cache.join("claude-cli-nodejs"),
+        plain(&folder.to_string_lossy()),
+    );
+    if name.len() <= LONGEST_NAME {
+        return vec![projects.join(name)];
+    }
+    let start = &name.as_bytes()[..LONGEST_NAME];
+    let fitting =
+        entries(projects).filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start));
+    fitting.map(|entry| entry.path()).collect()
+}
+
+fn entries(folder: PathBuf) -> impl Iterator<Item = DirEntry> {
+    folder.read_dir().into_iter().flatten().flatten()
 }
 
 /// The plain names of the servers that any process in the agent's folder has tried to reach.
-pub fn names(binding: &Binding) -> Vec<String> {
-    let folders = project_folder(binding).read_dir().into_iter().flatten();
-    let names = folders.flatten().map(|folder| folder.file_name());
-    names
-        .filter_map(|name| Some(name.to_str()?.strip_prefix(FOLDER_START)?.into()))
+pub fn names(binding: &Binding) -> BTreeSet<String> {
+    let folders = project_folders(binding).into_iter().flat_map(entries);
+    folders
+        .filter_map(|folder| {
+            Some(
+                folder
+                    .file_name()
+                    .to_str()?
+                    .strip_prefix(FOLDER_START)?
+                    .into(),
+            )
+        })
         .collect()
 }
 
@@ -81,8 +110,9 @@ fn near_start(binding: &Binding, server: &str) -> Vec<(Time, PathBuf)> {
         let time = format!("{year}-{month}-{day_and_hour}:{minute}:{second}.{milliseconds}Z");
         time.parse().ok().map(clock::of)
     };
-    let folder = project_folder(binding).join(format!("{FOLDER_START}{}", plain(server)));
-    let logs = folder.read_dir().into_iter().flatten().flatten();
+    let of_server =
+        |project: PathBuf| entries(project.join(format!("{FOLDER_START}{}", plain(server))));
+    let logs = project_folders(binding).into_iter().flat_map(of_server);
     logs.filter_map(|log| Some((named_for(log.file_name().to_str()?)?, log.path())))
         .filter(|(at, _)| distance(*at, binding.started_at) < NAMED_WITHIN)
         .collect()
@@ -96,7 +126,7 @@ fn distance(one: Time, other: Time) -> Duration {
 pub fn was_begun(binding: &Binding, server: &str) -> bool {
     let logs = near_start(binding, server);
     logs.iter()
-        .any(|(at, _)| at.since(binding.started_at) <= BEGUN_WITHIN * 2)
+        .any(|(at, _)| at.since(binding.started_at) <= BEGUN_WITHIN)
 }
 
 /// Two agents in one folder share the logs' folder, and an agent's earlier process had the same
@@ -111,7 +141,7 @@ fn find(binding: &Binding, server: &str) -> Option<(Time, PathBuf)> {
         let gap = distance(named_for, binding.started_at);
         // After `/clear` the conversation has another id, and only the time is left to go by.
         let fits = is_on_conversation || (has_been_up_for_long && gap < BEGUN_WITHIN);
-        (fits && began_at + BEGUN_WITHIN >= binding.started_at).then_some((
+        (fits && began_at >= binding.started_at).then_some((
             (!is_on_conversation, gap),
             began_at,
             path,
@@ -136,21 +166,21 @@ fn read(path: &Path, log_began_at: Time) -> Connection {
     let began_at = lines::backward(path, TAIL, |line| {
         let line: Line = serde_json::from_slice(line).ok()?;
         let debug = line.debug.unwrap_or_default();
+        let at = line.timestamp.parse().ok().map(clock::of);
+        let is_recent = at.is_some_and(|at| clock::now().since(at) < RETRIES_END_WITHIN);
+        if debug.starts_with("tools/list failed") && is_recent {
+            state.get_or_insert(ServerState::Starting);
+        }
         if debug.starts_with("Successfully connected") {
             state.get_or_insert(ServerState::Connected);
         }
         if let Some(error) = line.error {
-            if error.contains("Connection failed") {
+            if error.contains("Connection failed") || error.starts_with("Failed to fetch tools") {
                 state.get_or_insert(ServerState::Failed);
             }
             errors.insert(0, error);
         }
-        let is_start = debug.starts_with("Starting connection");
-        line.timestamp
-            .parse()
-            .ok()
-            .filter(|_| is_start)
-            .map(clock::of)
+        at.filter(|_| debug.starts_with("Starting connection"))
     });
     let is_long = path.metadata().is_ok_and(|file| file.len() > TAIL);
     let state = state.unwrap_or(match began_at {
@@ -185,7 +215,7 @@ mod tests {
             env: [("HOME".into(), home.path().to_string_lossy().into())].into(),
             ..Binding::new(AgentKind::Claude, "ours".into(), "/no such/api".into())
         };
-        let folder = project_folder(&binding).join("mcp-logs-my-db");
+        let folder = project_folders(&binding)[0].join("mcp-logs-my-db");
         std::fs::create_dir_all(&folder).unwrap();
         let write = |second: u32, session: &str, fields: &[&str]| {
             let time = at(second);
@@ -201,7 +231,7 @@ mod tests {
         };
         let state = || connection(&binding, "my db").map(|connection| connection.state);
 
-        write(7, "ours", &[START, CONNECTED]);
+        write(9, "ours", &[START, CONNECTED]);
         write(12, "another agent's", &[START, FAILED]);
         assert_eq!(state(), None);
         for (fields, expected) in [

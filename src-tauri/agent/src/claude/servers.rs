@@ -1,10 +1,12 @@
 //! The state of each of a running agent's MCP servers.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use selfcycle_cycle::loaded::ServerState;
 use selfcycle_system::clock;
+use selfcycle_system::process::{Process, ProcessTable};
 use serde_json::Value;
 
 use super::server_log::{self, Connection};
@@ -12,8 +14,9 @@ use super::{flags, paths, startup};
 use crate::binding::Binding;
 use crate::life::ServerStatus;
 
-/// A server's log reaches the disk about a second after the agent has started.
-const LOG_DUE: Duration = Duration::from_secs(5);
+/// A server's log reaches the disk about a second after the agent has started, and after 3 s on a
+/// loaded machine.
+const LOG_DUE: Duration = Duration::from_secs(12);
 
 /// An argument that is another kind of file may be the server's data, which changes all the time.
 const CODE_EXTENSIONS: &str =
@@ -24,15 +27,19 @@ const ERROR_LINES: usize = 8;
 const ERROR_CHARS: usize = 600;
 
 pub fn of(binding: &Binding) -> Vec<ServerStatus> {
-    let configured = startup::readable_servers(binding);
+    let in_files = startup::readable_servers(binding).into_iter();
+    let mut configured: BTreeMap<_, _> =
+        in_files.map(|(name, (server, _))| (name, server)).collect();
+    configured.extend(inline_servers(binding));
     let mut servers: Vec<_> = configured
         .iter()
-        .map(|(name, (server, _))| {
+        .map(|(name, server)| {
             let connection = server_log::connection(binding, name);
             status(binding, name, connection, code_of(server, binding))
         })
         .collect();
-    // Only its log tells of a plugin's server, or of a server in a flag's inline JSON.
+    mark_those_that_exited(&mut servers, binding);
+    // Only its log tells of a plugin's server.
     for name in server_log::names(binding) {
         let is_configured = configured
             .keys()
@@ -43,6 +50,51 @@ pub fn of(binding: &Binding) -> Vec<ServerStatus> {
     }
     servers.sort_by(|one, other| one.name.cmp(&other.name));
     servers
+}
+
+fn inline_servers(binding: &Binding) -> Vec<(String, Value)> {
+    let flags = flags::all(&binding.args).into_iter();
+    let values = flags
+        .filter(|flag| flag.name == "--mcp-config")
+        .flat_map(|flag| flag.values);
+    let tables = values.filter_map(|json| {
+        let config: Value = serde_json::from_str(&json).ok()?;
+        config["mcpServers"].as_object().cloned()
+    });
+    tables.flatten().collect()
+}
+
+/// The agent logs nothing when a server ends after it has connected. A server may change its own
+/// command line, so we judge only if we know what each of the agent's children is.
+fn mark_those_that_exited(servers: &mut [ServerStatus], binding: &Binding) {
+    let is_judged =
+        |server: &ServerStatus| server.state == ServerState::Connected && !server.code.is_empty();
+    let (Some(agent), None, true) = (
+        binding.process,
+        &binding.worker,
+        servers.iter().any(is_judged),
+    ) else {
+        return;
+    };
+    let table = ProcessTable::read();
+    let children: Vec<_> = table
+        .children(agent.pid)
+        .map(Process::command_line)
+        .collect();
+    let is_process_of = |server: &ServerStatus, child: &String| {
+        let name = server.code.last().and_then(|file| file.file_name());
+        name.is_some_and(|name| child.contains(&*name.to_string_lossy()))
+    };
+    let is_known = |child| servers.iter().any(|server| is_process_of(server, child));
+    if !table.has(agent) || !children.iter().all(is_known) {
+        return;
+    }
+    for server in servers {
+        if is_judged(server) && !children.iter().any(|child| is_process_of(server, child)) {
+            server.state = ServerState::Failed;
+            server.error = Some("it exited after it had connected".into());
+        }
+    }
 }
 
 fn status(

@@ -48,6 +48,9 @@ pub struct Description {
     /// The MCP servers that worked before the stop.
     #[serde(default)]
     pub working_servers: Vec<String>,
+    /// The MCP servers whose settings are new, or have changed.
+    #[serde(default)]
+    pub edited_servers: Vec<String>,
 }
 
 impl Description {
@@ -64,6 +67,7 @@ impl Description {
             accepted_losses: Vec::new(),
             known_bad_servers: Vec::new(),
             working_servers: Vec::new(),
+            edited_servers: Vec::new(),
         }
     }
 
@@ -119,6 +123,9 @@ impl Description {
                 .is_some_and(|(loaded, on_disk)| {
                     loaded.get(&server.item) != on_disk.get(&server.item)
                 });
+            if has_new_settings {
+                self.edited_servers.push(server.name.clone());
+            }
             let is_unchanged = !has_new_settings && server.code_changed_at.is_none();
             match server.state {
                 ServerState::Connected => self.working_servers.push(server.name),

@@ -31,18 +31,18 @@ impl Machine {
         let starting: Vec<_> = starting.map(|server| server.name.as_str()).collect();
         let is_time_left =
             waited < SERVERS_DUE && !self.progress.past_deadline(&self.spec, seen.now);
-        let can_start = seen.agent().is_some_and(|agent| agent.dialog().is_none());
-        if !starting.is_empty() && is_time_left && can_start {
+        if !starting.is_empty() && is_time_left && seen.agent().is_some() {
             return Decision::waiting(CycleState::Running, Wait::Servers)
                 .with_details(&starting.join(", "))
                 .look_after(look::SOON);
         }
         let mut reason = end.reason;
         if loaded.has_failed() {
-            for server in loaded.required_in(ServerState::Failed) {
-                reason += &format!(", but the MCP server {server}");
-            }
-            return Decision::failed(reason);
+            let failed = loaded.required_in(ServerState::Failed);
+            let failed: Vec<_> = failed
+                .map(|server| format!("the MCP server {server}"))
+                .collect();
+            return Decision::failed(format!("{reason}, but {}", failed.join(", and ")));
         }
         let (connected, others): (Vec<_>, Vec<_>) = loaded
             .servers

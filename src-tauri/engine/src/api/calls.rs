@@ -188,9 +188,14 @@ crate::calls! {
     parked_agents(ParkedAgents { which: Parked }) -> Vec<AgentId>
         = parking::find(&api.store.journal, which).await?;
 
-    /// Returns once each of these parked agents is up.
-    wake_and_wait(WakeAndWait { agents: Vec<AgentId> }) -> ()
-        = parking::wake_and_wait(&api.store, &api.program, &api.config()?, &agents, api.known_caller()).await?;
+    /// Returns once each of these parked agents is up. `change` is what they are woken for.
+    wake_and_wait(WakeAndWait { agents: Vec<AgentId>, change: Change }) -> () = {
+        parking::check_change(&api.store.journal, &agents, &change).await?;
+        // The flags are left to the command, whose first restart tries them alone.
+        let change = Change { set: change.set, unset: change.unset, ..Change::default() };
+        let origin = SweepOrigin { armed_by: api.known_caller(), change, ..SweepOrigin::default() };
+        parking::wake_and_wait(&api.store, &api.program, &api.config()?, &agents, origin).await?
+    };
 
     /// The answer of the agent's last turn that has ended.
     last_answer(LastAnswer { agent: AgentId }) -> WorkReport

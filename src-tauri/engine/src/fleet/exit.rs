@@ -103,13 +103,13 @@ fn by_ending(evidence: ExitEvidence) -> Exit {
         cause,
         permission_mode,
     };
+    if let Some(parking) = evidence.parking {
+        return lost(LossCause::Parked, parking.permission_mode);
+    }
     if let Some(launch) = evidence.failed_launch
         && evidence.pane != FormerPane::NotListed
     {
         return lost(LossCause::FailedRestart, launch.permission_mode);
-    }
-    if let Some(parking) = evidence.parking {
-        return lost(LossCause::Parked, parking.permission_mode);
     }
     let ended_at = match evidence.ending {
         Ending::Exited => return Exit::Intended,

@@ -111,14 +111,15 @@ pub async fn find(
         }
     }
 
-    // If two agents were lost from one pane, the later agent has the pane.
     lost.sort_by_key(|lost| (lost.record.root.start, lost.record.binding.started_at));
+    // If two agents were lost from one pane, the later agent has the pane.
     for index in 0..lost.len() {
-        let address = &lost[index].record.address;
-        if lost[index + 1..]
-            .iter()
-            .any(|later| later.record.address == *address)
-        {
+        let record = &lost[index].record;
+        let is_later = |other: &LostAgent| {
+            other.record.address == record.address
+                && other.record.binding.started_at > record.binding.started_at
+        };
+        if lost.iter().any(is_later) {
             lost[index].pane_is_free = false;
         }
     }

@@ -178,6 +178,9 @@ pub async fn forget_lost(store: &Store, sessions: Option<&[String]>) -> Result<u
     let picked = snapshot.pick_lost(sessions)?;
     for lost in &picked {
         store.journal.forget_record(&lost.agent).await?;
+        if let Some(keeper) = lost.keeper() {
+            keeper.stop().await;
+        }
     }
     let message = format!("{} lost agent(s) will not be brought back", picked.len());
     store.note(NewEvent::plain(Level::Info, &message)).await;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use selfcycle_agent as agent;
 use selfcycle_agent::surroundings::{self, Helper};
 use selfcycle_agent::{Binding, Launch, LiveAgent, Loss};
+use selfcycle_cycle::loaded::ServerState;
 use selfcycle_cycle::{Activity, Time};
 use selfcycle_mux::PaneInfo;
 use selfcycle_system::clock;
@@ -30,7 +31,7 @@ pub fn usable_binding<'a>(
         let advice = if pane.tracked.is_some() {
             "`selfcycle refresh` brings its conversation back"
         } else {
-            "start one there first, or run `selfcycle restore` or `selfcycle wake` if it is lost or parked"
+            "start one there first, or run `selfcycle restore` if it is lost"
         };
         return Err(
             RefusalKind::NoAgent.because(format!("no agent is running in pane {id}; {advice}"))
@@ -109,6 +110,22 @@ pub fn require_no_loss(
         .as_ref()
         .map(|binding| surroundings::helpers(table, binding, launch));
     Refusal::unless_accepted(losses(agent, &helpers.unwrap_or_default()), accepted).map(drop)
+}
+
+/// An agent starts without the MCP servers of a file that it cannot read, and says nothing.
+pub fn require_readable_servers(binding: &Binding) -> Result<(), String> {
+    let adapter = binding.kind.adapter();
+    let Some(Err(why)) = adapter.startup_files().map(|files| files.startup(binding)) else {
+        return Ok(());
+    };
+    let mut servers = adapter.servers(binding).into_iter();
+    match servers.find(|server| server.state == ServerState::Connected) {
+        Some(server) => Err(format!(
+            "a restart could lose the MCP server {}, because {why}",
+            server.name
+        )),
+        None => Ok(()),
+    }
 }
 
 /// `usable_binding` and `planned_launch` together, for a refresh of the pane's live agent.

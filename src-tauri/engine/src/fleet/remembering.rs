@@ -54,6 +54,7 @@ impl Presence for ExpectedBack<'_> {
             return false;
         };
         match record.binding.kind.adapter().ending(&record.binding) {
+            _ if record.parking.is_some() => true,
             Ending::Exited => false,
             Ending::Stopped { by_signal, .. } => {
                 by_signal || !record.server.is_some_and(ProcessId::is_alive)
@@ -314,8 +315,8 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         let is_secret = live.kind.is_credential(name)
             || (redact::names_a_secret(name) && !Path::new(value).exists());
         let was_set_by_us = set_by_us.contains(&name.as_str()) || name == agent::SET_VARIABLES;
-        let may_be_kept =
-            redact::is_harmless(name, value) || (was_set_by_us && redact::shows_no_secret(value));
+        let may_be_kept = redact::is_harmless(name, value)
+            || (was_set_by_us && redact::shows_no_secret(name, value));
         if !is_secret && may_be_kept {
             harmless.insert(name.clone(), value.clone());
         } else if shapes_agent || is_secret || !is_from_server(name) {
@@ -338,7 +339,11 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         Ok(_) => None,
     };
     let picks_account = |name: &&String| {
-        !is_from_server(name) && (live.kind.is_credential(name) || whole_env[*name].contains("://"))
+        // A login shell may still have the value that a change has replaced.
+        let must_be_the_same = live.kind.is_credential(name)
+            || whole_env[*name].contains("://")
+            || set_by_us.contains(&name.as_str());
+        must_be_the_same && !is_from_server(name)
     };
     Some(RememberedAgent {
         fingerprints: credentials

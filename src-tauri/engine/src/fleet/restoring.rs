@@ -28,15 +28,14 @@ pub struct Restoration {
 /// Runs the login shell. Fails unless the agent can come back, with no loss but the `accepted`.
 pub fn prepare(record: &RememberedAgent, accepted: &[String]) -> Result<Restoration, Refusal> {
     require_restorable(record)?;
-    let login = readiness::login_environment()?;
     if let Some(binding) = from_keeper(record) {
-        // The person accepted any loss when they parked the agent.
         return Ok(Restoration {
+            losses: Refusal::unless_accepted(losses_of_files(&binding), accepted)?,
             binding,
-            losses: Vec::new(),
-            login,
+            login: readiness::login_environment().unwrap_or_default(),
         });
     }
+    let login = readiness::login_environment()?;
     let mut binding = with_variables(record, login.clone());
     let had = |name: &&str| {
         record
@@ -62,17 +61,10 @@ pub fn prepare(record: &RememberedAgent, accepted: &[String]) -> Result<Restorat
 /// Fails if the agent could not come back, as far as that shows without asking a login shell.
 pub fn require_restorable(record: &RememberedAgent) -> Result<(), Refusal> {
     let cannot_restart = |why: String| RefusalKind::CannotRestart.because(why);
-    if let Some(why) = &record.obstacle {
-        return Err(cannot_restart(why.clone()));
-    }
-    let stored = Binding {
-        process: None,
-        ..record.binding.clone()
+    let stored = match from_keeper(record) {
+        Some(binding) => binding,
+        None => stored_binding(record).map_err(cannot_restart)?,
     };
-    // Only records with no list of the agent's variables date from when flags were stored redacted.
-    if stored.own_variables.is_none() && stored.args.iter().any(|arg| arg.contains(redact::MASK)) {
-        return Err(cannot_restart(FLAGS_WERE_MASKED.into()));
-    }
     let starter = match record.server {
         Some(server) if server.is_alive() => Privileges::given_by(server.pid),
         // A multiplexer that has gone will be started by us, or by a person with our privileges.
@@ -83,6 +75,19 @@ pub fn require_restorable(record: &RememberedAgent) -> Result<(), Refusal> {
         return Err(cannot_restart(why));
     }
     stored.bare_launch().map(drop).map_err(cannot_restart)
+}
+
+fn stored_binding(record: &RememberedAgent) -> Result<Binding, String> {
+    record.obstacle.clone().map_or(Ok(()), Err)?;
+    let stored = Binding {
+        process: None,
+        ..record.binding.clone()
+    };
+    // Only records with no list of the agent's variables date from when flags were stored redacted.
+    if stored.own_variables.is_none() && stored.args.iter().any(|arg| arg.contains(redact::MASK)) {
+        return Err(FLAGS_WERE_MASKED.into());
+    }
+    Ok(stored)
 }
 
 /// For a parked agent whose pane has lasted.
@@ -153,10 +158,16 @@ fn missing_variables<'a>(record: &'a RememberedAgent, binding: &Binding) -> Vec<
     missing
 }
 
-fn losses(record: &RememberedAgent, binding: &Binding) -> Vec<Loss> {
+/// The transcript, and the files that the flags name.
+fn losses_of_files(binding: &Binding) -> Vec<Loss> {
     // Turns that only the dead process had are gone already, so a refusal would save nothing.
     let mut losses = selfcycle_agent::losses(binding, &[]);
     losses.retain(|loss| loss.name != Loss::HISTORY || binding.transcript().is_none());
+    losses
+}
+
+fn losses(record: &RememberedAgent, binding: &Binding) -> Vec<Loss> {
+    let mut losses = losses_of_files(binding);
     losses.extend(missing_variables(record, binding).into_iter().map(|name| {
         let fault = if binding.env.contains_key(name) {
             "sets to another value"

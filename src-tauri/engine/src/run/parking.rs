@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use selfcycle_cycle::{AgentId, ArmedBy, CycleId, CycleMode, CycleState};
+use selfcycle_agent::{Change, Loss};
+use selfcycle_cycle::{AgentId, CycleId, CycleMode, CycleState};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Cycle, Journal, Sweep, SweepKind};
 use selfcycle_system::config::Config;
@@ -14,7 +15,7 @@ use super::spawner::Spawner;
 use super::sweep::{self, Pick, SweepOrigin, SweepRequest, Verdict};
 use super::{recovery, sweep_report};
 use crate::Result;
-use crate::fleet::pause;
+use crate::fleet::{pause, target};
 use crate::refusal::RefusalKind;
 
 /// An agent starts in a second or two, and in far longer on a loaded machine.
@@ -58,22 +59,40 @@ pub(crate) async fn find(journal: &Journal, which: Parked) -> Result<Vec<AgentId
     Ok(found)
 }
 
+/// So that no agent is woken for a change that is then refused.
+pub(crate) async fn check_change(
+    journal: &Journal,
+    agents: &[AgentId],
+    change: &Change,
+) -> Result<()> {
+    let is_by_agent = target::calling_agent().is_some();
+    for id in agents {
+        if let Some(record) = journal.agent(id).await?.and_then(|agent| agent.record) {
+            let checked = change.for_agent(&record.binding, is_by_agent);
+            checked.map_err(|why| RefusalKind::BadRequest.because(why))?;
+        }
+    }
+    Ok(())
+}
+
 /// Returns once each of the agents is up. Another command may be waking them too.
 pub(crate) async fn wake_and_wait(
     store: &Store,
     spawner: &dyn Spawner,
     config: &Config,
     agents: &[AgentId],
-    armed_by: Option<ArmedBy>,
+    origin: SweepOrigin,
 ) -> Result<()> {
     wait_for_restarts(store, spawner, agents).await?;
+    // After a reboot, a variable that the change gives need not come from a login shell.
+    let replaced = origin.change.set.keys().chain(&origin.change.unset);
+    let replaced = replaced.filter(|_| target::calling_agent().is_none());
     let request = SweepRequest {
+        accepted_losses: replaced
+            .map(|name| format!("{}{name}", Loss::VARIABLE))
+            .collect(),
         pick: Pick::Agents(agents.into()),
         ..SweepRequest::new(SweepKind::Restore)
-    };
-    let origin = SweepOrigin {
-        armed_by,
-        ..SweepOrigin::default()
     };
     let started = sweep::start(store, spawner, config, &request, origin).await?;
     wait_for_restarts(store, spawner, agents).await?;

@@ -74,17 +74,38 @@ impl Awaited for CycleId {
 }
 
 /// Waits for a cycle, unless that needs a person.
-pub struct UnattendedCycle(pub CycleId);
+pub struct UnattendedCycle {
+    id: CycleId,
+    needs_person_since: Option<Instant>,
+}
+
+impl UnattendedCycle {
+    /// A command such as `/add-dir` has a dialog for a moment, and closes that by itself.
+    const NEED_LASTS: Duration = Duration::from_millis(1500);
+
+    pub fn new(id: CycleId) -> UnattendedCycle {
+        UnattendedCycle {
+            id,
+            needs_person_since: None,
+        }
+    }
+}
 
 impl Awaited for UnattendedCycle {
     type Summary = CycleSummary;
 
+    const POLL: Duration = Duration::from_millis(250);
+
     async fn read(&mut self, store: &Store) -> Result<CycleSummary> {
-        self.0.read(store).await
+        let cycle = self.id.read(store).await?;
+        self.needs_person_since = (cycle.state == CycleState::NeedsPerson)
+            .then(|| self.needs_person_since.unwrap_or_else(Instant::now));
+        Ok(cycle)
     }
 
     fn is_over(&self, cycle: &CycleSummary) -> bool {
-        cycle.state.is_final() || cycle.state == CycleState::NeedsPerson
+        let has_lasted = |since: Instant| since.elapsed() >= Self::NEED_LASTS;
+        cycle.state.is_final() || self.needs_person_since.is_some_and(has_lasted)
     }
 }
 

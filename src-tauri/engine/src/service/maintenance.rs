@@ -12,6 +12,7 @@ use std::path::Path;
 
 use super::state::Service;
 use crate::Result;
+use crate::fleet::keeper;
 use crate::run::{messages, queue, recovery};
 
 /// The death of a watchdog writes nothing to the journal, so we have to look for it.
@@ -116,7 +117,13 @@ async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
     let flags: Vec<_> = agents
         .iter()
         .filter_map(|agent| agent.record.as_ref())
-        .flat_map(|record| &record.binding.args)
+        .flat_map(|record| {
+            let keeper = record.parking.as_ref().map(|parking| parking.keeper);
+            let kept = keeper
+                .and_then(keeper::agents_invocation)
+                .unwrap_or_default();
+            [record.binding.args.clone(), kept.args].concat()
+        })
         .collect();
     let is_named_by_a_flag = |copy: &Path| {
         flags

@@ -142,7 +142,7 @@ impl Cycle {
     /// Whether the agent is up, but not with what the restart was to give it.
     pub fn missed_its_purpose(&self) -> bool {
         let Progress { notes, loaded, .. } = &self.progress;
-        self.state == CycleState::Failed
+        matches!(self.state, CycleState::Failed | CycleState::Unanswered)
             && (notes.undone_change.is_some() || loaded.as_ref().is_some_and(Loaded::has_failed))
     }
 

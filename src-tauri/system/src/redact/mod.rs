@@ -64,8 +64,17 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
     variables::is_harmless(name, value) && shapes::tokens(value).next().is_none()
 }
 
-/// Whether nothing in the text looks like a key, a token or a password.
-pub fn shows_no_secret(text: &str) -> bool {
+/// Whether nothing in the variable's name or text hints at a key, a token or a password.
+pub fn shows_no_secret(name: &str, text: &str) -> bool {
+    const HINTS: [&str; 7] = ["mnemonic", "otp", "pin", "pw", "pwd", "salt", "seed"];
+    if names_a_secret(name)
+        || name
+            .to_lowercase()
+            .split('_')
+            .any(|word| HINTS.contains(&word))
+    {
+        return false;
+    }
     let mut words = text.split(|character: char| !character.is_ascii_alphanumeric());
     shapes::tokens(text).next().is_none()
         && shapes::secrets(text).is_empty()

@@ -99,6 +99,18 @@ pub async fn check(
                 .because(why)
                 .redacted(&binding.redactor())
         })?;
+    if origin.sweep.is_none() {
+        let checked = change.require_dropped_flags(&[&binding]);
+        checked.map_err(|why| {
+            RefusalKind::BadRequest
+                .because(why)
+                .redacted(&binding.redactor())
+        })?;
+    }
+    if request.mode.stops_agent() && target.agent.is_some() {
+        let checked = readiness::require_readable_servers(&binding);
+        checked.map_err(|why| RefusalKind::CannotRestart.because(why))?;
+    }
     let changes = change.describe(&binding);
 
     let mut launch = readiness::planned_launch(&target.pane, &binding);

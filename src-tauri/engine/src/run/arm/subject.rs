@@ -5,7 +5,7 @@ use selfcycle_agent::Binding;
 use selfcycle_cycle::{AgentId, CycleMode, When};
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::Journal;
-use selfcycle_store::{RememberedAgent, Store};
+use selfcycle_store::{KnownAgent, RememberedAgent, Store};
 use selfcycle_system::process::ProcessId;
 
 use super::request::{ArmRequest, Origin};
@@ -56,6 +56,7 @@ pub async fn find(
             None => resumable_agent(&store.journal, target, request).await?,
         }
     } else {
+        require_awake(&store.journal, target, request).await?;
         live_agent(&store.journal, target).await?
     };
     crate::fleet::pane::require_expected(
@@ -64,6 +65,16 @@ pub async fn find(
         request.agent.as_ref(),
     )?;
     Ok(subject)
+}
+
+async fn require_awake(journal: &Journal, target: &Target, request: &ArmRequest) -> Result<()> {
+    if let (None, Some(id)) = (&target.agent, &request.agent)
+        && let Some(agent) = journal.agent(id).await?.filter(KnownAgent::is_parked)
+    {
+        let why = format!("{} is parked; `selfcycle wake` brings it back", agent.name);
+        return Err(RefusalKind::NoAgent.because(why).into());
+    }
+    Ok(())
 }
 
 async fn live_agent(journal: &Journal, target: &Target) -> Result<Subject> {
@@ -91,12 +102,12 @@ async fn lost_agent(
     request: &ArmRequest,
     origin: &Origin,
 ) -> Result<Option<Subject>> {
-    let is_meant = |id: &AgentId, record: &RememberedAgent| match &origin.restores {
-        Some(session) => {
-            record.binding.session_id == *session
-                && request.agent.as_ref().is_none_or(|meant| meant == id)
-        }
-        None => record.address == pane.address,
+    let is_meant = |id: &AgentId, record: &RememberedAgent| {
+        let fits = match &origin.restores {
+            Some(session) => record.binding.session_id == *session,
+            None => record.address == pane.address,
+        };
+        fits && request.agent.as_ref().is_none_or(|meant| meant == id)
     };
     let remembered = store.journal.remembered_agents().await?;
     // A snapshot is slow, so first see whether any agent could be the one.
@@ -114,7 +125,8 @@ async fn lost_agent(
         .lost
         .into_iter()
         .chain(snapshot.parked)
-        .rfind(|lost| is_meant(&lost.agent.id, &lost.record))
+        .filter(|lost| is_meant(&lost.agent.id, &lost.record))
+        .max_by_key(|lost| lost.record.binding.started_at)
     else {
         if origin.restores.is_none() && origin.rule().is_none() {
             return Ok(None);

@@ -8,7 +8,7 @@ use std::process::Command;
 use selfcycle_agent::Launch;
 use selfcycle_cycle::AgentId;
 use selfcycle_store::journal::{Cycle, Journal, Level, NewEvent};
-use selfcycle_store::{Parking, Store};
+use selfcycle_store::{KnownAgent, Parking, Store};
 use selfcycle_system::clock;
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
@@ -17,10 +17,11 @@ use selfcycle_system::shell::shell_words;
 
 use super::start::Starter;
 use super::terminal::{self, Terminal};
-use crate::Result;
 use crate::fleet::keeper::COMMAND;
 use crate::run::spawner::Program;
-use crate::run::{parking, runtime};
+use crate::run::sweep::SweepOrigin;
+use crate::run::{history, parking, runtime};
+use crate::{Error, Result};
 
 /// The hidden subcommand that Enter runs, which takes the state folder and the agent's id.
 pub const WAKE_COMMAND: &str = "wake-parked";
@@ -33,46 +34,82 @@ impl Starter {
         cycle: &Cycle,
         launch: &Launch,
     ) -> Result<()> {
-        let program = Program::own()?.path();
-        let agent = journal.agent(&cycle.agent).await?;
-        let record = agent.as_ref().and_then(|agent| agent.record.clone());
-        let own = ProcessId::of(std::process::id() as i32);
-        let (Some(agent), Some(mut record), Some(keeper)) = (agent, record, own) else {
-            return Ok(());
-        };
         // A prompt may have been armed in the instant of the stop.
         if parking::work_for(journal, cycle).await?.is_some() {
             return Ok(());
         }
+        let Some(agent) = self.record_as_parked(journal, &cycle.agent).await? else {
+            return Ok(());
+        };
+        self.record.keeper = ProcessId::of(std::process::id() as i32);
+        let event = NewEvent::plain(Level::Info, "the agent has stopped, and is parked");
+        self.save_record(journal, event).await?;
+        terminal::say(&format!("{} is parked, to free its memory.", agent.name));
+        let error = self.become_keeper(&agent, launch);
+        self.record.keeper = None;
+        error
+    }
+
+    /// After a wake that has failed, as on a broken release. Only we still have the agent's secrets.
+    pub(super) async fn park_again(&mut self) -> Result<()> {
+        let journal = Journal::open(&self.paths.journal()).await?;
+        let cycle = history::require_cycle(&journal, &self.id).await?;
+        let is_parked = journal
+            .agent(&cycle.agent)
+            .await?
+            .is_some_and(|agent| agent.is_parked());
+        if !is_parked || self.plan.binding.is_open() {
+            return Ok(());
+        }
+        let launch = self.plan_launch().map_err(Error::Launch)?;
+        let Some(agent) = self.record_as_parked(&journal, &cycle.agent).await? else {
+            return Ok(());
+        };
+        terminal::say(&format!("{} did not start, and stays parked.", agent.name));
+        self.become_keeper(&agent, &launch)
+    }
+
+    /// `None` if the journal could not bring the agent back.
+    async fn record_as_parked(
+        &self,
+        journal: &Journal,
+        id: &AgentId,
+    ) -> Result<Option<KnownAgent>> {
+        let agent = journal.agent(id).await?;
+        let record = agent.as_ref().and_then(|agent| agent.record.clone());
+        let own = ProcessId::of(std::process::id() as i32);
+        let (Some(agent), Some(mut record), Some(keeper)) = (agent, record, own) else {
+            return Ok(None);
+        };
         record.parking = Some(Parking {
             since: clock::now(),
             keeper,
             permission_mode: self.record.permission_mode.clone(),
         });
         journal.revise_record(&agent, &record).await?;
-        self.record.keeper = Some(keeper);
-        let event = NewEvent::plain(Level::Info, "the agent has stopped, and is parked");
-        self.save_record(journal, event).await?;
+        Ok(Some(agent))
+    }
+
+    /// Returns only with an error.
+    fn become_keeper(&self, agent: &KnownAgent, launch: &Launch) -> Result<()> {
         terminal::say(&format!(
-            "{} is parked, to free its memory.\n  Press Enter to wake it, or run: selfcycle wake -p {}\n  A prompt for it wakes it too.",
-            agent.name,
+            "Press Enter to wake it, send it a prompt, or run: selfcycle wake -p {}",
             shell_words([&agent.name])
         ));
         let error = launch
-            .command(program)
+            .command(Program::own()?.path())
             .arg(COMMAND)
             .arg(&self.paths.state)
             .args([agent.id.as_str(), "--"])
             .args(launch.args.iter().map(|arg| os_text::decode(arg)))
             .exec();
-        self.record.keeper = None;
-        Err(crate::Error::Launch(format!(
+        Err(Error::Launch(format!(
             "the agent could not be parked: {error}"
         )))
     }
 }
 
-/// Runs until the pane goes, or a wake replaces it.
+/// Runs until the pane goes, a wake replaces it, or Enter finds the agent no longer parked.
 pub fn main(state: &Path, agent: &AgentId) {
     let terminal = Terminal::take();
     // By its path, since Selfcycle may have been upgraded by the time that a person comes back.
@@ -85,15 +122,20 @@ pub fn main(state: &Path, agent: &AgentId) {
             Err(_) => return,
         }
         let mut wake = Command::new(&program);
-        if let Err(error) = wake
+        match wake
             .arg(WAKE_COMMAND)
             .arg(state)
             .arg(agent.as_str())
             .status()
         {
-            terminal::say(&format!(
+            // A wake in this pane would have ended us by now.
+            Ok(status) if status.success() => {
+                return terminal::say("the agent is no longer parked here");
+            }
+            Ok(_) => {}
+            Err(error) => terminal::say(&format!(
                 "our program does not start ({error}); run `selfcycle wake`"
-            ));
+            )),
         }
     }
 }
@@ -103,6 +145,13 @@ pub fn wake(state: PathBuf, agent: AgentId) -> Result<()> {
     let config = Config::load(&paths.config)?;
     runtime()?.block_on(async {
         let store = Store::open(paths).await?;
-        parking::wake_and_wait(&store, &Program::own()?, &config, &[agent], None).await
+        parking::wake_and_wait(
+            &store,
+            &Program::own()?,
+            &config,
+            &[agent],
+            SweepOrigin::default(),
+        )
+        .await
     })
 }

@@ -314,7 +314,7 @@ impl Starter {
         }
     }
 
-    fn plan_launch(&self) -> Result<Launch, String> {
+    pub fn plan_launch(&self) -> Result<Launch, String> {
         let binding = &self.binding_to_launch()?;
         binding.check_starter(Privileges::own())?;
         let change = self.change();

@@ -53,6 +53,14 @@ pub async fn supervise(starter: Starter) -> Result<()> {
             outcome => break outcome,
         }
     };
+    let starter = &mut supervisor.starter;
+    if starter.plan.keeper.is_some()
+        && starter.record.finished.is_some()
+        && !starter.terminal.is_gone()
+        && let Err(error) = starter.park_again().await
+    {
+        tracing::warn!("the agent could not be parked again: {error}");
+    }
     if !supervisor.starter.terminal.is_gone()
         && let Err(error) = supervisor.starter.shell().prepare(false)
     {
@@ -179,6 +187,7 @@ impl Supervisor {
         let undoes_change = !self.starter.change().is_empty()
             && proof == Proof::Absent
             && cycle.state != CycleState::NeedsPerson
+            && !(exit.deliberate && cycle.progress.comparison.is_some())
             && exit.ran_for < cycle.spec.limits.box_wait
             && cycle.progress.widened.is_none();
         let tries_again =
@@ -187,7 +196,7 @@ impl Supervisor {
             let why = self
                 .starter
                 .redactor
-                .redact(last_words(&screen).unwrap_or(how));
+                .redact(last_words(&screen).as_deref().unwrap_or(how));
             self.starter.record.undone_change = Some(why);
             format!("{how} during start-up; starting it again without the change")
         } else if tries_again {
@@ -273,10 +282,17 @@ impl Supervisor {
     }
 }
 
-/// The line in which a program that would not start has said why.
-fn last_words(screen: &str) -> Option<&str> {
-    let mut lines = screen.lines().map(str::trim);
-    lines.rfind(|line| line.to_lowercase().contains("error") && !line.starts_with("selfcycle:"))
+/// What a program that would not start has said, from its first error on.
+fn last_words(screen: &str) -> Option<String> {
+    const MOST_LINES: usize = 3;
+    let lines = screen.lines().map(str::trim);
+    let own = lines.take_while(|line| !line.starts_with("selfcycle:"));
+    let from_error = own.skip_while(|line| !line.to_lowercase().contains("error"));
+    let said: Vec<_> = from_error
+        .filter(|line| !line.is_empty())
+        .take(MOST_LINES)
+        .collect();
+    (!said.is_empty()).then(|| said.join(" "))
 }
 
 /// A clean exit, or an exit on a signal that somebody sent to end the agent.

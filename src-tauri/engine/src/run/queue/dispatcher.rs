@@ -26,6 +26,7 @@ use crate::refusal::RefusalKind;
 use crate::run::arm::{self, ArmRequest, Origin};
 use crate::run::queued_prompt::order;
 use crate::run::spawner::{self, Program};
+use crate::run::sweep::SweepOrigin;
 use crate::run::{parking, queued_prompt, recovery, runtime, sweep_report};
 use crate::{Error, Result};
 
@@ -198,8 +199,11 @@ impl Dispatcher<'_> {
 
     async fn wake_for(&self, prompt: &QueuedPrompt, config: &Config) -> Result<NextLook> {
         let agents = std::slice::from_ref(&prompt.agent);
-        let armed_by = Some(prompt.armed_by.clone());
-        match parking::wake_and_wait(self.store, self.program, config, agents, armed_by).await {
+        let origin = SweepOrigin {
+            armed_by: Some(prompt.armed_by.clone()),
+            ..SweepOrigin::default()
+        };
+        match parking::wake_and_wait(self.store, self.program, config, agents, origin).await {
             Err(Error::Refused(refusal)) if refusal.kind.can_retry() => {
                 self.set_reason(prompt, &format!("waiting, because {refusal}"))
                     .await?;

@@ -11,6 +11,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use selfcycle_cycle::comparison::differences;
 use selfcycle_cycle::{
     Action, CommitState, CycleId, CycleState, Decision, Machine, PaneView, Time, When,
 };
@@ -156,7 +157,12 @@ impl Watchdog<'_> {
         }
         // Before the end too, so that a wait for the agent's work covers the notice.
         if is_end && let Some(loaded) = &self.machine.progress().loaded {
-            let failed = self.observer.failures_to_tell(cycle, loaded);
+            let comparison = self.machine.progress().comparison.as_deref();
+            // Such an agent has been given no prompt on purpose.
+            let must_stay_idle =
+                decision.state == CycleState::Aborted || comparison.and_then(differences).is_some();
+            let mut failed = self.observer.failures_to_tell(cycle, loaded);
+            failed.retain(|_| !must_stay_idle);
             let plan = &self.observer.plan;
             server_notice::replace(self.store, self.program, cycle, plan, &failed).await?;
         }

@@ -156,6 +156,7 @@ impl Checks {
         }
         let adapter = agent.kind.adapter();
         adapter.unreadable(&agent).map_or(Ok(()), Err)?;
+        readiness::require_readable_servers(binding)?;
         let launch = adapter.launch(binding, self.permission_mode.as_deref())?;
         let mut description = Description::take(&ProcessTable::read(), binding, &launch);
         description.note_servers(self.startup.as_ref());

@@ -171,6 +171,7 @@ fn describe_restarts(choices: &mut [Choice], situation: &Situation<'_>) -> Resul
     let going = choices
         .iter_mut()
         .filter(|choice| choice.verdict == Verdict::Goes);
+    let mut bindings = Vec::new();
     for choice in going {
         let mut entries = situation.snapshot.panes.iter();
         let entry = entries.find(|entry| entry.pane.id == choice.id);
@@ -186,6 +187,7 @@ fn describe_restarts(choices: &mut [Choice], situation: &Situation<'_>) -> Resul
                 .redacted(&binding.redactor())
         };
         let change = change.map_err(refusal)?;
+        bindings.push(binding);
         choice.changes = change.describe(binding);
         for question in change.startup_questions(binding) {
             if question.needs_person {
@@ -193,7 +195,8 @@ fn describe_restarts(choices: &mut [Choice], situation: &Situation<'_>) -> Resul
             }
         }
     }
-    Ok(())
+    let checked = situation.change.require_dropped_flags(&bindings);
+    checked.map_err(|why| RefusalKind::BadRequest.because(why))
 }
 
 impl Situation<'_> {

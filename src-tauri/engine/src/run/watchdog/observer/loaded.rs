@@ -31,6 +31,16 @@ impl Observer<'_> {
         };
         let servers = new.binding.kind.adapter().servers(&new.binding);
         let mut servers: Vec<_> = servers.into_iter().map(summarise).collect();
+        let is_ignored = |server: &&mut Server| {
+            server.state == ServerState::NotStarted && old.edited_servers.contains(&server.name)
+        };
+        for server in servers.iter_mut().filter(is_ignored) {
+            let questions = new.binding.kind.adapter().startup_questions(&new.binding);
+            if !questions.iter().any(|question| question.needs_person) {
+                server.state = ServerState::Failed;
+                server.error = Some("the agent did not try to start it; check its settings".into());
+            }
+        }
         if clock::now().since(new.binding.started_at) < UNLISTED_DUE {
             for name in &old.working_servers {
                 if servers.iter().all(|server| server.name != *name) {
