@@ -72,7 +72,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
-    Api(ApiCommand),
+    Api(Box<ApiCommand>),
     /// Run a command again each time that it exits with 255
     Supervise(supervise::Supervise),
     /// Print the script that completes these commands in a shell
@@ -201,7 +201,7 @@ fn main() -> ExitCode {
         carries_answer,
     };
     let outcome = match command {
-        Command::Api(command) => run_with_api(command, output),
+        Command::Api(command) => run_with_api(*command, output),
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),

@@ -238,3 +238,29 @@ fullOnly(
   },
   { skip: !pipesPrompts && "here a prompt is typed" },
 );
+
+scenario("a parking, a command and a change each end well if their watchdog is killed", async (world) => {
+  const pane = await world.agent();
+  const killedAt = async (step, ...args) => {
+    const pause = world.pauseAt(step);
+    const waiting = world.background(...args, "-p", "project", "--wait");
+    await killWithGuard(await pause.reached());
+    pause.release();
+    return [await waiting.code, waiting.output];
+  };
+  await inTurn(["after-type", "before-submit", "after-submit"], async (step) => {
+    const { sessionId } = await pane.ready();
+    const [code, output] = await killedAt(step, "send", "--command", "/clear");
+    assert.equal(code, 0, output);
+    assert.notEqual((await pane.ready()).sessionId, sessionId);
+    await pane.converse(`after ${step}`);
+  });
+  await inTurn(["before-respawn", "after-respawn", "before-end"], async (step) => {
+    const [code, output] = await killedAt(step, "park");
+    assert.equal(code, 0, output);
+    await pane.assertDelivered(await world.arm("send", pane, `woken ${step}`), `woken ${step}`);
+  });
+  const [code, output] = await killedAt("after-respawn", "refresh", "--add-arg=--modle=x", "just once");
+  assert.match(output, /so that was undone/);
+  assert.deepEqual([code, world.model.asked("just once").length], [1, 1]);
+});
