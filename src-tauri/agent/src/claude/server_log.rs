@@ -232,8 +232,9 @@ mod tests {
         let state = || connection(&binding, "my db").map(|connection| connection.state);
 
         write(9, "ours", &[START, CONNECTED]);
-        write(12, "another agent's", &[START, FAILED]);
+        write(20, "another agent's", &[START, FAILED]);
         assert_eq!(state(), None);
+        write(10, "a third agent's", &[START, FAILED]);
         for (fields, expected) in [
             (&[START][..], ServerState::Starting),
             (
