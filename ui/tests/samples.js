@@ -19,7 +19,10 @@ export function pane(folder, { agent, ...rest } = {}) {
     title: "Task",
     place: "demo:1",
     workspace: "demo",
-    agent: agent === null ? null : { ...idle, paused: false, stopped_on: null, teammate: false, ...agent },
+    agent:
+      agent === null
+        ? null
+        : { ...idle, paused: false, stopped_on: null, teammate: false, failed_servers: [], ...agent },
     binding: binding(folder),
     tracked: null,
     refusal: null,
@@ -38,7 +41,7 @@ export function shell(name, rest) {
 }
 
 export function fleet(...panes) {
-  return { panes, lost: [], problems: [], lockout: null };
+  return { panes, lost: [], parked: [], problems: [], lockout: null };
 }
 
 export function cycle(folder, state, rest) {
@@ -58,6 +61,8 @@ export function cycle(folder, state, rest) {
     compaction: null,
     compared: [],
     would_end: [],
+    changes: [],
+    loaded: null,
     submitted_by: null,
     sweep: null,
     rule: null,
@@ -94,6 +99,8 @@ export const settings = {
       memory_mb: 2000,
       revive: false,
       revive_limit: 3,
+      park_idle: false,
+      park_after_secs: 14400,
     },
     notifications: { done: true, failed: true, needs_you: true },
     app: { start_at_login: false },
