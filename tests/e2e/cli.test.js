@@ -19,6 +19,7 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
     context_tokens: 105,
     paused: false,
     stopped_on: null,
+    failed_servers: [],
     teammate: false,
   });
   const command = `claude --allowedTools Bash --permission-mode manual --resume ${agent.sessionId}`;
@@ -58,7 +59,13 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
 
 scenario("with no tmux server and no home of its own, every command still answers", async (world) => {
   const options = () => ({ env: { SELFCYCLE_HOME: "" } });
-  assert.deepEqual(await world.json("list", options()), { panes: [], lost: [], problems: [], lockout: null });
+  assert.deepEqual(await world.json("list", options()), {
+    panes: [],
+    lost: [],
+    parked: [],
+    problems: [],
+    lockout: null,
+  });
   assert.deepEqual(await world.json("logs", options()), { events: [] });
   const report = await world.json("doctor", options());
   assert.ok(report.ok);

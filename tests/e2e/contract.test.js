@@ -22,6 +22,7 @@ everywhere.always("a pane is listed with its place, title, agent and binding", a
     context_tokens: 105,
     paused: false,
     stopped_on: null,
+    failed_servers: [],
     teammate: false,
   });
   assert.deepEqual(binding, {

@@ -33,7 +33,7 @@ everywhere.always("text that the box would act on stays text", async (world) => 
     `look\n${file}\n${file}`,
     "[I [O ".repeat(9) + ";",
   ]) {
-    await pane.assertDelivered(await world.arm("send", pane, text), text);
+    await pane.assertDelivered(await world.arm("send", pane, "--", text), text);
   }
   assert.ok(!fs.existsSync(`${world.project}/ran`));
 });

@@ -107,6 +107,9 @@ fn status(
     let written = code.iter().filter_map(|file| clock::modified(file));
     // A time in the future would outlast every restart.
     let written_at = written.filter(|at| *at <= now).max();
+    let began_at = connection
+        .as_ref()
+        .map_or(binding.started_at, |connection| connection.began_at);
     let state = match &connection {
         Some(connection) => connection.state,
         None if now.since(binding.started_at) < LOG_DUE => ServerState::Starting,
@@ -120,8 +123,7 @@ fn status(
             .as_ref()
             .and_then(|connection| error_in(&connection.errors)),
         code,
-        code_changed_at: connection
-            .and_then(|connection| written_at.filter(|at| *at > connection.began_at)),
+        code_changed_at: written_at.filter(|at| *at > began_at && state != ServerState::NotStarted),
     }
 }
 

@@ -42,9 +42,9 @@ pub struct Description {
     pub login: Option<Environment>,
     /// The names of the losses that this restart has, and that a person has accepted.
     pub accepted_losses: Vec<String>,
-    /// The MCP servers that did not work before the stop, and have not been changed.
+    /// The MCP servers that had not connected before the stop, and have not been changed.
     #[serde(default)]
-    pub known_bad_servers: Vec<String>,
+    pub excused_servers: Vec<String>,
     /// The MCP servers that worked before the stop.
     #[serde(default)]
     pub working_servers: Vec<String>,
@@ -65,7 +65,7 @@ impl Description {
             is_login_shell: true,
             login: None,
             accepted_losses: Vec::new(),
-            known_bad_servers: Vec::new(),
+            excused_servers: Vec::new(),
             working_servers: Vec::new(),
             edited_servers: Vec::new(),
         }
@@ -129,7 +129,9 @@ impl Description {
             let is_unchanged = !has_new_settings && server.code_changed_at.is_none();
             match server.state {
                 ServerState::Connected => self.working_servers.push(server.name),
-                ServerState::Failed if is_unchanged => self.known_bad_servers.push(server.name),
+                ServerState::Failed | ServerState::Starting if is_unchanged => {
+                    self.excused_servers.push(server.name)
+                }
                 _ => {}
             }
         }

@@ -123,14 +123,18 @@ async fn run(
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     } else if complaint.contains("can't find pane") {
         Err(MuxError::Gone("the pane was closed".into()))
-    } else if ["no server running", "No such file or directory"]
-        .iter()
-        .any(|sign| complaint.contains(sign))
-    {
+    } else if says_server_has_gone(&complaint) {
         Err(MuxError::Gone("its tmux server has exited".into()))
     } else {
         Err(unresponsive(complaint.trim()))
     }
+}
+
+/// A tmux that cannot start, as in the middle of an upgrade, may complain of a missing file too.
+fn says_server_has_gone(complaint: &str) -> bool {
+    let has_no_socket = complaint.contains("error connecting to")
+        && complaint.contains("No such file or directory");
+    has_no_socket || complaint.contains("no server running")
 }
 
 /// tmux ends a command at any argument that ends in `;`, unless the `;` is written `\;`.

@@ -24,7 +24,7 @@ impl Observer<'_> {
         let old = &new.description;
         let summarise = |server: ServerStatus| Server {
             // An agent that was down has gained by its return, whatever its servers do.
-            is_required: !cycle.spec.revives && !old.known_bad_servers.contains(&server.name),
+            is_required: !cycle.spec.revives && !old.excused_servers.contains(&server.name),
             name: server.name,
             state: server.state,
             error: server.error.map(|error| self.redactor.redact(&error)),

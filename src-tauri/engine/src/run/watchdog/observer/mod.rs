@@ -362,8 +362,14 @@ impl<'a> Observer<'a> {
     /// Starts the last checks before a stop, in place of any earlier run.
     pub async fn prepare(&mut self, cycle: &Cycle) {
         let known = self.store.journal.agent(&cycle.agent).await.ok().flatten();
+        let startup = known.and_then(|known| {
+            let record = known.record?;
+            let mut startup = record.startup?;
+            startup.retain(|name, _| !record.maybe_not_loaded.contains(name));
+            Some(startup)
+        });
         let checks = Checks {
-            startup: known.and_then(|known| known.record?.startup),
+            startup,
             plan: self.plan.clone(),
             root: self.last_root,
             own_program: self.program.path(),
