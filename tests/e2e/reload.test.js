@@ -135,6 +135,13 @@ scenario("a server fails if it lists no tools, exits once connected, is inline o
   assert.deepEqual(states(cycle), ["dies failed", "inline failed", "misspelt failed", "toolless failed"]);
 });
 
+scenario("a server from --mcp-config is followed from the agent's first start", async (world) => {
+  const config = world.write("servers.json", { mcpServers: { given: { command: "false" } } });
+  const panes = await agents(world, 3, { flags: `--permission-mode manual --mcp-config ${config}` });
+  for (const pane of panes) await until("its failure", async () => (await world.listed(pane)).agent.failed_servers[0]);
+  await sweepSays(world, await armSweep(world, "sweep"), /^done/);
+});
+
 scenario("a broken file stops no agent whose servers would go with it", async (world) => {
   addServer(world, "notes", serverCode("tool"));
   const pane = await world.agent();

@@ -21,7 +21,10 @@ const LONGEST_NAME: usize = 200;
 const RETRIES_END_WITHIN: Duration = Duration::from_secs(3);
 /// A log is named for a moment of its process's start-up, as the status file's time is.
 const NAMED_WITHIN: Duration = Duration::from_secs(30);
-/// A process begins its logs after the time in its status file: 0.2 to 2 s after, on a loaded machine.
+/// The log of a server from `--mcp-config` begins some milliseconds before the time in the status
+/// file. A restart takes longer than this, so an earlier log is an earlier process's.
+const BEGUN_BEFORE: Duration = Duration::from_millis(250);
+/// Other logs begin after that time: 0.2 to 2 s after, on a loaded machine.
 const BEGUN_WITHIN: Duration = Duration::from_secs(5);
 /// Tool calls are logged too. A log with no word on the connection in this many bytes is of a server
 /// that works.
@@ -141,7 +144,7 @@ fn find(binding: &Binding, server: &str) -> Option<(Time, PathBuf)> {
         let gap = distance(named_for, binding.started_at);
         // After `/clear` the conversation has another id, and only the time is left to go by.
         let fits = is_on_conversation || (has_been_up_for_long && gap < BEGUN_WITHIN);
-        (fits && began_at >= binding.started_at).then_some((
+        (fits && began_at + BEGUN_BEFORE >= binding.started_at).then_some((
             (!is_on_conversation, gap),
             began_at,
             path,

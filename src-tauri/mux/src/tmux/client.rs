@@ -153,6 +153,27 @@ fn words(script: Script<'_>) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn only_a_missing_socket_or_server_means_that_the_server_has_gone() {
+        for (complaint, expected) in [
+            ("no server running on /tmp/default", true),
+            (
+                "error connecting to /tmp/default (No such file or directory)",
+                true,
+            ),
+            (
+                "error while loading libevent.so: No such file or directory",
+                false,
+            ),
+        ] {
+            assert_eq!(
+                super::says_server_has_gone(complaint),
+                expected,
+                "{complaint}"
+            );
+        }
+    }
+
+    #[test]
     fn only_our_own_separators_end_a_command() {
         assert_eq!(
             super::words(&[&["a", "/odd;"], &["b", ";"]]),
