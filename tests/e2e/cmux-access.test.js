@@ -140,6 +140,8 @@ inCmux(
     const file = world.write("home/.local/state/cmux/socket-control-password", `${password}\n`);
     const pane = await world.agent();
     await pane.assertDelivered(await world.arm("refresh", pane, "by file"), "by file");
+    // A watchdog still needs the password to tidy its pane.
+    await world.watchdogsExit();
 
     fs.rmSync(file);
     const send = (CMUX_SOCKET_PASSWORD) =>
