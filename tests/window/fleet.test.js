@@ -93,7 +93,10 @@ fullOnly("with the app and watch both running, a rule fires once", async (world)
   await world.reaches(await world.nthCycle(), "done");
   addServer(world, "late", serverCode("tool"), { folder: "home/project/a2" });
   await window.open("Cycles");
-  await window.shows("[aria-label=Cycles]", /a2\s+Done\s.*\s+Rule refresh_outdated[^]*a1\s+Done\s.*\s+Rule revive/);
+  await window.shows(
+    "[aria-label=Cycles]",
+    /a2\s+Done\s.*\s+By the rule refresh_outdated[^]*a1\s+Done\s.*\s+By the rule revive/,
+  );
   assert.equal((await world.json("status")).cycles.length, 2);
   assert.doesNotMatch(world.log, /refused/);
 });

@@ -52,7 +52,7 @@ fullOnly("the log is live, filters by agent, level and text, and copies and expo
   await window.click("button", "Export");
   const [, file] = await window.shows("footer", /Saved to (\S+)/);
   const headings = (text) => text.match(/^\S.*/gm)?.map((line) => line.replace(/.* info +/, ""));
-  const both = ["armed a refresh of tmux:%0", "armed a refresh of tmux:%1"];
+  const both = ["%0", "%1"].map((id) => `armed a refresh of tmux:${id}, by a person`);
   assert.deepEqual(headings(fs.readFileSync(file, "utf8")), both);
   await window.click("button", "Copy");
   await window.shows("footer", /Copied 2 lines/);
