@@ -14,7 +14,10 @@ everywhere.always("a pane is listed with its place, title, agent and binding", a
   const agent = await pane.agent();
   const { mux, type, workspace, refusal, binding, ...rest } = await world.listed(pane);
   assert.deepEqual([mux, type, workspace, refusal], [pane.name.split(":")[0], "terminal", "billing", null]);
-  assert.deepEqual(rest.agent, {
+  // The double of cmux adds an MCP server that does not answer, and may have failed by now.
+  const failed_servers = rest.agent.failed_servers.filter(({ name }) => name !== "cmux-cua");
+  const listed = { ...rest.agent, failed_servers };
+  assert.deepEqual(listed, {
     kind: "claude",
     pid: agent.pid,
     version: agent.version,
