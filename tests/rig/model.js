@@ -4,6 +4,7 @@
 //   {{agent:PROMPT}}   start a background subagent {{say:TEXT}}      reply with this text
 //   {{hold:NAME}}      wait for release(NAME)      {{slow:SECONDS}}  wait this long
 //   {{error:STATUS}}   fail with this HTTP status  {{call:NAME}}     make the tool call that `calls` has by this name
+//   {{limit:SECONDS}}  fail as a subscription's usage limit does, which resets in this long
 //
 // Where the text is not a test's to write, `rules` add such words to any that matches.
 
@@ -91,12 +92,24 @@ export class Model {
     if (script.hold) await this.#hold(script.hold).released;
     if (script.slow) await sleep(script.slow * 1000, undefined, { ref: false });
     const say = text.includes(COMPACTION) ? "<summary>Some work was done.</summary>" : this.reply;
-    if (!script.error) return answer(response, body, block({ say, ...script }));
-    response.writeHead(Number(script.error), { "content-type": "application/json" });
-    response.end(
-      JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }),
-    );
+    if (script.limit) return fail(response, 429, usageLimit(script.limit));
+    if (script.error) return fail(response, Number(script.error));
+    return answer(response, body, block({ say, ...script }));
   }
+}
+
+const usageLimit = (seconds) => ({
+  "anthropic-ratelimit-unified-status": "rejected",
+  "anthropic-ratelimit-unified-representative-claim": "five_hour",
+  "anthropic-ratelimit-unified-reset": Math.ceil(Date.now() / 1000 + Number(seconds)),
+});
+
+function fail(response, status, headers = {}) {
+  const type = { 429: "rate_limit_error", 500: "api_error", 529: "overloaded_error" }[status];
+  response.writeHead(status, { "content-type": "application/json", ...headers });
+  response.end(
+    JSON.stringify({ type: "error", error: { type: type ?? "invalid_request_error", message: "scripted failure" } }),
+  );
 }
 
 /** What the user or a Stop hook said since the model last spoke, without the agent's own reminders. */

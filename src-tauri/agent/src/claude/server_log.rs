@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use selfcycle_cycle::Time;
 use selfcycle_cycle::loaded::ServerState;
-use selfcycle_system::clock;
+use selfcycle_system::{clock, process};
 use serde::Deserialize;
 
 use super::paths;
@@ -21,8 +21,8 @@ const LONGEST_NAME: usize = 200;
 const RETRIES_END_WITHIN: Duration = Duration::from_secs(3);
 /// A log is named for a moment of its process's start-up, as the status file's time is.
 const NAMED_WITHIN: Duration = Duration::from_secs(30);
-/// The log of a server from `--mcp-config` begins some milliseconds before the time in the status
-/// file. A restart takes longer than this, so an earlier log is an earlier process's.
+/// The log of a server from `--mcp-config` begins before the time in the status file. A restart takes
+/// longer than this, so a log that is only this much earlier is never an earlier process's.
 const BEGUN_BEFORE: Duration = Duration::from_millis(250);
 /// Other logs begin after that time: 0.2 to 2 s after, on a loaded machine.
 const BEGUN_WITHIN: Duration = Duration::from_secs(5);
@@ -132,10 +132,19 @@ pub fn was_begun(binding: &Binding, server: &str) -> bool {
         .any(|(at, _)| at.since(binding.started_at) <= BEGUN_WITHIN)
 }
 
+/// How long before the time in its status file the process may have begun a log. On a loaded machine
+/// only the process's own start limits that.
+fn earliest_lead(binding: &Binding) -> Duration {
+    let age = binding.process.and_then(process::age).unwrap_or_default();
+    let lead = age.saturating_sub(clock::now().since(binding.started_at));
+    lead.clamp(BEGUN_BEFORE, BEGUN_WITHIN)
+}
+
 /// Two agents in one folder share the logs' folder, and an agent's earlier process had the same
 /// conversation.
 fn find(binding: &Binding, server: &str) -> Option<(Time, PathBuf)> {
     let has_been_up_for_long = clock::now().since(binding.started_at) > NAMED_WITHIN;
+    let lead = earliest_lead(binding);
     let judge = |(named_for, path): (Time, PathBuf)| {
         let first = BufReader::new(File::open(&path).ok()?).lines().next()?;
         let first: Line = serde_json::from_str(&first.ok()?).ok()?;
@@ -144,7 +153,7 @@ fn find(binding: &Binding, server: &str) -> Option<(Time, PathBuf)> {
         let gap = distance(named_for, binding.started_at);
         // After `/clear` the conversation has another id, and only the time is left to go by.
         let fits = is_on_conversation || (has_been_up_for_long && gap < BEGUN_WITHIN);
-        (fits && began_at + BEGUN_BEFORE >= binding.started_at).then_some((
+        (fits && began_at + lead >= binding.started_at).then_some((
             (!is_on_conversation, gap),
             began_at,
             path,
@@ -208,6 +217,22 @@ mod tests {
     const START: &str = r#""debug":"Starting connection with timeout of 30000ms""#;
     const CONNECTED: &str = r#""debug":"Successfully connected (transport: stdio)""#;
     const FAILED: &str = r#""error":"Connection failed (CLOSED): Connection closed""#;
+
+    #[test]
+    fn a_slow_start_may_begin_a_log_long_before_the_status_file() {
+        let mut slow = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        let binding = Binding {
+            process: process::ProcessId::of(slow.id() as i32),
+            ..Binding::new(AgentKind::Claude, "ours".into(), "/api".into())
+        };
+        while process::age(binding.process.unwrap()).unwrap() < BEGUN_BEFORE * 2 {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let started_at = clock::now();
+        assert!(earliest_lead(&Binding { started_at, ..binding }) > BEGUN_BEFORE);
+        slow.kill().unwrap();
+        slow.wait().unwrap();
+    }
 
     #[test]
     fn only_the_latest_try_of_this_very_process_counts() {
