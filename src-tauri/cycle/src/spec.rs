@@ -170,6 +170,11 @@ impl Spec {
         self.rule.is_some() || self.sender().is_some()
     }
 
+    /// Whether a person has asked for the cycle to go at once, and so is there to answer a question.
+    pub fn is_forced_by_person(&self) -> bool {
+        self.when == When::Now && !self.is_unattended()
+    }
+
     /// Whether the cycle may set its agent working, other than by resuming the agent.
     pub fn may_start_work(&self) -> bool {
         match self.mode {

@@ -220,7 +220,10 @@ mod tests {
 
     #[test]
     fn a_slow_start_may_begin_a_log_long_before_the_status_file() {
-        let mut slow = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        let mut slow = std::process::Command::new("sleep")
+            .arg("60")
+            .spawn()
+            .unwrap();
         let binding = Binding {
             process: process::ProcessId::of(slow.id() as i32),
             ..Binding::new(AgentKind::Claude, "ours".into(), "/api".into())
@@ -229,7 +232,12 @@ mod tests {
             std::thread::sleep(Duration::from_millis(10));
         }
         let started_at = clock::now();
-        assert!(earliest_lead(&Binding { started_at, ..binding }) > BEGUN_BEFORE);
+        assert!(
+            earliest_lead(&Binding {
+                started_at,
+                ..binding
+            }) > BEGUN_BEFORE
+        );
         slow.kill().unwrap();
         slow.wait().unwrap();
     }

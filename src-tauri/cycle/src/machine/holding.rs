@@ -93,7 +93,7 @@ impl Machine {
             return Decision::holding(Wait::Rewind);
         }
         // Nobody may be there to answer, and the agent would stay stopped at the question.
-        let person_is_there = seen.proceed || (when == When::Now && !self.spec.is_unattended());
+        let person_is_there = seen.proceed || self.spec.is_forced_by_person();
         if !agent.awaits_approval.is_empty() && !person_is_there {
             return Decision::waiting(CycleState::NeedsPerson, Wait::Approval)
                 .with_details(&agent.awaits_approval.join("; "));

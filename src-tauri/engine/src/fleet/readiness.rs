@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use selfcycle_agent as agent;
 use selfcycle_agent::surroundings::{self, Helper};
-use selfcycle_agent::{Binding, Launch, LiveAgent, Loss};
+use selfcycle_agent::{Binding, Change, Launch, LiveAgent, Loss};
 use selfcycle_cycle::loaded::ServerState;
 use selfcycle_cycle::{Activity, Time};
 use selfcycle_mux::PaneInfo;
@@ -168,4 +168,18 @@ fn was_just_prompted(agent: &LiveAgent) -> bool {
 /// The environment of the user's login shell, for an agent whose own environment has gone.
 pub fn login_environment() -> Result<Environment, Refusal> {
     login::environment().map_err(|why| RefusalKind::LoginShellFailed.because(why))
+}
+
+/// The change as it applies to this agent. Refuses a change that is wrong for the agent.
+pub fn change_for(
+    binding: &Binding,
+    change: &Change,
+    is_by_agent: bool,
+) -> Result<Change, Refusal> {
+    let checked = change.for_agent(binding, is_by_agent);
+    checked.map_err(|why| {
+        RefusalKind::BadRequest
+            .because(why)
+            .redacted(&binding.redactor())
+    })
 }

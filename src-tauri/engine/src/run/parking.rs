@@ -15,7 +15,7 @@ use super::spawner::Spawner;
 use super::sweep::{self, Pick, SweepOrigin, SweepRequest, Verdict};
 use super::{recovery, sweep_report};
 use crate::Result;
-use crate::fleet::{pause, target};
+use crate::fleet::{pause, readiness, target};
 use crate::refusal::RefusalKind;
 
 /// An agent starts in a second or two, and in far longer on a loaded machine.
@@ -68,8 +68,7 @@ pub(crate) async fn check_change(
     let is_by_agent = target::calling_agent().is_some();
     for id in agents {
         if let Some(record) = journal.agent(id).await?.and_then(|agent| agent.record) {
-            let checked = change.for_agent(&record.binding, is_by_agent);
-            checked.map_err(|why| RefusalKind::BadRequest.because(why))?;
+            readiness::change_for(&record.binding, change, is_by_agent)?;
         }
     }
     Ok(())

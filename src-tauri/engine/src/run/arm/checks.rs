@@ -1,8 +1,8 @@
 //! Every check that can be made before a cycle is armed, and the plan that the checks lead to.
 
 use selfcycle_agent::checkpoint::Checkpoint;
-use selfcycle_agent::{Binding, Launch, Loss};
-use selfcycle_cycle::{AgentId, CycleMode, CycleState, Spec, When};
+use selfcycle_agent::{Binding, Change, Launch, Loss};
+use selfcycle_cycle::{CycleMode, CycleState, Spec};
 use selfcycle_mux as mux;
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::{Plan, Store};
@@ -10,29 +10,17 @@ use selfcycle_system::config::Config;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{clock, prompt};
 
+use super::checked::Checked;
 use super::forecast;
 use super::request::{ArmRequest, DryRun, Origin};
 use super::subject::{self, Subject};
 use crate::fleet::pause::{self, Pause};
 use crate::fleet::target::{self, Target};
-use crate::fleet::work::PaneLook;
 use crate::fleet::{AgentState, ResumeBindingSummary, checkpoints, readiness};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::run::chain::Caller;
 use crate::run::{order, prompt_text};
 use crate::{Error, Result};
-
-pub struct Checked {
-    pub target: Target,
-    pub agent: AgentId,
-    pub name: String,
-    pub caller: Caller,
-    pub spec: Spec,
-    /// Not looked for where it cannot matter.
-    pub pause: Option<Pause>,
-    pub plan: Plan,
-    pub dry_run: DryRun,
-}
 
 pub async fn check(
     store: &Store,
@@ -80,33 +68,16 @@ pub async fn check(
         Some(armed_by) => Caller::known(armed_by.clone()),
         None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
     };
+    let is_by_agent = caller.armed_by.sender().is_some();
     if origin.is_command {
-        let command = prompt.as_deref().unwrap_or_default();
-        if request.mode != CycleMode::Send || !command.starts_with('/') || command == "/" {
-            return Err(Error::Usage(
-                "a command starts with a slash, as in --command /reload-plugins".into(),
-            ));
-        }
-        let is_by_agent = caller.armed_by.sender().is_some();
-        let checked = binding.kind.adapter().check_command(command, is_by_agent);
-        checked.map_err(|why| RefusalKind::BadRequest.because(why))?;
+        check_command(
+            &binding,
+            request.mode,
+            prompt.as_deref().unwrap_or_default(),
+            is_by_agent,
+        )?;
     }
-    let change = origin
-        .change
-        .for_agent(&binding, caller.armed_by.sender().is_some())
-        .map_err(|why| {
-            RefusalKind::BadRequest
-                .because(why)
-                .redacted(&binding.redactor())
-        })?;
-    if origin.sweep.is_none() {
-        let checked = change.require_dropped_flags(&[&binding]);
-        checked.map_err(|why| {
-            RefusalKind::BadRequest
-                .because(why)
-                .redacted(&binding.redactor())
-        })?;
-    }
+    let change = check_change(&binding, origin, is_by_agent)?;
     if request.mode.stops_agent() && target.agent.is_some() {
         let checked = readiness::require_readable_servers(&binding);
         checked.map_err(|why| RefusalKind::CannotRestart.because(why))?;
@@ -321,6 +292,35 @@ fn check_target(target: &Target, origin: &Origin) -> Result<(), Refusal> {
     Ok(())
 }
 
+fn check_command(
+    binding: &Binding,
+    mode: CycleMode,
+    command: &str,
+    is_by_agent: bool,
+) -> Result<()> {
+    if mode != CycleMode::Send || !command.starts_with('/') || command == "/" {
+        return Err(Error::Usage(
+            "a command starts with a slash, as in --command /reload-plugins".into(),
+        ));
+    }
+    let checked = binding.kind.adapter().check_command(command, is_by_agent);
+    Ok(checked.map_err(|why| RefusalKind::BadRequest.because(why))?)
+}
+
+fn check_change(binding: &Binding, origin: &Origin, is_by_agent: bool) -> Result<Change, Refusal> {
+    let change = readiness::change_for(binding, &origin.change, is_by_agent)?;
+    // In a sweep it is enough that one agent has a flag that is to be dropped.
+    if origin.sweep.is_none() {
+        let checked = change.require_dropped_flags(&[binding]);
+        checked.map_err(|why| {
+            RefusalKind::BadRequest
+                .because(why)
+                .redacted(&binding.redactor())
+        })?;
+    }
+    Ok(change)
+}
+
 /// For a refresh, checks that the agent could be started again. Returns what `--version` printed.
 async fn probe_program(
     target: &Target,
@@ -364,86 +364,4 @@ fn checkpoint_to_use(
         return Ok(None);
     }
     Ok(pause.and_then(|pause| pause.checkpoint.clone()))
-}
-
-impl Checked {
-    pub fn awaits_approval(&self) -> bool {
-        let Spec { revives, when, .. } = self.spec;
-        let person_is_there = when == When::Now && !self.spec.is_unattended();
-        !self.dry_run.will_ask.is_empty() && !revives && !person_is_there
-    }
-
-    /// Whether a pause or a resume looks set to end without a word to the agent.
-    pub fn spends_no_turn(&self) -> bool {
-        let is_idle = self
-            .target
-            .agent
-            .as_ref()
-            .is_some_and(|agent| AgentState::of(agent) == AgentState::Idle);
-        let has_nothing_to_say = self.plan.checkpoint.is_none()
-            && !self.spec.has_prompt
-            && !self.pause.as_ref().is_some_and(|pause| pause.cut_off_work);
-        match self.spec.mode {
-            CycleMode::Pause => self.spec.spares_idle_agent && is_idle,
-            CycleMode::Resume => has_nothing_to_say,
-            CycleMode::Refresh | CycleMode::Send | CycleMode::Compact | CycleMode::Park => false,
-        }
-    }
-
-    /// Everything that a stop would end at this moment.
-    pub async fn would_end(&self) -> Result<Vec<String>, Refusal> {
-        let Some(agent) = &self.target.agent else {
-            return Ok(Vec::new());
-        };
-        let pane = self.target.pane.address.handle();
-        let screen = &pane.capture().await?.screen;
-        let reading = &agent.kind.adapter().read_screen(screen);
-        let look = PaneLook {
-            table: &self.target.table,
-            pane,
-            agent,
-            screen,
-            reading,
-        };
-        Ok(look
-            .work(&self.plan.redactor())
-            .iter()
-            .map(ToString::to_string)
-            .collect())
-    }
-
-    /// What the log records of the pane at the moment of arming.
-    pub fn observations(&self) -> String {
-        let DryRun {
-            binding,
-            installed,
-            tracked,
-            ..
-        } = &self.dry_run;
-        let who = match &self.target.agent {
-            Some(agent) => format!(
-                "agent pid {} ({})",
-                agent.process.id.pid,
-                agent.version.as_deref().unwrap_or("version unknown")
-            ),
-            None => "no agent; it was".into(),
-        };
-        let mut facts = vec![format!(
-            "{who} on conversation {} in {}",
-            binding.session_id, binding.cwd
-        )];
-        if let Some(version) = installed {
-            facts.push(format!("installed: {version}"));
-        }
-        // A respawn erases the multiplexer's resume binding, so the log is then its only record.
-        if let Some(record) = tracked {
-            let session = record.session_id.as_deref().unwrap_or("none");
-            let stale = if record.stale { "stale " } else { "" };
-            facts.push(format!(
-                "{}'s {stale}binding: conversation {session}, by {}",
-                record.mux, record.command
-            ));
-        }
-        facts.join("; ")
-    }
 }

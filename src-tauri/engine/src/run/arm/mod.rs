@@ -1,5 +1,6 @@
 //! Arming a cycle: the checks, then the journal, then a watchdog.
 
+mod checked;
 mod checks;
 pub(crate) mod forecast;
 mod request;
@@ -19,7 +20,7 @@ use selfcycle_system::pause_point;
 use selfcycle_system::process::ProcessId;
 use selfcycle_system::shell::shell_words;
 
-use self::checks::Checked;
+use self::checked::Checked;
 use super::chain::{self, Link, Recipient};
 use super::spawner::{self, Spawner};
 use super::{control, order, pause_sweeps, recovery, retirement, sweep_report};

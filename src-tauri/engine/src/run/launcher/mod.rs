@@ -6,6 +6,7 @@
 mod comparison;
 mod crashed;
 pub mod keeper;
+mod planning;
 mod prompt_pipe;
 mod respawn;
 mod shell;

@@ -15,7 +15,7 @@ use ts_rs::TS;
 
 use crate::fleet::lost::LostAgent;
 use crate::fleet::snapshot::{FleetSnapshot, PaneEntry};
-use crate::fleet::{AgentState, AgentSummary, Fleet, PaneSummary, target};
+use crate::fleet::{AgentState, AgentSummary, Fleet, PaneSummary, readiness, target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::run::arm::{ArmRequest, forecast};
 use crate::run::order;
@@ -178,15 +178,7 @@ fn describe_restarts(choices: &mut [Choice], situation: &Situation<'_>) -> Resul
         let Some(binding) = entry.and_then(|entry| entry.agent.as_ref()?.binding.as_ref()) else {
             continue;
         };
-        let change = situation
-            .change
-            .for_agent(binding, situation.caller.is_some());
-        let refusal = |why| {
-            RefusalKind::BadRequest
-                .because(why)
-                .redacted(&binding.redactor())
-        };
-        let change = change.map_err(refusal)?;
+        let change = readiness::change_for(binding, situation.change, situation.caller.is_some())?;
         bindings.push(binding);
         choice.changes = change.describe(binding);
         for question in change.startup_questions(binding) {

@@ -34,9 +34,13 @@ impl Observer<'_> {
         let is_ignored = |server: &&mut Server| {
             server.state == ServerState::NotStarted && old.edited_servers.contains(&server.name)
         };
-        for server in servers.iter_mut().filter(is_ignored) {
+        let mut ignored: Vec<_> = servers.iter_mut().filter(is_ignored).collect();
+        let awaits_approval = || {
             let questions = new.binding.kind.adapter().startup_questions(&new.binding);
-            if !questions.iter().any(|question| question.needs_person) {
+            questions.iter().any(|question| question.needs_person)
+        };
+        if !ignored.is_empty() && !awaits_approval() {
+            for server in &mut ignored {
                 server.state = ServerState::Failed;
                 server.error = Some("the agent did not try to start it; check its settings".into());
             }
@@ -66,17 +70,20 @@ impl Observer<'_> {
             .spec
             .sender()
             .is_some_and(|sender| sender.agent_id.as_ref() == Some(&cycle.agent));
-        let is_local = |server: &Server| {
-            let binding = self.new_agent.as_ref().map(|new| &new.binding);
-            let mut all = binding
-                .into_iter()
-                .flat_map(|binding| binding.kind.adapter().servers(binding));
-            all.any(|other| other.name == server.name && !other.code.is_empty())
+        let own_servers = self
+            .new_agent
+            .as_ref()
+            .filter(|_| is_own_refresh)
+            .map(|new| new.binding.kind.adapter().servers(&new.binding))
+            .unwrap_or_default();
+        let is_own_work = |server: &Server| {
+            own_servers
+                .iter()
+                .any(|own| own.name == server.name && !own.code.is_empty())
         };
         let mut failed = loaded.servers.clone();
         failed.retain(|server| {
-            server.state == ServerState::Failed
-                && (server.is_required || (is_own_refresh && is_local(server)))
+            server.state == ServerState::Failed && (server.is_required || is_own_work(server))
         });
         failed
     }
