@@ -46,6 +46,7 @@ impl ChangeFlags {
             ))),
         };
         Ok(Change {
+            conversation: None,
             set: self
                 .set
                 .into_iter()

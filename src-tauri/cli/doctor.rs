@@ -13,18 +13,23 @@ pub struct Doctor {
     /// Instead, try what we assume of this system, and each cmux call in a scratch workspace, and print a report fit for a bug tracker
     #[arg(long)]
     probe: bool,
+    /// Instead, send a trial alert, to the app and to the command in the config
+    #[arg(long, conflicts_with = "probe")]
+    alert: bool,
 }
 
 impl Doctor {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
         let report = if self.probe {
             api.call(calls::Probe {}).await?
+        } else if self.alert {
+            api.call(calls::TryAlert {}).await?
         } else {
             api.call(calls::Doctor {}).await?
         };
         output.show(&report, || {
             let mut lines = check_lines(&report);
-            if !self.probe {
+            if !self.probe && !self.alert {
                 lines.extend(recovery_lines(&report));
             }
             lines.join("\n")

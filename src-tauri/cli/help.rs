@@ -11,6 +11,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 6] = [
         &[
             ("list", "list\nlist --summary"),
             ("next", "next"),
+            ("report", "report\nreport --since 2d -p api"),
             ("focus", "focus -p api"),
             ("screen", "screen -p api"),
         ],
@@ -55,6 +56,10 @@ const GROUPS: [(&str, &[(&str, &str)]); 6] = [
                 "sweep",
                 "sweep --outdated --wait\nsweep --env ANTHROPIC_API_KEY --wait",
             ),
+            (
+                "handoff",
+                "handoff -p api --wait \"Start with the refunds\"\nhandoff -p api --back",
+            ),
             ("restore", "restore --dry-run\nrestore --wait"),
             ("park", "park -p api\npark --all --except api"),
             ("wake", "wake -p api"),
@@ -79,13 +84,13 @@ const GROUPS: [(&str, &[(&str, &str)]); 6] = [
             ),
             ("chain", "chain --stop -p api"),
             ("exempt", "exempt -p api"),
-            ("watch", "watch"),
+            ("watch", "watch\nwatch --install"),
         ],
     ),
     (
         "Look after Selfcycle",
         &[
-            ("doctor", "doctor"),
+            ("doctor", "doctor\ndoctor --alert"),
             ("relaunch", "relaunch"),
             ("supervise", "supervise -- selfcycle watch"),
             ("completions", "completions zsh"),

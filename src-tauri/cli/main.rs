@@ -27,6 +27,7 @@ mod progress;
 mod prompt;
 mod queue;
 mod relaunch;
+mod report;
 mod screen;
 mod send;
 mod setup;
@@ -129,6 +130,8 @@ enum ApiCommand {
     List(list::List),
     /// Go to the agent that has waited longest for you
     Next,
+    /// Say what happened while you were away, and what needs you now
+    Report(report::Report),
     /// Restart an agent in place, and give it its next prompt
     Refresh(arm::Refresh),
     /// Give agents a prompt, now or later, and prove that it arrived
@@ -144,6 +147,8 @@ enum ApiCommand {
     Queue(queue::Queue),
     /// Compact an agent's conversation, then give it its next prompt
     Compact(arm::Compact),
+    /// Restart an agent on a fresh conversation, which begins with its own note
+    Handoff(arm::Handoff),
     /// Have an agent stop at a clean point, and hold its prompts
     Pause(arm::Pause),
     /// Undo a pause, and have the agent go on
@@ -183,7 +188,7 @@ enum ApiCommand {
     /// Show a pane's text, with secrets masked
     Screen(screen::Screen),
     /// Do the app's background duties with no window
-    Watch,
+    Watch(watch::Watch),
     /// Ask the running app or `watch` to restart
     Relaunch,
 }
@@ -286,7 +291,7 @@ fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
 async fn open_api(command: &ApiCommand) -> Result<Api> {
     let api = Api::open(Paths::discover()?, Program::own()?).await?;
     // These two report a renewed journal in their own way, and carry on.
-    if !matches!(command, ApiCommand::Doctor(_) | ApiCommand::Watch) {
+    if !matches!(command, ApiCommand::Doctor(_) | ApiCommand::Watch(_)) {
         api.ensure_journal_intact()?;
     }
     Ok(api)
@@ -302,13 +307,15 @@ impl ApiCommand {
 
     fn arms(&self) -> bool {
         use ApiCommand::{
-            Compact, Continue, Message, Park, Pause, Refresh, Restore, Resume, Send, Sweep, Wake,
+            Compact, Continue, Handoff, Message, Park, Pause, Refresh, Restore, Resume, Send,
+            Sweep, Wake,
         };
         matches!(
             self,
             Refresh(_)
                 | Send(_)
                 | Compact(_)
+                | Handoff(_)
                 | Pause(_)
                 | Resume(_)
                 | Message(_)
@@ -324,12 +331,14 @@ impl ApiCommand {
         match self {
             ApiCommand::List(command) => command.run(api, output).await,
             ApiCommand::Next => next::run(api, output).await,
+            ApiCommand::Report(command) => command.run(api, output).await,
             ApiCommand::Wait(command) => command.run(api, output).await,
             ApiCommand::Reply(command) => command.run(api, output).await,
             ApiCommand::Queue(command) => command.run(api, output).await,
             ApiCommand::Refresh(command) => command.run(api, output).await,
             ApiCommand::Send(command) => command.run(api, output).await,
             ApiCommand::Compact(command) => command.run(api, output).await,
+            ApiCommand::Handoff(command) => command.run(api, output).await,
             ApiCommand::Pause(command) => command.run(api, output).await,
             ApiCommand::Resume(command) => command.run(api, output).await,
             ApiCommand::Sweep(command) => command.run(api, output).await,
@@ -349,7 +358,7 @@ impl ApiCommand {
             ApiCommand::Doctor(command) => command.run(api, output).await,
             ApiCommand::Focus(command) => command.run(api, output).await,
             ApiCommand::Screen(command) => command.run(api, output).await,
-            ApiCommand::Watch => watch::run(api, output).await,
+            ApiCommand::Watch(command) => command.run(api, output).await,
             ApiCommand::Relaunch => relaunch::run(api, output).await,
         }
     }

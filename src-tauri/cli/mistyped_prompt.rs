@@ -7,7 +7,9 @@ use selfcycle_engine::{RefusalKind, Result, looks_like_command, shell_words};
 
 /// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's
 /// name too.
-const TAKE_A_PROMPT: [&str; 6] = ["refresh", "sweep", "continue", "compact", "resume", "send"];
+const TAKE_A_PROMPT: [&str; 7] = [
+    "refresh", "sweep", "continue", "compact", "handoff", "resume", "send",
+];
 
 /// Words that name another job, with the command for it.
 const OTHER_JOBS: [(&str, &str); 8] = [

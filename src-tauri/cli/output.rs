@@ -155,6 +155,16 @@ pub fn wrapped(sentence: &str) -> String {
     textwrap::fill(&one_line(sentence), options)
 }
 
+/// Like [`wrapped`], with the sentence in a column after the `label`.
+pub fn wrapped_after(label: &str, sentence: &str) -> String {
+    let indent = " ".repeat(label.len());
+    let options = textwrap::Options::new(terminal_width())
+        .initial_indent(label)
+        .subsequent_indent(&indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&one_line(sentence), options)
+}
+
 fn terminal_width() -> usize {
     let terminal = console::Term::stdout();
     let size = terminal.size_checked().filter(|_| terminal.is_term());

@@ -168,6 +168,10 @@ fn opening_lines(cycle: &CycleSummary) -> Vec<String> {
             cycle.would_end.join(", and ")
         ));
     }
+    if let Some(handoff) = &cycle.handoff {
+        lines.push(format!("  From conversation {}", handoff.from));
+        lines.push(format!("  To conversation   {}", handoff.to));
+    }
     if !cycle.state.is_final() && !cycle.is_queued && cycle.watchdog_pid.is_none() {
         lines.push("  Its watchdog has died. Run `selfcycle doctor` to finish it.".into());
     }

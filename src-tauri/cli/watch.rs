@@ -3,15 +3,47 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use clap::Args;
 use selfcycle_engine::api::log::event_text;
 use selfcycle_engine::api::{Api, ServiceStart, calls};
 use selfcycle_engine::service::rerun::SUPERVISED_VARIABLE;
 use selfcycle_engine::service::{self, Frontend, ServiceEnd, Topic};
 use selfcycle_engine::{Config, LogFilter, RefusalKind, Result, Role};
+use serde_json::json;
 
-use crate::output::{Exit, Output};
+use crate::output::{Exit, Output, wrapped};
 
-pub async fn run(api: &Api, output: Output) -> Result<Exit> {
+#[derive(Args)]
+pub struct Watch {
+    /// Instead, have systemd or launchd run it for you, from now on and at each login
+    #[arg(long)]
+    install: bool,
+    /// Undo --install
+    #[arg(long, conflicts_with = "install")]
+    remove: bool,
+}
+
+impl Watch {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        let changes = if self.install {
+            api.call(calls::InstallWatch {}).await?
+        } else if self.remove {
+            api.call(calls::RemoveWatch {}).await?
+        } else {
+            return serve(api, output).await;
+        };
+        output.show(&json!({ "changes": changes }), || {
+            changes
+                .iter()
+                .map(|line| wrapped(line))
+                .collect::<Vec<_>>()
+                .join("\n")
+        });
+        Ok(Exit::Ok)
+    }
+}
+
+async fn serve(api: &Api, output: Output) -> Result<Exit> {
     let config = match api.config() {
         // As in the app, the service reports the mistake, and asks to be rerun once that is mended.
         Err(_) if std::env::var_os(SUPERVISED_VARIABLE).is_some() => Config::default(),

@@ -21,6 +21,7 @@ use selfcycle_mux::{Key, ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
 
+use crate::api_error::ApiError;
 use crate::binding::{Binding, Launch};
 use crate::change::Change;
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
@@ -223,8 +224,18 @@ pub trait Inspection {
         None
     }
 
-    /// The text of the API error that ended the conversation's last turn, if an error did.
-    fn last_error(&self, _binding: &Binding) -> Option<String> {
+    /// How many tokens the context of the conversation's model holds.
+    fn context_window(&self, _binding: &Binding) -> Option<u64> {
+        None
+    }
+
+    /// How many tokens the conversation had used at its first reply.
+    fn context_tokens_at_start(&self, _binding: &Binding) -> Option<u64> {
+        None
+    }
+
+    /// The API error that ended the conversation's last turn, if an error did.
+    fn last_error(&self, _binding: &Binding) -> Option<ApiError> {
         None
     }
 
@@ -285,6 +296,11 @@ pub trait Inspection {
     /// learns the secrets from these values. Give a file that is not JSON as one JSON string.
     fn secret_sources(&self, _env: &Environment, _args: &[String]) -> Vec<Arc<serde_json::Value>> {
         Vec::new()
+    }
+
+    /// Whether the files that the binding's dead process left show that it was between turns.
+    fn was_killed_while_idle(&self, _binding: &Binding) -> bool {
+        false
     }
 
     /// Reads what a killed agent left on the pane's screen. `None` if the screen shows no such
@@ -379,6 +395,22 @@ pub trait Launching {
             return Ok(());
         }
         Err("the flags of this kind of agent cannot be changed; restart it by hand".into())
+    }
+
+    /// Makes a launch of the binding open another conversation, which begins empty if it is not on disk.
+    /// What a resume would have restored, such as the model, must go into the launch.
+    fn change_conversation(
+        &self,
+        _launch: &mut Launch,
+        _binding: &Binding,
+        _session: &SessionId,
+    ) -> Result<(), String> {
+        Err("this kind of agent cannot be handed off; compact it instead".into())
+    }
+
+    /// A new id for a conversation. `None` if the agent takes no id of our choosing.
+    fn new_session_id(&self) -> Option<SessionId> {
+        None
     }
 
     /// Fails if the `changed` agent would ignore a part of the change, as for a variable that its own

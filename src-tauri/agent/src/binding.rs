@@ -107,6 +107,14 @@ impl Binding {
         }
     }
 
+    /// The same agent on another conversation.
+    pub fn on_conversation(&self, session_id: &SessionId) -> Binding {
+        Binding {
+            session_id: session_id.clone(),
+            ..self.clone()
+        }
+    }
+
     /// Fails if a process with the privileges `starter` would start the agent with more power than
     /// the agent had.
     pub fn check_starter(&self, starter: Option<Privileges>) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use selfcycle_cycle::SessionId;
 use selfcycle_system::process::{Environment, login};
 use selfcycle_system::redact::{Redactor, names_a_secret};
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,8 @@ pub struct Change {
     pub effort: Option<String>,
     pub add_args: Vec<String>,
     pub drop_args: Vec<String>,
+    /// The conversation to come back on, which need not exist yet. Only a hand-off sets this.
+    pub conversation: Option<SessionId>,
 }
 
 impl Change {
@@ -169,6 +172,9 @@ impl Change {
             return adapter.launch(binding, mode);
         }
         let mut launch = adapter.launch(&self.applied_to(binding), mode)?;
+        if let Some(session) = &self.conversation {
+            adapter.change_conversation(&mut launch, binding, session)?;
+        }
         adapter.change_flags(&mut launch, self)?;
         Ok(launch)
     }

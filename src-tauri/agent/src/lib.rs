@@ -4,6 +4,7 @@
 //! the kinds.
 
 mod adapter;
+mod api_error;
 mod binding;
 mod change;
 pub mod checkpoint;
@@ -29,6 +30,7 @@ mod variables;
 pub use adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
 };
+pub use api_error::{AfterReset, ApiError, ErrorCause};
 pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
 pub use change::{Change, SET_VARIABLES};
 pub use description::{Description, Restart, losses};
@@ -38,7 +40,7 @@ pub use extension::{
 };
 pub use kind::AgentKind;
 pub use life::{CrashScreen, Ending, ServerStatus, Setting, Startup, StartupQuestion};
-pub use live::LiveAgent;
+pub use live::{LiveAgent, RunningProgram};
 pub use loss::Loss;
 pub use reading::{Answer, Reading, SeenPermissionMode, View};
 pub use record::{Evidence, Record, Reply};

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use selfcycle_cycle::{Activity, Time};
 use selfcycle_system::process::{Invocation, Privileges, Process};
+use serde::{Deserialize, Serialize};
 
 use crate::binding::Binding;
 use crate::kind::AgentKind;
@@ -32,6 +33,14 @@ pub struct LiveAgent {
     pub shows_other_view: bool,
 }
 
+/// The program that an agent runs, whatever is installed by now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunningProgram {
+    pub version: String,
+    /// Where the program was when we saw it. An upgrade may remove or replace the file.
+    pub file: PathBuf,
+}
+
 impl LiveAgent {
     /// How the system lets this agent do more than the `old` agent. The text can follow "came
     /// back".
@@ -43,6 +52,14 @@ impl LiveAgent {
         } else {
             None
         }
+    }
+
+    /// `None` until the agent has reported its version.
+    pub fn running_program(&self) -> Option<RunningProgram> {
+        Some(RunningProgram {
+            version: self.version.clone()?,
+            file: self.process.id.program()?,
+        })
     }
 
     /// Describes a process that we started as an agent, but that still runs a wrapper.

@@ -9,6 +9,7 @@ use selfcycle_system::redact::Redactor;
 use strum::VariantArray;
 
 use crate::adapter::Adapter;
+use crate::api_error::ApiError;
 use crate::binding::{Binding, BindingSummary, Launch};
 use crate::claude;
 use crate::kind::AgentKind;
@@ -224,7 +225,7 @@ impl LiveAgent {
     }
 
     /// The API error that ended the agent's last turn, if the agent has been idle since.
-    pub fn stopped_on(&self) -> Option<String> {
+    pub fn stopped_on(&self) -> Option<ApiError> {
         if !matches!(self.activity, Activity::Idle | Activity::Background) {
             return None;
         }

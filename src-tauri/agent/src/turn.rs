@@ -123,6 +123,15 @@ impl Turn {
         self.has_ended || self.is_superseded
     }
 
+    /// Whether the model still had something to do or to say.
+    pub fn is_unfinished(&self) -> bool {
+        !self.has_ended()
+            && self
+                .last_message
+                .as_ref()
+                .is_none_or(|message| message.is_cut_off)
+    }
+
     /// For a turn that has ended, or whose agent has stopped working.
     pub fn result(&self) -> TurnResult {
         match (&self.failure, &self.last_message) {
@@ -136,7 +145,7 @@ impl Turn {
 }
 
 /// `reply`, after the earlier words of the same answer.
-fn joined(earlier: Option<Reply>, reply: Reply) -> Reply {
+pub(crate) fn joined(earlier: Option<Reply>, reply: Reply) -> Reply {
     match earlier {
         Some(earlier) if earlier.is_cut_off || earlier.message_id == reply.message_id => Reply {
             words: earlier.words + &reply.words,

@@ -1,4 +1,4 @@
-//! The commands that arm a cycle: `refresh`, `compact`, `pause`, `resume` and `park`.
+//! The commands that arm a cycle: `refresh`, `compact`, `handoff`, `pause`, `resume` and `park`.
 
 pub mod report;
 
@@ -60,6 +60,19 @@ pub struct Compact {
     /// What the summary should keep
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     focus: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Handoff {
+    #[command(flatten)]
+    prompt: Prompt,
+    #[command(flatten)]
+    agent: OnePane,
+    #[command(flatten)]
+    flags: RunFlags,
+    /// Return to the conversation that the agent's last hand-off left
+    #[arg(long)]
+    back: bool,
 }
 
 #[derive(Args)]
@@ -182,6 +195,30 @@ impl Compact {
             output,
         )
         .await
+    }
+}
+
+impl Handoff {
+    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+        if !self.flags.dry_run {
+            let wanted = Wanted {
+                words: self.agent.pane.as_slice(),
+                ..Wanted::default()
+            };
+            parking::wake_first(api, wanted).await?;
+        }
+        let request = ArmRequest {
+            prompt: self.prompt.read()?,
+            ..request(api, CycleMode::Handoff, self.agent.pane.as_deref()).await?
+        };
+        let options = TerminalOptions {
+            goes_back: self.back,
+            ..TerminalOptions::default()
+        };
+        if self.flags.dry_run {
+            return report::show_dry_run(api, request, options, output).await;
+        }
+        arm(api, request, options, self.flags.waiting, output).await
     }
 }
 

@@ -66,6 +66,7 @@ pub async fn show_armed(
         "submitted_by": cycle.submitted_by,
         "compaction": cycle.compaction,
         "loaded": cycle.loaded,
+        "handoff": cycle.handoff,
         "timed_out": ending == Ending::TimedOut,
     }));
     output.show(&reply, || state_text(&cycle));
@@ -189,6 +190,7 @@ fn dry_run_text(dry_run: &DryRun) -> String {
         CycleMode::Pause => "paused",
         CycleMode::Resume => "resumed",
         CycleMode::Park => "parked",
+        CycleMode::Handoff => "handed off",
     };
     let mut text = format!(
         "Dry run: {} in {} can be {done}. Nothing was armed.",

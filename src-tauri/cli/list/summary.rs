@@ -43,6 +43,7 @@ fn word_for(status: StatusKind) -> Option<&'static str> {
         | StatusKind::Starting
         | StatusKind::Working
         | StatusKind::Background => "working",
+        StatusKind::UsageLimit => "limited",
         StatusKind::Paused => "paused",
         StatusKind::Parked => "parked",
         StatusKind::Idle | StatusKind::Suspended => "idle",

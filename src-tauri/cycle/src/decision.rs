@@ -43,7 +43,7 @@ pub enum Action {
     /// Start the last checks before a stop, in place of any earlier run.
     Prepare,
     Respawn,
-    /// Stop the new agent, which has more power than the old agent had.
+    /// Stop the new agent, which has more power than the old agent had, or does not come up.
     Stop,
     /// Move the selection one step toward the wanted label.
     Select,

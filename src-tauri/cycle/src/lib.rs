@@ -32,8 +32,10 @@ pub use observation::{
     Proof, Question, ScreenState, Typed, Widening,
 };
 pub use profile::{AgentProfile, Timings};
-pub use progress::{Compaction, Delivery, FallbackReason, Notes, Phase, Progress, Step, Submitter};
-pub use spec::{ArmedBy, CycleLimits, CycleMode, Rule, Sender, Spec, When};
+pub use progress::{
+    Compaction, Delivery, FallbackReason, Notes, Phase, Progress, Rollback, Step, Submitter,
+};
+pub use spec::{ArmedBy, CycleLimits, CycleMode, Handoff, Rule, Sender, Spec, When};
 pub use time::Time;
 pub use wait::Wait;
 pub use work::Work;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::comparison::Finding;
 use crate::ids::CycleId;
 use crate::loaded::Loaded;
-use crate::progress::{Compaction, FallbackReason};
+use crate::progress::{Compaction, FallbackReason, Rollback};
 use crate::time::Time;
 use crate::work::Work;
 
@@ -28,6 +28,11 @@ pub struct Observation {
     pub launcher: LauncherView,
     /// How the agent failed to start with the cycle's change. The launcher starts it again without.
     pub undone_change: Option<String>,
+    pub rollback: Option<Rollback>,
+    /// The launcher could start the program that the agent was running, in place of another version.
+    pub can_roll_back: bool,
+    /// The model has replied or failed since the cycle was armed.
+    pub has_new_turn: bool,
     pub preparation: Preparation,
     pub pane: PaneView,
     pub proof: Proof,
@@ -38,6 +43,8 @@ pub struct Observation {
     /// The conversation has a checkpoint to resume from. After a pause, the checkpoint must still
     /// be the pause's own.
     pub checkpoint: bool,
+    /// The agent has answered a hand-off's request with a note. `checkpoint` says whether that is still its last word.
+    pub has_note: bool,
     /// How the text in the transcript differs from the text that was given to us, in sentences.
     pub text_changes: Vec<String>,
     /// Filled in only until the cycle has begun.

@@ -9,7 +9,7 @@ use ts_rs::TS;
 use crate::comparison::Finding;
 use crate::decision::CycleState;
 use crate::loaded::Loaded;
-use crate::spec::{CycleMode, Spec};
+use crate::spec::{CycleMode, Handoff, Spec};
 use crate::time::Time;
 use crate::wait::Wait;
 
@@ -23,6 +23,8 @@ pub struct Progress {
     #[serde(rename = "second_leg")]
     pub is_second_phase: bool,
     pub compaction: Option<Compaction>,
+    /// How many notes of a hand-off the agent has overtaken, by taking another turn before its stop.
+    pub stale_notes: u8,
     /// The prompt quotes a checkpoint.
     pub resumes: bool,
     /// The prompt tells an agent with no checkpoint that its pause is over.
@@ -65,6 +67,8 @@ pub struct Progress {
     /// How the new agent had more power than the old agent. Set when we decide to stop the new
     /// agent.
     pub widened: Option<String>,
+    /// The new process never came up, and we have decided to stop it so that the launcher rolls back.
+    pub gave_up_on_program: bool,
 }
 
 /// How a text reaches the agent. The journal stores this as the flag `by_typing`.
@@ -192,6 +196,16 @@ pub struct Notes {
     pub person_spoke: bool,
     /// How the agent failed to start with the cycle's change.
     pub undone_change: Option<String>,
+    pub rollback: Option<Rollback>,
+}
+
+/// The installed program did not start, so the agent is back on the program that it was running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rollback {
+    /// The version that the agent is back on.
+    pub version: String,
+    /// How the installed program failed. Redacted.
+    pub why: String,
 }
 
 /// What made the agent take the prompt.
@@ -211,11 +225,13 @@ impl Progress {
         let phase = match spec.mode {
             CycleMode::Compact => Phase::Compact,
             CycleMode::Pause => Phase::Pause,
-            CycleMode::Refresh if spec.pauses_first => Phase::Pause,
+            CycleMode::Refresh | CycleMode::Handoff if spec.pauses_first => Phase::Pause,
             CycleMode::Send if spec.is_command => Phase::Command,
-            CycleMode::Refresh | CycleMode::Send | CycleMode::Resume | CycleMode::Park => {
-                Phase::Prompt
-            }
+            CycleMode::Refresh
+            | CycleMode::Send
+            | CycleMode::Resume
+            | CycleMode::Park
+            | CycleMode::Handoff => Phase::Prompt,
         };
         let starts_with_restart = spec.mode.stops_agent() && !spec.pauses_first;
         let delivery = if starts_with_restart {
@@ -237,7 +253,7 @@ impl Progress {
 
     /// Whether the cycle has done nothing at all to its agent so far, in any phase.
     pub fn has_not_begun(&self) -> bool {
-        self.untouched() && !self.is_second_phase
+        self.untouched() && !self.is_second_phase && self.stale_notes == 0
     }
 
     pub fn is_last_phase(&self, spec: &Spec) -> bool {
@@ -250,7 +266,17 @@ impl Progress {
 
     /// Whether `proceed` would have an effect, and would cut off only work that the person can see.
     pub fn can_be_hurried(&self, spec: &Spec) -> bool {
-        self.step == Step::Holding && (self.phase != Phase::Pause || !spec.pauses_first)
+        let pauses_for_refresh =
+            self.phase == Phase::Pause && spec.pauses_first && !spec.needs_note();
+        self.step == Step::Holding && !pauses_for_refresh
+    }
+
+    /// The hand-off, once its restart has begun, unless the agent has stayed on its conversation.
+    pub fn handoff_under_way<'a>(&self, spec: &'a Spec) -> Option<&'a Handoff> {
+        let has_stayed = self.fallback.is_some() || self.notes.undone_change.is_some();
+        spec.handoff
+            .as_ref()
+            .filter(|_| self.has_restarted() && !has_stayed)
     }
 
     /// Whether this phase has left the pane alone, so that an abort has nothing to undo.

@@ -22,12 +22,18 @@ pub enum CycleMode {
     Pause,
     Resume,
     Park,
+    Handoff,
 }
 
 impl CycleMode {
     /// Whether the cycle ends the agent's process.
     pub fn stops_agent(self) -> bool {
-        matches!(self, CycleMode::Refresh | CycleMode::Park)
+        self.restarts_agent() || self == CycleMode::Park
+    }
+
+    /// Whether the cycle replaces the agent's process with a new process.
+    pub fn restarts_agent(self) -> bool {
+        matches!(self, CycleMode::Refresh | CycleMode::Handoff)
     }
 }
 
@@ -43,6 +49,15 @@ pub enum Rule {
     RefreshLarge,
     Revive,
     ParkIdle,
+    FullContext,
+    AutoContinue,
+}
+
+impl Rule {
+    /// Whether the rule spends turns of the agent, and so counts toward its chain.
+    pub fn spends_turns(self) -> bool {
+        matches!(self, Rule::FullContext | Rule::AutoContinue)
+    }
 }
 
 /// Who asked for a cycle or a sweep.
@@ -119,6 +134,16 @@ pub struct CycleLimits {
     pub at_once: usize,
 }
 
+/// The two conversations of a hand-off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct Handoff {
+    pub from: SessionId,
+    pub to: SessionId,
+    /// The agent returns to the conversation that an earlier hand-off left, with no note.
+    pub goes_back: bool,
+}
+
 /// What was asked for. Fixed at arm time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -132,7 +157,7 @@ pub struct Spec {
     /// No agent was running, and the refresh brings back the pane's last agent.
     #[serde(default)]
     pub revives: bool,
-    /// The refresh pauses the agent first, and resumes it after.
+    /// The restart asks the agent for a checkpoint first, and quotes the checkpoint after.
     #[serde(default)]
     pub pauses_first: bool,
     /// A person has accepted that the refresh undoes a rewind.
@@ -156,6 +181,11 @@ pub struct Spec {
     /// What the restart changes, in words. Redacted.
     #[serde(default)]
     pub changes: Vec<String>,
+    #[serde(default)]
+    pub handoff: Option<Handoff>,
+    /// The agent that the refresh brings back was lost in the middle of a turn.
+    #[serde(default)]
+    pub was_mid_turn: bool,
     pub limits: CycleLimits,
     pub armed_at: Time,
 }
@@ -170,6 +200,11 @@ impl Spec {
         self.rule.is_some() || self.sender().is_some()
     }
 
+    /// Whether the agent writes a note, which is the first prompt of its new conversation.
+    pub fn needs_note(&self) -> bool {
+        self.mode == CycleMode::Handoff && self.pauses_first
+    }
+
     /// Whether a person has asked for the cycle to go at once, and so is there to answer a question.
     pub fn is_forced_by_person(&self) -> bool {
         self.when == When::Now && !self.is_unattended()
@@ -181,8 +216,12 @@ impl Spec {
             CycleMode::Pause | CycleMode::Resume | CycleMode::Park => false,
             CycleMode::Send | CycleMode::Compact => true,
             // The agent is told of a failed check, and of work that its restart has ended.
-            CycleMode::Refresh => {
-                let may_end_work = self.when != When::Safe && !self.revives;
+            CycleMode::Refresh | CycleMode::Handoff => {
+                let may_end_work = if self.revives {
+                    self.was_mid_turn
+                } else {
+                    self.when != When::Safe
+                };
                 self.has_prompt || self.has_check || self.pauses_first || may_end_work
             }
         }

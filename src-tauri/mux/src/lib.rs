@@ -8,6 +8,7 @@ mod backend;
 mod cmux;
 mod cmux_daemon;
 mod following;
+mod layout;
 mod listing;
 mod new_server;
 mod pane;
@@ -20,6 +21,7 @@ mod tmux;
 
 pub use address::{Address, MuxKind};
 pub use backend::Finding;
+pub use layout::Layout;
 pub use listing::{PaneInfo, PaneList, Problem, ResumeBinding, Scope, TERMINAL};
 pub use pane::{Capture, FormerPlace, Key, MuxError, PaneHandle, Stroke};
 pub use registry::{
@@ -27,3 +29,6 @@ pub use registry::{
     may_be_pane_id, probe,
 };
 pub use screen::{Cell, Row, Screen};
+
+/// The variables that tell where the multiplexers' sockets are. None is a secret.
+pub const LOCATING_VARIABLES: [&str; 1] = ["TMUX_TMPDIR"];

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use selfcycle_system::process::Environment;
 
 use crate::address::{Address, MuxKind};
+use crate::layout::Layout;
 
 pub const TERMINAL: &str = "terminal";
 
@@ -25,6 +26,7 @@ pub struct PaneInfo {
     /// Where a person finds the pane, such as its session and window.
     pub place: String,
     pub workspace: Option<String>,
+    pub layout: Option<Layout>,
     /// Read only for [`Scope::Listing`].
     pub tracked: Option<ResumeBinding>,
     /// Why no cycle can act on the pane, whatever runs there.
@@ -44,6 +46,7 @@ impl PaneInfo {
             title: String::new(),
             place: String::new(),
             workspace: None,
+            layout: None,
             tracked: None,
             unsupported_reason: None,
             cannot_respawn: None,

@@ -9,6 +9,7 @@ use selfcycle_cycle::{CycleId, CycleState};
 use selfcycle_system::process::{Environment, Process, ProcessTable};
 
 use crate::address::Address;
+use crate::layout::Layout;
 use crate::listing::ResumeBinding;
 use crate::screen::Screen;
 
@@ -165,6 +166,10 @@ pub struct FormerPlace<'a> {
     /// As [`PaneInfo::place`](crate::PaneInfo::place) had it.
     pub place: &'a str,
     pub folder: &'a Path,
+    /// How the workspace was arranged.
+    pub layout: Option<&'a Layout>,
+    /// The former panes of all the agents that are coming back, this pane included.
+    pub returning: &'a [Address],
     /// Asked once the server is up, since a plugin of the server may have restarted the pane's program.
     pub still_needs_pane: &'a (dyn Fn() -> bool + Sync),
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use selfcycle_agent::{Binding, Cursor, Startup};
+use selfcycle_agent::{Binding, Cursor, RunningProgram, Startup};
 use selfcycle_cycle::{AgentId, SessionId, Time};
-use selfcycle_mux::Address;
+use selfcycle_mux::{Address, Layout};
 use selfcycle_system::process::ProcessId;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
@@ -115,6 +115,11 @@ pub struct RememberedAgent {
     pub transcript_end: Cursor,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parking: Option<Parking>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<RunningProgram>,
+    /// The windows and splits of the pane's workspace, where its multiplexer does not keep them itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
 }
 
 /// We have stopped the agent to free its memory.

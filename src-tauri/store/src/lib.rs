@@ -12,6 +12,7 @@ pub mod locks;
 pub mod mailbox;
 mod outdated;
 mod plan;
+pub mod programs;
 mod queue_file;
 mod restart_files;
 #[cfg(any(test, feature = "samples"))]

@@ -51,6 +51,11 @@ impl Mailbox {
         let file = self.folder.join(id.as_str());
         files::replace(&file, text.as_bytes(), None)
             .doing(|| format!("write {}", file.display()))?;
+        self.create_link(paths)
+    }
+
+    /// From now on, the hook looks for this conversation's messages.
+    pub fn create_link(&self, paths: &Paths) -> selfcycle_system::Result<()> {
         paths::create_private(&paths.chains)?;
         self.remove_link();
         std::os::unix::fs::symlink(&paths.state, &self.link)

@@ -38,6 +38,9 @@ pub struct Plan {
     pub check: Option<String>,
     /// When the agent's program was last seen to start.
     pub probed_at: Option<Time>,
+    /// What the program's `--version` printed then.
+    #[serde(default)]
+    pub probed_version: Option<String>,
     /// What let the arming process into the multiplexer. Each watchdog of the cycle needs the same.
     #[serde(default)]
     pub credentials: Environment,
@@ -73,6 +76,9 @@ pub struct Plan {
     /// The process that keeps the pane for the parked agent that the cycle wakes.
     #[serde(default)]
     pub keeper: Option<ProcessId>,
+    /// For a hand-off: where the transcript of the conversation that it leads to ended at the arming.
+    #[serde(default)]
+    pub destination_cursor: Cursor,
 }
 
 impl Plan {

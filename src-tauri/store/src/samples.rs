@@ -74,6 +74,8 @@ pub fn record(binding: &Binding, pane: i32) -> RememberedAgent {
         last_permission_mode: None,
         missed_at: None,
         parking: None,
+        program: None,
+        layout: None,
         transcript_end: Cursor::default(),
     }
 }
@@ -126,6 +128,8 @@ pub fn spec(mode: CycleMode) -> Spec {
         cancels_pause: false,
         is_command: false,
         changes: Vec::new(),
+        handoff: None,
+        was_mid_turn: false,
         limits: Config::default().limits(),
         armed_at: Time(100),
     }

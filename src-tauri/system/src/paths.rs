@@ -89,6 +89,11 @@ impl Paths {
         self.state.join("kept-files")
     }
 
+    /// Holds the programs that agents run, so that an upgrade which removes them can be rolled back.
+    pub fn programs(&self) -> PathBuf {
+        self.state.join("programs")
+    }
+
     /// Holds the start-up files of a shell that is about to take over a pane.
     pub fn shells(&self) -> PathBuf {
         self.state.join("shells")

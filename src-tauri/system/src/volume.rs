@@ -53,6 +53,12 @@ pub fn bundle_of(program: &Path) -> Option<&Path> {
     (bundle.extension()? == "app").then_some(bundle)
 }
 
+/// How many more bytes we may write to the folder's disk.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(folder).ok()?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 //! The transcript is their only record, so a checkpoint reads the same whether we or a person asked
 //! for the pause.
 
+mod note;
 mod reading;
 
 use selfcycle_cycle::Time;
@@ -13,6 +14,8 @@ use crate::binding::Binding;
 use crate::record::{Record, Reply};
 use crate::tag::TAG_START;
 use crate::transcript::Transcript;
+
+pub use note::NoteReader;
 
 /// The first words of our request to pause.
 pub const REQUEST_TO_PAUSE: &str = "Please pause your work now.";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 use selfcycle_cycle::Time;
 
-use super::digest::{self, Dated, ModelChoice};
+use super::digest::{self, Dated, Digest, ModelChoice};
 use super::flags::{self, Flag, set, value_of};
 use super::transcript::{self, Line};
 use crate::binding::Binding;
@@ -37,13 +37,7 @@ pub fn follow(flags: &mut Vec<Flag>, transcript: &Path, binding: &Binding) {
     // A key can switch the model with no record, and so can a command before a `/clear`.
     let used = reply_after(choice.map(|choice| choice.at)).and_then(Line::replying_model);
     let contradiction = used.filter(|used| asked.is_some_and(|asked| model_changed(asked, used)));
-    let exact = contradiction.map(|used| {
-        let with_window = digest
-            .model_id
-            .clone()
-            .filter(|id| used.starts_with(id.trim_end_matches("[1m]")));
-        with_window.unwrap_or(used.into())
-    });
+    let exact = contradiction.map(|used| with_window(used, &digest));
     if let Some(model) = exact.or(chosen) {
         set(flags, "--model", Some(&model));
     }
@@ -59,7 +53,20 @@ pub fn follow(flags: &mut Vec<Flag>, transcript: &Path, binding: &Binding) {
     }
 }
 
-fn last_reply(transcript: &Path) -> Option<Line> {
+/// A reply names its model without any `[1m]`.
+fn with_window(replying_model: &str, digest: &Digest) -> String {
+    let exact = digest.model_id.clone();
+    let exact = exact.filter(|id| replying_model.starts_with(id.trim_end_matches("[1m]")));
+    exact.unwrap_or(replying_model.into())
+}
+
+/// The exact id of the model that wrote the last reply.
+pub fn model_in_use(binding: &Binding) -> Option<String> {
+    let reply = last_reply(&transcript::find(binding)?)?;
+    Some(with_window(reply.replying_model()?, &*digest::of(binding)?))
+}
+
+pub fn last_reply(transcript: &Path) -> Option<Line> {
     last_with(transcript, "\"assistant\"", |line| {
         Some(line).filter(|line| line.replying_model().is_some())
     })
@@ -102,23 +109,6 @@ pub fn model_changed(asked: &str, used: &str) -> bool {
         }
         _ => false,
     }
-}
-
-pub fn context_tokens(transcript: &Path) -> Option<u64> {
-    // The key matches both `input_tokens` and `postTokens`.
-    last_with(transcript, "okens\"", |line| line.context_tokens())
-}
-
-pub fn last_error(transcript: &Path) -> Option<String> {
-    let is_message = |line: &Line| matches!(line.kind.as_str(), "user" | "assistant");
-    let last = last_with(transcript, "\"role\"", |line| Some(line).filter(is_message))?;
-    last.is_api_error_message.then(|| {
-        last.text()
-            .split_whitespace()
-            .take(30)
-            .collect::<Vec<_>>()
-            .join(" ")
-    })
 }
 
 pub fn reloaded_at(transcript: &Path) -> Option<Time> {
@@ -247,19 +237,6 @@ mod tests {
         let output = vec![json!({"type": "progress", "data": "x".repeat(1_000_000)}); 10];
         let records = [command("model", "opus", "Set model to it"), output];
         assert_eq!(followed("", 0, &records), "--model opus");
-    }
-
-    #[test]
-    fn the_context_is_the_last_replys_or_what_a_compaction_left() {
-        let usage = json!({"input_tokens": 1, "cache_read_input_tokens": 20, "output_tokens": 300});
-        let real = json!({"type": "assistant", "message": {"model": "m", "usage": usage}});
-        let error = json!({"type": "assistant", "message": {"model": "<synthetic>", "usage": {"input_tokens": 0}}});
-        let compacted = json!({"type": "system", "compactMetadata": {"postTokens": 7}});
-        for (last, expected) in [(error, 321), (compacted, 7)] {
-            let file = tempfile::NamedTempFile::new().unwrap();
-            std::fs::write(file.path(), format!("{real}\n{last}\n")).unwrap();
-            assert_eq!(context_tokens(file.path()), Some(expected));
-        }
     }
 
     #[test]

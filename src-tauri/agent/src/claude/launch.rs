@@ -1,5 +1,6 @@
 //! The command that brings a conversation back as it was.
 
+use selfcycle_cycle::SessionId;
 use selfcycle_system::process::{Process, ProcessId};
 use std::fs::File;
 use std::io::Read;
@@ -108,6 +109,36 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
         cwd: binding.cwd.clone(),
         limits: binding.limits.clone(),
     })
+}
+
+/// `launch` reopens the binding's conversation, and is made to open `session` instead.
+pub fn change_conversation(launch: &mut Launch, binding: &Binding, session: &SessionId) {
+    let mut flags = flags::lasting(&launch.args);
+    let other = Binding {
+        session_id: session.clone(),
+        ..binding.clone()
+    };
+    let is_on_disk = transcript::find(&other).is_some();
+    // A resumed agent has the model of its last reply, and a new conversation would get the default.
+    let is_resume = |flag: &Flag| flags::listed("--resume --continue -r -c", &flag.name);
+    let was_resumed = flags::all(&binding.args).iter().any(is_resume);
+    let names_model =
+        value_of(&flags, "--model").is_some() || launch.env.contains_key("ANTHROPIC_MODEL");
+    if was_resumed
+        && !names_model
+        && let Some(model) = choices::model_in_use(binding)
+    {
+        set(&mut flags, "--model", Some(&model));
+    }
+    let opens = if is_on_disk {
+        "--resume"
+    } else {
+        "--session-id"
+    };
+    flags.push(Flag::new(opens, Some(session.as_str())));
+    launch
+        .args
+        .splice(1.., flags.into_iter().flat_map(Flag::words));
 }
 
 pub fn remove_session_variables(env: &mut Environment) {

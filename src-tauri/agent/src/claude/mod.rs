@@ -4,9 +4,11 @@ mod approvals;
 mod boot;
 mod choices;
 mod commands;
+mod context;
 mod dialog;
 mod digest;
 mod ending;
+mod errors;
 mod flag_changes;
 mod flag_files;
 mod flags;
@@ -49,6 +51,7 @@ use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, Pro
 use crate::adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
 };
+use crate::api_error::ApiError;
 use crate::binding::{Binding, Launch};
 use crate::change::Change;
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
@@ -267,11 +270,19 @@ impl Inspection for Claude {
     }
 
     fn context_tokens(&self, binding: &Binding) -> Option<u64> {
-        choices::context_tokens(&transcript::find(binding)?)
+        context::tokens(&transcript::find(binding)?)
     }
 
-    fn last_error(&self, binding: &Binding) -> Option<String> {
-        choices::last_error(&transcript::find(binding)?)
+    fn context_window(&self, binding: &Binding) -> Option<u64> {
+        context::window(binding)
+    }
+
+    fn context_tokens_at_start(&self, binding: &Binding) -> Option<u64> {
+        context::tokens_at_start(&transcript::find(binding)?)
+    }
+
+    fn last_error(&self, binding: &Binding) -> Option<ApiError> {
+        errors::last(&transcript::find(binding)?, binding.started_at)
     }
 
     fn question(&self, screen: &Screen) -> Option<String> {
@@ -292,6 +303,10 @@ impl Inspection for Claude {
 
     fn secret_sources(&self, env: &Environment, args: &[String]) -> Vec<Arc<serde_json::Value>> {
         secrets::sources(env, args)
+    }
+
+    fn was_killed_while_idle(&self, binding: &Binding) -> bool {
+        status_file::was_left_idle(binding)
     }
 
     fn crash_screen(&self, screen: &Screen) -> Option<CrashScreen> {
@@ -399,6 +414,20 @@ impl Launching for Claude {
     fn change_flags(&self, launch: &mut Launch, change: &Change) -> Result<(), String> {
         launch.args = flag_changes::apply(&launch.args, change)?;
         Ok(())
+    }
+
+    fn change_conversation(
+        &self,
+        launch: &mut Launch,
+        binding: &Binding,
+        session: &SessionId,
+    ) -> Result<(), String> {
+        launch::change_conversation(launch, binding, session);
+        Ok(())
+    }
+
+    fn new_session_id(&self) -> Option<SessionId> {
+        Some(uuid::Uuid::new_v4().to_string().into())
     }
 
     fn check_not_overridden(&self, changed: &Binding, change: &Change) -> Result<(), String> {

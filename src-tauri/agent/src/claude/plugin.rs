@@ -30,8 +30,8 @@ macro_rules! texts {
     };
 }
 
-const SKILLS: [(&str, &str); 5] = texts!(
-    "texts/skills": "self-refresh", "self-compact", "self-message", "pause-and-resume", "other-agents"
+const SKILLS: [(&str, &str); 6] = texts!(
+    "texts/skills": "self-refresh", "self-compact", "self-handoff", "self-message", "pause-and-resume", "other-agents"
 );
 /// What a skill includes by `{{name}}`.
 const SHARED: [(&str, &str); 4] =

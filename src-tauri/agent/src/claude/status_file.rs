@@ -63,6 +63,14 @@ pub fn left_behind(binding: &Binding) -> Option<String> {
     status.session_id.filter(|id| is_session_id(id))
 }
 
+pub fn was_left_idle(binding: &Binding) -> bool {
+    let read = |process: ProcessId| {
+        read_for_process(&paths::status_file(&binding.env, process.pid)?, process)
+    };
+    let status = binding.process.and_then(read);
+    status.is_some_and(|status| matches!(status.activity(), Activity::Idle | Activity::Background))
+}
+
 pub fn process_on_conversation(binding: &Binding) -> Option<ProcessId> {
     let is_on_it = |status: &Status| {
         status.parked_job_id.is_none()

@@ -78,6 +78,11 @@ pub struct Line {
     is_sidechain: bool,
     is_compact_summary: bool,
     pub is_api_error_message: bool,
+    /// The kind of API error.
+    pub error: serde_json::Value,
+    pub api_error_status: Option<u16>,
+    /// The usage limit that an API error has met.
+    pub quota_limits: serde_json::Value,
     origin: Option<Origin>,
     content: Option<Content>,
     message: Option<Message>,

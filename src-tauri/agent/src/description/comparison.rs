@@ -38,7 +38,10 @@ impl Description {
         let knows_both_environments =
             !new.borrowed_env && (!old.borrowed_env || old.own_variables.is_some());
         let outcomes = [
-            (Aspect::History, Some(compare_history(old, new))),
+            (
+                Aspect::History,
+                Some(self.history_outcome(new, &restart.change)),
+            ),
             (
                 Aspect::User,
                 privileges.map(|(new, old)| compare_user(new, old)),
@@ -76,12 +79,26 @@ impl Description {
     }
 
     /// The history again, once the new agent has written its first records.
-    pub fn compare_history(&self, new: &Binding) -> Finding {
-        let outcome = compare_history(&self.binding, new);
+    pub fn compare_history(&self, new: &Binding, change: &Change) -> Finding {
+        let outcome = self.history_outcome(new, change);
         with_accepted_losses(
             finding(Aspect::History, Some(outcome)),
             &self.accepted_losses,
         )
+    }
+
+    fn history_outcome(&self, new: &Binding, change: &Change) -> Outcome {
+        let expected = change
+            .conversation
+            .as_ref()
+            .unwrap_or(&self.binding.session_id);
+        if new.session_id != *expected {
+            return Err(format!("on conversation {}", new.session_id));
+        }
+        if !new.kind.adapter().builds_on_earlier_turns(new) {
+            return Err("without its latest turns".into());
+        }
+        Ok(format!("conversation {}", new.session_id))
     }
 
     fn compare_environment(&self, new: &Binding, restart: &Restart) -> Outcome {
@@ -221,16 +238,6 @@ fn with_accepted_losses(finding: Finding, accepted: &[String]) -> Finding {
         detail: names.join(", "),
         ..finding
     }
-}
-
-fn compare_history(old: &Binding, new: &Binding) -> Outcome {
-    if new.session_id != old.session_id {
-        return Err(format!("on conversation {}", new.session_id));
-    }
-    if !new.kind.adapter().builds_on_earlier_turns(new) {
-        return Err("without its latest turns".into());
-    }
-    Ok(format!("conversation {}", new.session_id))
 }
 
 fn compare_user(new: &Privileges, old: &Privileges) -> Outcome {

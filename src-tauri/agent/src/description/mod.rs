@@ -16,6 +16,7 @@ use sha2::{Digest, Sha256};
 
 use crate::binding::{Binding, Launch};
 use crate::life::Startup;
+use crate::live::RunningProgram;
 use crate::loss::Loss;
 use crate::surroundings::{self, Helper};
 
@@ -51,6 +52,9 @@ pub struct Description {
     /// The MCP servers whose settings are new, or have changed.
     #[serde(default)]
     pub edited_servers: Vec<String>,
+    /// What the agent can be rolled back to. Set only if the restart starts another version.
+    #[serde(default)]
+    pub previous_program: Option<RunningProgram>,
 }
 
 impl Description {
@@ -68,6 +72,7 @@ impl Description {
             excused_servers: Vec::new(),
             working_servers: Vec::new(),
             edited_servers: Vec::new(),
+            previous_program: None,
         }
     }
 

@@ -4,7 +4,7 @@ use super::Machine;
 use crate::comparison::differences;
 use crate::decision::{CycleState, Decision};
 use crate::observation::{LauncherView, Observation, PaneView};
-use crate::progress::Step;
+use crate::progress::{Rollback, Step};
 use crate::spec::CycleMode;
 
 impl Machine {
@@ -27,6 +27,27 @@ impl Machine {
         ))
     }
 
+    /// How the agent is up without what its restart was to give it.
+    fn setback(&self) -> Option<String> {
+        let notes = &self.progress.notes;
+        let undone = notes
+            .undone_change
+            .as_ref()
+            .map(|why| match self.spec.handoff {
+                Some(_) => format!("the hand-off was undone ({why})"),
+                None => {
+                    format!("the agent did not start with the change ({why}), so that was undone")
+                }
+            });
+        let rolled_back = notes.rollback.as_ref().map(|Rollback { version, why }| {
+            format!(
+                "the installed version does not start ({why}), so the agent is back on {version}"
+            )
+        });
+        let setbacks: Vec<_> = rolled_back.into_iter().chain(undone).collect();
+        (!setbacks.is_empty()).then(|| setbacks.join("; "))
+    }
+
     /// Takes the decision that ends the cycle.
     pub(super) fn require_same_agent(&mut self, seen: &Observation, end: Decision) -> Decision {
         if self.spec.mode == CycleMode::Park && end.state == CycleState::Done {
@@ -42,11 +63,8 @@ impl Machine {
             };
         }
         let is_up = matches!(end.state, CycleState::Done | CycleState::Unanswered);
-        if is_up && let Some(why) = &self.progress.notes.undone_change {
-            return Decision::failed(format!(
-                "the agent did not start with the change ({why}), so that was undone; {}",
-                end.reason
-            ));
+        if is_up && let Some(setback) = self.setback() {
+            return Decision::failed(format!("{setback}; {}", end.reason));
         }
         if end.state != CycleState::Done || !self.progress.has_restarted() {
             return end;

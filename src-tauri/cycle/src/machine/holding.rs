@@ -7,7 +7,7 @@ use crate::decision::{Action, CycleState, Decision};
 use crate::observation::{
     Activity, AgentView, CommitState, Observation, PaneView, Preparation, ScreenState,
 };
-use crate::progress::{Delivery, FallbackReason, Notes, Step};
+use crate::progress::{Delivery, FallbackReason, Notes, Phase, Step};
 use crate::spec::{Rule, When};
 use crate::time::{Time, look};
 use crate::wait::Wait;
@@ -17,6 +17,9 @@ impl Machine {
     pub(super) fn hold(&mut self, seen: &Observation) -> Decision {
         if seen.commit_state == CommitState::Aborted {
             return Decision::end(CycleState::Aborted, "the prompt was not sent");
+        }
+        if let Some(decision) = self.replace_stale_note(seen) {
+            return decision;
         }
         if let Some(end) = self.drop_spent_checkpoint(seen) {
             return end;
@@ -28,6 +31,9 @@ impl Machine {
         if self.spec.rule == Some(Rule::ParkIdle) && is_in_use {
             return Decision::end(CycleState::Aborted, "the agent is no longer idle");
         }
+        if self.spec.rule == Some(Rule::AutoContinue) && (is_in_use || seen.has_new_turn) {
+            return Decision::end(CycleState::Aborted, "the agent has gone on without us");
+        }
         let limit = self.spec.limits.hold;
         if self.progress.held_for(&self.spec, seen.now) >= limit {
             return self.give_up(
@@ -35,7 +41,8 @@ impl Machine {
                 format!("the hold expired after {} s (hold_secs)", limit.as_secs()),
             );
         }
-        if !self.progress.is_typed()
+        let awaits_note = self.spec.needs_note() && self.progress.phase == Phase::Pause;
+        if (!self.progress.is_typed() || awaits_note)
             && let Some(agent) = seen.agent()
         {
             self.progress.would_end = agent.work.iter().map(Work::to_string).collect();
@@ -70,6 +77,13 @@ impl Machine {
         };
         if let Some(end) = self.end_without_turn(seen, agent) {
             return end;
+        }
+        // A note would go stale while the stop waits.
+        if awaits_note
+            && when != When::Now
+            && let Some(wait) = self.obstacle_to_stop(seen, agent, when)
+        {
+            return wait;
         }
         if self.progress.is_typed() {
             let obstacle = self
@@ -265,7 +279,10 @@ impl Machine {
                 }
                 self.progress.notes = match agent {
                     Some(agent) => notes_for_stop(seen, agent),
-                    None => Notes::default(),
+                    None => Notes {
+                        interrupted: self.spec.was_mid_turn,
+                        ..Notes::default()
+                    },
                 };
                 self.respawn(seen)
             }

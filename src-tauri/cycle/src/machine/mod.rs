@@ -2,6 +2,7 @@
 
 mod comparing;
 mod doubtful_box;
+mod handing_off;
 mod holding;
 mod loading;
 mod pausing;
@@ -153,6 +154,9 @@ impl Machine {
                 .notes
                 .undone_change
                 .clone_from(&seen.undone_change);
+        }
+        if seen.rollback.is_some() {
+            self.progress.notes.rollback.clone_from(&seen.rollback);
         }
         let box_is_hidden = seen.agent().is_some_and(|agent| {
             agent.screen == ScreenState::Unreadable && agent.activity != Activity::Starting

@@ -4,6 +4,7 @@
 //! abort can still stop the prompt while a compaction or a pause is under way.
 
 use super::Machine;
+use super::handing_off::NO_NOTE;
 use crate::decision::{CycleState, Decision};
 use crate::observation::{CommitState, Observation};
 use crate::progress::{Delivery, FallbackReason, Phase, Progress};
@@ -15,6 +16,7 @@ impl Machine {
         match self.progress.phase {
             Phase::Compact => self.profile.compact_command,
             Phase::Command => "the command",
+            Phase::Pause if self.spec.needs_note() => "the request for a note",
             Phase::Pause => "the request to pause",
             Phase::Prompt => "the prompt",
         }
@@ -22,7 +24,7 @@ impl Machine {
 
     /// Whether our text may go into the agent's queue, and not wait for its turn to end.
     pub(super) fn joins_turn(&self, seen: &Observation) -> bool {
-        seen.proceed || self.progress.phase == Phase::Pause
+        seen.proceed || (self.progress.phase == Phase::Pause && !self.spec.needs_note())
     }
 
     /// Takes the decision that ends a phase. Begins the next phase instead, if the cycle has
@@ -50,20 +52,26 @@ impl Machine {
             },
             compaction,
             is_second_phase: true,
+            stale_notes: self.progress.stale_notes,
             slept: self.progress.slept,
             time_in_line: self.progress.time_in_line,
             ..Progress::default()
         };
         self.progress.resumes = phase == Phase::Pause && has_asked && seen.checkpoint;
         self.memory.begin_phase();
-        if done {
+        let lacks_note = self.spec.needs_note() && !seen.has_note;
+        if done && !lacks_note {
             return Decision::running(end.reason).look_after(look::FOR_ECHO);
         }
         let fallback = if phase == Phase::Compact {
             FallbackReason::NotCompacted(format!("the compaction failed: {}", end.reason))
         } else {
             self.progress.resumes = false;
-            FallbackReason::CannotRestart(format!("the pause failed: {}", end.reason))
+            FallbackReason::CannotRestart(match (self.spec.needs_note(), done) {
+                (true, true) => NO_NOTE.into(),
+                (true, false) => format!("the agent wrote no note: {}", end.reason),
+                (false, _) => format!("the pause failed: {}", end.reason),
+            })
         };
         self.fall_back_to_typing(seen, Some(fallback))
     }
@@ -71,7 +79,21 @@ impl Machine {
     /// What the transcript has proven, once this phase's text has had its effect.
     pub(super) fn success_reason(&self, seen: &Observation) -> String {
         const ANSWERED: &str = "the prompt arrived whole and was answered";
+        if let Some(handoff) = self.progress.handoff_under_way(&self.spec) {
+            return if handoff.goes_back {
+                format!(
+                    "the agent is back on conversation {}; {ANSWERED}",
+                    handoff.to
+                )
+            } else {
+                format!(
+                    "the note arrived whole in conversation {}, and was answered",
+                    handoff.to
+                )
+            };
+        }
         match (self.progress.phase, self.progress.compaction) {
+            (Phase::Pause, _) if self.spec.needs_note() => "the agent has written its note".into(),
             (Phase::Pause, _) if seen.checkpoint => {
                 "the agent has paused, with a checkpoint".into()
             }

@@ -193,6 +193,16 @@ impl Machine {
             };
         }
         if agent.screen == ScreenState::Unreadable || agent.activity == Activity::Starting {
+            let hangs = agent.activity == Activity::Starting
+                && self.blind_for(seen) >= self.spec.limits.box_wait;
+            if hangs && seen.can_roll_back && !self.progress.gave_up_on_program {
+                self.progress.gave_up_on_program = true;
+                self.memory.blind_now = false;
+                return Decision::act(
+                    Action::Stop,
+                    "stopping the new version, which does not come up",
+                );
+            }
             return self.wait_for_box(seen, CycleState::Running);
         }
         if aborted || !self.progress.has_message(&self.spec) {

@@ -55,9 +55,10 @@ fn specs() -> impl Strategy<Value = Spec> {
     let typed = typed.prop_map(|(mode, has_prompt)| {
         spec(mode, When::Safe, has_prompt && mode != CycleMode::Pause)
     });
-    let pausing = any::<bool>().prop_map(|has_prompt| Spec {
+    let restarts = select(&[CycleMode::Refresh, CycleMode::Handoff][..]);
+    let pausing = (restarts, any::<bool>()).prop_map(|(mode, has_prompt)| Spec {
         pauses_first: true,
-        ..spec(CycleMode::Refresh, When::Safe, has_prompt)
+        ..spec(mode, When::Safe, has_prompt)
     });
     let send = Just(spec(CycleMode::Send, When::Safe, true));
     prop_oneof![4 => refresh, 3 => send, 1 => Just(revival), 3 => typed, 2 => pausing].prop_map(
@@ -234,7 +235,7 @@ fn check_safety(world: &World) -> Result<(), TestCaseError> {
         let proof = proof(&world.transcript, phase);
         prop_assert_eq!(proof, Proof::Answered, "a false done: {}", story(world));
     }
-    if world.spec.mode == CycleMode::Refresh {
+    if world.spec.mode.restarts_agent() {
         let restarted = world.progress.respawns > 0 && world.progress.fallback.is_none();
         prop_assert!(restarted, "done with no restart: {}", story(world));
     }

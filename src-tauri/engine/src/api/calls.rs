@@ -6,7 +6,7 @@
 //! A `pane` of `None` means the pane of the agent that is calling.
 
 use selfcycle_agent::Change;
-use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId};
+use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId, Time};
 use selfcycle_store::journal::{Chain, Event, LogFilter, Message};
 use selfcycle_store::locks::Role;
 use serde::{Deserialize, Serialize};
@@ -25,12 +25,13 @@ use crate::run::history::{self, CycleSummary};
 use crate::run::messages::{self, StoredMessage};
 use crate::run::parking::{self, Parked};
 use crate::run::queue::{self, QueueEntry, QueueRequest, QueueSelection, Queued};
+use crate::run::report::{self, FleetReport};
 use crate::run::sweep::{self, Choice, StartedSweep, SweepOrigin, SweepRequest};
 use crate::run::sweep_report::{self, SweepSummary};
 use crate::run::work::{self, WorkReport};
 use crate::service::doctor::{self, Report};
-use crate::service::instance;
 use crate::service::setup::{self, SetupReport, SetupState};
+use crate::service::{instance, user_service};
 use crate::{Error, Result};
 
 crate::calls! {
@@ -245,6 +246,23 @@ crate::calls! {
     doctor(Doctor {}) -> Report
         = doctor::examine(&api.store, &api.program).await?;
 
+    try_alert(TryAlert {}) -> Report
+        = doctor::try_alert(&api.store, &api.config()?).await;
+
+    /// What each agent has done since then, and what needs a person now.
+    report(ReportSince { since: i64, agents: Vec<AgentId> }) -> FleetReport
+        = report::since(&api.store, Time(since), &agents).await?;
+
+    /// Has the system run `watch` for this user from now on. Returns what was done, in sentences.
+    install_watch(InstallWatch {}) -> Vec<String> = {
+        // The service would run with no rule and no alert's command.
+        api.config()?;
+        user_service::install(api.paths(), api.program()).await?
+    };
+
+    remove_watch(RemoveWatch {}) -> Vec<String>
+        = user_service::remove().await?;
+
     /// Tries each call of the multiplexer in a scratch workspace.
     probe(Probe {}) -> Report
         = doctor::probe(api.paths(), api.program()).await;
@@ -266,6 +284,8 @@ pub struct TerminalOptions {
     pub change: Change,
     /// The prompt of a send to one agent is a slash command.
     pub is_command: bool,
+    /// The hand-off returns to the conversation that the agent's last hand-off left.
+    pub goes_back: bool,
     /// The caller will wait until the end.
     pub will_wait: bool,
 }
@@ -276,6 +296,7 @@ impl TerminalOptions {
             check: self.check,
             change: self.change,
             is_command: self.is_command,
+            goes_back: self.goes_back,
             will_wait: self.will_wait,
             ..own_origin(api)
         }

@@ -19,6 +19,18 @@ pub struct ListedAgent<'a> {
 }
 
 impl ListedAgent<'_> {
+    /// What the agent asks, the error that it has stopped on, or how it was lost.
+    pub fn detail(&self) -> Option<&str> {
+        match self.status.kind {
+            StatusKind::NeedsYou => self.pane?.asks.as_deref(),
+            StatusKind::ApiError | StatusKind::UsageLimit => {
+                self.pane?.agent.as_ref()?.stopped_on.as_deref()
+            }
+            StatusKind::Lost => self.lost,
+            _ => None,
+        }
+    }
+
     /// When the agent's status began, in milliseconds since the Unix epoch.
     pub fn since(&self) -> Option<i64> {
         self.pane?.since

@@ -1,6 +1,7 @@
 //! Finding the remembered agents that are lost. `exit.rs` judges the evidence that is gathered
 //! here.
 
+use selfcycle_agent::turn::Turn;
 use selfcycle_agent::{Binding, Ending, LiveAgent};
 use selfcycle_cycle::{CycleMode, CycleState};
 use selfcycle_mux::{MuxKind, PaneInfo};
@@ -12,7 +13,7 @@ use selfcycle_system::process::{ProcessId, ProcessTable};
 use super::exit::{self, Exit, ExitEvidence, FormerPane};
 use super::idle_shell::{self, Since};
 use super::remembering::server_of;
-use super::restoring;
+use super::{StatusKind, pause, restoring};
 use crate::Result;
 use crate::refusal::Refusal;
 
@@ -30,6 +31,8 @@ pub struct LostAgent {
     pub pane_is_free: bool,
     /// The mode that the agent had, if that is certain.
     pub permission_mode: Option<String>,
+    /// The agent was in the middle of a turn, and is not paused. It is told to carry on as it returns.
+    pub was_mid_turn: bool,
 }
 
 impl LostAgent {
@@ -159,6 +162,16 @@ async fn examine(
             record.binding = continued;
         }
     }
+    // A hand-off that was cut short has left a conversation with nothing in it.
+    let mut handoffs = cycles
+        .iter()
+        .filter_map(|cycle| cycle.spec.handoff.as_ref());
+    if let Some(handoff) = handoffs.find(|handoff| handoff.to == record.binding.session_id)
+        && !cycles.iter().any(Cycle::is_open)
+        && record.binding.transcript().is_none()
+    {
+        record.binding.session_id = handoff.from.clone();
+    }
     let exit = exit::judge(surroundings.evidence(&record, ending, &cycles));
     if let Exit::Undecided { missed_at } = exit {
         record.missed_at = Some(missed_at);
@@ -186,6 +199,8 @@ async fn examine(
             .await?;
     }
     let mut lost = LostAgent {
+        was_mid_turn: cause != LossCause::Parked
+            && was_mid_turn(journal, agent, &record.binding).await?,
         agent: agent.clone(),
         record,
         cause,
@@ -196,6 +211,28 @@ async fn examine(
         inspect_pane(&mut lost, pane, surroundings.table).await;
     }
     Ok(Fate::Lost(Box::new(lost)))
+}
+
+async fn was_mid_turn(journal: &Journal, agent: &KnownAgent, binding: &Binding) -> Result<bool> {
+    let adapter = binding.kind.adapter();
+    let turn = binding
+        .transcript()
+        .and_then(|transcript| Turn::last(&*transcript));
+    let last_record = adapter
+        .last_record_time(binding)
+        .filter(|at| *at >= binding.started_at);
+    let Some(last_record) = last_record.filter(|_| turn.is_some_and(|turn| turn.is_unfinished()))
+    else {
+        return Ok(false);
+    };
+    // A person who takes a prompt back before any reply leaves no record of that.
+    let was_seen_idle = journal
+        .last_status(&agent.id, &StatusKind::Idle.name())
+        .await?
+        .is_some_and(|idle| idle.since > last_record);
+    Ok(!was_seen_idle
+        && !adapter.was_killed_while_idle(binding)
+        && pause::of(journal, binding).await?.is_none())
 }
 
 impl Surroundings<'_> {

@@ -8,6 +8,7 @@ mod exit;
 mod idle_shell;
 pub mod keeper;
 pub(crate) mod lost;
+pub(crate) mod need;
 mod outdated;
 pub mod pane;
 pub(crate) mod pause;
@@ -24,11 +25,13 @@ pub(crate) mod snapshot;
 #[cfg(test)]
 pub(crate) mod snapshot_samples;
 mod status;
+pub(crate) mod status_history;
 mod summary;
 pub(crate) mod target;
 pub(crate) mod whereabouts;
 pub(crate) mod work;
 
+pub use need::NeedKind;
 pub use resume_binding::ResumeBindingSummary;
 pub use status::{Status, StatusKind, Urgency};
 pub use summary::{AgentState, AgentSummary, Fleet, LostSummary, PaneSummary};

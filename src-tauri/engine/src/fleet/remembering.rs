@@ -187,6 +187,7 @@ pub async fn remember_agent_of(journal: &Journal, cycle: &Cycle, root: Option<i3
                 title: earlier.title,
                 workspace: earlier.workspace,
                 place: earlier.place,
+                layout: earlier.layout,
                 server: earlier
                     .server
                     .filter(|server| server.is_alive())
@@ -237,6 +238,8 @@ fn still_describes(record: &RememberedAgent, pane: &PaneInfo, live: &Binding) ->
             .is_none_or(|pid| record.server.is_some_and(|server| server.pid == pid))
         && record.workspace == pane.workspace
         && record.place == pane.place
+        && record.layout.as_ref().map(|layout| layout.fingerprint)
+            == pane.layout.as_ref().map(|layout| layout.fingerprint)
         && record.obstacle.is_none()
         && knows_confinement(record, live)
 }
@@ -381,6 +384,12 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         maybe_not_loaded: Vec::new(),
         last_permission_mode: None,
         missed_at: None,
+        program: seen.agent.running_program(),
+        layout: seen
+            .pane
+            .layout
+            .clone()
+            .map(|layout| layout.redacted(&redactor)),
         parking: None,
         transcript_end: live.transcript_end(),
     })

@@ -48,10 +48,13 @@ pub fn of(agent: &LiveAgent) -> Option<Rest> {
     if own_turn.as_ref().is_some_and(|turn| !turn.has_ended()) && lasted < timings.transcript_lag {
         return None;
     }
-    let failure = agent.stopped_on().or_else(|| match own_turn?.result() {
-        TurnResult::NoAnswer(why) => Some(why),
-        TurnResult::Answer(_) => None,
-    });
+    let failure = agent
+        .stopped_on()
+        .map(|error| error.text)
+        .or_else(|| match own_turn?.result() {
+            TurnResult::NoAnswer(why) => Some(why),
+            TurnResult::Answer(_) => None,
+        });
     Some(Rest {
         since,
         failure: failure.map(|why| agent.redactor().redact(&why)),

@@ -11,6 +11,8 @@ use super::summary::{AgentState, AgentSummary, PaneSummary};
 
 pub fn pane_summary(name: &str, state: AgentState) -> PaneSummary {
     let agent = AgentSummary {
+        context_window: None,
+        limit_resets_at: None,
         kind: AgentKind::Claude,
         pid: 100,
         version: None,

@@ -2,12 +2,15 @@
 //!
 //! Taking a snapshot writes to the journal. It remembers new agents, and reports new crashes.
 
+use std::collections::BTreeSet;
+
 use selfcycle_agent as agent;
 use selfcycle_agent::{Binding, LiveAgent};
-use selfcycle_cycle::SessionId;
+use selfcycle_cycle::{SessionId, Time};
 use selfcycle_mux::{PaneInfo, Scope};
 use selfcycle_store::journal::{Cycle, Journal};
-use selfcycle_store::{KnownAgent, OutdatedCause, Store};
+use selfcycle_store::{KnownAgent, OutdatedCause, Store, programs};
+use selfcycle_system::clock;
 use selfcycle_system::process::ProcessTable;
 use selfcycle_system::redact::Redactor;
 
@@ -24,6 +27,8 @@ use selfcycle_agent::Loss;
 
 #[derive(Default)]
 pub struct FleetSnapshot {
+    /// When we began to look.
+    pub taken_at: Time,
     pub panes: Vec<PaneEntry>,
     pub lost: Vec<LostAgent>,
     /// These come back as lost agents do, but only when they are asked for.
@@ -49,6 +54,7 @@ pub struct PaneEntry {
 
 impl FleetSnapshot {
     pub async fn take(store: &Store) -> FleetSnapshot {
+        let taken_at = clock::now();
         let mut problems = Vec::new();
         store.import_agent_files().await;
         // Read before the process table, so that an agent that has just started is never taken for
@@ -102,10 +108,12 @@ impl FleetSnapshot {
                 None => reader.read_empty(pane, lost_here).await,
             });
         }
+        keep_programs(store, &remembered, &entries);
         let (parked, lost) = lost
             .into_iter()
             .partition(|lost| lost.cause == LossCause::Parked);
         FleetSnapshot {
+            taken_at,
             panes: entries,
             lost,
             parked,
@@ -218,6 +226,27 @@ impl FleetSnapshot {
     }
 }
 
+/// Keeps the program of each live agent, and drops those that no agent could need again.
+fn keep_programs(store: &Store, remembered: &[KnownAgent], entries: &[PaneEntry]) {
+    let mut versions = BTreeSet::new();
+    for agent in entries.iter().filter_map(|entry| entry.agent.as_ref()) {
+        if let Some(program) = agent.running_program() {
+            // This fails across disks. A refresh tries again, and says so if it matters.
+            let _ = programs::keep(&store.paths, agent.kind, &program);
+            versions.insert(program.version);
+        }
+    }
+    // A restart that is under way may need a version that no record names any more.
+    if remembered.is_empty() || remembered.iter().any(|agent| agent.has_open_cycle) {
+        return;
+    }
+    let recorded = remembered
+        .iter()
+        .filter_map(|agent| agent.record.as_ref()?.program.clone());
+    versions.extend(recorded.map(|program| program.version));
+    programs::prune(&store.paths, versions.iter().map(String::as_str));
+}
+
 /// A failing journal must not hide the panes, and must not go unmentioned either.
 fn or_report<T: Default>(result: Result<T>, problems: &mut Vec<String>) -> T {
     result.unwrap_or_else(|error| {
@@ -301,6 +330,11 @@ impl PaneReader<'_> {
             StatusKind::Starting if summary.asks.is_some() => StatusKind::NeedsYou,
             reported => reported,
         });
+        if let (StatusKind::UsageLimit, Some(at)) =
+            (summary.status.kind, agent_summary.limit_resets_at)
+        {
+            summary.status = Status::until_reset(Time(at), clock::now());
+        }
         summary.since = agent.activity_since.map(|since| since.0);
         summary.agent = Some(agent_summary);
         summary.binding = agent

@@ -59,6 +59,7 @@ pub fn live(name: &str, number: i32, state: AgentState) -> PaneEntry {
 pub fn crashed(name: &str) -> LostAgent {
     let agent = stored::known_agent(name);
     LostAgent {
+        was_mid_turn: false,
         record: agent.record.clone().unwrap(),
         agent,
         cause: LossCause::Crashed,

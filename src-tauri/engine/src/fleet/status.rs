@@ -1,7 +1,11 @@
 //! The one status of an agent that the command line, the tray and the window all show.
 
-use selfcycle_cycle::CycleState;
+use std::time::Duration;
+
+use selfcycle_cycle::{CycleState, Time};
+use selfcycle_system::clock;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use ts_rs::TS;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -28,6 +32,9 @@ pub enum StatusKind {
     /// The agent is idle on an API error.
     #[strum(to_string = "API error")]
     ApiError,
+    /// The agent is idle on a usage limit.
+    #[strum(to_string = "usage limit")]
+    UsageLimit,
     /// A cycle is open, and the pane has no agent at this moment.
     Restarting,
     Starting,
@@ -57,6 +64,17 @@ pub enum Urgency {
     Idle,
 }
 
+impl StatusKind {
+    /// As in JSON and in the journal.
+    pub(crate) fn name(self) -> String {
+        json!(self).as_str().unwrap_or_default().into()
+    }
+
+    pub(crate) fn named(name: &str) -> Option<StatusKind> {
+        serde_json::from_value(json!(name)).ok()
+    }
+}
+
 impl Urgency {
     /// For an open cycle in this state.
     pub fn of_cycle(state: CycleState) -> Urgency {
@@ -78,6 +96,7 @@ impl Status {
             | StatusKind::Working
             | StatusKind::Background => Urgency::Working,
             StatusKind::ApiError
+            | StatusKind::UsageLimit
             | StatusKind::Paused
             | StatusKind::Idle
             | StatusKind::Suspended
@@ -90,6 +109,25 @@ impl Status {
             kind,
             text: kind.to_string(),
             urgency,
+        }
+    }
+
+    pub(crate) fn until_reset(resets_at: Time, now: Time) -> Status {
+        let is_within_a_day =
+            resets_at.since(now).max(now.since(resets_at)) < Duration::from_hours(24);
+        let time = if is_within_a_day {
+            clock::time_of_day(resets_at)
+        } else {
+            clock::day_and_time(resets_at)
+        };
+        let text = if resets_at > now {
+            format!("limit until {time}")
+        } else {
+            format!("limit ended {time}")
+        };
+        Status {
+            text,
+            ..Status::new(StatusKind::UsageLimit)
         }
     }
 

@@ -112,12 +112,16 @@ pub struct AgentSummary {
     pub state: AgentState,
     /// How much of its context the agent has used. Null before its first reply.
     pub context_tokens: Option<u64>,
+    /// How many tokens its context holds. Null before its first reply.
+    pub context_window: Option<u64>,
     /// The agent has been paused, and has not been resumed or done any work since.
     pub paused: bool,
     /// The agent belongs to another agent's team, and takes no cycle.
     pub teammate: bool,
     /// The API error that the agent is sitting idle on.
     pub stopped_on: Option<String>,
+    /// If that error is a usage limit: when the limit resets, in milliseconds since the Unix epoch.
+    pub limit_resets_at: Option<i64>,
     pub failed_servers: Vec<FailedServer>,
 }
 
@@ -167,7 +171,10 @@ impl AgentSummary {
         redactor: &Redactor,
     ) -> AgentSummary {
         let binding = agent.binding.as_ref();
+        let error = agent.stopped_on();
         AgentSummary {
+            context_window: binding
+                .and_then(|binding| agent.kind.adapter().context_window(binding)),
             kind: agent.kind,
             pid: agent.process.id.pid,
             version: agent.version.clone(),
@@ -176,7 +183,10 @@ impl AgentSummary {
                 .and_then(|binding| agent.kind.adapter().context_tokens(binding)),
             paused,
             teammate: agent.is_teammate,
-            stopped_on: agent.stopped_on().map(|error| redactor.redact(&error)),
+            stopped_on: error.as_ref().map(|error| redactor.redact(&error.text)),
+            limit_resets_at: error
+                .and_then(|error| error.limit_resets_at())
+                .map(|at| at.0),
             failed_servers: servers
                 .iter()
                 .filter(|server| server.state == ServerState::Failed)
@@ -192,6 +202,7 @@ impl AgentSummary {
         match self.state {
             _ if self.teammate => StatusKind::Teammate,
             AgentState::Idle | AgentState::Background if self.paused => StatusKind::Paused,
+            _ if self.limit_resets_at.is_some() => StatusKind::UsageLimit,
             _ if self.stopped_on.is_some() => StatusKind::ApiError,
             AgentState::Idle => StatusKind::Idle,
             AgentState::Starting => StatusKind::Starting,

@@ -4,8 +4,8 @@ use selfcycle_agent::{BindingSummary, Evidence};
 use selfcycle_cycle::comparison::Finding;
 use selfcycle_cycle::loaded::Loaded;
 use selfcycle_cycle::{
-    AgentId, ArmedBy, CommitState, Compaction, CycleId, CycleMode, CycleState, Rule, Submitter,
-    SweepId,
+    AgentId, ArmedBy, CommitState, Compaction, CycleId, CycleMode, CycleState, Handoff, Rule,
+    Submitter, SweepId,
 };
 use selfcycle_store::journal::{Cycle, Journal, QueueState, QueuedPrompt};
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,8 @@ pub struct CycleSummary {
     pub loaded: Option<Loaded>,
     /// What the restart was asked to change. Has no variable's value.
     pub changes: Vec<String>,
+    /// For a hand-off: the conversation that it leaves, and the conversation that it leads to.
+    pub handoff: Option<Handoff>,
     /// While a refresh holds: everything that `proceed` would end.
     pub would_end: Vec<String>,
     /// The sweep that the cycle is part of.
@@ -69,7 +71,8 @@ impl From<Cycle> for CycleSummary {
         let living_watchdog = cycle
             .watchdog
             .filter(|watchdog| is_open && watchdog.is_alive());
-        let holds = is_open && cycle.progress.untouched() && !cycle.progress.is_typed();
+        let will_stop = !cycle.progress.is_typed() || cycle.spec.needs_note();
+        let holds = is_open && cycle.progress.untouched() && will_stop;
         CycleSummary {
             can_abort: is_open && cycle.commit_state == CommitState::Open,
             can_proceed: is_open && cycle.progress.can_be_hurried(&cycle.spec) && !cycle.proceed,
@@ -96,6 +99,7 @@ impl From<Cycle> for CycleSummary {
             },
             loaded: cycle.progress.loaded,
             changes: cycle.spec.changes,
+            handoff: cycle.spec.handoff,
             sweep: cycle.spec.sweep,
             rule: cycle.spec.rule,
             armed_by: cycle
@@ -135,6 +139,7 @@ impl From<QueuedPrompt> for CycleSummary {
             compared: Vec::new(),
             loaded: None,
             changes: Vec::new(),
+            handoff: None,
             would_end: Vec::new(),
             sweep: None,
             rule: None,

@@ -1,6 +1,6 @@
 //! Each agent's cycles run in the order in which they were armed, except as a pause needs.
 
-use selfcycle_cycle::{AgentId, CommitState, CycleMode, Spec, Wait, When};
+use selfcycle_cycle::{AgentId, CommitState, CycleMode, Rule, Spec, Wait, When};
 use selfcycle_store::journal::Cycle;
 
 use crate::fleet::pause::Pause;
@@ -34,13 +34,17 @@ pub fn first_to_wait_for<'a>(
                       ..
                   }: &Cycle| {
         // A refresh can hold for hours, and with it whatever is behind it.
-        let is_refresh = other.mode == CycleMode::Refresh && !other.revives;
+        let is_refresh = other.mode.restarts_agent() && !other.revives;
         let may_hold_for_hours = is_refresh || progress.waiting_for == Some(Wait::EarlierCycle);
         let goes_first = match spec.mode {
             CycleMode::Pause => {
                 other.mode != CycleMode::Resume && (may_hold_for_hours || other.is_unattended())
             }
             CycleMode::Resume => other.mode != CycleMode::Pause && may_hold_for_hours,
+            // Prompts that kept going first would fill the context.
+            _ if other.rule == Some(Rule::FullContext) => {
+                is_refresh && progress.waiting_for.is_some_and(|wait| !wait.is_passing())
+            }
             // No person asked for a rule's refresh to come first.
             _ => is_refresh && other.rule.is_some(),
         };
@@ -86,7 +90,11 @@ pub fn opposite_of(mode: CycleMode) -> Option<CycleMode> {
     match mode {
         CycleMode::Pause => Some(CycleMode::Resume),
         CycleMode::Resume => Some(CycleMode::Pause),
-        CycleMode::Refresh | CycleMode::Send | CycleMode::Compact | CycleMode::Park => None,
+        CycleMode::Refresh
+        | CycleMode::Send
+        | CycleMode::Compact
+        | CycleMode::Park
+        | CycleMode::Handoff => None,
     }
 }
 

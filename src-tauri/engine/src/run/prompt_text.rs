@@ -5,7 +5,7 @@ use std::time::Duration;
 use selfcycle_agent::AgentKind;
 use selfcycle_agent::checkpoint::REQUEST_TO_PAUSE;
 use selfcycle_agent::tag::TAG_START;
-use selfcycle_cycle::{CycleId, FallbackReason, MessageId, Phase, Progress, Spec};
+use selfcycle_cycle::{CycleId, FallbackReason, MessageId, Phase, Progress, Rollback, Spec};
 use selfcycle_store::Plan;
 use selfcycle_system::{clock, prompt};
 
@@ -15,8 +15,13 @@ use crate::Result;
 const MOST_KILLED_NAMED: usize = 20;
 const ON_TIME_WITHIN: Duration = Duration::from_secs(60);
 const HOW_TO_PAUSE: &str = include_str!("../../../agent/texts/pause.md");
+const HOW_TO_HAND_OFF: &str = include_str!("../../../agent/texts/handoff.md");
 const HOW_TO_RESUME: &str = include_str!("../../../agent/texts/resume.md");
 
+pub const AFTER_API_ERROR: &str =
+    "An API error stopped you. Check what your last step completed, then carry on with the task.";
+pub const AFTER_USAGE_LIMIT: &str =
+    "Your usage limit has reset. Check what your last step completed, then carry on with the task.";
 const WAKE_PROMPT: &str = "You are no longer paused. If work of yours was cut off, check what your last step completed, \
     and carry on. Otherwise end your turn.";
 
@@ -50,7 +55,15 @@ pub fn tag(cycle: &CycleId, spec: &Spec, progress: &Progress) -> String {
     if progress.is_last_phase(spec) {
         prompt_tag(cycle)
     } else {
-        format!("{TAG_START}{cycle} pause]")
+        pause_tag(cycle, progress)
+    }
+}
+
+/// The tag of the request for a checkpoint. A hand-off may have to ask again.
+pub fn pause_tag(cycle: &CycleId, progress: &Progress) -> String {
+    match progress.stale_notes {
+        0 => format!("{TAG_START}{cycle} pause]"),
+        stale => format!("{TAG_START}{cycle} pause {}]", stale + 1),
     }
 }
 
@@ -75,18 +88,25 @@ pub fn compose(cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -
     let words = match progress.phase {
         Phase::Compact => return adapter.compact_command(plan.focus.as_deref()),
         Phase::Command => return Some(adapter.command_to_type(plan.prompt.as_ref()?)),
+        Phase::Pause if spec.needs_note() => with_note(
+            format!("{REQUEST_TO_PAUSE}\n\n{HOW_TO_HAND_OFF}"),
+            plan,
+            spec,
+            progress,
+        ),
         Phase::Pause => with_note(
             format!("{REQUEST_TO_PAUSE}\n\n{HOW_TO_PAUSE}"),
             plan,
+            spec,
             progress,
         ),
-        Phase::Prompt => with_note(body(plan, progress), plan, progress),
+        Phase::Prompt => with_note(body(plan, spec, progress), plan, spec, progress),
     };
     let tagged = format!("{} {words}", tag(cycle, spec, progress));
     Some(adapter.without_unsupported_chars(&prompt::clean(&tagged)))
 }
 
-fn body(plan: &Plan, progress: &Progress) -> String {
+fn body(plan: &Plan, spec: &Spec, progress: &Progress) -> String {
     if let Some(FallbackReason::CheckFailed { summary, output }) = &progress.fallback {
         let mut text = format!(
             "You were not restarted, because {summary}. Mend that, then ask for the refresh again."
@@ -103,9 +123,16 @@ fn body(plan: &Plan, progress: &Progress) -> String {
                 .as_ref()
                 .map(|prompt| format!("{prompt}\n\n"))
                 .unwrap_or_default();
+            let lead = match progress.handoff_under_way(spec) {
+                Some(handoff) => format!(
+                    "You have handed your work off to this fresh conversation. Go on from your note below. The earlier conversation is {}, and is still on disk.",
+                    handoff.from
+                ),
+                None => "Resume your paused work from the checkpoint below, which is now used up."
+                    .into(),
+            };
             format!(
-                "{newer_prompt}Resume your paused work from the checkpoint below, which is now used up.\n\
-                 {HOW_TO_RESUME}\n{}\n{}\n</checkpoint>",
+                "{newer_prompt}{lead}\n{HOW_TO_RESUME}\n{}\n{}\n</checkpoint>",
                 checkpoint.opening(),
                 checkpoint.text
             )
@@ -121,7 +148,7 @@ pub fn lateness(plan: &Plan, progress: &Progress) -> Option<String> {
     (delay >= ON_TIME_WITHIN).then(|| clock::span_in_words(delay))
 }
 
-fn with_note(body: String, plan: &Plan, progress: &Progress) -> String {
+fn with_note(body: String, plan: &Plan, spec: &Spec, progress: &Progress) -> String {
     let mut sentences = Vec::new();
     if let Some(sender) = &plan.sender_name {
         sentences.push(format!(
@@ -144,12 +171,20 @@ fn with_note(body: String, plan: &Plan, progress: &Progress) -> String {
     }
     let notes = &progress.notes;
     if let Some(why) = &notes.undone_change {
-        sentences.push(format!(
-            "You did not start with the change that was asked for ({why}), so you are back as you were."
-        ));
+        sentences.push(match spec.handoff {
+Some(_) => format!("The hand-off was undone ({why}), so you are in the conversation that you had."),
+None => format!("You did not start with the change that was asked for ({why}), so you are back as you were."),
+});
+    }
+    if let Some(Rollback { version, why }) = &notes.rollback {
+        sentences.push(format!("The installed version of your program does not start ({why}), so you are back on {version}. Another refresh will not help until that is mended."));
     }
     if notes.interrupted {
-        sentences.push("The restart interrupted your turn.".into());
+        sentences.push(if spec.revives {
+            "Your process ended in the middle of your turn, and has been started again.".into()
+        } else {
+            "The restart interrupted your turn.".into()
+        });
     }
     if !notes.killed.is_empty() {
         let named = &notes.killed[..notes.killed.len().min(MOST_KILLED_NAMED)];

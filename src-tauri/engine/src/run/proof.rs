@@ -36,6 +36,8 @@ pub struct Findings {
     pub proof: Proof,
     /// A person has prompted the agent since the cycle was armed.
     pub person_spoke: bool,
+    /// The model has replied or failed since the cycle was armed.
+    pub has_new_turn: bool,
     /// What the input box changed of our text, in sentences.
     pub text_changes: Vec<String>,
     pub compaction: Option<Compaction>,
@@ -53,12 +55,28 @@ impl Prover {
             checkpoints: Ledger::starting_from(plan.checkpoint_at_cursor.clone()),
             ..Findings::new(plan.binding.kind, tag, spec.armed_at)
         };
+        let (binding, cursor) = match progress.handoff_under_way(spec) {
+            Some(handoff) => (
+                plan.binding.on_conversation(&handoff.to),
+                plan.destination_cursor,
+            ),
+            None => (plan.binding.clone(), plan.cursor),
+        };
         Prover {
-            binding: plan.binding.clone(),
+            binding,
             transcript: None,
-            cursor: plan.cursor,
+            cursor,
             findings,
         }
+    }
+
+    /// Whether this prover looks for the text that the cycle has now, in the right conversation.
+    pub fn fits(&self, cycle: &CycleId, plan: &Plan, spec: &Spec, progress: &Progress) -> bool {
+        let handoff = progress.handoff_under_way(spec);
+        let session = handoff.map_or(&plan.binding.session_id, |handoff| &handoff.to);
+        self.findings.phase == progress.phase
+            && self.findings.tag == prompt_text::tag(cycle, spec, progress)
+            && self.binding.session_id == *session
     }
 
     /// The file to watch for new records.
@@ -93,6 +111,7 @@ impl Prover {
         if let Some(transcript) = &self.transcript {
             let read = transcript.read_from(&mut self.cursor, &mut |record| {
                 findings.checkpoints.take(&record);
+                findings.has_new_turn |= matches!(record, Record::Reply(_) | Record::NoReply(_));
                 match findings.phase {
                     Phase::Compact => findings.take_for_compaction(record, typed_at),
                     Phase::Command => findings.take_for_command(record, typed_at, &expected),
@@ -118,6 +137,7 @@ impl Findings {
             phase: Phase::Prompt,
             proof: Proof::Absent,
             person_spoke: false,
+            has_new_turn: false,
             text_changes: Vec::new(),
             compaction: None,
             checkpoints: Ledger::default(),

@@ -8,6 +8,7 @@ use selfcycle_cycle::{CycleId, CycleState};
 use selfcycle_mux as mux;
 use selfcycle_mux::Finding;
 use selfcycle_store::Store;
+use selfcycle_store::locks::Role;
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::login;
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::setup::{self, SetupState};
-use super::{assumptions, maintenance};
+use super::{alerts, assumptions, maintenance};
 use crate::Result;
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::run::history::{self, CycleSummary};
@@ -97,6 +98,7 @@ pub async fn examine(store: &Store, program: &Program) -> Result<Report> {
                 .map_err(|error| error.to_string()),
         ),
     ];
+    findings.push(("watching", Ok(who_watches(&store.paths))));
     findings.extend(mux::installed().await);
     let snapshot = FleetSnapshot::take(store).await;
     findings.push(("panes", check_panes(&snapshot)));
@@ -111,6 +113,25 @@ pub async fn examine(store: &Store, program: &Program) -> Result<Report> {
         has_bad_config,
         ..Report::new(findings)
     })
+}
+
+/// Sends a trial alert.
+pub async fn try_alert(store: &Store, config: &Config) -> Report {
+    Report::new(vec![
+        ("alert", alerts::send_trial(store, config).await),
+        ("watching", Ok(who_watches(&store.paths))),
+    ])
+}
+
+fn who_watches(paths: &Paths) -> String {
+    let running = [Role::App, Role::Watch]
+        .into_iter()
+        .filter(|role| role.is_running(paths));
+    let names: Vec<_> = running.map(|role| role.to_string()).collect();
+    if names.is_empty() {
+        return "nothing, so no rule acts and no alert is sent; start the app, or run `selfcycle watch --install`".into();
+    }
+    names.join(" and ")
 }
 
 /// Tries what we assume of the system and of cmux. The report is fit to publish.

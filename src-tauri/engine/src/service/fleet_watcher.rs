@@ -10,6 +10,7 @@ use selfcycle_system::config::{Config, RulesTable};
 use selfcycle_system::wake::Wake;
 
 use crate::fleet::snapshot::FleetSnapshot;
+use crate::fleet::status_history;
 
 /// The pause after a change. Twenty agents that all change at once then cost one snapshot.
 const DEBOUNCE: Duration = Duration::from_millis(50);
@@ -49,7 +50,7 @@ impl FleetWatcher {
         for folder in agent::status_folders() {
             self.wake.watch_folder(&folder);
         }
-        let snapshot = FleetSnapshot::take(store).await;
+        let snapshot = status_history::take_snapshot(store).await;
         for folder in snapshot
             .live_agents()
             .filter_map(|agent| agent.status_file.as_ref()?.parent())

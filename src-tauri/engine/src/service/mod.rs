@@ -3,6 +3,7 @@
 //! The app and `selfcycle watch` both run the one loop in `runner.rs`. They differ only in their
 //! [`Frontend`].
 
+mod alerts;
 mod assumptions;
 mod config_watch;
 pub mod doctor;
@@ -18,6 +19,7 @@ mod rules;
 mod runner;
 pub mod setup;
 mod state;
+pub mod user_service;
 
 pub use frontend::{Destination, Frontend, Notification, Topic};
 pub use runner::{ServiceEnd, run};

@@ -1,16 +1,18 @@
 //! The background service, as the app and `selfcycle watch` both run it.
 //!
 //! It has three loops. The main loop does maintenance, and decides when to end or relaunch. The
-//! fleet loop takes snapshots and applies the rules. The notifier turns events into notifications.
+//! fleet loop takes snapshots, applies the rules and sends alerts. The notifier turns
+//! events into notifications.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
+use selfcycle_cycle::Time;
 use selfcycle_store::journal::Level;
 use selfcycle_store::locks::Role;
-use selfcycle_system::Doing;
 use selfcycle_system::config::Config;
+use selfcycle_system::{Doing, clock};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::config_watch::{ConfigNews, ConfigWatch};
@@ -20,13 +22,16 @@ use super::instance::{InstanceLock, IpcRequest};
 use super::maintenance::Maintenance;
 use super::notifications::Notifier;
 use super::relaunch::{Reason, Relaunch};
-use super::rules;
 use super::state::{Service, ServiceStatus};
+use super::{alerts, rules};
 use crate::Result;
+use crate::fleet::snapshot::FleetSnapshot;
 
 /// How soon we see a change that sends no event, such as a new title or an upgrade.
 const FLEET_POLL_WITH_WINDOW: Duration = Duration::from_secs(15);
 const FLEET_POLL: Duration = Duration::from_secs(30);
+/// The other of the app and `watch` is applying the rules, perhaps to an older snapshot.
+const RULES_BUSY_POLL: Duration = Duration::from_secs(1);
 /// No file watch covers every way to change the config, such as repointing a link to its folder.
 const CONFIG_POLL: Duration = Duration::from_secs(1);
 
@@ -95,22 +100,49 @@ async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher:
             .unwrap_or_else(PoisonError::into_inner) = Some(snapshot.clone());
         publish(service, &frontend).await;
         let acting = service.begin_acting().await;
-        if let Err(error) =
-            rules::apply(&service.store, &service.program, &service.config, &snapshot).await
-        {
-            tracing::error!("the rules could not be applied: {error}");
-        }
+        let next_due = act_on(service, &snapshot).await.unwrap_or_else(|error| {
+            tracing::error!("the alerts could not be sent: {error}");
+            None
+        });
         drop(acting);
         let poll_interval = if frontend.has_open_window() {
             FLEET_POLL_WITH_WINDOW
         } else {
             FLEET_POLL
         };
+        let until_due = next_due.map_or(Duration::MAX, |at| at.since(clock::now()));
+        // A cycle that comes to need a person changes no file of the agent's.
+        let poll_interval = poll_interval
+            .min(until_due)
+            .min(service.config.alerts.after());
         tokio::select! {
             () = watcher.changed(&snapshot, poll_interval) => {}
             () = service.wake_fleet_loop.notified() => {}
         }
     }
+}
+
+/// Applies the rules, and sends the alerts. Returns when either next has something to do.
+async fn act_on(service: &Service, snapshot: &FleetSnapshot) -> Result<Option<Time>> {
+    let Service {
+        store,
+        program,
+        config,
+        ..
+    } = service;
+    store.journal.note_watching(clock::now()).await?;
+    let applied = rules::apply(store, program, config, snapshot).await;
+    // A rule that fails is one more reason to alert.
+    let applied = applied.unwrap_or_else(|error| {
+        tracing::error!("the rules could not be applied: {error}");
+        Some(Vec::new())
+    });
+    let Some(tries) = applied else {
+        return Ok(Some(clock::now() + RULES_BUSY_POLL));
+    };
+    let seeing_to: Vec<_> = tries.iter().map(|(agent, _)| agent).collect();
+    let next_alert = alerts::send_due(store, config, snapshot, &seeing_to).await?;
+    Ok(tries.iter().map(|(_, at)| *at).chain(next_alert).min())
 }
 
 /// Brings the shared state up to date with the journal and the latest snapshot.

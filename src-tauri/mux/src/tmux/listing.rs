@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use selfcycle_system::process::ProcessTable;
 
 use super::version::Version;
-use super::{client, servers};
+use super::{client, layout, servers};
 use crate::address::{Address, MuxKind, TmuxPane};
 use crate::listing::{PaneInfo, PaneList, Problem};
 use crate::pane::MuxError;
@@ -57,11 +57,16 @@ async fn list_server(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
         "#{window_index}.#{pane_index}",
         TITLE,
     ];
-    let answer =
-        match client::read(&socket, &[&["list-panes", "-a", "-F", &fields.join("\t")]]).await {
-            Err(MuxError::Unresponsive(why)) if why.contains("no current target") => String::new(),
-            answer => answer?,
-        };
+    let (pane_format, layout_format) = (fields.join("\t"), layout::format());
+    let script = [
+        &["list-panes", "-a", "-F", &pane_format][..],
+        &["list-panes", "-a", "-F", &layout_format],
+    ];
+    let answer = match client::read(&socket, &script).await {
+        Err(MuxError::Unresponsive(why)) if why.contains("no current target") => String::new(),
+        answer => answer?,
+    };
+    let layouts = layout::of_sessions(&answer);
     let mut panes = Vec::<PaneInfo>::new();
     for line in answer.lines() {
         let values: Vec<_> = line.splitn(fields.len(), '\t').collect();
@@ -91,6 +96,7 @@ async fn list_server(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
         panes.push(PaneInfo {
             title: version.title(title),
             place: format!("{session}:{position}"),
+            layout: layouts.get(&session).cloned(),
             workspace: Some(session),
             unsupported_reason: (!version.is_supported()).then(too_old),
             ..PaneInfo::new(address, living_root(root))

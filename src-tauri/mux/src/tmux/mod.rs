@@ -1,10 +1,12 @@
 //! tmux 3.2 and later, through its command line.
 
 mod client;
+mod layout;
 mod listing;
 mod opening;
 mod pane;
 mod program;
+mod rebuilding;
 mod rebuilt;
 mod servers;
 mod version;

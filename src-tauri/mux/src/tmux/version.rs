@@ -40,10 +40,6 @@ impl Version {
         }
     }
 
-    pub fn ignores_size_of_new_session(self) -> bool {
-        self < Version(3, 3)
-    }
-
     /// A session's name as the person gave it.
     pub fn session_name(self, printed: &str) -> String {
         unescape(&self.as_stored(printed))

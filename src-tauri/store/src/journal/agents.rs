@@ -224,7 +224,8 @@ impl Journal {
         Ok(query.fetch_all(&self.pool).await?)
     }
 
-    /// The agents that share the binding's conversation or its process, newest first.
+    /// The agents that share the binding's conversation or its process, newest first. An agent whose
+    /// hand-off is open counts as being on both of its conversations.
     async fn candidates(
         &self,
         connection: &mut SqliteConnection,
@@ -232,15 +233,24 @@ impl Journal {
     ) -> Result<Vec<KnownAgent>> {
         let rows = sqlx::query(select!(
             agents,
-            "WHERE (session = ? OR process = ?) AND kind = ?
-             ORDER BY started_at DESC, changed_at DESC"
-        ))
-        .bind(&binding.session_id)
-        .bind(binding.process.map(Json))
-        .bind(binding.kind.to_string())
-        .fetch_all(connection)
-        .await?;
-        Ok(self.decode_agents(rows))
+            "WHERE (session = ? OR process = ?) AND kind = ? ORDER BY started_at DESC, changed_at DESC"
+)).bind(&binding.session_id).bind(binding.process.map(Json)).bind(binding.kind.to_string())
+.fetch_all(&mut *connection).await?;
+        let mut candidates = self.decode_agents(rows);
+        if candidates.iter().any(|agent| agent.is_process_of(binding)) {
+            return Ok(candidates);
+        }
+        let rows = sqlx::query(select!(agents,
+"WHERE session != ?1 AND id IN (
+                 SELECT agent FROM cycles INDEXED BY one_open_cycle_per_mode
+                 WHERE ended_at IS NULL AND ?1 IN (spec ->> '$.handoff.from', spec ->> '$.handoff.to'))"
+)).bind(&binding.session_id).fetch_all(connection).await?;
+        let moving = self.decode_agents(rows).into_iter();
+        candidates.extend(moving.map(|agent| KnownAgent {
+            session_id: binding.session_id.clone(),
+            ..agent
+        }));
+        Ok(candidates)
     }
 
     /// Returns the agent that a process is, now that it has switched to a gone agent's conversation.

@@ -79,7 +79,7 @@ impl Journal {
                 ),
             )
         } else if cycle.progress.untouched() {
-            let reason = if cycle.progress.is_second_phase {
+            let reason = if !cycle.progress.has_not_begun() {
                 "the prompt was not sent"
             } else {
                 "nothing was touched"
@@ -124,7 +124,7 @@ impl Journal {
         };
         let is_acting = |other: &&Cycle| {
             // A prompt that only waits for its reply gives way to a refresh.
-            let gives_way = cycle.spec.mode == CycleMode::Refresh
+            let gives_way = cycle.spec.mode.restarts_agent()
                 && other.spec.mode == CycleMode::Send
                 && other.progress.step == Step::Proving;
             other.agent == cycle.agent

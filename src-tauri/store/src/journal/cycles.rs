@@ -3,7 +3,8 @@
 use selfcycle_agent::{BindingSummary, Change, Evidence, SeenPermissionMode};
 use selfcycle_cycle::loaded::Loaded;
 use selfcycle_cycle::{
-    AgentId, CommitState, CycleId, CycleState, Progress, SessionId, Spec, Step, Time, comparison,
+    AgentId, CommitState, CycleId, CycleState, Progress, Rollback, SessionId, Spec, Step, Time,
+    comparison,
 };
 use selfcycle_mux::Address;
 use selfcycle_system::clock;
@@ -97,6 +98,8 @@ pub struct LaunchRecord {
     pub undone_change: Option<String>,
     /// The launcher has parked the agent, and goes on as this process.
     pub keeper: Option<ProcessId>,
+    /// Set once the launcher starts the program that the agent was running, and not the installed one.
+    pub rollback: Option<Rollback>,
 }
 
 impl LaunchRecord {
@@ -143,7 +146,9 @@ impl Cycle {
     pub fn missed_its_purpose(&self) -> bool {
         let Progress { notes, loaded, .. } = &self.progress;
         matches!(self.state, CycleState::Failed | CycleState::Unanswered)
-            && (notes.undone_change.is_some() || loaded.as_ref().is_some_and(Loaded::has_failed))
+            && (notes.undone_change.is_some()
+                || notes.rollback.is_some()
+                || loaded.as_ref().is_some_and(Loaded::has_failed))
     }
 
     /// An update that would change nothing.
@@ -232,6 +237,27 @@ impl Journal {
         Ok(rows::decode_known(
             "cycle",
             query.bind(session).fetch_all(&self.pool).await?,
+        ))
+    }
+
+    /// The cycles that ended at or after `time`, in the order of their ends.
+    pub async fn cycles_ended_since(&self, time: Time) -> Result<Vec<Cycle>> {
+        let query = sqlx::query(select!(cycles, "WHERE ended_at >= ? ORDER BY ended_at"));
+        Ok(rows::decode_known(
+            "cycle",
+            query.bind(time).fetch_all(&self.pool).await?,
+        ))
+    }
+
+    /// The agent's hand-offs, newest first.
+    pub async fn handoffs(&self, agent: &AgentId) -> Result<Vec<Cycle>> {
+        let query = sqlx::query(select!(
+            cycles,
+            "WHERE agent = ? AND mode = 'handoff' ORDER BY seq DESC"
+        ));
+        Ok(rows::decode_known(
+            "cycle",
+            query.bind(agent).fetch_all(&self.pool).await?,
         ))
     }
 

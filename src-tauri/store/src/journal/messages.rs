@@ -99,6 +99,25 @@ impl Journal {
         Ok(messages)
     }
 
+    /// Gives the chain and the waiting messages of one conversation to another. Returns whether `to`
+    /// then has a waiting message.
+    pub async fn move_chain(&self, from: &SessionId, to: &SessionId) -> Result<bool> {
+        let mut transaction = self.begin().await?;
+        for statement in [
+            "UPDATE OR REPLACE chains SET session = ?2 WHERE session = ?1",
+            "UPDATE messages SET session = ?2 WHERE session = ?1 AND state = 'waiting'",
+            "UPDATE messages SET state = 'delivered' WHERE session = ?1 AND session != ?2 AND state = 'handed'",
+        ] {
+            sqlx::query(statement)
+                .bind(from)
+                .bind(to)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        transaction.commit().await?;
+        Ok(self.chain(to).await?.is_some_and(|chain| chain.waiting > 0))
+    }
+
     /// Writes a chain with its new or changed messages. A chain that `is_over` is removed.
     pub async fn save_chain(
         &self,

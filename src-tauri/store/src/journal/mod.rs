@@ -57,6 +57,9 @@ macro_rules! select {
             $rest
         )
     };
+    (statuses, $rest:literal) => {
+        concat!("SELECT seq, agent, kind, detail, since, alerted_at FROM statuses ", $rest)
+    };
     (sweeps, $rest:literal) => {
         concat!(
             "SELECT id, kind, rule, armed_by, members, skipped, aborted, sweeper_deaths, armed_at,
@@ -78,6 +81,7 @@ mod messages;
 mod pruning;
 mod queue;
 mod rows;
+mod statuses;
 mod sweeps;
 #[cfg(test)]
 mod tests;
@@ -88,6 +92,7 @@ pub use events::{Level, NewEvent};
 pub use log_query::{Event, LONGEST_SEARCH, LogFilter};
 pub use messages::{Chain, Message, MessageState};
 pub use queue::{QueueState, QueuedPrompt};
+pub use statuses::{NewStatus, StatusRow};
 pub use sweeps::{Member, PassedOver, SkippedAgent, Sweep, SweepKind};
 
 #[derive(Clone)]

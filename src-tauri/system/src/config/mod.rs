@@ -1,7 +1,9 @@
 //! The user's settings in `config.toml`, and their defaults.
 
+mod alerts;
 mod form;
 mod numbers;
+mod rules;
 
 use std::io::ErrorKind;
 use std::num::NonZeroU32;
@@ -12,8 +14,10 @@ use selfcycle_cycle::{CycleLimits, CycleState};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+pub use self::alerts::AlertsTable;
 pub use self::form::ConfigEdit;
 use self::numbers::{COUNT_EXPECTED, Count, Days, SECONDS_EXPECTED, Seconds};
+pub use self::rules::{FullContext, RulesTable};
 use crate::redact::Redactor;
 use crate::{Error, Result, prompt};
 
@@ -29,6 +33,7 @@ pub struct Config {
     sweep: SweepTable,
     pub rules: RulesTable,
     notifications: NotificationsTable,
+    pub alerts: AlertsTable,
     pub app: AppTable,
     history: HistoryTable,
 }
@@ -38,23 +43,6 @@ pub struct Config {
 struct SweepTable {
     #[ts(as = "u32")]
     at_once: Count,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[serde(default, deny_unknown_fields)]
-pub struct RulesTable {
-    pub refresh_outdated: bool,
-    #[ts(as = "u32")]
-    idle_secs: Seconds,
-    pub refresh_large: bool,
-    #[ts(as = "u32")]
-    memory_mb: Count,
-    pub revive: bool,
-    #[ts(as = "u32")]
-    revive_limit: Count,
-    pub park_idle: bool,
-    #[ts(as = "u32")]
-    park_after_secs: Seconds,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -119,43 +107,6 @@ impl Default for SweepTable {
     }
 }
 
-impl Default for RulesTable {
-    fn default() -> RulesTable {
-        RulesTable {
-            refresh_outdated: false,
-            idle_secs: Seconds(10 * 60),
-            refresh_large: false,
-            memory_mb: Count(4096),
-            revive: false,
-            revive_limit: Count(3),
-            park_idle: false,
-            park_after_secs: Seconds(4 * 60 * 60),
-        }
-    }
-}
-
-impl RulesTable {
-    pub fn any_is_on(&self) -> bool {
-        self.refresh_outdated || self.refresh_large || self.revive || self.park_idle
-    }
-
-    pub fn park_after(&self) -> Duration {
-        Duration::from_secs(self.park_after_secs.0.into())
-    }
-
-    pub fn idle(&self) -> Duration {
-        Duration::from_secs(self.idle_secs.0.into())
-    }
-
-    pub fn memory_bytes(&self) -> u64 {
-        u64::from(self.memory_mb.0) * 1024 * 1024
-    }
-
-    pub fn revive_limit(&self) -> usize {
-        self.revive_limit.0 as usize
-    }
-}
-
 impl Default for MessagesTable {
     fn default() -> MessagesTable {
         MessagesTable {
@@ -211,6 +162,19 @@ fn config_error(path: &Path, why: &str) -> Error {
     ))
 }
 
+/// toml quotes the line with the mistake. In `[alerts]` that line may have a secret of any shape.
+fn described(error: &toml::de::Error, text: &str) -> String {
+    let before = error
+        .span()
+        .and_then(|span| text.get(..span.start))
+        .unwrap_or_default();
+    if !before.contains("command") {
+        return error.to_string().trim_end().into();
+    }
+    let line = before.matches('\n').count() + 1;
+    format!("TOML parse error at line {line}: {}", error.message())
+}
+
 /// Replaces `setting` with the number in the variable `name`, unless the variable is unset or
 /// empty.
 fn override_from_env(setting: &mut u32, name: &str, expected: &str) -> Result<()> {
@@ -261,8 +225,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Config, String> {
-        let config: Config =
-            toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+        let config: Config = toml::from_str(text).map_err(|error| described(&error, text))?;
         if config.refresh.default_prompt.len() > prompt::MAX_BYTES {
             return Err(format!(
                 "refresh.default_prompt is over {}; shorten it",

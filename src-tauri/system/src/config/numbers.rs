@@ -14,6 +14,10 @@ pub struct Days(pub u32);
 #[serde(try_from = "toml::Value")]
 pub struct Count(pub u32);
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Percent(pub u32);
+
 pub const COUNT_EXPECTED: &str = "expected a whole number, 1 or more, with no quotes";
 pub const SECONDS_EXPECTED: &str =
     "expected a whole number of seconds, 1 or more, with no quotes or unit";
@@ -48,5 +52,16 @@ impl TryFrom<toml::Value> for Count {
 
     fn try_from(value: toml::Value) -> Result<Count, &'static str> {
         positive_number(&value).map(Count).ok_or(COUNT_EXPECTED)
+    }
+}
+
+impl TryFrom<toml::Value> for Percent {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Percent, &'static str> {
+        positive_number(&value)
+            .filter(|percent| *percent < 100)
+            .map(Percent)
+            .ok_or("expected a whole number from 1 to 99, with no quotes or % sign")
     }
 }

@@ -146,6 +146,8 @@ pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
         at_once: 1,
     };
     Spec {
+        handoff: None,
+        was_mid_turn: false,
         mode,
         when,
         has_prompt,
@@ -398,6 +400,10 @@ impl World {
             }
         };
         Observation {
+            can_roll_back: false,
+            rollback: None,
+            has_new_turn: false,
+            has_note: true,
             now: Time(self.now),
             commit_state: self.commit_state,
             proceed: self.proceed,

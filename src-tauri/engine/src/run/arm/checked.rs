@@ -42,7 +42,11 @@ impl Checked {
         match self.spec.mode {
             CycleMode::Pause => self.spec.spares_idle_agent && is_idle,
             CycleMode::Resume => has_nothing_to_say,
-            CycleMode::Refresh | CycleMode::Send | CycleMode::Compact | CycleMode::Park => false,
+            CycleMode::Refresh
+            | CycleMode::Send
+            | CycleMode::Compact
+            | CycleMode::Park
+            | CycleMode::Handoff => false,
         }
     }
 

@@ -19,7 +19,7 @@ use crate::fleet::target::{self, Target};
 use crate::fleet::{AgentState, ResumeBindingSummary, checkpoints, readiness};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::run::chain::Caller;
-use crate::run::{order, prompt_text};
+use crate::run::{handoff, order, prompt_text};
 use crate::{Error, Result};
 
 pub async fn check(
@@ -53,6 +53,7 @@ pub async fn check(
         permission_mode,
         losses,
         keeper,
+        was_mid_turn,
     } = match subject::find(store, &mut target, request, origin).await {
         Err(Error::Refused(refusal)) => return Err(refusal.redacted(&Redactor::default()).into()),
         found => found?,
@@ -77,13 +78,22 @@ pub async fn check(
             is_by_agent,
         )?;
     }
-    let change = check_change(&binding, origin, is_by_agent)?;
+    let mut change = check_change(&binding, origin, is_by_agent)?;
     if request.mode.stops_agent() && target.agent.is_some() {
         let checked = readiness::require_readable_servers(&binding);
         checked.map_err(|why| RefusalKind::CannotRestart.because(why))?;
     }
     let changes = change.describe(&binding);
 
+    let handoff = match request.mode {
+        CycleMode::Handoff if origin.goes_back => {
+            Some(handoff::back(&store.journal, &agent, &binding).await?)
+        }
+        CycleMode::Handoff => Some(handoff::to_new_conversation(&binding)?),
+        _ => None,
+    };
+    change.conversation = handoff.as_ref().map(|handoff| handoff.to.clone());
+    let needs_note = handoff.as_ref().is_some_and(|handoff| !handoff.goes_back);
     let mut launch = readiness::planned_launch(&target.pane, &binding);
     if let (true, Some(agent), Ok(launch)) = (request.mode.stops_agent(), &target.agent, &launch) {
         readiness::require_no_loss(&target.table, agent, launch, &request.accepted_losses)
@@ -153,7 +163,7 @@ pub async fn check(
         is_command: origin.is_command,
         has_check: check.is_some(),
         revives: target.agent.is_none(),
-        pauses_first: request.mode == CycleMode::Refresh && request.checkpoint,
+        pauses_first: needs_note || (request.mode == CycleMode::Refresh && request.checkpoint),
         accepts_lost_rewind: request
             .accepted_losses
             .iter()
@@ -161,10 +171,12 @@ pub async fn check(
         sweep: origin.sweep.clone(),
         rule: origin.rule(),
         armed_by: Some(caller.armed_by.clone()),
-        spares_idle_agent: !request.checkpoint
+        spares_idle_agent: !(request.checkpoint || needs_note)
             || origin.sweep.is_some() && request.mode == CycleMode::Refresh,
         cancels_pause: request.mode == CycleMode::Resume && has_open_pause,
         changes,
+        handoff,
+        was_mid_turn,
         limits: config.limits(),
         armed_at: clock::now(),
     };
@@ -213,7 +225,14 @@ pub async fn check(
         CycleState::Failed,
         CycleState::Unanswered,
     ];
+    let destination = change
+        .conversation
+        .as_ref()
+        .map(|session| binding.on_conversation(session));
     let plan = Plan {
+        destination_cursor: destination
+            .map(|binding| binding.transcript_end())
+            .unwrap_or_default(),
         change,
         keeper,
         secrets,
@@ -238,6 +257,7 @@ pub async fn check(
         sender_name: other_sender.map(|sender| sender.name.clone()),
         due_at: origin.queued.as_ref().and_then(|prompt| prompt.due_at),
         probed_at: dry_run.installed.is_some().then(clock::now),
+        probed_version: dry_run.installed.clone(),
         credentials: mux::credentials(),
         silenced: notified_states
             .into_iter()

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{
-    AgentId, CommitState, CycleId, CycleMode, CycleState, SERVERS_DUE, Wait, When,
+    AgentId, CommitState, CycleId, CycleMode, CycleState, Rule, SERVERS_DUE, Wait, When,
 };
 use selfcycle_mux::PaneInfo;
 use selfcycle_store::journal::{Cycle, Level, NewCycle, NewEvent, Sweep, SweepKind};
@@ -236,7 +236,7 @@ async fn check_once_back(
     }
     let began = Instant::now();
     let is_restart_of_pane = |cycle: &Cycle| {
-        cycle.spec.mode == CycleMode::Refresh
+        cycle.spec.mode.restarts_agent()
             && request
                 .pane
                 .as_ref()
@@ -275,6 +275,17 @@ async fn link_for(
         plan,
         ..
     } = checked;
+    if spec.rule.is_some_and(Rule::spends_turns) {
+        return Link::count_for_rule(
+            store,
+            config,
+            Recipient {
+                name,
+                binding: &plan.binding,
+            },
+        )
+        .await;
+    }
     let mut link = if spec.sweep.is_some() || origin.queued.is_some() {
         Link::counted_already(store, config, caller, spec.mode).await?
     } else {

@@ -67,6 +67,8 @@ pub(crate) struct Origin {
     pub check: Option<String>,
     /// What a restart is to change.
     pub change: Change,
+    /// The hand-off returns to the conversation that the agent's last hand-off left.
+    pub goes_back: bool,
     /// The prompt is a slash command.
     pub is_command: bool,
     /// The caller will wait until the cycle has ended.

@@ -27,6 +27,8 @@ pub struct Subject {
     pub losses: Option<Vec<String>>,
     /// For a parked agent: the process that keeps this pane for it.
     pub keeper: Option<ProcessId>,
+    /// For a lost agent: it was in the middle of a turn, and is not paused.
+    pub was_mid_turn: bool,
 }
 
 /// Also reads the pane's resume binding into `target`.
@@ -92,6 +94,7 @@ async fn live_agent(journal: &Journal, target: &Target) -> Result<Subject> {
         permission_mode: None,
         losses: None,
         keeper: None,
+        was_mid_turn: false,
     })
 }
 
@@ -152,6 +155,7 @@ async fn lost_agent(
         binding, losses, ..
     } = restoring::prepare(&lost.record, &request.accepted_losses)?;
     Ok(Some(Subject {
+        was_mid_turn: lost.was_mid_turn,
         keeper: lost
             .keeper()
             .filter(|_| lost.record.address == pane.address),
@@ -186,5 +190,6 @@ async fn resumable_agent(
         permission_mode: None,
         losses: None,
         keeper: None,
+        was_mid_turn: false,
     })
 }

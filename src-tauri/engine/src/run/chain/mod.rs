@@ -1,7 +1,7 @@
 //! The one brake on everything that agents set going by themselves.
 //!
-//! Each conversation has a chain, whose links are its messages and the cycles that agents arm. The
-//! chain has a limit, a person can stop it, and it starts again when a person speaks.
+//! Each conversation has a chain, whose links are its messages, the cycles that agents arm, and the
+//! cycles in which a rule spends its turns. The chain has a limit, a person can stop it, and it starts again when a person speaks.
 //!
 //! Hold an open `Mailbox` from reading a chain until the chain is saved.
 
@@ -165,6 +165,31 @@ impl Link {
             Err(Brake::AtLimit) => return Err(at_limit(store, &chain).await.into()),
         }
         Ok(link)
+    }
+
+    /// Counts a rule's cycle toward the chain of the agent that gets the cycle, or refuses it.
+    pub async fn count_for_rule(
+        store: &Store,
+        config: &Config,
+        recipient: Recipient<'_>,
+    ) -> Result<Link> {
+        let Recipient { name, binding } = recipient;
+        let session = &binding.session_id;
+        let mailbox = Mailbox::open(&store.paths, session).await?;
+        let mut chain = read_or_begin(&store.journal, config, session, name, Some(binding)).await?;
+        counting::add_cycle(&mut chain, clock::now()).map_err(|brake| {
+            RefusalKind::ChainStopped.because(match brake {
+                Brake::Stopped => "a person has stopped its chain".into(),
+                Brake::AtLimit => format!(
+                    "it has gone on {} times with no word from a person, which is the limit",
+                    chain.max_depth
+                ),
+            })
+        })?;
+        Ok(Link {
+            chains: vec![chain],
+            _mailbox: Some(mailbox),
+        })
     }
 
     /// For a cycle of a sweep or of a queued prompt, which was counted when it was asked for.

@@ -1,6 +1,6 @@
 //! `chain --stop`.
 
-use selfcycle_cycle::{ArmedBy, CycleMode, SessionId};
+use selfcycle_cycle::{ArmedBy, CycleMode, Rule, SessionId};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Chain, Level, MessageState, NewEvent};
 use selfcycle_store::mailbox::Mailbox;
@@ -67,7 +67,7 @@ async fn stop(store: &Store, mut chain: Chain, mailbox: &Mailbox) -> Result<()> 
     abort_links(store, &chain.session_id).await
 }
 
-/// Aborts what the conversation's agent has armed, and what other agents have armed on it.
+/// Aborts what the conversation's agent has armed, and what other agents and rules have armed on it.
 async fn abort_links(store: &Store, session: &SessionId) -> Result<()> {
     let is_its_own = |armed_by: &Option<ArmedBy>| {
         armed_by
@@ -89,9 +89,10 @@ async fn abort_links(store: &Store, session: &SessionId) -> Result<()> {
         }
     }
     for cycle in store.journal.open_cycles().await? {
-        let is_from_an_agent =
-            cycle.binding.session_id == *session && cycle.spec.sender().is_some();
-        if (is_from_an_agent || is_its_own(&cycle.spec.armed_by))
+        let is_link =
+            cycle.spec.sender().is_some() || cycle.spec.rule.is_some_and(Rule::spends_turns);
+        let is_on_it = cycle.binding.session_id == *session;
+        if ((is_link && is_on_it) || is_its_own(&cycle.spec.armed_by))
             && cycle.spec.mode != CycleMode::Pause
         {
             control::abort_cycle(store, &cycle).await?;

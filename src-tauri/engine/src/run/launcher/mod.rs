@@ -5,10 +5,12 @@
 
 mod comparison;
 mod crashed;
+mod handoff;
 pub mod keeper;
 mod planning;
 mod prompt_pipe;
 mod respawn;
+mod rollback;
 mod shell;
 mod start;
 mod supervision;

@@ -40,7 +40,8 @@ pub struct Starter {
     pub record: LaunchRecord,
     /// The pane that we run in, if the journal could tell us.
     pub pane: Option<Address>,
-    /// The agent's own program, once its wrapper has been seen to widen the agent's permissions.
+    /// The program to start in place of the installed program: the agent's own, once its wrapper has
+    /// been seen to widen the agent's permissions, or the old version in a rollback.
     pub unwrapped_program: Option<PathBuf>,
     /// Held from before each start until that start is on record. A new agent inherits the lock
     /// until it has taken the terminal. So a launcher that replaces a killed one never meets a
@@ -98,6 +99,11 @@ impl Starter {
         {
             return Err(Error::Launch(why));
         }
+        // An earlier launcher of this cycle may have rolled back.
+        if self.record.rollback.is_some() && self.unwrapped_program.is_none() {
+            self.unwrapped_program = self.find_previous_program().await;
+        }
+        self.choose_conversation(journalled.as_ref()).await;
         let mut launch = self.plan_launch().map_err(Error::Launch)?;
         if let Some((journal, cycle)) = &journalled
             && cycle.spec.mode == CycleMode::Park
@@ -114,11 +120,14 @@ impl Starter {
             tracing::error!("[{id}] {error}");
         }
         self.save_restart(&launch);
-        self.plan
-            .binding
-            .kind
-            .adapter()
-            .adapt_to_pane(&mut launch, &self.plan.binding);
+        // A multiplexer's wrapper would take the old program for the person's choice, at every later restart.
+        if self.record.rollback.is_none() {
+            self.plan
+                .binding
+                .kind
+                .adapter()
+                .adapt_to_pane(&mut launch, &self.plan.binding);
+        }
         let mut prompt = None;
         if let Some((journal, cycle)) = &journalled {
             prompt = self
@@ -160,7 +169,13 @@ impl Starter {
 
     /// What the transcript says of the cycle's prompt now.
     pub fn proof(&self, cycle: &Cycle) -> Result<Proof> {
-        let mut prover = Prover::new(&self.id, &self.plan, &cycle.spec, &cycle.progress);
+        // The watchdog may not have heard yet that a hand-off was undone.
+        let mut progress = cycle.progress.clone();
+        progress
+            .notes
+            .undone_change
+            .clone_from(&self.record.undone_change);
+        let mut prover = Prover::new(&self.id, &self.plan, &cycle.spec, &progress);
         prover.catch_up(None, || self.prompt(cycle))
     }
 
@@ -285,8 +300,8 @@ impl Starter {
         let mut pipe = None;
         if self.plan.allows_pipe
             && !cycle.progress.is_typed()
-            // Only the watchdog's text says that the change was undone.
-            && self.record.undone_change.is_none()
+            // Only the watchdog's text says what was undone.
+&& self.record.undone_change.is_none() && self.record.rollback.is_none()
             && let Some(prompt) = self.prompt(cycle)
         {
             pipe = prompt_pipe::containing(&prompt, self.plan.binding.kind, launch);

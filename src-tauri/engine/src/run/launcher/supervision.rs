@@ -104,6 +104,8 @@ impl Supervisor {
             ran_for: began.elapsed(),
             starts: self.starter.record.starts,
         };
+        let was_signalled_to_end =
+            exit.deliberate && !status.as_ref().is_ok_and(ExitStatus::success);
         let how = match status {
             Ok(status) => format!("the agent ended with {status}"),
             Err(error) => error.to_string(),
@@ -112,7 +114,7 @@ impl Supervisor {
             self.say_and_wait_until_shown(&format!("{how} (start {})", exit.starts))
                 .await;
         }
-        self.after_exit(&how, exit).await
+        self.after_exit(&how, exit, was_signalled_to_end).await
     }
 
     fn wait_for_exit(&self, child: ProcessId) -> Result<ExitStatus> {
@@ -154,7 +156,12 @@ impl Supervisor {
     }
 
     /// Decides whether the agent gets another try.
-    async fn after_exit(&mut self, how: &str, exit: launch::Exit) -> Result<Next> {
+    async fn after_exit(
+        &mut self,
+        how: &str,
+        exit: launch::Exit,
+        was_signalled_to_end: bool,
+    ) -> Result<Next> {
         let if_cycle_is_over = if exit.deliberate {
             Next::Leave
         } else {
@@ -183,21 +190,34 @@ impl Supervisor {
             .map(|capture| capture.screen.excerpt())
             .unwrap_or_default();
         let proof = self.starter.proof(&cycle)?;
-        // Even a clean exit or a last try, since a flag can make the program print and end.
-        let undoes_change = !self.starter.change().is_empty()
-            && proof == Proof::Absent
-            && cycle.state != CycleState::NeedsPerson
+        // Even a clean exit or a last try, since a flag or a release can make the program print and end.
+        let failed_to_start = cycle.state != CycleState::NeedsPerson
             && !(exit.deliberate && cycle.progress.comparison.is_some())
             && exit.ran_for < cycle.spec.limits.box_wait
             && cycle.progress.widened.is_none();
+        let why = last_words(&screen).unwrap_or(how.into());
+        let undoes_change =
+            failed_to_start && !self.starter.change().is_empty() && proof == Proof::Absent;
         let tries_again =
             undoes_change || launch::relaunches(&cycle.spec, cycle.state, &proof, exit);
+        let reason_to_roll_back = if cycle.progress.gave_up_on_program {
+            Some("it never came up")
+        } else {
+            let has_failed_for_good = failed_to_start
+                && !tries_again
+                && !was_signalled_to_end
+                && proof != Proof::Answered;
+            has_failed_for_good.then_some(why.as_str())
+        };
+        if let Some(reason) = reason_to_roll_back
+            && let Some(version) = self.starter.roll_back(reason).await
+        {
+            let message =
+                format!("{how} during start-up; starting {version}, which it was running");
+            return self.record_exit(&journal, &message, &screen, true).await;
+        }
         let message = if undoes_change {
-            let why = self
-                .starter
-                .redactor
-                .redact(last_words(&screen).as_deref().unwrap_or(how));
-            self.starter.record.undone_change = Some(why);
+            self.starter.record.undone_change = Some(self.starter.redactor.redact(&why));
             format!("{how} during start-up; starting it again without the change")
         } else if tries_again {
             format!("{how} during start-up; starting it again")
@@ -266,6 +286,7 @@ impl Supervisor {
             record.permission_mode = mode.or(record.permission_mode);
             binding.args = launch.args;
             binding.started_at = self.started_at;
+            binding.session_id = change.conversation.unwrap_or(binding.session_id);
         }
         match self.crashed {
             // The plan's binding has the flags whole, which a remembered binding may not.

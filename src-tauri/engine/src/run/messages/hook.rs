@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use selfcycle_agent::checkpoint::{self, RestingPoint};
 use selfcycle_agent::{AgentKind, HookAnswer, Stop};
-use selfcycle_cycle::{CycleMode, CycleState, Phase, Time, When};
+use selfcycle_cycle::{CycleMode, CycleState, Phase, Rule, Time, Wait, When};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{Chain, Cycle, Journal, Level, Message, MessageState, NewEvent};
 use selfcycle_store::mailbox::{self, Mailbox};
@@ -135,9 +135,11 @@ async fn read_turn_end(journal: &Journal, stop: &Stop) -> Result<TurnEnd> {
     let pauses = journal.pauses_and_resumes(&stop.session_id).await?;
     let was_paused = || pause::current(&pauses, RestingPoint::of(&*stop.transcript)).is_some();
     let awaits_turn_end = |cycle: &Cycle| {
-        cycle.spec.mode == CycleMode::Refresh
-            && cycle.spec.when == When::TurnEnd
-            && cycle.progress.untouched()
+        // An agent that messages itself would never leave these a turn's end.
+        let frees_context = cycle.spec.needs_note() || cycle.spec.rule == Some(Rule::FullContext);
+        let is_at_turn_end = cycle.spec.mode.restarts_agent() && cycle.spec.when == When::TurnEnd;
+        let is_waiting_for_it = matches!(cycle.progress.waiting_for, None | Some(Wait::TurnEnd));
+        (is_at_turn_end || (frees_context && is_waiting_for_it)) && cycle.progress.untouched()
     };
     Ok(TurnEnd {
         was_continued: stop.continued,

@@ -120,7 +120,10 @@ impl LateDelivery<'_> {
         }
         // A rule's refresh may hold for hours, and holds up no prompt.
         let is_in_the_way = |cycle: &Cycle| {
-            cycle.agent == known.id && (cycle.spec.rule.is_none() || cycle.is_restarting())
+            cycle.agent == known.id
+                && (cycle.spec.rule.is_none()
+                    || cycle.is_restarting()
+                    || !cycle.progress.has_not_begun())
         };
         if journal.open_cycles().await?.iter().any(is_in_the_way) {
             return Ok(Progress::Waiting);

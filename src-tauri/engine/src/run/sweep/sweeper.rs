@@ -22,14 +22,11 @@ use crate::refusal::{Refusal, RefusalKind};
 use crate::run::arm::{self, ArmRequest, Origin};
 use crate::run::spawner::{self, Program};
 use crate::run::sweep_report::{self, SweepSummary, is_cycle_of};
-use crate::run::{control, order, pane_notice, recovery, runtime};
+use crate::run::{control, order, pane_notice, prompt_text, recovery, runtime};
 use crate::{Error, Result};
 
 /// The death of a watchdog writes nothing to the journal, so we have to look for it.
 const RECOVER_EVERY: Duration = Duration::from_secs(1);
-const CONTINUE_PROMPT: &str =
-    "An API error stopped you. Check what your last step completed, then carry on with the task.";
-
 pub fn main(state: PathBuf, id: &SweepId) -> Result<()> {
     let owner_lock = detach::inherit_lock().doing(|| "take over the sweep's lock".into())?;
     // If this fails, as on a full disk, recovery only takes a moment longer to replace us.
@@ -205,7 +202,9 @@ impl Sweeper {
             if agent.is_some_and(|agent| agent.stopped_on().is_none()) {
                 return Ok(Some(PassedOver::not_needed("it has gone on by itself")));
             }
-            request.prompt.get_or_insert(CONTINUE_PROMPT.into());
+            request
+                .prompt
+                .get_or_insert(prompt_text::AFTER_API_ERROR.into());
         }
         let origin = Origin {
             sweep: Some(sweep.id.clone()),
@@ -263,7 +262,10 @@ impl Sweeper {
     ) -> Result<()> {
         // These checks come first, so that a refusal leaves no empty pane behind.
         let login = restoring::prepare(record, accepted_losses)?.login;
+        let returning = self.former_panes(sweep).await?;
         let place = FormerPlace {
+            layout: record.layout.as_ref(),
+            returning: &returning,
             workspace: record.workspace.as_deref().unwrap_or("restored"),
             place: &record.place,
             folder: &record.binding.cwd,
@@ -288,6 +290,23 @@ impl Sweeper {
             .journal
             .update_sweep(sweep, NewEvent::plain(Level::Info, &message))
             .await?)
+    }
+
+    /// The panes that the sweep's agents have lost, and that are to be opened again.
+    async fn former_panes(&self, sweep: &Sweep) -> Result<Vec<Address>> {
+        let mut agents = self.store.journal.remembered_agents().await?;
+        agents.retain(|agent| {
+            let mut members = sweep.members.iter();
+            members.any(|member| {
+                member.agent.as_ref() == Some(&agent.id)
+                    && member.pane.is_none()
+                    && member.passed_over.is_none()
+            })
+        });
+        Ok(agents
+            .into_iter()
+            .filter_map(|agent| Some(agent.record?.address))
+            .collect())
     }
 
     async fn finish(&self, mut sweep: Sweep, cycles: &[Cycle]) -> Result<()> {

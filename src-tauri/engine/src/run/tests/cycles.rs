@@ -328,6 +328,10 @@ impl World {
             }))
         };
         let seen = Observation {
+            can_roll_back: false,
+            rollback: None,
+            has_new_turn: false,
+            has_note: false,
             holds_up_refresh: false,
             loaded: None,
             undone_change: None,

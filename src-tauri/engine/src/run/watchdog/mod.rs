@@ -11,6 +11,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use selfcycle_agent::Change;
 use selfcycle_cycle::comparison::differences;
 use selfcycle_cycle::{
     Action, CommitState, CycleId, CycleState, Decision, Machine, PaneView, Time, When,
@@ -424,7 +425,12 @@ impl Watchdog<'_> {
             .permission_mode
             .clone()
             .unwrap_or_else(|| adapter.mode_after_stop(&plan.binding, &seen.seen_permission_mode));
-        let resume_command = shell_words(match plan.change.launch(&plan.binding, Some(&mode)) {
+        // A person who has to run this would get a new conversation with no note in it.
+        let change = Change {
+            conversation: None,
+            ..plan.change.clone()
+        };
+        let resume_command = shell_words(match change.launch(&plan.binding, Some(&mode)) {
             Ok(launch) => launch.args,
             Err(_) => adapter.resume_command(&plan.binding, Some(&mode)),
         });

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use selfcycle_agent as agent;
-use selfcycle_agent::{Description, Launch, Startup};
+use selfcycle_agent::{Description, Launch, RunningProgram, Startup};
 use selfcycle_cycle::{FallbackReason, Preparation, Time};
-use selfcycle_store::{Plan, RestartFiles};
+use selfcycle_store::{Plan, RestartFiles, programs};
 use selfcycle_system::clock;
+use selfcycle_system::paths::Paths;
 use selfcycle_system::process::{self, Privileges, ProcessId, ProcessTable};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
@@ -35,6 +36,9 @@ pub struct Checks {
     pub permission_mode: Option<String>,
     /// The configuration that the agent started with, if we know that.
     pub startup: Option<Startup>,
+    /// The program that the agent ran when we last remembered it.
+    pub remembered_program: Option<RunningProgram>,
+    pub paths: Paths,
 }
 
 /// One run of the checks. Dropping this kills the user's check.
@@ -92,12 +96,37 @@ impl Checks {
                 .await?;
         }
         // After the user's check, which may have built or installed the program.
-        self.check_program().await.map_err(cannot_restart)?;
+        let installed = self.check_program().await.map_err(cannot_restart)?;
         self.check_own_program().await.map_err(cannot_restart)?;
-        let description = self.describe().await.map_err(cannot_restart)?;
+        let mut description = self.describe().await.map_err(cannot_restart)?;
+        // The old program is started with no wrapper, so nothing would start the wrapper's helpers.
+        if description.helpers.is_empty() {
+            description.previous_program = installed.and_then(|line| self.previous_program(&line));
+        }
         self.files
             .save_description(&description)
             .map_err(|error| cannot_restart(error.to_string()))
+    }
+
+    /// The agent's own program, if the `installed` program is another version.
+    fn previous_program(&self, installed: &str) -> Option<RunningProgram> {
+        let binding = &self.plan.binding;
+        let program = match binding.process {
+            Some(process) => agent::recognise(&process.process()?)?.running_program()?,
+            None => self.remembered_program.clone()?,
+        };
+        if binding.kind.adapter().version_in(installed) == Some(&program.version) {
+            return None;
+        }
+        if let Err(error) = programs::keep(&self.paths, binding.kind, &program)
+            && program.file.starts_with("/proc")
+        {
+            tracing::warn!(
+                "version {} could not be kept for a rollback: {error}",
+                program.version
+            );
+        }
+        Some(program)
     }
 
     fn launch(&self) -> Result<Launch, String> {
@@ -179,8 +208,9 @@ impl Checks {
         })
     }
 
-    /// Checks that the agent's program still starts.
-    async fn check_program(&self) -> Result<(), String> {
+    /// Checks that the agent's program still starts. Returns its version line, unless the agent runs
+    /// that very file.
+    async fn check_program(&self) -> Result<Option<String>, String> {
         let Plan {
             binding,
             check,
@@ -190,14 +220,16 @@ impl Checks {
         let launch = self.launch()?;
         let was_just_probed =
             check.is_none() && probed_at.is_some_and(|at| clock::now().since(at) < PROBE_VALID_FOR);
-        if was_just_probed
-            || binding
-                .process
-                .is_some_and(|agent| process::is_running(agent, &launch.program))
+        if binding
+            .process
+            .is_some_and(|agent| process::is_running(agent, &launch.program))
         {
-            return Ok(());
+            return Ok(None);
         }
-        launch.probe().await.map(drop)
+        if was_just_probed {
+            return Ok(self.plan.probed_version.clone());
+        }
+        launch.probe().await.map(Some)
     }
 }
 

@@ -1,8 +1,12 @@
-//! What the service does unasked, if the config says so. `policy.rs` decides, and this file acts.
+//! What the service does unasked, if the config says so. `policy.rs`, `full_context.rs` and
+//! `auto_continue.rs` decide. This file and `turns.rs` act.
 
+mod auto_continue;
+mod full_context;
 mod policy;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use selfcycle_cycle::{Activity, AgentId, ArmedBy, CycleId, CycleMode, CycleState, Rule, Time};
 use selfcycle_store::journal::{Level, NewEvent, SweepKind};
@@ -21,19 +25,21 @@ use crate::{Error, Result};
 /// How many of the latest cycles and sweeps the rules take into account.
 const HISTORY_CONSULTED: u32 = 1000;
 
+/// Returns the agents that `auto_continue` is seeing to, each with the time of its next try. `None` if
+/// another process is applying the rules just now.
 pub async fn apply(
     store: &Store,
     spawner: &dyn Spawner,
     config: &Config,
     snapshot: &FleetSnapshot,
-) -> Result<()> {
+) -> Result<Option<Vec<(AgentId, Time)>>> {
     if !config.rules.any_is_on() {
-        return Ok(());
+        return Ok(Some(Vec::new()));
     }
     // The history is read under the lock, so that the app and `watch` each see what the other has
     // armed.
     let Some(_lock) = locks::rules(&store.paths)? else {
-        return Ok(());
+        return Ok(None);
     };
     let history = History {
         now: clock::now(),
@@ -63,7 +69,8 @@ pub async fn apply(
             rules.revive(lost, &pane.id).await?;
         }
     }
-    Ok(())
+    rules.free_contexts(snapshot).await?;
+    rules.continue_agents(snapshot).await.map(Some)
 }
 
 fn candidate(entry: &PaneEntry, rules: &RulesTable, now: Time) -> Option<Candidate> {
@@ -122,8 +129,8 @@ impl Rules<'_> {
             return Ok(());
         };
         let message = format!(
-            "the rule {} leaves {} alone until a refresh succeeds, since cycle {failed} left \
-             its agent down",
+            "the rule {} leaves {} alone until a refresh succeeds, since the restart of cycle \
+             {failed} failed",
             Rule::RefreshLarge,
             agent.pane
         );
@@ -208,19 +215,24 @@ impl Rules<'_> {
 
     /// Arming logs any refusal.
     async fn arm(&self, rule: Rule, agent: &AgentId, pane: &str) -> Result<()> {
-        let mode = match rule {
-            Rule::ParkIdle => CycleMode::Park,
-            Rule::RefreshOutdated | Rule::RefreshLarge | Rule::Revive => CycleMode::Refresh,
+        let mode = if rule == Rule::ParkIdle {
+            CycleMode::Park
+        } else {
+            CycleMode::Refresh
         };
         let request = ArmRequest {
             agent: Some(agent.clone()),
             ..ArmRequest::new(mode, Some(pane.into()))
         };
+        self.arm_request(rule, &request).await
+    }
+
+    async fn arm_request(&self, rule: Rule, request: &ArmRequest) -> Result<()> {
         let origin = Origin {
             armed_by: Some(ArmedBy::Rule { rule }),
             ..Origin::default()
         };
-        arm::arm(self.store, self.spawner, self.config, &request, &origin)
+        arm::arm(self.store, self.spawner, self.config, request, &origin)
             .await
             .map(drop)
     }

@@ -46,8 +46,7 @@ pub enum LargeAgents<'a> {
     /// Another restart is under way. They go one at a time, so that a broken release costs one
     /// agent.
     Wait,
-    /// This cycle, the last restart, left its agent down. The next restart would probably do the
-    /// same.
+    /// This cycle, the last restart, could not start the installed program. Nor would the next.
     HeldBackBy(&'a CycleId),
     Refresh,
 }
@@ -60,7 +59,7 @@ pub enum Revival {
 }
 
 impl History {
-    fn cycles_of<'a>(&'a self, agent: &'a AgentId) -> impl Iterator<Item = &'a Cycle> {
+    pub fn cycles_of<'a>(&'a self, agent: &'a AgentId) -> impl Iterator<Item = &'a Cycle> {
         self.cycles
             .iter()
             .filter(move |cycle| cycle.agent == *agent)
@@ -77,7 +76,7 @@ impl History {
     fn may_refresh(&self, rule: Rule, agent: &Candidate) -> bool {
         let has_open_refresh = self
             .cycles_of(&agent.id)
-            .any(|cycle| cycle.is_open() && cycle.spec.mode == CycleMode::Refresh);
+            .any(|cycle| cycle.is_open() && cycle.spec.mode.restarts_agent());
         !agent.exempt
             && !has_open_refresh
             && !agent.outdated.contains(&OutdatedCause::BrokenProgram)
@@ -102,7 +101,7 @@ impl History {
     pub fn plan_for_large_agents(&self) -> LargeAgents<'_> {
         let is_restarting = |cycle: &Cycle| {
             cycle.is_open()
-                && cycle.spec.mode == CycleMode::Refresh
+                && cycle.spec.mode.restarts_agent()
                 && (sweep_slots::is_under_way(cycle.state, &cycle.progress)
                     || cycle.progress.has_restarted())
         };
@@ -114,7 +113,9 @@ impl History {
             .iter()
             .filter(|cycle| cycle.progress.has_restarted());
         match restarts.max_by_key(|cycle| cycle.ended_at) {
-            Some(last) if last.left_agent_down() => LargeAgents::HeldBackBy(&last.id),
+            Some(last) if last.left_agent_down() || last.progress.notes.rollback.is_some() => {
+                LargeAgents::HeldBackBy(&last.id)
+            }
             _ => LargeAgents::Refresh,
         }
     }

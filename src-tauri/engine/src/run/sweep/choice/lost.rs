@@ -101,9 +101,14 @@ fn choice_for_lost(lost: &LostAgent, situation: &Situation<'_>) -> Choice {
             } else {
                 "a new pane"
             };
+            let telling = if lost.was_mid_turn {
+                ", and is told to carry on"
+            } else {
+                ""
+            };
             choice(
                 Verdict::Goes,
-                format!("it {}; it comes back in {place}", lost.cause),
+                format!("it {}; it comes back in {place}{telling}", lost.cause),
             )
         }
     };

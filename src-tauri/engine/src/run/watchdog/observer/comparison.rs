@@ -1,6 +1,6 @@
 //! Comparing the agent that a restart has started with the description of the old agent.
 
-use selfcycle_agent::{Binding, Description, LiveAgent, Loss};
+use selfcycle_agent::{Binding, Change, Description, LiveAgent, Loss};
 use selfcycle_cycle::comparison::{Aspect, Finding};
 use selfcycle_cycle::{Activity, Proof};
 use selfcycle_store::RestartFiles;
@@ -14,6 +14,7 @@ pub(super) struct NewAgent {
     pub version: Option<String>,
     /// Of the old agent.
     pub description: Description,
+    change: Change,
     findings: Vec<Finding>,
 }
 
@@ -57,6 +58,7 @@ impl Observer<'_> {
                 binding,
                 version: agent.version.clone(),
                 description,
+                change: restart.change,
                 findings,
             });
         }
@@ -77,7 +79,7 @@ impl Observer<'_> {
             let mut finding = match finding.aspect {
                 // Only the new agent's own records show which history it loaded.
                 Aspect::History if *proof == Proof::Answered => {
-                    new.description.compare_history(&new.binding)
+                    new.description.compare_history(&new.binding, &new.change)
                 }
                 _ => finding.clone(),
             };

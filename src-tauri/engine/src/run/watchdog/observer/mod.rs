@@ -1,6 +1,7 @@
 //! Turning the journal, the pane, the process table and the transcript into one observation.
 
 mod comparison;
+mod handoff;
 mod loaded;
 mod order;
 mod pane;
@@ -9,11 +10,11 @@ mod waiting;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use selfcycle_agent::checkpoint::RestingPoint;
+use selfcycle_agent::checkpoint::{NoteReader, RestingPoint};
 use selfcycle_agent::{BindingSummary, Cursor, Evidence, SeenPermissionMode};
 use selfcycle_cycle::{
     Activity, CycleId, LauncherView, Machine, Observation, PaneView, PauseView, Phase, Preparation,
-    Progress, Proof, ScreenState, Step, Time, Typed, When, Work,
+    Progress, Proof, ScreenState, SessionId, Step, Time, Typed, When, Work,
 };
 use selfcycle_mux::{Capture, Key, MuxError, Screen, Stroke};
 use selfcycle_store::journal::{Cycle, LaunchRecord};
@@ -38,6 +39,11 @@ pub struct Observer<'a> {
     pub plan: Plan,
     pub redactor: Redactor,
     prover: Prover,
+    /// For a hand-off, once it has asked for its note.
+    note_reader: NoteReader,
+    /// The conversations between which this agent has been handed off since the arming. Read only
+    /// once the agent is found on another conversation.
+    linked_conversations: Vec<SessionId>,
     wake: Wake,
     /// Held while this cycle acts on the pane.
     pane_lock: Option<File>,
@@ -123,6 +129,8 @@ impl<'a> Observer<'a> {
             prover: Prover::new(&cycle.id, &plan, &cycle.spec, &cycle.progress),
             plan,
             wake: Wake::new(&Plan::file(&store.paths, &cycle.id)),
+            note_reader: NoteReader::default(),
+            linked_conversations: Vec::new(),
             pane_lock: None,
             conversation_lock: None,
             is_first_in_order: false,
@@ -186,7 +194,10 @@ impl<'a> Observer<'a> {
         if progress.is_typed() || progress.step != Step::Holding {
             self.checks = None;
         }
-        if self.prover.findings.phase != progress.phase {
+        if !self
+            .prover
+            .fits(&cycle.id, &self.plan, &cycle.spec, progress)
+        {
             self.prover = Prover::new(&cycle.id, &self.plan, &cycle.spec, progress);
             self.typed_text = None;
         }
@@ -196,7 +207,10 @@ impl<'a> Observer<'a> {
         seen.observation.pane = match capture {
             Ok(capture) => {
                 seen.root = capture.root;
-                let pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
+                let mut pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
+                if matches!(pane, PaneView::Lost(_)) && self.learn_of_handoffs(cycle).await? {
+                    pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
+                }
                 self.last_screen = capture.screen;
                 self.last_root = capture.root;
                 self.last_permission_mode
@@ -206,6 +220,7 @@ impl<'a> Observer<'a> {
             Err(MuxError::Gone(why)) => PaneView::Lost(why),
             Err(MuxError::Unresponsive(why)) => PaneView::Unreachable(why),
         };
+        seen.observation.can_roll_back = self.can_roll_back(cycle, &seen.observation.pane);
         seen.screen = self.last_screen.clone();
         seen.new_binding = self.new_binding.clone();
         // After the pane, so that no verdict rests on a transcript that is older than the screen.
@@ -221,6 +236,18 @@ impl<'a> Observer<'a> {
         self.read_pause(cycle, progress, &mut seen.observation)
             .await?;
         Ok(seen)
+    }
+
+    /// Asked only of a new agent that is slow to start, since this reads a file.
+    fn can_roll_back(&self, cycle: &Cycle, pane: &PaneView) -> bool {
+        let is_starting =
+            matches!(pane, PaneView::Agent(agent) if agent.activity == Activity::Starting);
+        let launcher_has_try = cycle
+            .launch
+            .as_ref()
+            .is_some_and(|launch| launch.rollback.is_none() && launch.finished.is_none());
+        let description = || RestartFiles::of(&self.store.paths, &cycle.id).description(&self.plan);
+        is_starting && launcher_has_try && description().previous_program.is_some()
     }
 
     /// Takes every lock that the cycle needs to act, or none.
@@ -260,6 +287,13 @@ impl<'a> Observer<'a> {
                 .as_ref()
                 .map_or(Preparation::NotStarted, RunningChecks::status),
             pane: PaneView::Vacant { in_use: false },
+            rollback: cycle
+                .launch
+                .as_ref()
+                .and_then(|launch| launch.rollback.clone()),
+            can_roll_back: false,
+            has_new_turn: false,
+            has_note: false,
             proof: Proof::Absent,
             person_spoke: false,
             compaction: None,
@@ -298,6 +332,7 @@ impl<'a> Observer<'a> {
         }
         let findings = &self.prover.findings;
         seen.person_spoke = findings.person_spoke;
+        seen.has_new_turn = findings.has_new_turn;
         seen.compaction = findings.compaction;
         if progress.phase == Phase::Prompt {
             seen.text_changes = [&self.plan.prompt_changes[..], &findings.text_changes].concat();
@@ -306,21 +341,34 @@ impl<'a> Observer<'a> {
                 .extend(lateness.map(|delay| format!("it was {delay} late, and says so")));
         }
 
-        let is_pausing = progress.phase == Phase::Pause;
-        let checkpoint = findings.checkpoints.active();
-        // The resume that follows a pause quotes the checkpoint, so the plan needs the checkpoint's
-        // text.
-        if is_pausing && checkpoint != self.plan.checkpoint.as_ref() {
-            self.plan.checkpoint = checkpoint.cloned();
-            self.plan.save(&self.store.paths, &cycle.id)?;
+        if cycle.spec.needs_note() {
+            self.read_note(cycle, progress, seen)?;
+        } else {
+            self.read_checkpoint(cycle, progress, seen)?;
         }
-        seen.checkpoint = checkpoint.is_some() && checkpoint == self.plan.checkpoint.as_ref();
         // During a hold, every record of a busy agent would wake us for nothing.
         if !progress.untouched()
             && let Some(file) = self.prover.transcript_file()
         {
             self.wake.watch(file);
         }
+        Ok(())
+    }
+
+    fn read_checkpoint(
+        &mut self,
+        cycle: &Cycle,
+        progress: &Progress,
+        seen: &mut Observation,
+    ) -> Result<()> {
+        let checkpoint = self.prover.findings.checkpoints.active();
+        // The resume that follows a pause quotes the checkpoint, so the plan needs the checkpoint's
+        // text.
+        if progress.phase == Phase::Pause && checkpoint != self.plan.checkpoint.as_ref() {
+            self.plan.checkpoint = checkpoint.cloned();
+            self.plan.save(&self.store.paths, &cycle.id)?;
+        }
+        seen.checkpoint = checkpoint.is_some() && checkpoint == self.plan.checkpoint.as_ref();
         Ok(())
     }
 
@@ -362,14 +410,17 @@ impl<'a> Observer<'a> {
     /// Starts the last checks before a stop, in place of any earlier run.
     pub async fn prepare(&mut self, cycle: &Cycle) {
         let known = self.store.journal.agent(&cycle.agent).await.ok().flatten();
-        let startup = known.and_then(|known| {
-            let record = known.record?;
+        let record = known.and_then(|known| known.record);
+        let remembered_program = record.as_ref().and_then(|record| record.program.clone());
+        let startup = record.and_then(|record| {
             let mut startup = record.startup?;
             startup.retain(|name, _| !record.maybe_not_loaded.contains(name));
             Some(startup)
         });
         let checks = Checks {
             startup,
+            remembered_program,
+            paths: self.store.paths.clone(),
             plan: self.plan.clone(),
             root: self.last_root,
             own_program: self.program.path(),

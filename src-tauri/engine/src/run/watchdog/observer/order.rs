@@ -44,7 +44,7 @@ impl Observer<'_> {
         let cannot_wait = |other: &Cycle| {
             other.agent == cycle.agent
                 && other.id != cycle.id
-                && other.spec.mode == CycleMode::Refresh
+                && other.spec.mode.restarts_agent()
                 && (other.proceed || other.spec.when == When::Now)
         };
         Ok(self

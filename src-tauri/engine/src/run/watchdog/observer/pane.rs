@@ -77,7 +77,7 @@ impl Observer<'_> {
             screen: &capture.screen,
             reading: &reading,
         };
-        let may_pause = progress.phase == Phase::Pause && progress.has_not_begun();
+        let may_pause = progress.phase == Phase::Pause && progress.step == Step::Holding;
         let work = if may_stop || may_pause {
             look.work(&self.redactor)
         } else {
@@ -345,6 +345,9 @@ impl Observer<'_> {
                 .clone()
                 .filter(|_| !agent.shows_other_view));
         };
+        if self.follow_own_handoff(cycle, progress, live, seen) {
+            return Ok(None);
+        }
         let bound = &self.plan.binding;
         let may_rebind = progress.step == Step::Holding && cycle.launch.is_none();
         let has_switched = live.session_id != bound.session_id;
@@ -358,11 +361,15 @@ impl Observer<'_> {
             self.new_binding = Some(live.summary(live.bare_launch().as_ref().ok()));
             return Ok(None);
         }
-        let may_follow_switch =
-            may_rebind && self.has_watched_without_gap && live.process == bound.process;
+        let may_follow_switch = may_rebind
+            && cycle.spec.handoff.is_none()
+            && self.has_watched_without_gap
+            && live.process == bound.process;
         let is_continuation = has_switched
             && may_rebind
-            && live.kind.adapter().continued_in(bound).as_ref() == Some(&live.session_id);
+            && cycle.spec.handoff.is_none()
+            && (self.linked_conversations.contains(&live.session_id)
+                || live.kind.adapter().continued_in(bound).as_ref() == Some(&live.session_id));
         if has_switched
             && may_follow_switch
             && !is_continuation

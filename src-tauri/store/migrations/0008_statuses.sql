@@ -1,0 +1,16 @@
+-- Each change of an agent's status. A status lasts until the agent's next row.
+CREATE TABLE statuses (
+    seq        INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent      TEXT    NOT NULL,
+    kind       TEXT    NOT NULL,
+    detail     TEXT,    -- the question, the error or the cause of a loss; redacted
+    since      INTEGER NOT NULL,
+    alerted_at INTEGER  -- when a person was alerted to this wait
+) STRICT;
+CREATE INDEX statuses_by_agent ON statuses (agent, seq);
+
+-- The spans of time in which the app or `watch` was recording statuses.
+CREATE TABLE watched (
+    began_at INTEGER NOT NULL,
+    ended_at INTEGER NOT NULL
+) STRICT;
