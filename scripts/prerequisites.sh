@@ -62,7 +62,7 @@ need_tests() {
     command -v fish >/dev/null || brew install fish
     command -v shellcheck >/dev/null || brew install shellcheck
   else
-    debian_packages fish libfaketime python3-pip shellcheck tcsh zsh
+    debian_packages curl fish jq libfaketime python3-pip shellcheck systemd tcsh zsh
   fi
   # The daemon of cmux 1.0, from its makers.
   cmp -s tests/requirements.txt target/cmux-daemon/requirements.txt || {
@@ -73,7 +73,7 @@ need_tests() {
 }
 
 need_desktop() {
-  [ "$(uname)" = Darwin ] || debian_packages dunst systemd webkit2gtk-driver xdotool xvfb
+  [ "$(uname)" = Darwin ] || debian_packages dunst webkit2gtk-driver xdotool xvfb
 }
 
 # The folder in which Cargo puts the programs of a profile.

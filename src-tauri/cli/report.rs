@@ -86,9 +86,10 @@ fn heading(agent: &AgentReport) -> String {
     let status = agent.status.as_ref().map_or("gone", |status| &status.text);
     let worked = clock::span_in_words(Duration::from_secs(agent.worked_secs));
     let work = match agent.turns {
-        0 => "no turns".into(),
-        1 => format!("1 turn in {worked}"),
-        turns => format!("{turns} turns in {worked}"),
+        0 if agent.worked_secs == 0 => "no turns".into(),
+        0 => format!("no new turns, and {worked} at work"),
+        1 => format!("1 turn, {worked} at work"),
+        turns => format!("{turns} turns, {worked} at work"),
     };
     format!("{} ({status}): {work}", one_line(&agent.name))
 }

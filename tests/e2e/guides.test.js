@@ -2,16 +2,19 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { createServer } from "node:http";
 import path from "node:path";
+import { text as bodyOf } from "node:stream/consumers";
 import test from "node:test";
 
 import { follow, readGuide } from "../rig/guide.js";
 import { killServer } from "../rig/lost.js";
+import { watch } from "../rig/night.js";
 import { busy } from "../rig/queue.js";
 import { serverCode } from "../rig/mcp.js";
 import { scenario } from "../rig/scenario.js";
 import { pausesWith, setUp } from "../rig/steering.js";
-import { until } from "../rig/system.js";
+import { kill, until } from "../rig/system.js";
 import { olderAgent, realAgent, root } from "../rig/world.js";
 
 const guide = (name) => `docs/guides/${name}.md`;
@@ -129,6 +132,40 @@ scenario("after a reboot", async (world) => {
   });
   for (const { id } of (await world.json("list")).panes.filter(({ agent }) => agent)) await world.opened(id);
   await until("the resume", () => world.model.asked("Resume your paused work").length === 1);
+});
+
+scenario("through the night", async (world) => {
+  const text = readGuide(guide("through-the-night"));
+  const blocks = (language) =>
+    [...text.matchAll(new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``, "g"))].map(([, it]) => it);
+  const [rules, ntfy, slack] = blocks("toml");
+  const posts = [];
+  const server = createServer(async (request, response) => {
+    posts.push({ url: request.url, headers: request.headers, event: JSON.parse(await bodyOf(request)) });
+    response.end();
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  world.cleanups.push(() => server.close());
+  const local = (config) => config.replace(/https:\/\/[^/]+/, `http://127.0.0.1:${server.address().port}`);
+  ["ntfy", "slack"].forEach((name, index) => world.write(`home/.config/${name}.curl`, local(blocks("ini")[index])));
+
+  world.exportAtLogin();
+  const [api, web] = await named(world, ["api", "web"], ASKS);
+  await watch(world, `${rules}${slack}after_secs = 1`);
+  const night = async () => {
+    await world.cli("report");
+    await kill((await api.agent()).pid);
+    await world.reaches(await world.nthCycle(), "done");
+    await web.say("{{bash:sort <names >sorted}}");
+    await until("the alert", () => posts.some(({ event }) => event.text.startsWith("web")));
+  };
+  await follow(world, guide("through-the-night"), { 2: { before: night } });
+  assert.deepEqual(posts.at(-1).event, { text: "web needs you: Bash command: sort &lt;names &gt;sorted" });
+
+  world.configure(ntfy);
+  await world.cli("doctor", "--alert");
+  const { url, headers, event } = posts.at(-1);
+  assert.deepEqual([url, headers["x-message"], event.kind], ["/YOUR-TOPIC", "{{.text}}", "trial"]);
 });
 
 const pages = [

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
+import { agents, breakInstalledProgram, processesOf } from "../rig/fleet.js";
 import { busy, enqueue, sent } from "../rig/queue.js";
 import { everywhere, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pause } from "../rig/steering.js";
@@ -155,10 +155,10 @@ scenario("a refused change wakes nobody, and a forgotten agent's pane gets its s
   await pane.shows(/to resume the conversation[^]*shell\$/);
 });
 
-scenario("a wake that meets a broken release leaves the agent parked, with its secrets", async (world) => {
+scenario("a wake that meets a broken program leaves the agent parked, with its secrets", async (world) => {
   const pane = await world.agent({ prefix: "SERVICE_TOKEN=only-here" });
   await park(world);
-  const mend = installBrokenRelease(world);
+  const mend = breakInstalledProgram(world);
   assert.equal((await world.cli("wake", "-p", "project", "--wait")).code, 1);
   await until("its keeper", async () => (await keepers(world)).length);
   assert.deepEqual(await parked(world), ["project"]);

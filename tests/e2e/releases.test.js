@@ -54,7 +54,9 @@ scenario("each --json reply has what it was released with, and every field that 
   const loss = await world.json("refresh", "--dry-run", "--pane", (await world.agent()).name, hidden);
   addServer(world, "notes", BROKEN_CODE);
   const servers = await world.json("refresh", "--wait", "--pane", world.panes.at(-1).name);
-  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss, servers]), []);
+  const handoff = await world.json("handoff", "--wait", "--pane", world.panes.at(-1).name);
+  const report = await world.json("report");
+  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss, servers, handoff, report]), []);
 });
 
 inCmux("each reply that tells of cmux has what it was released with", async (world) => {

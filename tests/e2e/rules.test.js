@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 
-import { agents, installBrokenRelease, processesOf } from "../rig/fleet.js";
+import { agents, breakInstalledProgram, installBrokenRelease, processesOf } from "../rig/fleet.js";
 import { rememberedAgents } from "../rig/journal.js";
+import { watch } from "../rig/night.js";
 import { fullOnly, scenario } from "../rig/scenario.js";
 import { find, kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
@@ -9,11 +10,7 @@ import { olderAgent, realAgent } from "../rig/world.js";
 const history = async (world) =>
   (await world.json("status")).cycles.map(({ pane, rule, state }) => [pane, rule, state]);
 
-async function watch(world, rules) {
-  world.configure(`[rules]\n${rules}`);
-  await world.cli("list");
-  await world.background("watch").says(/has started/);
-}
+const watchWithRules = (world, rules) => watch(world, `[rules]\n${rules}`);
 
 /** An agent that turns up proves that `watch` has looked again, and applied its rules to what came before. */
 async function anotherLook(world) {
@@ -28,7 +25,7 @@ fullOnly("with the default config, watch only tells of a crash", async (world) =
   world.install(olderAgent);
   const [crashing] = await agents(world, 2);
   world.install(realAgent);
-  await watch(world, "idle_secs = 1\nmemory_mb = 1");
+  await watchWithRules(world, "idle_secs = 1\nmemory_mb = 1");
   await kill((await crashing.agent()).pid);
   await world.logs(/a0 crashed or was killed/);
   await anotherLook(world);
@@ -38,7 +35,7 @@ fullOnly("with the default config, watch only tells of a crash", async (world) =
 scenario("a crash loop is revived up to its limit, and then left down with a notice", async (world) => {
   world.exportAtLogin();
   const pane = await world.agent();
-  await watch(world, "revive = true\nrevive_limit = 2");
+  await watchWithRules(world, "revive = true\nrevive_limit = 2");
   for (const round of [1, 2]) {
     const before = await pane.agent();
     await kill(before.pid);
@@ -56,8 +53,8 @@ scenario("a crash loop is revived up to its limit, and then left down with a not
 scenario("an agent that crashes at every start also ends at the limit", async (world) => {
   world.exportAtLogin();
   const pane = await world.agent();
-  await watch(world, "revive = true\nrevive_limit = 2");
-  installBrokenRelease(world);
+  await watchWithRules(world, "revive = true\nrevive_limit = 2");
+  breakInstalledProgram(world);
   await kill((await pane.agent()).pid);
   await world.logs(/leaves project down/);
   assert.deepEqual(await history(world), Array(2).fill([pane.name, "revive", "failed"]));
@@ -70,7 +67,7 @@ scenario("outdated agents are refreshed once they are idle, except an exempt one
   await busy.say("{{hold:turn}}");
   await busy.status("busy");
   await world.cli("exempt", "--pane", exempt.name);
-  await watch(world, "refresh_outdated = true\nidle_secs = 1");
+  await watchWithRules(world, "refresh_outdated = true\nidle_secs = 1");
   world.install(realAgent);
   await world.reaches(await world.nthCycle(), "done");
   await anotherLook(world);
@@ -83,25 +80,26 @@ scenario("outdated agents are refreshed once they are idle, except an exempt one
   await world.reaches(await world.nthCycle(3), "done");
 });
 
-fullOnly("the rule spends one agent on a broken release, and waits for the next", async (world) => {
+fullOnly("the rule tries a broken release on one agent, and waits for the next", async (world) => {
   world.install(olderAgent);
   const panes = await agents(world, 3);
   const before = await processesOf(panes);
   for (const pane of panes) await pane.rested(1000);
   const mend = installBrokenRelease(world);
-  await watch(world, "refresh_outdated = true\nidle_secs = 1");
+  await watchWithRules(world, "refresh_outdated = true\nidle_secs = 1");
   await world.logs(/it stopped because/);
   world.script("claude", `[ "$1" = --version ] && echo '9.9.9 (Claude Code)' || exec -a claude ${realAgent} "$@"`);
   await anotherLook(world);
   const alive = await Promise.all(before.map(({ pid }) => find(pid)));
   assert.equal(alive.filter(Boolean).length, 2);
+
   mend();
   for (const { pid } of before) await until("its restart", async () => !(await find(pid)));
 });
 
 scenario("a large agent is refreshed once, and not again until it has worked", async (world) => {
   const pane = await world.agent();
-  await watch(world, "refresh_large = true\nmemory_mb = 50");
+  await watchWithRules(world, "refresh_large = true\nmemory_mb = 50");
   await world.reaches(await world.nthCycle(), "done");
   await anotherLook(world);
   assert.deepEqual(await history(world), [[pane.name, "refresh_large", "done"]]);
@@ -116,8 +114,8 @@ fullOnly("a large agent is left alone after a restart has failed, and the log sa
   const failed = await world.arm("refresh", spent);
   await world.reaches(failed, "failed");
   mend();
-  await watch(world, "refresh_large = true\nmemory_mb = 50");
-  const told = new RegExp(`refresh_large leaves ${large.name} alone .* cycle ${failed} left its agent down`, "g");
+  await watchWithRules(world, "refresh_large = true\nmemory_mb = 50");
+  const told = new RegExp(`refresh_large leaves ${large.name} alone .* cycle ${failed} failed`, "g");
   await world.logs(told);
   await anotherLook(world);
   assert.equal(world.log.match(told).length, 1);
@@ -132,7 +130,7 @@ fullOnly("a revival that is refused for a passing reason is tried again", async 
   world.write("home/.bash_profile", `[ ! -e ${outOfMemory} ] || exit\n${world.read("home/.bash_profile")}`);
   const pane = await world.agent();
   const before = await pane.agent();
-  await watch(world, "revive = true");
+  await watchWithRules(world, "revive = true");
   await kill(before.pid);
   await world.logs(/refused a refresh, by the rule revive: the login shell/);
   world.remove(outOfMemory);
@@ -154,7 +152,7 @@ scenario("a sweep that failed on one edit of a server does not block the next ed
   world.script("claude", `[ "$1" = --version ] || [ ! -e ${broken} ] || exit 1\nexec -a claude ${realAgent} "$@"`);
   world.write(broken, "");
   setServer("second");
-  await watch(world, "refresh_outdated = true\nidle_secs = 1");
+  await watchWithRules(world, "refresh_outdated = true\nidle_secs = 1");
   await world.logs(/it stopped because/);
   world.remove(broken);
   setServer("third");

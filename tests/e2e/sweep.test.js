@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { agents, armSweep, booting, installBrokenRelease, processesOf, sweepSays } from "../rig/fleet.js";
+import { agents, armSweep, booting, breakInstalledProgram, processesOf, sweepSays } from "../rig/fleet.js";
 import { fullOnly, isFull, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pause, pausesWith, UNTIL_GO } from "../rig/steering.js";
 import { find, kill, killWithGuard, until } from "../rig/system.js";
@@ -99,22 +99,25 @@ scenario(
   },
 );
 
-scenario("a broken release costs one agent, which can be revived, and the others are untouched", async (world) => {
-  world.exportAtLogin();
-  const panes = await agents(world, 5);
-  const [before, mend] = [await processesOf(panes), installBrokenRelease(world)];
-  const { code, stdout } = await world.cli("sweep", "--outdated", "--wait");
-  assert.equal(code, 1);
-  assert.match(stdout, /failed: 0 of 5 done, 1 failed, 4 not touched; it stopped because a\d failed first/);
-  const alive = await Promise.all(before.map(({ pid }) => find(pid)));
-  assert.equal(alive.filter(Boolean).length, 4);
+fullOnly(
+  "a program that stops working costs one agent, which can be revived, and the others are untouched",
+  async (world) => {
+    world.exportAtLogin();
+    const panes = await agents(world, 5);
+    const [before, mend] = [await processesOf(panes), breakInstalledProgram(world)];
+    const { code, stdout } = await world.cli("sweep", "--wait");
+    assert.equal(code, 1);
+    assert.match(stdout, /failed: 0 of 5 done, 1 failed, 4 not touched; it stopped because a\d failed first/);
+    const alive = await Promise.all(before.map(({ pid }) => find(pid)));
+    assert.equal(alive.filter(Boolean).length, 4);
 
-  mend();
-  const at = alive.indexOf(undefined);
-  await panes[at].shows(/shell\$\n$/);
-  await world.reaches(await world.arm("refresh", panes[at]), "done");
-  await panes[at].assertRestarted(before[at]);
-});
+    mend();
+    const at = alive.indexOf(undefined);
+    await panes[at].shows(/shell\$\n$/);
+    await world.reaches(await world.arm("refresh", panes[at]), "done");
+    await panes[at].assertRestarted(before[at]);
+  },
+);
 
 scenario("a release that cannot say its version costs no agent, and no prompt goes", async (world) => {
   const panes = await agents(world, 2);

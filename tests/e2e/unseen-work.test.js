@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 
+import { SUBSCRIBER } from "../rig/night.js";
 import { inCmux, scenario } from "../rig/scenario.js";
 import { until } from "../rig/system.js";
 
@@ -30,10 +31,8 @@ scenario("an active goal holds a refresh until the goal is cleared", async (worl
 });
 
 scenario("a wait for the usage limit holds a refresh and a send", async (world) => {
-  // Only a subscription's limit starts that wait, so a status line shows its words instead.
-  const notice = world.write("notice", "Continuing automatically at 3:45pm · Esc to cancel");
-  world.write("home/.claude/settings.json", { statusLine: { type: "command", command: `cat ${notice}` } });
-  const pane = await world.agent();
+  const pane = await world.agent({ prefix: SUBSCRIBER });
+  await pane.say("{{limit:3600}}");
   await pane.shows(/Continuing automatically/);
   for (const mode of ["refresh", "send"]) {
     const cycle = await world.arm(mode, pane, "later");

@@ -42,6 +42,12 @@ export function sweepSays(world, id, pattern, seconds = 120) {
   return until(`sweep ${id} to say ${pattern}`, says, { seconds });
 }
 
+/** The version that the agents run stops working, so there is no older program to go back to. */
+export function breakInstalledProgram(world) {
+  world.script("claude", `[ "$1" = --version ] && exec ${realAgent} --version || exit 1`);
+  return () => world.install(realAgent);
+}
+
 /** A release that says its version, and then will not start. */
 export function installBrokenRelease(world) {
   world.script("claude", `[ "$1" = --version ] && echo '9.9.9 (Claude Code)' || exit 1`);

@@ -15,6 +15,7 @@ function steady(output) {
   return output
     .replace(ID, "ID")
     .replace(/\b[A-Z][a-z]{2} \d\d \d\d:\d\d/g, "DATE")
+    .replace(/\b\d\d:\d\d\b/g, "TIME")
     .replace(/\b\d+[sm]\b/g, "SPAN")
     .replace(/\b\d+\.\d+\.\d+\b/g, "VERSION")
     .replace(/(?<=is still working: ).*/g, "STEP")

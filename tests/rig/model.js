@@ -23,6 +23,8 @@ export class Model {
   /** The answer to an unscripted turn. */
   reply = "Understood.";
   inputTokens = 100;
+  /** The size of the context that a reply reports, by the newest user text. */
+  tokensFor = () => this.inputTokens;
   /** `[pattern, words]`, where `words` may be a function of the match. */
   rules = [];
   /** `[tool, input]`, by the name that a script uses. */
@@ -63,8 +65,9 @@ export class Model {
     if (request.method !== "POST" || new URL(request.url, this.url).pathname !== "/v1/messages") {
       return void response.writeHead(404).end("{}");
     }
-    const body = { ...(await json(request)), inputTokens: this.inputTokens };
+    const body = await json(request);
     const text = newestText(body.messages);
+    body.inputTokens = this.tokensFor(text);
     if (text.startsWith("[SUGGESTION MODE")) return answer(response, body, { type: "text", text: "run the tests" });
     // Titles and permission checks come without tools, and are no turn.
     if (!body.tools?.length) return answer(response, body, { type: "text", text: "{}" });

@@ -300,9 +300,10 @@ export class World {
     return (await this.json("list")).panes.find(({ id }) => id === pane.name);
   }
 
-  /** The text of every file in the state folder. */
+  /** The text of every file in the state folder, but for the agents' programs. */
   stored() {
-    const files = fs.readdirSync(this.state, { recursive: true }).map((name) => path.join(this.state, name));
+    const names = fs.readdirSync(this.state, { recursive: true }).filter((name) => !name.startsWith("programs/"));
+    const files = names.map((name) => path.join(this.state, name));
     return files.filter((file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile()).map((it) => this.read(it));
   }
 

@@ -23,12 +23,12 @@ const blocksOf = (content = []) => (typeof content === "string" ? [{ text: conte
 const textOf = (content) => blocksOf(content).reduce((text, block) => text + (block.text ?? ""), "");
 const isReply = ({ type, message }) => type === "assistant" && message.model !== "<synthetic>";
 
-function spoken({ type, isMeta, isCompactSummary, message, attachment }) {
+export function spoken({ type, isMeta, isCompactSummary, message, attachment }) {
   if (attachment?.type === "queued_command") return textOf(attachment.prompt);
   return type === "user" && !isMeta && !isCompactSummary ? textOf(message.content) : "";
 }
 
-function transcripts(home) {
+export function transcripts(home) {
   const projects = path.join(home, ".claude/projects");
   const files = fs.readdirSync(projects, { recursive: true }).filter((name) => /^[^/]+\/[\w-]+\.jsonl$/.test(name));
   const read = (name) => fs.readFileSync(path.join(projects, name), "utf8").split("\n").flatMap(parsed);
@@ -61,17 +61,23 @@ function processTable() {
 const showing = (table, session, program) =>
   table.filter(
     ({ name, command }) =>
-      name === program && new RegExp(`^\\S*claude .*--(resume|session-id) ${session}`).test(command),
+      name === program && new RegExp(`^\\S*claude .*--(resume|session-id) (${session})`).test(command),
   );
 const holders = (table, session) => showing(table, session, "claude");
 
-/** A conversation is lost if its start is gone, no agent has it, or the model was asked without its past. */
-function lost({ session, opening }, all, requests, table) {
-  if (!all.get(session)?.some((record) => spoken(record) === opening)) return [`${session} is not on disk`];
+/**
+ * A conversation is lost if its start is gone, no agent has it, or the model was asked without its past. The start of
+ * each conversation after the first is a hand-off's note.
+ */
+function lost({ session, earlier, opening, note }, all, requests, table) {
+  const starts = new Map([...earlier, session].map((id, place) => [id, place === 0 ? opening : note]));
+  const begins = (text, id) => starts.has(id) && bare(text).includes(bare(starts.get(id)));
+  const missing = [...starts.keys()].find((id) => !begins(all.get(id)?.map(spoken).find(Boolean) ?? "", id));
+  if (missing) return [`the start of ${missing} is not on disk`];
   if (holders(table, session).length === 0) return [`no agent has ${session}`];
   const forgetful = requests.filter(({ session: asker, messages }) => {
     const start = textOf(messages[0].content);
-    return asker !== session || !(start.includes(opening) || start.includes("This session is being continued"));
+    return !starts.has(asker) || !(begins(start, asker) || start.includes("This session is being continued"));
   });
   return forgetful.map(({ text }) => `asked without the conversation's past: ${text.slice(0, 40)}`);
 }
@@ -124,11 +130,14 @@ function changed({ start, before, after }) {
   return differences(before, after).map((difference) => `started ${start}, ${difference}`);
 }
 
-/** Each prompt that was claimed `done` must be in every later request, unless a compaction came between. */
+/** Each prompt that was claimed `done` must be in every later request of its conversation, unless a compaction came between. */
 function forgotten({ cycles }, requests) {
   return cycles.flatMap(({ id, state }) => {
     const has = (request) => request.words.includes(`[selfcycle ${id}`);
-    const later = requests.slice(requests.findIndex(has));
+    // A hand-off's request for a note is in the conversation that it leaves.
+    const { session } = requests.findLast(has) ?? {};
+    const own = requests.filter((request) => request.session === session);
+    const later = own.slice(own.findIndex(has));
     const compaction = later.findIndex(({ text }) => text.includes("Respond with TEXT ONLY"));
     const isKept = later.slice(0, compaction < 0 ? undefined : compaction).every(has);
     return state === "done" && requests.some(has) && !isKept ? [`the model was later asked without ${id}`] : [];
@@ -153,10 +162,10 @@ export function leaks(state, session, table = processTable()) {
   ];
 }
 
-/** `story` is `{ session, opening, cycles, dialogs, leaks, portraits }`, of a world with one conversation. */
+/** `story` is `{ session, earlier, opening, note, cycles, dialogs, leaks, portraits }`, of a world with one agent. */
 export function check({ home, state, model }, story) {
   const [all, table] = [transcripts(home), processTable()];
-  const records = all.get(story.session) ?? [];
+  const records = [...story.earlier, story.session].flatMap((session) => all.get(session) ?? []);
   const usersWords = ({ messages }) =>
     messages.filter(({ role }) => role === "user").reduce((words, { content }) => words + textOf(content), "");
   const requests = model.requests.map((request) => ({ ...request, words: usersWords(request) }));

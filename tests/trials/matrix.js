@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { kill, until } from "../rig/system.js";
-import { KINDS } from "./subject.js";
+import { KINDS, restarts } from "./subject.js";
 
 export const VICTIMS = ["watchdog", "launcher", "agent"];
 
@@ -36,6 +36,7 @@ async function stepThrough(subject, { kind, abortAt }, target, victim) {
       const [point, pid] = file.split(".");
       const named = name(point);
       steps.add(named);
+      assert.ok((await subject.pidsOf("agent")).length <= 1, `there are two agents at ${named}`);
       if (point === abortAt) {
         const cycle = await arming;
         cycle.abortWon = (await subject.world.cli("abort", cycle.id)).code === 0;
@@ -77,6 +78,6 @@ export async function crash(subject, name, step, victim) {
   if (!cycle) assert.deepEqual([step, victim, means], ["armed", "watchdog", "nothing"], story);
   else if (victim !== "agent") assert.deepEqual([cycle.state, means], [ending, "nothing"], story);
   assert.doesNotMatch(story, /may still be in the input box/);
-  if (victim === "launcher" && !kind.startsWith("refresh")) await subject.renewLauncher();
+  if (victim === "launcher" && !restarts(kind)) await subject.renewLauncher();
   return `${victim}: ${cycle?.state ?? "never armed"}${means === "nothing" ? "" : `, then ${means}`}`;
 }

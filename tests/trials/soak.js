@@ -1,4 +1,4 @@
-// Cycles of every kind, each with a fault at a random moment.
+// Cycles of every kind but the hand-off, each with a fault at a random moment.
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -101,7 +101,7 @@ const HARMLESS = ["none", "watchdog killed", "launcher killed", "multiplexer sta
 
 /** Runs one cycle through a fault, and returns it. */
 export async function endure(subject, random, fault = random.pick(Object.keys(FAULTS))) {
-  const kind = random.pick(["refresh", "refresh", "send", ...Object.keys(KINDS)]);
+  const kind = random.pick(["refresh", "refresh", "send", ...Object.keys(KINDS).filter((kind) => kind !== "handoff")]);
   const [words, delay, known] = [
     random.pick([1, 8, 8, 90]),
     random.below(random.pick([100, 400, 1200])),

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 
 import { STARTS } from "../rig/starts.js";
-import { pausesWith } from "../rig/steering.js";
+import { CHECKPOINT, pausesWith } from "../rig/steering.js";
 import { descendants, processes, until } from "../rig/system.js";
 import { check, leaks } from "./checker.js";
 import { portrait } from "./likeness.js";
@@ -17,13 +17,27 @@ export const KINDS = {
   pause: ["pause", "--checkpoint"],
   resume: ["resume"],
   "refresh --checkpoint": ["refresh", "--checkpoint"],
+  handoff: ["handoff"],
 };
+
+export const restarts = (kind) => /^(refresh|handoff)/.test(kind);
 
 const FLAGS = "--permission-mode manual";
 
 export class Subject {
-  story = { session: randomUUID(), opening: "the first words", cycles: [], dialogs: [], leaks: [], portraits: [] };
+  story = {
+    session: randomUUID(),
+    opening: "the first words",
+    note: CHECKPOINT,
+    cycles: [],
+    dialogs: [],
+    leaks: [],
+    portraits: [],
+    earlier: [],
+  };
   #serial = 0;
+  /** Each conversation that the agent has had, or that a hand-off was to lead to. */
+  #sessions = new Set([this.story.session]);
   #resumeFlags = [];
   /** The agent as its person started it. */
   #original;
@@ -83,9 +97,10 @@ export class Subject {
     ];
     const id = (await this.world.cli(...args, { env })).stdout.match(/^SELFCYCLE_ARMED .*cycle=(\w+)/)?.[1];
     if (!id) return undefined;
-    const replaced = kind.startsWith("refresh") && this.before.pid;
+    const replaced = restarts(kind) && this.before.pid;
     const cycle = { id, kind, text, replaced, compactsAfter: kind === "compact" && armedAt };
     this.story.cycles.push(cycle);
+    if (kind === "handoff") this.#sessions.add((await this.world.cycle(id)).handoff.to);
     return cycle;
   }
 
@@ -94,7 +109,8 @@ export class Subject {
     const table = await processes();
     const runs = (process, job) => new RegExp(`^\\S*selfcycle ${job} ${this.world.state} `).test(process.command);
     // A launcher takes on its agent's command line, and keeps its own name.
-    const showsSession = ({ command }) => new RegExp(`^\\S*claude .*${this.story.session}`).test(command);
+    const showsSession = ({ command }) =>
+      /^\S*claude /.test(command) && [...this.#sessions].some((session) => command.includes(session));
     const hasRole = {
       watchdog: (process) => runs(process, "watchdog"),
       launcher: (process) => runs(process, "launch") || (showsSession(process) && process.name === "selfcycle"),
@@ -155,14 +171,24 @@ export class Subject {
       means = await until("a revival", () => this.#revive(), { everyMs: 300 });
     }
     const { sessionId, pid } = await this.pane.status("idle");
-    assert.equal(sessionId, this.story.session);
+    if (sessionId !== this.story.session) this.#followHandoff(sessionId);
     this.story.portraits.push({ ...this.#original, after: portrait(pid) });
     await this.#clearBox();
     await this.world.cli("list");
     await this.world.watchdogsExit();
-    this.story.leaks.push(...leaks(this.world.state, this.story.session));
+    this.story.leaks.push(...leaks(this.world.state, [...this.#sessions].join("|")));
     if (this.world.daemon) await this.#assertAloneInItsPlace();
     return means;
+  }
+
+  #followHandoff(session) {
+    const { story, world } = this;
+    assert.ok(this.#sessions.has(session) && !story.earlier.includes(session), `the agent is on ${session}`);
+    story.earlier.push(story.session);
+    story.session = session;
+    // Only a flag can give a new conversation the model of the old.
+    const model = { "--model": world.model.requests[0].model };
+    this.#original = { ...this.#original, before: { ...model, ...this.#original.before, conversation: session } };
   }
 
   /** A swap must leave one tab where there was one, and no terminal running out of sight. */

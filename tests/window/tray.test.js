@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { Desktop, exitOf } from "../rig/desktop.js";
+import { alerts, keepAlerts, watch } from "../rig/night.js";
 import { killWithGuard, until } from "../rig/system.js";
 import { fullOnly, scenario } from "./scenario.js";
 
@@ -55,6 +56,31 @@ fullOnly(
     assert.deepEqual(names(desktop), ["project: refresh needs you"]);
   },
 );
+
+scenario("one question gives one alert, with the app and watch both running", async (world) => {
+  const pane = await world.agent({ flags: "--permission-mode manual" });
+  await watch(world, keepAlerts(world));
+  const desktop = await inTray(world);
+  await pane.say("{{bash:touch asked}}");
+  await until("the notification", () => desktop.notifications.length);
+  await pane.answer("Yes");
+  await pane.ready();
+
+  // Anything that the question was still to cause comes before this.
+  await world.cli("doctor", "--alert");
+  await until("the trial", () => desktop.notifications.some(({ body }) => body.includes("trial")));
+  const question = "project needs you: Bash command: touch asked";
+  assert.deepEqual(
+    desktop.notifications.slice(0, -1).map(({ body }) => body),
+    [question],
+  );
+  assert.deepEqual(
+    alerts(world)
+      .slice(0, -1)
+      .map(({ text }) => text),
+    [question],
+  );
+});
 
 fullOnly("a refusal from the tray is a notification, whose words stay text", async (world) => {
   await world.agent({ cwd: world.mkdir("home/project/<b>a&b") });

@@ -18,6 +18,7 @@ const STATUS_TONES: Record<StatusKind, Tone> = {
   needs_you: "attention",
   lost: "bad",
   api_error: "bad",
+  usage_limit: "quiet",
   restarting: "active",
   starting: "active",
   working: "active",

@@ -9,6 +9,13 @@ CREATE TABLE statuses (
 ) STRICT;
 CREATE INDEX statuses_by_agent ON statuses (agent, seq);
 
+-- When each agent was seen to have been prompted.
+CREATE TABLE turns (
+    agent    TEXT    NOT NULL,
+    began_at INTEGER NOT NULL,
+    PRIMARY KEY (agent, began_at)
+) STRICT, WITHOUT ROWID;
+
 -- The spans of time in which the app or `watch` was recording statuses.
 CREATE TABLE watched (
     began_at INTEGER NOT NULL,

@@ -9,6 +9,10 @@ export type AgentSummary = { kind: AgentKind, pid: number, version: string | nul
  */
 context_tokens: number | null, 
 /**
+ * How many tokens its context holds. Null before its first reply.
+ */
+context_window: number | null, 
+/**
  * The agent has been paused, and has not been resumed or done any work since.
  */
 paused: boolean, 
@@ -19,4 +23,8 @@ teammate: boolean,
 /**
  * The API error that the agent is sitting idle on.
  */
-stopped_on: string | null, failed_servers: Array<FailedServer>, };
+stopped_on: string | null, 
+/**
+ * If that error is a usage limit: when the limit resets, in milliseconds since the Unix epoch.
+ */
+limit_resets_at: number | null, failed_servers: Array<FailedServer>, };

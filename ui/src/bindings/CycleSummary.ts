@@ -8,6 +8,7 @@ import type { CycleMode } from "./CycleMode";
 import type { CycleState } from "./CycleState";
 import type { Evidence } from "./Evidence";
 import type { Finding } from "./Finding";
+import type { Handoff } from "./Handoff";
 import type { Loaded } from "./Loaded";
 import type { Rule } from "./Rule";
 import type { Submitter } from "./Submitter";
@@ -58,6 +59,10 @@ loaded: Loaded | null,
  * What the restart was asked to change. Has no variable's value.
  */
 changes: Array<string>, 
+/**
+ * For a hand-off: the conversation that it leaves, and the conversation that it leads to.
+ */
+handoff: Handoff | null, 
 /**
  * While a refresh holds: everything that `proceed` would end.
  */

@@ -3,4 +3,4 @@
 /**
  * A rule of the config file. Each name is the rule's key in the file.
  */
-export type Rule = "refresh_outdated" | "refresh_large" | "revive" | "park_idle";
+export type Rule = "refresh_outdated" | "refresh_large" | "revive" | "park_idle" | "full_context" | "auto_continue";

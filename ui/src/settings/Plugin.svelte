@@ -38,7 +38,7 @@
       </button>
     {/if}
   </div>
-  <p class="muted small">A plugin that teaches agents to refresh, compact, message and pause themselves.</p>
+  <p class="muted small">A plugin that teaches agents to refresh, compact, hand off, message and pause themselves.</p>
   <ReadFailure failure={plugin.failure} />
   {#each notOurs as file (file)}
     <p class="small">Left alone, because it is not ours: <code>{latest.shortPath(file)}</code></p>

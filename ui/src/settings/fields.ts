@@ -7,7 +7,7 @@ type Key = { [Table in keyof Config]: { table: Table; key: keyof Config[Table] }
 export type Field = Key & {
   label: string;
   hint?: string;
-  unit?: "seconds" | "days" | "in a row" | "MB" | "an hour" | "at a time";
+  unit?: "seconds" | "days" | "in a row" | "MB" | "an hour" | "times" | "%" | "at a time";
   /** Labels, by value. */
   choices?: Record<string, string>;
 };
@@ -27,6 +27,15 @@ export const SECTIONS: Record<string, Field[]> = {
     { table: "notifications", key: "failed", label: "Fails or gets no answer" },
     { table: "notifications", key: "needs_you", label: "Needs me", hint: "Or has been holding for five minutes" },
   ],
+  Alerts: [
+    {
+      table: "alerts",
+      key: "after_secs",
+      label: "Alert me once an agent has needed me for",
+      hint: "To reach your phone too, set a command under [alerts] in the config file",
+      unit: "seconds",
+    },
+  ],
   Rules: [
     { table: "rules", key: "refresh_outdated", label: "Refresh outdated agents", hint: "One first, as a sweep does" },
     { table: "rules", key: "idle_secs", label: "Once they have been idle for", unit: "seconds" },
@@ -41,6 +50,28 @@ export const SECTIONS: Record<string, Field[]> = {
     { table: "rules", key: "revive_limit", label: "Each at most", unit: "an hour" },
     { table: "rules", key: "park_idle", label: "Park idle agents", hint: "A prompt or Enter in the pane wakes one" },
     { table: "rules", key: "park_after_secs", label: "Park them after", unit: "seconds" },
+    {
+      table: "rules",
+      key: "full_context",
+      label: "When an agent's context is nearly full",
+      hint: "At its next safe moment",
+      choices: { off: "Do nothing", compact: "Compact it", handoff: "Hand it off" },
+    },
+    { table: "rules", key: "context_percent", label: "Nearly full means", unit: "%" },
+    {
+      table: "rules",
+      key: "auto_continue",
+      label: "Continue agents after a usage limit or an API error",
+      hint: "Unless they continue by themselves",
+    },
+    {
+      table: "rules",
+      key: "retry_secs",
+      label: "First retry after",
+      hint: "Each pause is twice as long",
+      unit: "seconds",
+    },
+    { table: "rules", key: "retry_limit", label: "Retry at most", unit: "times" },
   ],
   Refresh: [
     { table: "sweep", key: "at_once", label: "In a sweep, restart", unit: "at a time" },

@@ -1,5 +1,6 @@
 //! Recording each change of an agent's status, whoever caused it.
 
+use selfcycle_agent::LiveAgent;
 use selfcycle_cycle::Time;
 use selfcycle_store::Store;
 use selfcycle_store::journal::{NewStatus, StatusRow};
@@ -60,13 +61,25 @@ async fn record(store: &Store, latest: &[StatusRow], snapshot: &FleetSnapshot) -
             sightings.push((&last.agent, exited));
         }
     }
+    let turns = journal.latest_turns().await?;
     for (agent, seen) in sightings {
+        if let Some(at) = seen.prompted_at
+            && !turns.contains(&(agent.clone(), Some(at)))
+        {
+            journal.add_turn(agent, at).await?;
+        }
         let last = latest.iter().find(|status| status.agent == *agent);
+        let detail = seen.detail.clone();
         let changes = changes(last, seen, clock::now());
         if !changes.is_empty() {
             journal
                 .add_statuses(agent, last.map(|last| last.seq), &changes)
                 .await?;
+        } else if let Some((last, detail)) = last.zip(detail)
+            && last.detail.as_ref() != Some(&detail)
+        {
+            // An agent can say that it waits before its question is on screen.
+            journal.set_status_detail(last, &detail).await?;
         }
     }
     Ok(())
@@ -75,11 +88,18 @@ async fn record(store: &Store, latest: &[StatusRow], snapshot: &FleetSnapshot) -
 fn sighting(agent: &ListedAgent<'_>, snapshot: &FleetSnapshot) -> Sighting {
     let mut entries = snapshot.panes.iter();
     let entry = entries.find(|entry| entry.summary.agent_id.as_ref() == agent.id);
+    let live = entry.and_then(|entry| entry.agent.as_ref());
+    let has_error = matches!(
+        agent.status.kind,
+        StatusKind::ApiError | StatusKind::UsageLimit
+    );
+    // The agent dates its idleness a moment after the error, which would look like a second error.
+    let error = live.filter(|_| has_error).and_then(LiveAgent::stopped_on);
     Sighting {
         kind: agent.status.kind,
         detail: agent.detail().map(String::from),
-        since: agent.since().map(Time),
-        prompted_at: entry.and_then(|entry| entry.agent.as_ref()?.prompted_at),
+        since: error.map(|error| error.at).or(agent.since().map(Time)),
+        prompted_at: live.and_then(|live| live.prompted_at),
     }
 }
 
@@ -93,6 +113,7 @@ fn changes(last: Option<&StatusRow>, seen: Sighting, now: Time) -> Vec<NewStatus
     // A short turn can pass between two snapshots.
     if let Some(prompted_at) = seen.prompted_at.filter(is_new)
         && last.is_some()
+        && since > Some(prompted_at)
         && last_kind != Some(Working)
         && seen.kind != Working
     {
@@ -161,6 +182,7 @@ mod tests {
             recorded(Idle, Idle, Some(30), 20),
             ["working 20", "idle 30"]
         );
+        assert!(recorded(Idle, Idle, Some(20), 20).is_empty());
         assert_eq!(recorded(NeedsYou, NeedsYou, Some(30), 5), ["needs_you 30"]);
     }
 }

@@ -39,7 +39,7 @@ pub struct AgentReport {
     pub status: Option<Status>,
     /// What the agent needs a person for now, in words that can follow its name.
     pub needs: Option<String>,
-    pub turns: usize,
+    pub turns: u32,
     pub worked_secs: u64,
     /// Oldest first.
     pub events: Vec<ReportEvent>,
@@ -110,7 +110,8 @@ pub async fn since(store: &Store, since: Time, only: &[AgentId]) -> Result<Fleet
             Some(agent) => need::of(journal, agent).await?,
             None => None,
         };
-        let (turns, worked_secs) = work(&statuses, (since, now), &unwatched);
+        let turns = journal.count_turns_since(&agent.id, since).await?;
+        let worked_secs = time_at_work(&statuses, (since, now), &unwatched).as_secs();
         agents.push(AgentReport {
             agent_id: agent.id,
             name: agent.name,
@@ -166,26 +167,21 @@ fn spells(statuses: &[StatusRow], since: Time) -> Vec<ReportEvent> {
     with_ends(statuses).filter(is_news).map(event).collect()
 }
 
-/// How many turns the agent had in the span, and for how many seconds we saw it at work.
-fn work(
+/// For how long we saw the agent at work in the span.
+fn time_at_work(
     statuses: &[StatusRow],
     (from, to): (Time, Time),
     unwatched: &[(Time, Time)],
-) -> (usize, u64) {
-    let (mut turns, mut worked) = (0, Duration::ZERO);
-    let mut is_in_turn = false;
-    for (status, kind, end) in with_ends(statuses) {
-        if kind == StatusKind::Working {
-            turns += usize::from(!is_in_turn);
-            let (start, end) = (status.since.max(from), end.unwrap_or(to));
-            let unseen = unwatched
-                .iter()
-                .map(|(from, to)| end.min(*to).since(start.max(*from)));
-            worked += end.since(start).saturating_sub(unseen.sum());
-        }
-        is_in_turn = kind == StatusKind::Working || (is_in_turn && kind == StatusKind::NeedsYou);
-    }
-    (turns, worked.as_secs())
+) -> Duration {
+    let spells = with_ends(statuses).filter(|(_, kind, _)| *kind == StatusKind::Working);
+    let watched_length = |(status, _, end): (&StatusRow, _, Option<Time>)| {
+        let (start, end) = (status.since.max(from), end.unwrap_or(to));
+        let unseen = unwatched
+            .iter()
+            .map(|(from, to)| end.min(*to).since(start.max(*from)));
+        end.since(start).saturating_sub(unseen.sum())
+    };
+    spells.map(watched_length).sum()
 }
 
 fn ending(cycle: &Cycle) -> ReportEvent {
@@ -207,7 +203,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_question_does_not_end_a_turn_and_only_watched_time_in_the_span_is_work() {
+    fn only_watched_time_in_the_span_is_work() {
         let time = |seconds: i64| Time(seconds * 1000);
         let row = |(kind, since): (StatusKind, i64)| StatusRow {
             seq: since,
@@ -226,10 +222,10 @@ mod tests {
         ]
         .map(row);
         let span = (time(10), time(100));
-        assert_eq!(work(&statuses, span, &[]), (2, 10 + 5 + 50));
+        assert_eq!(time_at_work(&statuses, span, &[]).as_secs(), 10 + 5 + 50);
         assert_eq!(
-            work(&statuses, span, &[(time(60), time(100))]),
-            (2, 10 + 5 + 10)
+            time_at_work(&statuses, span, &[(time(60), time(100))]).as_secs(),
+            10 + 5 + 10
         );
     }
 }

@@ -131,7 +131,7 @@ fn who_watches(paths: &Paths) -> String {
     if names.is_empty() {
         return "nothing, so no rule acts and no alert is sent; start the app, or run `selfcycle watch --install`".into();
     }
-    names.join(" and ")
+    format!("rules and alerts are run by {}", names.join(" and "))
 }
 
 /// Tries what we assume of the system and of cmux. The report is fit to publish.

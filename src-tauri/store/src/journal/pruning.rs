@@ -21,7 +21,7 @@ impl Journal {
             "DELETE FROM sweeps WHERE armed_at < ? AND ended_at IS NOT NULL",
             "DELETE FROM queue WHERE ended_at < ?",
             "DELETE FROM events WHERE cycle IS NULL AND at < ?",
-            "DELETE FROM watched WHERE ended_at < ?",
+            "DELETE FROM watched WHERE ended_at < ?", "DELETE FROM turns WHERE began_at < ?",
             // A remembered agent's last status stays, or its wait would be alerted again.
             "DELETE FROM statuses WHERE since < ? AND seq NOT IN (
                  SELECT max(seq) FROM statuses WHERE agent IN (SELECT id FROM agents WHERE record IS NOT NULL)

@@ -1,4 +1,4 @@
-//! Each agent's changes of status, and when somebody was watching for them.
+//! Each agent's changes of status and its turns, and when somebody was watching for them.
 
 use std::time::Duration;
 
@@ -88,6 +88,37 @@ impl Journal {
                 .await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// `detail` must be redacted.
+    pub async fn set_status_detail(&self, status: &StatusRow, detail: &str) -> Result<()> {
+        let query = sqlx::query("UPDATE statuses SET detail = ? WHERE seq = ?");
+        query
+            .bind(detail)
+            .bind(status.seq)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// When each agent's latest recorded turn began.
+    pub async fn latest_turns(&self) -> Result<Vec<(AgentId, Option<Time>)>> {
+        let query = sqlx::query_as(
+            "SELECT id, (SELECT max(began_at) FROM turns WHERE agent = agents.id) FROM agents",
+        );
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
+    pub async fn add_turn(&self, agent: &AgentId, began_at: Time) -> Result<()> {
+        let query = sqlx::query("INSERT OR IGNORE INTO turns (agent, began_at) VALUES (?, ?)");
+        query.bind(agent).bind(began_at).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn count_turns_since(&self, agent: &AgentId, time: Time) -> Result<u32> {
+        let query =
+            sqlx::query_scalar("SELECT count(*) FROM turns WHERE agent = ? AND began_at >= ?");
+        Ok(query.bind(agent).bind(time).fetch_one(&self.pool).await?)
     }
 
     /// True for only one caller, and only while this status is still the agent's latest.

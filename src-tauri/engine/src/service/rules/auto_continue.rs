@@ -9,9 +9,22 @@ use selfcycle_system::config::RulesTable;
 use super::policy::History;
 use crate::fleet::need::CONTINUES_WITHIN;
 
+/// A try that has held for longer, as on a draft, must not keep an alert back.
+const GOES_WITHIN: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 /// An agent that has been left for longer than this is no longer expected to go on.
 const LATEST_AFTER: Duration = Duration::from_hours(24);
+
+/// Whether the rule has a try whose outcome a snapshot from `seen_at` does not show yet.
+pub fn is_trying(history: &History, agent: &AgentId, seen_at: Time) -> bool {
+    history.cycles_of(agent).any(|cycle| {
+        let is_news = match cycle.ended_at {
+            Some(ended_at) => ended_at >= seen_at,
+            None => history.now.since(cycle.spec.armed_at) < GOES_WITHIN,
+        };
+        cycle.spec.rule == Some(Rule::AutoContinue) && is_news
+    })
+}
 
 /// `None` if the rule will not prompt the agent for this error.
 pub fn due_at(
@@ -96,6 +109,24 @@ mod tests {
         assert_eq!(passing(&[1060]), None);
         assert_eq!(due(ErrorCause::Lasting, &[], 1000), None);
         assert_eq!(due(ErrorCause::Passing, &[], 100_000), None);
+    }
+
+    #[test]
+    fn a_try_keeps_an_alert_back_only_until_its_outcome_is_seen_or_it_has_held_for_long() {
+        let is_trying_at = |now: i64, ended_at: Option<i64>| {
+            let mut cycle = samples::cycle("try", "a", CycleState::Holding);
+            cycle.agent = "a".into();
+            cycle.spec.rule = Some(Rule::AutoContinue);
+            cycle.ended_at = ended_at.map(Time);
+            let history = History {
+                now: Time(now),
+                cycles: vec![cycle],
+                sweeps: Vec::new(),
+            };
+            is_trying(&history, &"a".into(), Time(now - 100))
+        };
+        assert!(is_trying_at(1000, None) && is_trying_at(1000, Some(950)));
+        assert!(!is_trying_at(100_000, None) && !is_trying_at(1000, Some(800)));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Applying the two rules that spend an agent's turns, and so count toward its chain.
 
+use std::time::Duration;
+
 use selfcycle_agent::{Binding, ErrorCause, LiveAgent};
 use selfcycle_cycle::{AgentId, CycleMode, CycleState, Rule, Time};
 use selfcycle_store::journal::{Cycle, Level, NewEvent};
@@ -14,6 +16,9 @@ use crate::run::arm::ArmRequest;
 use crate::run::chain::{Link, Recipient};
 use crate::run::{control, prompt_text};
 use crate::{Error, Result};
+
+/// A try that fails without a turn changes no file of the agent's.
+const TRY_POLL: Duration = Duration::from_secs(5);
 
 /// A live agent that can take a cycle.
 struct Subject<'a> {
@@ -121,6 +126,10 @@ impl Rules<'_> {
             let Some(error) = subject.agent.stopped_on() else {
                 continue;
             };
+            if auto_continue::is_trying(&self.history, subject.id, snapshot.taken_at) {
+                pending.push((subject.id.clone(), self.history.now + TRY_POLL));
+                continue;
+            }
             let Some(due_at) = auto_continue::due_at(&self.history, rules, subject.id, &error)
             else {
                 continue;
@@ -150,7 +159,12 @@ impl Rules<'_> {
                     continue;
                 }
             }
-            pending.push((subject.id.clone(), due_at));
+            let look_at = if due_at > self.history.now {
+                due_at
+            } else {
+                self.history.now + TRY_POLL
+            };
+            pending.push((subject.id.clone(), look_at));
         }
         Ok(pending)
     }
