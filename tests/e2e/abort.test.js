@@ -78,7 +78,7 @@ onBoth(
   },
 );
 
-onBoth.always("an abort while we type wins: our text leaves the box", async (world) => {
+onBoth("an abort while we type wins: our text leaves the box", async (world) => {
   const pane = await world.agent();
   await inTurn(["after-type", "before-commit"], async (step) => {
     const pause = world.pauseAt(step);

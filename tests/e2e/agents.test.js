@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents } from "../rig/fleet.js";
 import { killServer } from "../rig/lost.js";
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { killWithGuard, until } from "../rig/system.js";
 
 /** The prompts of the cycles that `status --pane` shows, oldest first. */
@@ -21,7 +21,7 @@ async function identity(world, pane) {
   return { agent_id, name, exempt };
 }
 
-scenario("after a reboot has dealt the pane ids anew, each agent's history is its own, and whole", async (world) => {
+fullOnly("after a reboot has dealt the pane ids anew, each agent's history is its own, and whole", async (world) => {
   world.exportAtLogin();
   const [first, second] = await agents(world, 2);
   await send(world, first, "first, before");

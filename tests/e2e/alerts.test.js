@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { agents } from "../rig/fleet.js";
 import { alerts, keepAlerts, NO_RETRIES, SUBSCRIBER, watch } from "../rig/night.js";
 import { fullOnly, scenario } from "../rig/scenario.js";
+import { agentRuns, setUp } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
@@ -71,11 +72,21 @@ fullOnly(
   },
 );
 
+fullOnly("an agent that stops at its chain's limit alerts", async (world) => {
+  await setUp(world);
+  const pane = await world.agent();
+  await watch(world, `${keepAlerts(world)}[messages]\nmax_depth = 1`);
+  await agentRuns(world, pane, "selfcycle message one; selfcycle message two");
+  assert.equal((await alerted(world, 1)).kind, "chain_limit");
+});
+
 scenario("doctor sends a trial alert, and says why none would arrive", async (world) => {
   for (const [config, why] of [
     ["", /nothing would reach you/],
     ['[alerts]\ncommand = ["curl -d @- https://hooks.test/plum"]', /no program curl; .*item of its own/],
     ['[alerts]\ncommand = "curl https://hooks.test/plum"', /line 2: expected the program and its arguments/],
+    ['command = ["curl", "https://hooks.test/plum"]', /line 1: unknown field `command`/],
+    ['alerts = "curl https://hooks.test/plum"', /line 1: invalid type/],
   ]) {
     world.configure(config);
     const { code, stdout, stderr } = await world.cli("doctor", "--alert");
@@ -109,7 +120,7 @@ scenario(
   },
 );
 
-scenario("a usage limit shows its time, and the rule continues an agent that would not, once", async (world) => {
+fullOnly("a usage limit shows its time, and the rule continues an agent that would not, once", async (world) => {
   const pane = await world.agent({ prefix: SUBSCRIBER, flags: `--settings '{"autoContinueAtUsageLimit":false}'` });
   await watch(world, "[rules]\nauto_continue = true\nretry_secs = 1");
   await pane.say("{{limit:6}}");
@@ -134,25 +145,27 @@ fullOnly("an agent that continues by itself after its limit is left to", async (
   assert.deepEqual([(await world.json("status")).cycles, alerts(world)], [[], []]);
 });
 
-fullOnly("the size of a context is the size that the agent tells its status line", async (world) => {
-  const command = `cat >${world.path("status.new")} && mv ${world.path("status.new")} ${world.path("status.json")}`;
-  world.write("home/.claude/settings.json", { statusLine: { type: "command", command } });
-  for (const [prefix, model] of [
-    ["", "opus"],
-    ["", "sonnet"],
-    ["", "haiku"],
-    ["", "claude-opus-4-6"],
-    ["", "'claude-sonnet-4-5[1m]'"],
-    ["", "some-other-model"],
-    ["CLAUDE_CODE_DISABLE_1M_CONTEXT=1", "opus"],
-    ["CLAUDE_CODE_MAX_CONTEXT_TOKENS=64000", "some-other-model"],
+fullOnly("an agent's context window is what its /context shows", async (world) => {
+  world.write("home/.claude/settings.json", { modelSettings: { "claude-opus-4-7": { autoCompactWindow: 800_000 } } });
+  await world.pane();
+  for (const [prefix, flags] of [
+    ["", "--model opus"],
+    ["", "--model haiku"],
+    ["", "--model claude-opus-4-6"],
+    ["", "--model claude-opus-4-7"],
+    ["", "--model 'claude-sonnet-4-5[1m]'"],
+    ["", "--model some-other-model"],
+    ["", "--autocompact 500k"],
+    ["", `--settings '{"autoCompactWindow":600000}'`],
+    ["CLAUDE_CODE_AUTO_COMPACT_WINDOW=700000", "--autocompact 500k"],
+    ["CLAUDE_CODE_DISABLE_1M_CONTEXT=1", "--model opus"],
+    ["CLAUDE_CODE_MAX_CONTEXT_TOKENS=164000", "--model some-other-model"],
   ]) {
-    const pane = await world.agent({ prefix, flags: `--model ${model}` });
-    const { sessionId } = await pane.agent();
-    await until("its status line", () => world.read("status.json").includes(sessionId));
-    const told = JSON.parse(world.read("status.json")).context_window.context_window_size;
-    assert.equal((await world.listed(pane)).agent.context_window, told, `${prefix} ${model}`);
+    const pane = await world.agent({ prefix, flags, size: [120, 60] });
+    await pane.say("/context");
+    const [, number, unit] = await pane.shows(/k\/(\d+)([km]) tokens/);
+    const { context_window } = (await world.listed(pane)).agent;
+    assert.equal(context_window, number * { k: 1000, m: 1_000_000 }[unit], `${prefix} ${flags}`);
     await pane.close();
-    await world.pane();
   }
 });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents, armSweep, processesOf, sweepSays } from "../rig/fleet.js";
 import { killServer, restored } from "../rig/lost.js";
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns } from "../rig/steering.js";
 import { processes, until } from "../rig/system.js";
 import { API_KEY, realAgent } from "../rig/world.js";
@@ -41,7 +41,7 @@ scenario("one sweep rotates the key of five agents, and leaves neither key on ou
     for (const key of [API_KEY, NEW_KEY]) assert.ok(!text.includes(key.slice(-20)), text.slice(0, 300));
 });
 
-scenario("a sweep switches the model and the effort, and the person's defaults stay", async (world) => {
+fullOnly("a sweep switches the model and the effort, and the person's defaults stay", async (world) => {
   world.write("home/.claude/settings.json", { model: "sonnet" });
   const panes = await agents(world, 2);
   await sweepSays(world, await armSweep(world, "sweep", "--model", "opus", "--effort", "low", "swept"), /^done/);
@@ -70,7 +70,7 @@ onBoth("a misspelt flag leaves every agent up, as it was", async (world) => {
   assert.match(prompt.text, /so you are back as you were/);
 });
 
-scenario("a change outlasts a later refresh and a reboot, and its values stay out of the journal", async (world) => {
+fullOnly("a change outlasts a later refresh and a reboot, and its values stay out of the journal", async (world) => {
   const pane = await world.agent({ prefix: "OLD=1", flags: "--permission-mode manual --allowedTools Bash --verbose" });
   const change = ["--env", "TEAM", "--unset", "OLD", "--drop-arg=--verbose", "--add-arg=--name=renamed"];
   const env = { TEAM: "payments and refunds" };

@@ -17,6 +17,8 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
     version: agent.version,
     state: "idle",
     context_tokens: 105,
+    context_window: 400_000,
+    limit_resets_at: null,
     paused: false,
     stopped_on: null,
     failed_servers: [],

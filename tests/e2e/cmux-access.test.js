@@ -90,7 +90,7 @@ inCmux(
   [{ ...OLD, mode: "cmuxOnly" }],
 );
 
-inCmux(
+fullOnlyInCmux(
   "a stranger is told what to change, still sees the agents, and is let in once it is changed",
   async (world) => {
     const pane = await world.agent();

@@ -9,7 +9,7 @@ import { descendants, processes, until } from "../rig/system.js";
 
 const connections = async (world) => (await world.cmux.state()).connections;
 
-inCmux("no connection stays open through a hold, or beside a restarted agent", async (world) => {
+fullOnlyInCmux("no connection stays open through a hold, or beside a restarted agent", async (world) => {
   const pane = await world.agent();
   await pane.say("{{hold:turn}}");
   await pane.status("busy");
@@ -38,7 +38,7 @@ fullOnly(
   { cmux: NEWEST },
 );
 
-inCmux(
+fullOnlyInCmux(
   "an agent's own deny rule outlasts two refreshes, and cmux's additions are not doubled",
   async (world) => {
     const settings = world.write("mine.json", { permissions: { deny: ["Bash(touch:*)"] } });

@@ -206,7 +206,7 @@ inCmux("a live agent whose program has gone is not stopped, although cmux's shim
   await refused(world, pane, /not on the agent's PATH/);
 });
 
-inCmux("wrong and duplicate ttys, and a stale CMUX_SURFACE_ID, mislead nobody", async (world) => {
+fullOnlyInCmux("wrong and duplicate ttys, and a stale CMUX_SURFACE_ID, mislead nobody", async (world) => {
   const shell = await world.pane();
   const pane = await world.agent({ prefix: `CMUX_SURFACE_ID=${shell.id}` });
   const before = await pane.agent();

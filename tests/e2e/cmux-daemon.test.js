@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents, armSweep, processesOf, sweepSays } from "../rig/fleet.js";
 import { crash, lost } from "../rig/lost.js";
-import { inDaemon, inTurn } from "../rig/scenario.js";
+import { fullOnlyInDaemon, inDaemon, inTurn } from "../rig/scenario.js";
 import { pausesWith } from "../rig/steering.js";
 import { find, kill, killWithGuard, processes, quote, until } from "../rig/system.js";
 
@@ -69,7 +69,7 @@ inDaemon("a swap keeps the place, the pane's id, the agent's id and history, and
   await world.reaches(holding, "aborted");
 });
 
-inDaemon("a kill at each step of the swap leaves one agent, in the same place", async (world) => {
+fullOnlyInDaemon("a kill at each step of the swap leaves one agent, in the same place", async (world) => {
   const pane = await betweenTwoTabs(world);
   const kills = ["swap-opened: watchdog", "swap-moved: watchdog", "swap-closed: watchdog"];
   kills.push(
@@ -156,7 +156,7 @@ inDaemon("our notifications do not set off the bug when a person closes the term
   await world.daemon.start();
 });
 
-inDaemon(
+fullOnlyInDaemon(
   "cmux's bug is still there: a closed terminal's notification keeps the daemon from starting",
   async (world) => {
     const pane = await world.pane();
@@ -193,7 +193,7 @@ inDaemon("a script that ignores the hang-up is ended, with the agent that it sta
   assert.equal(await find(root), undefined);
 });
 
-inDaemon(
+fullOnlyInDaemon(
   "if a person closes the new tab, its launcher leaves the agent alone, and the swap is made again",
   async (world) => {
     const pane = await betweenTwoTabs(world);

@@ -60,7 +60,7 @@ inCmux(
   [OLD, NEW],
 );
 
-inCmux(
+fullOnlyInCmux(
   "text that may be a draft meets no key of ours until a person calls it a suggestion",
   async (world) => {
     const pane = await suggesting(world);

@@ -75,7 +75,7 @@ fullOnlyInCmux("a respawn that times out but happened is not repeated", async (w
 });
 
 for (const fault of ["ignore", "overloaded"]) {
-  inCmux(`a respawn that did not happen is made again (${fault})`, async (world) => {
+  fullOnlyInCmux(`a respawn that did not happen is made again (${fault})`, async (world) => {
     const pane = await world.agent();
     await world.cmux.do("plant", "surface.respawn", fault);
     await pane.assertDelivered(await world.arm("refresh", pane, "second time"), "second time");

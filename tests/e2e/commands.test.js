@@ -4,12 +4,12 @@ import assert from "node:assert/strict";
 
 import { agents } from "../rig/fleet.js";
 import { addServer, serverCode } from "../rig/mcp.js";
-import { everywhere, scenario } from "../rig/scenario.js";
+import { everywhere, fullOnly, scenario } from "../rig/scenario.js";
 import { agentRuns } from "../rig/steering.js";
 
 const command = (world, text, ...args) => world.cli("send", "-p", "project", "--command", text, ...args);
 
-everywhere.always("a command runs once and prints its output, and a misspelt one runs no other", async (world) => {
+everywhere("a command runs once and prints its output, and a misspelt one runs no other", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   addServer(world, "notes", serverCode("tool"));
@@ -43,7 +43,7 @@ scenario("/clear, /compact, long output and a skill are each proven", async (wor
   assert.notEqual((await pane.ready()).sessionId, before.sessionId);
 });
 
-scenario("a command that opens a dialog needs a person, and ends once they have closed it", async (world) => {
+fullOnly("a command that opens a dialog needs a person, and ends once they have closed it", async (world) => {
   const pane = await world.agent();
   const { code, stdout } = await command(world, "/status", "--json");
   const [{ cycle, state }] = JSON.parse(stdout).agents;

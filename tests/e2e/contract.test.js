@@ -23,6 +23,8 @@ everywhere.always("a pane is listed with its place, title, agent and binding", a
     version: agent.version,
     state: "idle",
     context_tokens: 105,
+    context_window: 400_000,
+    limit_resets_at: null,
     paused: false,
     stopped_on: null,
     failed_servers: [],
@@ -118,7 +120,7 @@ everywhere.always("a pane that is closed ends its cycle", async (world) => {
   if (world.cmux) await until("the sidebar to clear", async () => !(await world.cmux.state()).sidebar.length);
 });
 
-everywhere.always("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
+everywhere("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
   const pane = await world.agent();
   await pane.say("{{hold:turn}}");
   await pane.status("busy");

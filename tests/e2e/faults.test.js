@@ -70,7 +70,7 @@ scenario("an old agent that outlasts the respawn is dead before the new one star
   assert.equal(world.read("overlap"), "probed\n");
 });
 
-scenario("a respawn that did not happen is made again", async (world) => {
+fullOnly("a respawn that did not happen is made again", async (world) => {
   const pane = await world.agent();
   const respawns = swallow(world, "respawn-pane", 1);
   await pane.assertDelivered(await world.arm("refresh", pane, "second try"), "second try");
@@ -239,7 +239,7 @@ fullOnly(
   { skip: !pipesPrompts && "here a prompt is typed" },
 );
 
-scenario("a parking, a command and a change each end well if their watchdog is killed", async (world) => {
+fullOnly("a parking, a command and a change each end well if their watchdog is killed", async (world) => {
   const pane = await world.agent();
   const killedAt = async (step, ...args) => {
     const pause = world.pauseAt(step);

@@ -2,10 +2,22 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { crash, restored } from "../rig/lost.js";
-import { watch } from "../rig/night.js";
-import { fullOnly, isFull, onBoth, scenario } from "../rig/scenario.js";
-import { agentRuns, boundaries, CHECKPOINT, handed, PAUSE, pause, pausesWith, setUp } from "../rig/steering.js";
+import { NO_RETRIES, watch } from "../rig/night.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
+import {
+  agentRuns,
+  boundaries,
+  CHECKPOINT,
+  go,
+  handed,
+  PAUSE,
+  pause,
+  pausesWith,
+  setUp,
+  UNTIL_GO,
+} from "../rig/steering.js";
 import { find, until } from "../rig/system.js";
+import { realAgent } from "../rig/world.js";
 
 const NOTE = `A word before the fields.\n\n${CHECKPOINT}\n${Array.from(
   { length: 200 },
@@ -92,9 +104,9 @@ scenario("an agent hands itself off, and its queue and its message follow it", a
   assert.deepEqual([handed(world).length, world.model.asked("] later").length], [1, 1]);
 });
 
-const IN_A_ROW = isFull ? 10 : 2;
+const IN_A_ROW = 10;
 
-scenario(
+fullOnly(
   `the rule hands off a full context ${IN_A_ROW} times in a row, and stops at the chain's limit`,
   async (world) => {
     const pane = await world.agent();
@@ -104,7 +116,7 @@ scenario(
       [PAUSE, () => `{{say:${CHECKPOINT}\nThis is note ${++notes}.}}`],
       [/You have handed your work off/, "{{bash:true}}"],
     ];
-    world.model.tokensFor = (text) => (text.includes("handed your work off") ? 100 : 600_000);
+    world.model.tokensFor = (text) => (text.includes("handed your work off") ? 100 : 220_000);
     await watch(world, `[rules]\nfull_context = "handoff"\ncontext_percent = 50\n[messages]\nmax_depth = ${IN_A_ROW}`);
     await pane.say("work");
 
@@ -127,7 +139,7 @@ scenario(
 fullOnly("the rule compacts a full context once, at the end of the turn", async (world) => {
   const pane = await world.agent();
   await watch(world, '[rules]\nfull_context = "compact"');
-  world.model.tokensFor = (text) => (text === "work" ? 800_000 : 100);
+  world.model.tokensFor = (text) => (text === "work" ? 320_000 : 100);
   await pane.say("work");
   await world.reaches(await world.nthCycle(), "done");
   await pane.converse("more");
@@ -179,3 +191,44 @@ fullOnly(
     await neighbour.assertUntouched(other);
   },
 );
+
+fullOnly("an agent whose new conversation cannot be given the note is taken back to the old", async (world) => {
+  pausesWith(world);
+  const pane = await world.agent({ prefix: "FLAVOUR=quince" });
+  const before = await pane.agent();
+  world.script("claude", `[[ $* != *--session-id* ]] || unset FLAVOUR\nexec -a claude ${realAgent} "$@"`);
+  const id = await world.arm("handoff", pane);
+  await world.reaches(id, "failed", /the hand-off was undone \(the agent came back without .*FLAVOUR/);
+  await pane.assertRestarted(before);
+  assert.match((await pane.prompts(`[selfcycle ${id}]`))[0].text, /Resume your paused work/);
+});
+
+fullOnly("the rule gives way to an API error and to the agent's own hand-off", async (world) => {
+  pausesWith(world);
+  const pane = await world.agent({ prefix: NO_RETRIES });
+  await watch(world, '[rules]\nfull_context = "handoff"\nauto_continue = true\nretry_secs = 2');
+  world.model.tokensFor = (text) => (text.includes("{{bash:") ? 320_000 : 100);
+  world.model.rules.push([/^$/, "{{hold:error}} {{error:529}}"]);
+  await pane.say("{{bash:true}}");
+  const ofRule = await world.nthCycle();
+  world.model.release("error");
+  await world.reaches(ofRule, "aborted", /API error/);
+  await world.reaches(await world.nthCycle(2), "done");
+  assert.equal(world.model.asked("An API error stopped you").length, 1);
+
+  pausesWith(world);
+  const before = await pane.ready();
+  await pane.say(`{{bash:${UNTIL_GO}; selfcycle handoff 'my own words'}}`);
+  const waiting = await world.nthCycle(3);
+  go(world);
+  await world.reaches(waiting, "aborted");
+  assert.match(await assertHandedOff(world, pane, await world.nthCycle(4), before), /my own words/);
+});
+
+fullOnly("a request for a note that met an API error is withdrawn as the agent is continued", async (world) => {
+  pausesWith(world, "{{error:529}}");
+  const pane = await world.agent({ prefix: NO_RETRIES });
+  await watch(world, "[rules]\nauto_continue = true\nretry_secs = 2");
+  await world.reaches(await world.arm("handoff", pane), "failed");
+  await until("the retry", () => world.model.asked("write no note and do not pause").length);
+});

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 
 import { sql } from "../rig/journal.js";
-import { isFull, scenario } from "../rig/scenario.js";
+import { fullOnly, isFull, scenario } from "../rig/scenario.js";
 import { find, killWithGuard, run, signal, until } from "../rig/system.js";
 
 const DAY_MS = 24 * 3600 * 1000;
@@ -13,7 +13,7 @@ const started = (watch, times = 1) => watch.says(new RegExp(`(?:[^]*?watch has s
 const supervise = (world, script, ...flags) => world.background("supervise", ...flags, "--", "sh", "-c", script);
 
 for (const name of isFull ? ["SIGINT", "SIGTERM"] : ["SIGTERM"]) {
-  scenario(`watch finishes the cycle of a dead watchdog, and ${name} ends it with 0`, async (world) => {
+  fullOnly(`watch finishes the cycle of a dead watchdog, and ${name} ends it with 0`, async (world) => {
     const pane = await world.agent();
     await pane.draft("x");
     const [cycle, watch] = [await world.arm("refresh", pane, "healed"), world.background("watch")];

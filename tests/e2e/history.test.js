@@ -17,7 +17,7 @@ async function refresh(world, pane, text, options) {
   return world.model.asked(text)[0];
 }
 
-scenario(
+fullOnly(
   "turns that never reached a full disk refuse a refresh, and the advice saves them",
   async (world) => {
     const pane = await world.agent();
@@ -151,7 +151,7 @@ fullOnly("a model comes back as it was chosen, with its window and its planner",
   }
 });
 
-scenario("a folder from /add-dir comes back, and the agent is told where its shell was", async (world) => {
+fullOnly("a folder from /add-dir comes back, and the agent is told where its shell was", async (world) => {
   const [library, deep] = [world.mkdir("library"), world.mkdir("home/project/deep")];
   const pane = await world.agent();
   await pane.say(`/add-dir ${library}`);

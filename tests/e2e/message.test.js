@@ -254,7 +254,7 @@ scenario("a message is named as dropped when its conversation is cleared, or the
   assert.match(huge.stdout, /^SELFCYCLE_ABORT .*50 KB/);
 });
 
-scenario("a locked journal holds no agent up, and its message comes once the journal is free", async (world) => {
+fullOnly("a locked journal holds no agent up, and its message comes once the journal is free", async (world) => {
   const pane = await agent(world);
   const running = agentRuns(world, pane, `selfcycle message late; ${UNTIL_GO}`);
   await world.logs(/left itself message/);
@@ -269,7 +269,7 @@ scenario("a locked journal holds no agent up, and its message comes once the jou
   assert.deepEqual(handed(world), ["late"]);
 });
 
-scenario("refresh --when turn-end restarts an agent between two messages, and the chain goes on", async (world) => {
+fullOnly("refresh --when turn-end restarts an agent between two messages, and the chain goes on", async (world) => {
   const pane = await agent(world);
   const before = await pane.agent();
   chainsOn(world, (step) => ([2, 4].includes(step) ? `{{hold:step ${step}}}` : ""));

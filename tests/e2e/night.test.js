@@ -35,7 +35,7 @@ fullOnly(
       [PAUSE, `{{say:${CHECKPOINT}}}`],
       [/carry on with the task|handed your work off/, WORK],
     ];
-    world.model.tokensFor = (text) => (text === EVENING.full ? 900_000 : 100);
+    world.model.tokensFor = (text) => (text === EVENING.full ? 320_000 : 100);
     const panes = {};
     for (const name of Object.keys(EVENING)) {
       panes[name] = await world.agent({

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents, armSweep, sweepSays } from "../rig/fleet.js";
 import { killServer, restored } from "../rig/lost.js";
-import { scenario } from "../rig/scenario.js";
+import { fullOnly, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, handed, pausesWith, setUp } from "../rig/steering.js";
 import { until } from "../rig/system.js";
 
@@ -50,7 +50,7 @@ scenario("pause --all reaches an agent that is between two processes, and one wh
   assert.deepEqual(await arePaused(world), [true, true]);
 });
 
-scenario("a paused agent takes a person's prompt, and another agent's only after the resume", async (world) => {
+fullOnly("a paused agent takes a person's prompt, and another agent's only after the resume", async (world) => {
   const [sender, paused] = await agents(world, 2);
   assert.match(
     (await world.cli("pause", "--pane", paused.name, "--dry-run")).stdout,
@@ -72,7 +72,7 @@ scenario("a paused agent takes a person's prompt, and another agent's only after
   await paused.assertDelivered(waiting, "later", { note: /from the agent a0/ });
 });
 
-scenario(
+fullOnly(
   "after pause --all, a reboot, restore and resume --all, each of six agents does what it did before",
   async (world) => {
     await setUp(world);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents, breakInstalledProgram, processesOf } from "../rig/fleet.js";
 import { busy, enqueue, sent } from "../rig/queue.js";
-import { everywhere, scenario } from "../rig/scenario.js";
+import { everywhere, fullOnly, scenario } from "../rig/scenario.js";
 import { agentRuns, assertResumed, pause } from "../rig/steering.js";
 import { find, kill, processes, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -21,7 +21,7 @@ async function succeeds(world, ...args) {
 
 const park = (world, name = "project") => succeeds(world, "park", "-p", name, "--wait");
 
-everywhere.always("Enter in its pane wakes a parked agent, with a secret that only it had", async (world) => {
+everywhere("Enter in its pane wakes a parked agent, with a secret that only it had", async (world) => {
   const secret = "ghp_madeUp0123456789abcdefghijklmnopqrstuv";
   const pane = await world.agent({ prefix: `SERVICE_TOKEN=${secret}` });
   const before = await pane.agent();
@@ -41,7 +41,7 @@ everywhere.always("Enter in its pane wakes a parked agent, with a secret that on
   assert.deepEqual(await parked(world), []);
 });
 
-scenario("ten agents stay parked through a reboot, and each wakes for a send that arrives once", async (world) => {
+fullOnly("ten agents stay parked through a reboot, and each wakes for a send that arrives once", async (world) => {
   world.exportAtLogin();
   const panes = await agents(world, 10);
   const before = await processesOf(panes);
@@ -65,7 +65,7 @@ scenario("ten agents stay parked through a reboot, and each wakes for a send tha
   );
 });
 
-scenario("a timed prompt, two sends at once, a resume and wake each bring it back", async (world) => {
+fullOnly("a timed prompt, two sends at once, a resume and wake each bring it back", async (world) => {
   const pane = await world.agent({ flags: "--permission-mode acceptEdits --model opus" });
   await park(world);
   const timed = await enqueue(world, "project", "--in", "1s", "{{say:on time}}");
@@ -102,7 +102,7 @@ scenario("parking waits for the turn, and for every prompt that comes meanwhile"
   assert.deepEqual([sent(world), await parked(world)], [["sent later", "queued later"], ["project"]]);
 });
 
-scenario("a key rotation reaches a parked agent, and one whose keeper was killed is still parked", async (world) => {
+fullOnly("a key rotation reaches a parked agent, and one whose keeper was killed is still parked", async (world) => {
   const [first] = await agents(world, 2);
   await park(world, "a0");
   await succeeds(world, "sweep", "--env", "SERVICE_TOKEN", "--wait", { env: { SERVICE_TOKEN: "new" } });

@@ -73,7 +73,7 @@ scenario("a pause holds for a permission question, and sends it no key", async (
   assert.equal((await pane.prompts("Please pause")).length, 1);
 });
 
-scenario("a pause waits for the turn's end, where no checkpoint is normal and an error is not", async (world) => {
+fullOnly("a pause waits for the turn's end, where no checkpoint is normal and an error is not", async (world) => {
   const pane = await world.agent();
   const ask = () => world.arm("pause", pane, "--checkpoint");
   world.model.rules = [[PAUSE, (match) => `{{say:You wrote: ${match.input}}}`]];
@@ -169,7 +169,7 @@ onBoth("refresh --checkpoint pauses a turn, restarts and resumes, in one cycle",
   assert.deepEqual([await states(world), (await world.json("status")).cycles.length], [["consumed"], 1]);
 });
 
-scenario(
+fullOnly(
   "refresh --checkpoint comes back idle with nothing unfinished, and stops nothing if the pause fails",
   async (world) => {
     const pane = await world.agent();

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { agents } from "../rig/fleet.js";
 import { crash, killServer } from "../rig/lost.js";
 import { busy } from "../rig/queue.js";
-import { inCmux, onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, inCmux, onBoth, scenario } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 
@@ -82,7 +82,7 @@ inCmux("an agent in cmux is picked by its name, and by the start of its surface'
   assert.equal(await picked(world, (await pane.agent()).sessionId.slice(0, 8)), "project");
 });
 
-scenario("an abort by name works while the agent's multiplexer does not answer", async (world) => {
+fullOnly("an abort by name works while the agent's multiplexer does not answer", async (world) => {
   const pane = await world.agent();
   await pane.draft("x");
   const id = await world.arm("send", pane, "never");

@@ -7,7 +7,7 @@ import { falseClock } from "../doubles/clock.js";
 import { agents } from "../rig/fleet.js";
 import { crash, killServer, restored } from "../rig/lost.js";
 import { busy, dispatcherOf, enqueue, queue, queueSays, sent, untilSent } from "../rig/queue.js";
-import { needsLinux, onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns } from "../rig/steering.js";
 import { kill, killWithGuard, processes, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -81,7 +81,7 @@ scenario("a queue is shown, reordered and cancelled, also while its first prompt
   }
 });
 
-scenario("plain sends keep their order among queued prompts, and timed prompts that of their times", async (world) => {
+fullOnly("plain sends keep their order among queued prompts, and timed prompts that of their times", async (world) => {
   const pane = await world.agent();
   const queued = await enqueue(world, "project", "--queue", "{{hold:reply}}");
   await world.reaches(queued, "running", /waiting for the reply/);
@@ -108,7 +108,7 @@ scenario("a prompt that is cancelled at the moment of its arming is never sent",
   assert.deepEqual(sent(world), ["next"]);
 });
 
-scenario("a queue waits while its agent is paused, and outlives a reboot and /clear", async (world) => {
+fullOnly("a queue waits while its agent is paused, and outlives a reboot and /clear", async (world) => {
   world.exportAtLogin();
   const [pane, other] = await agents(world, 2);
   await pane.draft("x");
@@ -139,7 +139,7 @@ scenario("a queue waits while its agent is paused, and outlives a reboot and /cl
   assert.deepEqual(sent(world), ["a person's word", "one", "two", "three", "four"]);
 });
 
-scenario("a crash in the middle of a prompt's turn repeats nothing, and an exit stops the queue", async (world) => {
+fullOnly("a crash in the middle of a prompt's turn repeats nothing, and an exit stops the queue", async (world) => {
   world.exportAtLogin();
   const pane = await world.agent();
   const first = await enqueue(world, "project", "--queue", "{{bash:touch began; sleep 600}}");
@@ -151,7 +151,7 @@ scenario("a crash in the middle of a prompt's turn repeats nothing, and an exit 
   assert.match((await world.cli("reply", first, "--wait")).stderr, /it is lost/);
   await restored(world);
   assert.equal(await exitOf(world, "wait", "-p", "project"), 0);
-  assert.deepEqual(sent(world).slice(1), ["two"]);
+  assert.deepEqual(sent(world).slice(1), ["Check what your last step completed, then carry on with the task.", "two"]);
   const cutOff = await world.cli("reply", first);
   assert.deepEqual([cutOff.code, cutOff.stdout], [1, ""]);
 
@@ -163,13 +163,13 @@ scenario("a crash in the middle of a prompt's turn repeats nothing, and an exit 
   const again = await world.agent({ flags: `--permission-mode manual --resume ${sessionId}`, prompted: false });
   assert.equal(await exitOf(world, "wait", "-p", again.name), 4);
   assert.equal(await exitOf(world, "reply", fourth, "--wait"), 4);
-  assert.equal(sent(world).length, 2);
+  assert.equal(sent(world).length, 3);
   await world.cli("queue", "send", third);
   await untilSent(world, "four");
-  assert.deepEqual(sent(world).slice(2), ["three", "four"]);
+  assert.deepEqual(sent(world).slice(3), ["three", "four"]);
 });
 
-scenario("an API error or Esc holds the prompts that were queued before, and no timed prompt", async (world) => {
+fullOnly("an API error or Esc holds the prompts that were queued before, and no timed prompt", async (world) => {
   const pane = await world.agent();
   await busy(pane, "first");
   for (const text of ["{{error:400}}", "two {{hold:two}}", "three"]) await enqueue(world, "project", "--queue", text);
@@ -191,7 +191,7 @@ scenario("an API error or Esc holds the prompts that were queued before, and no 
   assert.deepEqual(await queue(world), []);
 });
 
-scenario(
+fullOnly(
   "after a sleep, a prompt that is a little late says so, and one that is over an hour late is not sent",
   async (world) => {
     const pane = await world.agent();
@@ -210,7 +210,7 @@ scenario(
   { skip: needsLinux("a false clock") },
 );
 
-scenario("a queue has limits, takes callers at once, and keeps a secret in one private file", async (world) => {
+fullOnly("a queue has limits, takes callers at once, and keeps a secret in one private file", async (world) => {
   await world.agent();
   const add = (...args) => world.json("send", "-p", "project", ...args);
   const { cycle } = await add("--in", "1h", `use ${API_KEY}`);

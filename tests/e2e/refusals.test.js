@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { inTurn, needsLinux, scenario } from "../rig/scenario.js";
+import { fullOnly, inTurn, needsLinux, scenario } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
 import { agentIsBefore } from "../rig/world.js";
 
@@ -63,7 +63,7 @@ const OF_A_HEALTHY_AGENT = {
   },
 };
 
-scenario("commands that are refused though the agent is healthy", async (world) => {
+fullOnly("commands that are refused though the agent is healthy", async (world) => {
   const pane = await world.agent();
   await inTurn(Object.keys(OF_A_HEALTHY_AGENT), (name) => OF_A_HEALTHY_AGENT[name](world, pane));
 });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents, armSweep, processesOf, sweepSays } from "../rig/fleet.js";
 import { addServer, BROKEN_CODE, serverCode, states } from "../rig/mcp.js";
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns } from "../rig/steering.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -39,7 +39,7 @@ onBoth("an agent edits its own server, breaks it, learns the error, and mends it
   assert.match(JSON.stringify(world.model.requests.at(-1)), /mcp__notes__third/);
 });
 
-scenario("changed code is outdated, a failure shows in the list, and an old failure fails nothing", async (world) => {
+fullOnly("changed code is outdated, a failure shows in the list, and an old failure fails nothing", async (world) => {
   addServer(world, "notes", serverCode("first"));
   const pane = await world.agent();
   assert.deepEqual((await world.listed(pane)).outdated, []);
@@ -72,7 +72,7 @@ scenario("the prompt does not wait for a slow server, and the proof does", async
   assert.deepEqual(states(await world.reaches(cycle, "done")), ["slow connected"]);
 });
 
-scenario("a sweep stops at a server that it has broken, and two agents in one folder are told apart", async (world) => {
+fullOnly("a sweep stops at a server that it has broken, and two agents in one folder are told apart", async (world) => {
   addServer(world, "notes", serverCode("first"));
   const panes = await agents(world, 3, { cwd: world.project });
   const before = await processesOf(panes);
@@ -109,7 +109,7 @@ scenario("an agent is not stopped for a server that awaits approval until a pers
   assert.deepEqual((await world.json("refresh", "-p", "project", "--dry-run")).dry_run.will_ask, []);
 });
 
-scenario("a server is judged in a folder with an emoji or a very long path", async (world) => {
+fullOnly("a server is judged in a folder with an emoji or a very long path", async (world) => {
   for (const folder of ["home/project/fun😀", `home/project/${"x".repeat(120)}/${"y".repeat(120)}`]) {
     addServer(world, "notes", serverCode("tool"), { folder });
     const pane = await world.agent({ cwd: world.path(folder) });
@@ -118,7 +118,7 @@ scenario("a server is judged in a folder with an emoji or a very long path", asy
   }
 });
 
-scenario("a server fails if it lists no tools, exits once connected, is inline or is misspelt", async (world) => {
+fullOnly("a server fails if it lists no tools, exits once connected, is inline or is misspelt", async (world) => {
   addServer(world, "misspelt", serverCode("tool"));
   const pane = await world.agent();
   await world.cli("list");
@@ -135,7 +135,7 @@ scenario("a server fails if it lists no tools, exits once connected, is inline o
   assert.deepEqual(states(cycle), ["dies failed", "inline failed", "misspelt failed", "toolless failed"]);
 });
 
-scenario("a server from --mcp-config is followed from the agent's first start", async (world) => {
+fullOnly("a server from --mcp-config is followed from the agent's first start", async (world) => {
   const config = world.write("servers.json", { mcpServers: { given: { command: "false" } } });
   const panes = await agents(world, 3, { flags: `--permission-mode manual --mcp-config ${config}` });
   for (const pane of panes) await until("its failure", async () => (await world.listed(pane)).agent.failed_servers[0]);

@@ -98,7 +98,7 @@ fullOnly("a restore offers exactly the agents that the person did not end", asyn
   assert.deepEqual((await lost(world)).map(({ name }) => name).toSorted(), ["a0", "a1", "a4"]);
 });
 
-scenario("a restore goes into the place that another tool rebuilds as the server starts", async (world) => {
+fullOnly("a restore goes into the place that another tool rebuilds as the server starts", async (world) => {
   world.exportAtLogin();
   const pane = await world.agent({ name: "work" });
   const [before] = await killServer(world, [pane]);

@@ -67,6 +67,18 @@ fullOnly("a release that hangs as it starts is rolled back too", async (world) =
   await pane.assertRestarted(before);
 });
 
+fullOnly("so is a release that crashes only after the cycle has asked for a person", async (world) => {
+  const pane = await world.agent();
+  const before = await pane.agent();
+  const slow = `{ until [ -e ${world.path("crash")} ]; do sleep 0.2; done; exit 1; }`;
+  world.script("claude", `[ "$1" = --version ] && echo '9.9.9 (Claude Code)' || ${slow}`);
+  const id = await world.arm("refresh", pane, "go on");
+  await world.reaches(id, "needs_person");
+  world.write("crash", "");
+  await world.reaches(id, "failed", ROLLED_BACK);
+  await pane.assertRestarted(before);
+});
+
 fullOnly("a restore, a wake and a hand-off onto a broken release all bring the agent back", async (world) => {
   world.exportAtLogin();
   pausesWith(world);

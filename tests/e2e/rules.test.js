@@ -32,7 +32,7 @@ fullOnly("with the default config, watch only tells of a crash", async (world) =
   assert.deepEqual(await history(world), []);
 });
 
-scenario("a crash loop is revived up to its limit, and then left down with a notice", async (world) => {
+fullOnly("a crash loop is revived up to its limit, and then left down with a notice", async (world) => {
   world.exportAtLogin();
   const pane = await world.agent();
   await watchWithRules(world, "revive = true\nrevive_limit = 2");
@@ -60,7 +60,7 @@ scenario("an agent that crashes at every start also ends at the limit", async (w
   assert.deepEqual(await history(world), Array(2).fill([pane.name, "revive", "failed"]));
 });
 
-scenario("outdated agents are refreshed once they are idle, except an exempt one", async (world) => {
+fullOnly("outdated agents are refreshed once they are idle, except an exempt one", async (world) => {
   world.install(olderAgent);
   const [idle, busy, exempt] = await agents(world, 3);
   const before = await processesOf([idle, busy, exempt]);

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { agents } from "../rig/fleet.js";
 import { crash } from "../rig/lost.js";
 import { busy, enqueue, sent } from "../rig/queue.js";
-import { onBoth, scenario } from "../rig/scenario.js";
+import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
 import { agentRuns, go, UNTIL_GO } from "../rig/steering.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
@@ -72,7 +72,7 @@ scenario("a question, a time-out, an error and a crash each have their exit code
   ]);
 });
 
-scenario("a wait follows the agent through its own refresh and its new tasks, but not an old server", async (world) => {
+fullOnly("a wait follows the agent through its own refresh and its new tasks, but not an old server", async (world) => {
   const pane = await world.agent();
   const before = await pane.agent();
   await world.arm("send", pane, "{{bash:selfcycle refresh 'go on' }}");
@@ -110,7 +110,7 @@ scenario("--timeout ends the wait of a cycle or a sweep, which then goes on", as
   await until("the sweep's prompt", () => sent(world).includes("two"));
 });
 
-scenario(
+fullOnly(
   "a prompt for many reaches each once and in order, and passes over the paused and the sender",
   async (world) => {
     const panes = await agents(world, 3);

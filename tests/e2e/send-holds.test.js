@@ -89,7 +89,7 @@ onBoth("a part of the prompt that a person sends is a failure, and is not follow
   assert.equal((await pane.prompts(cycle)).length, 1);
 });
 
-everywhere.always("a ghost suggestion is no draft, and is never sent", async (world) => {
+everywhere("a ghost suggestion is no draft, and is never sent", async (world) => {
   const pane = await world.agent({ prefix: "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=1" });
   for (const mode of ["send", "refresh"]) {
     // The agent does not suggest after every turn.

@@ -19,7 +19,7 @@ everywhere.typing("several lines and long text arrive as one unwrapped message, 
   assert.equal((await world.cycle(cycle)).submitted_by, "selfcycle");
 });
 
-everywhere.always("text that the box would act on stays text", async (world) => {
+everywhere("text that the box would act on stays text", async (world) => {
   const pane = await world.agent({ size: [30, 20] });
   const image = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
   const file = world.write("home/project/a.png", Buffer.from(image, "base64"));
@@ -38,7 +38,7 @@ everywhere.always("text that the box would act on stays text", async (world) => 
   assert.ok(!fs.existsSync(`${world.project}/ran`));
 });
 
-everywhere.always("control characters never act as keys", async (world) => {
+everywhere("control characters never act as keys", async (world) => {
   const pane = await world.agent();
   const cycle = await world.arm("send", pane, "a\x03\x03b\x04\x1a\x15\x7f\x1b[201~\x1b[Zc\rd\r\ne\tf\u200b");
   assert.equal((await pane.assertDelivered(cycle, "ab[201~[Zc\nd\ne    f")).mode, "default");

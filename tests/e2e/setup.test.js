@@ -144,7 +144,7 @@ scenario("a trailing comma in the settings is named by every command that would 
   assert.equal((await world.cli("doctor")).code, 0);
 });
 
-scenario("setup and its removal work where only the settings have come from another machine", async (world) => {
+fullOnly("setup and its removal work where only the settings have come from another machine", async (world) => {
   await setUp(world);
   const here = world.read(SETTINGS);
   const arrive = (settings) => {

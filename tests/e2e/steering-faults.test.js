@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { COMPACTION } from "../rig/model.js";
-import { fullOnly, inCmux, inTurn, isFull, scenario } from "../rig/scenario.js";
+import { fullOnly, inCmux, inTurn, isFull } from "../rig/scenario.js";
 import { assertResumed, boundaries, pause, pausesWith } from "../rig/steering.js";
 import { kill } from "../rig/system.js";
 
@@ -79,6 +79,6 @@ for (const [kind, run] of Object.entries(CYCLES)) {
   };
   fullOnly(`${kind} ends done, with nothing twice, whichever step its watchdog is killed at`, through(STEPS[kind]));
   if (kind === "resume" && !isFull)
-    scenario("a resume whose watchdog is killed after its commit is delivered", through(["after-commit"]));
+    fullOnly("a resume whose watchdog is killed after its commit is delivered", through(["after-commit"]));
   if (isFull) inCmux(`${kind} survives its watchdog's death around Enter`, through(around("submit")));
 }

@@ -82,7 +82,7 @@ onBoth("a real upgrade shows as outdated, and a sweep moves only those onto it, 
   assert.match((await world.cli("sweep", "--outdated")).stdout, /nothing to refresh/);
 });
 
-scenario(
+fullOnly(
   "a sweep stops no agent that would take it for a crash at its start, and turn fullscreen off",
   async (world) => {
     world.write("home/.claude/settings.json", { tui: "fullscreen" });
@@ -146,7 +146,7 @@ async function sweepHeldAt(world, step) {
   return { id, pause, first, queued };
 }
 
-scenario("a first restart that backs off from a draft gives its place to another", async (world) => {
+fullOnly("a first restart that backs off from a draft gives its place to another", async (world) => {
   const { id, pause, first, queued } = await sweepHeldAt(world, "before-respawn");
   const before = await first.pane.agent();
   await first.pane.draft("x");
@@ -230,7 +230,7 @@ scenario("an abort stops the whole sweep, and a second sweep leaves its agents t
   for (const [at, pane] of panes.entries()) await pane.assertUntouched(before[at]);
 });
 
-scenario("the agent that drives a sweep goes last, and one that is refused makes it fail", async (world) => {
+fullOnly("the agent that drives a sweep goes last, and one that is refused makes it fail", async (world) => {
   const [driver, slow] = await agents(world, 2);
   await world.agent({
     flags: "--permission-mode manual --append-system-prompt-file " + world.write("extra", "Be brief."),
@@ -272,7 +272,7 @@ onBoth("pause all, resume all and continue all each reach only the agents that t
   for (const command of ["resume", "continue"]) assert.equal((await world.json(command, "--all")).armed, false);
 });
 
-scenario(
+fullOnly(
   "an agent with a dev server holds up only itself, and a report has every agent that was asked for",
   async (world) => {
     const [serving, idle, leftOut] = await agents(world, 3);
@@ -315,7 +315,7 @@ fullOnly("sweep --checkpoint pauses and resumes only the agents that are at work
   assert.deepEqual([await paused.prompts(sweep.panes[1].cycle), (await world.listed(paused)).agent.paused], [[], true]);
 });
 
-scenario("an idle agent does not expire while it waits in a sweep's line", async (world) => {
+fullOnly("an idle agent does not expire while it waits in a sweep's line", async (world) => {
   world.configure("[limits]\nhold_secs = 6");
   await agents(world, 2);
   const id = await armSweep(world, "sweep", "{{hold:first}}");

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { crash, killServer, restored } from "../rig/lost.js";
-import { scenario } from "../rig/scenario.js";
+import { fullOnly, scenario } from "../rig/scenario.js";
 import { kill, until } from "../rig/system.js";
 
 /** A second server's pane, in which a person has attached to the first with these flags. */
@@ -66,7 +66,7 @@ scenario("an agent that crashed in a pane that remains is revived there", async 
   await pane.assertRestarted(before);
 });
 
-scenario("a prompt is submitted and erased under a read-only client, with extended keys on", async (world) => {
+fullOnly("a prompt is submitted and erased under a read-only client, with extended keys on", async (world) => {
   await (await world.pane()).tmux("set", "-g", "extended-keys", "on");
   const pane = await world.agent();
   await attach(world, pane, `-r -t ${pane.id}`);

@@ -63,6 +63,11 @@ export function inDaemon(name, body) {
   if (!process.env.SELFCYCLE_NO_CMUX) scenario(`${name} [cmux daemon]`, body, { daemon: true });
 }
 
+/** Likewise, and only under `--full`. */
+export function fullOnlyInDaemon(name, body) {
+  if (isFull) inDaemon(name, body);
+}
+
 /** A scenario in tmux, and under `--full` in these `versions` of cmux and in the daemon. `usual` adds to the usual suite. */
 function inTmuxAndCmux(versions, usual = {}) {
   // The real daemon takes no planted fault, and no resize from outside.

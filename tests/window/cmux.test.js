@@ -81,15 +81,18 @@ fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from 
   assert.deepEqual((await world.cmux.state()).notifications, []);
 });
 
-inCmux("the first screen says that cmux shuts the app out, and goes once the setting is changed", async (world) => {
-  await world.pane({ name: "let-in", cold: true });
-  const window = await Desktop.window(world, fromFinder.env);
-  await window.shows("[role=alert]", /cmux is shutting Selfcycle out\s+In cmux, set Settings > Automation > Socket/);
-  await window.shows("main", /No panes in reach/);
-  await window.screenshot("cmux-shut-out");
-  await world.cmux.do("configure", { mode: "automation" });
-  await window.shows("[aria-label=Panes]", /let-in/i);
-});
+fullOnlyInCmux(
+  "the first screen says that cmux shuts the app out, and goes once the setting is changed",
+  async (world) => {
+    await world.pane({ name: "let-in", cold: true });
+    const window = await Desktop.window(world, fromFinder.env);
+    await window.shows("[role=alert]", /cmux is shutting Selfcycle out\s+In cmux, set Settings > Automation > Socket/);
+    await window.shows("main", /No panes in reach/);
+    await window.screenshot("cmux-shut-out");
+    await world.cmux.do("configure", { mode: "automation" });
+    await window.shows("[aria-label=Panes]", /let-in/i);
+  },
+);
 
 inCmux("the app keeps a token across its own relaunch, and writes it nowhere", async (world) => {
   const shell = await world.pane();

@@ -90,7 +90,7 @@ fullOnly("an app that starts on a broken config says so, and relaunches once it 
   world.configure(`key = "${API_KEY}"`);
   const window = await Desktop.window(world);
   const pid = await window.desktop.onlyApp();
-  await window.shows("[role=alert]", /line 1[^]*key = "\[redacted\]"[^]*unknown field `key`/);
+  await window.shows("[role=alert]", /line 1: unknown field `key`/);
   world.configure(hold(5));
   await window.desktop.successor(pid);
 });

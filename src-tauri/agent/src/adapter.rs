@@ -16,7 +16,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use selfcycle_cycle::{AgentProfile, SessionId, Time, Work};
+use selfcycle_cycle::{Activity, AgentProfile, SessionId, Time, Work};
 use selfcycle_mux::{Key, ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
@@ -224,7 +224,7 @@ pub trait Inspection {
         None
     }
 
-    /// How many tokens the context of the conversation's model holds.
+    /// How many tokens the context may take before the agent has to compact.
     fn context_window(&self, _binding: &Binding) -> Option<u64> {
         None
     }
@@ -298,9 +298,9 @@ pub trait Inspection {
         Vec::new()
     }
 
-    /// Whether the files that the binding's dead process left show that it was between turns.
-    fn was_killed_while_idle(&self, _binding: &Binding) -> bool {
-        false
+    /// What the binding's dead process was doing, if it has left files that say so.
+    fn activity_when_killed(&self, _binding: &Binding) -> Option<Activity> {
+        None
     }
 
     /// Reads what a killed agent left on the pane's screen. `None` if the screen shows no such

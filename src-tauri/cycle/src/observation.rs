@@ -33,6 +33,8 @@ pub struct Observation {
     pub can_roll_back: bool,
     /// The model has replied or failed since the cycle was armed.
     pub has_new_turn: bool,
+    /// The agent is idle on an API error. Read only for a cycle of the rule `full_context`.
+    pub stopped_on_error: bool,
     pub preparation: Preparation,
     pub pane: PaneView,
     pub proof: Proof,

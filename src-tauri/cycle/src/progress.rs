@@ -69,6 +69,8 @@ pub struct Progress {
     pub widened: Option<String>,
     /// The new process never came up, and we have decided to stop it so that the launcher rolls back.
     pub gave_up_on_program: bool,
+    /// Why the new conversation cannot be given its note. We stop the agent, and the launcher takes it back.
+    pub gave_up_on_handoff: Option<String>,
 }
 
 /// How a text reaches the agent. The journal stores this as the flag `by_typing`.

@@ -6,10 +6,13 @@ use std::path::Path;
 
 use super::choices::{self, TAIL};
 use super::transcript::Line;
+use super::{flags, overrides};
 use crate::binding::Binding;
 
 const SMALL_WINDOW: u64 = 200_000;
 const LARGE_WINDOW: u64 = 1_000_000;
+/// How much of a large window the agent uses, unless a person has chosen otherwise.
+const AUTOMATIC_WINDOW: u64 = 400_000;
 
 pub fn tokens(transcript: &Path) -> Option<u64> {
     // The key matches both `input_tokens` and `postTokens`.
@@ -24,29 +27,51 @@ pub fn tokens_at_start(transcript: &Path) -> Option<u64> {
         .find_map(|line| Line::parse(&line)?.context_tokens())
 }
 
-/// No file has the window's size, so we work it out as the agent does.
+/// The size near which the agent compacts by itself. No file has that, so we work it out as the agent does.
 pub fn window(binding: &Binding) -> Option<u64> {
     let model = choices::model_in_use(binding)?;
-    let number = |name: &str| {
-        binding
-            .env
-            .get(name)?
-            .parse::<u64>()
-            .ok()
-            .filter(|number| *number > 0)
-    };
-    let stated = number("CLAUDE_CODE_MAX_CONTEXT_TOKENS").filter(|_| !model.contains("claude-"));
+    let variable = |name: &str| size(binding.env.get(name)?);
+    let is_known = model.contains("claude-");
     let is_capped = binding
         .env
         .get("CLAUDE_CODE_DISABLE_1M_CONTEXT")
         .is_some_and(|value| matches!(value.as_str(), "1" | "true"));
-    let window = stated.unwrap_or(if is_capped {
-        SMALL_WINDOW
-    } else {
-        window_of(&model)
-    });
-    // The agent compacts by itself at this size.
-    Some(window.min(number("CLAUDE_CODE_AUTO_COMPACT_WINDOW").unwrap_or(window)))
+    let capacity = match variable("CLAUDE_CODE_MAX_CONTEXT_TOKENS") {
+        Some(stated) if !is_known => stated,
+        _ if is_capped => SMALL_WINDOW,
+        _ => window_of(&model),
+    };
+    let plain_model = model.trim_end_matches("[1m]");
+    let is_large_by_nature = is_known && window_of(plain_model) == LARGE_WINDOW;
+    let chosen = variable("CLAUDE_CODE_AUTO_COMPACT_WINDOW")
+        .or_else(|| {
+            size(flags::value_of(
+                &flags::all(&binding.args),
+                "--autocompact",
+            )?)
+        })
+        .or_else(|| size_in_settings(binding, plain_model))
+        .or(is_large_by_nature.then_some(AUTOMATIC_WINDOW));
+    Some(capacity.min(chosen.unwrap_or(capacity)))
+}
+
+fn size_in_settings(binding: &Binding, model: &str) -> Option<u64> {
+    const KEY: &str = "autoCompactWindow";
+    let layers = overrides::settings_layers(binding);
+    layers.iter().rev().find_map(|(_, settings)| {
+        settings["modelSettings"][model][KEY]
+            .as_u64()
+            .or(settings[KEY].as_u64())
+    })
+}
+
+/// As in `500000`, `500k` or `1m`.
+fn size(text: &str) -> Option<u64> {
+    let digits = text
+        .to_lowercase()
+        .replace('k', "000")
+        .replace('m', "000000");
+    digits.parse().ok().filter(|size| *size > 0)
 }
 
 fn window_of(model: &str) -> u64 {

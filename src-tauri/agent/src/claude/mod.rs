@@ -43,7 +43,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use selfcycle_cycle::{AgentProfile, SessionId, Time, Work};
+use selfcycle_cycle::{Activity, AgentProfile, SessionId, Time, Work};
 use selfcycle_mux::{Key, ResumeBinding, Screen, Stroke};
 use selfcycle_system::config::ResumeFrom;
 use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, ProcessTable};
@@ -305,8 +305,8 @@ impl Inspection for Claude {
         secrets::sources(env, args)
     }
 
-    fn was_killed_while_idle(&self, binding: &Binding) -> bool {
-        status_file::was_left_idle(binding)
+    fn activity_when_killed(&self, binding: &Binding) -> Option<Activity> {
+        status_file::last_activity(binding)
     }
 
     fn crash_screen(&self, screen: &Screen) -> Option<CrashScreen> {

@@ -63,12 +63,11 @@ pub fn left_behind(binding: &Binding) -> Option<String> {
     status.session_id.filter(|id| is_session_id(id))
 }
 
-pub fn was_left_idle(binding: &Binding) -> bool {
+pub fn last_activity(binding: &Binding) -> Option<Activity> {
     let read = |process: ProcessId| {
         read_for_process(&paths::status_file(&binding.env, process.pid)?, process)
     };
-    let status = binding.process.and_then(read);
-    status.is_some_and(|status| matches!(status.activity(), Activity::Idle | Activity::Background))
+    Some(read(binding.process?)?.activity())
 }
 
 pub fn process_on_conversation(binding: &Binding) -> Option<ProcessId> {

@@ -34,6 +34,10 @@ impl Machine {
         if self.spec.rule == Some(Rule::AutoContinue) && (is_in_use || seen.has_new_turn) {
             return Decision::end(CycleState::Aborted, "the agent has gone on without us");
         }
+        // Our turn would hide the error from the rule that retries, and from the alerts.
+        if seen.stopped_on_error && self.progress.has_not_begun() {
+            return Decision::end(CycleState::Aborted, "the agent has stopped on an API error");
+        }
         let limit = self.spec.limits.hold;
         if self.progress.held_for(&self.spec, seen.now) >= limit {
             return self.give_up(

@@ -182,6 +182,9 @@ impl Machine {
             decision = self.expire(seen);
         }
         if decision.action == Action::End {
+            decision = self.leave_no_blank_conversation(seen, decision);
+        }
+        if decision.action == Action::End {
             decision = self.require_same_agent(seen, decision);
         }
         if decision.action == Action::End {

@@ -3,7 +3,7 @@
 
 use selfcycle_agent::turn::Turn;
 use selfcycle_agent::{Binding, Ending, LiveAgent};
-use selfcycle_cycle::{CycleMode, CycleState};
+use selfcycle_cycle::{Activity, CycleMode, CycleState};
 use selfcycle_mux::{MuxKind, PaneInfo};
 use selfcycle_store::journal::{Cycle, Journal, Level, NewEvent};
 use selfcycle_store::{AgentFlag, KnownAgent, RememberedAgent};
@@ -221,8 +221,12 @@ async fn was_mid_turn(journal: &Journal, agent: &KnownAgent, binding: &Binding) 
     let last_record = adapter
         .last_record_time(binding)
         .filter(|at| *at >= binding.started_at);
-    let Some(last_record) = last_record.filter(|_| turn.is_some_and(|turn| turn.is_unfinished()))
-    else {
+    let was_cut_off = |turn: Turn| match adapter.activity_when_killed(binding) {
+        Some(Activity::Working) => !turn.has_ended(),
+        Some(Activity::Idle | Activity::Background) => false,
+        _ => turn.is_unfinished(),
+    };
+    let Some(last_record) = last_record.filter(|_| turn.is_some_and(was_cut_off)) else {
         return Ok(false);
     };
     // A person who takes a prompt back before any reply leaves no record of that.
@@ -230,9 +234,7 @@ async fn was_mid_turn(journal: &Journal, agent: &KnownAgent, binding: &Binding) 
         .last_status(&agent.id, &StatusKind::Idle.name())
         .await?
         .is_some_and(|idle| idle.since > last_record);
-    Ok(!was_seen_idle
-        && !adapter.was_killed_while_idle(binding)
-        && pause::of(journal, binding).await?.is_none())
+    Ok(!was_seen_idle && pause::of(journal, binding).await?.is_none())
 }
 
 impl Surroundings<'_> {

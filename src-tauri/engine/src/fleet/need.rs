@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use selfcycle_cycle::{CycleState, Time};
-use selfcycle_store::journal::{Cycle, Journal};
+use selfcycle_store::journal::{Chain, Cycle, Journal};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -24,6 +24,8 @@ pub enum NeedKind {
     UsageLimit,
     /// The agent is idle because its prompt never reached it.
     FailedPrompt,
+    /// The agent is idle with a message that waits, since its chain is at its limit.
+    ChainLimit,
     /// Only `doctor` sends this.
     Trial,
 }
@@ -41,11 +43,36 @@ pub struct Need {
 
 pub async fn of(journal: &Journal, agent: &ListedAgent<'_>) -> Result<Option<Need>> {
     let Some(id) = agent.id else { return Ok(None) };
+    if agent.status.kind == StatusKind::Idle
+        && let Some(binding) = agent.binding
+        && let Some(chain) = journal.chain(&binding.session_id).await?
+        && chain.waiting > 0
+        && has_met_limit(journal, &chain).await?
+    {
+        return Ok(Some(Need {
+            kind: NeedKind::ChainLimit,
+            text: format!(
+                "has gone on {} times with no word from you, which is the limit",
+                chain.max_depth
+            ),
+            not_before: Time::default(),
+            was_notified: true,
+        }));
+    }
     let mut last_cycle = None;
-    if matches!(agent.status.kind, StatusKind::Idle | StatusKind::NeedsYou) {
+    if matches!(
+        agent.status.kind,
+        StatusKind::Idle | StatusKind::Paused | StatusKind::NeedsYou
+    ) {
         last_cycle = journal.cycles_of_agent(id, 1).await?.into_iter().next();
     }
     Ok(judge(agent, last_cycle.as_ref()))
+}
+
+/// A chain of messages alone starts its count again as its agent stops.
+async fn has_met_limit(journal: &Journal, chain: &Chain) -> Result<bool> {
+    let depth = journal.depth_of_last_message(&chain.session_id).await?;
+    Ok(depth.unwrap_or(0).max(chain.depth) >= chain.max_depth)
 }
 
 fn judge(agent: &ListedAgent<'_>, last_cycle: Option<&Cycle>) -> Option<Need> {
@@ -73,7 +100,7 @@ fn judge(agent: &ListedAgent<'_>, last_cycle: Option<&Cycle>) -> Option<Need> {
                 "has not gone on since its usage limit reset".into(),
             )
         },
-        StatusKind::Idle => {
+        StatusKind::Idle | StatusKind::Paused => {
             let cycle = last_cycle.filter(|cycle| left_idle(cycle, agent))?;
             Need {
                 not_before: cycle.ended_at?,
@@ -94,6 +121,10 @@ fn judge(agent: &ListedAgent<'_>, last_cycle: Option<&Cycle>) -> Option<Need> {
 /// Whether the cycle was to set the agent working, and nothing else has done so since it failed.
 fn left_idle(cycle: &Cycle, agent: &ListedAgent<'_>) -> bool {
     let spec = &cycle.spec;
+    // The note of a hand-off pauses its agent.
+    if agent.status.kind == StatusKind::Paused {
+        return cycle.state == CycleState::Failed && spec.needs_note();
+    }
     let was_answered = cycle
         .evidence
         .as_ref()

@@ -1,7 +1,7 @@
 //! Recording each change of an agent's status, whoever caused it.
 
 use selfcycle_agent::LiveAgent;
-use selfcycle_cycle::Time;
+use selfcycle_cycle::{Activity, Time};
 use selfcycle_store::Store;
 use selfcycle_store::journal::{NewStatus, StatusRow};
 use selfcycle_system::clock;
@@ -95,10 +95,15 @@ fn sighting(agent: &ListedAgent<'_>, snapshot: &FleetSnapshot) -> Sighting {
     );
     // The agent dates its idleness a moment after the error, which would look like a second error.
     let error = live.filter(|_| has_error).and_then(LiveAgent::stopped_on);
+    // A cycle does not say when it came to need a person, so that wait counts from our first sight of it.
+    let is_cycles_need = agent.status.kind == StatusKind::NeedsYou
+        && !live
+            .is_some_and(|live| matches!(live.activity, Activity::Asking(_) | Activity::InDialog));
+    let since = agent.since().map(Time).filter(|_| !is_cycles_need);
     Sighting {
         kind: agent.status.kind,
         detail: agent.detail().map(String::from),
-        since: error.map(|error| error.at).or(agent.since().map(Time)),
+        since: error.map(|error| error.at).or(since),
         prompted_at: live.and_then(|live| live.prompted_at),
     }
 }

@@ -112,7 +112,7 @@ pub struct AgentSummary {
     pub state: AgentState,
     /// How much of its context the agent has used. Null before its first reply.
     pub context_tokens: Option<u64>,
-    /// How many tokens its context holds. Null before its first reply.
+    /// How many tokens its context may take before it compacts by itself. Null before its first reply.
     pub context_window: Option<u64>,
     /// The agent has been paused, and has not been resumed or done any work since.
     pub paused: bool,

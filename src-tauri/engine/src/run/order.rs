@@ -72,17 +72,22 @@ pub fn waits_for_resume(spec: &Spec, pause: Option<&Pause>) -> bool {
     spec.is_unattended() || was_overtaken
 }
 
-/// The open cycles that a new cycle of this mode cancels. Of a pause and a resume, the later wins.
+/// The open cycles that a new cycle of this mode cancels. Of a pause and a resume, the later wins. The
+/// rule for a full context gives way to anybody who frees the context in their own way.
 pub fn cancelled_by<'a>(
     agent: &'a AgentId,
     mode: CycleMode,
     open: &'a [Cycle],
 ) -> impl Iterator<Item = &'a Cycle> {
-    let opposite = opposite_of(mode);
+    let is_cancelled = move |cycle: &Cycle| match mode {
+        CycleMode::Pause | CycleMode::Resume => Some(cycle.spec.mode) == opposite_of(mode),
+        CycleMode::Compact | CycleMode::Handoff => {
+            cycle.spec.rule == Some(Rule::FullContext) && cycle.progress.has_not_begun()
+        }
+        CycleMode::Refresh | CycleMode::Send | CycleMode::Park => false,
+    };
     open.iter().filter(move |cycle| {
-        cycle.agent == *agent
-            && Some(cycle.spec.mode) == opposite
-            && cycle.commit_state == CommitState::Open
+        cycle.agent == *agent && cycle.commit_state == CommitState::Open && is_cancelled(cycle)
     })
 }
 

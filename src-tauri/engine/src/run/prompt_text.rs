@@ -22,6 +22,7 @@ pub const AFTER_API_ERROR: &str =
     "An API error stopped you. Check what your last step completed, then carry on with the task.";
 pub const AFTER_USAGE_LIMIT: &str =
     "Your usage limit has reset. Check what your last step completed, then carry on with the task.";
+pub const NO_NOTE_WANTED: &str = "The hand-off is off, so write no note and do not pause. ";
 const WAKE_PROMPT: &str = "You are no longer paused. If work of yours was cut off, check what your last step completed, \
     and carry on. Otherwise end your turn.";
 

@@ -1,6 +1,7 @@
 //! tmux 3.2 and later, through its command line.
 
 mod client;
+mod creating;
 mod layout;
 mod listing;
 mod opening;

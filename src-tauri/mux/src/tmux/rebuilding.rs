@@ -6,7 +6,7 @@
 use selfcycle_system::process::{Environment, ProcessTable};
 
 use super::client;
-use super::opening::{self, Destination, NewPane};
+use super::creating::{self, Destination, NewPane};
 use crate::address::TmuxPane;
 use crate::layout::{Layout, Split, Window};
 use crate::{Address, FormerPlace, MuxError};
@@ -45,7 +45,7 @@ pub async fn pane_for(
     let mut rebuilt = rebuilt_panes(old).await?.into_iter();
     let own = rebuilt.find(|pane| pane.stands_for == label(old, &old.id));
     Ok(own
-        .filter(|own| opening::is_our_bare_shell(&table, own.root))
+        .filter(|own| creating::is_our_bare_shell(&table, own.root))
         .map(|own| own.pane))
 }
 
@@ -96,7 +96,7 @@ impl Builder<'_> {
     }
 
     async fn session(&self) -> Result<Option<String>, MuxError> {
-        opening::find_session(&self.old.socket, self.place.workspace).await
+        creating::find_session(&self.old.socket, self.place.workspace).await
     }
 
     async fn build(&self, window: &Window) -> Result<(), MuxError> {
@@ -111,7 +111,7 @@ impl Builder<'_> {
             },
         };
         let mut last = self.open(destination, first).await?;
-        opening::enlarge(&last, window.columns, window.rows).await?;
+        creating::enlarge(&last, window.columns, window.rows).await?;
         for pane in others {
             last = self.open(Destination::Split { of: &last }, pane).await?;
             // Halving the last pane again and again would soon leave no room.
@@ -139,6 +139,8 @@ impl Builder<'_> {
             "",
         )
         .await;
+        // The old splits bring their old size, which may be a phone's.
+        creating::enlarge(&last, window.columns, window.rows).await?;
         let index = format!(
             "{}:{}",
             self.session().await?.unwrap_or_default(),
@@ -163,7 +165,7 @@ impl Builder<'_> {
             folder: pane.folder.as_ref(),
             is_for_agent: pane.id == self.old.id || self.place.returning.contains(&former),
         };
-        let opened = opening::create(&self.old.socket, new, self.login).await?;
+        let opened = creating::create(&self.old.socket, new, self.login).await?;
         let mark = [
             "set",
             "-p",

@@ -99,6 +99,14 @@ impl Journal {
         Ok(messages)
     }
 
+    /// The place in its chain of the message that the conversation was handed last.
+    pub async fn depth_of_last_message(&self, session: &SessionId) -> Result<Option<u32>> {
+        let query = sqlx::query_scalar(
+            "SELECT depth FROM messages WHERE session = ? AND depth IS NOT NULL ORDER BY handed_at DESC LIMIT 1",
+        );
+        Ok(query.bind(session).fetch_optional(&self.pool).await?)
+    }
+
     /// Gives the chain and the waiting messages of one conversation to another. Returns whether `to`
     /// then has a waiting message.
     pub async fn move_chain(&self, from: &SessionId, to: &SessionId) -> Result<bool> {

@@ -162,17 +162,18 @@ fn config_error(path: &Path, why: &str) -> Error {
     ))
 }
 
-/// toml quotes the line with the mistake. In `[alerts]` that line may have a secret of any shape.
+/// toml's own text quotes the line with the mistake, which may have an alert's secret of any shape.
 fn described(error: &toml::de::Error, text: &str) -> String {
     let before = error
         .span()
         .and_then(|span| text.get(..span.start))
         .unwrap_or_default();
-    if !before.contains("command") {
-        return error.to_string().trim_end().into();
-    }
     let line = before.matches('\n').count() + 1;
-    format!("TOML parse error at line {line}: {}", error.message())
+    let words = error.message().split(' ');
+    let words: Vec<_> = words
+        .map(|word| if word.contains("://") { "…" } else { word })
+        .collect();
+    format!("TOML parse error at line {line}: {}", words.join(" "))
 }
 
 /// Replaces `setting` with the number in the variable `name`, unless the variable is unset or

@@ -403,6 +403,7 @@ impl World {
             can_roll_back: false,
             rollback: None,
             has_new_turn: false,
+            stopped_on_error: false,
             has_note: true,
             now: Time(self.now),
             commit_state: self.commit_state,

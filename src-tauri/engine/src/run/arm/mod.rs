@@ -87,7 +87,12 @@ pub(crate) async fn dry_run(
     origin: &Origin,
 ) -> Result<DryRun> {
     let checked = checks::check(store, config, request, origin).await?;
-    let (_lock, mut open) = claim_pane(store, &checked.target.pane, request.mode, &[]).await?;
+    let mut open = store.journal.open_cycles().await?;
+    if !order::cancelled_by(&checked.agent, request.mode, &open)
+        .any(|cycle| cycle.spec.mode == request.mode)
+    {
+        (_, open) = claim_pane(store, &checked.target.pane, request.mode, &[]).await?;
+    }
     drop(link_for(store, config, &checked, origin).await?);
     let cancels: Vec<_> = order::cancelled_by(&checked.agent, request.mode, &open)
         .map(|cycle| cycle.id.clone())
@@ -140,7 +145,7 @@ pub(crate) async fn try_arm(
     if request.mode == CycleMode::Send && origin.sweep.is_none() {
         wait_for_earlier_sweep(store, agent).await?;
     }
-    cancel_opposite(store, config, &checked, origin).await?;
+    cancel_superseded(store, config, &checked, origin).await?;
     let (lock, open) = claim_pane(store, &target.pane, request.mode, &recovered).await?;
     let link = link_for(store, config, &checked, origin).await?;
 
@@ -304,19 +309,22 @@ async fn link_for(
 }
 
 /// Of a pause and a resume, the later wins.
-async fn cancel_opposite(
+async fn cancel_superseded(
     store: &Store,
     config: &Config,
     checked: &Checked,
     origin: &Origin,
 ) -> Result<()> {
     let Checked { agent, spec, .. } = checked;
-    if order::opposite_of(spec.mode).is_none() {
+    let open = store.journal.open_cycles().await?;
+    if order::cancelled_by(agent, spec.mode, &open)
+        .next()
+        .is_none()
+    {
         return Ok(());
     }
     // A request that its chain refuses must change nothing.
     drop(link_for(store, config, checked, origin).await?);
-    let open = store.journal.open_cycles().await?;
     for cycle in order::cancelled_by(agent, spec.mode, &open) {
         let event = NewEvent::plain(
             Level::Info,

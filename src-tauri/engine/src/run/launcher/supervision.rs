@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use selfcycle_agent::Binding;
-use selfcycle_cycle::{CycleState, Proof, Time, launch};
+use selfcycle_cycle::{CycleState, Proof, Time, Wait, launch};
 use selfcycle_store::journal::{Journal, Level, NewEvent};
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
@@ -190,14 +190,25 @@ impl Supervisor {
             .map(|capture| capture.screen.excerpt())
             .unwrap_or_default();
         let proof = self.starter.proof(&cycle)?;
+        // A slow start needs a person too, but there no person has chosen to exit.
+        let was_persons_choice = match cycle.state {
+            CycleState::NeedsPerson => {
+                exit.deliberate || cycle.progress.waiting_for == Some(Wait::Dialog)
+            }
+            _ => exit.deliberate && cycle.progress.comparison.is_some(),
+        };
         // Even a clean exit or a last try, since a flag or a release can make the program print and end.
-        let failed_to_start = cycle.state != CycleState::NeedsPerson
-            && !(exit.deliberate && cycle.progress.comparison.is_some())
+        let failed_to_start = !was_persons_choice
             && exit.ran_for < cycle.spec.limits.box_wait
             && cycle.progress.widened.is_none();
         let why = last_words(&screen).unwrap_or(how.into());
+        let reason_to_undo = cycle
+            .progress
+            .gave_up_on_handoff
+            .as_ref()
+            .or(failed_to_start.then_some(&why));
         let undoes_change =
-            failed_to_start && !self.starter.change().is_empty() && proof == Proof::Absent;
+            reason_to_undo.is_some() && !self.starter.change().is_empty() && proof == Proof::Absent;
         let tries_again =
             undoes_change || launch::relaunches(&cycle.spec, cycle.state, &proof, exit);
         let reason_to_roll_back = if cycle.progress.gave_up_on_program {
@@ -217,7 +228,8 @@ impl Supervisor {
             return self.record_exit(&journal, &message, &screen, true).await;
         }
         let message = if undoes_change {
-            self.starter.record.undone_change = Some(self.starter.redactor.redact(&why));
+            self.starter.record.undone_change =
+                reason_to_undo.map(|why| self.starter.redactor.redact(why));
             format!("{how} during start-up; starting it again without the change")
         } else if tries_again {
             format!("{how} during start-up; starting it again")

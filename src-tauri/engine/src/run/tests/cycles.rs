@@ -331,6 +331,7 @@ impl World {
             can_roll_back: false,
             rollback: None,
             has_new_turn: false,
+            stopped_on_error: false,
             has_note: false,
             holds_up_refresh: false,
             loaded: None,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use selfcycle_cycle::{AgentId, CycleId, CycleMode, CycleState, Rule, Time};
+use selfcycle_cycle::{AgentId, CommitState, CycleId, CycleMode, CycleState, Rule, Time};
 use selfcycle_store::journal::Cycle;
 use selfcycle_system::config::{FullContext, RulesTable};
 
@@ -40,10 +40,13 @@ pub fn judge(
     tokens_at_start: impl FnOnce() -> Option<u64>,
 ) -> Verdict {
     let full_at = rules.full_at(context.window);
-    let mut cycles = history.cycles_of(&context.agent);
+    let frees_context =
+        |cycle: &&Cycle| matches!(cycle.spec.mode, CycleMode::Compact | CycleMode::Handoff);
+    let cycles = history.cycles_of(&context.agent).filter(frees_context);
+    let latest = cycles.max_by_key(|cycle| (cycle.is_open(), cycle.spec.armed_at));
     let is_ours = |cycle: &Cycle| cycle.spec.rule == Some(Rule::FullContext);
     if context.tokens < full_at {
-        let needless = cycles.find(|cycle| {
+        let needless = latest.filter(|cycle| {
             is_ours(cycle)
                 && cycle.is_open()
                 && cycle.progress.has_not_begun()
@@ -52,9 +55,8 @@ pub fn judge(
         return needless.map_or(Verdict::Leave, |cycle| Verdict::Abort(cycle.id.clone()));
     }
     let is_in_the_way = |cycle: &Cycle| {
-        let frees_context = matches!(cycle.spec.mode, CycleMode::Compact | CycleMode::Handoff);
         let Some(ended_at) = cycle.ended_at else {
-            return frees_context;
+            return true;
         };
         let has_worked_since = context.activity_since > Some(ended_at);
         let is_recent = history.now.since(ended_at) < RETRY_AFTER;
@@ -63,14 +65,20 @@ pub fn judge(
             .handoff
             .as_ref()
             .is_some_and(|handoff| handoff.goes_back);
-        let stands = (goes_back || (is_ours(cycle) && cycle.state != CycleState::Done))
-            && (is_recent || !has_worked_since);
+        let was_stopped = match cycle.state {
+            CycleState::Aborted => cycle.commit_state == CommitState::Aborted,
+            state => state != CycleState::Done,
+        };
+        let stands =
+            (goes_back || (is_ours(cycle) && was_stopped)) && (is_recent || !has_worked_since);
         // A summary may be over the share too, and compacting that again would free nothing.
         let was_just_compacted =
             cycle.spec.mode == CycleMode::Compact && !cycle.spec.has_prompt && !has_worked_since;
-        frees_context && (ended_at >= context.seen_at || stands || was_just_compacted)
+        ended_at >= context.seen_at || stands || was_just_compacted
     };
-    if rules.full_context == FullContext::Off || context.is_left_alone || cycles.any(is_in_the_way)
+    if rules.full_context == FullContext::Off
+        || context.is_left_alone
+        || latest.is_some_and(is_in_the_way)
     {
         return Verdict::Leave;
     }
@@ -111,6 +119,9 @@ mod tests {
         cycle.spec.mode = CycleMode::Handoff;
         cycle.spec.rule = Some(Rule::FullContext);
         cycle.spec.armed_at = Time(0);
+        if state == CycleState::Aborted {
+            cycle.commit_state = CommitState::Aborted;
+        }
         Cycle {
             ended_at: ended_at.map(Time),
             ..cycle

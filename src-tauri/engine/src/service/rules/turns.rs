@@ -135,10 +135,11 @@ impl Rules<'_> {
                 continue;
             };
             // Any other prompt that is on its way will end the error, or meet it again.
-            let has_prompt_coming = self
-                .history
-                .cycles_of(subject.id)
-                .any(|cycle: &Cycle| cycle.is_open() && cycle.spec.may_start_work());
+            let has_prompt_coming = self.history.cycles_of(subject.id).any(|cycle: &Cycle| {
+                cycle.is_open()
+                    && cycle.spec.may_start_work()
+                    && cycle.spec.rule != Some(Rule::FullContext)
+            });
             if has_prompt_coming || !self.chain_has_room(Rule::AutoContinue, &subject).await? {
                 continue;
             }
@@ -147,8 +148,20 @@ impl Rules<'_> {
                     ErrorCause::UsageLimit { .. } => prompt_text::AFTER_USAGE_LIMIT,
                     ErrorCause::Passing | ErrorCause::Lasting => prompt_text::AFTER_API_ERROR,
                 };
+                // The model would otherwise answer that request now, and so pause itself.
+                let has_open_request = self.history.cycles_of(subject.id).any(|cycle| {
+                    cycle.spec.needs_note()
+                        && cycle.ended_at > error.last_reply_at
+                        && !cycle.progress.has_not_begun()
+                        && cycle.state == CycleState::Failed
+                });
+                let withdrawal = if has_open_request {
+                    prompt_text::NO_NOTE_WANTED
+                } else {
+                    ""
+                };
                 let request = ArmRequest {
-                    prompt: Some(prompt.into()),
+                    prompt: Some(format!("{withdrawal}{prompt}")),
                     ..subject.request(CycleMode::Send)
                 };
                 if self

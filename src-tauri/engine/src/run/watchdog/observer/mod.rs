@@ -293,6 +293,7 @@ impl<'a> Observer<'a> {
                 .and_then(|launch| launch.rollback.clone()),
             can_roll_back: false,
             has_new_turn: false,
+            stopped_on_error: false,
             has_note: false,
             proof: Proof::Absent,
             person_spoke: false,

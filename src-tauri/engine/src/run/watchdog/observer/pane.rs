@@ -6,8 +6,8 @@ use selfcycle_agent as agent;
 use selfcycle_agent::tag::TAG_START;
 use selfcycle_agent::{Cursor, LiveAgent, View};
 use selfcycle_cycle::{
-    Activity, AgentView, CycleState, Machine, PaneView, Phase, Preparation, Progress, ScreenState,
-    Step, Time, Widening, Work,
+    Activity, AgentView, CycleState, Machine, PaneView, Phase, Preparation, Progress, Rule,
+    ScreenState, Step, Time, Widening, Work,
 };
 use selfcycle_mux::{Capture, Screen};
 use selfcycle_store::journal::{Cycle, LaunchRecord};
@@ -48,6 +48,9 @@ impl Observer<'_> {
         if let Some(why) = self.follow_agent(cycle, progress, &agent, seen)? {
             return Ok(PaneView::Lost(why));
         }
+
+        seen.observation.stopped_on_error =
+            cycle.spec.rule == Some(Rule::FullContext) && agent.stopped_on().is_some();
 
         let adapter = agent.kind.adapter();
         let reading = adapter.read_screen(&capture.screen);
