@@ -77,6 +77,8 @@ export async function crash(subject, name, step, victim) {
   const story = `${name}, its ${victim} killed at ${step}: ${cycle?.reason}`;
   if (!cycle) assert.deepEqual([step, victim, means], ["armed", "watchdog", "nothing"], story);
   else if (victim !== "agent") assert.deepEqual([cycle.state, means], [ending, "nothing"], story);
+  const { panes, lost } = await subject.world.json("list");
+  assert.deepEqual([panes.flatMap(({ agent, name }) => (agent ? name : [])), lost], [[subject.name], []], story);
   assert.doesNotMatch(story, /may still be in the input box/);
   if (victim === "launcher" && !restarts(kind)) await subject.renewLauncher();
   return `${victim}: ${cycle?.state ?? "never armed"}${means === "nothing" ? "" : `, then ${means}`}`;

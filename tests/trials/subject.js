@@ -55,6 +55,7 @@ export class Subject {
     await subject.#startByHand("--session-id");
     await subject.pane.converse(subject.story.opening);
     await subject.renewLauncher();
+    subject.name = (await world.listed(subject.pane)).name;
     return subject;
   }
 

@@ -16,6 +16,7 @@ use crate::kind::AgentKind;
 use crate::live::LiveAgent;
 use crate::surroundings;
 use crate::transcript::{Cursor, Transcript};
+use crate::turn::Turn;
 
 impl AgentKind {
     /// Whether the variable is a credential of the agent's, such as an API key.
@@ -126,6 +127,12 @@ pub fn in_pane(table: &ProcessTable, root: Option<i32>) -> Option<LiveAgent> {
 impl Binding {
     pub fn transcript(&self) -> Option<Box<dyn Transcript>> {
         self.kind.adapter().transcript(self)
+    }
+
+    /// An agent that is killed at its first prompt can leave a transcript with no turn in it.
+    pub fn has_had_turn(&self) -> bool {
+        self.transcript()
+            .is_some_and(|transcript| Turn::last(&*transcript).is_some())
     }
 
     /// Where the next record will be written.

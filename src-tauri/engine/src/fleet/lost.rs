@@ -168,7 +168,7 @@ async fn examine(
         .filter_map(|cycle| cycle.spec.handoff.as_ref());
     if let Some(handoff) = handoffs.find(|handoff| handoff.to == record.binding.session_id)
         && !cycles.iter().any(Cycle::is_open)
-        && record.binding.transcript().is_none()
+        && !record.binding.has_had_turn()
     {
         record.binding.session_id = handoff.from.clone();
     }

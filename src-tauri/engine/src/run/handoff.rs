@@ -15,7 +15,7 @@ pub(super) fn to_new_conversation(binding: &Binding) -> Result<Handoff, Refusal>
         return Err(RefusalKind::Unsupported
             .because("this kind of agent cannot be handed off; compact it instead"));
     };
-    if binding.transcript().is_none() {
+    if !binding.has_had_turn() {
         return Err(RefusalKind::NothingToDo.because(
             "the conversation is empty, so there is nothing to hand off; use `selfcycle send`",
         ));

@@ -225,7 +225,7 @@ impl Journal {
     }
 
     /// The agents that share the binding's conversation or its process, newest first. An agent whose
-    /// hand-off is open counts as being on both of its conversations.
+    /// hand-off is open or has failed counts as being on both of its conversations.
     async fn candidates(
         &self,
         connection: &mut SqliteConnection,
@@ -241,9 +241,10 @@ impl Journal {
             return Ok(candidates);
         }
         let rows = sqlx::query(select!(agents,
-"WHERE session != ?1 AND id IN (
-                 SELECT agent FROM cycles INDEXED BY one_open_cycle_per_mode
-                 WHERE ended_at IS NULL AND ?1 IN (spec ->> '$.handoff.from', spec ->> '$.handoff.to'))"
+"WHERE session != ?1 AND EXISTS (
+                 SELECT 1 FROM cycles WHERE agent = agents.id AND mode = 'handoff' AND state != 'done'
+                 AND ?1 IN (spec ->> '$.handoff.from', spec ->> '$.handoff.to')
+                 AND agents.session IN (spec ->> '$.handoff.from', spec ->> '$.handoff.to'))"
 )).bind(&binding.session_id).fetch_all(connection).await?;
         let moving = self.decode_agents(rows).into_iter();
         candidates.extend(moving.map(|agent| KnownAgent {
