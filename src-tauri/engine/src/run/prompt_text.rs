@@ -126,7 +126,8 @@ fn body(plan: &Plan, spec: &Spec, progress: &Progress) -> String {
                 .unwrap_or_default();
             let lead = match progress.handoff_under_way(spec) {
                 Some(handoff) => format!(
-                    "You have handed your work off to this fresh conversation. Go on from your note below. The earlier conversation is {}, and is still on disk.",
+                    "You have handed your work off to this fresh conversation. Go on from your \
+                     note below. The earlier conversation is {}, and is still on disk.",
                     handoff.from
                 ),
                 None => "Resume your paused work from the checkpoint below, which is now used up."
@@ -172,13 +173,20 @@ fn with_note(body: String, plan: &Plan, spec: &Spec, progress: &Progress) -> Str
     }
     let notes = &progress.notes;
     if let Some(why) = &notes.undone_change {
-        sentences.push(match spec.handoff {
-Some(_) => format!("The hand-off was undone ({why}), so you are in the conversation that you had."),
-None => format!("You did not start with the change that was asked for ({why}), so you are back as you were."),
-});
+        sentences.push(if spec.handoff.is_some() {
+            format!("The hand-off was undone ({why}), so you are in the conversation that you had.")
+        } else {
+            format!(
+                "You did not start with the change that was asked for ({why}), so you are back as \
+                 you were."
+            )
+        });
     }
     if let Some(Rollback { version, why }) = &notes.rollback {
-        sentences.push(format!("The installed version of your program does not start ({why}), so you are back on {version}. Another refresh will not help until that is mended."));
+        sentences.push(format!(
+            "The installed version of your program does not start ({why}), so you are back on \
+             {version}. Another refresh will not help until that is mended."
+        ));
     }
     if notes.interrupted {
         sentences.push(if spec.revives {

@@ -233,19 +233,29 @@ impl Journal {
     ) -> Result<Vec<KnownAgent>> {
         let rows = sqlx::query(select!(
             agents,
-            "WHERE (session = ? OR process = ?) AND kind = ? ORDER BY started_at DESC, changed_at DESC"
-)).bind(&binding.session_id).bind(binding.process.map(Json)).bind(binding.kind.to_string())
-.fetch_all(&mut *connection).await?;
+            "WHERE (session = ? OR process = ?) AND kind = ?
+             ORDER BY started_at DESC, changed_at DESC"
+        ))
+        .bind(&binding.session_id)
+        .bind(binding.process.map(Json))
+        .bind(binding.kind.to_string())
+        .fetch_all(&mut *connection)
+        .await?;
         let mut candidates = self.decode_agents(rows);
         if candidates.iter().any(|agent| agent.is_process_of(binding)) {
             return Ok(candidates);
         }
-        let rows = sqlx::query(select!(agents,
-"WHERE session != ?1 AND EXISTS (
-                 SELECT 1 FROM cycles WHERE agent = agents.id AND mode = 'handoff' AND state != 'done'
+        let rows = sqlx::query(select!(
+            agents,
+            "WHERE session != ?1 AND EXISTS (
+                 SELECT 1 FROM cycles
+                 WHERE agent = agents.id AND mode = 'handoff' AND state != 'done'
                  AND ?1 IN (spec ->> '$.handoff.from', spec ->> '$.handoff.to')
                  AND agents.session IN (spec ->> '$.handoff.from', spec ->> '$.handoff.to'))"
-)).bind(&binding.session_id).fetch_all(connection).await?;
+        ))
+        .bind(&binding.session_id)
+        .fetch_all(connection)
+        .await?;
         let moving = self.decode_agents(rows).into_iter();
         candidates.extend(moving.map(|agent| KnownAgent {
             session_id: binding.session_id.clone(),

@@ -102,7 +102,8 @@ impl Journal {
     /// The place in its chain of the message that the conversation was handed last.
     pub async fn depth_of_last_message(&self, session: &SessionId) -> Result<Option<u32>> {
         let query = sqlx::query_scalar(
-            "SELECT depth FROM messages WHERE session = ? AND depth IS NOT NULL ORDER BY handed_at DESC LIMIT 1",
+            "SELECT depth FROM messages WHERE session = ? AND depth IS NOT NULL
+             ORDER BY handed_at DESC LIMIT 1",
         );
         Ok(query.bind(session).fetch_optional(&self.pool).await?)
     }
@@ -114,7 +115,8 @@ impl Journal {
         for statement in [
             "UPDATE OR REPLACE chains SET session = ?2 WHERE session = ?1",
             "UPDATE messages SET session = ?2 WHERE session = ?1 AND state = 'waiting'",
-            "UPDATE messages SET state = 'delivered' WHERE session = ?1 AND session != ?2 AND state = 'handed'",
+            "UPDATE messages SET state = 'delivered'
+             WHERE session = ?1 AND session != ?2 AND state = 'handed'",
         ] {
             sqlx::query(statement)
                 .bind(from)

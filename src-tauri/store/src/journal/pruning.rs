@@ -12,7 +12,7 @@ impl Journal {
         let mut transaction = self.begin().await?;
         for removal in [
             // A remembered agent's last pause stays, since nothing else says that the agent is paused.
-"DELETE FROM cycles WHERE ended_at < ? AND seq NOT IN (
+            "DELETE FROM cycles WHERE ended_at < ? AND seq NOT IN (
                  SELECT seq FROM (
                      SELECT max(seq) AS seq, mode, agent FROM cycles
                      WHERE mode IN ('pause', 'resume') AND state != 'aborted'
@@ -21,11 +21,12 @@ impl Journal {
             "DELETE FROM sweeps WHERE armed_at < ? AND ended_at IS NOT NULL",
             "DELETE FROM queue WHERE ended_at < ?",
             "DELETE FROM events WHERE cycle IS NULL AND at < ?",
-            "DELETE FROM watched WHERE ended_at < ?", "DELETE FROM turns WHERE began_at < ?",
+            "DELETE FROM watched WHERE ended_at < ?",
+            "DELETE FROM turns WHERE began_at < ?",
             // A remembered agent's last status stays, or its wait would be alerted again.
             "DELETE FROM statuses WHERE since < ? AND seq NOT IN (
-                 SELECT max(seq) FROM statuses WHERE agent IN (SELECT id FROM agents WHERE record IS NOT NULL)
-                 GROUP BY agent)",
+                 SELECT max(seq) FROM statuses
+                 WHERE agent IN (SELECT id FROM agents WHERE record IS NOT NULL) GROUP BY agent)",
             "DELETE FROM pane_exemptions WHERE made_at < ?",
             "DELETE FROM agents WHERE changed_at < ? AND record IS NULL
              AND NOT EXISTS (SELECT 1 FROM cycles WHERE agent = agents.id)

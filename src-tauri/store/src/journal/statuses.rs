@@ -58,9 +58,12 @@ impl Journal {
 
     /// The status that the agent had at `time`, and each later status, oldest first.
     pub async fn statuses_since(&self, agent: &AgentId, time: Time) -> Result<Vec<StatusRow>> {
-        let query = sqlx::query_as(select!(statuses,
-            "WHERE agent = ?1 AND seq >= coalesce((SELECT max(seq) FROM statuses WHERE agent = ?1 AND since <= ?2), 0)
-             ORDER BY seq"));
+        let query = sqlx::query_as(select!(
+            statuses,
+            "WHERE agent = ?1 AND seq >= coalesce(
+                 (SELECT max(seq) FROM statuses WHERE agent = ?1 AND since <= ?2), 0)
+             ORDER BY seq"
+        ));
         Ok(query.bind(agent).bind(time).fetch_all(&self.pool).await?)
     }
 
@@ -126,9 +129,14 @@ impl Journal {
         let mut transaction = self.begin().await?;
         let updated = sqlx::query(
             "UPDATE statuses SET alerted_at = ?1
-             WHERE seq = ?2 AND alerted_at IS NULL AND seq = (SELECT max(seq) FROM statuses WHERE agent = ?3)")
-            .bind(clock::now()).bind(status.seq).bind(&status.agent)
-            .execute(&mut *transaction).await?;
+             WHERE seq = ?2 AND alerted_at IS NULL
+             AND seq = (SELECT max(seq) FROM statuses WHERE agent = ?3)",
+        )
+        .bind(clock::now())
+        .bind(status.seq)
+        .bind(&status.agent)
+        .execute(&mut *transaction)
+        .await?;
         if updated.rows_affected() == 0 {
             return Ok(false);
         }

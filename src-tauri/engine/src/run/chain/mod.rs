@@ -1,7 +1,8 @@
 //! The one brake on everything that agents set going by themselves.
 //!
 //! Each conversation has a chain, whose links are its messages, the cycles that agents arm, and the
-//! cycles in which a rule spends its turns. The chain has a limit, a person can stop it, and it starts again when a person speaks.
+//! cycles in which a rule spends its turns. The chain has a limit, a person can stop it, and it starts
+//! again when a person speaks.
 //!
 //! Hold an open `Mailbox` from reading a chain until the chain is saved.
 

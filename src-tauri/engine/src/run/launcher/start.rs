@@ -301,7 +301,8 @@ impl Starter {
         if self.plan.allows_pipe
             && !cycle.progress.is_typed()
             // Only the watchdog's text says what was undone.
-&& self.record.undone_change.is_none() && self.record.rollback.is_none()
+            && self.record.undone_change.is_none()
+            && self.record.rollback.is_none()
             && let Some(prompt) = self.prompt(cycle)
         {
             pipe = prompt_pipe::containing(&prompt, self.plan.binding.kind, launch);
