@@ -17,8 +17,8 @@ const MOST_ALIKE: usize = 2;
 
 #[derive(Args)]
 pub struct Report {
-    /// How far back to look, such as 90m or 2d
-    #[arg(long, value_name = "SPAN", default_value = "8h", value_parser = time::delay)]
+    /// How far back to look, such as 90m, 2d or 22:00
+    #[arg(long, value_name = "SPAN", default_value = "8h", value_parser = time::look_back)]
     since: Duration,
     #[command(flatten)]
     only: ManyPanes,

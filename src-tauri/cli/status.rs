@@ -168,7 +168,9 @@ fn opening_lines(cycle: &CycleSummary) -> Vec<String> {
             cycle.would_end.join(", and ")
         ));
     }
-    if let Some(handoff) = &cycle.handoff {
+    if let Some(handoff) = &cycle.handoff
+        && (!cycle.state.is_final() || !cycle.compared.is_empty())
+    {
         lines.push(format!("  From conversation {}", handoff.from));
         lines.push(format!("  To conversation   {}", handoff.to));
     }

@@ -1,4 +1,4 @@
-//! `--timeout`, `--in` and `--at`.
+//! `--timeout`, `--in`, `--at` and `--since`.
 
 use std::time::Duration;
 
@@ -22,6 +22,18 @@ pub fn delay(text: &str) -> Result<Duration, String> {
         signed.try_into().ok()
     };
     length().ok_or_else(|| HOW_LONG.into())
+}
+
+/// A length of time, or the time since the clock last showed a time of day.
+pub fn look_back(text: &str) -> Result<Duration, String> {
+    const DAY: Duration = Duration::from_hours(24);
+    let until_next = moment(text)
+        .ok()
+        .and_then(|next| Duration::try_from(next.duration_since(Timestamp::now())).ok());
+    match until_next.and_then(|until| DAY.checked_sub(until)) {
+        Some(since) if !text.contains('-') => Ok(since),
+        _ => delay(text).map_err(|why| format!("{why}, or a time of day such as 22:00")),
+    }
 }
 
 pub fn moment(text: &str) -> Result<Timestamp, String> {

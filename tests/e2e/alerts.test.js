@@ -18,7 +18,7 @@ const alerted = (world, count) => until(`alert number ${count}`, () => alerts(wo
 const eventsOf = async (world) => (await world.json("report")).agents[0].events;
 
 scenario("each wait alerts once, also across a restart of watch, and is in the report", async (world) => {
-  const pane = await world.agent(ASKS);
+  const pane = await world.agent({ flags: `${ASKS.flags} --name quince` });
   let service = await watch(world, keepAlerts(world, 3600));
   await ask(pane, "touch in-time");
   await until("watch to see it", async () => (await eventsOf(world)).length === 1);
@@ -95,6 +95,8 @@ scenario("doctor sends a trial alert, and says why none would arrive", async (wo
     assert.doesNotMatch(stdout + stderr, /plum/);
   }
   world.configure(keepAlerts(world));
+  assert.match((await world.cli("doctor", "--alert")).stdout, /^FAIL +watching/m);
+  await watch(world, keepAlerts(world));
   assert.equal((await world.cli("doctor", "--alert")).code, 0);
   assert.equal(alerts(world)[0].kind, "trial");
 });
@@ -133,6 +135,14 @@ fullOnly("a usage limit shows its time, and the rule continues an agent that wou
   const { armed_at, rule } = await world.reaches(await world.nthCycle(), "done");
   assert.deepEqual([rule, armed_at > agent.limit_resets_at], ["auto_continue", true]);
   assert.equal(world.model.asked("Your usage limit has reset").length, 1);
+});
+
+fullOnly("the menu that a limit opens is a question that names the limit", async (world) => {
+  const flags = `--name quince --settings '{"autoContinueAtUsageLimit":false}'`;
+  const pane = await world.agent({ prefix: SUBSCRIBER, flags });
+  await watch(world, keepAlerts(world));
+  await pane.say("{{limit:600}}");
+  assert.match((await alerted(world, 1)).text, /5-hour limit · resets .*What do you want to do/);
 });
 
 fullOnly("an agent that continues by itself after its limit is left to", async (world) => {

@@ -75,6 +75,16 @@ fullOnly("an agent that is restored later takes its own place in the rebuilt win
   assert.deepEqual(await desk(world), arranged);
 });
 
+fullOnly("a session that a person has just started gets the old windows too", async (world) => {
+  world.exportAtLogin();
+  const pane = await world.agent({ name: "work" });
+  await opens(world, "logs", "new-window", "-t", "work:5", "-n", "logs");
+  await killServer(world, [pane]);
+  await world.pane({ name: "work" });
+  await restored(world);
+  assert.match((await desk(world)).join("\n"), /^work:5\.0 logs /m);
+});
+
 onBoth.fullOnly("an agent that was paused or interrupted is not told to carry on", async (world) => {
   if (!world.cmux) world.exportAtLogin();
   const [paused, interrupted] = [await world.agent(), await world.agent()];

@@ -86,9 +86,10 @@ fullOnly("a restore, a wake and a hand-off onto a broken release all bring the a
   const before = await processesOf([crashed, parked, handedOff]);
   await world.reaches(await world.arm("park", parked), "done");
   await crash(world, crashed);
-  installBrokenRelease(world);
 
+  world.script("claude", "exit 1");
   await world.cli("restore", "--wait");
+  installBrokenRelease(world);
   await crashed.assertRestarted(before[0]);
   await world.cli("wake", "--wait", "--pane", parked.name);
   await parked.assertRestarted(before[1]);

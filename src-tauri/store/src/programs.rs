@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use selfcycle_agent::{AgentKind, RunningProgram};
+use selfcycle_agent::{AgentKind, Launch, RunningProgram};
 use selfcycle_system::paths::{self, Paths};
 use selfcycle_system::{clock, volume};
 
@@ -25,8 +25,28 @@ fn folder(paths: &Paths, version: &str) -> PathBuf {
 }
 
 /// Where this version is, if it has been kept.
-pub fn kept_file(paths: &Paths, kind: AgentKind, version: &str) -> PathBuf {
+fn kept_file(paths: &Paths, kind: AgentKind, version: &str) -> PathBuf {
     folder(paths, version).join(kind.to_string())
+}
+
+/// The file that runs this program now. A file may have been replaced, so each is asked for its version.
+pub async fn find(
+    paths: &Paths,
+    kind: AgentKind,
+    wanted: &RunningProgram,
+    launch: &Launch,
+) -> Option<PathBuf> {
+    for program in [kept_file(paths, kind, &wanted.version), wanted.file.clone()] {
+        let candidate = Launch {
+            program,
+            ..launch.clone()
+        };
+        let line = candidate.probe().await.unwrap_or_default();
+        if kind.adapter().version_in(&line) == Some(&wanted.version) {
+            return Some(candidate.program);
+        }
+    }
+    None
 }
 
 pub fn keep(paths: &Paths, kind: AgentKind, program: &RunningProgram) -> io::Result<()> {

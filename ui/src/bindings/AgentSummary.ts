@@ -9,7 +9,7 @@ export type AgentSummary = { kind: AgentKind, pid: number, version: string | nul
  */
 context_tokens: number | null, 
 /**
- * How many tokens its context holds. Null before its first reply.
+ * How many tokens its context may take before it compacts by itself. Null before its first reply.
  */
 context_window: number | null, 
 /**

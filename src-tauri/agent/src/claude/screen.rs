@@ -288,6 +288,12 @@ pub fn is_selected(row: &Row) -> bool {
 /// The rows up to and including the last rule, and those after it. Text is indented, so nothing
 /// that a person or a model writes can pass for a rule.
 pub fn split_at_last_rule(rows: &[Row]) -> (&[Row], &[Row]) {
+    // Below a dialog, a rule with the session's name ends the screen.
+    let is_name = |row: &Row| is_rule(row) && row.text.trim_end().ends_with(" ─");
+    let rows = match rows.iter().rposition(|row| !row.text.trim().is_empty()) {
+        Some(last) if is_name(&rows[last]) => &rows[..last],
+        _ => rows,
+    };
     rows.split_at(rows.iter().rposition(is_rule).map_or(0, |rule| rule + 1))
 }
 

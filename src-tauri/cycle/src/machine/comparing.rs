@@ -34,6 +34,7 @@ impl Machine {
             .undone_change
             .as_ref()
             .map(|why| match self.spec.handoff {
+                Some(_) if notes.rollback.is_some() => "the hand-off was undone".into(),
                 Some(_) => format!("the hand-off was undone ({why})"),
                 None => {
                     format!("the agent did not start with the change ({why}), so that was undone")

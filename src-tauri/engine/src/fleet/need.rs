@@ -125,10 +125,13 @@ fn left_idle(cycle: &Cycle, agent: &ListedAgent<'_>) -> bool {
     if agent.status.kind == StatusKind::Paused {
         return cycle.state == CycleState::Failed && spec.needs_note();
     }
-    let was_answered = cycle
-        .evidence
-        .as_ref()
-        .is_some_and(|evidence| evidence.reply.is_some());
+    // The reply to a request for a note sets no agent working.
+    let was_prompted = !spec.needs_note() || spec.has_prompt || cycle.progress.has_restarted();
+    let was_answered = was_prompted
+        && cycle
+            .evidence
+            .as_ref()
+            .is_some_and(|evidence| evidence.reply.is_some());
     cycle.state == CycleState::Failed
         && (spec.has_prompt || spec.was_mid_turn || spec.needs_note())
         && !was_answered

@@ -16,6 +16,16 @@ pub async fn of(agent: &LiveAgent, pane: &Address) -> Option<String> {
         _ => return None,
     };
     let question = on_screen(agent, pane).await.or(reported)?;
+    // The menu that a usage limit opens does not say why it is there.
+    let error = agent
+        .binding
+        .as_ref()
+        .filter(|_| agent.activity == Activity::InDialog)
+        .and_then(|binding| agent.kind.adapter().last_error(binding));
+    let question = match error {
+        Some(error) => format!("{}: {question}", error.text),
+        None => question,
+    };
     let redacted = agent.redactor().redact(&question);
     Some(redacted.chars().take(MOST_CHARS).collect())
 }

@@ -98,7 +98,8 @@ pub async fn examine(store: &Store, program: &Program) -> Result<Report> {
                 .map_err(|error| error.to_string()),
         ),
     ];
-    findings.push(("watching", Ok(who_watches(&store.paths))));
+    // Most commands need neither the app nor `watch`.
+    findings.push(("watching", who_watches(&store.paths).or_else(Ok)));
     findings.extend(mux::installed().await);
     let snapshot = FleetSnapshot::take(store).await;
     findings.push(("panes", check_panes(&snapshot)));
@@ -119,19 +120,22 @@ pub async fn examine(store: &Store, program: &Program) -> Result<Report> {
 pub async fn try_alert(store: &Store, config: &Config) -> Report {
     Report::new(vec![
         ("alert", alerts::send_trial(store, config).await),
-        ("watching", Ok(who_watches(&store.paths))),
+        ("watching", who_watches(&store.paths)),
     ])
 }
 
-fn who_watches(paths: &Paths) -> String {
+fn who_watches(paths: &Paths) -> Result<String, String> {
     let running = [Role::App, Role::Watch]
         .into_iter()
         .filter(|role| role.is_running(paths));
     let names: Vec<_> = running.map(|role| role.to_string()).collect();
     if names.is_empty() {
-        return "nothing, so no rule acts and no alert is sent; start the app, or run `selfcycle watch --install`".into();
+        return Err("nothing, so no rule acts and no alert is sent; start the app, or run `selfcycle watch --install`".into());
     }
-    format!("rules and alerts are run by {}", names.join(" and "))
+    Ok(format!(
+        "rules and alerts are run by {}",
+        names.join(" and ")
+    ))
 }
 
 /// Tries what we assume of the system and of cmux. The report is fit to publish.

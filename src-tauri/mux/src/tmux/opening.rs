@@ -56,6 +56,7 @@ async fn reuse_or_create(
         return Err(MuxError::Gone("its program is running again".into()));
     }
     if let Some(pane) = rebuilt::unused_pane(old, place).await {
+        rebuilding::build_other_windows(old, place, login).await?;
         return Ok(pane);
     }
     if let Some(pane) = rebuilding::pane_for(old, place, login).await? {

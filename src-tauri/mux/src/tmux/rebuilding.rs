@@ -49,6 +49,22 @@ pub async fn pane_for(
         .map(|own| own.pane))
 }
 
+/// For an agent that takes the only pane of a session that a person has just started.
+pub async fn build_other_windows(
+    old: &TmuxPane,
+    place: &FormerPlace<'_>,
+    login: &Environment,
+) -> Result<(), MuxError> {
+    let builder = Builder { old, place, login };
+    if builder.pane_count().await? == 1 {
+        let windows = place.layout.iter().flat_map(|layout| &layout.windows);
+        for window in windows.filter(|window| window.panes.iter().all(|pane| pane.id != old.id)) {
+            builder.build(window).await?;
+        }
+    }
+    Ok(())
+}
+
 async fn rebuilt_panes(old: &TmuxPane) -> Result<Vec<Rebuilt>, MuxError> {
     let format = format!("#{{pid}} #{{pane_id}} #{{pane_pid}} #{{{STANDS_FOR}}}");
     let listed = client::read(&old.socket, &[&["list-panes", "-a", "-F", &format]]).await?;
@@ -84,15 +100,24 @@ impl Builder<'_> {
                 .iter()
                 .any(|other| other.stands_for == label(self.old, &pane.id))
         };
-        let has_session = self.session().await?.is_some();
+        let is_arranged = self.pane_count().await? > 1;
         for window in &layout.windows {
-            // In a session that is there, a person or a plugin has opened the other windows that they want.
-            let is_wanted = !has_session || window.panes.iter().any(|pane| pane.id == self.old.id);
+            // In a session with several panes, a person or a plugin has opened the other windows that they want.
+            let is_wanted = !is_arranged || window.panes.iter().any(|pane| pane.id == self.old.id);
             if is_wanted && !window.panes.iter().any(is_rebuilt) {
                 self.build(window).await?;
             }
         }
         Ok(())
+    }
+
+    async fn pane_count(&self) -> Result<usize, MuxError> {
+        let Some(session) = self.session().await? else {
+            return Ok(0);
+        };
+        let listed =
+            client::read(&self.old.socket, &[&["list-panes", "-s", "-t", &session]]).await?;
+        Ok(listed.lines().count())
     }
 
     async fn session(&self) -> Result<Option<String>, MuxError> {

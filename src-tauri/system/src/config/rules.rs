@@ -22,6 +22,8 @@ pub struct RulesTable {
     pub park_idle: bool,
     #[ts(as = "u32")]
     park_after_secs: Seconds,
+    #[serde(deserialize_with = "full_context")]
+    #[ts(as = "FullContext")]
     pub full_context: FullContext,
     #[ts(as = "u32")]
     context_percent: Percent,
@@ -99,4 +101,10 @@ impl RulesTable {
     pub fn revive_limit(&self) -> usize {
         self.revive_limit.0 as usize
     }
+}
+
+/// serde's own message for `true` names no choice.
+fn full_context<'de, D: serde::Deserializer<'de>>(value: D) -> Result<FullContext, D::Error> {
+    FullContext::deserialize(value)
+        .map_err(|_| serde::de::Error::custom(r#"expected "off", "compact" or "handoff""#))
 }

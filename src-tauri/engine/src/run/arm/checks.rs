@@ -2,10 +2,10 @@
 
 use selfcycle_agent::checkpoint::Checkpoint;
 use selfcycle_agent::{Binding, Change, Launch, Loss};
-use selfcycle_cycle::{CycleMode, CycleState, Spec};
+use selfcycle_cycle::{AgentId, CycleMode, CycleState, Spec};
 use selfcycle_mux as mux;
 use selfcycle_mux::PaneInfo;
-use selfcycle_store::{Plan, Store};
+use selfcycle_store::{Plan, Store, programs};
 use selfcycle_system::config::Config;
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::{clock, prompt};
@@ -104,7 +104,7 @@ pub async fn check(
         launch = changed.map_err(|why| RefusalKind::CannotRestart.because(why));
     }
     // The summary is made while the program runs, since each takes some milliseconds.
-    let probing = probe_program(&target, &launch, request, origin);
+    let probing = probe_program(store, &agent, &target, &launch, request, origin);
     let summarising = async { binding.summary(launch.as_ref().ok()) };
     let (installed, summary) = tokio::join!(biased; probing, summarising);
     let installed = installed.map_err(|refusal| refusal.redacted(&binding.redactor()))?;
@@ -343,6 +343,8 @@ fn check_change(binding: &Binding, origin: &Origin, is_by_agent: bool) -> Result
 
 /// For a refresh, checks that the agent could be started again. Returns what `--version` printed.
 async fn probe_program(
+    store: &Store,
+    agent: &AgentId,
     target: &Target,
     launch: &Result<Launch, Refusal>,
     request: &ArmRequest,
@@ -358,11 +360,28 @@ async fn probe_program(
     }
     let version = match &target.agent {
         Some(agent) => agent.probe(launch).await,
-        None => launch.probe().await,
+        None => match launch.probe().await {
+            Err(_) if has_old_program(store, agent, launch).await => return Ok(None),
+            answer => answer,
+        },
     };
     version
         .map(Some)
         .map_err(|why| RefusalKind::ProgramDoesNotStart.because(why))
+}
+
+/// Whether a lost agent could come back on the program that it was running.
+async fn has_old_program(store: &Store, agent: &AgentId, launch: &Launch) -> bool {
+    let known = store.journal.agent(agent).await.ok().flatten();
+    let Some(record) = known.and_then(|known| known.record) else {
+        return false;
+    };
+    let Some(program) = &record.program else {
+        return false;
+    };
+    programs::find(&store.paths, record.binding.kind, program, launch)
+        .await
+        .is_some()
 }
 
 /// The checkpoint that the cycle starts from. Refuses a resume that has nothing to undo.

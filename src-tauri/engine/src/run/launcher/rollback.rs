@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use selfcycle_agent::Launch;
 use selfcycle_cycle::Rollback;
 use selfcycle_store::programs;
 
@@ -23,22 +22,14 @@ impl Starter {
         Some(version)
     }
 
-    /// A file may have been replaced since we saw it, so each is asked for its version.
     pub(super) async fn find_previous_program(&self) -> Option<PathBuf> {
         let previous = self.description.previous_program.as_ref()?;
-        let kind = self.plan.binding.kind;
-        let launch = self.plan_launch().ok()?;
-        let kept = programs::kept_file(&self.paths, kind, &previous.version);
-        for program in [kept, previous.file.clone()] {
-            let candidate = Launch {
-                program,
-                ..launch.clone()
-            };
-            let line = candidate.probe().await.unwrap_or_default();
-            if kind.adapter().version_in(&line) == Some(&previous.version) {
-                return Some(candidate.program);
-            }
-        }
-        None
+        programs::find(
+            &self.paths,
+            self.plan.binding.kind,
+            previous,
+            &self.plan_launch().ok()?,
+        )
+        .await
     }
 }

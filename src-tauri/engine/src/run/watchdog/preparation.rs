@@ -129,6 +129,15 @@ impl Checks {
         Some(program)
     }
 
+    async fn has_old_program(&self, launch: &Launch) -> bool {
+        let Some(program) = &self.remembered_program else {
+            return false;
+        };
+        programs::find(&self.paths, self.plan.binding.kind, program, launch)
+            .await
+            .is_some()
+    }
+
     fn launch(&self) -> Result<Launch, String> {
         self.plan.change.launch(&self.plan.binding, None)
     }
@@ -229,7 +238,13 @@ impl Checks {
         if was_just_probed {
             return Ok(self.plan.probed_version.clone());
         }
-        launch.probe().await.map(Some)
+        match launch.probe().await {
+            // An agent that is down already has nothing to lose, and the launcher rolls back.
+            Err(_) if binding.process.is_none() && self.has_old_program(&launch).await => {
+                Ok(Some(String::new()))
+            }
+            answer => answer.map(Some),
+        }
     }
 }
 

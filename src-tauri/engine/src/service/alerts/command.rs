@@ -33,7 +33,7 @@ pub async fn run(
         redactor.know(arg);
     }
     let program = locate(name).ok_or_else(|| {
-        format!("there is no program {shown}; give its whole path, and each argument as an item of its own")
+        format!("there is no program {shown}; make it executable, give its whole path, and each argument as an item of its own")
     })?;
     let mut command = tokio::process::Command::new(program);
     command
