@@ -7,6 +7,7 @@ import { isDeepStrictEqual } from "node:util";
 import { repliesInCmux, repliesInTmux } from "../releases/replies.js";
 import { FLAGS, loadHome } from "../releases/state.js";
 import { sameFields } from "../rig/journal.js";
+import { crash } from "../rig/lost.js";
 import { addServer, BROKEN_CODE } from "../rig/mcp.js";
 import { inCmux, scenario } from "../rig/scenario.js";
 import { root } from "../rig/world.js";
@@ -55,6 +56,7 @@ scenario("each --json reply has what it was released with, and every field that 
   addServer(world, "notes", BROKEN_CODE);
   const servers = await world.json("refresh", "--wait", "--pane", world.panes.at(-1).name);
   const handoff = await world.json("handoff", "--wait", "--pane", world.panes.at(-1).name);
+  await crash(world, world.panes.at(-1));
   const report = await world.json("report");
   assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss, servers, handoff, report]), []);
 });
