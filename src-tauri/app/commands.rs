@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use selfcycle_engine::api::calls::WindowCall;
 use selfcycle_engine::api::{Api, log};
 use selfcycle_engine::fleet::Fleet;
+use selfcycle_engine::fleet::roster::Roster;
 use selfcycle_engine::service::{Destination, ServiceStatus};
 use selfcycle_engine::{Config, ConfigEdit, Error, Failure, LogFilter, Result};
 use serde::{Deserialize, Serialize};
@@ -84,9 +85,9 @@ selfcycle_engine::calls! {
     /// The calls that only make sense in the app.
     enum AppCall for host: Host;
 
-    /// The service's latest list of panes. Null until its first.
-    fleet(LatestFleet {}) -> Option<Fleet>
-        = host.engine.service.state().fleet.clone();
+    /// The service's latest list of agents. Null until its first.
+    roster(LatestRoster {}) -> Option<Roster>
+        = host.engine.service.state().fleet.as_ref().map(Fleet::roster);
 
     status(Status {}) -> ServiceStatus
         = host.engine.service.state().status.clone();
@@ -136,12 +137,22 @@ pub struct Settings {
     path: PathBuf,
     /// As saved in the file. While the file is broken, the values that the app is running with.
     values: Config,
+    /// The names in `[checks]` and `[flags]`.
+    checks: Vec<String>,
+    flags: Vec<String>,
+    has_alert_command: bool,
 }
 
 fn read_settings(api: &Api) -> Result<Settings> {
     let path = api.paths().config.clone();
     let values = Config::saved(&path).or_else(|_| api.config())?;
-    Ok(Settings { path, values })
+    Ok(Settings {
+        path,
+        checks: values.checks.keys().cloned().collect(),
+        flags: values.flags.keys().cloned().collect(),
+        has_alert_command: !values.alerts.command.is_empty(),
+        values,
+    })
 }
 
 async fn export_log(host: &Host, filter: LogFilter) -> Result<PathBuf> {

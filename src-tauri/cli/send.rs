@@ -66,7 +66,13 @@ pub struct Send {
 /// The agents that a prompt for many would go to, each with its name.
 async fn targets_of(api: &Api, request: SweepRequest) -> Result<Vec<(String, Target)>> {
     let mut targets = Vec::new();
-    for choice in api.call(calls::PreviewSweep { request }).await? {
+    for choice in api
+        .call(calls::PreviewSweep {
+            request,
+            options: calls::WindowOptions::default(),
+        })
+        .await?
+    {
         if choice.verdict == Verdict::Skipped {
             tell(&format!("{}: skipped: {}", choice.name, choice.why));
             continue;

@@ -2,14 +2,15 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { simulatedAgent } from "../doubles/agents.js";
 import { Desktop } from "../rig/desktop.js";
 import { fillLog } from "../rig/journal.js";
 import { descendants, processes, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
 
-const [AGENTS, PANES, LINES, ROUNDS] = [20, 200, 100_000, 31];
-const IDLE_SECONDS = 90;
+const [AGENTS, MANY_AGENTS, LINES, ROUNDS] = [20, 200, 100_000, 31];
+const IDLE_SECONDS = Number(process.env.SELFCYCLE_IDLE_SECONDS ?? 90);
 const TICKS_PER_SECOND = 100;
 /** The longest wait that a person takes for no wait. */
 const INSTANT_MS = 100;
@@ -72,7 +73,7 @@ async function logViewer(window) {
   await fillLog(world, LINES);
   const began = performance.now();
   await window.open("Log");
-  await window.shows("footer", /^The newest \d+ lines\s+Following/);
+  await window.shows(".footer", /^The newest \d+ lines\s+Following/);
   report("100,000 lines: the newest are on screen", `${(performance.now() - began).toFixed(0)} ms`);
 
   const delays = [];
@@ -90,9 +91,9 @@ async function logViewer(window) {
     delays.push(shown - (await world.json("logs", "--limit", "1")).events[0].at);
   }
   report("100,000 lines: a new one is on screen", spread(delays), "100 ms", median(delays) <= INSTANT_MS);
-  const olderPage = `const before = find("footer .numeric").textContent;
+  const olderPage = `const before = find(".footer .numeric").textContent;
     find("[aria-label=Log]").scrollTop = 0;
-    await until(() => find("footer .numeric").textContent !== before)`;
+    await until(() => find(".footer .numeric").textContent !== before)`;
   reportInstant("100,000 lines: an older page", await frames(window, olderPage, counting(ROUNDS)));
   const jump = `find("[aria-label=Log]").scrollTop = (input * 104729) % find("[aria-label=Log]").scrollHeight`;
   reportInstant("100,000 lines: a jump of the scroll bar", await frames(window, jump, counting(200)));
@@ -104,13 +105,38 @@ async function logViewer(window) {
   reportInstant("100,000 lines: a key in the filter", await frames(window, filter, typing("line 99 of 100")));
 }
 
-async function manyPanes(window) {
-  while (world.panes.length < PANES) await world.pane();
-  await window.open("Panes");
-  await window.shows(`[data-pane='${world.panes.at(-1).name}']`, /No agent/);
-  const pick = `document.querySelectorAll("[data-pane] .row")[input].click()`;
-  reportInstant("200 panes: picking one", await frames(window, pick, counting(ROUNDS)));
-  reportInstant("200 panes: a key in the search", await frames(window, "type(input)", typing("tmux:%19")));
+async function manyAgents(window) {
+  const simulated = [];
+  while (world.panes.length < MANY_AGENTS)
+    simulated.push(await simulatedAgent(world, world.panes[0], `a${100 + simulated.length}`));
+  await window.open("Agents");
+  await window.shows("main", /200 agents/);
+
+  const scroll = `find("[aria-label=Agents]").parentElement.scrollTop = (input * 997) % 6000`;
+  reportInstant("200 agents: a scroll", await frames(window, scroll, counting(ROUNDS)));
+  const arrow = `if (input === 0) find("[data-control=open]").focus();
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown", bubbles: true }))`;
+  reportInstant("200 agents: an arrow key", await frames(window, arrow, counting(ROUNDS)));
+  reportInstant("200 agents: a key in the search", await frames(window, "type(input)", typing("a199")));
+  const selectAll = `find("[aria-label='Select all']").click()`;
+  reportInstant("200 agents: selecting all", await frames(window, selectAll, counting(10)));
+
+  const delays = [];
+  for (const round of counting(ROUNDS)) {
+    const watch = `const row = document.querySelector(arguments[0]);
+      window.shown = new Promise((done) => new MutationObserver((_, self) => {
+        if (!row.textContent.includes("Working")) return;
+        self.disconnect();
+        requestAnimationFrame(() => setTimeout(() => done(Date.now())));
+      }).observe(row, { childList: true, characterData: true, subtree: true }))`;
+    await window.evaluate(watch, `[data-agent=a${100 + round}]`);
+    // Each change comes alone, after the app has dealt with the last.
+    await sleep(1000);
+    const changedAt = Date.now();
+    simulated[round]("busy");
+    delays.push((await window.evaluateAsync("shown.then(arguments[0])")) - changedAt);
+  }
+  report("200 agents: a change of status is on screen", spread(delays), "each 300 ms", Math.max(...delays) <= 300);
 }
 
 try {
@@ -124,11 +150,11 @@ try {
 
   await desktop.tray.clickIcon();
   const window = await desktop.window();
-  await window.shows("main", /No cycles here yet/);
+  await window.shows("main", /20 agents/);
   await idleProcessor("idle with the window open", pid);
   report("memory (PSS), window open", `${(await megabytes(pid)).toFixed(0)} MB`);
+  await manyAgents(window);
   await logViewer(window);
-  await manyPanes(window);
 } finally {
   await world.destroy();
 }

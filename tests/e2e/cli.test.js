@@ -19,6 +19,7 @@ scenario("list, status and logs tell of the agent and its cycles", async (world)
     context_tokens: 105,
     context_window: 400_000,
     limit_resets_at: null,
+    last_said: "Understood.",
     paused: false,
     stopped_on: null,
     failed_servers: [],

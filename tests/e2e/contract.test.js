@@ -25,6 +25,7 @@ everywhere.always("a pane is listed with its place, title, agent and binding", a
     context_tokens: 105,
     context_window: 400_000,
     limit_resets_at: null,
+    last_said: "Understood.",
     paused: false,
     stopped_on: null,
     failed_servers: [],

@@ -1,6 +1,7 @@
 // The app's real web view, driven as a person would.
 
 import fs from "node:fs";
+import { createRequire } from "node:module";
 import path from "node:path";
 
 import { until } from "./system.js";
@@ -11,8 +12,18 @@ export const KEY = {
   down: "\uE015",
   enter: "\uE007",
   escape: "\uE00C",
+  space: " ",
   tab: "\uE004",
+  up: "\uE013",
 };
+
+export const AGENT = "[aria-label=Agent]";
+export const CYCLE = "[aria-label=Cycle]";
+export const FORM = "[role=dialog]";
+export const QUESTION = "[role=alertdialog]";
+export const TOP_LINE = "[aria-label='Several agents']";
+export const UNDER_WAY = "[aria-label='Under way']";
+export const row = (name) => `[data-agent='${name}']`;
 
 export class Window {
   #url;
@@ -108,6 +119,70 @@ export class Window {
 
   open(page) {
     return this.click("[aria-label=Pages] button", page);
+  }
+
+  async openAgent(name) {
+    await this.open("Agents");
+    await this.click(`${row(name)} [data-control=open]`);
+    await this.shows(`${AGENT} h2`, new RegExp(`^${name}$`));
+  }
+
+  /** Picks an item of the agent's More menu. */
+  async more(label) {
+    await this.click("button", "More");
+    await this.click("[role=menuitem]", label);
+  }
+
+  /** Fills in the open form's fields, by name, and submits it. */
+  async submit(fields = {}) {
+    for (const [name, value] of Object.entries(fields)) {
+      const field = `${FORM} [name='${name}']`;
+      await this.#find(field);
+      const isSelect = await this.evaluate("return document.querySelector(arguments[0]).tagName === 'SELECT'", field);
+      await (isSelect ? this.choose(field, value) : this.type(field, value));
+    }
+    await this.click(`${FORM} .primary`);
+  }
+
+  gone(selector) {
+    return until(`${selector} to go`, () => this.evaluate("return !document.querySelector(arguments[0])", selector));
+  }
+
+  #pointer(...actions) {
+    return this.#call("POST", "/actions", { actions: [{ type: "pointer", id: "mouse", actions }] });
+  }
+
+  async pointAt(selector, label) {
+    await this.#find(selector, label);
+    const script = `const { x, y, width, height } = [...document.querySelectorAll(arguments[0])]
+      .find((element) => element.textContent.trim().startsWith(arguments[1])).getBoundingClientRect();
+      return { x: Math.round(x + width / 2), y: Math.round(y + height / 2) }`;
+    await this.#pointer({ type: "pointerMove", ...(await this.evaluate(script, selector, label ?? "")) });
+  }
+
+  /** Clicks whatever is under the pointer by now. */
+  clickInPlace() {
+    return this.#pointer({ type: "pointerDown", button: 0 }, { type: "pointerUp", button: 0 });
+  }
+
+  async keys(text) {
+    for (const key of text) await this.press(key);
+  }
+
+  /** The label or the text of the element that has the keyboard. */
+  focused() {
+    return this.evaluate("const it = document.activeElement; return it.ariaLabel ?? it.innerText.trim().slice(0, 60)");
+  }
+
+  /** What axe finds wrong. An agent's screen is left out, since its colours are the agent's. */
+  async violations() {
+    const source = fs.readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+    if (await this.evaluate("return !window.axe")) await this.evaluate(source);
+    // A menu is drawn at the end of the page, outside every landmark.
+    return this
+      .evaluateAsync(`const describe = ({ id, nodes }) => nodes.map(({ html }) => id + ": " + html.slice(0, 160));
+      axe.run({ exclude: [".screen span"] }, { rules: { region: { enabled: !document.querySelector("[role=menu]") } } })
+        .then(({ violations }) => violations.flatMap(describe), (error) => [String(error)]).then(arguments[0])`);
   }
 
   async #outside(command, ...args) {

@@ -4,12 +4,12 @@ import fs from "node:fs";
 
 import { app, Desktop } from "../rig/desktop.js";
 import { find, kill, quote, until } from "../rig/system.js";
+import { AGENT, FORM, row } from "../rig/window.js";
 import { fullOnlyInCmux, inCmux } from "./scenario.js";
 
-const PANE = "[aria-label=Pane]";
 /** The app looks again by itself 15 s after each look. */
 const SOONER_THAN_POLL_MS = 12_000;
-const row = (pane) => `[data-pane='${pane.name}']`;
+const otherPane = (pane) => `[data-pane='${pane.name}']`;
 const fromFinder = { env: { CMUX_SOCKET_CAPABILITY: undefined } };
 
 fullOnlyInCmux(
@@ -18,45 +18,47 @@ fullOnlyInCmux(
     const agent = (name, options) => world.agent({ name, cwd: world.mkdir(`home/project/${name}`), ...options });
     const [stale, crashed] = [await agent("storefront"), await agent("billing")];
     const browser = await world.pane({ type: "browser", title: "Pull request", beside: stale.id });
-    const inTmux = await agent("docs-site", { inTmux: true });
+    await agent("docs-site", { inTmux: true });
     const [before, other] = [await crashed.agent(), randomUUID()];
     await stale.do("set", { binding: { ...(await stale.binding()), checkpoint_id: other } });
     await kill(before.pid);
     await crashed.do("set", { binding: { ...(await crashed.binding()), source: "cli" } });
 
     const window = await Desktop.window(world);
-    await window.shows(row(inTmux), /docs-site\s+Idle/);
-    await window.shows(row(browser), /Pull request\s+Browser/);
-    await window.click(`${row(stale)} .row`);
-    await window.shows(PANE, new RegExp(`Stale: it is to ${other}`));
-    await window.screenshot("cmux-stale");
+    await window.shows(row("docs-site"), /docs-site\s+Idle/);
+    await window.click("summary");
+    await window.shows(otherPane(browser), /Pull request\s+browser/);
+    await window.openAgent("storefront");
+    await window.click("button", "Binding");
+    await window.shows(AGENT, new RegExp(`Stale: it is to ${other}`));
 
-    await window.click(`${row(crashed)} .row`);
-    await window.shows(PANE, /did not come from the agent's own hook/);
-    await window.screenshot("cmux-untrusted");
+    await window.openAgent("billing");
+    await window.shows(AGENT, /did not come from the agent's own hook/);
     await window.click("button", "Go to pane");
     await until("the focus", async () => (await world.cmux.state()).focused === crashed.id);
-    await window.click("button", "Trust it and refresh");
+    await window.more("Refresh with");
+    await window.click(`${FORM} [name=trust]`);
+    await window.submit();
     await world.reaches(await world.nthCycle(), "done");
     await crashed.assertRestarted(before);
 
     await kill((await crashed.agent()).pid);
-    await window.shows(row(crashed), /Lost/);
+    await window.shows(AGENT, /Lost/);
     await world.cli("restore", "--forget");
-    await window.shows(row(crashed), /Resumable/);
-    await window.screenshot("cmux-resumable");
+    await window.shows(AGENT, /Resumable/);
   },
 );
 
 inCmux("the app follows cmux's events, and shows a new surface", async (world) => {
   const window = await Desktop.window(world);
-  await window.shows("main", /No panes yet/);
+  await window.shows("main", /No agents yet/);
   await until("the subscription", async () => (await world.cmux.requests("events.stream")).length);
   // A poll could show this one. Either way the app has just looked, so its next poll is 15 s away.
-  await window.shows(row(await world.pane({ cold: true })), /No agent/);
+  await world.pane({ cold: true });
+  await window.shows("summary", /^1 pane/);
   const deadline = Date.now() + SOONER_THAN_POLL_MS;
-  const second = await world.pane({ cold: true });
-  await window.shows(row(second), /No agent/, { seconds: (deadline - Date.now()) / 1000 });
+  await world.pane({ cold: true });
+  await window.shows("summary", /^2 panes/, { seconds: (deadline - Date.now()) / 1000 });
 });
 
 fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from a pane lets it in", async (world) => {
@@ -64,7 +66,7 @@ fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from 
   const shell = await world.pane();
   const window = await Desktop.window(world, fromFinder.env);
   await window.shows("[role=alert]", /cmux is shutting Selfcycle out[^]*Socket Control Mode to Automation/);
-  await window.shows(row(pane), /project\s+Idle/);
+  await window.shows(row("project"), /project\s+Idle/);
   await window.screenshot("cmux-refused");
 
   await shell.shell(quote(app));
@@ -72,7 +74,7 @@ fullOnlyInCmux("an app from the desktop explains its refusal, and a launch from 
   await until("the banner to go", async () => !(await window.text("[role=alert]")));
   await pane.say("{{bash:touch allowed}}");
   await pane.shows(/Do you want to proceed/);
-  await window.click(`${row(pane)} button`, "Refresh");
+  await window.click(`${row("project")} [data-control=act]`, "Refresh");
   const cycle = await world.nthCycle();
   await world.reaches(cycle, "needs_person");
   await pane.answer("Yes");
@@ -87,10 +89,10 @@ fullOnlyInCmux(
     await world.pane({ name: "let-in", cold: true });
     const window = await Desktop.window(world, fromFinder.env);
     await window.shows("[role=alert]", /cmux is shutting Selfcycle out\s+In cmux, set Settings > Automation > Socket/);
-    await window.shows("main", /No panes in reach/);
+    await window.shows("main", /No agent is in reach/);
     await window.screenshot("cmux-shut-out");
     await world.cmux.do("configure", { mode: "automation" });
-    await window.shows("[aria-label=Panes]", /let-in/i);
+    await window.shows("summary", /^1 pane with no agent/);
   },
 );
 

@@ -6,9 +6,8 @@ import { addServer, serverCode } from "../rig/mcp.js";
 import { pausesWith } from "../rig/steering.js";
 import { kill, until } from "../rig/system.js";
 import { olderAgent, realAgent } from "../rig/world.js";
+import { AGENT, row, TOP_LINE } from "../rig/window.js";
 import { fullOnly } from "./scenario.js";
-
-const SWEEP = "[aria-label=Sweep]";
 
 async function outdatedAgents(world, count) {
   world.install(olderAgent);
@@ -25,7 +24,7 @@ fullOnly("the tray refreshes all outdated with one notification, then pauses and
   assert.match((await desktop.notified(/^Selfcycle$/)).body, /^refresh sweep \w+: 3 of 3 done$/);
   for (const [at, pane] of panes.entries()) await pane.assertRestarted(before[at]);
   await desktop.clickNotification();
-  await (await desktop.window()).shows("main", /Every agent is up to date[^]*3 of 3 done/);
+  await (await desktop.window()).shows("main", /Refresh sweep[^]*3 of 3 done/);
 
   pausesWith(world);
   await desktop.tray.click(/^Pause all \(3\)$/);
@@ -43,16 +42,17 @@ fullOnly("the window sweeps the picked panes, shows its progress, and aborts it"
   const [[leftOut, idle, drafting], before] = await outdatedAgents(world, 3);
   await drafting.draft("x");
   const window = await Desktop.window(world);
-  await window.shows("[data-pane]", /Outdated: [\d.]+ is installed/);
-  await window.open("Fleet");
-  await window.click("[aria-label=Agents] input");
-  await window.type("textarea", "new version");
-  await window.click("form button", "Refresh 2 agents");
-  await window.shows(SWEEP, /1 of 2 done[^]*a2\s+Holding\s+Waiting for the draft/);
+  await window.shows(TOP_LINE, /3 outdated: refresh them/);
+  await window.click("[aria-label='Select all']");
+  await window.click(`${row("a0")} input`);
+  await window.click("button", "Refresh…");
+  await window.submit({ prompt: "new version" });
+  await window.shows(TOP_LINE, /1 of 2 done/);
+  await window.shows(row("a2"), /Refresh: waiting for the draft/);
   assert.equal(await window.value("progress"), 1);
   await window.screenshot("sweep");
   await window.click("button", "Abort");
-  await window.shows(SWEEP, /Aborted[^]*1 of 2 done, 1 not touched/);
+  await window.shows(TOP_LINE, /aborted: 1 of 2 done, 1 not touched/);
   assert.equal((await idle.prompts("new version")).length, 1);
   await leftOut.assertUntouched(before[0]);
   await drafting.assertUntouched(before[2]);
@@ -64,19 +64,19 @@ fullOnly(
     world.exportAtLogin();
     const pane = await world.agent();
     const [first, window] = [await pane.agent(), await Desktop.window(world)];
-    await window.shows("[data-pane]", /Idle/);
+    await window.shows(row("project"), /Idle/);
     await kill(first.pid);
-    assert.match((await window.desktop.notified(/^Selfcycle$/)).body, /project crashed/);
-    await window.shows("[data-pane]", /Lost[^]*Restore/);
+    assert.match((await window.desktop.notified(/^project$/)).body, /crashed/);
+    await window.shows(row("project"), /Lost[^]*Restore/);
     await window.screenshot("lost");
     await window.desktop.tray.click(/^Restore project/);
     await world.reaches(await world.nthCycle(), "done");
     const second = await pane.assertRestarted(first);
 
     await world.tmux([], "kill-server");
-    await window.click("button", "Restore…");
-    await window.click("form button", "Restore 1 agent");
-    await window.shows(SWEEP, /Done/);
+    await window.click("button", "1 lost");
+    await window.submit();
+    await window.shows(TOP_LINE, /1 of 1 done/);
     await (await world.opened((await world.json("list")).panes[0].id)).assertRestarted(second);
   },
 );
@@ -87,15 +87,17 @@ fullOnly("with the app and watch both running, a rule fires once", async (world)
   const panes = await agents(world, 3);
   const window = await Desktop.window(world);
   await world.background("watch").says(/has started/);
-  await window.click("button", "Exempt it");
-  await window.shows("[aria-label=Pane]", /None acts on it/);
+  await window.openAgent("a0");
+  await window.more("Exempt it");
+  await window.shows(AGENT, /No rule acts on it now/);
   for (const { pid } of (await processesOf(panes)).slice(0, 2)) await kill(pid);
   await world.reaches(await world.nthCycle(), "done");
   addServer(world, "late", serverCode("tool"), { folder: "home/project/a2" });
-  await window.open("Cycles");
+  await world.reaches(await world.nthCycle(2), "done");
+  await window.open("Report");
   await window.shows(
-    "[aria-label=Cycles]",
-    /a2\s+Done\s.*\s+By the rule refresh_outdated[^]*a1\s+Done\s.*\s+By the rule revive/,
+    "[aria-label=Report]",
+    /a1[^]*Restore by the rule revive: done[^]*a2[^]*Refresh by the rule refresh_outdated: done/,
   );
   assert.equal((await world.json("status")).cycles.length, 2);
   assert.doesNotMatch(world.log, /refused/);

@@ -15,7 +15,7 @@ fullOnly("a long export is what `selfcycle logs` prints, and only its owner can 
   await window.open("Log");
   await window.shows(LOG, /line 2000 of 2000/);
   await window.click("button", "Export");
-  const [, file] = await window.shows("footer", /Saved to (\S+)/);
+  const [, file] = await window.shows(".footer", /Saved to (\S+)\./);
 
   const printed = Buffer.from((await world.cli("logs", "--limit", "10000")).stdout);
   assert.ok(printed.length > 100_000);
@@ -42,21 +42,21 @@ fullOnly("the log is live, filters by agent, level and text, and copies and expo
     "const it = document.querySelector('select'); it.selectedIndex = 0; it.dispatchEvent(new Event('change'))",
   );
   await window.choose("[aria-label='Filter by level']", "warn");
-  await window.shows("footer", /^1 line/);
+  await window.shows(".footer", /^1 line/);
   await window.click("[role=option]");
   await window.shows("[aria-label='Picked line']", /discards this draft[^]*<b>half a thought/);
   await window.choose("[aria-label='Filter by level']", "info");
   await window.type("[type=search]", "ARMED a");
-  await window.shows("footer", /^2 lines/);
+  await window.shows(".footer", /^2 lines/);
 
   await window.click("button", "Export");
-  const [, file] = await window.shows("footer", /Saved to (\S+)/);
+  const [, file] = await window.shows(".footer", /Saved to (\S+)\./);
   const headings = (text) => text.match(/^\S.*/gm)?.map((line) => line.replace(/.* info +/, ""));
   const both = ["%0", "%1"].map((id) => `armed a refresh of tmux:${id}, by a person`);
   assert.deepEqual(headings(fs.readFileSync(file, "utf8")), both);
   await window.click("button", "Copy");
-  await window.shows("footer", /Copied 2 lines/);
-  await window.open("Panes");
+  await window.shows(".footer", /Copied 2 lines/);
+  await window.openAgent("calm");
   await window.click("textarea");
   await window.press(KEY.control, "v");
   assert.equal(await until("the paste", () => window.value("textarea")), fs.readFileSync(file, "utf8"));
@@ -67,17 +67,17 @@ fullOnly("scrolling up pauses the log and reads older pages, and it follows agai
   const window = await Desktop.window(world);
   const scrollToTop = () => window.evaluate("document.querySelector(arguments[0]).scrollTop = 0", LOG);
   await window.open("Log");
-  await window.shows("footer", /^The newest 200 lines\s+Following/);
+  await window.shows(".footer", /^The newest 200 lines\s+Following/);
   await scrollToTop();
-  await window.shows("footer", /^The newest 400 lines\s+Paused/);
+  await window.shows(".footer", /^The newest 400 lines\s+Paused/);
   // The older page has gone in above the line that was at the top, and has not moved it.
   await window.shows(LOG, /line 302 of 500/);
   await scrollToTop();
-  await window.shows("footer", /^501 lines/);
+  await window.shows(".footer", /^501 lines/);
   await scrollToTop();
   await window.shows(LOG, /line 1 of 500/);
   await world.cli("refresh", "--pane", "tmux:%99");
-  await window.shows("footer", /^502 lines/);
+  await window.shows(".footer", /^502 lines/);
   await window.shows(LOG, /line 1 of 500/);
   await window.click("button", "Paused");
   await window.shows(LOG, /refused/);

@@ -5,6 +5,7 @@ import { app, Desktop } from "../rig/desktop.js";
 import { isFull } from "../rig/scenario.js";
 import { find, until } from "../rig/system.js";
 import { API_KEY, realAgent } from "../rig/world.js";
+import { AGENT, CYCLE, QUESTION } from "../rig/window.js";
 import { fullOnly, scenario } from "./scenario.js";
 
 const CONFIG = "selfcycle/config.toml";
@@ -76,8 +77,9 @@ fullOnly("a broken config leaves the app on its old values, and the same values 
   await window.desktop.tray.click(/^Relaunch$/);
   await world.logs(/is not relaunching/);
   await pane.draft("x");
-  await window.click("[aria-label=Pane] button", "Refresh");
-  await window.shows("[aria-label=Cycle]", /Failed/);
+  await window.openAgent("project");
+  await window.click(`${AGENT} button`, "Refresh");
+  await window.shows(CYCLE, /hold expired/);
 
   world.configure(`# mended\r\n${hold(1)}`);
   await until("the banner to go", async () => !(await window.text("[role=alert]")));
@@ -104,14 +106,14 @@ fullOnly("the form keeps comments and links, and the window returns as it was", 
   await window.resize(900, 640);
   await window.open("Settings");
   await window.click("button", "Check installation");
-  await window.shows("[role=status]", /tmux/);
+  await window.shows("pre[role=status]", /tmux/);
   await window.replace("[name='limits.hold_secs']", "90");
   await window.click("[name='notifications.done']");
   await window.click("button", "Save").catch(() => {});
   const second = await desktop.successor(pid);
   assert.equal(world.read(real), "# mine\n[limits]\nhold_secs = 90 # short\n\n[notifications]\ndone = false\n");
   window = await desktop.window();
-  await window.shows("footer", /No unsaved changes/);
+  await window.shows(".footer", /No unsaved changes/);
   assert.equal(await window.value("[name='limits.hold_secs']"), "90");
   assert.equal(await window.evaluate("return innerWidth"), 900);
 
@@ -123,25 +125,20 @@ fullOnly("the form keeps comments and links, and the window returns as it was", 
   await assertOnlyApp(desktop, third);
 });
 
-fullOnly("a relaunch waits for an unsaved setting, an unsent prompt and a question, and says so", async (world) => {
+fullOnly("a relaunch waits for an unsent prompt and a question, and says so", async (world) => {
   const pane = await world.agent();
   await pane.draft("x");
   const window = await Desktop.window(world);
   const pid = await window.desktop.onlyApp();
   const waitsFor = (what) => window.shows(".banner[role=status]", new RegExp(`will relaunch.*${what}`));
+  await window.openAgent("project");
   await window.type("textarea", "half a");
-  await window.open("Settings");
-  await window.click("[name='app.start_at_login']");
   world.configure(hold(500));
-  await waitsFor("settings to be saved");
-  await window.screenshot("relaunch-waits");
-  await window.click("button", "Revert");
   await waitsFor("prompt for project");
-  await window.open("Panes");
-  await window.choose("[aria-label='When to refresh']", "now");
-  await window.click("[aria-label=Pane] button", "Refresh");
+  await window.more("Refresh with");
   await waitsFor("open question");
   await window.click("button", "Cancel");
+  await waitsFor("prompt for project");
   assert.equal(relaunches(world), 0);
 
   // Closing it ends the wait, and loses nothing.
@@ -158,11 +155,13 @@ fullOnly("a relaunch that waited for a question lets the answer take effect firs
   const [before, window] = [await pane.agent(), await Desktop.window(world)];
   // Slow arming is the fault: a relaunch that did not wait for it would come first.
   world.script("claude", `[ "$1" != --version ] || sleep 1; exec -a claude ${realAgent} "$@"`);
-  await window.choose("[aria-label='When to refresh']", "now");
-  await window.click("[aria-label=Pane] button", "Refresh");
+  await window.openAgent("project");
+  await window.more("Refresh with");
+  await window.submit({ when: "now" });
+  await window.shows(QUESTION, /Restart/);
   await world.cli("relaunch");
   await window.shows(".banner[role=status]", /open question/);
-  await window.click("dialog button", "Restart");
+  await window.click(`${QUESTION} button`, "Restart");
   await world.logs(/armed a refresh[^]*is relaunching/);
   await world.reaches(await world.nthCycle(), "done");
   await pane.assertRestarted(before);

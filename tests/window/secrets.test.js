@@ -6,6 +6,7 @@ import { Desktop } from "../rig/desktop.js";
 import { agentRuns, pausesWith, CHECKPOINT, setUp } from "../rig/steering.js";
 import { until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
+import { AGENT, CYCLE } from "../rig/window.js";
 import { inCmux } from "./scenario.js";
 
 inCmux("no planted secret is in a file of ours, any JSON, a notification, the window or an export", async (world) => {
@@ -48,29 +49,28 @@ inCmux("no planted secret is in a file of ours, any JSON, a notification, the wi
     pages[`${name} in the window`] = await window.evaluate("return document.body.innerHTML");
     if (quotesSecrets) assert.match(text, /\[redacted\]/, name);
   };
-  await window.click(".row");
-  await read("Panes", "[aria-label=Pane]", /--settings/);
-  const tabs = { Cycle: /Failed[^]*was told/, Screen: / and /, Checkpoints: /Do not repeat/, Messages: /Delivered/ };
-  for (const [tab, data] of Object.entries(tabs)) {
-    await window.click(`[aria-label="Pane's details"] button`, tab);
-    await read(tab, `[aria-label=${tab}]`, data);
-  }
-  await window.open("Fleet");
-  await read("Fleet", "[aria-label=Sweep]", /1 of 1 done/, { quotesSecrets: false });
-  await window.open("Cycles");
-  await window.click(`[data-cycle='${forced}'] button`);
-  await read("Cycles", "[aria-label=Cycle]", new RegExp(`Done[^]*${forced}`));
+  await read("the list", "[aria-label=Agents]", /project/, { quotesSecrets: false });
+  await window.openAgent("project");
+  await window.click("button", "Binding");
+  await read("the binding", "[aria-label=Binding]", /--settings/);
+  await read("the screen", ".screen", / and /);
+  await read("a failure", CYCLE, /was told[^]*redacted/);
+  await read("the timeline", AGENT, /(?=[^]*Checkpoint)(?=[^]*Message\s+Delivered)/);
+  await window.click(`[data-entry='${forced}'] button`);
+  await read("a proof", `[data-entry='${forced}']`, /as the transcript has it/i);
+  await window.open("Report");
+  await read("the report", "main", /project[^]*1 of 1 done/, { quotesSecrets: false });
   await window.open("Log");
-  await window.shows("footer", /^(The newest )?\d+ lines\s+Following/);
+  await window.shows(".footer", /^(The newest )?\d+ lines\s+Following/);
   pages["the end of the log"] = await window.evaluate("return document.body.innerHTML");
   await window.type("[type=search]", "discards this draft");
-  await window.shows("footer", /^1 line/);
+  await window.shows(".footer", /^1 line/);
   await window.click("[role=option]");
   await read("Log", "[aria-label='Picked line']", /discards this draft/);
   await window.replace("[type=search]", "");
-  await window.shows("footer", /^(The newest )?\d+ lines/);
+  await window.shows(".footer", /^(The newest )?\d+ lines/);
   await window.click("button", "Export");
-  const [, exported] = await window.shows("footer", /Saved to (\S+)/);
+  const [, exported] = await window.shows(".footer", /Saved to (\S+)\./);
 
   const ofPane = ["screen", "checkpoints", "chain"].map((command) => [command, "--pane", pane.name]);
   const commands = [

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { Desktop, exitOf } from "../rig/desktop.js";
 import { alerts, keepAlerts, watch } from "../rig/night.js";
 import { killWithGuard, until } from "../rig/system.js";
+import { AGENT } from "../rig/window.js";
 import { fullOnly, scenario } from "./scenario.js";
 
 async function inTray(world) {
@@ -29,7 +30,7 @@ scenario(
     await world.reaches(await world.arm("send", pane, "a newer cycle"), "holding", /draft/);
     assert.ok(!(await desktop.hasWindow()));
     await desktop.clickNotification();
-    await (await desktop.window()).shows("[aria-label=Cycle]", new RegExp(`Refresh project\\s+Done[^]*${cycle}`));
+    await (await desktop.window()).shows(`${AGENT} [data-entry='${cycle}']`, /Done[^]*back on its conversation/);
   },
 );
 

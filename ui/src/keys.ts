@@ -1,16 +1,18 @@
 // Keyboard shortcuts, and moving through lists with the arrow keys.
 
 import { app } from "./bindings/app";
-import { PAGES, showPage } from "./view.svelte";
+import { PAGES, showPage, view } from "./view.svelte";
 
 export const MODIFIER = navigator.userAgent.includes("Mac") ? "⌘" : "Ctrl+";
 
-export function handleShortcut(event: KeyboardEvent): void {
+export function handleShortcut(event: KeyboardEvent, openPalette: () => void): void {
   const command = event.ctrlKey || event.metaKey;
   const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement;
   const page = command ? PAGES[Number(event.key) - 1] : undefined;
-  if (document.querySelector("dialog[open]")) return;
+  if (event.defaultPrevented || document.querySelector("[role=dialog], [role=alertdialog], [role=menu]")) return;
   if (page) showPage(page);
+  else if (command && event.key === "k") openPalette();
+  else if (event.key === "Escape" && view.page === "agents" && view.agent !== null) showPage("agents");
   else if (command && event.key === "w") void app.close_window();
   else if (command ? event.key === "f" : event.key === "/" && !typing) focus("input[type=search]");
   else return;
@@ -28,15 +30,19 @@ export function indexAfterKey(key: string, at: number, count: number): number | 
   return to === undefined || count === 0 ? undefined : Math.max(0, Math.min(count - 1, to));
 }
 
-/** Lets the arrow keys move the focus between a list's rows. Tab stops only at the picked row. */
+/** Lets the arrow keys move the focus to the same control of another row. */
 export function moveWithArrows(list: HTMLElement): () => void {
   const move = (event: KeyboardEvent) => {
-    const rows = [...list.querySelectorAll<HTMLElement>(".row")];
-    const at = rows.findIndex((row) => row.parentElement?.contains(document.activeElement));
-    const to = indexAfterKey(event.key, at, rows.length);
+    const control = document.activeElement?.getAttribute("data-control");
+    const controls = [...list.querySelectorAll<HTMLElement>(`[data-control="${control ?? ""}"]`)];
+    const to = indexAfterKey(
+      event.key,
+      controls.findIndex((other) => other === document.activeElement),
+      controls.length,
+    );
     if (to === undefined) return;
     event.preventDefault();
-    rows[to]?.focus();
+    controls[to]?.focus();
   };
   list.addEventListener("keydown", move);
   return () => list.removeEventListener("keydown", move);

@@ -2,9 +2,8 @@
 
 import { app } from "./bindings/app";
 import type { Level } from "./bindings/Level";
-import { JOB_NAMES } from "./fleet/jobs";
 import { SECTIONS } from "./settings/fields";
-import { defaultView, PAGES, PANE_TABS, type View, view } from "./view.svelte";
+import { defaultView, PAGES, type View, view } from "./view.svelte";
 
 const LEVELS: Level[] = ["info", "warn", "error"];
 
@@ -23,17 +22,16 @@ function validView(json: unknown): View {
   return {
     page: oneOf(PAGES, saved.page) ?? defaults.page,
     search: asText(saved.search) ?? defaults.search,
-    pane: asText(saved.pane),
-    paneTab: oneOf(PANE_TABS, saved.paneTab) ?? defaults.paneTab,
+    agent: asText(saved.agent),
     cycle: asText(saved.cycle),
-    inDetail: saved.inDetail === true,
-    job: oneOf(JOB_NAMES, saved.job) ?? defaults.job,
+    selected: Array.isArray(saved.selected) ? saved.selected.flatMap((key) => asText(key) ?? []) : [],
     log: {
       agent: asText(log.agent),
       level: oneOf(LEVELS, log.level) ?? defaults.log.level,
       text: asText(log.text) ?? defaults.log.text,
     },
     prompts: validPrompts(asRecord(saved.prompts)),
+    sent: validPrompts(asRecord(saved.sent)),
     edits: validEdits(asRecord(saved.edits)),
   };
 }

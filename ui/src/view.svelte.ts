@@ -1,81 +1,84 @@
 // What the window shows, and the text that the person has not sent yet.
 // The app keeps this view while the window is closed, and across a relaunch.
 
+import type { AgentRow } from "./bindings/AgentRow";
 import type { ConfigEdit } from "./bindings/ConfigEdit";
 import type { Destination } from "./bindings/Destination";
 import type { LogFilter } from "./bindings/LogFilter";
-import type { PaneSummary } from "./bindings/PaneSummary";
-import type { Job } from "./fleet/jobs";
-import { hasAgentOrBinding } from "./panes/pane";
 
-export const PAGES = ["panes", "fleet", "cycles", "log", "settings"] as const;
-export const PANE_TABS = ["cycle", "screen", "checkpoints", "messages", "history"] as const;
+export const PAGES = ["agents", "report", "log", "settings"] as const;
+export type Page = (typeof PAGES)[number];
 
-/** The key of the sweep's prompt in `View.prompts`. */
-export const SWEEP_PROMPT = "sweep";
+/** How many sent prompts are kept, so that a cycle can be tried again. */
+const MOST_SENT = 50;
 
 export interface View {
-  page: (typeof PAGES)[number];
-  search: string;
-  /** The key of the picked pane. */
-  pane: string | null;
-  paneTab: (typeof PANE_TABS)[number];
-  /** The id of the picked cycle. With none picked, the newest cycle is shown. */
+  page: Page;
+  /** The key of the agent whose page is shown in place of the list. */
+  agent: string | null;
+  /** The id of the cycle that the timeline has unfolded. With null, that is the newest cycle. */
   cycle: string | null;
-  /** A narrow window shows the details in place of the list. */
-  inDetail: boolean;
-  job: Job;
+  search: string;
+  /** The keys of the selected agents. */
+  selected: string[];
   log: Pick<LogFilter, "agent" | "level" | "text">;
-  /** Unsent prompts, by `agentKey`. */
+  /** Unsent text: by an agent's key, or by what else it is for. */
   prompts: Record<string, string>;
+  /** What was sent, by the id of its cycle. The journal has only a redacted copy. */
+  sent: Record<string, string>;
   /** Unsaved settings, by `table.key`. */
   edits: Record<string, ConfigEdit>;
 }
 
 export function defaultView(): View {
   return {
-    page: "panes",
-    search: "",
-    pane: null,
-    paneTab: "cycle",
+    page: "agents",
+    agent: null,
     cycle: null,
-    inDetail: false,
-    job: "outdated",
+    search: "",
+    selected: [],
     log: { agent: null, level: "info", text: "" },
     prompts: {},
+    sent: {},
     edits: {},
   };
 }
 
 export const view = $state(defaultView());
 
-export function showPage(page: View["page"]): void {
-  Object.assign(view, { page, search: "", inDetail: false });
+export function showPage(page: Page): void {
+  Object.assign(view, { page, agent: null });
+}
+
+export function showAgent(agent: string, cycle: string | null = null): void {
+  Object.assign(view, { page: "agents", agent, cycle });
 }
 
 export function goTo(destination: Destination): void {
-  showPage(destination.page);
-  if (destination.page === "cycles") Object.assign(view, { cycle: destination.cycle, inDetail: true });
+  if (destination.page === "agent") showAgent(destination.agent, destination.cycle);
+  else showPage(destination.page);
 }
 
-/**
- * Moves each prompt that is kept under a pane's key to that pane's agent.
- * Such a prompt was typed before the agent had an id, or was saved by an earlier version of the app.
- */
-export function movePromptsToAgents(panes: PaneSummary[]): void {
-  for (const pane of panes) {
+/** Empties the box, unless the person has typed more since `text` was taken from it. */
+export function markSent(box: string, text: string, cycle?: string): void {
+  if (view.prompts[box] === text) view.prompts[box] = "";
+  if (cycle) view.sent = Object.fromEntries([...Object.entries(view.sent).slice(1 - MOST_SENT), [cycle, text]]);
+}
+
+/** An agent goes by its pane's key until it has an id. What was kept under that key then moves to the id. */
+export function followNewIds(agents: AgentRow[]): void {
+  for (const { id, pane } of agents) {
+    if (!id || !pane) continue;
+    if (view.agent === pane.key) view.agent = id;
     const prompt = view.prompts[pane.key];
     if (prompt === undefined) continue;
-    if (pane.agent_id !== null) {
-      view.prompts[pane.agent_id] = [view.prompts[pane.agent_id], prompt].filter(Boolean).join("\n\n");
-    }
-    // In an empty pane the prompt's agent has gone, and the next agent there must not inherit the prompt.
-    if (pane.agent_id !== null || !hasAgentOrBinding(pane)) Reflect.deleteProperty(view.prompts, pane.key);
+    view.prompts[id] = [view.prompts[id], prompt].filter(Boolean).join("\n\n");
+    Reflect.deleteProperty(view.prompts, pane.key);
   }
 }
 
-export function matchesSearch(...texts: (string | null | undefined)[]): boolean {
+export function hasEveryWord(search: string, ...texts: (string | null | undefined)[]): boolean {
   const searched = texts.join("\n").toLowerCase();
-  const words = view.search.toLowerCase().split(/\s+/);
+  const words = search.toLowerCase().split(/\s+/);
   return words.every((word) => searched.includes(word));
 }

@@ -2,7 +2,9 @@
 
 import type { ArmedBy } from "./bindings/ArmedBy";
 import type { Chain } from "./bindings/Chain";
+import type { CycleMode } from "./bindings/CycleMode";
 import type { CycleState } from "./bindings/CycleState";
+import type { Handoff } from "./bindings/Handoff";
 import type { Status } from "./bindings/Status";
 import type { StatusKind } from "./bindings/StatusKind";
 
@@ -24,7 +26,7 @@ const STATUS_TONES: Record<StatusKind, Tone> = {
   working: "active",
   background: "active",
   paused: "quiet",
-  idle: "good",
+  idle: "quiet",
   suspended: "quiet",
   parked: "quiet",
   teammate: "quiet",
@@ -104,4 +106,30 @@ export function tokens(count: number): string {
 /** Removes the spinning symbol that a working agent puts at the start of its title. */
 export function plainTitle(title: string): string {
   return title.replace(/^[^\p{L}\p{N}!-~]+/u, "");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** A length of time in its largest unit, for a narrow column. */
+export function age(milliseconds: number): string {
+  const minutes = Math.floor(milliseconds / 60_000);
+  if (minutes < 1) return "<1m";
+  if (minutes < 60) return `${minutes.toString()}m`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60).toString()}h` : `${Math.floor(minutes / 1440).toString()}d`;
+}
+
+export function cycleName({
+  mode,
+  handoff,
+  revives,
+}: {
+  mode: CycleMode;
+  handoff?: Handoff | null;
+  revives?: boolean;
+}): string {
+  if (revives) return "Restore";
+  if (mode !== "handoff") return sentence(mode);
+  return handoff?.goes_back ? "Return from a hand-off" : "Hand-off";
 }

@@ -1,99 +1,118 @@
-// The agent, not its pane, is what the window names, remembers and acts on.
-
+import { fireEvent } from "@testing-library/svelte";
 import { expect, test } from "vitest";
 
-import { button, choose, click, find, openWindow, shows, text, user } from "./app.js";
-import { cycle, fleet, pane, shell, status } from "./samples.js";
+import { dueAt } from "../src/agent/due-time";
+import { newOrder } from "../src/jobs/order";
+import { carryOut, proceed } from "../src/jobs/running";
+import { showAgent, view } from "../src/view.svelte";
+import { click, find, openWindow, settled, shows, text, user } from "./app.js";
+import { cycle, pane, roster, shell, status } from "./samples.js";
 
-const shop = pane("shop");
-const successor = pane("shop", { agent_id: "agent-successor", name: "successor" });
-const tracked = { mux: "cmux", session_id: "s", command: "claude", source: "cli", trusted: false, stale: false };
+const names = () => [...document.querySelectorAll("[data-agent]")].map(({ dataset }) => dataset.agent);
+const asking = (name) => pane(name, { status: status("needs_you", "needs_you"), asks: "Bash command: ls" });
+const holdsUpRelaunch = (app) => app.calls("save_view").at(-1).relaunch_blocker;
+const refusal = (message, losses = []) => Promise.reject({ refusal: "cannot_restart", message, losses });
 
-async function list(app, ...panes) {
-  app.fleet = fleet(...panes);
-  await app.announce("fleet");
+async function openAgent(replies) {
+  const app = await openWindow({ roster: roster(pane("shop")), ...replies });
+  showAgent("agent-shop");
+  await settled();
+  return app;
 }
 
-test("names and statuses are the engine's, even where the newest cycle and the process say otherwise", async () => {
-  const needy = pane("shop", { name: "shop-2", status: status("needs_you", "needs_you", "asks for you") });
-  const cycles = [
-    cycle("shop", "holding", { id: "newer", name: "shop-2", mode: "send" }),
-    cycle("shop", "needs_person", { name: "shop-2" }),
-  ];
-  await openWindow({ fleet: fleet(pane("calm"), needy), cycles });
-  await shows("[data-pane]", /^shop-2 Asks for you.*Send: the reason ?Refresh: the reason/);
-  expect(text(".count")).toBe("1");
-  await shows("[aria-label=Cycle]", /^Refresh shop-2 Needs you/);
-  await click("Cycles");
-  await shows("[aria-label=Cycles]", /^Send shop-2/);
+test("rows hold still under the pointer, and take the engine's order once it leaves", async () => {
+  const app = await openWindow({ roster: roster(pane("a"), pane("b"), pane("c"), shell("zsh")) });
+  await fireEvent.pointerEnter(find("[aria-label=Agents]"));
+  app.roster = roster(asking("c"), pane("new"), pane("b"));
+  await app.announce("fleet");
+  expect(names()).toEqual(["a", "b", "c", "new"]);
+  expect([text("[data-agent=a]"), text("[data-agent=c]")]).toEqual([
+    "a Gone",
+    expect.stringMatching(/Bash command: ls/),
+  ]);
+  await fireEvent.pointerLeave(find("[aria-label=Agents]"));
+  expect(names()).toEqual(["c", "new", "b"]);
 });
 
-test("a new agent in a pane gets neither the prompt, the history nor the haste of the one before", async () => {
-  const app = await openWindow({ fleet: fleet(shop), cycles: [cycle("shop", "done")] });
-  await shows("[aria-label=Cycle]", /Refresh shop/);
-  await user.type(find("textarea"), "for shop");
-  await choose("When to refresh", "now");
-  await list(app, successor);
-  await shows("main", /No cycles here yet/);
+test("a row has every open cycle, and a refusal of its own click", async () => {
+  const cycles = [cycle("a", "holding", { id: "2", mode: "send", reason: "behind" }), cycle("a", "needs_person")];
+  await openWindow({ roster: roster(pane("a"), pane("b")), cycles, arm: () => refusal("it has no conversation") });
+  expect(text("[data-agent=a]")).toMatch(/Refresh: the reason · Send: behind/);
+  await click("Refresh b");
+  await shows("[data-agent=b]", /Nothing was touched: it has no conversation/);
+});
+
+test("a sweep is for the selected agents that are in view", async () => {
+  const replies = { preview_sweep: [], start_sweep: { sweep: "s1", chosen: [] } };
+  const app = await openWindow({ roster: roster(pane("api"), pane("app"), pane("apt"), pane("web")), ...replies });
+  await user.click(find("[aria-label='Select all']"));
+  await user.click(find("[aria-label='Select apt']"));
+  await user.type(find("[type=search]"), "ap");
+  await click("Pause…");
+  await click("Pause 2 agents");
+  expect(app.calls("start_sweep")[0].request).toMatchObject({
+    kind: "pause",
+    pick: { agents: ["agent-api", "agent-app"] },
+  });
+});
+
+test("a prompt stays in its box after a refusal, and so do words that are typed while it is sent", async () => {
+  const app = await openAgent({ arm: () => refusal("no") });
+  await user.type(find("textarea"), "first");
+  expect(holdsUpRelaunch(app)).toMatch(/the prompt for shop/);
+  await click("Send");
+  await shows("[aria-label=Prompt]", /Nothing was touched: no/);
+
+  app.arm = () => {
+    view.prompts["agent-shop"] += " and more";
+    return { cycle: "c1", waiting_for: "its turn" };
+  };
+  await click("Send");
+  expect([app.calls("arm")[1].request.prompt, find("textarea").value]).toEqual(["first", "first and more"]);
+});
+
+test("a loss is armed only once it is accepted", async () => {
+  const losses = [{ name: "variable:A", text: "A would go", advice: "export it" }];
+  const arm = ({ request }) => (request.accepted_losses.length ? { cycle: "c1" } : refusal("loss", losses));
+  const app = await openAgent({ arm });
   await click("Refresh");
-  expect(app.calls("arm")).toMatchObject([{ request: { agent: "agent-successor", prompt: null, when: "safe" } }]);
-
-  await list(app, { ...shop, id: "tmux:new", key: "key-new" });
-  expect(find("textarea").value).toBe("for shop");
-  await shows("[aria-label=Cycle]", /Refresh shop/);
-});
-
-test("a pane with no agent has no history", async () => {
-  await openWindow({ fleet: fleet(shell("bash")), cycles: [cycle("shop", "done")] });
-  await shows("main", /No cycles here yet/);
-});
-
-test.each([
-  ["stays with that agent once it has an id", [], "early"],
-  ["does not pass to the pane's next agent", [shell("shop")], ""],
-])("a prompt for an agent that is still starting %s", async (_, between, expected) => {
-  const app = await openWindow({ fleet: fleet(pane("shop", { agent_id: null })) });
-  await user.type(find("textarea"), "early");
-  await list(app, ...between);
-  await list(app, shop);
-  expect(find("textarea").value).toBe(expected);
-});
-
-test("a refresh is for the agent that was on screen at the click, though another comes before the answer", async () => {
-  const app = await openWindow({ fleet: fleet(shop) });
-  await click("Exempt it");
-  expect(app.calls("exempt")).toEqual([{ pane: "tmux:shop", agent: "agent-shop", exempt: true }]);
-  await choose("When to refresh", "now");
+  await click("Cancel");
+  expect(app.calls("arm").length).toBe(1);
   await click("Refresh");
-  await list(app, successor);
-  await click("Restart");
-  expect(app.calls("arm")).toMatchObject([{ request: { agent: "agent-shop" } }]);
+  await click("Accept the loss");
+  expect(app.calls("arm").at(-1).request.accepted_losses).toEqual(["variable:A"]);
 });
 
-test.each([
-  ["pane_in_use", "when it is safe", "Refresh", true],
-  ["pane_in_use", "now", "Refresh", false],
-  ["untrusted_binding", "when it is safe", "Trust it and refresh", false],
-  ["cannot_restart", "now", "Refresh", true],
-  ["unsupported", "now", "Refresh", true],
-])("with the refusal %s and the choice %j, the button %j has disabled = %s", async (kind, when, label, disabled) => {
-  await openWindow({ fleet: fleet(shell("shop", { tracked, refusal_kind: kind })) });
-  await choose("When to refresh", when);
-  expect((await button(label)).disabled).toBe(disabled);
+test("a question is asked again if a yes would end more than it named", async () => {
+  const app = await openAgent({ cycles: [cycle("shop", "holding", { would_end: ["the turn"] })], proceed: [] });
+  const hurrying = proceed(app.journal.cycles[0]);
+  await shows("[role=alertdialog]", /This ends the turn\./);
+  app.journal.cycles[0].would_end.push("the draft");
+  await click("Restart now");
+  await shows("[role=alertdialog]", /the turn and the draft/);
+  expect(app.calls("proceed")).toEqual([]);
+  await click("Restart now");
+  await hurrying;
+  expect(app.calls("proceed").length).toBe(1);
 });
 
-test("a pane that is in use and also has an untrusted binding can be overruled twice", async () => {
-  const arm = () => Promise.reject({ refusal: "untrusted_binding", message: "read its command" });
-  const app = await openWindow({ fleet: fleet(shell("shop", { tracked, refusal_kind: "pane_in_use" })), arm });
-  for (const label of ["Refresh", "Trust it and refresh"]) {
-    await choose("When to refresh", "now");
-    await click(label);
-    await click("Restart");
-  }
-  expect(app.calls("arm").map(({ request }) => request.trust_binding)).toEqual([false, true]);
+test("a job that takes no prompt leaves the prompt in its box", async () => {
+  const app = await openAgent();
+  view.prompts["agent-shop"] = "for later";
+  await carryOut(newOrder("pause", app.roster.agents), { prompt: "for later", focus: "" });
+  expect([app.calls("arm")[0].request.prompt, view.prompts["agent-shop"]]).toEqual([null, "for later"]);
 });
 
-test("a resume binding is shown under the name of whichever multiplexer keeps it", async () => {
-  await openWindow({ fleet: fleet(pane("shop", { tracked: { ...tracked, mux: "tmux" } })) });
-  await shows("[aria-label=Pane]", /tmux's binding This conversation/);
+test("an abort that came too late is a failure", async () => {
+  await openAgent({ cycles: [cycle("shop", "holding")], abort: [{ ok: false, message: "too late to abort" }] });
+  await click("Abort");
+  await shows(".answer [data-level=error]", /Too late to abort/);
+});
+
+test("a time is a length or the clock's next showing of it, and anything else is refused", () => {
+  const now = new Date(2030, 0, 31, 22, 0);
+  const minutes = (text) => (dueAt(text, now) - now) / 60_000;
+  expect(["20m", "in 1h 30m", "22:01", "at 7:30", "22:00"].map(minutes)).toEqual([20, 90, 1, 570, 1440]);
+  expect(dueAt(" ", now)).toBe(null);
+  for (const text of ["20", "25:00", "soon"]) expect(() => dueAt(text, now)).toThrow(/such as 20m/);
 });

@@ -8,6 +8,7 @@ import { expect, onTestFinished, vi } from "vitest";
 
 import App from "../src/App.svelte";
 import { actions } from "../src/actions.svelte";
+import { form } from "../src/jobs/form.svelte";
 import { defaultView, view } from "../src/view.svelte";
 import * as samples from "./samples.js";
 
@@ -35,7 +36,14 @@ export function startApp({ cycles = [], log = [], ...replies } = {}) {
       (it) => (!cycle || it.cycle === cycle) && (!agent || it.agent_id === agent) && it.message.includes(text),
     );
   const app = {
-    fleet: samples.fleet(),
+    roster: samples.roster(),
+    queue: [],
+    styled_screen: [],
+    checkpoints_of: [],
+    messages: [],
+    context_sizes: [],
+    doctor: { checks: [] },
+    arm: { cycle: "armed", waiting_for: "its turn" },
     status: samples.serviceStatus,
     home: "/home/me",
     settings: samples.settings,
@@ -69,7 +77,8 @@ export function startApp({ cycles = [], log = [], ...replies } = {}) {
 
   Object.assign(view, defaultView());
   Object.assign(actions, { running: [], question: undefined });
-  actions.failures.clear();
+  actions.answers.clear();
+  form.order = undefined;
   onTestFinished(async () => {
     cleanup();
     await settled();
@@ -84,7 +93,7 @@ export async function renderWindow() {
 }
 
 /** Starts the stand-in, and opens the window on `page`. */
-export async function openWindow(replies, page = "panes") {
+export async function openWindow(replies, page = "agents") {
   const app = startApp(replies);
   view.page = page;
   await renderWindow();

@@ -2,7 +2,7 @@ import { fireEvent } from "@testing-library/svelte";
 import { expect, test, vi } from "vitest";
 
 import { choose, click, find, openWindow, settled, shows, text, user } from "./app.js";
-import { event, fleet, lines, pane } from "./samples.js";
+import { event, lines, pane, roster } from "./samples.js";
 
 const LOG = "[aria-label=Log]";
 
@@ -21,16 +21,16 @@ async function scrollToTop() {
 
 test("a long log is read one page at a time: older pages on scrolling up, and new lines as they come", async () => {
   const app = await openWindow({ log: lines(450) }, "log");
-  await shows("footer", /^The newest 200 lines/);
+  await shows(".footer", /^The newest 200 lines/);
   expect(app.calls("last_events")).toHaveLength(1);
   await scrollToTop();
-  await shows("footer", /^The newest 400 lines/);
+  await shows(".footer", /^The newest 400 lines/);
   expect(text(LOG)).toMatch(/line 251 /);
   await scrollToTop();
   await scrollToTop();
   app.journal.log = lines(460);
   await app.announce("journal");
-  await shows("footer", /^460 lines/);
+  await shows(".footer", /^460 lines/);
   expect(app.calls("last_events").map(({ before }) => before)).toEqual([null, 251, 51]);
   expect(app.calls("events_after").map(({ after }) => after)).toEqual([450]);
 });
@@ -47,7 +47,7 @@ test("after a flood of new lines the page skips to the newest, and an older page
   answer();
   await click(/Follow again/);
   await shows(LOG, /line 5000$/);
-  expect(text("footer")).toMatch(/^The newest 200 lines/);
+  expect(text(".footer")).toMatch(/^The newest 200 lines/);
 });
 
 test("a slow answer to an older filter does not replace the lines of a newer one", async () => {
@@ -57,11 +57,11 @@ test("a slow answer to an older filter does not replace the lines of a newer one
   app.last_events = (params) =>
     new Promise((resolve) => (answers[params.filter.text] = () => resolve(lastEvents(params))));
   await user.type(find("[type=search]"), "27");
-  expect(text("footer")).toMatch(/^30 lines/);
+  expect(text(".footer")).toMatch(/^30 lines/);
   for (const filter of ["27", "2"]) {
     answers[filter]();
     await settled();
-    expect(text("footer")).toMatch(/^1 line /);
+    expect(text(".footer")).toMatch(/^1 line /);
   }
 });
 
@@ -74,11 +74,11 @@ test("a filter that the engine rejects is explained", async () => {
 
 test("the page shows a picked line as text, and has the engine copy and export what matches", async () => {
   const replies = { export_log: "/saved.log", log_text: "as the engine writes it" };
-  const app = await openWindow({ log, fleet: fleet(pane("calm"), pane("hasty")), ...replies }, "log");
+  const app = await openWindow({ log, roster: roster(pane("calm"), pane("hasty")), ...replies }, "log");
   await choose("Filter by agent", "hasty");
   await choose("Filter by level", "Warnings and errors");
   await user.type(find("[type=search]"), "draft");
-  await shows("footer", /^1 line /);
+  await shows(".footer", /^1 line /);
   const filter = { agent: "agent-hasty", level: "warn", text: "draft", cycle: null, notices_only: false };
   expect(app.calls("last_events").at(-1).filter).toEqual(filter);
   await user.click(find("[role=option]"));
@@ -90,7 +90,7 @@ test("the page shows a picked line as text, and has the engine copy and export w
   expect(await (await item.getType("text/plain")).text()).toBe("as the engine writes it");
   expect(app.calls("log_text")).toEqual([{ filter, most: 10_000 }]);
   await click("Export");
-  await shows("footer", /Saved to \/saved.log/);
+  await shows(".footer", /Saved to \/saved.log/);
   expect(app.calls("export_log")).toEqual([{ filter }]);
 });
 
@@ -100,7 +100,7 @@ test("scrolling up pauses the log, and it follows again when asked", async () =>
   await scrollToTop();
   app.journal.log = lines(101);
   await app.announce("journal");
-  await shows("footer", /^101 lines Paused/);
+  await shows(".footer", /^101 lines Paused/);
   expect(text("[role=option]")).toMatch(/line 1$/);
   await click(/Follow again/);
   await shows(LOG, /line 101$/);

@@ -40,8 +40,14 @@ export function shell(name, rest) {
   return pane(name, { ...empty, title: name, refusal: "no agent is running", refusal_kind: "no_agent", ...rest });
 }
 
-export function fleet(...panes) {
-  return { panes, lost: [], parked: [], problems: [], lockout: null };
+/** The agents of these panes, in this order. */
+export function roster(...panes) {
+  const row = (pane) => {
+    const { agent_id: id, key, name, status, asks, binding } = pane;
+    return { key: id ?? key, id, name, status, detail: asks, binding, pane };
+  };
+  const other_panes = panes.filter(({ name }) => !name);
+  return { agents: panes.filter(({ name }) => name).map(row), other_panes, problems: [], lockout: null };
 }
 
 export function cycle(folder, state, rest) {
@@ -88,6 +94,9 @@ export const serviceStatus = { config_problem: null, relaunch_waits_for: null, r
 
 export const settings = {
   path: "/home/me/config.toml",
+  checks: ["tests"],
+  flags: ["library"],
+  has_alert_command: false,
   values: {
     limits: { hold_secs: 60, box_wait_secs: 30, deadline_secs: 600 },
     refresh: { default_prompt: "Carry on.", resume_from: "full" },

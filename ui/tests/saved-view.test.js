@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 
 import { loadSavedView } from "../src/saved-view";
 import { defaultView, view } from "../src/view.svelte";
-import { find, renderWindow, shows, startApp } from "./app.js";
-import { fleet, pane } from "./samples.js";
+import { renderWindow, shows, startApp } from "./app.js";
+import { pane, roster } from "./samples.js";
 
 const edit = { table: "limits", key: "hold_secs", value: 90 };
 
@@ -17,11 +17,10 @@ test("a view of this version comes back whole", async () => {
   const saved = {
     page: "log",
     search: "sh",
-    pane: "key-shop",
-    paneTab: "history",
+    agent: "agent-shop",
     cycle: "c1",
-    inDetail: true,
-    job: "pause",
+    selected: ["agent-shop"],
+    sent: { c1: "all of it" },
     log: { agent: "agent-shop", level: "warn", text: "draft" },
     prompts: { "agent-shop": "half a" },
     edits: { "limits.hold_secs": edit },
@@ -55,17 +54,16 @@ test.each(["{cut short", "null", "[1]", '{"log":null,"prompts":"text"}'])("%s gi
 });
 
 test("the previous version's prompts move from their panes to the agents, once the panes are listed", async () => {
-  const app = await load({ prompts: { "key-shop": "half a" } }, { fleet: null });
+  const app = await load({ prompts: { "key-shop": "half a" } }, { roster: null });
   await renderWindow();
-  app.fleet = fleet(pane("shop"));
+  app.roster = roster(pane("shop"));
   await app.announce("fleet");
-  expect(find("textarea").value).toBe("half a");
   expect(JSON.parse(app.calls("save_view").at(-1).view).prompts).toEqual({ "agent-shop": "half a" });
 });
 
 test("if the engine could not start, the window still opens and says why", async () => {
   const fail = () => Promise.reject({ refusal: null, message: "cannot open the journal" });
-  await load("", { saved_view: fail, save_view: fail, fleet: fail });
+  await load("", { saved_view: fail, save_view: fail, roster: fail });
   await renderWindow();
   await shows("[role=alert]", /^Cannot open the journal/);
 });

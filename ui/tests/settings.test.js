@@ -18,7 +18,7 @@ test("the form saves only the settings that differ from the file", async () => {
     { table: "notifications", key: "done", value: false },
   ];
   expect(app.calls("save_settings")).toEqual([{ edits }]);
-  await shows("footer", /No unsaved changes/);
+  await shows(".footer", /No unsaved changes/);
 });
 
 test("an unsaved setting holds a relaunch up until it is reverted", async () => {

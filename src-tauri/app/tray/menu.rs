@@ -1,6 +1,7 @@
 //! What the tray shows. A pure function of the service's state.
 
-use selfcycle_engine::fleet::{Fleet, PaneSummary, StatusKind, Urgency};
+use selfcycle_engine::fleet::roster::AgentRow;
+use selfcycle_engine::fleet::{Fleet, StatusKind, Urgency};
 use selfcycle_engine::run::history::CycleSummary;
 use selfcycle_engine::run::sweep::SweepRequest;
 use selfcycle_engine::run::sweep_report::SweepSummary;
@@ -8,6 +9,7 @@ use selfcycle_engine::service::{Destination, ServiceState};
 use selfcycle_engine::{AgentId, SweepKind};
 use serde::{Deserialize, Serialize};
 
+const AGENTS_IN_A_MENU: usize = 15;
 const LONGEST_TITLE: usize = 32;
 
 #[derive(Clone)]
@@ -21,6 +23,7 @@ pub enum Line {
     /// A label, and what a click on it does. With `None` the item is disabled.
     Item(String, Option<Click>),
     Separator,
+    Submenu(String, Vec<Line>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,21 +52,15 @@ fn link(label: impl Into<String>, page: Destination) -> Line {
 pub fn contents(state: &ServiceState) -> Contents {
     let no_fleet = Fleet::default();
     let fleet = state.fleet.as_ref().unwrap_or(&no_fleet);
-    let mut panes: Vec<_> = fleet
-        .panes
-        .iter()
-        .filter(|pane| pane.status.kind != StatusKind::NoAgent)
-        .collect();
-    // Only the agents that need a person move, so that an item is not snatched from under the pointer.
-    panes.sort_by_key(|pane| pane.status.urgency != Urgency::NeedsYou);
+    let agents = fleet.roster().agents;
     // A multiplexer may let an agent in and keep us out. That agent's cycles are still in the journal.
-    let is_listed = |cycle: &CycleSummary| panes.iter().any(|pane| pane.key == cycle.pane_key);
+    let is_listed = |cycle: &CycleSummary| agents.iter().any(|agent| is_of(agent, cycle));
     let unlisted: Vec<_> = state
         .open_cycles
         .iter()
         .filter(|cycle| !is_listed(cycle))
         .collect();
-    let mut urgencies: Vec<_> = panes.iter().map(|pane| pane.status.urgency).collect();
+    let mut urgencies: Vec<_> = agents.iter().map(|agent| agent.status.urgency).collect();
     urgencies.extend(unlisted.iter().map(|cycle| Urgency::of_cycle(cycle.state)));
 
     let mut lines = vec![Line::Item(headline(&urgencies), None)];
@@ -75,12 +72,9 @@ pub fn contents(state: &ServiceState) -> Contents {
         lines.push(link("The app could not relaunch…", Destination::Settings));
     }
     if !fleet.problems.is_empty() {
-        lines.push(link("Some panes are out of reach…", Destination::Panes));
+        lines.push(link("Some panes are out of reach…", Destination::Agents));
     }
-    let mut agent_lines: Vec<_> = panes
-        .iter()
-        .flat_map(|pane| lines_of_pane(pane, &state.open_cycles))
-        .collect();
+    let mut agent_lines = lines_of_agents(&agents, &state.open_cycles);
     agent_lines.extend(unlisted.into_iter().map(abort_line));
     let app_lines = vec![
         item("Open Selfcycle", Click::Open(None)),
@@ -176,26 +170,64 @@ fn sweep_lines(fleet: &Fleet, open_sweeps: &[SweepSummary]) -> Vec<Line> {
     lines
 }
 
-fn lines_of_pane(pane: &PaneSummary, open_cycles: &[CycleSummary]) -> Vec<Line> {
+/// A screen has room for about 30 lines, so later agents go into submenus.
+fn lines_of_agents(agents: &[AgentRow], open_cycles: &[CycleSummary]) -> Vec<Line> {
+    let lines_of = |agents: &[AgentRow]| -> Vec<Line> {
+        agents
+            .iter()
+            .flat_map(|agent| lines_of_agent(agent, open_cycles))
+            .collect()
+    };
+    let mut groups = agents.chunks(AGENTS_IN_A_MENU);
+    let mut lines = groups.next().map(lines_of).unwrap_or_default();
+    for group in groups {
+        let label = match group {
+            [first, .., last] => format!("{} to {}", first.name, last.name),
+            _ => "1 more".into(),
+        };
+        lines.push(Line::Submenu(one_line(&label), lines_of(group)));
+    }
+    lines
+}
+
+fn is_of(agent: &AgentRow, cycle: &CycleSummary) -> bool {
+    agent
+        .pane
+        .as_ref()
+        .is_some_and(|pane| pane.key == cycle.pane_key)
+}
+
+fn lines_of_agent(agent: &AgentRow, open_cycles: &[CycleSummary]) -> Vec<Line> {
+    let page = agent
+        .id
+        .clone()
+        .map_or(Destination::Agents, |agent| Destination::Agent {
+            agent,
+            cycle: None,
+        });
+    let name = one_line(&agent.name);
+    let Some(pane) = &agent.pane else {
+        return vec![link(format!("{name} · {}…", agent.status.text), page)];
+    };
     let cycles: Vec<_> = open_cycles
         .iter()
-        .filter(|cycle| cycle.pane_key == pane.key)
+        .filter(|cycle| is_of(agent, cycle))
         .collect();
-    let name = pane.name.as_ref().unwrap_or(&pane.place);
-    let label = format!(
-        "{} · {} · {}",
-        one_line(name),
-        shortened_title(&pane.title),
-        pane.status.text
+    let about = shortened_title(
+        agent
+            .detail
+            .as_ref()
+            .filter(|_| pane.asks.is_some())
+            .unwrap_or(&pane.title),
     );
+    let label = format!("{name} · {about} · {}", agent.status.text);
     let agent_line = if cycles.iter().any(|cycle| cycle.mode.stops_agent()) {
         Line::Item(label, None)
+    } else if agent.status.kind == StatusKind::NeedsYou {
+        link(format!("{label}…"), page)
     } else if pane.refusal.is_some() {
         // The window says why.
-        link(
-            format!("{label} · cannot be refreshed…"),
-            Destination::Panes,
-        )
+        link(format!("{label} · cannot be refreshed…"), page)
     } else {
         let verb = if pane.lost.is_some() {
             "Restore"
@@ -250,6 +282,7 @@ fn shortened_title(title: &str) -> String {
 mod tests {
     use selfcycle_engine::CycleState::{self, Holding, NeedsPerson, Running};
     use selfcycle_engine::fleet::AgentState::{Busy, Idle, Waiting};
+    use selfcycle_engine::fleet::PaneSummary;
     use selfcycle_engine::fleet::samples::{pane_summary as pane, status};
     use selfcycle_engine::run::sweep_report::SweptPane;
 
@@ -279,6 +312,7 @@ mod tests {
             Click::Refresh { pane, agent } => format!("refresh {} in {pane}", agent.unwrap()),
             Click::Sweep(kind) => format!("sweep {kind}"),
             Click::Abort(id) => format!("abort {id}"),
+            Click::Open(Some(Destination::Agent { agent, .. })) => format!("show {agent}"),
             Click::Open(Some(page)) => format!("{page:?}"),
             other => format!("{other:?}"),
         };
@@ -291,6 +325,7 @@ mod tests {
                 }
                 Line::Item(label, None) => Some(label.trim().into()),
                 Line::Separator => None,
+                Line::Submenu(label, lines) => Some(format!("{label} ({})", lines.len())),
             });
         let mut items: Vec<_> = written.collect();
         let last = [
@@ -325,7 +360,10 @@ mod tests {
     fn a_pane_with_no_agent_is_left_out() {
         assert_eq!(
             items(&state(
-                vec![without_agent("shell", StatusKind::NoAgent, &[])],
+                vec![PaneSummary {
+                    name: None,
+                    ..without_agent("shell", StatusKind::NoAgent, &[])
+                }],
                 vec![]
             )),
             ["No agents"]
@@ -346,7 +384,7 @@ mod tests {
             [
                 "2 need you, 1 working, 1 idle",
                 "Pause all (3) -> sweep pause",
-                "Refresh c · Task · needs you -> refresh c in tmux:c",
+                "c · Task · needs you… -> show c",
                 "Restore d · Task · lost -> refresh d in tmux:d",
                 "Refresh a · Task · idle -> refresh a in tmux:a",
                 "Refresh b · Task · working -> refresh b in tmux:b"
@@ -461,10 +499,22 @@ mod tests {
                 "1 idle",
                 "The config has a mistake… -> Settings",
                 "The app could not relaunch… -> Settings",
-                "Some panes are out of reach… -> Panes",
+                "Some panes are out of reach… -> Agents",
                 "Pause all (1) -> sweep pause",
-                "a · Task · idle · cannot be refreshed… -> Panes"
+                "a · Task · idle · cannot be refreshed… -> show a"
             ]
+        );
+    }
+
+    #[test]
+    fn fifty_agents_fit_a_screen() {
+        let panes = (10..60)
+            .map(|number| pane(&format!("a{number}"), Idle))
+            .collect();
+        let items = items(&state(panes, vec![]));
+        assert_eq!(
+            items[17..],
+            ["a25 to a39 (15)", "a40 to a54 (15)", "a55 to a59 (5)"]
         );
     }
 

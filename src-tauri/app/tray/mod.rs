@@ -13,9 +13,9 @@ use selfcycle_engine::run::sweep::SweepRequest;
 use selfcycle_engine::service::{Destination, Notification};
 use serde_json::json;
 use tauri::image::Image;
-use tauri::menu::{Menu, MenuItem, PredefinedMenuItem};
+use tauri::menu::{IsMenuItem, Menu, MenuItem, PredefinedMenuItem, Submenu};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, TrayIconEvent};
-use tauri::{AppHandle, include_image};
+use tauri::{AppHandle, Wry, include_image};
 
 use self::menu::{Click, Contents, Line};
 use crate::state::{AppState, Engine, in_background};
@@ -98,27 +98,38 @@ fn redraw(app: &AppHandle) -> tauri::Result<()> {
     tray.set_menu(Some(build_menu(app, contents.lines)?))
 }
 
-fn build_menu(app: &AppHandle, lines: Vec<Line>) -> tauri::Result<Menu<tauri::Wry>> {
+fn build_menu(app: &AppHandle, lines: Vec<Line>) -> tauri::Result<Menu<Wry>> {
     let menu = Menu::new(app)?;
     for line in lines {
-        match line {
-            Line::Separator => menu.append(&PredefinedMenuItem::separator(app)?)?,
-            Line::Item(label, click) => {
-                // A single `&` would mark the next letter as a shortcut.
-                let label = label.replace('&', "&&");
-                // The id is the click itself, so a click on a menu that has just been replaced still means what it said.
-                let id = json!(click).to_string();
-                menu.append(&MenuItem::with_id(
-                    app,
-                    id,
-                    label,
-                    click.is_some(),
-                    None::<&str>,
-                )?)?;
-            }
-        }
+        menu.append(&*build_item(app, line)?)?;
     }
     Ok(menu)
+}
+
+fn build_item(app: &AppHandle, line: Line) -> tauri::Result<Box<dyn IsMenuItem<Wry>>> {
+    // A single `&` would mark the next letter as a shortcut.
+    let escaped = |label: String| label.replace('&', "&&");
+    Ok(match line {
+        Line::Separator => Box::new(PredefinedMenuItem::separator(app)?),
+        Line::Item(label, click) => {
+            // The id is the click itself, so a click on a menu that has just been replaced still means what it said.
+            let id = json!(click).to_string();
+            Box::new(MenuItem::with_id(
+                app,
+                id,
+                escaped(label),
+                click.is_some(),
+                None::<&str>,
+            )?)
+        }
+        Line::Submenu(label, lines) => {
+            let submenu = Submenu::new(app, escaped(label), true)?;
+            for line in lines {
+                submenu.append(&*build_item(app, line)?)?;
+            }
+            Box::new(submenu)
+        }
+    })
 }
 
 fn on_click(app: &AppHandle, click: Click) {
@@ -134,7 +145,7 @@ fn on_click(app: &AppHandle, click: Click) {
                 &Notification {
                     title: title.into(),
                     body,
-                    opens: Destination::Panes,
+                    opens: Destination::Agents,
                 },
             );
         }
@@ -147,13 +158,14 @@ async fn perform(
     Engine { api, service }: &Engine,
     click: Click,
 ) -> Option<(&'static str, String)> {
+    let options = calls::WindowOptions::default();
     match click {
         Click::Refresh { pane, agent } => {
             let request = ArmRequest {
                 agent,
                 ..ArmRequest::new(CycleMode::Refresh, Some(pane))
             };
-            let error = api.call(calls::Arm { request }).await.err()?;
+            let error = api.call(calls::Arm { request, options }).await.err()?;
             return Some(("Not refreshed", error.to_string()));
         }
         Click::Sweep(kind) => {
@@ -161,7 +173,10 @@ async fn perform(
                 outdated: true,
                 ..SweepRequest::new(kind)
             };
-            let error = api.call(calls::StartSweep { request }).await.err()?;
+            let error = api
+                .call(calls::StartSweep { request, options })
+                .await
+                .err()?;
             return Some(("Nothing was touched", error.to_string()));
         }
         Click::Abort(id) => {

@@ -1,10 +1,14 @@
-//! A pane's visible text, with the little styling that tells a hint from a draft.
+//! A pane's visible text, with its styling, which also tells a hint from a draft.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cell {
     pub character: char,
     pub faint: bool,
     pub inverse: bool,
+    pub bold: bool,
+    /// As 0xRRGGBB. `None` is the terminal's own colour.
+    pub foreground: Option<u32>,
+    pub background: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -97,17 +101,52 @@ impl vte::Perform for ScreenBuilder {
             match param {
                 [0] => self.style = Cell::default(),
                 [2] => self.style.faint = true,
-                [22] => self.style.faint = false,
+                [1] => self.style.bold = true,
+                [22] => (self.style.faint, self.style.bold) = (false, false),
                 [7] => self.style.inverse = true,
                 [27] => self.style.inverse = false,
+                [code @ 30..=37] => self.style.foreground = Some(palette(code - 30)),
+                [code @ 90..=97] => self.style.foreground = Some(palette(code - 82)),
+                [code @ 40..=47] => self.style.background = Some(palette(code - 40)),
+                [code @ 100..=107] => self.style.background = Some(palette(code - 92)),
+                [39] => self.style.foreground = None,
+                [49] => self.style.background = None,
                 // A colour's own numbers follow, and must not be read as styles.
-                [38 | 48 | 58] => {
-                    let numbers = if params.next() == Some(&[2]) { 3 } else { 1 };
-                    params.nth(numbers - 1);
+                [target @ (38 | 48 | 58)] => {
+                    let mut number = || params.next().map_or(0, |param| param[0]);
+                    let colour = match number() {
+                        2 => rgb([number(), number(), number()]),
+                        _ => palette(number()),
+                    };
+                    match target {
+                        38 => self.style.foreground = Some(colour),
+                        48 => self.style.background = Some(colour),
+                        _ => {}
+                    }
                 }
                 _ => {}
             }
         }
+    }
+}
+
+fn rgb(parts: [u16; 3]) -> u32 {
+    parts
+        .iter()
+        .fold(0, |colour, part| colour << 8 | u32::from(part & 0xff))
+}
+
+/// A terminal's 256 colours. The first 16 are a theme's to choose, and ours suit a dark ground.
+fn palette(index: u16) -> u32 {
+    const NAMED: [u32; 16] = [
+        0x3b4449, 0xf07178, 0x7fd88f, 0xe6c36f, 0x73aef5, 0xc99cf0, 0x6fd0d6, 0xc9d1d5, 0x7c8a91,
+        0xff959b, 0xa0ebad, 0xf5db96, 0x9cc8ff, 0xdfbaff, 0x98e6ea, 0xffffff,
+    ];
+    let level = |step: u16| if step == 0 { 0 } else { 55 + 40 * step };
+    match index {
+        0..16 => NAMED[usize::from(index)],
+        16..232 => rgb([36, 6, 1].map(|place| level((index - 16) / place % 6))),
+        _ => rgb([8 + 10 * (index.min(255) - 232); 3]),
     }
 }
 

@@ -16,6 +16,14 @@ CREATE TABLE turns (
     PRIMARY KEY (agent, began_at)
 ) STRICT, WITHOUT ROWID;
 
+-- The size of each agent's context, whenever we saw that it had changed.
+CREATE TABLE contexts (
+    agent  TEXT    NOT NULL,
+    at     INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    PRIMARY KEY (agent, at)
+) STRICT, WITHOUT ROWID;
+
 -- The spans of time in which the app or `watch` was recording statuses.
 CREATE TABLE watched (
     began_at INTEGER NOT NULL,

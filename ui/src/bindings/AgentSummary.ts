@@ -27,4 +27,8 @@ stopped_on: string | null,
 /**
  * If that error is a usage limit: when the limit resets, in milliseconds since the Unix epoch.
  */
-limit_resets_at: number | null, failed_servers: Array<FailedServer>, };
+limit_resets_at: number | null, failed_servers: Array<FailedServer>, 
+/**
+ * The start of the model's latest words, on one line.
+ */
+last_said: string | null, };

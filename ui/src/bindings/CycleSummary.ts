@@ -60,6 +60,10 @@ loaded: Loaded | null,
  */
 changes: Array<string>, 
 /**
+ * The refresh brings back an agent that was lost or parked.
+ */
+revives: boolean, 
+/**
  * For a hand-off: the conversation that it leaves, and the conversation that it leads to.
  */
 handoff: Handoff | null, 

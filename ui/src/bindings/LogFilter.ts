@@ -12,7 +12,7 @@ export type LogFilter = { cycle: CycleId | null, agent: AgentId | null,
  */
 level: Level, 
 /**
- * Only events that contain this text, in any case.
+ * Only events that have this text, in any case: in themselves, their agent's name or their cycle's prompt.
  */
 text: string, 
 /**

@@ -5,4 +5,8 @@ export type Settings = { path: string,
 /**
  * As saved in the file. While the file is broken, the values that the app is running with.
  */
-values: Config, };
+values: Config, 
+/**
+ * The names in `[checks]` and `[flags]`.
+ */
+checks: Array<string>, flags: Array<string>, has_alert_command: boolean, };

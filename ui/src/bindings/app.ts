@@ -2,16 +2,16 @@
 import { invoke } from "@tauri-apps/api/core";
 import type { ConfigEdit } from "./ConfigEdit";
 import type { Destination } from "./Destination";
-import type { Fleet } from "./Fleet";
 import type { LogFilter } from "./LogFilter";
+import type { Roster } from "./Roster";
 import type { ServiceStatus } from "./ServiceStatus";
 import type { Settings } from "./Settings";
 
 const send = <Reply>(call: string, params: object) => invoke<Reply>("app", { request: { call, params } });
 
 export const app = {
-  /** The service's latest list of panes. Null until its first. */
-  fleet: () => send<Fleet | null>("fleet", {}),
+  /** The service's latest list of agents. Null until its first. */
+  roster: () => send<Roster | null>("roster", {}),
   status: () => send<ServiceStatus>("status", {}),
   /** The user's home folder, so that paths can be shown with `~`. */
   home: () => send<string | null>("home", {}),

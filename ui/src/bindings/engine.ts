@@ -6,39 +6,71 @@ import type { Armed } from "./Armed";
 import type { Chain } from "./Chain";
 import type { CheckpointSummary } from "./CheckpointSummary";
 import type { Choice } from "./Choice";
+import type { ContextSize } from "./ContextSize";
 import type { CycleId } from "./CycleId";
 import type { CycleSummary } from "./CycleSummary";
 import type { DryRun } from "./DryRun";
+import type { FleetReport } from "./FleetReport";
 import type { LogEvent } from "./LogEvent";
 import type { LogFilter } from "./LogFilter";
 import type { Message } from "./Message";
 import type { Outcome } from "./Outcome";
+import type { QueueEntry } from "./QueueEntry";
+import type { QueueRequest } from "./QueueRequest";
+import type { QueueSelection } from "./QueueSelection";
+import type { Queued } from "./Queued";
+import type { Report } from "./Report";
 import type { Selection } from "./Selection";
 import type { SessionId } from "./SessionId";
 import type { SetupReport } from "./SetupReport";
 import type { SetupState } from "./SetupState";
 import type { StartedSweep } from "./StartedSweep";
+import type { StyledText } from "./StyledText";
 import type { SweepId } from "./SweepId";
 import type { SweepRequest } from "./SweepRequest";
 import type { SweepSummary } from "./SweepSummary";
+import type { WindowOptions } from "./WindowOptions";
+import type { WorkReport } from "./WorkReport";
 
 const send = <Reply>(call: string, params: object) => invoke<Reply>("engine", { request: { call, params } });
 
 export const engine = {
-  /** The pane's text, redacted. */
-  screen: (params: { pane: string | null }) => send<string>("screen", params),
+  /** The pane's rows with their colours, redacted. */
+  styled_screen: (params: { pane: string }) => send<Array<Array<StyledText>>>("styled_screen", params),
+  /** Newest first. */
+  checkpoints_of: (params: { agent: AgentId }) => send<Array<CheckpointSummary>>("checkpoints_of", params),
+  /** The last `most` sizes of the agent's context, oldest first. */
+  context_sizes: (params: { agent: AgentId; most: number }) => send<Array<ContextSize>>("context_sizes", params),
+  /** Arms a cycle, and returns at once. */
+  arm: (params: { request: ArmRequest; options: WindowOptions }) => send<Armed>("arm", params),
+  /** Makes every check of `arm`, and arms nothing. */
+  preview_arm: (params: { request: ArmRequest; options: WindowOptions }) => send<DryRun>("preview_arm", params),
+  /** What a sweep would do with each agent. Arms nothing. */
+  preview_sweep: (params: { request: SweepRequest; options: WindowOptions }) => send<Array<Choice>>("preview_sweep", params),
+  /** Starts a sweep, and returns at once. */
+  start_sweep: (params: { request: SweepRequest; options: WindowOptions }) => send<StartedSweep>("start_sweep", params),
+  /** Adds a prompt to the queue of each agent. */
+  enqueue: (params: { request: QueueRequest }) => send<Array<Queued>>("enqueue", params),
+  /** The prompts that wait, in order: of one agent, or of each in turn. */
+  queue: (params: { agent: AgentId | null }) => send<Array<QueueEntry>>("queue", params),
+  cancel_queued: (params: { selection: QueueSelection }) => send<Array<Outcome>>("cancel_queued", params),
+  /** Has prompts go next, though they are stuck or their time has not come. */
+  send_queued: (params: { ids: Array<CycleId> }) => send<Array<Outcome>>("send_queued", params),
+  /** Returns the agent whose queue has changed. `position` counts from 1. */
+  move_queued: (params: { id: CycleId; position: number }) => send<AgentId>("move_queued", params),
+  /** The answer of the agent's last turn that has ended. */
+  last_answer: (params: { agent: AgentId }) => send<WorkReport>("last_answer", params),
+  /** Recovers cycles, and checks the installation. */
+  doctor: () => send<Report>("doctor", {}),
+  try_alert: () => send<Report>("try_alert", {}),
+  /** What each agent has done since then, and what needs a person now. */
+  report: (params: { since: number; agents: Array<AgentId> }) => send<FleetReport>("report", params),
   /** Brings the pane into view, and returns its id. */
   focus: (params: { pane: string | null }) => send<string>("focus", params),
   /** Keeps the rules away from the pane's agent, or lets them back. Returns the pane's id. */
   exempt: (params: { pane: string | null; agent: AgentId | null; exempt: boolean }) => send<string>("exempt", params),
   /** Stops offering to bring back the lost agents of these conversations, or all. Returns how many. */
   forget_lost: (params: { sessions: Array<string> | null }) => send<number>("forget_lost", params),
-  /** Newest first. */
-  checkpoints: (params: { pane: string | null }) => send<Array<CheckpointSummary>>("checkpoints", params),
-  /** Arms a cycle, and returns at once. */
-  arm: (params: { request: ArmRequest }) => send<Armed>("arm", params),
-  /** Makes every check of `arm`, and arms nothing. */
-  preview_arm: (params: { request: ArmRequest }) => send<DryRun>("preview_arm", params),
   /** Cancels cycles or a sweep, unless they have committed to deliver. */
   abort: (params: { selection: Selection }) => send<Array<Outcome>>("abort", params),
   /** Tells cycles to stop holding. */
@@ -47,10 +79,6 @@ export const engine = {
   cycles: (params: { agent: AgentId | null; most: number }) => send<Array<CycleSummary>>("cycles", params),
   /** One cycle, with its whole prompt and its proof. */
   cycle: (params: { id: CycleId }) => send<CycleSummary>("cycle", params),
-  /** What a sweep would do with each agent. Arms nothing. */
-  preview_sweep: (params: { request: SweepRequest }) => send<Array<Choice>>("preview_sweep", params),
-  /** Starts a sweep, and returns at once. */
-  start_sweep: (params: { request: SweepRequest }) => send<StartedSweep>("start_sweep", params),
   /** The newest `most` sweeps and every open sweep, newest first. */
   sweeps: (params: { most: number }) => send<Array<SweepSummary>>("sweeps", params),
   /** Null if there is no sweep with this id. */

@@ -4,25 +4,23 @@
   const { status }: { status: BadgeContent } = $props();
 </script>
 
-<span class="badge" style:color="var(--{status.tone})">{status.label}</span>
+<span class="badge" style:color="var(--{status.tone})"><span class="clip">{status.label}</span></span>
 
 <style>
   .badge {
     display: inline-flex;
     flex: none;
     align-items: center;
-    gap: 5px;
-    padding: 1px 8px;
-    border-radius: 99px;
-    background: color-mix(in srgb, currentColor 11%, transparent);
-    font-size: 11.5px;
-    font-weight: 600;
+    gap: 6px;
+    font-size: 12px;
+    font-weight: 500;
   }
 
   .badge::before {
     content: "";
-    width: 6px;
-    height: 6px;
+    flex: none;
+    width: 7px;
+    height: 7px;
     border-radius: 50%;
     background: currentColor;
   }

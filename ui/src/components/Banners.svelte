@@ -1,30 +1,11 @@
+<!-- Problems of the app itself. They stand below the page, so that a new problem moves nothing above it. -->
 <script lang="ts">
-  import { actions } from "../actions.svelte";
-  import { engine } from "../bindings/engine";
-  import type { SweepRequest } from "../bindings/SweepRequest";
   import { latest } from "../latest.svelte";
-  import { view } from "../view.svelte";
-  import { listed, sentence } from "../words";
+  import { sentence } from "../words";
   import Lockout from "./Lockout.svelte";
 
-  const lockout = $derived(latest.fleet?.lockout);
-  const problems = $derived(latest.fleet?.problems.filter((problem) => problem !== lockout?.problem) ?? []);
-  const lostWithoutPane = $derived(latest.fleet?.lost.filter(({ pane }) => pane === null).length ?? 0);
-  const parkedWithoutPane = $derived(latest.fleet?.parked.filter(({ pane }) => pane === null) ?? []);
-
-  function wakeParked() {
-    const request: SweepRequest = {
-      kind: "restore",
-      pick: { agents: parkedWithoutPane.map(({ agent_id }) => agent_id) },
-      prompt: null,
-      outdated: false,
-      accepted_losses: [],
-      except: [],
-      when: "safe",
-      checkpoint: false,
-    };
-    return actions.act({ key: "wake", name: "Wake" }, () => engine.start_sweep({ request }));
-  }
+  const lockout = $derived(latest.roster?.lockout);
+  const problems = $derived(latest.roster?.problems.filter((problem) => problem !== lockout?.problem) ?? []);
 </script>
 
 {#if latest.failure}
@@ -51,30 +32,6 @@
 {#each problems as problem (problem)}
   <p class="banner attention" role="alert"><strong>Some panes are out of reach.</strong> {sentence(problem)}.</p>
 {/each}
-{#if view.page === "panes" && lostWithoutPane > 0}
-  <div class="banner attention line" role="status">
-    <p class="grow">
-      {lostWithoutPane === 1 ? "One agent is" : `${lostWithoutPane.toString()} agents are`} lost, with no pane to go back
-      to.
-    </p>
-    <button class="button" onclick={() => Object.assign(view, { page: "fleet", job: "restore" })}>Restore…</button>
-  </div>
-{/if}
-{#if view.page === "panes" && parkedWithoutPane.length > 0}
-  <div class="banner attention line" role="status">
-    <p class="grow">Parked, with no pane: {listed(parkedWithoutPane.map(({ name }) => name))}.</p>
-    <button class="button" onclick={wakeParked}>Wake in new panes</button>
-  </div>
-{/if}
-{#each actions.failures.values() as { key, name, refusal, message } (key)}
-  <div class="banner bad line" role="alert">
-    <p class="grow">
-      {#if name}<strong>{name}:</strong>{/if}
-      {refusal ? `Nothing was touched: ${message}` : sentence(message)}
-    </p>
-    <button class="button" onclick={() => actions.failures.delete(key)}>Dismiss</button>
-  </div>
-{/each}
 
 <style>
   .banner {
@@ -82,7 +39,7 @@
     max-height: 30vh;
     padding: 8px 16px;
     overflow-y: auto;
-    border-bottom: 1px solid color-mix(in srgb, var(--tone) 35%, var(--surface));
+    border-top: 1px solid color-mix(in srgb, var(--tone) 35%, var(--surface));
     background: color-mix(in srgb, var(--tone) 9%, var(--surface));
     overflow-wrap: anywhere;
   }
@@ -99,8 +56,7 @@
     --tone: var(--active);
   }
 
-  pre,
-  .grow {
+  pre {
     white-space: pre-wrap;
   }
 </style>

@@ -1,47 +1,23 @@
 <script lang="ts">
+  import { AlertDialog } from "bits-ui";
+
   import type { Question } from "../actions.svelte";
 
   const { question }: { question: Question } = $props();
-
-  let dialog: HTMLDialogElement;
-  $effect(() => dialog.showModal());
 </script>
 
-<dialog
-  class="card"
-  aria-labelledby="question"
-  bind:this={dialog}
-  onclose={() => question.answer(dialog.returnValue === "yes")}
->
-  <h2 id="question">{question.title}</h2>
-  <p class="muted">{question.detail}</p>
-  <div class="line">
-    <button class="button" onclick={() => dialog.close()}>Cancel</button>
-    <button class="button danger" onclick={() => dialog.close("yes")}>{question.action}</button>
-  </div>
-</dialog>
-
-<style>
-  dialog {
-    width: min(420px, 100vw - 32px);
-    margin: 22vh auto auto;
-    padding: 20px;
-    color: inherit;
-    box-shadow: 0 16px 48px #0004;
-    overflow-wrap: anywhere;
-  }
-
-  dialog::backdrop {
-    background: #0006;
-  }
-
-  h2 {
-    margin-bottom: 6px;
-    font-size: 15px;
-  }
-
-  div {
-    justify-content: end;
-    margin-top: 18px;
-  }
-</style>
+<AlertDialog.Root bind:open={() => true, () => question.answer(false)}>
+  <AlertDialog.Portal>
+    <AlertDialog.Overlay class="overlay question" />
+    <AlertDialog.Content class="dialog question" preventScroll={false}>
+      <AlertDialog.Title class="dialog-title">{question.title}</AlertDialog.Title>
+      <AlertDialog.Description class="muted">{question.detail}</AlertDialog.Description>
+      <div class="line buttons">
+        <AlertDialog.Cancel class="button">Cancel</AlertDialog.Cancel>
+        <AlertDialog.Action class="button danger" onclick={() => question.answer(true)}>
+          {question.action}
+        </AlertDialog.Action>
+      </div>
+    </AlertDialog.Content>
+  </AlertDialog.Portal>
+</AlertDialog.Root>

@@ -17,7 +17,7 @@
     flex: none;
     gap: 4px;
     padding: 14px 16px;
-    border-bottom: 1px solid color-mix(in srgb, var(--attention) 35%, var(--surface));
+    border-top: 1px solid color-mix(in srgb, var(--attention) 35%, var(--surface));
     background: color-mix(in srgb, var(--attention) 9%, var(--surface));
   }
 

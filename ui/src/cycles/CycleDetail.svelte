@@ -1,19 +1,19 @@
 <script lang="ts">
-  import { actions, cycleTarget } from "../actions.svelte";
+  import type { AgentRow } from "../bindings/AgentRow";
   import type { CycleSummary } from "../bindings/CycleSummary";
   import { engine } from "../bindings/engine";
   import type { LogEvent } from "../bindings/LogEvent";
-  import Badge from "../components/Badge.svelte";
   import ReadFailure from "../components/ReadFailure.svelte";
+  import { retry } from "../jobs/form.svelte";
   import { WHOLE_LOG } from "../log/paged-log.svelte";
   import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
-  import { author, CYCLE_BADGES, sentence } from "../words";
+  import { author, sentence } from "../words";
   import Comparison from "./Comparison.svelte";
   import LoadedServers from "./LoadedServers.svelte";
-  import Timeline from "./Timeline.svelte";
+  import Steps from "./Steps.svelte";
 
-  const { id }: { id: string } = $props();
+  const { id, agent }: { id: string; agent: AgentRow } = $props();
 
   const MOST_EVENTS = 500;
 
@@ -32,31 +32,12 @@
 </script>
 
 <ReadFailure failure={details.failure} />
+<!-- A long quotation scrolls, so the keyboard must be able to reach it. -->
+<!-- svelte-ignore a11y_no_noninteractive_tabindex -->
 {#if details.value}
   {const { cycle, events } = $derived(details.value)}
-  <section class="card" aria-label="Cycle">
-    <header>
-      <div class="line wrap">
-        <div class="line title">
-          <h2 class="clip">{sentence(cycle.mode)} {cycle.name}</h2>
-          <Badge status={CYCLE_BADGES[cycle.state]} />
-        </div>
-        <div class="line">
-          {#if cycle.can_proceed}
-            <button class="button" onclick={() => actions.proceed(cycle)}>Proceed</button>
-          {/if}
-          {#if cycle.ended_at === null}
-            <button
-              class="button danger"
-              title={cycle.can_abort ? "The prompt will not be sent" : "Too late: the cycle has committed"}
-              disabled={!cycle.can_abort}
-              onclick={() => actions.abort(cycleTarget(cycle), cycle.id)}
-            >
-              Abort
-            </button>
-          {/if}
-        </div>
-      </div>
+  <div role="group" aria-label="Cycle">
+    <div class="part">
       <p role="status">{sentence(cycle.reason)}.</p>
       {#if cycle.changes.length > 0}
         <p class="muted small">The change that was asked for: {cycle.changes.join("; ")}</p>
@@ -64,27 +45,35 @@
       {#if cycle.armed_by}
         <p class="muted small">Armed by {author(cycle.armed_by)}</p>
       {/if}
-    </header>
+      {#if cycle.handoff && cycle.compared.length > 0}
+        <p class="muted small">
+          From conversation <code>{cycle.handoff.from}</code> to <code>{cycle.handoff.to}</code>
+        </p>
+      {/if}
+      {#if agent.pane && cycle.ended_at !== null && cycle.state !== "done"}
+        <button class="button small" onclick={() => retry(cycle, agent)}>Try again…</button>
+      {/if}
+    </div>
 
     {#if cycle.proof}
       <div class="part" role="group" aria-label="Proof">
-        <h3 class="caption">The prompt, as the transcript has it</h3>
-        <p class="quote prose">{cycle.proof.prompt}</p>
+        <h4 class="caption">The prompt, as the transcript has it</h4>
+        <p class="quote prose" tabindex="0">{cycle.proof.prompt}</p>
         {#if cycle.proof.reply !== null}
-          <h3 class="caption">The start of the reply</h3>
-          <p class="quote prose">{cycle.proof.reply || "(it began by thinking)"}</p>
+          <h4 class="caption">The start of the reply</h4>
+          <p class="quote prose" tabindex="0">{cycle.proof.reply || "(it began by thinking)"}</p>
         {/if}
       </div>
     {:else if cycle.prompt}
       <div class="part">
-        <h3 class="caption">Prompt</h3>
-        <p class="quote prose">{cycle.prompt}</p>
+        <h4 class="caption">Prompt</h4>
+        <p class="quote prose" tabindex="0">{cycle.prompt}</p>
       </div>
     {/if}
 
     {#if cycle.loaded}
       <div class="part" role="group" aria-label="Loaded">
-        <h3 class="caption">What the restart loaded</h3>
+        <h4 class="caption">What the restart loaded</h4>
         <p>
           Version {cycle.loaded.version ?? "unknown"}, with
           {cycle.loaded.servers.length > 0 ? "these MCP servers:" : "no MCP server."}
@@ -94,54 +83,39 @@
     {/if}
 
     {#if cycle.compared.length > 0}
-      <div class="part" role="group" aria-label="Comparison">
-        <h3 class="caption">The new agent, compared with the old</h3>
-        <Comparison findings={cycle.compared} />
-      </div>
+      {const same = $derived(cycle.compared.filter(({ likeness }) => likeness === "same").length)}
+      <details aria-label="Comparison" open={same < cycle.compared.length}>
+        <summary>The same agent, in {same} of {cycle.compared.length} respects</summary>
+        <div class="part"><Comparison findings={cycle.compared} /></div>
+      </details>
     {/if}
 
-    <div class="part">
-      <div class="line">
-        <h3 class="caption grow">Steps</h3>
-        <code class="muted">{cycle.id}</code>
-        <button class="link small" onclick={showLog}>Show in the log</button>
+    <details open={cycle.state !== "done"}>
+      <summary>Steps</summary>
+      <div class="part">
+        <Steps {events} open={cycle.ended_at === null} />
+        <p class="line small">
+          <code class="muted">{cycle.id}</code><button class="link" onclick={showLog}>Show in the log</button>
+        </p>
       </div>
-      <Timeline {events} open={cycle.ended_at === null} />
-    </div>
-  </section>
+    </details>
+  </div>
 {/if}
 
 <style>
-  header,
   .part {
     display: grid;
-    gap: 6px;
-    padding: 12px 16px;
+    gap: 5px;
+    padding-bottom: 12px;
     overflow-wrap: anywhere;
   }
 
-  header {
-    gap: 4px;
+  summary {
+    padding-bottom: 6px;
+    color: var(--muted);
   }
 
-  .title {
-    flex: auto;
-    min-height: 31px;
-  }
-
-  header .wrap {
-    row-gap: 0;
-  }
-
-  .part {
-    border-top: 1px solid var(--line);
-  }
-
-  h2 {
-    font-size: 15px;
-  }
-
-  p + h3 {
-    margin-top: 4px;
+  .button {
+    justify-self: start;
   }
 </style>

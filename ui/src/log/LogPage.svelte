@@ -3,16 +3,17 @@
   import { app } from "../bindings/app";
   import { engine } from "../bindings/engine";
   import type { LogEvent } from "../bindings/LogEvent";
+  import Answer from "../components/Answer.svelte";
   import Empty from "../components/Empty.svelte";
   import { latest } from "../latest.svelte";
   import { resource } from "../resource.svelte";
-  import { goTo, view } from "../view.svelte";
+  import { showAgent, view } from "../view.svelte";
   import { sentence } from "../words";
   import { verbatim } from "../verbatim";
   import LogLines from "./LogLines.svelte";
   import { PagedLog, WHOLE_LOG } from "./paged-log.svelte";
 
-  const LOG = { key: "log" };
+  const LOG = "log";
   /** Copied text passes through the window's memory. Export has no limit. */
   const MOST_COPIED = 10_000;
 
@@ -26,12 +27,14 @@
 
   let picked = $state.raw<LogEvent>();
   let following = $state(true);
-  let outcome = $state("");
 
   /** By agent id. An agent that has gone is still named by its cycles. */
   const names = $derived.by(() => {
     const names: Record<string, string> = {};
-    for (const { agent_id, name } of [...latest.panes, ...(latest.fleet?.lost ?? []), ...latest.cycles]) {
+    for (const { agent_id, name } of [
+      ...latest.agents.map(({ id, name }) => ({ agent_id: id, name })),
+      ...latest.cycles,
+    ]) {
       if (agent_id && name) names[agent_id] ??= name;
     }
     return names;
@@ -45,18 +48,22 @@
       const text = engine.log_text({ filter, most: MOST_COPIED });
       // WebKit allows a write to the clipboard only during the click, so the write starts before the text has come.
       await Promise.all([text, navigator.clipboard.write([new ClipboardItem({ "text/plain": text })])]);
-      outcome = `Copied ${copied}.`;
+      return `Copied ${copied}`;
     });
   }
 
   function copyText({ message, seen, excerpt }: LogEvent) {
     return actions.attempt(LOG, async () => {
       await navigator.clipboard.writeText([message, seen, excerpt].filter(Boolean).join("\n"));
-      outcome = "Copied the line's text.";
+      return "Copied the line's text";
     });
   }
 
-  const save = () => actions.attempt(LOG, async () => (outcome = `Saved to ${await app.export_log({ filter })}`));
+  const save = () =>
+    actions.attempt(LOG, async () => {
+      if (lines.length === 0) throw new Error("No line matches, so there is nothing to export");
+      return `Saved to ${await app.export_log({ filter })}`;
+    });
 </script>
 
 <section aria-label="Log viewer" aria-busy={log.loading}>
@@ -104,8 +111,9 @@
     <div class="picked" role="group" aria-label="Picked line">
       <div class="line">
         <p class="grow" data-level={line.level}>{line.message}</p>
-        {#if line.cycle}
-          <button class="link" onclick={() => goTo({ page: "cycles", cycle: line.cycle })}>Open cycle</button>
+        {#if line.agent_id}
+          {const agent = $derived(line.agent_id)}
+          <button class="link" onclick={() => showAgent(agent, line.cycle)}>Open the agent</button>
         {/if}
         <button class="link" onclick={() => copyText(line)}>Copy text</button>
         <button class="link" onclick={() => (picked = undefined)}>Close</button>
@@ -115,17 +123,17 @@
     </div>
   {/if}
 
-  <footer class="line muted small">
+  <div class="line muted small footer">
     <span class="numeric">
       {log.value?.hasOlder ? "The newest " : ""}{count(lines.length)}
     </span>
-    <span class="clip grow" role="status" title={outcome}>{outcome}</span>
+    <div class="grow"><Answer target={LOG} /></div>
     {#if following}
       Following
     {:else}
       <button class="link" onclick={() => (following = true)}>Paused · Follow again</button>
     {/if}
-  </footer>
+  </div>
 </section>
 
 <style>
@@ -137,7 +145,7 @@
 
   .bar,
   .picked,
-  footer {
+  .footer {
     flex: none;
     padding: 10px 16px;
     background: var(--surface);
@@ -148,15 +156,15 @@
   }
 
   input {
-    min-width: 160px;
+    min-width: 100px;
   }
 
   select {
-    max-width: 190px;
+    max-width: min(190px, 24vw);
   }
 
   .picked,
-  footer {
+  .footer {
     border-top: 1px solid var(--line);
   }
 
@@ -169,7 +177,7 @@
   }
 
   .picked .line,
-  footer {
+  .footer {
     align-items: baseline;
     gap: 14px;
   }
@@ -182,7 +190,7 @@
     flex: none;
   }
 
-  footer {
+  .footer {
     padding-block: 6px;
   }
 </style>

@@ -1,14 +1,16 @@
 <script lang="ts">
   import { actions } from "../actions.svelte";
   import { engine } from "../bindings/engine";
+  import type { SetupReport } from "../bindings/SetupReport";
   import type { SetupState } from "../bindings/SetupState";
+  import Answer from "../components/Answer.svelte";
   import Badge from "../components/Badge.svelte";
   import ReadFailure from "../components/ReadFailure.svelte";
   import { latest } from "../latest.svelte";
   import { resource } from "../resource.svelte";
   import type { BadgeContent } from "../words";
 
-  const PLUGIN = { key: "plugin" };
+  const PLUGIN = "plugin";
   const BADGES: Record<SetupState, BadgeContent> = {
     missing: { label: "Not installed", tone: "quiet" },
     outdated: { label: "Out of date", tone: "attention" },
@@ -16,12 +18,20 @@
   };
 
   const plugin = resource("journal", engine.plugin_state);
-  const isActing = $derived(actions.isActing(PLUGIN));
   let notOurs = $state.raw<string[]>([]);
 
-  const install = () => actions.act(PLUGIN, async () => (notOurs = (await engine.install_plugin()).not_ours));
-  const remove = () => actions.act(PLUGIN, async () => (notOurs = (await engine.remove_plugin()).not_ours));
+  function change(call: () => Promise<SetupReport>, answer: string) {
+    return actions.act(PLUGIN, async () => {
+      notOurs = (await call()).not_ours;
+      return answer;
+    });
+  }
+
+  const install = () => change(engine.install_plugin, "The plugin is installed");
+  const remove = () => change(engine.remove_plugin, "The plugin is removed");
 </script>
+
+<svelte:window onfocus={plugin.reload} />
 
 <h2 class="caption">Claude Code</h2>
 <div class="card" role="group" aria-label="Plugin">
@@ -30,15 +40,16 @@
     {#if plugin.value}<Badge status={BADGES[plugin.value]} />{/if}
     <span class="grow"></span>
     {#if plugin.value && plugin.value !== "missing"}
-      <button class="button" type="button" disabled={isActing} onclick={remove}>Remove</button>
+      <button class="button" type="button" onclick={remove}>Remove</button>
     {/if}
     {#if plugin.value && plugin.value !== "current"}
-      <button class="button primary" type="button" disabled={isActing} onclick={install}>
+      <button class="button primary" type="button" onclick={install}>
         {plugin.value === "missing" ? "Install" : "Update"}
       </button>
     {/if}
   </div>
   <p class="muted small">A plugin that teaches agents to refresh, compact, hand off, message and pause themselves.</p>
+  <Answer target={PLUGIN} />
   <ReadFailure failure={plugin.failure} />
   {#each notOurs as file (file)}
     <p class="small">Left alone, because it is not ours: <code>{latest.shortPath(file)}</code></p>

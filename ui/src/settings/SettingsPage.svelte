@@ -1,16 +1,17 @@
 <script lang="ts">
   import { actions } from "../actions.svelte";
   import { app } from "../bindings/app";
+  import Answer from "../components/Answer.svelte";
   import ReadFailure from "../components/ReadFailure.svelte";
   import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
   import { SECTIONS } from "./fields";
+  import Installation from "./Installation.svelte";
   import Plugin from "./Plugin.svelte";
   import Setting from "./Setting.svelte";
 
-  const SETTINGS = { key: "settings" };
+  const SETTINGS = "settings";
 
-  let report = $state<string>();
   const changed = $derived(Object.keys(view.edits).length > 0);
 
   // A hand edit of the config file changes the service's status, so the form follows that topic.
@@ -23,13 +24,14 @@
       await app.save_settings({ edits: Object.values(view.edits) });
       await saved.reload();
       view.edits = {};
+      return "Saved";
     });
   }
 
-  function check() {
-    report = "Checking…";
-    return actions.attempt(SETTINGS, async () => (report = await app.doctor().finally(() => (report = undefined))));
-  }
+  // A refusal to save is about the file as it was then.
+  $effect(() => {
+    if (settings) actions.answers.delete(SETTINGS);
+  });
 </script>
 
 <ReadFailure failure={saved.failure} />
@@ -47,19 +49,11 @@
           </div>
         {/each}
         <h2 class="caption">This installation</h2>
-        <div class="card about">
-          <p>Settings are kept in <code>{settings.path}</code>, with your comments.</p>
-          <div class="line wrap">
-            <button class="button" type="button" onclick={check}>Check installation</button>
-            <button class="button" type="button" onclick={() => actions.attempt(SETTINGS, app.relaunch)}>
-              Relaunch
-            </button>
-          </div>
-          {#if report}<pre class="quote" role="status">{report}</pre>{/if}
-        </div>
+        <Installation {settings} />
       </div>
     </div>
-    <footer>
+    <div class="footer">
+      <div class="column"><Answer target={SETTINGS} /></div>
       <div class="column line">
         <p class="grow muted">
           {changed ? "Saving relaunches the app. Running cycles carry on." : "No unsaved changes."}
@@ -67,7 +61,7 @@
         <button class="button" type="button" disabled={!changed} onclick={() => (view.edits = {})}>Revert</button>
         <button class="button primary" disabled={!changed}>Save</button>
       </div>
-    </footer>
+    </div>
   </form>
 {/if}
 
@@ -93,14 +87,7 @@
     padding: 20px 16px 6px;
   }
 
-  .about {
-    display: grid;
-    gap: 10px;
-    padding: 12px 16px 14px;
-    overflow-wrap: anywhere;
-  }
-
-  footer {
+  .footer {
     padding: 10px 16px;
     border-top: 1px solid var(--line);
     background: var(--surface);

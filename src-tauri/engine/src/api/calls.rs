@@ -7,15 +7,15 @@
 
 use selfcycle_agent::Change;
 use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId, Time};
-use selfcycle_store::journal::{Chain, Event, LogFilter, Message};
+use selfcycle_store::journal::{Chain, ContextSize, Event, LogFilter, Message};
 use selfcycle_store::locks::Role;
-use serde::{Deserialize, Serialize};
-use ts_rs::TS;
 
 use super::host::Api;
 use super::log;
+pub use super::options::{TerminalOptions, WindowOptions};
 use crate::fleet::checkpoints::{self, CheckpointSummary};
 use crate::fleet::picking::{self, Picked, PickedAgent};
+use crate::fleet::screen::{self, StyledText};
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::{Fleet, pane};
 use crate::run::arm::{self, ArmRequest, Armed, DryRun, Origin};
@@ -38,9 +38,74 @@ crate::calls! {
     /// The calls that the window may make too. None of them takes a program to run, or a path.
     enum WindowCall for api: Api;
 
-    /// The pane's text, redacted.
-    screen(Screen { pane: Option<String> }) -> String
-        = pane::screen(pane.as_deref()).await?;
+    /// The pane's rows with their colours, redacted.
+    styled_screen(StyledScreen { pane: String }) -> Vec<Vec<StyledText>>
+        = screen::styled_rows(&pane).await?;
+
+    /// Newest first.
+    checkpoints_of(CheckpointsOf { agent: AgentId }) -> Vec<CheckpointSummary>
+        = checkpoints::of_agent(&api.store, agent).await?;
+
+    /// The last `most` sizes of the agent's context, oldest first.
+    context_sizes(ContextSizes { agent: AgentId, most: u32 }) -> Vec<ContextSize>
+        = api.store.journal.context_sizes(&agent, most).await?;
+
+    /// Arms a cycle, and returns at once.
+    arm(Arm { request: ArmRequest, options: WindowOptions }) -> Armed
+        = arm_or_refuse(api, &request, &options.resolve(&api.config()?)?.origin(api)).await?;
+
+    /// Makes every check of `arm`, and arms nothing.
+    preview_arm(PreviewArm { request: ArmRequest, options: WindowOptions }) -> DryRun = {
+        let config = api.config()?;
+        arm::dry_run(&api.store, &config, &request, &options.resolve(&config)?.origin(api)).await?
+    };
+
+    /// What a sweep would do with each agent. Arms nothing.
+    preview_sweep(PreviewSweep { request: SweepRequest, options: WindowOptions }) -> Vec<Choice>
+        = sweep::preview(&api.store, &request, &options.resolve(&api.config()?)?.change).await?;
+
+    /// Starts a sweep, and returns at once.
+    start_sweep(StartSweep { request: SweepRequest, options: WindowOptions }) -> StartedSweep = {
+        let config = api.config()?;
+        let origin = options.resolve(&config)?.sweep_origin(api);
+        sweep::start(&api.store, &api.program, &config, &request, origin).await?
+    };
+
+    /// Adds a prompt to the queue of each agent.
+    enqueue(Enqueue { request: QueueRequest }) -> Vec<Queued>
+        = queue::add(&api.store, &api.program, &api.config()?, &request, api.known_caller())
+            .await
+            .map_err(Error::into_refusal)?;
+
+    /// The prompts that wait, in order: of one agent, or of each in turn.
+    queue(Queue { agent: Option<AgentId> }) -> Vec<QueueEntry>
+        = queue::list(&api.store, &api.program, agent.as_ref()).await?;
+
+    cancel_queued(CancelQueued { selection: QueueSelection }) -> Vec<Outcome>
+        = queue::cancel(&api.store, &api.program, &selection).await?;
+
+    /// Has prompts go next, though they are stuck or their time has not come.
+    send_queued(SendQueued { ids: Vec<CycleId> }) -> Vec<Outcome>
+        = queue::send_next(&api.store, &api.program, ids).await?;
+
+    /// Returns the agent whose queue has changed. `position` counts from 1.
+    move_queued(MoveQueued { id: CycleId, position: usize }) -> AgentId
+        = queue::move_to(&api.store, &api.program, &id, position).await?;
+
+    /// The answer of the agent's last turn that has ended.
+    last_answer(LastAnswer { agent: AgentId }) -> WorkReport
+        = work::last_answer(&api.store, agent).await?;
+
+    /// Recovers cycles, and checks the installation.
+    doctor(Doctor {}) -> Report
+        = doctor::examine(&api.store, &api.program).await?;
+
+    try_alert(TryAlert {}) -> Report
+        = doctor::try_alert(&api.store, &api.config()?).await;
+
+    /// What each agent has done since then, and what needs a person now.
+    report(ReportSince { since: i64, agents: Vec<AgentId> }) -> FleetReport
+        = report::since(&api.store, Time(since), &agents).await?;
 
     /// Brings the pane into view, and returns its id.
     focus(Focus { pane: Option<String> }) -> String
@@ -54,18 +119,6 @@ crate::calls! {
     /// many.
     forget_lost(ForgetLost { sessions: Option<Vec<String>> }) -> usize
         = pane::forget_lost(&api.store, sessions.as_deref()).await?;
-
-    /// Newest first.
-    checkpoints(Checkpoints { pane: Option<String> }) -> Vec<CheckpointSummary>
-        = checkpoints::list(pane.as_deref()).await?;
-
-    /// Arms a cycle, and returns at once.
-    arm(Arm { request: ArmRequest }) -> Armed
-        = arm_or_refuse(api, &request, &own_origin(api)).await?;
-
-    /// Makes every check of `arm`, and arms nothing.
-    preview_arm(PreviewArm { request: ArmRequest }) -> DryRun
-        = arm::dry_run(&api.store, &api.config()?, &request, &own_origin(api)).await?;
 
     /// Cancels cycles or a sweep, unless they have committed to deliver.
     abort(Abort { selection: Selection }) -> Vec<Outcome>
@@ -82,19 +135,6 @@ crate::calls! {
     /// One cycle, with its whole prompt and its proof.
     cycle(OneCycle { id: CycleId }) -> CycleSummary
         = history::summary(&api.store.journal, &id).await?;
-
-    /// What a sweep would do with each agent. Arms nothing.
-    preview_sweep(PreviewSweep { request: SweepRequest }) -> Vec<Choice> = {
-        // A mistake in the config would stop the real sweep.
-        api.config()?;
-        sweep::preview(&api.store, &request, &Change::default()).await?
-    };
-
-    /// Starts a sweep, and returns at once.
-    start_sweep(StartSweep { request: SweepRequest }) -> StartedSweep = {
-        let origin = SweepOrigin { armed_by: api.known_caller(), ..SweepOrigin::default() };
-        sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
-    };
 
     /// The newest `most` sweeps and every open sweep, newest first.
     sweeps(Sweeps { most: u32 }) -> Vec<SweepSummary>
@@ -157,6 +197,14 @@ crate::calls! {
         snapshot.fleet(&api.store.journal.open_cycles().await?)
     };
 
+    /// The pane's text, redacted.
+    screen(Screen { pane: Option<String> }) -> String
+        = screen::text(pane.as_deref()).await?;
+
+    /// Newest first.
+    checkpoints(Checkpoints { pane: Option<String> }) -> Vec<CheckpointSummary>
+        = checkpoints::list(pane.as_deref()).await?;
+
     /// What each word stands for: a name, a folder, a place, or the id of a pane or a conversation.
     pick(Pick { words: Vec<String> }) -> Vec<Picked>
         = picking::pick(&api.store, &words).await?;
@@ -164,27 +212,6 @@ crate::calls! {
     /// The agent that the word stands for. With no word, the calling agent.
     pick_agent(PickAgent { word: Option<String> }) -> PickedAgent
         = picking::agent(&api.store, word.as_deref()).await?;
-
-    /// Adds a prompt to the queue of each agent.
-    enqueue(Enqueue { request: QueueRequest }) -> Vec<Queued>
-        = queue::add(&api.store, &api.program, &api.config()?, &request, api.known_caller())
-            .await
-            .map_err(Error::into_refusal)?;
-
-    /// The prompts that wait, in order: of one agent, or of each in turn.
-    queue(Queue { agent: Option<AgentId> }) -> Vec<QueueEntry>
-        = queue::list(&api.store, &api.program, agent.as_ref()).await?;
-
-    cancel_queued(CancelQueued { selection: QueueSelection }) -> Vec<Outcome>
-        = queue::cancel(&api.store, &api.program, &selection).await?;
-
-    /// Has prompts go next, though they are stuck or their time has not come.
-    send_queued(SendQueued { ids: Vec<CycleId> }) -> Vec<Outcome>
-        = queue::send_next(&api.store, &api.program, ids).await?;
-
-    /// Returns the agent whose queue has changed. `position` counts from 1.
-    move_queued(MoveQueued { id: CycleId, position: usize }) -> AgentId
-        = queue::move_to(&api.store, &api.program, &id, position).await?;
 
     parked_agents(ParkedAgents { which: Parked }) -> Vec<AgentId>
         = parking::find(&api.store.journal, which).await?;
@@ -197,10 +224,6 @@ crate::calls! {
         let origin = SweepOrigin { armed_by: api.known_caller(), change, ..SweepOrigin::default() };
         parking::wake_and_wait(&api.store, &api.program, &api.config()?, &agents, origin).await?
     };
-
-    /// The answer of the agent's last turn that has ended.
-    last_answer(LastAnswer { agent: AgentId }) -> WorkReport
-        = work::last_answer(&api.store, agent).await?;
 
     /// Refuses if the agent is the one that is calling, and so could not be waited for.
     require_other_agent(RequireOtherAgent { agent: AgentId }) -> ()
@@ -218,11 +241,8 @@ crate::calls! {
         = arm::dry_run(&api.store, &api.config()?, &request, &options.origin(api)).await?;
 
     /// Like `start_sweep`, with what only a terminal may ask for.
-    start_sweep_from_terminal(StartSweepFromTerminal { request: SweepRequest, options: TerminalOptions }) -> StartedSweep = {
-        let TerminalOptions { check, change, will_wait, .. } = options;
-        let origin = SweepOrigin { armed_by: api.known_caller(), check, change, will_wait };
-        sweep::start(&api.store, &api.program, &api.config()?, &request, origin).await?
-    };
+    start_sweep_from_terminal(StartSweepFromTerminal { request: SweepRequest, options: TerminalOptions }) -> StartedSweep
+        = sweep::start(&api.store, &api.program, &api.config()?, &request, options.sweep_origin(api)).await?;
 
     preview_sweep_from_terminal(PreviewSweepFromTerminal { request: SweepRequest, options: TerminalOptions }) -> Vec<Choice> = {
         api.config()?;
@@ -241,17 +261,6 @@ crate::calls! {
     /// The chains of live agents. With no pane and outside any agent, those of every agent.
     chain_reports(ChainReports { pane: Option<String> }) -> Vec<ChainReport>
         = chain::report::of_pane(&api.store.journal, pane.as_deref()).await?;
-
-    /// Recovers cycles, and checks the installation.
-    doctor(Doctor {}) -> Report
-        = doctor::examine(&api.store, &api.program).await?;
-
-    try_alert(TryAlert {}) -> Report
-        = doctor::try_alert(&api.store, &api.config()?).await;
-
-    /// What each agent has done since then, and what needs a person now.
-    report(ReportSince { since: i64, agents: Vec<AgentId> }) -> FleetReport
-        = report::since(&api.store, Time(since), &agents).await?;
 
     /// Has the system run `watch` for this user from now on. Returns what was done, in sentences.
     install_watch(InstallWatch {}) -> Vec<String> = {
@@ -273,41 +282,6 @@ crate::calls! {
         api.config()?;
         instance::request_relaunch(&api.store.paths).await?
     };
-}
-
-/// The parts of a request that can make us or an agent run a program, and what else only a command
-/// line has.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
-pub struct TerminalOptions {
-    /// A shell command that must pass before an agent is stopped.
-    pub check: Option<String>,
-    pub change: Change,
-    /// The prompt of a send to one agent is a slash command.
-    pub is_command: bool,
-    /// The hand-off returns to the conversation that the agent's last hand-off left.
-    pub goes_back: bool,
-    /// The caller will wait until the end.
-    pub will_wait: bool,
-}
-
-impl TerminalOptions {
-    fn origin(self, api: &Api) -> Origin {
-        Origin {
-            check: self.check,
-            change: self.change,
-            is_command: self.is_command,
-            goes_back: self.goes_back,
-            will_wait: self.will_wait,
-            ..own_origin(api)
-        }
-    }
-}
-
-fn own_origin(api: &Api) -> Origin {
-    Origin {
-        armed_by: api.known_caller(),
-        ..Origin::default()
-    }
 }
 
 /// To a person or an agent, a store that fails is one more reason why nothing was armed.
@@ -340,11 +314,17 @@ mod tests {
         let request = json!(ArmRequest::new(crate::CycleMode::Refresh, None));
         let mut with_check = request.clone();
         with_check["check"] = json!("true");
-        assert!(window_accepts("arm", json!({ "request": request })));
-        assert!(!window_accepts("arm", json!({ "request": with_check })));
+        assert!(window_accepts(
+            "arm",
+            json!({ "request": request, "options": {} })
+        ));
         assert!(!window_accepts(
             "arm",
-            json!({ "request": request, "check": "true" })
+            json!({ "request": with_check, "options": {} })
+        ));
+        assert!(!window_accepts(
+            "arm",
+            json!({ "request": request, "options": {}, "check": "true" })
         ));
         assert!(!window_accepts(
             "arm_from_terminal",

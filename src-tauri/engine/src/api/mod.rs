@@ -7,6 +7,7 @@ mod call;
 pub mod calls;
 mod host;
 pub mod log;
+mod options;
 pub mod typescript;
 
 pub use call::Call;

@@ -4,11 +4,13 @@ use std::fs::File;
 
 use selfcycle_agent::Binding;
 use selfcycle_agent::checkpoint::{Checkpoint, CheckpointState, Ledger};
-use selfcycle_cycle::SessionId;
+use selfcycle_cycle::{AgentId, SessionId};
+use selfcycle_store::Store;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::target;
+use super::whereabouts::Tracker;
 use crate::Result;
 use crate::refusal::{Refusal, RefusalKind};
 
@@ -28,22 +30,36 @@ pub struct CheckpointSummary {
 /// Newest first. With no pane: those of the calling agent, or outside an agent those of every
 /// agent.
 pub async fn list(pane: Option<&str>) -> Result<Vec<CheckpointSummary>> {
-    let mut found = Vec::new();
-    for (pane, binding) in target::conversations(pane).await? {
-        let redactor = binding.redactor();
-        for (checkpoint, state) in Ledger::read(&binding).entries.into_iter().rev() {
-            found.push(CheckpointSummary {
-                id: checkpoint.id,
-                pane: pane.clone(),
-                session_id: binding.session_id.clone(),
-                at: checkpoint.at.map(|at| at.0),
-                state,
-                text: redactor.redact(&checkpoint.text),
-            });
-        }
-    }
+    let conversations = target::conversations(pane).await?;
+    let mut found: Vec<_> = conversations
+        .iter()
+        .flat_map(|(pane, binding)| summaries(pane, binding))
+        .collect();
     found.sort_by_key(|checkpoint| std::cmp::Reverse(checkpoint.at));
     Ok(found)
+}
+
+/// Newest first, also for an agent that is lost or parked.
+pub async fn of_agent(store: &Store, agent: AgentId) -> Result<Vec<CheckpointSummary>> {
+    let located = Tracker::new(agent).locate(store).await?;
+    Ok(located
+        .binding()
+        .map(|binding| summaries("", binding))
+        .unwrap_or_default())
+}
+
+fn summaries(pane: &str, binding: &Binding) -> Vec<CheckpointSummary> {
+    let redactor = binding.redactor();
+    let newest_first = Ledger::read(binding).entries.into_iter().rev();
+    let summary = |(checkpoint, state): (Checkpoint, _)| CheckpointSummary {
+        id: checkpoint.id,
+        pane: pane.into(),
+        session_id: binding.session_id.clone(),
+        at: checkpoint.at.map(|at| at.0),
+        state,
+        text: redactor.redact(&checkpoint.text),
+    };
+    newest_first.map(summary).collect()
 }
 
 /// The checkpoint that has this id, whatever its state.

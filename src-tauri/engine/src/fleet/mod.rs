@@ -19,8 +19,10 @@ pub(crate) mod remembering;
 pub(crate) mod rest;
 pub(crate) mod restoring;
 pub(crate) mod resume_binding;
+pub mod roster;
 #[cfg(any(test, feature = "samples"))]
 pub mod samples;
+pub mod screen;
 pub(crate) mod snapshot;
 #[cfg(test)]
 pub(crate) mod snapshot_samples;

@@ -1,45 +1,17 @@
 //! The small things that a person does with one pane or its agent, short of a cycle.
 
-use selfcycle_agent::LiveAgent;
 use selfcycle_cycle::{AgentId, SessionId};
-use selfcycle_mux as mux;
 use selfcycle_mux::{Address, PaneInfo};
 use selfcycle_store::Presence;
 use selfcycle_store::journal::{Journal, Level, NewEvent};
 use selfcycle_store::{KnownAgent, Store};
-use selfcycle_system::process::{Process, ProcessId};
+use selfcycle_system::process::ProcessId;
 
 use super::remembering::{self, ExpectedBack};
 use super::snapshot::FleetSnapshot;
 use super::target::{self, Target};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::{Error, Result};
-
-/// The pane's text as it is now, redacted.
-pub async fn screen(pane: Option<&str>) -> Result<String> {
-    let Target {
-        pane, agent, table, ..
-    } = target::find(pane).await?;
-    let capture = pane
-        .address
-        .handle()
-        .capture_viewport()
-        .await
-        .map_err(Refusal::from)?;
-    let mut redactor = agent.as_ref().map(LiveAgent::redactor).unwrap_or_default();
-    redactor.learn(&mux::credentials(), &[]);
-    let processes = table.on_terminal_of(pane.root.unwrap_or_default());
-    if let Some(shell) = processes.into_iter().find_map(Process::invocation) {
-        redactor.learn(&shell.env, &shell.args);
-    }
-    let rows: Vec<_> = capture
-        .screen
-        .rows
-        .iter()
-        .map(|row| row.text.trim_end())
-        .collect();
-    Ok(redactor.redact(rows.join("\n").trim_end()))
-}
 
 /// Brings the pane into view in its multiplexer, and returns the pane's id.
 pub async fn focus(pane: Option<&str>) -> Result<String> {

@@ -12,6 +12,7 @@ use super::summary::{AgentState, AgentSummary, PaneSummary};
 pub fn pane_summary(name: &str, state: AgentState) -> PaneSummary {
     let agent = AgentSummary {
         context_window: None,
+        last_said: None,
         limit_resets_at: None,
         kind: AgentKind::Claude,
         pid: 100,

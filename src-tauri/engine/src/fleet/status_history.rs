@@ -3,7 +3,7 @@
 use selfcycle_agent::LiveAgent;
 use selfcycle_cycle::{Activity, Time};
 use selfcycle_store::Store;
-use selfcycle_store::journal::{NewStatus, StatusRow};
+use selfcycle_store::journal::{Journal, NewStatus, StatusRow};
 use selfcycle_system::clock;
 
 use super::StatusKind;
@@ -61,6 +61,7 @@ async fn record(store: &Store, latest: &[StatusRow], snapshot: &FleetSnapshot) -
             sightings.push((&last.agent, exited));
         }
     }
+    record_context_sizes(journal, snapshot).await?;
     let turns = journal.latest_turns().await?;
     for (agent, seen) in sightings {
         if let Some(at) = seen.prompted_at
@@ -80,6 +81,24 @@ async fn record(store: &Store, latest: &[StatusRow], snapshot: &FleetSnapshot) -
         {
             // An agent can say that it waits before its question is on screen.
             journal.set_status_detail(last, &detail).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn record_context_sizes(journal: &Journal, snapshot: &FleetSnapshot) -> Result<()> {
+    let latest = journal.latest_context_sizes().await?;
+    for summary in snapshot.panes.iter().map(|entry| &entry.summary) {
+        let tokens = summary
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.context_tokens?.try_into().ok());
+        if let Some((agent, tokens)) = summary.agent_id.as_ref().zip(tokens)
+            && !latest.contains(&(agent.clone(), Some(tokens)))
+        {
+            journal
+                .add_context_size(agent, snapshot.taken_at, tokens)
+                .await?;
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! The fleet as people and programs see it. Every text here is redacted.
 
 use selfcycle_agent as agent;
-use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent, ServerStatus};
+use selfcycle_agent::{AgentKind, Binding, BindingSummary, LiveAgent, Record, ServerStatus};
 use selfcycle_cycle::loaded::ServerState;
 use selfcycle_cycle::{Activity, AgentId, CycleState};
 use selfcycle_mux::{MuxKind, PaneInfo, TERMINAL};
@@ -123,6 +123,8 @@ pub struct AgentSummary {
     /// If that error is a usage limit: when the limit resets, in milliseconds since the Unix epoch.
     pub limit_resets_at: Option<i64>,
     pub failed_servers: Vec<FailedServer>,
+    /// The start of the model's latest words, on one line.
+    pub last_said: Option<String>,
 }
 
 /// An MCP server that the agent could not reach.
@@ -163,6 +165,27 @@ impl AgentState {
     }
 }
 
+fn last_said(binding: &Binding, redactor: &Redactor) -> Option<String> {
+    const MOST_WORDS: usize = 40;
+    const MOST_CHARS: usize = 240;
+    /// A longer search would slow every list, for words that are old news.
+    const MOST_RECORDS: usize = 40;
+    let (mut said, mut read) = (None, 0);
+    binding.transcript()?.find_last(&mut |record| {
+        if let Record::Reply(reply) = record
+            && !reply.calls_tool
+            && !reply.words.trim().is_empty()
+        {
+            said = Some(redactor.redact(&reply.words));
+        }
+        read += 1;
+        said.is_some() || read == MOST_RECORDS
+    });
+    let said = said?;
+    let words: Vec<_> = said.split_whitespace().take(MOST_WORDS).collect();
+    Some(words.join(" ").chars().take(MOST_CHARS).collect())
+}
+
 impl AgentSummary {
     pub(crate) fn new(
         agent: &LiveAgent,
@@ -173,6 +196,7 @@ impl AgentSummary {
         let binding = agent.binding.as_ref();
         let error = agent.stopped_on();
         AgentSummary {
+            last_said: binding.and_then(|binding| last_said(binding, redactor)),
             context_window: binding
                 .and_then(|binding| agent.kind.adapter().context_window(binding)),
             kind: agent.kind,

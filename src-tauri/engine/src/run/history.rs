@@ -48,6 +48,8 @@ pub struct CycleSummary {
     pub loaded: Option<Loaded>,
     /// What the restart was asked to change. Has no variable's value.
     pub changes: Vec<String>,
+    /// The refresh brings back an agent that was lost or parked.
+    pub revives: bool,
     /// For a hand-off: the conversation that it leaves, and the conversation that it leads to.
     pub handoff: Option<Handoff>,
     /// While a refresh holds: everything that `proceed` would end.
@@ -99,6 +101,7 @@ impl From<Cycle> for CycleSummary {
             },
             loaded: cycle.progress.loaded,
             changes: cycle.spec.changes,
+            revives: cycle.spec.revives,
             handoff: cycle.spec.handoff,
             sweep: cycle.spec.sweep,
             rule: cycle.spec.rule,
@@ -139,6 +142,7 @@ impl From<QueuedPrompt> for CycleSummary {
             compared: Vec::new(),
             loaded: None,
             changes: Vec::new(),
+            revives: false,
             handoff: None,
             would_end: Vec::new(),
             sweep: None,

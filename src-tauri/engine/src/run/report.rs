@@ -14,6 +14,7 @@ use crate::fleet::{Status, StatusKind, need, status_history};
 
 /// Every time is in milliseconds since the Unix epoch, and every text is redacted.
 #[derive(Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
 pub struct FleetReport {
     pub since: i64,
     pub until: i64,

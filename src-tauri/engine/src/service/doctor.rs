@@ -33,6 +33,7 @@ const AT_REST_AFTER: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
 pub struct Report {
     pub ok: bool,
     pub checks: Vec<Check>,

@@ -7,6 +7,7 @@ use selfcycle_agent as agent;
 use selfcycle_mux as mux;
 use selfcycle_store::Store;
 use selfcycle_system::config::{Config, RulesTable};
+use selfcycle_system::process::Process;
 use selfcycle_system::wake::Wake;
 
 use crate::fleet::snapshot::FleetSnapshot;
@@ -65,21 +66,26 @@ impl FleetWatcher {
         Arc::new(snapshot)
     }
 
-    /// Returns when an agent or a multiplexer reports a change, or an agent dies.
+    /// Returns when an agent or a multiplexer reports a change, or an agent dies or is suspended.
     /// Nothing reports a new tmux pane, a new title or an upgrade, so this also returns after
     /// `at_most`.
     pub async fn changed(&self, snapshot: &FleetSnapshot, at_most: Duration) {
-        let an_agent_dies = async {
+        let is_as_seen = |seen: &Process| {
+            seen.id
+                .process()
+                .is_some_and(|now| now.in_foreground() == seen.in_foreground())
+        };
+        let an_agent_stops = async {
             while snapshot
                 .live_agents()
-                .all(|agent| agent.process.id.is_alive())
+                .all(|agent| is_as_seen(&agent.process))
             {
                 tokio::time::sleep(LIVENESS_POLL).await;
             }
         };
         tokio::select! {
             _ = self.wake.wait(at_most.min(self.poll_interval())) => {}
-            () = an_agent_dies => {}
+            () = an_agent_stops => {}
         }
         tokio::time::sleep(DEBOUNCE).await;
     }

@@ -1,6 +1,6 @@
 //! What the background service needs from the program that runs it.
 
-use selfcycle_cycle::CycleId;
+use selfcycle_cycle::{AgentId, CycleId};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -30,9 +30,12 @@ pub struct Notification {
 #[serde(tag = "page", rename_all = "snake_case")]
 #[ts(export)]
 pub enum Destination {
-    Cycles { cycle: Option<CycleId> },
-    Fleet,
-    Panes,
+    Agent {
+        agent: AgentId,
+        cycle: Option<CycleId>,
+    },
+    Agents,
+    Report,
     Settings,
 }
 

@@ -52,6 +52,15 @@ struct RenderedRow {
 struct Run {
     text: String,
     attrs: u32,
+    /// As `#rrggbb`, where the run has a colour of its own.
+    #[serde(default)]
+    fg: serde_json::Value,
+    #[serde(default)]
+    bg: serde_json::Value,
+}
+
+fn colour(value: &serde_json::Value) -> Option<u32> {
+    u32::from_str_radix(value.as_str()?.strip_prefix('#')?, 16).ok()
 }
 
 impl From<RenderedRow> for Row {
@@ -62,6 +71,9 @@ impl From<RenderedRow> for Row {
                 character,
                 faint: run.attrs & FAINT != 0,
                 inverse: run.attrs & INVERSE != 0,
+                foreground: colour(&run.fg),
+                background: colour(&run.bg),
+                ..Cell::default()
             }));
         }
         // The daemon pads each row. An inverse space is the agent's cursor.

@@ -45,7 +45,7 @@ pub struct LogFilter {
     pub agent: Option<AgentId>,
     /// Only events of this level or worse.
     pub level: Level,
-    /// Only events that contain this text, in any case.
+    /// Only events that have this text, in any case: in themselves, their agent's name or their cycle's prompt.
     pub text: String,
     /// Only events that are worth a notification.
     pub notices_only: bool,
@@ -178,11 +178,32 @@ fn push_search(query: &mut QueryBuilder<Sqlite>, text: &str) {
         ("GLOB", glob_pattern(text), "")
     };
     query.push(" AND (false");
-    for column in ["message", "seen", "excerpt", "cycle"] {
+    let mut conditions = vec![
+        ("message", ""),
+        ("seen", ""),
+        ("excerpt", ""),
+        ("cycle", ""),
+        ("level", ""),
+        (
+            "coalesce(cycles.agent, events.agent) IN (SELECT id FROM agents WHERE name",
+            ")",
+        ),
+        ("cycle IN (SELECT id FROM cycles WHERE prompt", ")"),
+    ];
+    // Working out each line's local time is slow, so only a text that could be a time is compared with it.
+    if text.contains(':')
+        && text
+            .chars()
+            .all(|letter| letter == ':' || letter.is_ascii_digit())
+    {
+        conditions.push(("time(at / 1000, 'unixepoch', 'localtime')", ""));
+    }
+    for (start, end) in conditions {
         query
-            .push(format_args!(" OR {column} {operator} "))
+            .push(format_args!(" OR {start} {operator} "))
             .push_bind(pattern.clone())
-            .push(suffix);
+            .push(suffix)
+            .push(end);
     }
     query.push(")");
 }

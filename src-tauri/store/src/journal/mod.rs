@@ -71,6 +71,7 @@ macro_rules! select {
 }
 
 mod agents;
+mod contexts;
 mod control;
 mod cycles;
 mod events;
@@ -86,6 +87,7 @@ mod sweeps;
 #[cfg(test)]
 mod tests;
 
+pub use contexts::ContextSize;
 pub use control::{Abort, Proceed};
 pub use cycles::{Cycle, CycleUpdate, LaunchRecord, NewCycle};
 pub use events::{Level, NewEvent};

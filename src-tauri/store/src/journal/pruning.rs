@@ -22,6 +22,7 @@ impl Journal {
             "DELETE FROM queue WHERE ended_at < ?",
             "DELETE FROM events WHERE cycle IS NULL AND at < ?",
             "DELETE FROM watched WHERE ended_at < ?",
+            "DELETE FROM contexts WHERE at < ?",
             "DELETE FROM turns WHERE began_at < ?",
             // A remembered agent's last status stays, or its wait would be alerted again.
             "DELETE FROM statuses WHERE since < ? AND seq NOT IN (

@@ -40,7 +40,7 @@ impl Config {
 fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
     let mut document: DocumentMut = text
         .parse()
-        .map_err(|error: toml_edit::TomlError| error.to_string())?;
+        .map_err(|_: toml_edit::TomlError| Config::parse(text).err().unwrap_or_default())?;
     // In a file with no keys, the comments would end up below the new keys. Keep them as a heading.
     let mut heading = String::new();
     if document.is_empty() {
@@ -50,6 +50,11 @@ fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
         }
     }
     for ConfigEdit { table, key, value } in edits {
+        if matches!(table.as_str(), "checks" | "flags") || key == "command" {
+            return Err(format!(
+                "`{table}.{key}` can run a program, so only the file itself can set it"
+            ));
+        }
         let keys = document
             .entry(table)
             .or_insert_with(toml_edit::table)

@@ -5,6 +5,7 @@ mod form;
 mod numbers;
 mod rules;
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -36,6 +37,15 @@ pub struct Config {
     pub alerts: AlertsTable,
     pub app: AppTable,
     history: HistoryTable,
+    /// Shell commands that the window can pick as a restart's check, by name. Like an alert's command,
+    /// they reach neither the window nor any file of ours.
+    #[serde(skip_serializing)]
+    #[ts(skip)]
+    pub checks: BTreeMap<String, String>,
+    /// Flags that the window can add to an agent, likewise.
+    #[serde(skip_serializing)]
+    #[ts(skip)]
+    pub flags: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]

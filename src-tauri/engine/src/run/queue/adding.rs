@@ -30,6 +30,7 @@ pub const LONGEST_DELAY: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(export)]
 pub struct QueueRequest {
     pub recipients: Recipients,
     pub prompt: Option<String>,
@@ -47,6 +48,7 @@ pub enum Recipients {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
 pub struct Queued {
     #[serde(flatten)]
     pub armed: Armed,

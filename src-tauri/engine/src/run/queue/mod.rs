@@ -24,6 +24,7 @@ pub(crate) use adding::{add, arm_or_put_first};
 
 /// A queued prompt as people and programs see it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
 pub struct QueueEntry {
     pub id: CycleId,
     pub agent_id: AgentId,
@@ -45,6 +46,7 @@ pub struct QueueEntry {
 
 /// Which prompts a command is for.
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(export)]
 pub enum QueueSelection {
     Ids(Vec<CycleId>),
     AllOf(AgentId),

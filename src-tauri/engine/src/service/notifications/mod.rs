@@ -3,6 +3,7 @@
 
 mod wording;
 
+use selfcycle_cycle::CycleState;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -57,6 +58,14 @@ impl<'a, F: Frontend> Notifier<'a, F> {
     }
 
     async fn notify_of_burst(&self) -> Result<()> {
+        // Only a cycle that is running could add to a burst, and a question must not wait for that.
+        let open = self.service.store.journal.open_cycles().await?;
+        let is_urgent = |event: &Event| event.state == Some(CycleState::NeedsPerson);
+        if !open.iter().any(|cycle| cycle.state == CycleState::Running)
+            || self.news().await?.iter().any(is_urgent)
+        {
+            return self.notify_of_news().await;
+        }
         let count_news = || async { Ok(self.news().await?.len()) };
         if wait_out_burst(count_news, BURST_GAP, LONGEST_BURST).await? > 0 {
             self.notify_of_news().await?;

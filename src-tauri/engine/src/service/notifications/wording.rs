@@ -41,14 +41,32 @@ fn of_other_news(events: &[&Event]) -> Option<Notification> {
     if events.is_empty() {
         return None;
     }
+    if let [
+        Event {
+            agent_id: Some(agent),
+            name: Some(name),
+            message,
+            ..
+        },
+    ] = events
+    {
+        return Some(Notification {
+            title: name.clone(),
+            body: message.clone(),
+            opens: Destination::Agent {
+                agent: agent.clone(),
+                cycle: None,
+            },
+        });
+    }
     let is_about_a_sweep = events.iter().any(|event| event.sweep.is_some());
     Some(Notification {
         title: "Selfcycle".into(),
         body: abridged(events.iter().map(|event| event.message.clone()).collect()),
         opens: if is_about_a_sweep {
-            Destination::Fleet
+            Destination::Report
         } else {
-            Destination::Panes
+            Destination::Agents
         },
     })
 }
@@ -62,8 +80,10 @@ fn of_cycles(mut cycles: Vec<CycleSummary>) -> Option<Notification> {
             cycle.armed_at,
         )
     });
-    let opens = Destination::Cycles {
-        cycle: Some(cycles.first()?.id.clone()),
+    let first = cycles.first()?;
+    let opens = Destination::Agent {
+        agent: first.agent_id.clone(),
+        cycle: Some(first.id.clone()),
     };
     if let [cycle] = &cycles[..] {
         let unattended = cycle
@@ -170,7 +190,8 @@ mod tests {
     }
 
     fn cycle_page(id: &str) -> Destination {
-        Destination::Cycles {
+        Destination::Agent {
+            agent: CycleSummary::sample(id.trim_start_matches("cycle-"), Done).agent_id,
             cycle: Some(id.into()),
         }
     }
@@ -262,7 +283,7 @@ mod tests {
             [notification(
                 "Selfcycle",
                 "the sweep agent crashed\n3 of 3 done",
-                Destination::Fleet
+                Destination::Report
             )]
         );
         assert_eq!(
@@ -270,7 +291,7 @@ mod tests {
             [notification(
                 "Selfcycle",
                 "the sweep agent crashed",
-                Destination::Panes
+                Destination::Agents
             )]
         );
         assert_eq!(told(&["done", "failed"]), []);

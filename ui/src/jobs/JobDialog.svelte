@@ -1,0 +1,88 @@
+<!-- A job's prompt and choices, with a dry run of it. -->
+<script lang="ts">
+  import { Dialog } from "bits-ui";
+
+  import { actions } from "../actions.svelte";
+  import Answer from "../components/Answer.svelte";
+  import { verbatim } from "../verbatim";
+  import { view } from "../view.svelte";
+  import { counted } from "../words";
+  import DryRun from "./DryRun.svelte";
+  import { job } from "./jobs";
+  import { boxOf, type Order } from "./order";
+  import RestartChoices from "./RestartChoices.svelte";
+  import { carryOut, SEVERAL } from "./running";
+
+  let { order = $bindable(), close }: { order: Order; close: () => void } = $props();
+
+  const FORM = "form";
+
+  const { verb, about, prompt: promptLabel } = $derived(job(order.job));
+  const only = $derived(order.agents.length === 1 ? order.agents[0] : undefined);
+  const title = $derived(`${verb} ${only?.name ?? counted(order.agents.length, "agent")}`);
+  const box = $derived(boxOf(order));
+  const focusBox = $derived(`focus ${box}`);
+
+  $effect(() => () => actions.answers.delete(FORM));
+
+  function submit(event: Event) {
+    event.preventDefault();
+    const texts = { prompt: view.prompts[box] ?? "", focus: view.prompts[focusBox] ?? "" };
+    const target = only?.key ?? SEVERAL;
+    return actions.act(FORM, async () => {
+      const answer = await carryOut($state.snapshot(order), texts);
+      if (answer === undefined) return null;
+      actions.tell(target, answer);
+      if (target === SEVERAL) view.selected = [];
+      close();
+      return null;
+    });
+  }
+
+  function submitOnShortcut(event: KeyboardEvent) {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) void submit(event);
+  }
+</script>
+
+<Dialog.Root bind:open={() => true, close}>
+  <Dialog.Portal>
+    <Dialog.Overlay class="overlay" />
+    <Dialog.Content class="dialog" preventScroll={false} onkeydown={submitOnShortcut}>
+      <form onsubmit={submit}>
+        <Dialog.Title class="dialog-title">{title}</Dialog.Title>
+        <Dialog.Description class="muted">{about}</Dialog.Description>
+        {#if order.job === "compact"}
+          <label>
+            What the summary should keep (optional)
+            <input {...verbatim} class="field" name="focus" bind:value={view.prompts[focusBox]} />
+          </label>
+        {/if}
+        {#if promptLabel}
+          <label>
+            {promptLabel}
+            <textarea {...verbatim} class="field" name="prompt" rows="3" bind:value={view.prompts[box]}></textarea>
+          </label>
+        {/if}
+        {#if order.job === "refresh"}<RestartChoices bind:order />{/if}
+        <DryRun {order} />
+        <Answer target={FORM} />
+        <div class="line buttons">
+          <Dialog.Close class="button" type="button">Cancel</Dialog.Close>
+          <button class="button primary">{title}</button>
+        </div>
+      </form>
+    </Dialog.Content>
+  </Dialog.Portal>
+</Dialog.Root>
+
+<style>
+  form {
+    display: grid;
+    gap: 10px;
+  }
+
+  label {
+    display: grid;
+    gap: 3px;
+  }
+</style>

@@ -1,0 +1,91 @@
+// Carrying out an order, after whatever questions it needs.
+
+import { actions, describeOutcomes } from "../actions.svelte";
+import type { AgentRow } from "../bindings/AgentRow";
+import type { CycleSummary } from "../bindings/CycleSummary";
+import { engine } from "../bindings/engine";
+import type { Loss } from "../bindings/Loss";
+import { asFailure } from "../failure";
+import { beforeForgetting, beforeHastyRestart, beforeLosing, beforeProceeding } from "../questions";
+import { markSent, view } from "../view.svelte";
+import { counted, listed } from "../words";
+import { job, type JobName, quickJob } from "./jobs";
+import { armRequest, boxOf, newOrder, NO_TEXTS, type Order, sweepRequest, type Texts } from "./order";
+
+/** The target of what is done to several agents. */
+export const SEVERAL = "several agents";
+
+const namesOf = (losses: Loss[]) => losses.map(({ name }) => name);
+
+/** Returns what to tell the person, or nothing if the person said no. */
+export async function carryOut(order: Order, texts: Texts, accepted: string[] = []): Promise<string | undefined> {
+  const request = armRequest(order, texts, accepted);
+  if (!request) return startSweep(order, texts);
+  const { options } = order;
+  const name = order.agents[0]?.name ?? "";
+  try {
+    const readWork = async () => (await engine.preview_arm({ request, options })).would_end;
+    const question = (work: string[]) => beforeHastyRestart(name, request.when, work, request.prompt !== null);
+    if (request.when !== "safe" && !(await actions.askAboutWork(readWork, question))) return undefined;
+    const armed = await engine.arm({ request, options });
+    if (request.prompt !== null) markSent(boxOf(order), request.prompt, armed.cycle);
+    view.cycle = null;
+    return `Armed. It waits for ${armed.waiting_for}`;
+  } catch (error) {
+    const { losses } = asFailure(error);
+    if (losses.length === 0) throw error;
+    if (!(await actions.ask(beforeLosing(name, losses)))) return undefined;
+    return carryOut(order, texts, [...accepted, ...namesOf(losses)]);
+  }
+}
+
+async function startSweep(order: Order, texts: Texts): Promise<string | undefined> {
+  const { options } = order;
+  const choices = await engine.preview_sweep({ request: sweepRequest(order, texts, []), options });
+  const losing = choices.filter(({ losses }) => losses.length > 0);
+  const losses = losing.flatMap((choice) => choice.losses);
+  if (losses.length > 0 && !(await actions.ask(beforeLosing(listed(losing.map(({ name }) => name)), losses)))) return;
+  const request = sweepRequest(order, texts, namesOf(losses));
+  const hasty = beforeHastyRestart(counted(order.agents.length, "agent"), request.when, [], request.prompt !== null);
+  if (request.when !== "safe" && !(await actions.ask(hasty))) return;
+
+  const { sweep, chosen } = await engine.start_sweep({ request, options });
+  if (sweep === null)
+    throw new Error(`Nothing was done: ${chosen.map(({ name, why }) => `${name}: ${why}`).join("; ")}`);
+  if (request.prompt !== null) markSent(boxOf(order), request.prompt);
+  return `Begun, for ${counted(chosen.filter(({ verdict }) => verdict === "goes").length, "agent")}`;
+}
+
+/** With no prompt and no choice, whatever has been typed or chosen elsewhere. */
+export function runPlainly(agent: AgentRow, name: JobName = quickJob(agent).name): Promise<boolean> {
+  return actions.act(agent.key, () => carryOut(newOrder(name, [agent]), NO_TEXTS));
+}
+
+export const needsForm = (name: JobName) => job(name).prompt !== undefined;
+
+export function proceed(cycle: CycleSummary): Promise<boolean> {
+  return actions.act(cycle.agent_id, async () => {
+    const readWork = async () => (await engine.cycle({ id: cycle.id })).would_end;
+    // Other cycles only add text to the agent's queue, so they cut nothing off.
+    const stopsAgent = ["refresh", "handoff", "park"].includes(cycle.mode);
+    if (stopsAgent && !(await actions.askAboutWork(readWork, (work) => beforeProceeding(cycle, work)))) return;
+    return describeOutcomes(await engine.proceed({ selection: { id: cycle.id } }));
+  });
+}
+
+/** `id` is a cycle's or a sweep's. */
+export function abort(target: string, id: string): Promise<boolean> {
+  return actions.act(target, () => engine.abort({ selection: { id } }).then(describeOutcomes));
+}
+
+export function forget(agent: AgentRow): Promise<boolean> {
+  return actions.act(agent.key, async () => {
+    if (!agent.binding || !(await actions.ask(beforeForgetting(agent)))) return;
+    await engine.forget_lost({ sessions: [agent.binding.session_id] });
+    return "Forgotten";
+  });
+}
+
+export function goToPane(target: string, pane: string): Promise<boolean> {
+  return actions.attempt(target, () => engine.focus({ pane }).then(() => "Its pane is now the one in view"));
+}
