@@ -91,6 +91,7 @@ impl Frontend for Desktop {
         let handover = Handover {
             window_open: window::is_open(&self.app),
             view: AppState::of(&self.app).window().view.clone(),
+            notifications: notifications::still_open(),
         };
         handover
             .save(self.engine.api.paths())

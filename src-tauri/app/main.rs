@@ -93,6 +93,7 @@ async fn start(args: &Args) -> Result<Option<Started>> {
     let mut handover = Handover {
         window_open: !args.background,
         view: None,
+        notifications: notifications::StillOpen::new(),
     };
     if args.relaunched
         && let Some(predecessors) = Handover::take(api.paths())
@@ -110,8 +111,6 @@ async fn start(args: &Args) -> Result<Option<Started>> {
 fn run(started: Result<Started>, takes_focus: bool) -> tauri::Result<()> {
     let has_tray = started.is_ok();
     let builder = tauri::Builder::default();
-    #[cfg(target_os = "linux")]
-    let builder = builder.plugin(tauri_plugin_notification::init());
     #[cfg(target_os = "macos")]
     let builder = builder.activate_ignoring_other_apps(takes_focus);
     let app = builder
@@ -146,7 +145,7 @@ fn set_up(app: &AppHandle, started: Result<Started>, takes_focus: bool) -> tauri
         }) => {
             app.manage(AppState::new(Ok(engine.clone()), handover.view));
             tray::create(app)?;
-            notifications::set_up(app, engine.api.paths());
+            notifications::set_up(app, engine.api.paths(), handover.notifications);
             frontend::start_service(app, engine, instance);
             window::restore(app, handover.window_open, takes_focus);
         }

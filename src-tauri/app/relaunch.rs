@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use tauri::AppHandle;
 use tauri_plugin_window_state::AppHandleExt;
 
+use crate::notifications::StillOpen;
 use crate::state::Engine;
 use crate::window;
 
@@ -27,6 +28,7 @@ const TRIAL_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Handover {
     pub window_open: bool,
     pub view: Option<String>,
+    pub notifications: StillOpen,
 }
 
 fn handover_file(paths: &Paths) -> PathBuf {

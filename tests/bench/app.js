@@ -10,7 +10,7 @@ import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
 
 const [AGENTS, MANY_AGENTS, LINES, ROUNDS] = [20, 200, 100_000, 31];
-const IDLE_SECONDS = Number(process.env.SELFCYCLE_IDLE_SECONDS ?? 90);
+const IDLE_SECONDS = 90;
 const TICKS_PER_SECOND = 100;
 /** The longest wait that a person takes for no wait. */
 const INSTANT_MS = 100;

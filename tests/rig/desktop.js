@@ -52,6 +52,8 @@ function firstLine(child) {
 export class Desktop {
   /** Every notification that was sent: `{ title, body }`. */
   notifications = [];
+  /** How many took the place of an earlier notification. */
+  replacements = 0;
   tray = new Tray(this);
   #children = [];
   #inspector;
@@ -83,7 +85,8 @@ export class Desktop {
     createInterface((await this.#start("busctl", watching, "pipe")).stdout).on("line", (line) => {
       const { member, payload } = JSON.parse(line);
       heard = true;
-      if (member === "Notify") this.notifications.push({ title: payload.data[3], body: payload.data[4] });
+      if (member === "Notify" && payload.data[1] !== 0) this.replacements++;
+      else if (member === "Notify") this.notifications.push({ title: payload.data[3], body: payload.data[4] });
     });
     await this.#start("dunst", ["-config", this.world.write("dunstrc", "[urgency_normal]\ntimeout = 0\n")]);
     await until("the notification server", async () => (await this.names()).includes("org.freedesktop.Notifications"));

@@ -15,7 +15,7 @@ async function inTray(world) {
 const names = (desktop) => desktop.notifications.map(({ title }) => title);
 
 scenario(
-  "one click in the tray refreshes an agent, and a click on the notification opens that cycle",
+  "one click in the tray refreshes an agent, and a click on the notification opens that cycle, also after a relaunch",
   async (world) => {
     const pane = await world.agent({ flags: "--name 'R&D <b>plan_b'" });
     const [before, desktop] = [await pane.agent(), await inTray(world)];
@@ -28,6 +28,9 @@ scenario(
     await pane.ready();
     await pane.draft("x");
     await world.reaches(await world.arm("send", pane, "a newer cycle"), "holding", /draft/);
+    await world.cli("relaunch");
+    await desktop.successor(desktop.app.pid);
+    await until("the notification to be taken over", () => desktop.replacements === 1);
     assert.ok(!(await desktop.hasWindow()));
     await desktop.clickNotification();
     await (await desktop.window()).shows(`${AGENT} [data-entry='${cycle}']`, /Done[^]*back on its conversation/);

@@ -79,11 +79,11 @@ fullOnly(
     assert.deepEqual(await window.evaluate(options), ["All agents", "a0"]);
 
     const time = new Date(own[0].at).toTimeString().slice(0, 8);
-    for (const text of [sessionId, "warn", time, "quince", "stay idle"]) {
+    for (const text of [sessionId, "warn", time, "quince", "waiting for"]) {
       await window.replace("[type=search]", "no such words");
       await window.shows("main", /No line matches/);
       await window.replace("[type=search]", text);
-      await window.shows(LOG, /a0/);
+      await until(`a line for ${text}`, async () => (await window.text(LOG)).includes("a0"));
     }
     await window.replace("[type=search]", "no such words");
     await window.shows("main", /No line matches/);

@@ -13,7 +13,7 @@ scenario("the web view can run no program, and load nothing from outside", async
     await outcome(`__TAURI_INTERNALS__.invoke("app", { request: { call: "status", params: {} } })`),
     "allowed",
   );
-  for (const command of ["shell|execute", "shell|spawn", "shell|open", "notification|notify"]) {
+  for (const command of ["shell|execute", "shell|spawn", "shell|open"]) {
     assert.match(await invoke(`plugin:${command}`), /not allowed/);
   }
   assert.match(await outcome(`fetch("${world.model.url}", { mode: "no-cors" })`), /TypeError/);

@@ -69,8 +69,13 @@ define_class!(
     }
 );
 
+/// macOS gives a click to whichever process of the app is running, so there is nothing to hand over.
+pub fn still_open() -> super::StillOpen {
+    super::StillOpen::new()
+}
+
 /// Asks to notify, and makes a click open the window. Until macOS agrees, cmux shows our notifications.
-pub fn set_up(app: &AppHandle, paths: &Paths) {
+pub fn set_up(app: &AppHandle, paths: &Paths, _inherited: super::StillOpen) {
     set_app_notifies(paths, false);
     if !*IS_IN_BUNDLE {
         return;

@@ -32,7 +32,10 @@ export async function carryOut(order: Order, texts: Texts, accepted: string[] = 
     view.cycle = null;
     return `Armed. It waits for ${armed.waiting_for}`;
   } catch (error) {
-    const { losses } = asFailure(error);
+    const { losses, refusal } = asFailure(error);
+    // A sweep opens another pane.
+    if (order.job === "restore" && (refusal === "no_such_pane" || refusal === "pane_in_use"))
+      return startSweep(order, texts);
     if (losses.length === 0) throw error;
     if (!(await actions.ask(beforeLosing(name, losses)))) return undefined;
     return carryOut(order, texts, [...accepted, ...namesOf(losses)]);

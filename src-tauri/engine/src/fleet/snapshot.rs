@@ -3,11 +3,12 @@
 //! Taking a snapshot writes to the journal. It remembers new agents, and reports new crashes.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use selfcycle_agent as agent;
 use selfcycle_agent::{Binding, LiveAgent};
 use selfcycle_cycle::{SessionId, Time};
-use selfcycle_mux::{PaneInfo, Scope};
+use selfcycle_mux::{Address, PaneInfo, Scope};
 use selfcycle_store::journal::{Cycle, Journal};
 use selfcycle_store::{KnownAgent, OutdatedCause, Store, programs};
 use selfcycle_system::clock;
@@ -29,6 +30,8 @@ use selfcycle_agent::Loss;
 pub struct FleetSnapshot {
     /// When we began to look.
     pub taken_at: Time,
+    /// What [`FleetSnapshot::catch_up`] has seen since.
+    pub(crate) newer_summaries: OnceLock<Vec<PaneSummary>>,
     pub panes: Vec<PaneEntry>,
     pub lost: Vec<LostAgent>,
     /// These come back as lost agents do, but only when they are asked for.
@@ -114,6 +117,7 @@ impl FleetSnapshot {
             .partition(|lost| lost.cause == LossCause::Parked);
         FleetSnapshot {
             taken_at,
+            newer_summaries: OnceLock::new(),
             panes: entries,
             lost,
             parked,
@@ -136,7 +140,11 @@ impl FleetSnapshot {
                 .iter()
                 .filter(|cycle| cycle.address == entry.pane.address)
                 .collect();
-            let mut summary = entry.summary.clone();
+            let mut newer = self.newer_summaries.get().into_iter().flatten();
+            let mut summary = newer
+                .find(|newer| newer.key == entry.summary.key)
+                .unwrap_or(&entry.summary)
+                .clone();
             summary.add_open_cycles(&cycles);
             summary
         };
@@ -148,6 +156,40 @@ impl FleetSnapshot {
             problems: self.problems.clone(),
             lockout: self.lockout.clone(),
         }
+    }
+
+    /// Reads again only the agents that have reported something since, for [`FleetSnapshot::fleet`] to
+    /// show while the next snapshot is being taken. That takes about 2 ms for each agent.
+    pub async fn catch_up(&self) {
+        let mut summaries = Vec::new();
+        for entry in &self.panes {
+            let Some((earlier, earlier_summary)) =
+                entry.agent.as_ref().zip(entry.summary.agent.as_ref())
+            else {
+                continue;
+            };
+            let reported_at = earlier.status_file.as_deref().and_then(clock::modified);
+            if reported_at < Some(self.taken_at) {
+                continue;
+            }
+            let Some(agent) = earlier
+                .process
+                .id
+                .process()
+                .as_ref()
+                .and_then(agent::recognise)
+            else {
+                continue;
+            };
+            let agent_summary = AgentSummary {
+                failed_servers: earlier_summary.failed_servers.clone(),
+                ..AgentSummary::new(&agent, earlier_summary.paused, &[], &agent.redactor())
+            };
+            let mut summary = entry.summary.clone();
+            set_activity(&mut summary, &agent, agent_summary, &entry.pane.address).await;
+            summaries.push(summary);
+        }
+        let _ = self.newer_summaries.set(summaries);
     }
 
     /// The lost agent's own pane, if a refresh would bring the agent back there.
@@ -224,6 +266,25 @@ impl FleetSnapshot {
             "no lost agent has the conversation {start:?}; {advice}"
         ))
     }
+}
+
+async fn set_activity(
+    summary: &mut PaneSummary,
+    agent: &LiveAgent,
+    agent_summary: AgentSummary,
+    address: &Address,
+) {
+    summary.asks = question::of(agent, address).await;
+    summary.status = Status::new(match agent_summary.status() {
+        StatusKind::Starting if summary.asks.is_some() => StatusKind::NeedsYou,
+        reported => reported,
+    });
+    if let (StatusKind::UsageLimit, Some(at)) = (summary.status.kind, agent_summary.limit_resets_at)
+    {
+        summary.status = Status::until_reset(Time(at), clock::now());
+    }
+    summary.since = agent.activity_since.map(|since| since.0);
+    summary.agent = Some(agent_summary);
 }
 
 /// Keeps the program of each live agent, and drops those that no agent could need again.
@@ -325,18 +386,7 @@ impl PaneReader<'_> {
             pause = or_report(pause::of(self.journal, binding).await, &mut self.problems);
         }
         let agent_summary = AgentSummary::new(&agent, pause.is_some(), &servers, &redactor);
-        summary.asks = question::of(&agent, &pane.address).await;
-        summary.status = Status::new(match agent_summary.status() {
-            StatusKind::Starting if summary.asks.is_some() => StatusKind::NeedsYou,
-            reported => reported,
-        });
-        if let (StatusKind::UsageLimit, Some(at)) =
-            (summary.status.kind, agent_summary.limit_resets_at)
-        {
-            summary.status = Status::until_reset(Time(at), clock::now());
-        }
-        summary.since = agent.activity_since.map(|since| since.0);
-        summary.agent = Some(agent_summary);
+        set_activity(&mut summary, &agent, agent_summary, &pane.address).await;
         summary.binding = agent
             .binding
             .as_ref()

@@ -17,7 +17,7 @@ pub enum Topic {
     Status,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notification {
     pub title: String,
     pub body: String,

@@ -119,6 +119,10 @@ async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher:
             () = watcher.changed(&snapshot, poll_interval) => {}
             () = service.wake_fleet_loop.notified() => {}
         }
+        if frontend.has_open_window() {
+            snapshot.catch_up().await;
+            publish(service, &frontend).await;
+        }
     }
 }
 
