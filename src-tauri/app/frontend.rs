@@ -28,7 +28,15 @@ pub fn start_service(app: &AppHandle, engine: Engine, instance: InstanceLock) {
         desktop.apply_start_at_login().await;
         let quit = AppState::of(&app).quit.notified();
         match service::run(engine.service.clone(), desktop, instance, quit).await {
-            Ok(ServiceEnd::Quit) => app.exit(0),
+            Ok(ServiceEnd::Quit) => {
+                let view = AppState::of(&app).window().view.clone();
+                if let Some(drafts) = view.as_deref().and_then(Handover::of_drafts)
+                    && let Err(error) = drafts.save(engine.api.paths())
+                {
+                    tracing::error!("the unsent prompts could not be kept: {error}");
+                }
+                app.exit(0)
+            }
             Ok(ServiceEnd::Relaunch(instance)) => {
                 relaunch::start_successor_and_exit(&app, &engine, instance).await
             }

@@ -90,16 +90,14 @@ async fn start(args: &Args) -> Result<Option<Started>> {
     let Some((service, instance)) = api.claim_service(Role::App, start, config).await? else {
         return Ok(None);
     };
-    let mut handover = Handover {
-        window_open: !args.background,
-        view: None,
-        notifications: notifications::StillOpen::new(),
+    let handover = match Handover::take(api.paths()) {
+        Some(predecessors) if args.relaunched => predecessors,
+        left => Handover {
+            window_open: !args.background,
+            view: left.and_then(|left| left.view),
+            ..Handover::default()
+        },
     };
-    if args.relaunched
-        && let Some(predecessors) = Handover::take(api.paths())
-    {
-        handover = predecessors;
-    }
     Ok(Some(Started {
         engine: Engine { api, service },
         instance,

@@ -43,6 +43,19 @@ impl Handover {
         serde_json::from_slice(&text).ok()
     }
 
+    /// What an app that quits leaves for its next start: only the text that the person has not sent.
+    pub fn of_drafts(view: &str) -> Option<Handover> {
+        let view: serde_json::Value = serde_json::from_str(view).ok()?;
+        let prompts = view["prompts"].as_object()?;
+        prompts
+            .values()
+            .any(|prompt| prompt != "")
+            .then(|| Handover {
+                view: Some(serde_json::json!({ "prompts": prompts }).to_string()),
+                ..Handover::default()
+            })
+    }
+
     pub fn save(&self, paths: &Paths) -> io::Result<()> {
         let mut options = File::options();
         options.write(true).create(true).truncate(true).mode(0o600);

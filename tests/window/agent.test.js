@@ -173,7 +173,10 @@ for (const inDaemon of [false, true])
     await window.openAgent("project");
     await pane.draft(`<img src=x> ${API_KEY}`);
     await window.shows(".screen", /<img src=x> \[redacted\]/);
-    assert.ok(!(await window.text("main")).includes(API_KEY.slice(7)));
+    await pane.press("C-u");
+    await pane.converse(`{{say:I found ghp_${"a1".repeat(18)}}}`);
+    await window.shows("[aria-label=Lead]", /I found \[redacted\]/);
+    assert.doesNotMatch(await window.text("main"), /made-up|a1a1/);
     const colours =
       'return new Set([...document.querySelectorAll(".screen span")].map(({ style }) => style.color)).size';
     assert.ok((await window.evaluate(colours)) > 2);

@@ -70,6 +70,18 @@ fullOnly("a prompt for an agent that has gone stays on its page, and reaches no 
   await window.desktop.successor(pid);
 });
 
+fullOnly("an unsent prompt outlasts Quit", async (world) => {
+  const { window } = await oneAgent(world);
+  await window.type("textarea", "half a thought");
+  const pid = await window.desktop.onlyApp();
+  await window.close();
+  await kill(pid, "SIGTERM");
+  await window.desktop.launch();
+  const reopened = await window.desktop.window();
+  await reopened.openAgent("project");
+  assert.equal(await reopened.value("textarea"), "half a thought");
+});
+
 fullOnly("a selection outlasts a visit to another page, and Tab and actions reach no hidden row", async (world) => {
   await agents(world, 3);
   const window = await Desktop.window(world);

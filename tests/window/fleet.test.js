@@ -52,6 +52,7 @@ fullOnly("the window sweeps the picked panes, shows its progress, and aborts it"
   assert.equal(await window.value("progress"), 1);
   await window.screenshot("sweep");
   await window.click("button", "Abort");
+  await window.pointAt("h1");
   await window.shows(TOP_LINE, /aborted: 1 of 2 done, 1 not touched/);
   assert.equal((await idle.prompts("new version")).length, 1);
   await leftOut.assertUntouched(before[0]);

@@ -17,14 +17,17 @@ export interface Question extends QuestionText {
 export interface Answer {
   text: string;
   isFailure: boolean;
+  /** Milliseconds since the Unix epoch. */
+  at: number;
 }
 
 /** Returns what to tell the person, if anything. */
 type Call = () => Promise<string | null | undefined>;
 
 class Actions {
+  questions = $state.raw<Question[]>([]);
   /** The question that is on screen. */
-  question = $state.raw<Question>();
+  readonly question = $derived(this.questions[0]);
   /** How the last action on each target went. */
   readonly answers = new SvelteMap<string, Answer>();
   /** The target of each action that has not ended yet. */
@@ -43,7 +46,11 @@ class Actions {
       return true;
     } catch (error) {
       const { refusal, message } = asFailure(error);
-      this.answers.set(target, { text: refusal ? `Nothing was touched: ${message}` : message, isFailure: true });
+      this.answers.set(target, {
+        text: refusal ? `Nothing was touched: ${message}` : message,
+        isFailure: true,
+        at: Date.now(),
+      });
       return false;
     }
   }
@@ -58,14 +65,15 @@ class Actions {
   }
 
   tell(target: string, text: string): void {
-    const answer = { text, isFailure: false };
+    const answer = { text, isFailure: false, at: Date.now() };
     this.answers.set(target, answer);
     setTimeout(() => this.answers.get(target) === answer && this.answers.delete(target), GOOD_NEWS_MS);
   }
 
-  async ask(question: QuestionText): Promise<boolean> {
-    const yes = await new Promise<boolean>((answer) => (this.question = { ...question, answer }));
-    this.question = undefined;
+  /** A question waits for those before it. */
+  async ask(text: QuestionText): Promise<boolean> {
+    const yes = await new Promise<boolean>((answer) => (this.questions = [...this.questions, { ...text, answer }]));
+    this.questions = this.questions.slice(1);
     return yes;
   }
 

@@ -65,6 +65,12 @@ export function markSent(box: string, text: string, cycle?: string): void {
   if (cycle) view.sent = Object.fromEntries([...Object.entries(view.sent).slice(1 - MOST_SENT), [cycle, text]]);
 }
 
+/** Returns a prompt to its box, after anything that is there. */
+export function putBack(box: string, prompt: string): void {
+  const typed = view.prompts[box] ?? "";
+  if (!typed.includes(prompt)) view.prompts[box] = [typed, prompt].filter(Boolean).join("\n\n");
+}
+
 /** An agent goes by its pane's key until it has an id. What was kept under that key then moves to the id. */
 export function followNewIds(agents: AgentRow[]): void {
   for (const { id, pane } of agents) {

@@ -116,3 +116,32 @@ test("a time is a length or the clock's next showing of it, and anything else is
   expect(dueAt(" ", now)).toBe(null);
   for (const text of ["20", "25:00", "soon"]) expect(() => dueAt(text, now)).toThrow(/such as 20m/);
 });
+
+test("two questions come one after the other, and each yes goes to its own agent", async () => {
+  const losses = [{ name: "variable:A", text: "A would go", advice: "export it" }];
+  const arm = ({ request }) => (request.accepted_losses.length ? { cycle: "c1" } : refusal("loss", losses));
+  const app = await openWindow({ roster: roster(pane("a"), pane("b")), arm });
+  for (const name of ["a", "b"]) find(`[aria-label='Refresh ${name}']`).click();
+  await shows("[role=alertdialog]", /^a would not/);
+  await click("Accept the loss");
+  await shows("[role=alertdialog]", /^b would not/);
+  expect(app.calls("arm").at(-1).request).toMatchObject({ agent: "agent-a", accepted_losses: ["variable:A"] });
+});
+
+test("a restart of several that does not wait names the work of each", async () => {
+  const preview_arm = ({ request }) => ({ would_end: request.agent === "agent-b" ? ["the draft"] : [] });
+  const app = await openWindow({ roster: roster(pane("a"), pane("b")), preview_arm, preview_sweep: [] });
+  void carryOut({ ...newOrder("refresh", app.roster.agents), when: "now" }, { prompt: "", focus: "" });
+  await shows("[role=alertdialog]", /This ends the draft \(b\)/);
+});
+
+test("a cycle is tried again with its choices", async () => {
+  const app = await openAgent();
+  const order = newOrder("refresh", app.roster.agents);
+  await carryOut({ ...order, options: { ...order.options, check: "tests" } }, { prompt: "", focus: "" });
+  app.journal.cycles = [cycle("shop", "failed", { id: "armed" })];
+  await app.announce("journal");
+  await click("Try again…");
+  await click("Refresh shop");
+  expect(app.calls("arm").map(({ options }) => options.check)).toEqual(["tests", "tests"]);
+});

@@ -76,7 +76,7 @@ export function startApp({ cycles = [], log = [], ...replies } = {}) {
   mockIPC(answer, { shouldMockEvents: true });
 
   Object.assign(view, defaultView());
-  Object.assign(actions, { running: [], question: undefined });
+  Object.assign(actions, { running: [], questions: [] });
   actions.answers.clear();
   form.order = undefined;
   onTestFinished(async () => {

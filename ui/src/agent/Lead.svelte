@@ -10,10 +10,10 @@
   const { id, pane, status, detail } = $derived(agent);
   const lastSaid = $derived(pane?.agent?.last_said);
 
-  const work = resource("fleet", async () => (id ? engine.last_answer({ agent: id }) : undefined), {
+  const answer = resource("fleet", async () => (id ? engine.last_reply({ agent: id }) : undefined), {
     keepWhileLoading: true,
   });
-  const reply = $derived(status.kind === "working" ? lastSaid : (work.value?.answer ?? lastSaid));
+  const reply = $derived(status.kind === "working" ? lastSaid : (answer.value ?? lastSaid));
 
   const HEADINGS: Record<string, string | undefined> = { needs_you: "It asks", lost: "It is lost" };
   const ADVICE: Record<string, string | undefined> = {

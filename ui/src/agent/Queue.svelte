@@ -6,7 +6,7 @@
   import Answer from "../components/Answer.svelte";
   import { latest } from "../latest.svelte";
   import { steadyList } from "../steady-list.svelte";
-  import { view } from "../view.svelte";
+  import { putBack, view } from "../view.svelte";
   import { sentence, shortTime } from "../words";
 
   const { agent }: { agent: AgentRow } = $props();
@@ -24,8 +24,9 @@
 
   function cancel({ id }: QueueEntry) {
     return actions.act(target, async () => {
+      const prompt = view.sent[id] ?? (await engine.cycle({ id })).prompt ?? "";
       const outcome = describeOutcomes(await engine.cancel_queued({ selection: { Ids: [id] } }));
-      view.prompts[agent.key] ||= view.sent[id] ?? "";
+      putBack(agent.key, prompt);
       return outcome;
     });
   }

@@ -6,6 +6,7 @@
   import { job, JOB_NAMES, type JobName } from "../jobs/jobs";
   import { abort, SEVERAL } from "../jobs/running";
   import { latest } from "../latest.svelte";
+  import { steadyList } from "../steady-list.svelte";
   import { showPage, view } from "../view.svelte";
   import { counted, sentence } from "../words";
 
@@ -25,7 +26,12 @@
     DUE.map((due) => ({ ...due, agents: latest.agents.filter(due.isDue) })).filter(({ agents }) => agents.length > 0),
   );
   const jobs = $derived(JOB_NAMES.filter((name) => job(name).sweep && selected.some(job(name).fits)));
-  const openSweep = $derived(latest.sweeps.findLast(({ ended_at }) => ended_at === null));
+  const openSweeps = steadyList(
+    () => latest.sweeps.filter(({ ended_at }) => ended_at === null).reverse(),
+    ({ id }) => id,
+  );
+  const shownSweep = $derived(openSweeps.entries[0]);
+  const openSweep = $derived(shownSweep && (latest.sweeps.find(({ id }) => id === shownSweep.key) ?? shownSweep.item));
   const endedSweep = $derived(latest.sweeps.find(({ ended_at }) => latest.now - (ended_at ?? 0) < SWEEP_IS_NEWS_MS));
   const answer = $derived(actions.answers.get(SEVERAL));
 </script>
@@ -50,14 +56,17 @@
     {/each}
   {/if}
   <span class="grow"></span>
-  <span class="line news" role="status">
+  <span class="line news" role="status" {@attach openSweeps.holdUnderPointer}>
     {#if answer}<span class="clip" data-level={answer.isFailure ? "error" : undefined} title={answer.text}>
         {sentence(answer.text)}.
       </span>{/if}
+    {#if answer?.isFailure}<button class="link" onclick={() => actions.answers.delete(SEVERAL)}>Dismiss</button>{/if}
     {#if openSweep}
       <progress aria-label="Progress" max={openSweep.panes.length} value={openSweep.ended}></progress>
       <span class="clip" title={openSweep.reason}>{sentence(openSweep.kind)}: {openSweep.reason}</span>
-      <button class="button small danger" onclick={() => abort(SEVERAL, openSweep.id)}>Abort</button>
+      <button class="button small danger" disabled={shownSweep?.isGone} onclick={() => abort(SEVERAL, openSweep.id)}>
+        Abort
+      </button>
     {:else if endedSweep}
       <button
         class="link clip"

@@ -21,7 +21,7 @@ const RESTING: Record<string, string | undefined> = {
 export function noteFor(agent: AgentRow): Note {
   const { pane, detail } = agent;
   const answer = actions.answers.get(agent.key);
-  if (answer?.isFailure) return { text: sentence(answer.text), tone: "bad" };
+  if (answer?.isFailure && answer.at > (pane?.since ?? 0)) return { text: sentence(answer.text), tone: "bad" };
 
   const open = latest.openCycles(agent);
   if (detail !== null && (pane?.asks ?? open.length === 0))

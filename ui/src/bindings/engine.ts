@@ -30,7 +30,6 @@ import type { SweepId } from "./SweepId";
 import type { SweepRequest } from "./SweepRequest";
 import type { SweepSummary } from "./SweepSummary";
 import type { WindowOptions } from "./WindowOptions";
-import type { WorkReport } from "./WorkReport";
 
 const send = <Reply>(call: string, params: object) => invoke<Reply>("engine", { request: { call, params } });
 
@@ -58,8 +57,8 @@ export const engine = {
   send_queued: (params: { ids: Array<CycleId> }) => send<Array<Outcome>>("send_queued", params),
   /** Returns the agent whose queue has changed. `position` counts from 1. */
   move_queued: (params: { id: CycleId; position: number }) => send<AgentId>("move_queued", params),
-  /** The answer of the agent's last turn that has ended. */
-  last_answer: (params: { agent: AgentId }) => send<WorkReport>("last_answer", params),
+  /** The answer of the agent's last turn that has ended, redacted. */
+  last_reply: (params: { agent: AgentId }) => send<string | null>("last_reply", params),
   /** Recovers cycles, and checks the installation. */
   doctor: () => send<Report>("doctor", {}),
   try_alert: () => send<Report>("try_alert", {}),

@@ -5,7 +5,7 @@
   import { actions } from "../actions.svelte";
   import Answer from "../components/Answer.svelte";
   import { verbatim } from "../verbatim";
-  import { view } from "../view.svelte";
+  import { showPage, view } from "../view.svelte";
   import { counted } from "../words";
   import DryRun from "./DryRun.svelte";
   import { job } from "./jobs";
@@ -20,6 +20,8 @@
   const { verb, about, prompt: promptLabel } = $derived(job(order.job));
   const only = $derived(order.agents.length === 1 ? order.agents[0] : undefined);
   const title = $derived(`${verb} ${only?.name ?? counted(order.agents.length, "agent")}`);
+  /** A submitted job cannot be taken back, so the form stays until it has its answer. */
+  const isWorking = $derived(actions.isActing(FORM));
   const box = $derived(boxOf(order));
   const focusBox = $derived(`focus ${box}`);
 
@@ -34,6 +36,8 @@
       if (answer === undefined) return null;
       actions.tell(target, answer);
       if (target === SEVERAL) view.selected = [];
+      // From the palette, the place of the answer may be out of sight.
+      if (view.page !== "agents" || (view.agent !== null && view.agent !== target)) showPage("agents");
       close();
       return null;
     });
@@ -44,7 +48,7 @@
   }
 </script>
 
-<Dialog.Root bind:open={() => true, close}>
+<Dialog.Root bind:open={() => true, () => isWorking || close()}>
   <Dialog.Portal>
     <Dialog.Overlay class="overlay" />
     <Dialog.Content class="dialog" preventScroll={false} onkeydown={submitOnShortcut}>
@@ -67,7 +71,8 @@
         <DryRun {order} />
         <Answer target={FORM} />
         <div class="line buttons">
-          <Dialog.Close class="button" type="button">Cancel</Dialog.Close>
+          <span class="grow muted" role="status">{isWorking ? "Working…" : ""}</span>
+          <Dialog.Close class="button" type="button" disabled={isWorking}>Cancel</Dialog.Close>
           <button class="button primary">{title}</button>
         </div>
       </form>

@@ -2,9 +2,10 @@
 
 import type { AgentRow } from "../bindings/AgentRow";
 import type { CycleSummary } from "../bindings/CycleSummary";
-import { view } from "../view.svelte";
+import { putBack, view } from "../view.svelte";
 import { type JobName, quickJob } from "./jobs";
 import { boxOf, newOrder, type Order } from "./order";
+import { sentOrders } from "./running";
 
 export const form = $state<{ order?: Order }>({});
 
@@ -12,13 +13,12 @@ export function openForm(name: JobName, agents: AgentRow[], choices: Partial<Ord
   form.order = { ...newOrder(name, agents), ...choices };
 }
 
-/** Opens the cycle's form again. Its prompt goes back into the box, after anything that is there. */
+/** Opens the cycle's form again, with its prompt, and with its choices if it was armed here. */
 export function retry(cycle: CycleSummary, agent: AgentRow): void {
+  const id = cycle.sweep ?? cycle.id;
+  const sent = sentOrders[id];
   const restart = cycle.mode === "refresh" ? quickJob(agent).name : undefined;
-  const name = restart ?? (cycle.handoff?.goes_back ? "back" : cycle.mode);
-  const box = boxOf(newOrder(name, [agent]));
-  const prompt = view.sent[cycle.id] ?? cycle.prompt ?? "";
-  const typed = view.prompts[box] ?? "";
-  if (!typed.includes(prompt)) view.prompts[box] = [typed, prompt].filter(Boolean).join("\n\n");
-  openForm(name, [agent]);
+  const name = restart ?? sent?.job ?? (cycle.handoff?.goes_back ? "back" : cycle.mode);
+  putBack(boxOf(newOrder(name, [agent])), view.sent[id] ?? cycle.prompt ?? "");
+  openForm(name, [agent], sent?.job === name ? structuredClone({ when: sent.when, options: sent.options }) : {});
 }

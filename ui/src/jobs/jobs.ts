@@ -16,7 +16,7 @@ export interface Job {
   fits: (agent: AgentRow) => boolean;
 }
 
-const isLive = ({ pane }: AgentRow) => pane?.agent?.teammate === false;
+const isLive = ({ id, pane }: AgentRow) => id !== null && pane?.agent?.teammate === false;
 const isPaused = ({ pane }: AgentRow) => pane?.agent?.paused === true;
 const isAbsent = ({ status }: AgentRow) => status.kind === "lost" || status.kind === "parked";
 

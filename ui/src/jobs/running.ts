@@ -6,6 +6,7 @@ import type { CycleSummary } from "../bindings/CycleSummary";
 import { engine } from "../bindings/engine";
 import type { Loss } from "../bindings/Loss";
 import { asFailure } from "../failure";
+import { latest } from "../latest.svelte";
 import { beforeForgetting, beforeHastyRestart, beforeLosing, beforeProceeding } from "../questions";
 import { markSent, view } from "../view.svelte";
 import { counted, listed } from "../words";
@@ -15,10 +16,17 @@ import { armRequest, boxOf, newOrder, NO_TEXTS, type Order, sweepRequest, type T
 /** The target of what is done to several agents. */
 export const SEVERAL = "several agents";
 
+/** The choices of each order that this window has carried out, by the id of its cycle or sweep. */
+export const sentOrders: Record<string, Order | undefined> = {};
+
 const namesOf = (losses: Loss[]) => losses.map(({ name }) => name);
 
 /** Returns what to tell the person, or nothing if the person said no. */
 export async function carryOut(order: Order, texts: Texts, accepted: string[] = []): Promise<string | undefined> {
+  // The engine can tell only by an id whether a pane still has its agent.
+  if (order.agents.some(({ id, key }) => id === null && !latest.agent(key))) {
+    throw new Error("Nothing was touched: another agent has come to that pane");
+  }
   const request = armRequest(order, texts, accepted);
   if (!request) return startSweep(order, texts);
   const { options } = order;
@@ -29,6 +37,7 @@ export async function carryOut(order: Order, texts: Texts, accepted: string[] = 
     if (request.when !== "safe" && !(await actions.askAboutWork(readWork, question))) return undefined;
     const armed = await engine.arm({ request, options });
     if (request.prompt !== null) markSent(boxOf(order), request.prompt, armed.cycle);
+    sentOrders[armed.cycle] = order;
     view.cycle = null;
     return `Armed. It waits for ${armed.waiting_for}`;
   } catch (error) {
@@ -49,14 +58,27 @@ async function startSweep(order: Order, texts: Texts): Promise<string | undefine
   const losses = losing.flatMap((choice) => choice.losses);
   if (losses.length > 0 && !(await actions.ask(beforeLosing(listed(losing.map(({ name }) => name)), losses)))) return;
   const request = sweepRequest(order, texts, namesOf(losses));
-  const hasty = beforeHastyRestart(counted(order.agents.length, "agent"), request.when, [], request.prompt !== null);
-  if (request.when !== "safe" && !(await actions.ask(hasty))) return;
+  const names = counted(order.agents.length, "agent");
+  const question = (work: string[]) => beforeHastyRestart(names, request.when, work, request.prompt !== null);
+  const readWork = () => workOfEach(order, request.accepted_losses);
+  if (request.when !== "safe" && !(await actions.askAboutWork(readWork, question))) return;
 
   const { sweep, chosen } = await engine.start_sweep({ request, options });
   if (sweep === null)
     throw new Error(`Nothing was done: ${chosen.map(({ name, why }) => `${name}: ${why}`).join("; ")}`);
-  if (request.prompt !== null) markSent(boxOf(order), request.prompt);
+  if (request.prompt !== null) markSent(boxOf(order), request.prompt, sweep);
+  sentOrders[sweep] = order;
   return `Begun, for ${counted(chosen.filter(({ verdict }) => verdict === "goes").length, "agent")}`;
+}
+
+async function workOfEach(order: Order, acceptedLosses: string[]): Promise<string[]> {
+  const workOf = async (agent: AgentRow) => {
+    const request = armRequest({ ...order, agents: [agent] }, NO_TEXTS, acceptedLosses);
+    // An agent that would be refused loses no work.
+    const dryRun = request && (await engine.preview_arm({ request, options: order.options }).catch(() => undefined));
+    return dryRun?.would_end.map((work) => `${work} (${agent.name})`) ?? [];
+  };
+  return (await Promise.all(order.agents.map(workOf))).flat();
 }
 
 /** With no prompt and no choice, whatever has been typed or chosen elsewhere. */

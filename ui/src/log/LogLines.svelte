@@ -17,7 +17,7 @@
   let { lines, names, picked = $bindable(), following = $bindable(), readOlder }: Props = $props();
 
   const ROW_PX = 22;
-  const SPARE_ROWS = 12;
+  const SPARE_ROWS = 4;
   const READ_OLDER_WITHIN_ROWS = 50;
 
   let list: HTMLElement;
@@ -79,7 +79,8 @@
   {onclick}
 >
   <div style:height="{lines.length * ROW_PX}px" style:padding-top="{first * ROW_PX}px">
-    {#each inView as line (line.id)}
+    <!-- By place, so that a jump changes the rows' text and builds no row. -->
+    {#each inView as line, place (place)}
       <div
         class="line"
         id="line-{line.id}"
@@ -110,6 +111,7 @@
     gap: 12px;
     padding: 0 16px;
     cursor: default;
+    contain: strict;
   }
 
   .line[aria-selected="true"] {

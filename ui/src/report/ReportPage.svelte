@@ -1,5 +1,7 @@
 <!-- What happened while the person was away, and the latest sweeps. -->
 <script lang="ts">
+  import { untrack } from "svelte";
+
   import type { AgentReport } from "../bindings/AgentReport";
   import { engine } from "../bindings/engine";
   import type { ReportEvent } from "../bindings/ReportEvent";
@@ -22,9 +24,15 @@
   const HOUR_MS = 3_600_000;
 
   let hours = $state(8);
-  // A report looks at every pane, so it is read again only when the person asks.
+  // A report looks at every pane, so it is read again only when who needs a person has changed.
+  const whoNeeds = $derived(latest.agents.flatMap(({ key, detail }) => (detail === null ? [] : key)).join());
   const report = resource("status", () => engine.report({ since: Date.now() - hours * HOUR_MS, agents: [] }), {
     keepWhileLoading: true,
+  });
+  let lastWhoNeeds: string | undefined;
+  $effect(() => {
+    if (whoNeeds !== (lastWhoNeeds ?? whoNeeds)) untrack(() => void report.reload());
+    lastWhoNeeds = whoNeeds;
   });
   const needing = $derived(report.value?.agents.filter(({ needs }) => needs) ?? []);
 

@@ -5,7 +5,7 @@
 //!
 //! A `pane` of `None` means the pane of the agent that is calling.
 
-use selfcycle_agent::Change;
+use selfcycle_agent::{Binding, Change};
 use selfcycle_cycle::{AgentId, CycleId, SessionId, SweepId, Time};
 use selfcycle_store::journal::{Chain, ContextSize, Event, LogFilter, Message};
 use selfcycle_store::locks::Role;
@@ -17,6 +17,7 @@ use crate::fleet::checkpoints::{self, CheckpointSummary};
 use crate::fleet::picking::{self, Picked, PickedAgent};
 use crate::fleet::screen::{self, StyledText};
 use crate::fleet::snapshot::FleetSnapshot;
+use crate::fleet::whereabouts::Tracker;
 use crate::fleet::{Fleet, pane};
 use crate::run::arm::{self, ArmRequest, Armed, DryRun, Origin};
 use crate::run::chain::{self, report::ChainReport};
@@ -92,9 +93,12 @@ crate::calls! {
     move_queued(MoveQueued { id: CycleId, position: usize }) -> AgentId
         = queue::move_to(&api.store, &api.program, &id, position).await?;
 
-    /// The answer of the agent's last turn that has ended.
-    last_answer(LastAnswer { agent: AgentId }) -> WorkReport
-        = work::last_answer(&api.store, agent).await?;
+    /// The answer of the agent's last turn that has ended, redacted.
+    last_reply(LastReply { agent: AgentId }) -> Option<String> = {
+        let located = Tracker::new(agent.clone()).locate(&api.store).await?;
+        let redactor = located.binding().map(Binding::redactor).unwrap_or_default();
+        work::last_answer(&api.store, agent).await?.answer.map(|answer| redactor.redact(&answer))
+    };
 
     /// Recovers cycles, and checks the installation.
     doctor(Doctor {}) -> Report
@@ -224,6 +228,10 @@ crate::calls! {
         let origin = SweepOrigin { armed_by: api.known_caller(), change, ..SweepOrigin::default() };
         parking::wake_and_wait(&api.store, &api.program, &api.config()?, &agents, origin).await?
     };
+
+    /// The answer of the agent's last turn that has ended.
+    last_answer(LastAnswer { agent: AgentId }) -> WorkReport
+        = work::last_answer(&api.store, agent).await?;
 
     /// Refuses if the agent is the one that is calling, and so could not be waited for.
     require_other_agent(RequireOtherAgent { agent: AgentId }) -> ()

@@ -3,7 +3,7 @@
 //! Taking a snapshot writes to the journal. It remembers new agents, and reports new crashes.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use selfcycle_agent as agent;
 use selfcycle_agent::{Binding, LiveAgent};
@@ -31,7 +31,7 @@ pub struct FleetSnapshot {
     /// When we began to look.
     pub taken_at: Time,
     /// What [`FleetSnapshot::catch_up`] has seen since.
-    pub(crate) newer_summaries: OnceLock<Vec<PaneSummary>>,
+    pub(crate) newer_summaries: Mutex<Vec<PaneSummary>>,
     pub panes: Vec<PaneEntry>,
     pub lost: Vec<LostAgent>,
     /// These come back as lost agents do, but only when they are asked for.
@@ -117,7 +117,7 @@ impl FleetSnapshot {
             .partition(|lost| lost.cause == LossCause::Parked);
         FleetSnapshot {
             taken_at,
-            newer_summaries: OnceLock::new(),
+            newer_summaries: Mutex::default(),
             panes: entries,
             lost,
             parked,
@@ -140,8 +140,12 @@ impl FleetSnapshot {
                 .iter()
                 .filter(|cycle| cycle.address == entry.pane.address)
                 .collect();
-            let mut newer = self.newer_summaries.get().into_iter().flatten();
+            let newer = self
+                .newer_summaries
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             let mut summary = newer
+                .iter()
                 .find(|newer| newer.key == entry.summary.key)
                 .unwrap_or(&entry.summary)
                 .clone();
@@ -189,7 +193,10 @@ impl FleetSnapshot {
             set_activity(&mut summary, &agent, agent_summary, &entry.pane.address).await;
             summaries.push(summary);
         }
-        let _ = self.newer_summaries.set(summaries);
+        *self
+            .newer_summaries
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = summaries;
     }
 
     /// The lost agent's own pane, if a refresh would bring the agent back there.

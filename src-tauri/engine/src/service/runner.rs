@@ -4,6 +4,7 @@
 //! fleet loop takes snapshots, applies the rules and sends alerts. The notifier turns
 //! events into notifications.
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
@@ -32,6 +33,8 @@ const FLEET_POLL_WITH_WINDOW: Duration = Duration::from_secs(15);
 const FLEET_POLL: Duration = Duration::from_secs(30);
 /// The other of the app and `watch` is applying the rules, perhaps to an older snapshot.
 const RULES_BUSY_POLL: Duration = Duration::from_secs(1);
+/// A snapshot of 20 agents is over sooner.
+const CATCH_UP_EVERY: Duration = Duration::from_millis(60);
 /// No file watch covers every way to change the config, such as repointing a link to its folder.
 const CONFIG_POLL: Duration = Duration::from_secs(1);
 
@@ -92,8 +95,17 @@ async fn fleet_loop(service: &Service, frontend: impl Frontend) {
 }
 
 async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher: FleetWatcher) {
+    let mut previous = None;
     loop {
-        let snapshot = watcher.take_snapshot(&service.store).await;
+        let shown = previous.take().filter(|_| frontend.has_open_window());
+        let snapshot = tokio::select! {
+        snapshot = watcher.take_snapshot(&service.store) => snapshot,
+        never = keep_showing(service, &frontend, shown.as_deref()) => match never {},
+        };
+        if shown.is_some() {
+            // An agent that was read early in the snapshot may have changed since.
+            snapshot.catch_up().await;
+        }
         *service
             .snapshot
             .lock()
@@ -119,10 +131,23 @@ async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher:
             () = watcher.changed(&snapshot, poll_interval) => {}
             () = service.wake_fleet_loop.notified() => {}
         }
-        if frontend.has_open_window() {
-            snapshot.catch_up().await;
-            publish(service, &frontend).await;
-        }
+        previous = Some(snapshot);
+    }
+}
+
+/// Keeps the window's statuses fresh while the next snapshot of a large fleet is being taken.
+async fn keep_showing(
+    service: &Service,
+    frontend: &impl Frontend,
+    shown: Option<&FleetSnapshot>,
+) -> Infallible {
+    let Some(snapshot) = shown else {
+        return std::future::pending().await;
+    };
+    loop {
+        tokio::time::sleep(CATCH_UP_EVERY).await;
+        snapshot.catch_up().await;
+        publish(service, frontend).await;
     }
 }
 

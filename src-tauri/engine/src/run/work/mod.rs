@@ -41,7 +41,6 @@ pub enum WorkState {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
-#[ts(export)]
 pub struct WorkReport {
     pub agent_id: AgentId,
     pub name: String,
