@@ -112,10 +112,12 @@ export class Subject {
     // A launcher takes on its agent's command line, and keeps its own name.
     const showsSession = ({ command }) =>
       /^\S*claude /.test(command) && [...this.#sessions].some((session) => command.includes(session));
+    // Between fork and exec, a program that the agent starts has the agent's name and command line.
+    const isChildOfAgent = ({ parent }) => table.some(({ pid, name }) => pid === parent && name === "claude");
     const hasRole = {
       watchdog: (process) => runs(process, "watchdog"),
       launcher: (process) => runs(process, "launch") || (showsSession(process) && process.name === "selfcycle"),
-      agent: (process) => showsSession(process) && process.name === "claude",
+      agent: (process) => showsSession(process) && process.name === "claude" && !isChildOfAgent(process),
     }[role];
     return table.filter(hasRole).map(({ pid }) => pid);
   }
