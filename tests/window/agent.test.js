@@ -193,6 +193,8 @@ fullOnly("a failed server shows with its error, and a parked agent wakes with a 
   await window.shows(row("project"), /MCP server notes failed/);
   await window.openAgent("project");
   await window.shows("[aria-label=Lead]", /notes failed: .*the schema is missing/);
+  // The newest entry unfolds as it loads, and moves those below it.
+  await window.shows(CYCLE, /could not load these MCP servers[^]*Understood/);
   await window.click("[data-entry] button", "Refresh");
   await window.shows(CYCLE, /billing\s+Connected\s+notes\s+Failed\s+.*the schema is missing/);
 

@@ -23,6 +23,11 @@ export function focus(selector: string): void {
   document.querySelector<HTMLElement>(selector)?.focus();
 }
 
+/** A dialog would take the focus only a frame after it opens, and a quick key would press a button behind it. */
+export function focusFirstControl(dialog: HTMLElement | null): void {
+  dialog?.querySelector<HTMLElement>("input, textarea, select, button")?.focus({ preventScroll: true });
+}
+
 /** The row that an arrow key, Home or End leads to from row `at`, in a list of `count` rows. */
 export function indexAfterKey(key: string, at: number, count: number): number | undefined {
   const steps: Record<string, number> = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: count - 1 };

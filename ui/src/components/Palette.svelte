@@ -1,10 +1,12 @@
 <!-- Finds any agent, page or action by its words. -->
 <script lang="ts">
   import { Command, Dialog } from "bits-ui";
+  import { tick } from "svelte";
 
   import type { AgentRow } from "../bindings/AgentRow";
   import { openForm } from "../jobs/form.svelte";
   import { job, JOB_NAMES } from "../jobs/jobs";
+  import { focusFirstControl } from "../keys";
   import { latest } from "../latest.svelte";
   import { verbatim } from "../verbatim";
   import { hasEveryWord, PAGES, showAgent, showPage, view } from "../view.svelte";
@@ -50,6 +52,7 @@
     ...agents.filter(({ key }) => key !== view.agent).flatMap(jobsFor),
   ];
 
+  let dialog = $state<HTMLElement | null>(null);
   let search = $state("");
   const found = $derived.by(() => {
     const startsRight = ({ label }: Entry) => Number(label.toLowerCase().startsWith(search.trim().toLowerCase()));
@@ -57,8 +60,10 @@
     return matching.sort((one, other) => startsRight(other) - startsRight(one)).slice(0, MOST_SHOWN);
   });
 
-  function pick(entry: Entry) {
+  async function pick(entry: Entry) {
     close();
+    // The palette gives the focus back as it goes, which must not take the focus from the entry's own dialog.
+    await tick();
     entry.run();
   }
 </script>
@@ -66,7 +71,13 @@
 <Dialog.Root bind:open={() => true, close}>
   <Dialog.Portal>
     <Dialog.Overlay class="overlay" />
-    <Dialog.Content class="dialog palette" aria-label="Find" preventScroll={false}>
+    <Dialog.Content
+      class="dialog palette"
+      aria-label="Find"
+      bind:ref={dialog}
+      onOpenAutoFocus={() => focusFirstControl(dialog)}
+      preventScroll={false}
+    >
       <Command.Root shouldFilter={false} label="Find an agent or an action" loop>
         <Command.Input {...verbatim} class="field" placeholder="Find an agent or an action" bind:value={search} />
         <Command.List aria-label="Matches">

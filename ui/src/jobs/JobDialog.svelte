@@ -4,6 +4,7 @@
 
   import { actions } from "../actions.svelte";
   import Answer from "../components/Answer.svelte";
+  import { focusFirstControl } from "../keys";
   import { verbatim } from "../verbatim";
   import { showPage, view } from "../view.svelte";
   import { counted } from "../words";
@@ -16,6 +17,8 @@
   let { order = $bindable(), close }: { order: Order; close: () => void } = $props();
 
   const FORM = "form";
+
+  let dialog = $state<HTMLElement | null>(null);
 
   const { verb, about, prompt: promptLabel } = $derived(job(order.job));
   const only = $derived(order.agents.length === 1 ? order.agents[0] : undefined);
@@ -44,14 +47,23 @@
   }
 
   function submitOnShortcut(event: KeyboardEvent) {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) void submit(event);
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    // The focus may be on Cancel, which would take this Enter for its own.
+    event.stopPropagation();
+    void submit(event);
   }
 </script>
 
 <Dialog.Root bind:open={() => true, () => isWorking || close()}>
   <Dialog.Portal>
     <Dialog.Overlay class="overlay" />
-    <Dialog.Content class="dialog" preventScroll={false} onkeydown={submitOnShortcut}>
+    <Dialog.Content
+      class="dialog"
+      bind:ref={dialog}
+      onOpenAutoFocus={() => focusFirstControl(dialog)}
+      preventScroll={false}
+      onkeydowncapture={submitOnShortcut}
+    >
       <form onsubmit={submit}>
         <Dialog.Title class="dialog-title">{title}</Dialog.Title>
         <Dialog.Description class="muted">{about}</Dialog.Description>

@@ -28,6 +28,10 @@
   let picked = $state.raw<LogEvent>();
   let following = $state(true);
 
+  $effect(() => {
+    if (!following) log.value?.readAhead();
+  });
+
   /** By agent id. An agent that has gone is still named by its cycles. */
   const names = $derived.by(() => {
     const names: Record<string, string> = {};

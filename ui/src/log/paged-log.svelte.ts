@@ -25,6 +25,8 @@ export class PagedLog {
   /** Not reactive, unlike `lines`, so that it is not an input of the `resource` that calls `readNewer`. */
   #newestId: number | undefined;
   #isReadingOlder = false;
+  /** The page that comes before the line `before`, asked for ahead of the scroll that needs it. */
+  #ahead: { before: number; page: Promise<LogEvent[]> } | undefined;
 
   constructor(filter: LogFilter) {
     this.filter = filter;
@@ -45,18 +47,33 @@ export class PagedLog {
     return this;
   }
 
+  #pageBefore(before: number): Promise<LogEvent[]> {
+    if (this.#ahead?.before !== before) {
+      this.#ahead = { before, page: engine.last_events({ filter: this.filter, before, most: PAGE_SIZE }) };
+    }
+    return this.#ahead.page;
+  }
+
+  /** Asks for the next older page, and shows nothing yet. */
+  readAhead(): void {
+    const oldest = this.lines[0];
+    // `readOlder` asks again, and shows the failure.
+    if (oldest && this.hasOlder) this.#pageBefore(oldest.id).catch(() => (this.#ahead = undefined));
+  }
+
   async readOlder(): Promise<void> {
     const oldest = this.lines[0];
     if (!oldest || !this.hasOlder || this.#isReadingOlder) return;
     this.#isReadingOlder = true;
     try {
-      const page = await engine.last_events({ filter: this.filter, before: oldest.id, most: PAGE_SIZE });
+      const page = await this.#pageBefore(oldest.id);
       // If `readNewer` has skipped ahead meanwhile, this page would leave a gap.
       if (this.lines[0] !== oldest) return;
       this.lines = page.concat(this.lines);
       this.hasOlder = page.length === PAGE_SIZE;
       this.failure = undefined;
     } catch (error) {
+      this.#ahead = undefined;
       this.failure = asFailure(error);
     } finally {
       this.#isReadingOlder = false;

@@ -99,8 +99,9 @@ async fn take_snapshots(service: &Service, frontend: impl Frontend, mut watcher:
     loop {
         let shown = previous.take().filter(|_| frontend.has_open_window());
         let snapshot = tokio::select! {
-        snapshot = watcher.take_snapshot(&service.store) => snapshot,
-        never = keep_showing(service, &frontend, shown.as_deref()) => match never {},
+            biased;
+            never = keep_showing(service, &frontend, shown.as_deref()) => match never {},
+            snapshot = watcher.take_snapshot(&service.store) => snapshot,
         };
         if shown.is_some() {
             // An agent that was read early in the snapshot may have changed since.
@@ -145,9 +146,9 @@ async fn keep_showing(
         return std::future::pending().await;
     };
     loop {
-        tokio::time::sleep(CATCH_UP_EVERY).await;
         snapshot.catch_up().await;
         publish(service, frontend).await;
+        tokio::time::sleep(CATCH_UP_EVERY).await;
     }
 }
 
