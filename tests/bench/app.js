@@ -84,7 +84,7 @@ async function logViewer(window) {
         if (!log.textContent.includes(arguments[0])) return;
         self.disconnect();
         requestAnimationFrame(() => setTimeout(() => done(Date.now())));
-      }).observe(log, { childList: true, subtree: true }))`;
+      }).observe(log, { childList: true, characterData: true, subtree: true }))`;
     await window.evaluate(watch, pane);
     await world.cli("refresh", "--pane", pane);
     const shown = await window.evaluateAsync("shown.then(arguments[0])");
