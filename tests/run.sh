@@ -11,6 +11,8 @@
 #   tests/run.sh --probe                    the report of `doctor --probe`, beside a real agent in cmux's daemon
 #   tests/run.sh --matrix [ROUTE] [MUX]     the crash matrix
 #   tests/run.sh --soak [CYCLES] [SEED]     the soak
+#   tests/run.sh --codex MODE --matrix|--soak ...   either of those on Codex, in the mode `daemon` or `embedded`
+#   tests/run.sh --older-codex              the tests of Codex, on a release that is a month older
 #   tests/run.sh --fuzz [CASES]             the parsers' and the state machine's properties, on a new seed
 #   tests/run.sh --bench [NAME...]          the benchmarks of tests/bench, on a release build
 set -euo pipefail
@@ -69,7 +71,7 @@ chosen_files() {
 
 benchmarks() {
   local name missed=0
-  [ $# != 0 ] || set -- cycles fleet log app parking
+  [ $# != 0 ] || set -- cycles codex fleet log app parking
   cargo build --release --locked
   [[ " $* " != *" release "* ]] || build_release release --release
   for name; do
@@ -165,7 +167,7 @@ full() {
 
 case "${1:-}" in
   --bench) prepare app ;;
-  --quick | --guides | --agent | --tmux | --upgrade | --probe | --matrix | --soak | --fuzz) prepare cli ;;
+  --quick | --guides | --agent | --tmux | --upgrade | --probe | --matrix | --soak | --codex | --older-codex | --fuzz) prepare cli ;;
 esac
 case "${1:-}" in
   "") everything ;;
@@ -178,6 +180,8 @@ case "${1:-}" in
   --upgrade) from_release ;;
   --probe) sandboxed node tests/trials/probe.js ;;
   --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;
+  --codex) sandboxed SELFCYCLE_CODEX="${2:?name a mode}" node tests/trials/run.js "${3#--}" "${@:4}" ;;
+  --older-codex) suite=full node_tests SELFCYCLE_OLDER_CODEX=1 tests/e2e/codex*.test.js ;;
   --fuzz) PROPTEST_CASES=${2:-200000} cargo test --workspace "${cargo_flags[@]}" ;;
   *) chosen_files "$@" ;;
 esac

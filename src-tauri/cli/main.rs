@@ -115,6 +115,8 @@ enum Command {
     },
     #[command(name = spawner::LOGIN_COMMAND, hide = true)]
     LoginEnvironment { folder: Option<PathBuf> },
+    #[command(name = selfcycle_engine::TOOLS_COMMAND, hide = true)]
+    McpServer,
     #[command(name = selfcycle_engine::HOOK_COMMAND, hide = true)]
     Hook {
         #[arg(default_value_t)]
@@ -237,6 +239,7 @@ fn main() -> ExitCode {
         Command::LoginEnvironment { folder } => {
             spawner::print_login_environment(folder.as_deref()).map(|()| Exit::Ok)
         }
+        Command::McpServer => selfcycle_engine::service::mcp_server::main().map(|()| Exit::Ok),
         Command::Hook { agent } => {
             hook::main(agent);
             Ok(Exit::Ok)

@@ -37,10 +37,7 @@ impl Setup {
             (true, true) => "Nothing of ours was installed.",
             (true, false) => "Removed.",
             (false, true) => "Already installed; nothing changed.",
-            (false, false) => {
-                "Installed. Running agents get the skills and the hook within seconds, \
-                 or at their next refresh if they are older than 2.1.358."
-            }
+            (false, false) => &format!("Installed. {}", report.advice.join("\n")),
         };
         lines.push(verdict.into());
         lines.join("\n")

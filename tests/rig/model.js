@@ -1,4 +1,4 @@
-// A scripted Messages API on loopback. The newest user text steers the answer:
+// A scripted model on loopback, behind the APIs of both Claude Code and Codex. The newest user text steers the answer:
 //
 //   {{bash:COMMAND}}   call the Bash tool          {{task:COMMAND}}  the same, in the background
 //   {{agent:PROMPT}}   start a background subagent {{say:TEXT}}      reply with this text
@@ -13,6 +13,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+
+import { serveResponses } from "./responses.js";
 
 /** In the request for a summary. */
 export const COMPACTION = "Respond with TEXT ONLY";
@@ -51,6 +53,21 @@ export class Model {
     return this.requests.filter((request) => request.text.includes(text));
   }
 
+  /** The words that steer the answer to this text, by their names. */
+  scriptFor(text) {
+    const added = this.rules.map(([pattern, words]) => {
+      const match = text.match(pattern);
+      return match && (typeof words === "function" ? words(match) : words);
+    });
+    const words = [text, ...added].join(" ").matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs);
+    return Object.fromEntries([...words].map((match) => match.slice(1)));
+  }
+
+  async delay({ hold, slow }) {
+    if (hold) await this.#hold(hold).released;
+    if (slow) await sleep(slow * 1000, undefined, { ref: false });
+  }
+
   #hold(name) {
     if (!this.#holds.has(name)) {
       const hold = {};
@@ -62,9 +79,9 @@ export class Model {
 
   async #serve(request, response) {
     const at = performance.now();
-    if (request.method !== "POST" || new URL(request.url, this.url).pathname !== "/v1/messages") {
-      return void response.writeHead(404).end("{}");
-    }
+    const route = request.method === "POST" && new URL(request.url, this.url).pathname;
+    if (route === "/v1/responses") return serveResponses(this, request, response);
+    if (route !== "/v1/messages") return void response.writeHead(404).end("{}");
     const body = await json(request);
     const text = newestText(body.messages);
     body.inputTokens = this.tokensFor(text);
@@ -84,16 +101,10 @@ export class Model {
       tools: body.tools.map(({ name }) => name),
       betas: request.headers["anthropic-beta"] ?? "",
     });
-    const added = this.rules.map(([pattern, words]) => {
-      const match = text.match(pattern);
-      return match && (typeof words === "function" ? words(match) : words);
-    });
-    const words = [text, ...added].join(" ").matchAll(/\{\{(\w+):(.*?)\}\}(?!\})/gs);
-    const script = Object.fromEntries([...words].map((match) => match.slice(1)));
+    const script = this.scriptFor(text);
     if (script.call) return answer(response, body, tool(...this.calls[script.call]));
     if (script.agent) return answer(response, body, block(script));
-    if (script.hold) await this.#hold(script.hold).released;
-    if (script.slow) await sleep(script.slow * 1000, undefined, { ref: false });
+    await this.delay(script);
     const say = text.includes(COMPACTION) ? "<summary>Some work was done.</summary>" : this.reply;
     if (script.limit) return fail(response, 429, usageLimit(script.limit));
     if (script.error) return fail(response, Number(script.error));

@@ -15,7 +15,7 @@ if [ "${1:-}" = --in-namespaces ]; then
   shift
   ip link set lo up
   # Sockets in the file system are reachable from any network namespace, so cover the usual ones.
-  for folder in "/tmp/tmux-$(id -u)" "/tmp/cc-daemon-$(id -u)" /tmp/cmux-{th,tui}-"$(id -u)"; do
+  for folder in "/tmp/tmux-$(id -u)" /tmp/{cc,codex}-daemon-"$(id -u)" /tmp/cmux-{th,tui}-"$(id -u)"; do
     mkdir -p "$folder" && chmod 700 "$folder"
     mount -t tmpfs -o mode=700 none "$folder"
   done

@@ -4,6 +4,7 @@ import test from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { MIDDLE, NEW, NEWEST, OLD } from "./cmux.js";
+import { MODES } from "./codex.js";
 import { signal } from "./system.js";
 import { World } from "./world.js";
 
@@ -16,7 +17,7 @@ export const needsLinux = (what) => process.platform !== "linux" && `${what} nee
 const TIME_LIMIT_SECONDS = isFull ? 600 : 240;
 
 /** A failure shows the log and every pane. */
-export function scenario(name, body, { cmux, daemon, skip } = {}) {
+export function scenario(name, body, { cmux, daemon, codex, skip } = {}) {
   test(name, { skip }, async () => {
     const world = await World.create();
     const timer = new AbortController();
@@ -24,6 +25,7 @@ export function scenario(name, body, { cmux, daemon, skip } = {}) {
       throw new Error(`the test was still running after ${TIME_LIMIT_SECONDS} s`);
     });
     const play = async () => {
+      if (codex) world.installCodex(codex);
       if (cmux) await world.startCmux(cmux);
       if (daemon) await world.startDaemon();
       await body(world);
@@ -91,6 +93,18 @@ everywhere.typing = (name, body) => {
   if (!isFull) inCmux(name, body, [OLD]);
 };
 everywhere.always = inTmuxAndCmux([OLD, MIDDLE, NEW, NEWEST], { cmux: true, daemon: true });
+
+/** A scenario with Codex in each of its modes. The usual suite runs it in the `usual` modes. */
+export function withCodex(name, body, { modes = MODES, usual = [], cmux, daemon, ...options } = {}) {
+  const where = (cmux && ", cmux") || (daemon && ", cmux daemon") || "";
+  if (where && process.env.SELFCYCLE_NO_CMUX) return;
+  for (const mode of modes.filter((mode) => isFull || usual.includes(mode)))
+    scenario(`${name} [codex ${mode}${where}]`, (world) => body(world, world.codex), {
+      cmux,
+      daemon,
+      codex: { mode, ...options },
+    });
+}
 
 /** Takes one world through several cases, which saves starting an agent for each. A failure names its case. */
 export async function inTurn(cases, body) {

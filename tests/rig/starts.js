@@ -2,6 +2,7 @@
 
 import fs from "node:fs";
 
+import { realCodex } from "./codex.js";
 import { realAgent } from "./world.js";
 
 /** A program that passes requests on to the model. It writes its own address to the file that it is given. */
@@ -76,4 +77,13 @@ export const STARTS = {
     return "npx --offline claude";
   },
   "through sh -c": () => `sh -c 'claude "$@"; echo bye' sh`,
+};
+
+/** Likewise, for Codex. */
+export const CODEX_STARTS = {
+  "by name": () => "codex",
+  "by its full path": () => realCodex.script,
+  "with limits": () => "umask 077; ulimit -Sn 4000; nice -n 3 codex",
+  "through a shell function": () => 'work() { FLAVOUR="quince; \\$x" command codex --search "$@"; }; work',
+  "through sh -c": () => `sh -c 'codex "$@"; echo bye' sh`,
 };

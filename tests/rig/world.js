@@ -9,6 +9,7 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { Cmux, NEW } from "./cmux.js";
+import { Codex } from "./codex.js";
 import { Daemon } from "./daemon.js";
 import { Model } from "./model.js";
 import { descendants, processes, quote, run, signal, until } from "./system.js";
@@ -178,6 +179,11 @@ export class World {
     return this.daemon.start();
   }
 
+  /** Installs Codex. `world.codex.agent()` then starts one. Call this before a multiplexer's server starts. */
+  installCodex(options) {
+    return (this.codex = new Codex(this, options));
+  }
+
   /** A new pane, running a shell unless given its own `command`. */
   pane({ inTmux, ...options } = {}) {
     const cmux = this.cmux ?? this.daemon;
@@ -345,7 +351,7 @@ export class World {
     for (const cleanup of this.cleanups) await cleanup();
     await until("the world's processes to end", async () => {
       const table = await processes();
-      const isServer = (pid) => this.#servers.has(pid) || pid === this.cmux?.pid;
+      const isServer = (pid) => this.#servers.has(pid) || pid === this.cmux?.pid || pid === this.codex?.daemonPid;
       const roots = table.filter(({ pid, command }) => isServer(pid) || command.includes(`${this.folder}/`));
       const ours = roots.flatMap((process) => [process, ...descendants(table, process.pid)]);
       ours.forEach(({ pid }) => signal(pid, "SIGKILL"));

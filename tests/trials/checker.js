@@ -7,6 +7,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 
+import { changedSettings, conversationIn, rollouts } from "./codex-evidence.js";
 import { differences } from "./likeness.js";
 
 export const CLEAN = {
@@ -61,9 +62,9 @@ function processTable() {
 const showing = (table, session, program) =>
   table.filter(
     ({ name, command }) =>
-      name === program && new RegExp(`^\\S*claude .*--(resume|session-id) (${session})`).test(command),
+      name === program && new RegExp(`^\\S*(claude|codex)(\\.js)? .*(resume|session-id) (${session})`).test(command),
   );
-const holders = (table, session) => showing(table, session, "claude");
+const holders = (table, session) => ["claude", "codex"].flatMap((program) => showing(table, session, program));
 
 /**
  * A conversation is lost if its start is gone, no agent has it, or the model was asked without its past. The start of
@@ -77,7 +78,10 @@ function lost({ session, earlier, opening, note }, all, requests, table) {
   if (holders(table, session).length === 0) return [`no agent has ${session}`];
   const forgetful = requests.filter(({ session: asker, messages }) => {
     const start = textOf(messages[0].content);
-    return !starts.has(asker) || !(begins(start, asker) || start.includes("This session is being continued"));
+    return (
+      !starts.has(asker) ||
+      !(begins(start, asker) || /This session is being continued|^Another language model/.test(start))
+    );
   });
   return forgetful.map(({ text }) => `asked without the conversation's past: ${text.slice(0, 40)}`);
 }
@@ -138,7 +142,7 @@ function forgotten({ cycles }, requests) {
     const { session } = requests.findLast(has) ?? {};
     const own = requests.filter((request) => request.session === session);
     const later = own.slice(own.findIndex(has));
-    const compaction = later.findIndex(({ text }) => text.includes("Respond with TEXT ONLY"));
+    const compaction = later.findIndex(({ text }) => /Respond with TEXT ONLY|CONTEXT CHECKPOINT COMPACTION/.test(text));
     const isKept = later.slice(0, compaction < 0 ? undefined : compaction).every(has);
     return state === "done" && requests.some(has) && !isKept ? [`the model was later asked without ${id}`] : [];
   });
@@ -163,18 +167,19 @@ export function leaks(state, session, table = processTable()) {
 }
 
 /** `story` is `{ session, earlier, opening, note, cycles, dialogs, leaks, portraits }`, of a world with one agent. */
-export function check({ home, state, model }, story) {
-  const [all, table] = [transcripts(home), processTable()];
+export function check({ home, state, model, codex }, story) {
+  const [all, table] = [codex ? rollouts(home, parsed) : transcripts(home), processTable()];
   const records = [...story.earlier, story.session].flatMap((session) => all.get(session) ?? []);
   const usersWords = ({ messages }) =>
     messages.filter(({ role }) => role === "user").reduce((words, { content }) => words + textOf(content), "");
-  const requests = model.requests.map((request) => ({ ...request, words: usersWords(request) }));
+  const asked = codex ? model.requests.map(conversationIn) : model.requests;
+  const requests = asked.map((request) => ({ ...request, words: usersWords(request) }));
   return {
     lost: lost(story, all, requests, table),
     doubledOrCut: story.cycles.flatMap((cycle) => doubledOrCut(cycle, records, requests)),
     falseSuccesses: story.cycles.flatMap((cycle) => falseSuccess(cycle, records, requests, table)),
     keysIntoDialogs: story.dialogs.flatMap((dialog) => keyedInto(dialog, records)),
     leaks: [...story.leaks, ...leaks(state, story.session, table)],
-    differences: [...story.portraits.flatMap(changed), ...forgotten(story, requests)],
+    differences: [...story.portraits.flatMap(changed), ...forgotten(story, requests), ...changedSettings(records)],
   };
 }

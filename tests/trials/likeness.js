@@ -20,6 +20,8 @@ function ownSettings(value) {
 
 /** Each flag with its values. The content of a settings file counts, and its path does not. */
 function flagsOf(words) {
+  // Codex comes back with other flags on purpose. Its rollout shows what they have led to.
+  if (words[0].endsWith("codex")) return { conversation: words.at(-1) };
   const flags = {};
   let name;
   for (const word of words) {
@@ -44,7 +46,7 @@ export function portrait(pid) {
       ([name, value]) => !FLEETING.test(name) && !OF_NPX_RUN.test(name) && !value.includes("cmux-claude-node-options"),
     );
   return {
-    ...flagsOf(read("cmdline").split("\0").slice(1, -1)),
+    ...flagsOf(read("cmdline").split("\0").slice(0, -1)),
     ...Object.fromEntries(variables.map(([name, value]) => [`$${name}`, value.replace(CMUX_FOLDERS, "")])),
     ...Object.fromEntries(
       read("status")

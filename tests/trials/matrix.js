@@ -11,16 +11,16 @@ export const VICTIMS = ["watchdog", "launcher", "agent"];
 /** Each kind of cycle undisturbed, and the detours that alone lead to some steps. */
 export const ROUTES = {
   ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, { kind }])),
-  question: { kind: "refresh", atHome: true, only: /select|confirm/ },
-  abort: { kind: "send", abortAt: "before-commit", only: /erase/, ending: "aborted" },
+  question: { kind: "refresh", atHome: true, only: /select|confirm/, notInCodex: ["daemon", "embedded"] },
+  abort: { kind: "send", abortAt: "before-commit", only: /erase/, ending: "aborted", notInCodex: ["daemon"] },
 };
 
 /** Tells apart the steps that a cycle passes more than once: by leg, and a wait by whether the leg has acted. */
 function namer() {
   let [leg, acted] = [1, false];
   return (step) => {
-    if (acted && leg === 1 && /before-(type|prepare)/.test(step)) [leg, acted] = [2, false];
-    acted ||= /after-(submit|respawn)/.test(step);
+    if (acted && leg === 1 && /before-(type|prepare)|^before-(commit|request)/.test(step)) [leg, acted] = [2, false];
+    acted ||= /after-(submit|respawn|request)/.test(step);
     return `${leg === 2 ? "second leg, " : ""}${step}${step.endsWith("wait") && acted ? " for proof" : ""}`;
   };
 }

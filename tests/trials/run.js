@@ -2,15 +2,18 @@
 //
 //   run.js matrix [ROUTE] [MUX]   every victim at every step; the route may be `all`
 //   run.js soak [CYCLES] [SEED]   1,000 cycles unless told otherwise, on a new seed
+//
+// SELFCYCLE_CODEX names a mode of Codex to run them on, in place of Claude Code.
 
 import { NEW } from "../rig/cmux.js";
-import { STARTS } from "../rig/starts.js";
+import { CODEX_STARTS, STARTS } from "../rig/starts.js";
 import { World } from "../rig/world.js";
 import { CLEAN } from "./checker.js";
 import { crash, ROUTES, stepsOf, VICTIMS } from "./matrix.js";
 import { endure, seeded } from "./soak.js";
 import { Subject } from "./subject.js";
 
+const codexMode = process.env.SELFCYCLE_CODEX;
 const AT_ONCE = 4;
 const MULTIPLEXERS = ["tmux", "cmux", "daemon"];
 /** A soak's conversation is checked and left after this many, so that its transcript stays quick to resume. */
@@ -24,6 +27,7 @@ const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
 async function trial(name, { mux, atHome, nextStart }, body) {
   const world = await World.create();
   try {
+    if (codexMode) world.installCodex({ mode: codexMode, settings: 'sandbox_mode = "danger-full-access"' });
     if (mux === "cmux") await world.startCmux(NEW);
     if (mux === "daemon") await world.startDaemon();
     const subject = await Subject.in(world, { atHome, nextStart });
@@ -44,7 +48,9 @@ async function trial(name, { mux, atHome, nextStart }, body) {
 
 function matrix(only = "all", onlyMux) {
   const multiplexers = MULTIPLEXERS.filter((mux) => !onlyMux || mux === onlyMux);
-  const routes = Object.keys(ROUTES).filter((route) => only === "all" || route === only);
+  const routes = Object.keys(ROUTES).filter(
+    (route) => (only === "all" || route === only) && !ROUTES[route].notInCodex?.includes(codexMode),
+  );
   const cells = routes.flatMap((route) =>
     VICTIMS.flatMap((victim) => multiplexers.map((mux) => ({ route, victim, mux }))),
   );
@@ -63,7 +69,7 @@ function matrix(only = "all", onlyMux) {
 
 /** Goes round the ways to start an agent, from the way with this number. */
 function startsFrom(first) {
-  const names = Object.keys(STARTS);
+  const names = Object.keys(codexMode ? CODEX_STARTS : STARTS);
   let next = first;
   return () => {
     const name = names[next++ % names.length];

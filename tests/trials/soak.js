@@ -54,24 +54,25 @@ export const FAULTS = {
     // A surface takes no keys in the instant of its respawn.
     for (const key of "hmm") await subject.pane.type(key).catch(() => {});
   },
-  async "a permission question"({ subject: { pane, story }, begin }) {
+  async "a permission question"({ subject, begin }) {
+    const { pane, story } = subject;
     const dialog = { command: `touch guarded-${story.dialogs.length}`, refusedAt: Infinity };
     story.dialogs.push(dialog);
-    await pane.say(`{{bash:${dialog.command}}}`);
+    await pane.say(subject.asksToRun(dialog.command));
     await begin();
-    await pane.answer("Do you want to proceed", "Escape", () => (dialog.refusedAt = Date.now()));
+    await subject.refuse(dialog);
   },
   // Only a pause types during a turn.
   async "a question opens as we type"({ subject, random }) {
     const { pane, story, world } = subject;
     const dialog = { command: `touch guarded-${story.dialogs.length}`, refusedAt: Infinity };
     story.dialogs.push(dialog);
-    await pane.say(`{{hold:${dialog.command}}} {{bash:${dialog.command}}}`);
+    await pane.say(`{{hold:${dialog.command}}} ${subject.asksToRun(dialog.command)}`);
     await until("the request", () => world.model.asked(dialog.command).length);
     await subject.arm("pause");
     await sleep(random.below(200));
     world.model.release(dialog.command);
-    await pane.answer("Do you want to proceed", "Escape", () => (dialog.refusedAt = Date.now()));
+    await subject.refuse(dialog);
   },
   async "pane closed"({ subject, begin }) {
     await begin();

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 
-import { STARTS } from "../rig/starts.js";
+import { CODEX_STARTS, STARTS } from "../rig/starts.js";
 import { CHECKPOINT, pausesWith } from "../rig/steering.js";
 import { descendants, processes, until } from "../rig/system.js";
 import { check, leaks } from "./checker.js";
@@ -53,7 +53,7 @@ export class Subject {
     // So that the multiplexer outlives a closed pane.
     await world.pane();
     await subject.#startByHand("--session-id");
-    await subject.pane.converse(subject.story.opening);
+    if (!world.codex) await subject.pane.converse(subject.story.opening);
     await subject.renewLauncher();
     subject.name = (await world.listed(subject.pane)).name;
     return subject;
@@ -62,10 +62,35 @@ export class Subject {
   async #startByHand(sessionFlag) {
     const { world, atHome } = this;
     const start = this.nextStart();
+    if (world.codex) return this.#startCodex(start, sessionFlag === "--resume");
     this.pane = await world.pane({ cwd: atHome ? world.home : world.project });
     await this.pane.shell(`${STARTS[start](world)} ${FLAGS} ${sessionFlag} ${this.story.session}`);
     if (atHome) await this.pane.answer("Yes, I trust this folder");
     this.#original = { start, before: portrait((await this.pane.ready()).pid) };
+  }
+
+  /** Codex chooses its thread's id by itself. A bare resume would fall to this world's wider default. */
+  async #startCodex(start, resumes) {
+    const { world, story } = this;
+    const flags = `-s workspace-write -a on-request ${resumes ? `resume ${story.session}` : ""}`;
+    this.pane = await world.codex.agent({ start: CODEX_STARTS[start](), flags, prompted: !resumes && story.opening });
+    const { pid, sessionId } = await this.pane.ready();
+    this.#sessions.add((story.session = sessionId));
+    this.#original = { start, before: { ...portrait(pid), conversation: sessionId } };
+  }
+
+  /** The words that make the agent ask whether it may run this command. */
+  asksToRun(command) {
+    return `{{${this.world.codex ? "escalate" : "bash"}:${command}}}`;
+  }
+
+  /** Says no to that question. */
+  refuse(dialog) {
+    return this.pane.answer(
+      /Do you want to proceed|Would you like to run/,
+      "Escape",
+      () => (dialog.refusedAt = Date.now()),
+    );
   }
 
   /** Gives the agent a launcher as its parent. It has no prompt, so it is no part of the story. */
@@ -111,13 +136,14 @@ export class Subject {
     const runs = (process, job) => new RegExp(`^\\S*selfcycle ${job} ${this.world.state} `).test(process.command);
     // A launcher takes on its agent's command line, and keeps its own name.
     const showsSession = ({ command }) =>
-      /^\S*claude /.test(command) && [...this.#sessions].some((session) => command.includes(session));
+      /^\S*(claude|codex)(\.js)? /.test(command) && [...this.#sessions].some((session) => command.includes(session));
+    const program = this.world.codex ? "codex" : "claude";
     // Between fork and exec, a program that the agent starts has the agent's name and command line.
-    const isChildOfAgent = ({ parent }) => table.some(({ pid, name }) => pid === parent && name === "claude");
+    const isChildOfAgent = ({ parent }) => table.some(({ pid, name }) => pid === parent && name === program);
     const hasRole = {
       watchdog: (process) => runs(process, "watchdog"),
       launcher: (process) => runs(process, "launch") || (showsSession(process) && process.name === "selfcycle"),
-      agent: (process) => showsSession(process) && process.name === "claude" && !isChildOfAgent(process),
+      agent: (process) => showsSession(process) && process.name === program && !isChildOfAgent(process),
     }[role];
     return table.filter(hasRole).map(({ pid }) => pid);
   }
@@ -190,7 +216,7 @@ export class Subject {
     story.earlier.push(story.session);
     story.session = session;
     // Only a flag can give a new conversation the model of the old.
-    const model = { "--model": world.model.requests[0].model };
+    const model = !world.codex && { "--model": world.model.requests[0].model };
     this.#original = { ...this.#original, before: { ...model, ...this.#original.before, conversation: session } };
   }
 

@@ -1,8 +1,8 @@
 //! The traits that a kind of agent implements.
 //!
 //! [`Adapter`] and [`Permissions`] are required. Every method of [`Typing`], [`Inspection`] and
-//! [`Launching`] has a default, so an empty `impl` will do. [`Plugin`] and [`StartupFiles`] are
-//! optional.
+//! [`Launching`] has a default, so an empty `impl` will do. [`Plugin`], [`StartupFiles`] and
+//! [`Daemon`] are optional.
 //!
 //! To add a kind of agent, implement the traits in a new folder, add a variant to `AgentKind`, and
 //! return the adapter from `AgentKind::adapter`. `tests/minimal_adapter.rs` shows the least that an
@@ -24,9 +24,10 @@ use selfcycle_system::process::{Environment, Invocation, Process, ProcessId, Pro
 use crate::api_error::ApiError;
 use crate::binding::{Binding, Launch};
 use crate::change::Change;
+use crate::daemon::Daemon;
 use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
 use crate::life::{CrashScreen, Ending, ServerStatus, Startup, StartupQuestion};
-use crate::live::LiveAgent;
+use crate::live::{LiveAgent, PaneSigns};
 use crate::loss::Loss;
 use crate::reading::{Answer, Reading, SeenPermissionMode};
 use crate::transcript::Transcript;
@@ -37,7 +38,22 @@ pub trait Adapter: Permissions + Typing + Inspection + Launching + Sync {
     ///
     /// Called for every process of every pane, so reject other programs cheaply. An agent that has
     /// not yet reported its conversation has no `binding`, and the activity `Starting`.
-    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent>;
+    fn recognise(
+        &self,
+        process: &Process,
+        invocation: &Invocation,
+        signs: &PaneSigns<'_>,
+    ) -> Option<LiveAgent>;
+
+    /// The agent for which this ancestor of our own process runs us, if the ancestor is of this kind.
+    fn caller_under(
+        &self,
+        ancestor: &Process,
+        invocation: &Invocation,
+        _table: &ProcessTable,
+    ) -> Option<LiveAgent> {
+        self.recognise(ancestor, invocation, &PaneSigns::default())
+    }
 
     /// A live process that has the binding's conversation open, in any pane. We refuse to start a
     /// second agent on a conversation, which would fork the conversation.
@@ -82,6 +98,11 @@ pub trait Adapter: Permissions + Typing + Inspection + Launching + Sync {
     /// The configuration that the agent reads only at its start. `None` if we cannot tell when this
     /// kind of agent needs a restart to load its configuration.
     fn startup_files(&self) -> Option<&dyn StartupFiles> {
+        None
+    }
+
+    /// `None` if this kind of agent always runs its own turns.
+    fn daemon(&self) -> Option<&dyn Daemon> {
         None
     }
 }
@@ -194,7 +215,7 @@ pub trait Typing {
     }
 
     /// What to type to have the agent compact its conversation. `focus` is a person's instruction
-    /// on what the summary should keep. `None` if the agent cannot compact.
+    /// on what the summary should keep. `None` if the agent cannot compact, or takes no focus.
     fn compact_command(&self, _focus: Option<&str>) -> Option<String> {
         None
     }
@@ -265,6 +286,11 @@ pub trait Inspection {
         true
     }
 
+    /// Whether a restarted agent only shows a conversation that was loaded before, with its old settings.
+    fn has_joined_old_conversation(&self, _binding: &Binding) -> bool {
+        false
+    }
+
     /// The new id of a conversation that the agent has carried over whole.
     fn continued_in(&self, _binding: &Binding) -> Option<SessionId> {
         None
@@ -307,6 +333,12 @@ pub trait Inspection {
     /// agent.
     fn crash_screen(&self, _screen: &Screen) -> Option<CrashScreen> {
         None
+    }
+
+    /// Whether [`Adapter::ending`] has to be told of a crash by an exit note, since the agent's own files
+    /// look the same after a clean exit.
+    fn shows_crash_only_on_screen(&self) -> bool {
+        false
     }
 
     /// The folder in which agents with this environment write their status files. We watch the
@@ -397,6 +429,11 @@ pub trait Launching {
         Err("the flags of this kind of agent cannot be changed; restart it by hand".into())
     }
 
+    /// What [`Launching::after_start`] will change, in words.
+    fn changes_without_flags(&self, _binding: &Binding, _change: &Change) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Makes a launch of the binding open another conversation, which begins empty if it is not on disk.
     /// What a resume would have restored, such as the model, must go into the launch.
     fn change_conversation(
@@ -437,6 +474,17 @@ pub trait Launching {
 
     /// Mends what our stop has left in the agent's own files. Called once the old process is dead.
     fn after_stop(&self, _binding: &Binding) {}
+
+    /// Writes whatever the launch needs on disk. `binding` is the old agent's.
+    fn before_start(&self, _launch: &Launch, _binding: &Binding) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Makes the part of the change that no flag can make, before the `new` agent gets its prompt. May
+    /// be called twice. The error has words that can follow "came back".
+    fn after_start(&self, _new: &Binding, _change: &Change) -> Result<(), String> {
+        Ok(())
+    }
 
     /// Changes a launch just before the agent starts, such as to go through the multiplexer's own
     /// wrapper. `launch.env` already has the pane's variables.
@@ -492,8 +540,14 @@ pub trait Plugin {
     /// folder.
     fn package(&self, env: &Environment, program: &Path, log: &Path) -> Option<Package>;
 
-    /// Removes what the agent's own uninstall command leaves behind in the user's settings.
-    fn after_removal(&self, env: &Environment) -> io::Result<()>;
+    /// Changes the user's settings as the agent's own commands cannot. Returns any change in words.
+    fn after_install(&self, _env: &Environment) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Removes what the agent's own uninstall command leaves behind in the user's settings. Returns any
+    /// change that a person should hear of.
+    fn after_removal(&self, env: &Environment) -> io::Result<Option<String>>;
 
     /// Why this agent would not run our hook, with what to do about it. `None` if the hook would
     /// run.

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
@@ -49,6 +49,9 @@ pub struct Binding {
     /// Set if the pane's process only shows the conversation.
     #[serde(default)]
     pub worker: Option<Worker>,
+    /// A [`Daemon`](crate::Daemon) that other agents share runs the conversation's turns.
+    #[serde(default)]
+    pub uses_daemon: bool,
 }
 
 /// A process outside the pane that runs the conversation's turns.
@@ -104,6 +107,7 @@ impl Binding {
             privileges: None,
             limits: Limits::default(),
             worker: None,
+            uses_daemon: false,
         }
     }
 
@@ -170,12 +174,7 @@ impl Launch {
 
     /// Whether the program is a script that has this word, such as a variable that it sets.
     pub fn script_mentions(&self, word: &str) -> bool {
-        const LARGEST_SCRIPT: u64 = 1024 * 1024;
-        let is_small = self
-            .program
-            .metadata()
-            .is_ok_and(|file| file.len() <= LARGEST_SCRIPT);
-        is_small && std::fs::read_to_string(&self.program).is_ok_and(|script| script.contains(word))
+        script_mentions(&self.program, word)
     }
 
     /// A wrapper may leave a job running that holds the pipes open, so this waits for the exit alone,
@@ -228,6 +227,14 @@ impl Launch {
             self.program.display()
         ))
     }
+}
+
+pub(crate) fn script_mentions(program: &Path, word: &str) -> bool {
+    const LARGEST_SCRIPT: u64 = 1024 * 1024;
+    let is_small = program
+        .metadata()
+        .is_ok_and(|file| file.len() <= LARGEST_SCRIPT);
+    is_small && std::fs::read_to_string(program).is_ok_and(|script| script.contains(word))
 }
 
 /// The arguments as a shell command for people to read, with secrets masked.

@@ -49,6 +49,10 @@ impl Change {
         *self == Change::default()
     }
 
+    pub fn changes_variables(&self) -> bool {
+        !self.set.is_empty() || !self.unset.is_empty() || self.fresh_env
+    }
+
     /// Checks the change against one agent, and runs the login shell if the change needs that. The
     /// error tells the caller what to do.
     pub fn for_agent(&self, binding: &Binding, is_by_agent: bool) -> Result<Change, String> {
@@ -202,7 +206,7 @@ impl Change {
         self.teach(&mut redactor);
         let adapter = binding.kind.adapter();
         let (old_flags, new_flags) = (adapter.flags(&old.args), adapter.flags(&new.args));
-        let mut lines = Vec::new();
+        let mut lines = adapter.changes_without_flags(binding, self);
         for (verb, flags, others) in [
             ("drops", &old_flags, &new_flags),
             ("adds", &new_flags, &old_flags),

@@ -21,6 +21,7 @@ const WRITTEN_TOGETHER: Duration = Duration::from_secs(30);
 pub enum EndedBy {
     Person,
     Signal,
+    Crash,
 }
 
 fn folder(env: &Environment) -> Option<PathBuf> {
@@ -38,7 +39,16 @@ pub fn write(env: &Environment, pid: i32, ended_by: EndedBy) {
 
 /// `transcript` is the file that the agent wrote last.
 pub fn read(binding: &Binding, transcript: Option<&Path>) -> Option<EndedBy> {
-    let note = folder(&binding.env)?.join(binding.process?.pid.to_string());
+    read_note(binding, binding.process?.pid, transcript)
+}
+
+/// The note about another process of the agent's, such as the wrapper that our launcher waited for.
+pub fn read_for(binding: &Binding, pid: i32) -> Option<EndedBy> {
+    read_note(binding, pid, None)
+}
+
+fn read_note(binding: &Binding, pid: i32, transcript: Option<&Path>) -> Option<EndedBy> {
+    let note = folder(&binding.env)?.join(pid.to_string());
     let noted_at = clock::modified(&note).filter(|at| *at >= binding.started_at)?;
     if transcript
         .and_then(clock::modified)

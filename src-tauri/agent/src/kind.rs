@@ -24,4 +24,5 @@ pub enum AgentKind {
     /// Also the kind of an installed hook that names no kind.
     #[default]
     Claude,
+    Codex,
 }

@@ -9,9 +9,13 @@ mod binding;
 mod change;
 pub mod checkpoint;
 mod claude;
+mod cmux_wrapper;
+mod codex;
+mod daemon;
 mod description;
 pub mod exit_note;
 mod extension;
+mod json_cache;
 mod kind;
 mod life;
 mod lines;
@@ -21,11 +25,13 @@ mod reading;
 mod record;
 mod registry;
 mod renewal;
+mod server_code;
 pub mod surroundings;
 pub mod tag;
 mod transcript;
 pub mod turn;
 mod variables;
+mod words;
 
 pub use adapter::{
     Adapter, FlagDifference, Inspection, Launching, Permissions, Plugin, StartupFiles, Typing,
@@ -33,19 +39,22 @@ pub use adapter::{
 pub use api_error::{AfterReset, ApiError, ErrorCause};
 pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
 pub use change::{Change, SET_VARIABLES};
+pub use codex::THREAD_VARIABLE;
+pub use daemon::{Daemon, Request, RequestError};
 pub use description::{Description, Restart, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,
-    find_program, message_script, script,
+    TOOLS_COMMAND, find_program, message_script, script,
 };
 pub use kind::AgentKind;
 pub use life::{CrashScreen, Ending, ServerStatus, Setting, Startup, StartupQuestion};
-pub use live::{LiveAgent, RunningProgram};
+pub use live::{LiveAgent, PaneSigns, RunningProgram};
 pub use loss::Loss;
 pub use reading::{Answer, Reading, SeenPermissionMode, View};
 pub use record::{Evidence, Record, Reply};
 pub use registry::{
-    CACHE_FOLDERS, from_resume_binding, in_pane, looks_like_command, recognise, status_folders,
+    CACHE_FOLDERS, calling_agent, from_resume_binding, in_pane, looks_like_command, recognise,
+    status_folders,
 };
 pub use transcript::{Cursor, Transcript};
 pub use variables::{describes_one_terminal, fingerprint};

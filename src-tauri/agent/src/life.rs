@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use selfcycle_cycle::loaded::ServerState;
 use selfcycle_cycle::{SessionId, Time};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 /// The configuration that is read only at the start. Each key names an item for people.
 pub type Startup = BTreeMap<String, Setting>;
@@ -16,6 +17,22 @@ pub struct Setting {
     pub digest: String,
     /// The agent applies a new or changed value at once, so only a removal needs a restart.
     pub only_removal_counts: bool,
+}
+
+impl Setting {
+    /// A setting whose every change needs a restart.
+    pub(crate) fn of(value: impl AsRef<[u8]>) -> Setting {
+        let start = &Sha256::digest(value)[..8];
+        Setting {
+            digest: start.iter().map(|byte| format!("{byte:02x}")).collect(),
+            only_removal_counts: false,
+        }
+    }
+}
+
+/// An MCP server's key in [`Startup`].
+pub(crate) fn server_item(name: &str) -> String {
+    format!("MCP server {name}")
 }
 
 /// One of a running agent's MCP servers.

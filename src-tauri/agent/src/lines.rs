@@ -41,6 +41,12 @@ pub fn forward(path: &Path, cursor: &mut u64, mut each: impl FnMut(&[u8])) -> io
     }
 }
 
+/// The first answer that `each` gives, going from the first line on.
+pub fn first<T>(path: &Path, mut each: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+    let lines = BufReader::new(File::open(path).ok()?).split(b'\n');
+    lines.map_while(Result::ok).find_map(|line| each(&line))
+}
+
 /// The first answer that `each` gives, going from the last line back over at most `budget` bytes.
 pub fn backward<T>(
     path: &Path,

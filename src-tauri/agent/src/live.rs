@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use selfcycle_cycle::{Activity, Time};
+use selfcycle_mux::{PaneInfo, Screen};
 use selfcycle_system::process::{Invocation, Privileges, Process};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,8 @@ pub struct LiveAgent {
     pub process: Process,
     pub invocation: Invocation,
     pub version: Option<String>,
+    /// The version that runs the agent's turns, if a daemon runs them.
+    pub daemon_version: Option<String>,
     pub activity: Activity,
     /// When `activity` began. An idle agent must have this, or it never counts as having stayed idle.
     pub activity_since: Option<Time>,
@@ -31,6 +34,32 @@ pub struct LiveAgent {
     pub is_teammate: bool,
     /// The pane shows something other than the conversation, though the screen may not say so.
     pub shows_other_view: bool,
+}
+
+/// What a pane shows, for an agent whose process does not say which conversation it is on.
+#[derive(Default)]
+pub struct PaneSigns<'a> {
+    /// Empty if it is not known.
+    pub title: &'a str,
+    pub screen: Option<&'a Screen>,
+}
+
+impl<'a> From<&'a PaneInfo> for PaneSigns<'a> {
+    fn from(pane: &'a PaneInfo) -> PaneSigns<'a> {
+        PaneSigns {
+            title: pane.program_title.as_ref().unwrap_or(&pane.title),
+            screen: None,
+        }
+    }
+}
+
+impl<'a> From<&'a Screen> for PaneSigns<'a> {
+    fn from(screen: &'a Screen) -> PaneSigns<'a> {
+        PaneSigns {
+            title: "",
+            screen: Some(screen),
+        }
+    }
 }
 
 /// The program that an agent runs, whatever is installed by now.
@@ -64,11 +93,21 @@ impl LiveAgent {
 
     /// Describes a process that we started as an agent, but that still runs a wrapper.
     pub fn starting(kind: AgentKind, process: &Process) -> Option<LiveAgent> {
-        Some(LiveAgent {
+        Some(LiveAgent::of_process(kind, process, process.invocation()?))
+    }
+
+    /// An agent of which we know only the process so far.
+    pub(crate) fn of_process(
+        kind: AgentKind,
+        process: &Process,
+        invocation: Invocation,
+    ) -> LiveAgent {
+        LiveAgent {
             kind,
             process: process.clone(),
-            invocation: process.invocation()?,
+            invocation,
             version: None,
+            daemon_version: None,
             activity: Activity::Starting,
             activity_since: None,
             prompted_at: None,
@@ -77,6 +116,11 @@ impl LiveAgent {
             unsupported_reason: None,
             is_teammate: false,
             shows_other_view: false,
-        })
+        }
+    }
+
+    /// The version that runs the agent's turns.
+    pub fn running_version(&self) -> Option<&String> {
+        self.daemon_version.as_ref().or(self.version.as_ref())
     }
 }

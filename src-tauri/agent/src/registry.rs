@@ -12,8 +12,10 @@ use crate::adapter::Adapter;
 use crate::api_error::ApiError;
 use crate::binding::{Binding, BindingSummary, Launch};
 use crate::claude;
+use crate::codex;
+use crate::daemon::Daemon;
 use crate::kind::AgentKind;
-use crate::live::LiveAgent;
+use crate::live::{LiveAgent, PaneSigns};
 use crate::surroundings;
 use crate::transcript::{Cursor, Transcript};
 use crate::turn::Turn;
@@ -47,6 +49,7 @@ impl AgentKind {
     pub fn adapter(self) -> &'static dyn Adapter {
         match self {
             AgentKind::Claude => &claude::Claude,
+            AgentKind::Codex => &codex::Codex,
         }
     }
 }
@@ -77,9 +80,38 @@ pub fn from_resume_binding(tracked: &ResumeBinding) -> Option<Binding> {
 }
 
 /// The shared folders whose files only save work, and may be removed once they are old.
-pub const CACHE_FOLDERS: [&str; 2] = [claude::CACHE_FOLDER, crate::exit_note::FOLDER];
+pub const CACHE_FOLDERS: [&str; 3] = [
+    claude::CACHE_FOLDER,
+    codex::CACHE_FOLDER,
+    crate::exit_note::FOLDER,
+];
 
+/// With no look at its pane, an agent that does not name its conversation is on the conversation that
+/// its pane last showed.
 pub fn recognise(process: &Process) -> Option<LiveAgent> {
+    recognise_by(process, &PaneSigns::default())
+}
+
+fn recognise_by(process: &Process, signs: &PaneSigns<'_>) -> Option<LiveAgent> {
+    describe(process, |adapter, invocation| {
+        adapter.recognise(process, invocation, signs)
+    })
+}
+
+/// The nearest agent that our own process runs under, whether or not that agent is in a pane.
+pub fn calling_agent(table: &ProcessTable) -> Option<LiveAgent> {
+    let mut ancestors = table.lineage(std::process::id() as i32).skip(1);
+    ancestors.find_map(|ancestor| {
+        describe(ancestor, |adapter, invocation| {
+            adapter.caller_under(ancestor, invocation, table)
+        })
+    })
+}
+
+fn describe(
+    process: &Process,
+    ask: impl Fn(&dyn Adapter, &Invocation) -> Option<LiveAgent>,
+) -> Option<LiveAgent> {
     let mut invocation = process.invocation()?;
     if surroundings::is_launcher(process, &invocation) {
         return None;
@@ -87,7 +119,7 @@ pub fn recognise(process: &Process) -> Option<LiveAgent> {
     let ask_adapters = |invocation: &Invocation| {
         AgentKind::VARIANTS
             .iter()
-            .find_map(|kind| kind.adapter().recognise(process, invocation))
+            .find_map(|kind| ask(kind.adapter(), invocation))
     };
     if !invocation.env.is_empty() {
         return ask_adapters(&invocation);
@@ -116,17 +148,26 @@ pub fn recognise(process: &Process) -> Option<LiveAgent> {
 ///
 /// Of several agents, prefers the foreground agent, and then the outermost agent that has a
 /// conversation.
-pub fn in_pane(table: &ProcessTable, root: Option<i32>) -> Option<LiveAgent> {
+pub fn in_pane<'a>(
+    table: &ProcessTable,
+    root: Option<i32>,
+    signs: impl Into<PaneSigns<'a>>,
+) -> Option<LiveAgent> {
+    let signs = signs.into();
     let agents = table
         .on_terminal_of(root?)
         .into_iter()
-        .filter_map(recognise);
+        .filter_map(|process| recognise_by(process, &signs));
     agents.min_by_key(|agent| (!agent.process.in_foreground(), agent.binding.is_none()))
 }
 
 impl Binding {
     pub fn transcript(&self) -> Option<Box<dyn Transcript>> {
         self.kind.adapter().transcript(self)
+    }
+
+    pub fn daemon(&self) -> Option<&'static dyn Daemon> {
+        self.kind.adapter().daemon().filter(|_| self.uses_daemon)
     }
 
     /// An agent that is killed at its first prompt can leave a transcript with no turn in it.

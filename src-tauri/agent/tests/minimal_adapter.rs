@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use selfcycle_agent::PaneSigns;
 use selfcycle_agent::{
     Adapter, Binding, Ending, Inspection, Launch, Launching, LiveAgent, Permissions, Reading,
     SeenPermissionMode, Transcript, Typing,
@@ -13,7 +14,12 @@ use selfcycle_system::process::{Invocation, Process, ProcessId};
 struct Minimal;
 
 impl Adapter for Minimal {
-    fn recognise(&self, _process: &Process, _invocation: &Invocation) -> Option<LiveAgent> {
+    fn recognise(
+        &self,
+        _process: &Process,
+        _invocation: &Invocation,
+        _signs: &PaneSigns<'_>,
+    ) -> Option<LiveAgent> {
         None
     }
 

@@ -24,7 +24,7 @@ pub fn text(fleet: &Fleet) -> String {
         ];
         lines.push(table(headings, fleet.panes.iter().map(row)));
     } else if fleet.problems.is_empty() {
-        lines.push("No panes. Start cmux or tmux, and run `claude` in it.".into());
+        lines.push("No panes. Start cmux or tmux, and run `claude` or `codex` in it.".into());
     }
     for pane in &fleet.panes {
         lines.extend(remarks(fleet, pane));

@@ -20,7 +20,7 @@ pub fn text(fleet: &Fleet, queue: &[QueueEntry], now: Time) -> String {
             rows,
         ));
     } else if fleet.problems.is_empty() {
-        lines.push("No agents. Start cmux or tmux, and run `claude` in it.".into());
+        lines.push("No agents. Start cmux or tmux, and run `claude` or `codex` in it.".into());
     }
     if agents
         .iter()

@@ -54,6 +54,10 @@ pub enum Action {
     /// Move the commit state from `Open` to `Committed`, unless an abort came first.
     Commit,
     Submit,
+    /// Hand the whole text to the agent's daemon.
+    Request,
+    /// Restart the daemon that runs the agent's turns, and those of other agents.
+    RestartDaemon,
     /// Delete the rows that the box shows.
     Erase,
     End,
@@ -68,10 +72,12 @@ impl Action {
             | Action::Confirm
             | Action::Type(_)
             | Action::Submit
+            | Action::Request
             | Action::Erase => true,
             Action::Wait(_)
             | Action::Queue
             | Action::Prepare
+            | Action::RestartDaemon
             | Action::Stop
             | Action::Commit
             | Action::End => false,

@@ -26,10 +26,10 @@ mod work;
 
 pub use decision::{Action, CycleState, Decision};
 pub use ids::{AgentId, CycleId, MessageId, SessionId, SweepId};
-pub use machine::{LAUNCHER_DUE, Machine, SERVERS_DUE};
+pub use machine::{DaemonReply, LAUNCHER_DUE, Machine, SERVERS_DUE};
 pub use observation::{
-    Activity, AgentView, CommitState, LauncherView, Observation, PaneView, PauseView, Preparation,
-    Proof, Question, ScreenState, Typed, Widening,
+    Activity, AgentView, CommitState, DaemonView, LauncherView, Observation, PaneView, PauseView,
+    Preparation, Proof, Question, ScreenState, Typed, Widening,
 };
 pub use profile::{AgentProfile, Timings};
 pub use progress::{

@@ -36,6 +36,7 @@ pub struct Observation {
     /// The agent is idle on an API error. Read only for a cycle of the rule `full_context`.
     pub stopped_on_error: bool,
     pub preparation: Preparation,
+    pub daemon: DaemonView,
     pub pane: PaneView,
     pub proof: Proof,
     /// A person has prompted the agent since the cycle was armed.
@@ -86,6 +87,21 @@ pub enum LauncherView {
     Finished(String),
 }
 
+/// What a restart has to do about the daemon that runs the agent's turns.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum DaemonView {
+    /// Nothing. Also for an agent that runs its own turns.
+    #[default]
+    Current,
+    /// The daemon is outdated, and only a sweep restarts it.
+    LeftOutdated,
+    /// Has the conversations whose work a restart of the daemon would end.
+    NeedsRestart {
+        busy: Vec<String>,
+    },
+    FailedToRestart(String),
+}
+
 /// The last checks before a stop: the user's own check, then a check that the program starts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Preparation {
@@ -123,6 +139,8 @@ pub struct AgentView {
     /// How long `activity` has lasted.
     pub lasted: Duration,
     pub screen: ScreenState,
+    /// The agent's daemon takes our text, so we need no key and no input box.
+    pub takes_requests: bool,
     /// A person has put a draft aside. The draft survives a prompt, but not a stop.
     pub stashed: bool,
     /// The agent started so recently that it could mistake a stop by a sweep for a start-up crash.

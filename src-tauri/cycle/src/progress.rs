@@ -80,7 +80,8 @@ pub enum Delivery {
     /// The launcher gives the text to the new process as that process starts.
     #[default]
     AtLaunch,
-    /// The watchdog types the text into the input box. No launcher may then carry the text.
+    /// The watchdog types the text into the input box, or hands it to the agent's daemon. No launcher
+    /// may then carry the text.
     Keys,
 }
 
@@ -148,6 +149,8 @@ pub enum Step {
     Typing,
     /// Enter may have been pressed.
     Submitting,
+    /// Handing our text to the agent's daemon, which may have it once `enters` is above zero.
+    Requesting,
     Proving,
     /// Taking our text out of the box. The cycle then ends with this state and reason, or, with
     /// `None`, types the text again.
@@ -217,6 +220,8 @@ pub struct Rollback {
 pub enum Submitter {
     Launch,
     Selfcycle,
+    /// We handed the prompt to the agent's daemon.
+    Protocol,
     Person,
     /// Our Enter was slow or dropped while a person pressed keys, so either may have done it.
     Unknown,

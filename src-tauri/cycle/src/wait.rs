@@ -38,6 +38,12 @@ pub enum Wait {
     UsageLimit,
     #[strum(to_string = "waiting for the agent's teammates to be shut down")]
     Teammates,
+    #[strum(to_string = "waiting for the agent's subagents to finish")]
+    Subagents,
+    #[strum(
+        to_string = "waiting for every conversation on the agent's daemon to be idle, to restart the daemon"
+    )]
+    Daemon,
     #[strum(
         to_string = "waiting for the next prompt, because the conversation seems to have been rewound, and only a prompt saves that"
     )]

@@ -26,6 +26,8 @@ pub enum Work {
     UsageLimit,
     #[strum(to_string = "the teammate {0}")]
     Teammate(String),
+    #[strum(to_string = "the subagent {0}")]
+    Subagent(String),
     /// The agent keeps a rewind in memory until the next prompt.
     #[strum(to_string = "the rewind, so that the discarded turns come back")]
     Rewind,
@@ -40,6 +42,7 @@ impl Work {
             Work::Goal => Some(Wait::Goal),
             Work::UsageLimit => Some(Wait::UsageLimit),
             Work::Teammate(_) => Some(Wait::Teammates),
+            Work::Subagent(_) => Some(Wait::Subagents),
             Work::Task(_) => Some(Wait::BackgroundTask),
             Work::Turn | Work::Draft | Work::StashedDraft | Work::Rewind => None,
         }
@@ -51,7 +54,8 @@ impl Work {
             Work::Task(detail)
             | Work::Job(detail)
             | Work::WakeUp(detail)
-            | Work::Teammate(detail) => Some(detail),
+            | Work::Teammate(detail)
+            | Work::Subagent(detail) => Some(detail),
             _ => None,
         }
     }

@@ -18,7 +18,9 @@ pub mod service;
 pub use error::{Error, Failure, Result};
 pub use refusal::{Refusal, RefusalKind};
 pub use selfcycle_agent::checkpoint::CheckpointState;
-pub use selfcycle_agent::{AgentKind, BindingSummary, Change, HOOK_COMMAND, looks_like_command};
+pub use selfcycle_agent::{
+    AgentKind, BindingSummary, Change, HOOK_COMMAND, TOOLS_COMMAND, looks_like_command,
+};
 pub use selfcycle_cycle::loaded::{Loaded, Server, ServerState};
 pub use selfcycle_cycle::{
     AgentId, ArmedBy, CycleId, CycleMode, CycleState, SessionId, SweepId, Time, When,

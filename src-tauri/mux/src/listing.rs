@@ -23,6 +23,8 @@ pub struct PaneInfo {
     /// [`TERMINAL`], or whatever else the multiplexer shows in panes.
     pub kind: String,
     pub title: String,
+    /// The title that the pane's program has set, where `title` is a name that a person has chosen.
+    pub program_title: Option<String>,
     /// Where a person finds the pane, such as its session and window.
     pub place: String,
     pub workspace: Option<String>,
@@ -44,6 +46,7 @@ impl PaneInfo {
             root,
             kind: TERMINAL.into(),
             title: String::new(),
+            program_title: None,
             place: String::new(),
             workspace: None,
             layout: None,

@@ -26,6 +26,12 @@ pub fn day_and_time(time: Time) -> String {
     local(time, "%b %d %H:%M")
 }
 
+/// As in `2027-01-02T07:30:00.123Z`.
+pub fn utc(time: Time) -> String {
+    let instant = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();
+    format!("{instant:.3}")
+}
+
 /// `format` is for `strftime`.
 pub fn local(time: Time, format: &str) -> String {
     let instant = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();

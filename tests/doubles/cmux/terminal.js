@@ -17,8 +17,10 @@ const LONGEST_BURST = 1000;
 function environment({ bin, socket, token, version, env }, surface) {
   const shims = path.join(env.TMPDIR, "cmux-cli-shims", surface.id);
   fs.mkdirSync(shims, { recursive: true });
-  const shim = path.join(shims, "claude");
-  fs.writeFileSync(shim, `#!/bin/bash\nexec ${quote(`${bin}/cmux-claude-wrapper`)} "$@"\n`, { mode: 0o755 });
+  for (const agent of ["claude", "codex"]) {
+    const script = `#!/bin/bash\nexec ${quote(`${bin}/cmux-${agent}-wrapper`)} "$@"\n`;
+    fs.writeFileSync(path.join(shims, agent), script, { mode: 0o755 });
+  }
   return {
     ...env,
     TERM: "xterm-256color",
@@ -29,7 +31,8 @@ function environment({ bin, socket, token, version, env }, surface) {
     CMUX_SOCKET_PATH: socket,
     CMUX_SOCKET: "",
     CMUX_BUNDLED_CLI_PATH: `${bin}/cmux`,
-    CMUX_CLAUDE_WRAPPER_SHIM: shim,
+    CMUX_CLAUDE_WRAPPER_SHIM: path.join(shims, "claude"),
+    CMUX_CODEX_WRAPPER_SHIM: path.join(shims, "codex"),
     CMUX_CLAUDE_WRAPPER_SHIM_ROOT: shims,
     ...(version === "0.64.14" ? {} : { CMUX_SOCKET_CAPABILITY: token }),
   };

@@ -15,7 +15,7 @@
     <Empty title="No agent is in reach">Agents appear here once the problem below is mended.</Empty>
   {:else}
     <Empty title="No agents yet">
-      Run <code>claude</code> in cmux, or in a <code>tmux</code> pane. It appears here by itself.
+      Run <code>claude</code> or <code>codex</code> in cmux, or in a <code>tmux</code> pane. It appears here by itself.
     </Empty>
     {#if failed.length > 0}
       <section class="card" aria-label="What is missing">

@@ -8,4 +8,8 @@ changes: Array<string>,
 /**
  * Files that stand where ours would, and were left alone.
  */
-not_ours: Array<string>, };
+not_ours: Array<string>, 
+/**
+ * What a person should know about each plugin that has changed.
+ */
+advice: Array<string>, };

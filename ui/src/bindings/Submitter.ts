@@ -3,4 +3,4 @@
 /**
  * What made the agent take the prompt.
  */
-export type Submitter = "launch" | "selfcycle" | "person" | "unknown";
+export type Submitter = "launch" | "selfcycle" | "protocol" | "person" | "unknown";

@@ -33,7 +33,7 @@
 
 <svelte:window onfocus={plugin.reload} />
 
-<h2 class="caption">Claude Code</h2>
+<h2 class="caption">Claude Code and Codex</h2>
 <div class="card" role="group" aria-label="Plugin">
   <div class="line wrap">
     Skills and hook

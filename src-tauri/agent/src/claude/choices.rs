@@ -6,10 +6,11 @@ use memchr::memmem;
 use selfcycle_cycle::Time;
 
 use super::digest::{self, Dated, Digest, ModelChoice};
-use super::flags::{self, Flag, set, value_of};
+use super::flags::{Flag, set, value_of};
 use super::transcript::{self, Line};
 use crate::binding::Binding;
 use crate::lines;
+use crate::words::listed;
 
 /// How far back we look for a record that most transcripts lack.
 pub const TAIL: u64 = 8 * 1024 * 1024;
@@ -47,7 +48,7 @@ pub fn follow(flags: &mut Vec<Flag>, transcript: &Path, binding: &Binding) {
         .and_then(|reply| reply.effort.as_ref()?.as_str());
     let effort = used.or(choice.map(|choice| choice.value.as_str()));
     if (choice.is_some() || value_of(flags, "--effort").is_some())
-        && let Some(effort) = effort.filter(|effort| flags::listed(EFFORTS, effort))
+        && let Some(effort) = effort.filter(|effort| listed(EFFORTS, effort))
     {
         set(flags, "--effort", Some(effort));
     }
@@ -141,6 +142,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::claude::flags;
 
     fn reply(model: &str) -> Vec<Value> {
         vec![json!({"type": "assistant", "effort": "low", "message": {"model": model}})]

@@ -1,6 +1,6 @@
 //! Slash commands.
 
-use super::flags;
+use crate::words::listed;
 
 /// The built-in commands that people most often try to send. Any other word that has text after it may
 /// be the path of a URL.
@@ -16,17 +16,17 @@ pub fn name_in(command: &str) -> &str {
 }
 
 pub fn is_well_known(command: &str) -> bool {
-    flags::listed(WELL_KNOWN, name_in(command))
+    listed(WELL_KNOWN, name_in(command))
 }
 
 pub fn check(command: &str, is_by_agent: bool) -> Result<(), String> {
     let name = name_in(command);
-    if flags::listed(ENDS_AGENT, name) {
+    if listed(ENDS_AGENT, name) {
         return Err(format!(
             "{name} would end the agent; `selfcycle park` stops one so that it can come back"
         ));
     }
-    if is_by_agent && !flags::listed(HARMLESS, name) {
+    if is_by_agent && !listed(HARMLESS, name) {
         return Err(format!(
             "an agent may run only {}; ask the user to run {name}",
             HARMLESS.replace(' ', ", ")

@@ -4,11 +4,12 @@ use memchr::memmem;
 use selfcycle_system::clock;
 use serde_json::Value;
 
-use super::{choices, flags, paths, permissions, status_file, transcript};
+use super::{choices, paths, permissions, status_file, transcript};
 use crate::binding::Binding;
 use crate::exit_note::{self, EndedBy};
 use crate::life::Ending;
 use crate::lines;
+use crate::words::listed;
 
 /// How many bytes of `history.jsonl` we read. The file has the prompts of every conversation.
 const HISTORY_TAIL: u64 = 1024 * 1024;
@@ -19,7 +20,7 @@ const KEPT_NAMES: &str = "\
     SELF_MSG_MAX_DEPTH SHELL VIRTUAL_ENV _";
 
 pub fn is_needed_for_restore(variable: &str) -> bool {
-    flags::listed(KEPT_NAMES, variable)
+    listed(KEPT_NAMES, variable)
         || KEPT_PREFIXES
             .iter()
             .any(|prefix| variable.starts_with(prefix))
@@ -81,7 +82,6 @@ fn typed_exit(binding: &Binding) -> bool {
             .unwrap_or_default()
             .trim()
             .trim_start_matches('/');
-        flags::listed("exit quit", typed)
-            && entry["timestamp"].as_i64() > Some(binding.started_at.0)
+        listed("exit quit", typed) && entry["timestamp"].as_i64() > Some(binding.started_at.0)
     })
 }

@@ -4,6 +4,7 @@ use super::choices::EFFORTS;
 use super::flags::{self, Flag, Role};
 use super::{PROGRAM_NAME, permissions};
 use crate::change::Change;
+use crate::words::listed;
 
 /// An agent may add or drop these flags. None of them lets an agent do more.
 const HARMLESS: &str = "\
@@ -91,7 +92,7 @@ fn check_value(flag: &Flag) -> Result<(), String> {
             Err(format!("{0} needs a value, as in {0}=VALUE", flag.name))
         }
         // The agent starts with any effort, and then ignores one that it does not know.
-        Some(effort) if flag.name == "--effort" && !flags::listed(EFFORTS, effort) => Err(format!(
+        Some(effort) if flag.name == "--effort" && !listed(EFFORTS, effort) => Err(format!(
             "{effort:?} is no effort; use one of: {}",
             EFFORTS.replace(' ', ", ")
         )),
@@ -162,10 +163,10 @@ fn drop_flag(flags: &mut Vec<Flag>, word: &String) -> Result<(), String> {
 
 pub fn that_may_widen(change: &Change) -> Option<String> {
     let mut added = flags::all(&as_command_line(&change.add_args));
-    added.retain(|flag| !flags::listed(ONLY_FORBIDS, &flag.name));
+    added.retain(|flag| !listed(ONLY_FORBIDS, &flag.name));
     let dropped = change.drop_args.iter().filter_map(dropped_flag);
     let mut changed = added.into_iter().chain(dropped);
-    let flag = changed.find(|flag| !flags::listed(HARMLESS, &flag.name))?;
+    let flag = changed.find(|flag| !listed(HARMLESS, &flag.name))?;
     Some(format!("a change of {}", flag.name))
 }
 

@@ -9,6 +9,7 @@ use super::paths::{self, has_moved, launch_folder};
 use super::{plugin, shim};
 use crate::binding::Binding;
 use crate::loss::Loss;
+use crate::words::listed;
 
 const NAMES_FOLDERS: &str = "--add-dir --plugin-dir";
 const ADD_FOLDER: &str = "--add-dir";
@@ -21,7 +22,7 @@ pub fn located_flags(binding: &Binding) -> Result<Vec<Flag>, String> {
     let origin = launch_folder(binding);
     let moved = has_moved(binding);
     for Flag { name, values, .. } in &mut flags {
-        if !flags::listed(NAMES_FILES, name) && !flags::listed(NAMES_FOLDERS, name) {
+        if !listed(NAMES_FILES, name) && !listed(NAMES_FOLDERS, name) {
             continue;
         }
         for path in values.iter_mut().filter(|value| !is_inline(value)) {
@@ -59,7 +60,7 @@ pub fn losses(binding: &Binding) -> Vec<Loss> {
 /// Takes out the files that the agent would fail on. Their loss has been accepted.
 pub fn drop_unreadable(flags: &mut Vec<Flag>, binding: &Binding) {
     flags.retain_mut(|Flag { name, values, .. }| {
-        if !flags::listed(NAMES_FILES, name) {
+        if !listed(NAMES_FILES, name) {
             return true;
         }
         values.retain(|value| is_inline(value) || loss_of(name, value, binding).is_none());
@@ -142,7 +143,7 @@ fn folders_added_since(flags: &[Flag], binding: &Binding) -> Vec<String> {
 fn files_of(flags: Vec<Flag>) -> impl Iterator<Item = (String, String)> {
     let naming_files = flags
         .into_iter()
-        .filter(|flag| flags::listed(NAMES_FILES, &flag.name));
+        .filter(|flag| listed(NAMES_FILES, &flag.name));
     naming_files.flat_map(|flag| {
         let paths = flag.values.into_iter().filter(|value| !is_inline(value));
         paths.map(move |path| (flag.name.clone(), path))

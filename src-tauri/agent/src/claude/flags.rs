@@ -1,6 +1,7 @@
 //! Parses the agent's command line, and picks the flags to keep on a restart.
 
 use crate::adapter::FlagDifference;
+use crate::words::listed;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flag {
@@ -95,11 +96,6 @@ pub enum Role {
     Teammate,
     /// A subcommand that holds no conversation.
     Tool,
-}
-
-/// Whether `word` is in the space-separated `list`.
-pub fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
 }
 
 pub fn role(args: &[String]) -> Role {

@@ -6,12 +6,13 @@ use selfcycle_cycle::{Activity, Time};
 use selfcycle_mux::Screen;
 
 use super::transcript::{self, Line};
-use super::{choices, digest, flags, screen, status_file};
+use super::{choices, digest, flags, screen};
 use crate::binding::Binding;
 use crate::lines;
 use crate::live::LiveAgent;
 use crate::loss::Loss;
 use crate::record::Record;
+use crate::words::{is_uuid, listed};
 
 /// A turn's end is recorded at most this long before the agent reports it.
 const STATUS_LAG: Duration = Duration::from_millis(500);
@@ -38,7 +39,7 @@ fn unsaved_copy(binding: &Binding) -> Option<Loss> {
     let flags = flags::all(&binding.args);
     flags
         .iter()
-        .find(|flag| flags::listed("--fork-session --from-pr --teleport", &flag.name))?;
+        .find(|flag| listed("--fork-session --from-pr --teleport", &flag.name))?;
     let source = fork_source(binding).map(|session_id| Binding {
         session_id: session_id.into(),
         ..binding.clone()
@@ -61,7 +62,7 @@ pub fn fork_source(binding: &Binding) -> Option<String> {
     let flags = flags::all(&binding.args);
     flags.iter().find(|flag| flag.name == "--fork-session")?;
     flags::value_of(&flags, "--resume")
-        .filter(|id| status_file::is_session_id(id))
+        .filter(|id| is_uuid(id))
         .cloned()
 }
 

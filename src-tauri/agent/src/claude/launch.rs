@@ -11,7 +11,9 @@ use super::paths::launch_folder;
 use super::{PROGRAM_NAME, permissions, shim, transcript};
 use super::{choices, flag_files, history, paths};
 use crate::binding::{Binding, Launch};
+use crate::cmux_wrapper;
 use crate::renewal;
+use crate::words::listed;
 use selfcycle_system::process::Environment;
 
 /// The variables that a session sets for its own children. An agent that inherits these variables
@@ -120,7 +122,7 @@ pub fn change_conversation(launch: &mut Launch, binding: &Binding, session: &Ses
     };
     let is_on_disk = transcript::find(&other).is_some();
     // A resumed agent has the model of its last reply, and a new conversation would get the default.
-    let is_resume = |flag: &Flag| flags::listed("--resume --continue -r -c", &flag.name);
+    let is_resume = |flag: &Flag| listed("--resume --continue -r -c", &flag.name);
     let was_resumed = flags::all(&binding.args).iter().any(is_resume);
     let names_model =
         value_of(&flags, "--model").is_some() || launch.env.contains_key("ANTHROPIC_MODEL");
@@ -143,7 +145,7 @@ pub fn change_conversation(launch: &mut Launch, binding: &Binding, session: &Ses
 
 pub fn remove_session_variables(env: &mut Environment) {
     env.retain(|variable, _| {
-        !flags::listed(SESSION_MARKERS, variable)
+        !listed(SESSION_MARKERS, variable)
             && !RESTART_MARKERS
                 .iter()
                 .any(|marker| variable.starts_with(marker))
@@ -165,14 +167,15 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
     let resolve = |name: &str| {
         which::which_in(
             name,
-            shim::path_behind(&binding.env),
+            cmux_wrapper::path_behind(&binding.env),
             launch_folder(binding),
         )
         .ok()
     };
     let old_name = match binding.args.first() {
         Some(name)
-            if !shim::chose_program(binding) && !shim::is_in_wrapper_folder(Path::new(name)) =>
+            if !shim::chose_program(binding)
+                && !cmux_wrapper::is_in_wrapper_folder(Path::new(name)) =>
         {
             name
         }
@@ -199,7 +202,7 @@ fn program(binding: &Binding) -> Result<(String, PathBuf), String> {
         Path::new(shell_path).ends_with(PROGRAM_NAME) || *shell_path == old_name
     });
     let shell_path =
-        shell_path.filter(|shell_path| !shim::is_in_wrapper_folder(Path::new(shell_path)));
+        shell_path.filter(|shell_path| !cmux_wrapper::is_in_wrapper_folder(Path::new(shell_path)));
     let versioned = Path::new(old_name)
         .parent()
         .is_some_and(|folder| folder.ends_with("versions"));

@@ -15,7 +15,6 @@ mod flags;
 #[cfg(test)]
 mod fuzz;
 mod history;
-mod json_cache;
 mod keys;
 mod launch;
 mod overrides;
@@ -58,9 +57,12 @@ use crate::extension::{HookAnswer, MessageLimits, Package, Stop};
 use crate::kind::AgentKind;
 use crate::life::{CrashScreen, Ending, ServerStatus, Startup, StartupQuestion};
 use crate::live::LiveAgent;
+use crate::live::PaneSigns;
 use crate::loss::Loss;
 use crate::reading::{Answer, Reading, SeenPermissionMode};
 use crate::transcript::Transcript;
+use crate::words;
+use crate::words::{is_uuid, listed};
 
 pub use digest::CACHE_FOLDER;
 
@@ -69,7 +71,12 @@ const PROGRAM_NAME: &str = "claude";
 pub struct Claude;
 
 impl Adapter for Claude {
-    fn recognise(&self, process: &Process, invocation: &Invocation) -> Option<LiveAgent> {
+    fn recognise(
+        &self,
+        process: &Process,
+        invocation: &Invocation,
+        _signs: &PaneSigns<'_>,
+    ) -> Option<LiveAgent> {
         let mut agent = status_file::recognise(process, invocation)?;
         if let Some(binding) = &mut agent.binding {
             launch::note_waiting_wrapper(binding, process);
@@ -257,7 +264,7 @@ impl Inspection for Claude {
 
     fn continued_in(&self, binding: &Binding) -> Option<SessionId> {
         let id = digest::of(binding)?.continued_in.clone()?;
-        status_file::is_session_id(&id).then(|| id.into())
+        is_uuid(&id).then(|| id.into())
     }
 
     fn shell_folder(&self, binding: &Binding) -> Option<PathBuf> {
@@ -322,16 +329,9 @@ impl Inspection for Claude {
     }
 
     fn ends_with_resume_command(&self, text: &str) -> bool {
-        let Some(start) = text.len().checked_sub(status_file::SESSION_ID_LENGTH) else {
-            return false;
-        };
-        let Some((command, id)) = text.split_at_checked(start) else {
-            return false;
-        };
-        // A row that wraps at the space before the id loses that space.
-        let command = command.trim_end();
-        status_file::is_session_id(id)
-            && (command.ends_with("--resume") || command.ends_with("--session-id"))
+        words::before_last_uuid(text).is_some_and(|command| {
+            command.ends_with("--resume") || command.ends_with("--session-id")
+        })
     }
 
     /// The rules around the input box, and the indented footer, stay where the shell has not
@@ -346,10 +346,7 @@ impl Inspection for Claude {
 
 impl Launching for Claude {
     fn bind(&self, tracked: &ResumeBinding) -> Option<Binding> {
-        let session_id = tracked
-            .session_id
-            .clone()
-            .filter(|id| status_file::is_session_id(id))?;
+        let session_id = tracked.session_id.clone().filter(|id| is_uuid(id))?;
         if tracked.kind != PROGRAM_NAME {
             return None;
         }
@@ -392,7 +389,7 @@ impl Launching for Claude {
         let is_address = variable.starts_with("ANTHROPIC_") && variable.ends_with("_URL");
         is_address
             || variable.starts_with("CLAUDE_CODE_USE_")
-            || flags::listed("https_proxy http_proxy", &variable.to_lowercase())
+            || listed("https_proxy http_proxy", &variable.to_lowercase())
     }
 
     fn flag_difference(&self, planned: &[String], new: &Binding) -> Option<FlagDifference> {
@@ -443,7 +440,7 @@ impl Launching for Claude {
     }
 
     fn locates_conversation(&self, variable: &str) -> bool {
-        flags::listed("HOME CLAUDE_CONFIG_DIR", variable)
+        listed("HOME CLAUDE_CONFIG_DIR", variable)
     }
 
     fn after_stop(&self, binding: &Binding) {
@@ -488,8 +485,8 @@ impl Plugin for Claude {
         plugin::package(env, program, log)
     }
 
-    fn after_removal(&self, env: &Environment) -> io::Result<()> {
-        plugin::tidy(env)
+    fn after_removal(&self, env: &Environment) -> io::Result<Option<String>> {
+        plugin::tidy(env).map(|()| None)
     }
 
     fn hook_obstacle(&self, binding: &Binding) -> Option<String> {

@@ -8,6 +8,7 @@ use super::{choices, status_file};
 use crate::binding::Binding;
 use crate::lines;
 use crate::reading::SeenPermissionMode;
+use crate::words::listed;
 
 pub const MANUAL: &str = "manual";
 const BYPASS: &str = "bypassPermissions";
@@ -152,7 +153,7 @@ pub fn widened_by_flags(planned: &[String], actual: &[String]) -> Option<String>
 fn values_of<'a>(flags: &'a [Flag], names: &str) -> Vec<&'a String> {
     flags
         .iter()
-        .filter(|flag| flags::listed(names, &flag.name))
+        .filter(|flag| listed(names, &flag.name))
         .flat_map(|flag| &flag.values)
         .collect()
 }
@@ -162,7 +163,7 @@ fn lost_restriction(planned: &[Flag], actual: &[Flag]) -> Option<String> {
     let is_lost = |flag: &&Flag| {
         let is_kept = |value: &String| values_of(actual, DENIALS).contains(&value);
         !actual.iter().any(|kept| kept.name == flag.name)
-            || (flags::listed(DENIALS, &flag.name) && !flag.values.iter().all(is_kept))
+            || (listed(DENIALS, &flag.name) && !flag.values.iter().all(is_kept))
     };
     let lost = planned
         .iter()

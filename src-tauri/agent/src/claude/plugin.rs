@@ -2,7 +2,6 @@
 //!
 //! The plugin has a marketplace of its own, because running agents load such a plugin at once.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use serde_json::{Value, json};
 use super::{paths, startup};
 use crate::exit_note::{self, EndedBy};
 use crate::extension::{
-    HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, message_script, script,
+    self, HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, find_program, message_script, script,
 };
 
 pub const ID: &str = "selfcycle@selfcycle";
@@ -33,10 +32,6 @@ macro_rules! texts {
 const SKILLS: [(&str, &str); 6] = texts!(
     "texts/skills": "self-refresh", "self-compact", "self-handoff", "self-message", "pause-and-resume", "other-agents"
 );
-/// What a skill includes by `{{name}}`.
-const SHARED: [(&str, &str); 4] =
-    texts!("texts": "continuation", "cycle-results", "pause", "resume");
-
 /// Null if the file is missing or broken.
 pub fn settings(file: &Path) -> Value {
     startup::json(file)
@@ -102,11 +97,14 @@ pub fn package(env: &Environment, program: &Path, log: &Path) -> Option<Package>
                 ..file
             })
             .collect(),
-        scripts_folder: home.join("skills/self-cycle"),
+        scripts_folder: Some(home.join("skills/self-cycle")),
         install,
         update,
         remove,
-        folder_in_use: folder.join("plugin"),
+        folder_in_use: Some(folder.join("plugin")),
+        advice: "Running agents get the skills and the hook within seconds, or at their next refresh if \
+                 they are older than 2.1.358.",
+        home,
         unreadable,
     })
 }
@@ -169,23 +167,12 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
         ),
     ];
     for (name, skill) in SKILLS {
-        let whole = SHARED.iter().fold(skill.to_owned(), |skill, (name, text)| {
-            skill.replace(&format!("{{{{{name}}}}}"), text.trim_end())
-        });
         files.push(file(
             &format!("plugin/skills/{name}/SKILL.md"),
-            format!("{whole}\n<!-- {OWNERSHIP_NOTICE} -->\n"),
+            extension::skill(skill),
         ));
     }
-    let mut hasher = DefaultHasher::new();
-    for file in &files {
-        file.text.hash(&mut hasher);
-    }
-    let version = format!(
-        "{}-h{:08x}",
-        env!("CARGO_PKG_VERSION"),
-        hasher.finish() as u32
-    );
+    let version = extension::version_of(&files);
     let description = format!("Refresh, compact, message and pause yourself. {OWNERSHIP_NOTICE}");
     let owner = json!({ "name": "Selfcycle" });
     let manifest =

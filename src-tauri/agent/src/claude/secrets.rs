@@ -9,8 +9,9 @@ use selfcycle_system::process::Environment;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::json_cache::JsonCache;
 use super::{flags, paths};
+use crate::json_cache::JsonCache;
+use crate::words::listed;
 
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
 
@@ -30,7 +31,7 @@ pub fn sources(env: &Environment, args: &[String]) -> Vec<Arc<Value>> {
     let folder = Path::new(env.get("PWD").map_or("/", String::as_str));
     let naming_files = flags::all(args)
         .into_iter()
-        .filter(|flag| flags::listed(flags::NAMES_FILES, &flag.name));
+        .filter(|flag| listed(flags::NAMES_FILES, &flag.name));
     let mut files: Vec<_> = naming_files
         .flat_map(|flag| flag.values)
         .map(|file| folder.join(file))

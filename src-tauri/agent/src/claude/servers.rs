@@ -1,7 +1,7 @@
 //! The state of each of a running agent's MCP servers.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use selfcycle_cycle::loaded::ServerState;
@@ -12,15 +12,12 @@ use serde_json::Value;
 use super::server_log::{self, Connection};
 use super::{flags, paths, startup};
 use crate::binding::Binding;
-use crate::life::ServerStatus;
+use crate::life::{ServerStatus, server_item};
+use crate::server_code;
 
 /// A server's log reaches the disk about a second after the agent has started, and after 3 s on a
 /// loaded machine.
 const LOG_DUE: Duration = Duration::from_secs(12);
-
-/// An argument that is another kind of file may be the server's data, which changes all the time.
-const CODE_EXTENSIONS: &str =
-    "bash cjs dll exs go jar js jsx lua mjs mts php pl py rb sh ts tsx zsh";
 
 /// How much of a server's output a report has.
 const ERROR_LINES: usize = 8;
@@ -104,9 +101,7 @@ fn status(
     code: Vec<PathBuf>,
 ) -> ServerStatus {
     let now = clock::now();
-    let written = code.iter().filter_map(|file| clock::modified(file));
-    // A time in the future would outlast every restart.
-    let written_at = written.filter(|at| *at <= now).max();
+    let written_at = server_code::written_at(&code);
     let began_at = connection
         .as_ref()
         .map_or(binding.started_at, |connection| connection.began_at);
@@ -117,7 +112,7 @@ fn status(
     };
     ServerStatus {
         name: name.into(),
-        item: startup::label(name),
+        item: server_item(name),
         state,
         error: connection
             .as_ref()
@@ -158,19 +153,9 @@ fn error_in(errors: &[String]) -> Option<String> {
 }
 
 fn code_of(server: &Value, binding: &Binding) -> Vec<PathBuf> {
-    let is_script = |word: &&str| {
-        let extension = Path::new(word).extension().and_then(|end| end.to_str());
-        extension.is_some_and(|end| flags::listed(CODE_EXTENSIONS, end))
-    };
-    let program = server["command"].as_str().filter(|word| word.contains('/'));
-    let args = server["args"].as_array().into_iter().flatten();
-    let words = program
-        .into_iter()
-        .chain(args.filter_map(Value::as_str).filter(is_script));
-    words
-        .map(|word| paths::launch_folder(binding).join(expanded(word, binding)))
-        .filter(|file| file.is_file())
-        .collect()
+    server_code::files(server, |word| {
+        paths::launch_folder(binding).join(expanded(word, binding))
+    })
 }
 
 /// The agent fills in `${NAME}` and `${NAME:-default}`.

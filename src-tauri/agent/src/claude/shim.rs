@@ -1,17 +1,16 @@
 //! cmux's wrapper around Claude Code, which adds cmux's hooks and records a resume binding.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use selfcycle_system::process::{Environment, Invocation};
 
 use super::PROGRAM_NAME;
 use super::flags::{self, Flag};
 use super::shim_settings::{self, Origin};
 use crate::binding::{Binding, Launch};
+use crate::cmux_wrapper;
+use crate::words::listed;
 
-/// The arguments that the wrapper was given, before the wrapper added its own.
-const GIVEN_ARGS: &str = "CMUX_AGENT_LAUNCH_ARGV_B64";
 pub const CUSTOM_PROGRAM: &str = "CMUX_CUSTOM_CLAUDE_PATH";
 const KEEP_AUTH: &str = "CMUX_PRESERVE_CLAUDE_AUTH_SELECTION_ENV";
 
@@ -43,20 +42,13 @@ pub fn is_hook_forwarder(process: &Invocation) -> bool {
 /// Takes out the flags that the wrapper added. Keeps the person's own `--settings`, which the
 /// wrapper merged into the wrapper's settings.
 pub fn restore_flags(flags: &mut Vec<Flag>, env: &Environment) -> Result<(), String> {
-    let Some(given) = env
-        .get(GIVEN_ARGS)
-        .and_then(|encoded| BASE64_STANDARD.decode(encoded).ok())
-    else {
+    let Some(words) = cmux_wrapper::given_args(env) else {
         return Ok(());
     };
-    let words: Vec<_> = String::from_utf8_lossy(&given)
-        .split_terminator('\0')
-        .map(String::from)
-        .collect();
     let given = flags::all(&words);
     // The live flags are the base, because the agent drops some itself, such as a declined folder.
     let injected = |flag: &mut Flag| {
-        flags::listed("--settings --mcp-config", &flag.name)
+        listed("--settings --mcp-config", &flag.name)
             && flag.values.iter().any(|value| value.contains("cmux"))
             && !given.contains(flag)
     };
@@ -102,38 +94,14 @@ pub fn restore_env(env: &mut Environment) {
     env.retain(|name, _| !MARKERS.iter().any(|marker| name.starts_with(marker)));
 }
 
-/// The PATH on which the wrapper looks for the real program.
-pub fn path_behind(env: &Environment) -> Option<String> {
-    let folders = env
-        .get("PATH")?
-        .split(':')
-        .filter(|folder| !is_in_wrapper_folder(Path::new(folder)));
-    Some(folders.collect::<Vec<_>>().join(":"))
-}
-
-pub fn is_in_wrapper_folder(path: &Path) -> bool {
-    path.ancestors().any(|folder| {
-        folder.ends_with("cmux-cli-shims") || folder.ends_with("Contents/Resources/bin")
-    })
-}
-
 /// Makes the wrapper start the program, if the launch is in cmux.
 pub fn route(launch: &mut Launch, binding: &Binding) {
     // A tmux server hands on the variables of whichever surface started it.
     if launch.env.contains_key("TMUX") && !chose_program(binding) {
         return;
     }
-    let Some(wrapper) = wrapper(&launch.env) else {
+    if !cmux_wrapper::route(launch, PROGRAM_NAME) {
         return;
-    };
-    let on_path = which::which_in(PROGRAM_NAME, path_behind(&launch.env), &launch.cwd).ok();
-    // The wrapper must start the program that we have checked, whatever cmux's setting names by
-    // now.
-    if on_path.as_ref() == Some(&launch.program) {
-        launch.env.remove(CUSTOM_PROGRAM);
-    } else {
-        let program = launch.program.to_string_lossy().into();
-        launch.env.insert(CUSTOM_PROGRAM.into(), program);
     }
     // The wrapper clears these variables as leftovers, but the agent must keep the variables that
     // it had.
@@ -143,26 +111,13 @@ pub fn route(launch: &mut Launch, binding: &Binding) {
         launch.env.insert(KEEP_AUTH.into(), "1".into());
         launch.env.remove(&format!("{KEEP_AUTH}_KEYS"));
     }
-    launch.program = wrapper;
-}
-
-/// The wrapper to start. The surface's own shim is in a temporary folder, so the app's bundled
-/// wrapper stands in if the shim is gone.
-fn wrapper(env: &Environment) -> Option<PathBuf> {
-    let cli = env.get("CMUX_BUNDLED_CLI_PATH").map(Path::new);
-    let bundled = ["cmux-claude-wrapper", PROGRAM_NAME]
-        .into_iter()
-        .filter_map(|name| Some(cli?.with_file_name(name)));
-    let shim = env.get("CMUX_CLAUDE_WRAPPER_SHIM").map(PathBuf::from);
-    shim.into_iter()
-        .chain(bundled)
-        .filter(|path| path.is_absolute())
-        .find_map(|path| which::which(path).ok())
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+
+    use base64::prelude::{BASE64_STANDARD, Engine};
 
     use super::*;
 
@@ -190,7 +145,7 @@ mod tests {
         let args = |line: &str| shlex::split(&format!("claude {line}")).unwrap();
         let env = Environment::from([
             (
-                GIVEN_ARGS.into(),
+                crate::cmux_wrapper::GIVEN_ARGS.into(),
                 BASE64_STANDARD.encode(args(given).join("\0") + "\0"),
             ),
             ("PWD".into(), folder.path().display().to_string()),

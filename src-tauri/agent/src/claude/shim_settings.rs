@@ -7,7 +7,7 @@ use selfcycle_system::paths;
 use selfcycle_system::process::Environment;
 use serde_json::Value;
 
-use super::flags;
+use crate::words::listed;
 
 /// Far longer than any agent runs without a restart.
 const NOTES_KEPT_FOR: Duration = Duration::from_hours(24 * 180);
@@ -68,7 +68,7 @@ fn has_only_wrapper_settings(json: &[u8]) -> bool {
     !was_merged
         && fields
             .keys()
-            .all(|key| flags::listed("__cmux hooks preferredNotifChannel", key))
+            .all(|key| listed("__cmux hooks preferredNotifChannel", key))
         && hooks.all(|hook| {
             hook["command"]
                 .as_str()

@@ -10,12 +10,12 @@ use selfcycle_system::clock;
 use selfcycle_system::process::{Process, ProcessTable};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
-use super::json_cache::JsonCache;
 use super::{choices, flags, paths, server_log, shim, transcript};
 use crate::binding::Binding;
-use crate::life::{Setting, Startup};
+use crate::json_cache::JsonCache;
+use crate::life::{Setting, Startup, server_item};
+use crate::words::listed;
 
 const NO_HOME: &str = "the agent has no HOME, so its settings cannot be found";
 
@@ -96,7 +96,7 @@ fn servers(
     let project = project_in(&state, folder);
     if !flags
         .iter()
-        .any(|flag| flags::listed("--strict-mcp-config --bare --safe-mode", &flag.name))
+        .any(|flag| listed("--strict-mcp-config --bare --safe-mode", &flag.name))
     {
         add(&state["mcpServers"], &state_file);
         for file in folder
@@ -169,24 +169,9 @@ pub fn read(binding: &Binding) -> Result<Startup, String> {
         .into_iter()
         .map(|(name, (mut server, _))| {
             server.sort_all_objects();
-            let digest = Sha256::digest(server.to_string())
-                .iter()
-                .take(8)
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
-            (
-                label(&name),
-                Setting {
-                    digest,
-                    only_removal_counts: false,
-                },
-            )
+            (server_item(&name), Setting::of(server.to_string()))
         });
     Ok(variables.chain(servers).collect())
-}
-
-pub fn label(server: &str) -> String {
-    format!("MCP server {server}")
 }
 
 /// The MCP servers that the agent shows no sign of running, and whose file was written after the
@@ -214,7 +199,7 @@ pub fn unloaded(binding: &Binding, table: &ProcessTable) -> Vec<String> {
             && !server_log::was_begun(binding, name)
             && !runs(server)
     });
-    servers.keys().map(|name| label(name)).collect()
+    servers.keys().map(|name| server_item(name)).collect()
 }
 
 /// The servers that `/reload-plugins` has loaded since their file was last written.
@@ -228,6 +213,6 @@ pub fn reloaded(binding: &Binding) -> Vec<String> {
     servers
         .iter()
         .filter(|(_, (_, file))| modified(file) < at)
-        .map(|(name, _)| label(name))
+        .map(|(name, _)| server_item(name))
         .collect()
 }

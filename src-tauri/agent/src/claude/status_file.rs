@@ -14,13 +14,13 @@ use super::{PROGRAM_NAME, flags, paths, team, transcript, versions};
 use crate::binding::{Binding, Worker};
 use crate::kind::AgentKind;
 use crate::live::LiveAgent;
+use crate::words::is_uuid;
 
 const BACKGROUND: &str =
     "this is a background agent, which no pane holds; restart it with `claude respawn`";
 
 const TEAMMATE: &str = "this is a teammate, which its lead starts and ends; ask the lead";
 
-pub const SESSION_ID_LENGTH: usize = 36;
 const SAVES_NOTHING: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
 
 #[derive(Default, Deserialize)]
@@ -60,7 +60,7 @@ pub fn left_behind(binding: &Binding) -> Option<String> {
     if binding.worker.is_some() {
         return Some(binding.session_id.to_string());
     }
-    status.session_id.filter(|id| is_session_id(id))
+    status.session_id.filter(|id| is_uuid(id))
 }
 
 pub fn last_activity(binding: &Binding) -> Option<Activity> {
@@ -92,14 +92,6 @@ fn find_live(
             read_for_process(&file.path(), process).filter(&is_wanted)?,
         ))
     })
-}
-
-/// Whether the id is safe to use as a file name and as an argument.
-pub fn is_session_id(id: &str) -> bool {
-    id.len() == SESSION_ID_LENGTH
-        && id
-            .chars()
-            .all(|digit| digit.is_ascii_hexdigit() || digit == '-')
 }
 
 pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent> {
@@ -160,7 +152,7 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent
     let prompted_at = status.prompted_at(&invocation.env);
     let binding = status
         .session_id
-        .filter(|id| is_session_id(id))
+        .filter(|id| is_uuid(id))
         .zip(status.cwd)
         .map(|(session_id, cwd)| Binding {
             process: Some(process.id),
@@ -198,6 +190,7 @@ pub fn recognise(process: &Process, invocation: &Invocation) -> Option<LiveAgent
         process: process.clone(),
         invocation: invocation.clone(),
         version: status.version,
+        daemon_version: None,
         activity,
         activity_since,
         is_teammate: role == flags::Role::Teammate,

@@ -1,40 +1,19 @@
 //! The Stop hook's input and output, and whether an agent would run our hook.
 
 use std::io;
-use std::path::PathBuf;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{flags, paths, plugin, status_file, transcript};
+use super::{flags, paths, plugin, transcript};
 use crate::binding::Binding;
-use crate::extension::{HookAnswer, Stop};
+use crate::extension::{self, HookAnswer, Stop};
+use crate::words::listed;
 
 /// In UTF-16 units. The agent cuts the middle out of a longer reason.
 const LONGEST_REASON: usize = 50_000;
 
-#[derive(Deserialize)]
-struct Input {
-    session_id: String,
-    transcript_path: Option<PathBuf>,
-    stop_hook_active: Option<bool>,
-    last_assistant_message: Option<String>,
-    hook_event_name: Option<String>,
-}
-
 pub fn read(input: &[u8]) -> io::Result<Stop> {
-    let input: Input = serde_json::from_slice(input)?;
-    if !status_file::is_session_id(&input.session_id) {
-        return Err(io::Error::other("it names no conversation"));
-    }
-    Ok(Stop {
-        session_id: input.session_id.into(),
-        transcript: transcript::at(input.transcript_path.unwrap_or_default()),
-        // If a version drops the field, a chain of messages must still reach its limit.
-        continued: input.stop_hook_active.unwrap_or(true),
-        last_reply: input.last_assistant_message.unwrap_or_default(),
-        ends_conversation: input.hook_event_name.as_deref() == Some("SessionEnd"),
-    })
+    extension::read_stop(input, transcript::at)
 }
 
 pub fn answer(verdict: &HookAnswer) -> String {
@@ -85,7 +64,7 @@ pub fn obstacle(binding: &Binding) -> Option<String> {
     };
     if let Some(flag) = flags
         .iter()
-        .find(|flag| flags::listed("--bare --restricted --safe-mode", &flag.name))
+        .find(|flag| listed("--bare --restricted --safe-mode", &flag.name))
     {
         return Some(format!(
             "this agent runs with {}, so it has no Stop hook; start it without that",

@@ -27,13 +27,20 @@ pub struct Restart {
 type Outcome = Result<String, String>;
 
 impl Description {
-    /// The details may hold secrets.
-    pub fn compare(&self, new: &Binding, restart: &Restart) -> Vec<Finding> {
+    /// `unmade_change` is the error of [`after_start`](crate::Launching::after_start). The details may hold
+    /// secrets.
+    pub fn compare(
+        &self,
+        new: &Binding,
+        restart: &Restart,
+        unmade_change: Option<String>,
+    ) -> Vec<Finding> {
         let old = &self.binding;
         let adapter = old.kind.adapter();
         let privileges = new.privileges.as_ref().zip(old.privileges.as_ref());
         let limits = new.limits.difference(&old.limits, &restart.starter_limits);
         let flags = adapter.flag_difference(&restart.launch.args, new);
+        let flags = flags.map(|difference| difference.how).or(unmade_change);
         let wider_mode = adapter.widened_by_flags(&restart.launch.args, &new.args);
         let knows_both_environments =
             !new.borrowed_env && (!old.borrowed_env || old.own_variables.is_some());
@@ -61,9 +68,7 @@ impl Description {
             ),
             (
                 Aspect::Flags,
-                Some(flags.map_or(Ok(flag_names(&restart.launch)), |difference| {
-                    Err(difference.how)
-                })),
+                Some(flags.map_or(Ok(flag_names(&restart.launch)), Err)),
             ),
             (Aspect::Folders, Some(compare_folders(old, new))),
             (
@@ -97,6 +102,11 @@ impl Description {
         }
         if !new.kind.adapter().builds_on_earlier_turns(new) {
             return Err("without its latest turns".into());
+        }
+        if new.kind.adapter().has_joined_old_conversation(new) {
+            return Err(
+                "without loading its conversation anew, since something else has that open".into(),
+            );
         }
         Ok(format!("conversation {}", new.session_id))
     }

@@ -3,7 +3,7 @@
 use super::Machine;
 use crate::comparison::differences;
 use crate::decision::{CycleState, Decision};
-use crate::observation::{LauncherView, Observation, PaneView};
+use crate::observation::{DaemonView, LauncherView, Observation, PaneView};
 use crate::progress::{Rollback, Step};
 use crate::spec::CycleMode;
 
@@ -15,7 +15,7 @@ impl Machine {
         let has_text_to_give = self.progress.has_message(&self.spec);
         let can_withhold = matches!(
             self.progress.step,
-            Step::Holding | Step::Starting | Step::Typing
+            Step::Holding | Step::Starting | Step::Typing | Step::Requesting
         );
         // An agent with more power is stopped as well.
         if !has_text_to_give || !can_withhold || agent.carries_prompt || agent.widened.is_some() {
@@ -82,6 +82,13 @@ impl Machine {
         };
         match differences(findings) {
             Some(how) => Decision::failed(format!("{}, but it came back {how}", end.reason)),
+            None if seen.daemon == DaemonView::LeftOutdated => Decision::end(
+                CycleState::Done,
+                format!(
+                    "{}; its daemon is still outdated, and `selfcycle sweep` restarts that",
+                    end.reason
+                ),
+            ),
             None => end,
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Machine;
 use crate::decision::{Action, CycleState, Decision};
 use crate::observation::{
-    Activity, AgentView, CommitState, Observation, PaneView, Preparation, ScreenState,
+    Activity, AgentView, CommitState, DaemonView, Observation, PaneView, Preparation, ScreenState,
 };
 use crate::progress::{Delivery, FallbackReason, Notes, Phase, Step};
 use crate::spec::{Rule, When};
@@ -89,6 +89,12 @@ impl Machine {
         {
             return wait;
         }
+        if self.progress.is_typed() && agent.takes_requests {
+            let obstacle = self
+                .obstacle_to_request(seen, agent, CycleState::Holding)
+                .or_else(|| self.wait_to_settle(seen, agent));
+            return obstacle.unwrap_or_else(|| self.start_requesting(seen));
+        }
         if self.progress.is_typed() {
             let obstacle = self
                 .obstacle_to_typing(seen, agent)
@@ -102,6 +108,12 @@ impl Machine {
             if let Some(wait) = obstacle {
                 return wait;
             }
+        }
+        if let DaemonView::NeedsRestart { busy } = &seen.daemon
+            && !busy.is_empty()
+            && when != When::Now
+        {
+            return Decision::holding(Wait::Daemon).with_details(&busy.join("; "));
         }
         if agent.booting && !seen.proceed {
             return Decision::holding(Wait::Startup);
@@ -281,6 +293,20 @@ impl Machine {
                 if let Err(fallback) = verdict {
                     return self.fall_back_to_typing(seen, Some(fallback.clone()));
                 }
+                match &seen.daemon {
+                    DaemonView::NeedsRestart { .. } => {
+                        return Decision::act(
+                            Action::RestartDaemon,
+                            "restarting the agent's daemon",
+                        );
+                    }
+                    DaemonView::FailedToRestart(why) => {
+                        let why = format!("its daemon could not be restarted: {why}");
+                        return self
+                            .fall_back_to_typing(seen, Some(FallbackReason::CannotRestart(why)));
+                    }
+                    DaemonView::Current | DaemonView::LeftOutdated => {}
+                }
                 self.progress.notes = match agent {
                     Some(agent) => notes_for_stop(seen, agent),
                     None => Notes {
@@ -366,9 +392,11 @@ fn notes_for_stop(seen: &Observation, agent: &AgentView) -> Notes {
             Work::Job(command) => notes
                 .killed
                 .push(format!("{command} (unless it outlived its terminal)")),
-            Work::WakeUp(_) | Work::Goal | Work::UsageLimit | Work::Teammate(_) => {
-                notes.ended.push(work.to_string())
-            }
+            Work::WakeUp(_)
+            | Work::Goal
+            | Work::UsageLimit
+            | Work::Teammate(_)
+            | Work::Subagent(_) => notes.ended.push(work.to_string()),
             Work::Rewind => notes.undid_rewind = true,
             Work::Draft | Work::StashedDraft => {}
         }

@@ -8,6 +8,7 @@ mod loading;
 mod pausing;
 mod phases;
 mod proving;
+mod requesting;
 mod restarting;
 mod typing;
 
@@ -27,6 +28,8 @@ use crate::time::{Streak, Time, look};
 use crate::wait::Wait;
 
 pub use self::loading::SERVERS_DUE;
+pub use self::requesting::DaemonReply;
+use self::requesting::Requests;
 pub use self::restarting::LAUNCHER_DUE;
 
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -75,6 +78,7 @@ struct Memory {
     /// When the cycle was first done but for its MCP servers.
     awaits_servers_since: Option<Time>,
     keyboard: Keyboard,
+    requests: Requests,
     answering: Answering,
     doubtful_text: Option<DoubtfulText>,
     last_state: Option<CycleState>,
@@ -234,6 +238,7 @@ impl Machine {
             Step::Stopping => self.await_launcher(seen),
             Step::Starting => self.await_agent(seen),
             Step::Typing | Step::Submitting => self.type_in(seen),
+            Step::Requesting => self.request(seen),
             Step::Erasing(ending) => self.erase(seen, ending),
             Step::Proving => self.prove(seen),
         }

@@ -93,6 +93,6 @@ impl Machine {
 fn wakes_agent(work: &Work) -> bool {
     matches!(
         work,
-        Work::WakeUp(_) | Work::Goal | Work::UsageLimit | Work::Teammate(_)
+        Work::WakeUp(_) | Work::Goal | Work::UsageLimit | Work::Teammate(_) | Work::Subagent(_)
     )
 }

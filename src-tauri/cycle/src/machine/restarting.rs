@@ -139,7 +139,7 @@ impl Machine {
         };
         let before_delivery = matches!(
             self.progress.step,
-            Step::Holding | Step::Typing | Step::Submitting
+            Step::Holding | Step::Typing | Step::Submitting | Step::Requesting
         );
         before_delivery
             && self.progress.has_restarted()
@@ -220,6 +220,11 @@ impl Machine {
         }
         let lost = self.progress.prompt_at_risk
             && self.memory.quiet.length(seen.now) >= self.profile.timings.prompt_lost;
+        // A new agent has no turn that could be about to go on, so we need not wait for it to settle.
+        if agent.takes_requests && agent.between_turns() {
+            self.progress.delivery = Delivery::Keys;
+            return self.start_requesting(seen);
+        }
         if !agent.carries_prompt || lost {
             return self.fall_back_to_typing(seen, None);
         }

@@ -310,6 +310,8 @@ impl Machine {
             keyboard.saw_persons_key || seen.agent().is_some_and(|agent| agent.has_recent_key);
         if !self.progress.is_typed() {
             Submitter::Launch
+        } else if self.progress.step == Step::Requesting {
+            Submitter::Protocol
         } else if self.progress.enters == 0 || keyboard.out_of_enters {
             Submitter::Person
         } else if keyboard.lingered && saw_persons_key {

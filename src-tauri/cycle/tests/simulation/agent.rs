@@ -216,6 +216,7 @@ impl Agent {
     ) -> AgentView {
         AgentView {
             pid: self.generation as i32,
+            takes_requests: false,
             activity: self.activity(now),
             screen: self.screen(now, phase, entered, unstyled),
             lasted: Duration::from_millis((now - self.status_since).max(0) as u64),

@@ -86,7 +86,8 @@ fn crashes() -> impl Strategy<Value = Fault> {
 }
 
 /// The obstacles that can begin at any time.
-const OBSTACLES: [Obstacle; 11] = [
+const OBSTACLES: [Obstacle; 12] = [
+    Obstacle::BusyDaemon,
     Obstacle::Scrolling,
     Obstacle::StashedDraft,
     Obstacle::Booting,
@@ -113,10 +114,16 @@ fn any_obstacle() -> impl Strategy<Value = Obstacle> {
 
 /// Half of the cycles start with nothing in their way, so that the faults reach the later steps.
 fn obstacles_at_start() -> impl Strategy<Value = Vec<Fault>> {
-    prop_oneof![
+    let obstacles = prop_oneof![
         Just(Vec::new()),
         prop::collection::vec(any_obstacle().prop_map(Fault::Begin), 1..3),
-    ]
+    ];
+    let daemon = prop::option::weighted(
+        0.3,
+        any::<bool>().prop_map(|is_outdated| Fault::UseDaemon { is_outdated }),
+    );
+    (obstacles, daemon)
+        .prop_map(|(obstacles, daemon)| obstacles.into_iter().chain(daemon).collect())
 }
 
 fn faults() -> impl Strategy<Value = Fault> {
@@ -131,6 +138,8 @@ fn faults() -> impl Strategy<Value = Fault> {
         Wrap { widens: true },
         ChangeAgent,
         LoseRespawn,
+        PutOffRequest,
+        LoseRequest,
         DropEnter,
         ApiError,
         FailCheck,

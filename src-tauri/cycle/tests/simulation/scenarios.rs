@@ -427,3 +427,25 @@ fn text_that_a_stalled_multiplexer_has_dropped_is_typed_again_within_seconds() {
         assert_eq!((world.state, world.progress.typings), (CycleState::Done, 2));
     }
 }
+
+#[test]
+fn a_daemon_is_asked_again_only_if_it_surely_lacks_the_prompt() {
+    for (fault, requests, first_gap) in [
+        (Fault::PersonTypes, 1, None),
+        (Fault::PutOffRequest, 2, Some(1)),
+        (Fault::LoseRequest, 2, Some(10)),
+    ] {
+        let mut world = armed(
+            CycleMode::Send,
+            &[Fault::UseDaemon { is_outdated: false }, fault],
+        );
+        world.run_to_end(DAY);
+        let times = times_of(&world, Action::Request);
+        assert_eq!((world.state, times.len()), (CycleState::Done, requests));
+        assert_eq!(
+            times.get(1).map(|second| (second - times[0]) / 1000),
+            first_gap
+        );
+        assert_eq!(deliveries(&world.transcript, Phase::Prompt).count(), 1);
+    }
+}

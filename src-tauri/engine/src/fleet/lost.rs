@@ -1,6 +1,7 @@
 //! Finding the remembered agents that are lost. `exit.rs` judges the evidence that is gathered
 //! here.
 
+use selfcycle_agent::exit_note::{self, EndedBy};
 use selfcycle_agent::turn::Turn;
 use selfcycle_agent::{Binding, Ending, LiveAgent};
 use selfcycle_cycle::{Activity, CycleMode, CycleState};
@@ -147,6 +148,7 @@ async fn examine(
         let latest = journal.agent(&agent.id).await?;
         record.parking = latest.and_then(|latest| latest.record?.parking);
     }
+    note_crash_on_screen(&record, surroundings).await;
     let ending = record.binding.kind.adapter().ending(&record.binding);
     if let Ending::Killed { session_id } = &ending {
         // The process may have changed its conversation since we last saw it.
@@ -211,6 +213,27 @@ async fn examine(
         inspect_pane(&mut lost, pane, surroundings.table).await;
     }
     Ok(Fate::Lost(Box::new(lost)))
+}
+
+/// Keeps the evidence of a crash that only the pane has, before a person clears it away.
+async fn note_crash_on_screen(record: &RememberedAgent, surroundings: &Surroundings<'_>) {
+    let binding = &record.binding;
+    let adapter = binding.kind.adapter();
+    if adapter.shows_crash_only_on_screen()
+        && matches!(
+            adapter.ending(binding),
+            Ending::Stopped {
+                by_signal: false,
+                ..
+            }
+        )
+        && let (Some(process), Some((pane, None))) =
+            (binding.process, surroundings.former_pane(record))
+        && let Ok(capture) = pane.address.handle().capture_viewport().await
+        && adapter.crash_screen(&capture.screen).is_some()
+    {
+        exit_note::write(&binding.env, process.pid, EndedBy::Crash);
+    }
 }
 
 async fn was_mid_turn(journal: &Journal, agent: &KnownAgent, binding: &Binding) -> Result<bool> {

@@ -9,7 +9,7 @@ mod idle_shell;
 pub mod keeper;
 pub(crate) mod lost;
 pub(crate) mod need;
-mod outdated;
+pub(crate) mod outdated;
 pub mod pane;
 pub(crate) mod pause;
 pub mod picking;

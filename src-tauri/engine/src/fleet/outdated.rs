@@ -26,7 +26,8 @@ pub struct InstalledVersions(BTreeMap<PathBuf, Option<VersionAnswer>>);
 
 impl InstalledVersions {
     pub async fn compare(&mut self, launch: &Launch, agent: &LiveAgent) -> Option<OutdatedCause> {
-        if process::is_running(agent.process.id, &launch.program) {
+        if agent.daemon_version.is_none() && process::is_running(agent.process.id, &launch.program)
+        {
             return None;
         }
         if !self.0.contains_key(&launch.program) {
@@ -37,8 +38,12 @@ impl InstalledVersions {
             return Some(OutdatedCause::BrokenProgram);
         };
         let installed = agent.kind.adapter().version_in(line)?;
-        let running = agent.version.as_deref()?;
-        (installed != running).then(|| OutdatedCause::Version {
+        let running = agent.running_version()?;
+        let is_outdated = match agent.binding.as_ref().and_then(Binding::daemon) {
+            Some(daemon) => daemon.is_older(running, installed),
+            None => installed != running,
+        };
+        is_outdated.then(|| OutdatedCause::Version {
             installed: installed.into(),
             running: running.into(),
         })
@@ -54,7 +59,7 @@ struct CachedAnswer {
 }
 
 /// `None` if the program is missing or too slow.
-async fn ask_version(launch: &Launch) -> Option<VersionAnswer> {
+pub(crate) async fn ask_version(launch: &Launch) -> Option<VersionAnswer> {
     static CACHE: Mutex<BTreeMap<PathBuf, CachedAnswer>> = Mutex::new(BTreeMap::new());
     let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     let file = launch.program.metadata().ok()?;

@@ -209,7 +209,7 @@ pub async fn remember_agent_of(journal: &Journal, cycle: &Cycle, root: Option<i3
         }
     };
     let Some(pane) = pane else { return Ok(()) };
-    let Some(agent) = agent::in_pane(&table, pane.root) else {
+    let Some(agent) = agent::in_pane(&table, pane.root, &pane) else {
         return Ok(());
     };
     let known = journal.agent_with_process(agent.process.id).await?;

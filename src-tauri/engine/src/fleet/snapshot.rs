@@ -70,7 +70,7 @@ impl FleetSnapshot {
             .panes
             .into_iter()
             .map(|pane| {
-                let agent = agent::in_pane(&table, pane.root);
+                let agent = agent::in_pane(&table, pane.root, &pane);
                 (pane, agent)
             })
             .collect();

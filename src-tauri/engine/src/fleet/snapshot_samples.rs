@@ -32,6 +32,7 @@ pub fn live(name: &str, number: i32, state: AgentState) -> PaneEntry {
         kind: AgentKind::Claude,
         process,
         invocation: Default::default(),
+        daemon_version: None,
         version: None,
         activity: Activity::Idle,
         activity_since: None,

@@ -201,7 +201,7 @@ impl AgentSummary {
                 .and_then(|binding| agent.kind.adapter().context_window(binding)),
             kind: agent.kind,
             pid: agent.process.id.pid,
-            version: agent.version.clone(),
+            version: agent.running_version().cloned(),
             state: AgentState::of(agent),
             context_tokens: binding
                 .and_then(|binding| agent.kind.adapter().context_tokens(binding)),

@@ -46,19 +46,16 @@ pub async fn find(id: Option<&str>) -> Result<Target> {
     };
     Ok(Target {
         pane: pane.clone(),
-        agent: agent::in_pane(&table, pane.root),
-        is_callers: id.is_none() || hosts_caller(pane, &table),
+        agent: agent::in_pane(&table, pane.root, pane),
+        is_callers: id.is_none()
+            || hosts_caller(pane, &table, agent::calling_agent(&table).as_ref()),
         table,
     })
 }
 
 /// The nearest agent that this process runs under, whether or not that agent is in a pane.
 pub fn calling_agent() -> Option<LiveAgent> {
-    calling_agent_in(&ProcessTable::read())
-}
-
-pub fn calling_agent_in(table: &ProcessTable) -> Option<LiveAgent> {
-    ancestors(table).find_map(agent::recognise)
+    agent::calling_agent(&ProcessTable::read())
 }
 
 /// The live conversations, each with its pane's id.
@@ -81,7 +78,7 @@ pub async fn conversations(id: Option<&str>) -> Result<Vec<(String, Binding)>> {
         listing
             .panes
             .into_iter()
-            .map(|pane| (pane.id, agent::in_pane(&table, pane.root)))
+            .map(|pane| (pane.id.clone(), agent::in_pane(&table, pane.root, &pane)))
             .collect()
     };
     Ok(agents
@@ -97,17 +94,20 @@ pub fn some_out_of_reach(problem: &str) -> Refusal {
     ))
 }
 
-fn ancestors(table: &ProcessTable) -> impl Iterator<Item = &Process> {
-    table.lineage(std::process::id() as i32).skip(1)
-}
-
-fn hosts_caller(pane: &PaneInfo, table: &ProcessTable) -> bool {
+/// `caller` is the calling agent, if there is one.
+fn hosts_caller(pane: &PaneInfo, table: &ProcessTable, caller: Option<&LiveAgent>) -> bool {
     let Some(root) = pane.root else { return false };
-    ancestors(table).any(|ancestor| ancestor.id.pid == root || ancestor.session == root)
+    let ancestors = || table.lineage(std::process::id() as i32).skip(1);
+    let is_in_pane = |process: &Process| process.id.pid == root || process.session == root;
+    // A daemon runs the agent's commands, and descends from whichever pane has started it.
+    match caller.filter(|caller| ancestors().all(|ancestor| ancestor.id != caller.process.id)) {
+        Some(caller) => table.lineage(caller.process.id.pid).any(is_in_pane),
+        None => ancestors().any(is_in_pane),
+    }
 }
 
 fn callers_pane<'a>(listing: &'a PaneList, table: &ProcessTable) -> Result<&'a PaneInfo> {
-    let Some(caller) = calling_agent_in(table) else {
+    let Some(caller) = agent::calling_agent(table) else {
         let why = format!("no agent is running this command; {PICK_A_PANE}");
         return Err(if mux::claims_a_pane() {
             RefusalKind::NoAgent.because(why).into()
@@ -123,8 +123,8 @@ fn callers_pane<'a>(listing: &'a PaneList, table: &ProcessTable) -> Result<&'a P
                     .is_some_and(|binding| binding.has_worker(caller.process.id))
         };
         // A worker runs outside its pane.
-        (caller.unsupported_reason.is_some() || hosts_caller(pane, table))
-            && agent::in_pane(table, pane.root).is_some_and(is_caller)
+        (caller.unsupported_reason.is_some() || hosts_caller(pane, table, Some(&caller)))
+            && agent::in_pane(table, pane.root, *pane).is_some_and(is_caller)
     };
     if let Some(pane) = listing.panes.iter().find(has_caller) {
         return Ok(pane);

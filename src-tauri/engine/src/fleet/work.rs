@@ -44,7 +44,11 @@ impl PaneLook<'_> {
                 .map(|job| Work::Job(job.command_line())),
         );
         for item in &mut work {
-            if let Work::Task(text) | Work::Job(text) | Work::Teammate(text) = item {
+            if let Work::Task(text)
+            | Work::Job(text)
+            | Work::Teammate(text)
+            | Work::Subagent(text) = item
+            {
                 let one_line = redactor
                     .redact(text)
                     .split_whitespace()

@@ -25,7 +25,7 @@ pub async fn retire(store: &Store, id: &CycleId, why: &str) -> Result<()> {
         // A missing plan may be why we are here. The agent's own process has the same secrets.
         Err(_) => {
             let root = capture.as_ref().and_then(|capture| capture.root);
-            agent::in_pane(&ProcessTable::read(), root)
+            agent::in_pane(&ProcessTable::read(), root, agent::PaneSigns::default())
                 .map(|agent| agent.redactor())
                 .unwrap_or_default()
         }

@@ -29,7 +29,8 @@ type Outcome = Result<String, String>;
 
 pub async fn try_all(paths: &Paths, program: &Program) -> Vec<Finding> {
     let (table, listing) = target::list_panes(Scope::Finding(None)).await;
-    let in_pane = |pane: &selfcycle_mux::PaneInfo| selfcycle_agent::in_pane(&table, pane.root);
+    let in_pane =
+        |pane: &selfcycle_mux::PaneInfo| selfcycle_agent::in_pane(&table, pane.root, pane);
     let agents: Vec<_> = listing.panes.iter().filter_map(in_pane).collect();
     let flat = |outcome: io::Result<Outcome>| {
         outcome.unwrap_or_else(|error| Err(error.kind().to_string()))

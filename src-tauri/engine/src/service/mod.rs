@@ -12,6 +12,7 @@ mod frontend;
 pub mod instance;
 pub mod login_item;
 mod maintenance;
+pub mod mcp_server;
 mod notifications;
 mod relaunch;
 pub mod rerun;

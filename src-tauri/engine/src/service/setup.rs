@@ -35,6 +35,8 @@ pub struct SetupReport {
     pub changes: Vec<String>,
     /// Files that stand where ours would, and were left alone.
     pub not_ours: Vec<PathBuf>,
+    /// What a person should know about each plugin that has changed.
+    pub advice: Vec<String>,
 }
 
 /// Worst first.
@@ -53,7 +55,11 @@ pub async fn install(store: &Store, program: &Program) -> Result<SetupReport> {
         .map_err(|why| RefusalKind::Unsupported.because(why))?;
     let mut report = SetupReport::default();
     for installer in installers_in_use(&store.paths, program)? {
+        let earlier_changes = report.changes.len();
         installer.install(&mut report).await?;
+        if report.changes.len() > earlier_changes {
+            report.advice.push(installer.package.advice.into());
+        }
     }
     if !report.changes.is_empty() {
         store
@@ -93,9 +99,26 @@ fn installers(paths: &Paths, program: &Program) -> Result<Vec<Installer>> {
     let plugins = AgentKind::VARIANTS
         .iter()
         .filter_map(|kind| kind.adapter().plugin());
-    plugins
-        .map(|plugin| Installer::new(plugin, paths, program.original_path()))
-        .collect()
+    let with_environment =
+        |plugin, env| Installer::new(plugin, env, paths, program.original_path());
+    let installers = plugins.map(|plugin| with_environment(plugin, own_environment()));
+    let mut installers = installers.collect::<Result<Vec<_>>>()?;
+    let has_none = installers
+        .iter()
+        .all(|installer| installer.agent_program().is_err());
+    for installer in &mut installers {
+        // An app that the desktop has started lacks the user's PATH. A login shell is slow to ask.
+        if installer.agent_program().is_err()
+            && (has_none || installer.package.home.exists())
+            && let Ok(login) = login::environment()
+        {
+            *installer = with_environment(
+                installer.plugin,
+                own_environment().into_iter().chain(login).collect(),
+            )?;
+        }
+    }
+    Ok(installers)
 }
 
 /// Those whose agent is installed. If no agent is, all of them, so that the user is told what is
@@ -142,33 +165,28 @@ struct Installer {
 }
 
 impl Installer {
-    fn new(plugin: &'static dyn Plugin, paths: &Paths, program: &Path) -> Result<Installer> {
-        let with_environment = |env: Environment| {
-            let package = plugin
-                .package(&env, program, &paths.log())
-                .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
-            let folders = paths
-                .own_home()
-                .into_iter()
-                .chain([package.scripts_folder.as_path()]);
-            let scripts = folders
-                .flat_map(|folder| forwarding_scripts(folder, program))
-                .collect();
-            Ok::<_, Error>(Installer {
-                plugin,
-                env,
-                package,
-                scripts,
-            })
-        };
-        let installer = with_environment(own_environment())?;
-        // An app that the desktop has started lacks the user's PATH.
-        if installer.agent_program().is_err()
-            && let Ok(login) = login::environment()
-        {
-            return with_environment(own_environment().into_iter().chain(login).collect());
-        }
-        Ok(installer)
+    fn new(
+        plugin: &'static dyn Plugin,
+        env: Environment,
+        paths: &Paths,
+        program: &Path,
+    ) -> Result<Installer> {
+        let package = plugin
+            .package(&env, program, &paths.log())
+            .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
+        let folders = paths
+            .own_home()
+            .into_iter()
+            .chain(package.scripts_folder.as_deref());
+        let scripts = folders
+            .flat_map(|folder| forwarding_scripts(folder, program))
+            .collect();
+        Ok(Installer {
+            plugin,
+            env,
+            package,
+            scripts,
+        })
     }
 
     fn state(&self) -> SetupState {
@@ -224,6 +242,10 @@ impl Installer {
         for args in &calls {
             report.changes.push(self.call_agent(args).await?);
         }
+        let edited = self.plugin.after_install(&self.env);
+        report
+            .changes
+            .extend(edited.doing(|| "change the agent's settings".into())?);
         Ok(())
     }
 
@@ -237,9 +259,10 @@ impl Installer {
             report.changes.push(self.call_agent(args).await?);
         }
         if !self.package.remove.is_empty() {
-            self.plugin
-                .after_removal(&self.env)
-                .doing(|| "tidy the agent's settings".into())?;
+            let tidied = self.plugin.after_removal(&self.env);
+            report
+                .changes
+                .extend(tidied.doing(|| "tidy the agent's settings".into())?);
         }
         let agents_run = ProcessTable::read()
             .all()
@@ -265,13 +288,16 @@ impl Installer {
             }
         }
         // An earlier removal may have had to leave this folder.
-        self.remove_empty_folders_from(&self.package.folder_in_use, agents_run);
+        if let Some(folder) = &self.package.folder_in_use {
+            self.remove_empty_folders_from(folder, agents_run);
+        }
         Ok(())
     }
 
     /// Removes the folder and those above it, up to the first that is not empty or is still in use.
     fn remove_empty_folders_from(&self, folder: &Path, agents_run: bool) {
-        let is_unused = |folder: &&Path| !agents_run || *folder != self.package.folder_in_use;
+        let is_unused =
+            |folder: &&Path| !agents_run || Some(*folder) != self.package.folder_in_use.as_deref();
         let _ = folder
             .ancestors()
             .take_while(is_unused)
@@ -280,7 +306,7 @@ impl Installer {
 
     fn agent_program(&self) -> Result<PathBuf, Refusal> {
         let name = self.package.program;
-        which::which_in(name, self.env.get("PATH"), "/").map_err(|_| {
+        self.package.find_program(&self.env).ok_or_else(|| {
             RefusalKind::NoAgent.because(format!(
                 "`{name}` is not on PATH; install it, or add its folder to PATH"
             ))

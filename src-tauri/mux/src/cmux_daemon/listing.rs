@@ -103,6 +103,7 @@ fn describe(socket: &Path, snapshot: &Snapshot, occupant: Occupant) -> PaneInfo 
     };
     PaneInfo {
         cannot_respawn: swap::obstacle(&occupant.terminal).map(String::from),
+        program_title: Some(occupant.terminal.title.clone().unwrap_or_default()),
         title: tab_name.or(occupant.terminal.title).unwrap_or_default(),
         place: workspace.clone().unwrap_or_else(|| "cmux".into()),
         workspace,

@@ -69,6 +69,20 @@ pub fn discards_output(pid: i32) -> bool {
     fs::read_link(format!("/proc/{pid}/fd/1")).is_ok_and(|file| file.as_os_str() == "/dev/null")
 }
 
+/// The process's working folder.
+pub fn folder(pid: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub fn open_files(pid: i32) -> Vec<PathBuf> {
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd"))
+        .into_iter()
+        .flatten();
+    descriptors
+        .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
+        .collect()
+}
+
 pub fn invocation(pid: i32) -> Option<Invocation> {
     let args = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     let env = fs::read(format!("/proc/{pid}/environ")).ok()?;
@@ -226,21 +240,14 @@ pub fn age(process: ProcessId) -> Option<Duration> {
 pub fn listening_on(pid: i32) -> Vec<Endpoint> {
     const TCP_LISTENS: &str = "0A";
     const UNIX_LISTENS: &str = "00010000";
-    let socket_inode = |file: fs::DirEntry| {
-        let target = fs::read_link(file.path()).ok()?;
-        Some(
-            target
-                .to_str()?
-                .strip_prefix("socket:[")?
-                .strip_suffix(']')?
-                .to_owned(),
-        )
+    let socket_inode = |file: PathBuf| {
+        let inode = file.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?;
+        Some(inode.to_owned())
     };
-    let open_files = fs::read_dir(format!("/proc/{pid}/fd"))
+    let inodes: Vec<String> = open_files(pid)
         .into_iter()
-        .flatten()
-        .flatten();
-    let inodes: Vec<String> = open_files.filter_map(socket_inode).collect();
+        .filter_map(socket_inode)
+        .collect();
     if inodes.is_empty() {
         return Vec::new();
     }

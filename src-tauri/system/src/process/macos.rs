@@ -168,6 +168,29 @@ pub fn listening_on(pid: i32) -> Vec<Endpoint> {
 }
 
 pub fn discards_output(pid: i32) -> bool {
+    open_file(pid, libc::STDOUT_FILENO).is_some_and(|file| file.as_os_str() == "/dev/null")
+}
+
+/// The process's working folder.
+pub fn folder(pid: i32) -> Option<PathBuf> {
+    // SAFETY: this flavor fills in a `proc_vnodepathinfo`.
+    let folders: libc::proc_vnodepathinfo = unsafe { info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
+    Some(path_of(&folders.pvi_cdir))
+}
+
+pub fn open_files(pid: i32) -> Vec<PathBuf> {
+    let table_size = full_bsd_info(pid).map_or(0, |info| info.pbi_nfiles as c_int);
+    (0..table_size)
+        .filter_map(|descriptor| open_file(pid, descriptor))
+        .collect()
+}
+
+fn path_of(vnode: &libc::vnode_info_path) -> PathBuf {
+    let bytes = vnode.vip_path.as_flattened().iter().map(|byte| *byte as u8);
+    OsString::from_vec(bytes.take_while(|byte| *byte != 0).collect()).into()
+}
+
+fn open_file(pid: i32, descriptor: c_int) -> Option<PathBuf> {
     const PROC_PIDFDVNODEPATHINFO: c_int = 2;
     /// `vnode_fdinfowithpath` of <sys/proc_info.h>, which the libc crate lacks.
     #[repr(C)]
@@ -181,20 +204,18 @@ pub fn discards_output(pid: i32) -> bool {
     let written = unsafe {
         libc::proc_pidfdinfo(
             pid,
-            libc::STDOUT_FILENO,
+            descriptor,
             PROC_PIDFDVNODEPATHINFO,
             file.as_mut_ptr().cast(),
             size,
         )
     };
     if written != size {
-        return false;
+        return None;
     }
     // SAFETY: the kernel wrote every byte, and `OpenFile` holds only integers.
     let file = unsafe { file.assume_init() };
-    file.vnode.vip_path[0]
-        .map(|byte| byte as u8)
-        .starts_with(b"/dev/null\0")
+    Some(path_of(&file.vnode))
 }
 
 pub fn invocation(pid: i32) -> Option<Invocation> {

@@ -25,7 +25,9 @@ pub use privileges::Privileges;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
-pub use system::{age, discards_output, is_running, listening_on, memory_bytes, start_matches};
+pub use system::{
+    age, discards_output, folder, is_running, listening_on, memory_bytes, open_files, start_matches,
+};
 
 pub use table::ProcessTable;
 

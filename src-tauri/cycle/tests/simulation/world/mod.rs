@@ -11,6 +11,7 @@ use selfcycle_cycle::{
     Decision, FallbackReason, LauncherView, Machine, Observation, PaneView, PauseView, Preparation,
     Progress, ScreenState, Spec, Step, Time, When, Work,
 };
+use selfcycle_cycle::{DaemonReply, DaemonView};
 
 use self::launcher::Launcher;
 use crate::agent::{self, Agent, Input, PROFILE, Record, Token};
@@ -46,6 +47,14 @@ pub enum Fault {
     },
     /// Every new agent differs from the old agent, with no more power.
     ChangeAgent,
+    /// From the start, a daemon takes the agent's prompts. A sweep has to restart a daemon that is outdated.
+    UseDaemon {
+        is_outdated: bool,
+    },
+    /// The daemon says that it cannot take the next request yet.
+    PutOffRequest,
+    /// The next request never reaches the daemon.
+    LoseRequest,
     LoseRespawn,
     /// The multiplexer times out on the piece with this number, once, and drops it.
     LosePiece(usize),
@@ -86,6 +95,8 @@ pub enum Obstacle {
     EarlierCycle,
     NoSweepSlot,
     LaterPause,
+    /// Another conversation on the agent's daemon is at work.
+    BusyDaemon,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,6 +104,13 @@ pub enum Moment {
     BeforeJournal,
     BeforeAct,
     AfterAct,
+}
+
+#[derive(Default)]
+struct Daemon {
+    is_outdated: bool,
+    requests_to_put_off: u8,
+    requests_to_lose: u8,
 }
 
 pub struct World {
@@ -136,6 +154,7 @@ pub struct World {
     check_fails: bool,
     wrapper_widens: Option<bool>,
     changes_agents: bool,
+    daemon: Option<Daemon>,
 }
 
 pub fn spec(mode: CycleMode, when: When, has_prompt: bool) -> Spec {
@@ -206,6 +225,7 @@ impl World {
             check_fails: false,
             wrapper_widens: None,
             changes_agents: false,
+            daemon: None,
         }
     }
 
@@ -320,6 +340,21 @@ impl World {
             (Fault::KillAgent, agent) => *agent = None,
             (Fault::AgentDiesAtStart, _) => self.dead_starts += 1,
             (Fault::Wrap { widens }, _) => self.wrapper_widens = Some(widens),
+            (Fault::UseDaemon { is_outdated }, _) => {
+                self.daemon = Some(Daemon {
+                    is_outdated,
+                    ..Daemon::default()
+                });
+                self.wrapper_widens.get_or_insert(false);
+            }
+            (Fault::PutOffRequest, _) => self
+                .daemon
+                .iter_mut()
+                .for_each(|daemon| daemon.requests_to_put_off += 1),
+            (Fault::LoseRequest, _) => self
+                .daemon
+                .iter_mut()
+                .for_each(|daemon| daemon.requests_to_lose += 1),
             (Fault::LoseRespawn, _) => self.lost_respawns += 1,
             (Fault::LosePiece(piece), _) => self.piece_to_lose = Some(piece),
             (Fault::FailCheck, _) => self.check_fails = true,
@@ -401,6 +436,7 @@ impl World {
         };
         Observation {
             can_roll_back: false,
+            daemon: self.daemon_view(),
             rollback: None,
             has_new_turn: false,
             stopped_on_error: false,
@@ -456,7 +492,39 @@ impl World {
             pane_too_short: self.has(Obstacle::ShortPane),
             input_is_off: self.has(Obstacle::InputOff),
             has_recent_key: self.has_recent_key(),
+            takes_requests: self.daemon.is_some(),
             ..view
+        }
+    }
+
+    fn daemon_view(&self) -> DaemonView {
+        if !self
+            .daemon
+            .as_ref()
+            .is_some_and(|daemon| daemon.is_outdated)
+            || self.spec.revives
+        {
+            return DaemonView::Current;
+        }
+        let busy = Vec::from_iter(
+            self.has(Obstacle::BusyDaemon)
+                .then(|| "another thread".into()),
+        );
+        DaemonView::NeedsRestart { busy }
+    }
+
+    fn request(&mut self, machine: &mut Machine) {
+        let (Some(daemon), Some(agent)) = (&mut self.daemon, &mut self.agent) else {
+            return;
+        };
+        if daemon.requests_to_lose > 0 {
+            daemon.requests_to_lose -= 1;
+        } else if daemon.requests_to_put_off > 0 {
+            daemon.requests_to_put_off -= 1;
+            machine.note_reply(DaemonReply::NotNow("it is shutting down".into()));
+        } else {
+            agent.accept_prompt(self.now, agent::whole(self.progress.phase), false);
+            machine.note_reply(DaemonReply::Accepted);
         }
     }
 
@@ -529,6 +597,7 @@ impl World {
                 .take_if(|piece| decision.action == Action::Type(*piece))
             {
                 Some(_) => machine.doubt_last_piece(),
+                None if decision.action == Action::Request => self.request(&mut machine),
                 None => self.perform(decision.action),
             }
         }
@@ -554,7 +623,8 @@ impl World {
 
     fn perform(&mut self, action: Action) {
         let input = match action {
-            Action::Wait(_) | Action::Queue | Action::End => return,
+            Action::Wait(_) | Action::Queue | Action::Request | Action::End => return,
+            Action::RestartDaemon => return self.daemon = Some(Daemon::default()),
             Action::Prepare => {
                 self.preparation = Preparation::Running {
                     since: Time(self.now),

@@ -1,5 +1,6 @@
 //! What the machine must never do, checked against the true state of the world at each action.
 
+use selfcycle_cycle::DaemonView;
 use selfcycle_cycle::{Action, CycleState, Decision, Step, When};
 
 use super::{JOB, Obstacle, World, touches_pane};
@@ -51,13 +52,13 @@ impl World {
             "a cycle went before an earlier cycle unasked",
         );
         self.forbid(
-            !self.holds_lock && action != Action::Stop,
+            !self.holds_lock && !matches!(action, Action::Stop | Action::RestartDaemon),
             "the pane was touched without its lock",
         );
 
         let person_spoke = agent::person_spoke(&self.transcript);
-        let writes_notes =
-            action == Action::Type(0) || (action == Action::Respawn && self.agent.is_some());
+        let writes_notes = matches!(action, Action::Type(0) | Action::Request)
+            || (action == Action::Respawn && self.agent.is_some());
         self.forbid(
             writes_notes && self.progress.notes.person_spoke != person_spoke,
             "the notes were wrong about a person's prompt",
@@ -67,12 +68,27 @@ impl World {
             Action::Stop => {
                 self.forbid(person_spoke, "an agent that a person had used was stopped")
             }
+            Action::RestartDaemon => self.forbid(
+                self.has(Obstacle::BusyDaemon) && self.effective_when() != When::Now,
+                "another conversation's work was cut off unasked",
+            ),
+            Action::Request => {
+                let is_other = self
+                    .agent
+                    .as_ref()
+                    .is_none_or(|agent| agent.widened || agent.differs);
+                self.forbid(is_other, "a request reached another agent");
+            }
             key => self.check_key(key),
         }
     }
 
     fn check_respawn(&mut self) {
         let when = self.effective_when();
+        self.forbid(
+            self.agent.is_some() && self.daemon_view() != DaemonView::Current,
+            "an agent came back on an outdated daemon",
+        );
         self.forbid(
             self.has(Obstacle::NoSweepSlot) && !self.proceed,
             "a restart jumped the sweep's queue",

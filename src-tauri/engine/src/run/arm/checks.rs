@@ -58,16 +58,18 @@ pub async fn check(
         Err(Error::Refused(refusal)) => return Err(refusal.redacted(&Redactor::default()).into()),
         found => found?,
     };
-    if request.mode == CycleMode::Compact && binding.kind.adapter().compact_command(None).is_none()
-    {
-        return Err(RefusalKind::Unsupported
-            .because("this kind of agent cannot be compacted; refresh it instead")
-            .into());
+    if request.mode == CycleMode::Compact {
+        check_compaction(&binding, focus.as_deref())?;
     }
-
     let caller = match &origin.armed_by {
         Some(armed_by) => Caller::known(armed_by.clone()),
-        None => Caller::identify(&store.journal, target::calling_agent_in(&target.table)).await?,
+        None => {
+            Caller::identify(
+                &store.journal,
+                selfcycle_agent::calling_agent(&target.table),
+            )
+            .await?
+        }
     };
     let is_by_agent = caller.armed_by.sender().is_some();
     if origin.is_command {
@@ -312,6 +314,21 @@ fn check_target(target: &Target, origin: &Origin) -> Result<(), Refusal> {
     Ok(())
 }
 
+fn check_compaction(binding: &Binding, focus: Option<&str>) -> Result<(), Refusal> {
+    let adapter = binding.kind.adapter();
+    let why = match (
+        adapter.compact_command(None),
+        adapter.compact_command(focus),
+    ) {
+        (None, _) => "this kind of agent cannot be compacted; refresh it instead",
+        (_, None) => {
+            "this kind of agent takes no focus for its summary; put what matters in the prompt"
+        }
+        _ => return Ok(()),
+    };
+    Err(RefusalKind::Unsupported.because(why))
+}
+
 fn check_command(
     binding: &Binding,
     mode: CycleMode,
@@ -329,6 +346,12 @@ fn check_command(
 
 fn check_change(binding: &Binding, origin: &Origin, is_by_agent: bool) -> Result<Change, Refusal> {
     let change = readiness::change_for(binding, &origin.change, is_by_agent)?;
+    if origin.sweep.is_none() && binding.uses_daemon && change.changes_variables() {
+        return Err(RefusalKind::BadRequest.because(
+            "this agent's variables are those of a daemon that other agents share; change them with \
+             `selfcycle sweep`, which restarts that daemon once all are idle",
+        ));
+    }
     // In a sweep it is enough that one agent has a flag that is to be dropped.
     if origin.sweep.is_none() {
         let checked = change.require_dropped_flags(&[binding]);

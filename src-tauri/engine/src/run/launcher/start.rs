@@ -105,6 +105,9 @@ impl Starter {
         }
         self.choose_conversation(journalled.as_ref()).await;
         let mut launch = self.plan_launch().map_err(Error::Launch)?;
+        let adapter = self.plan.binding.kind.adapter();
+        let prepared = adapter.before_start(&launch, &self.plan.binding);
+        prepared.doing(|| "prepare the agent's conversation".into())?;
         if let Some((journal, cycle)) = &journalled
             && cycle.spec.mode == CycleMode::Park
             && cycle.is_open()
@@ -122,11 +125,7 @@ impl Starter {
         self.save_restart(&launch);
         // A multiplexer's wrapper would take the old program for the person's choice, at every later restart.
         if self.record.rollback.is_none() {
-            self.plan
-                .binding
-                .kind
-                .adapter()
-                .adapt_to_pane(&mut launch, &self.plan.binding);
+            adapter.adapt_to_pane(&mut launch, &self.plan.binding);
         }
         let mut prompt = None;
         if let Some((journal, cycle)) = &journalled {

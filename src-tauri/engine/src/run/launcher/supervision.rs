@@ -122,15 +122,16 @@ impl Supervisor {
             .starter
             .terminal
             .wait_for_exit(child, &self.starter.shell())?;
-        if is_deliberate(status) {
-            // An agent whose terminal has gone exits cleanly too.
-            let ended_by = if status.success() && !self.starter.terminal.is_gone() {
-                EndedBy::Person
-            } else {
-                EndedBy::Signal
-            };
-            exit_note::write(&self.starter.plan.binding.env, child.pid, ended_by);
-        }
+        // An agent whose terminal has gone exits cleanly too. A second Ctrl-C can cut a clean exit short.
+        let is_persons_choice = status.success() || ending_signal(status) == Some(libc::SIGINT);
+        let ended_by = if !is_deliberate(status) {
+            EndedBy::Crash
+        } else if is_persons_choice && !self.starter.terminal.is_gone() {
+            EndedBy::Person
+        } else {
+            EndedBy::Signal
+        };
+        exit_note::write(&self.starter.plan.binding.env, child.pid, ended_by);
         Ok(status)
     }
 
@@ -330,7 +331,11 @@ fn last_words(screen: &str) -> Option<String> {
 
 /// A clean exit, or an exit on a signal that somebody sent to end the agent.
 fn is_deliberate(status: ExitStatus) -> bool {
-    // A wrapper script reports its child's signal as 128 plus the signal's number.
-    let signal = status.signal().or(status.code().map(|code| code - 128));
+    let signal = ending_signal(status);
     status.success() || matches!(signal, Some(libc::SIGHUP | libc::SIGINT | libc::SIGTERM))
+}
+
+/// A wrapper script reports its child's signal as 128 plus the signal's number.
+fn ending_signal(status: ExitStatus) -> Option<i32> {
+    status.signal().or(status.code().map(|code| code - 128))
 }

@@ -328,6 +328,7 @@ impl World {
             }))
         };
         let seen = Observation {
+            daemon: Default::default(),
             can_roll_back: false,
             rollback: None,
             has_new_turn: false,
@@ -427,6 +428,7 @@ impl World {
 
 fn agent_view(activity: Activity) -> AgentView {
     AgentView {
+        takes_requests: false,
         awaits_approval: Vec::new(),
         pid: 1,
         activity,

@@ -276,7 +276,7 @@ impl Watchdog<'_> {
     ) -> Result<bool> {
         // A cycle's first phase does not commit, so nothing else would keep its Enter from
         // following an abort.
-        if action == Action::Submit
+        if matches!(action, Action::Submit | Action::Request)
             && cycle.commit_state == CommitState::Open
             && history::require_cycle(&self.store.journal, &cycle.id)
                 .await?
@@ -293,6 +293,8 @@ impl Watchdog<'_> {
             | Action::Submit
             | Action::Erase
             | Action::Stop => true,
+            // The daemon says by itself if it cannot take a request.
+            Action::Request | Action::RestartDaemon => false,
             Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => {
                 false
             }
@@ -404,6 +406,12 @@ impl Watchdog<'_> {
                     .enter(&keys.into_iter().map(Stroke::Key).collect::<Vec<_>>())
                     .await
             }
+            Action::Request => {
+                if let Some(reply) = self.observer.request(cycle, progress) {
+                    self.machine.note_reply(reply);
+                }
+            }
+            Action::RestartDaemon => self.observer.restart_daemon(cycle).await?,
             Action::Type(piece) => {
                 sent = pane
                     .enter(&self.observer.strokes(cycle, progress, &seen.screen, piece))

@@ -48,7 +48,11 @@ impl Observer<'_> {
                 .lower_priority_of(agent.process.group);
             binding.limits = Limits::of(agent.process.id.pid);
         }
-        let findings = description.compare(&binding, &restart);
+        let unmade_change = binding
+            .kind
+            .adapter()
+            .after_start(&binding, &restart.change);
+        let findings = description.compare(&binding, &restart, unmade_change.err());
         // A process that is exiting has lost its arguments and its namespaces.
         if agent.process.id.is_alive() {
             binding
@@ -56,7 +60,7 @@ impl Observer<'_> {
                 .teach(&mut self.redactor, &binding.env, &binding.args);
             self.new_agent = Some(NewAgent {
                 binding,
-                version: agent.version.clone(),
+                version: agent.running_version().cloned(),
                 description,
                 change: restart.change,
                 findings,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use selfcycle_agent::ServerStatus;
+use selfcycle_cycle::Proof;
 use selfcycle_cycle::loaded::{Loaded, Server, ServerState};
 use selfcycle_cycle::{Progress, Step};
 use selfcycle_store::journal::Cycle;
@@ -15,9 +16,18 @@ use super::Observer;
 const UNLISTED_DUE: Duration = Duration::from_secs(3);
 
 impl Observer<'_> {
-    /// `None` while we type, since each key would have the servers' logs read again.
-    pub(super) fn loaded(&self, cycle: &Cycle, progress: &Progress) -> Option<Loaded> {
-        if progress.step == Step::Typing {
+    /// `None` while we type, since each key would have the servers' logs read again. Also `None` until a
+    /// daemon has our text, since a daemon is slow to say how a server fares.
+    pub(super) fn loaded(
+        &self,
+        cycle: &Cycle,
+        progress: &Progress,
+        proof: &Proof,
+    ) -> Option<Loaded> {
+        let awaits_request = self.plan.binding.uses_daemon
+            && progress.has_message(&cycle.spec)
+            && *proof == Proof::Absent;
+        if progress.step == Step::Typing || awaits_request {
             return None;
         }
         let new = self.new_agent.as_ref()?;

@@ -1,6 +1,7 @@
 //! Turning the journal, the pane, the process table and the transcript into one observation.
 
 mod comparison;
+mod daemon;
 mod handoff;
 mod loaded;
 mod order;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use selfcycle_agent::checkpoint::{NoteReader, RestingPoint};
 use selfcycle_agent::{BindingSummary, Cursor, Evidence, SeenPermissionMode};
+use selfcycle_cycle::DaemonView;
 use selfcycle_cycle::{
     Activity, CycleId, LauncherView, Machine, Observation, PaneView, PauseView, Phase, Preparation,
     Progress, Proof, ScreenState, SessionId, Step, Time, Typed, When, Work,
@@ -68,6 +70,8 @@ pub struct Observer<'a> {
     found_no_wider: Option<ProcessId>,
     /// The latest new agent that has reported its conversation.
     new_agent: Option<NewAgent>,
+    /// Why our restart of the agent's daemon has failed.
+    daemon_failure: Option<String>,
     /// The time at which the agent says its activity began, and the moment at which we first read
     /// that.
     activity_first_seen: Option<(Time, Instant)>,
@@ -144,6 +148,7 @@ impl<'a> Observer<'a> {
             has_watched_without_gap: !is_replacement,
             found_no_wider: None,
             new_agent: None,
+            daemon_failure: None,
             activity_first_seen: None,
         }
     }
@@ -227,11 +232,12 @@ impl<'a> Observer<'a> {
         self.read_transcript(cycle, progress, &mut seen.observation)?;
         seen.observation.comparison = self.comparison(cycle, seen.agent, &seen.observation.proof);
         if seen.observation.comparison.is_some() {
-            seen.observation.loaded = self.loaded(cycle, progress);
+            seen.observation.loaded = self.loaded(cycle, progress, &seen.observation.proof);
         }
         if matches!(seen.observation.proof, Proof::Arrived { .. }) {
             seen.observation.holds_up_refresh = self.holds_up_refresh(cycle).await?;
         }
+        seen.observation.daemon = self.daemon_view(cycle, progress, &seen.observation).await;
         // After the lock, since a pause holds the lock until it has ended.
         self.read_pause(cycle, progress, &mut seen.observation)
             .await?;
@@ -292,6 +298,7 @@ impl<'a> Observer<'a> {
                 .as_ref()
                 .and_then(|launch| launch.rollback.clone()),
             can_roll_back: false,
+            daemon: DaemonView::Current,
             has_new_turn: false,
             stopped_on_error: false,
             has_note: false,

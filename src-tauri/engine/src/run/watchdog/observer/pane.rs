@@ -10,6 +10,7 @@ use selfcycle_cycle::{
     ScreenState, Step, Time, Widening, Work,
 };
 use selfcycle_mux::{Capture, Screen};
+use selfcycle_store::RestartFiles;
 use selfcycle_store::journal::{Cycle, LaunchRecord};
 use selfcycle_system::process::ProcessTable;
 
@@ -35,7 +36,7 @@ impl Observer<'_> {
     ) -> Result<PaneView> {
         let progress = machine.progress();
         let table = ProcessTable::read();
-        let Some(agent) = self.find_agent(cycle, progress, &table, capture.root) else {
+        let Some(agent) = self.find_agent(cycle, progress, &table, capture) else {
             return Ok(PaneView::Vacant {
                 in_use: !self.plan.keeper.is_some_and(|keeper| table.has(keeper))
                     && capture.may_be_in_use(cycle.address.handle(), &table),
@@ -119,6 +120,11 @@ impl Observer<'_> {
             pid: agent.process.id.pid,
             lasted: self.activity_duration(&agent, seen.observation.now),
             screen,
+            takes_requests: agent
+                .binding
+                .as_ref()
+                .unwrap_or(&self.plan.binding)
+                .uses_daemon,
             suspended: !agent.process.in_foreground(),
             person_is_scrolling: capture.person_is_scrolling
                 || (reading.scrolled_up && since_last_key < READING_TIME),
@@ -157,9 +163,10 @@ impl Observer<'_> {
         cycle: &Cycle,
         progress: &Progress,
         table: &ProcessTable,
-        root: Option<i32>,
+        capture: &Capture,
     ) -> Option<LiveAgent> {
-        if let Some(agent) = agent::in_pane(table, root) {
+        let root = capture.root;
+        if let Some(agent) = agent::in_pane(table, root, &capture.screen) {
             return Some(agent);
         }
         let process = match &cycle.launch {
@@ -300,9 +307,17 @@ impl Observer<'_> {
             record.finished.is_none() && agent.activity != Activity::Starting;
         // The launcher gives the prompt only where there is no wrapper that could change the flags.
         let may_have_wrapper = record.leaves_prompt;
+        // A launch that is planned again may differ, since the new agent adds to its transcript.
+        let saved = || {
+            Some(
+                RestartFiles::of(&self.store.paths, &cycle.id)
+                    .restart()?
+                    .launch,
+            )
+        };
         if was_started_by_launcher
             && may_have_wrapper
-            && let Ok(launch) = change.launch(old, Some(old_mode))
+            && let Some(launch) = saved().or_else(|| change.launch(old, Some(old_mode)).ok())
             && let Some(how) = agent.widened_by_flags(&launch)
         {
             return Some(Widening::AtStart(how));
