@@ -379,6 +379,11 @@ pub trait Launching {
         false
     }
 
+    /// Whether starting `program` would run the very file that this process runs. That needs no trial.
+    fn runs(&self, process: ProcessId, program: &Path) -> bool {
+        selfcycle_system::process::is_running(process, program)
+    }
+
     /// Whether the agent accepts its first prompt on standard input, and works as usual afterwards.
     /// The argument is the line that `--version` printed. If false, we type the prompt.
     fn takes_piped_prompt(&self, _version: &str) -> bool {

@@ -245,7 +245,7 @@ impl LiveAgent {
     /// the same file.
     pub async fn probe(&self, launch: &Launch) -> Result<String, String> {
         if let Some(version) = &self.version
-            && selfcycle_system::process::is_running(self.process.id, &launch.program)
+            && self.kind.adapter().runs(self.process.id, &launch.program)
         {
             return Ok(self.kind.adapter().version_line(version));
         }

@@ -33,6 +33,9 @@ impl Adapter for Minimal {
             compact_command: "/compact",
 
             timings: Timings {
+                start_unwatched: second,
+                start_poll: second,
+                start_settle: second,
                 idle_settle: second,
                 transcript_lag: second,
                 prompt_lost: second,

@@ -11,6 +11,12 @@ pub struct AgentProfile {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timings {
+    /// For this long after a respawn, only the agent's status file is watched.
+    pub start_unwatched: Duration,
+    /// How often the pane is then observed, until the new agent is ready.
+    pub start_poll: Duration,
+    /// How long a new agent's empty input box must last before we type. At most `idle_settle`.
+    pub start_settle: Duration,
     /// How long the agent must stay idle before we believe that its turn is over.
     pub idle_settle: Duration,
     /// A record that has not reached the transcript after this long is not coming.

@@ -8,6 +8,10 @@ pub const PROFILE: AgentProfile = AgentProfile {
     compact_command: "/compact",
 
     timings: Timings {
+        // It reports 0.2-0.7 s after a respawn. If it takes longer, it may be showing a dialog.
+        start_unwatched: Duration::from_millis(750),
+        start_poll: Duration::from_millis(150),
+        start_settle: Duration::from_millis(300),
         // `idle` blips for 1-25 ms before queued work. `busy` can trail a request by 60 ms. The
         // last reply reaches the disk 100 ms after `idle`. This span outlasts all three.
         idle_settle: Duration::from_millis(300),

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use selfcycle_system::process::Environment;
+use selfcycle_system::clock;
+use selfcycle_system::process::{self, Environment, ProcessId};
 
 use super::flags::{self, CommandLine, EFFORT, Flag};
 use super::memo::Memo;
@@ -184,6 +185,22 @@ fn is_run_by(wrapper: Option<&Path>, program: &Path) -> bool {
     wrapper.is_some_and(|wrapper| {
         wrapper != program && crate::binding::script_mentions(wrapper, PROGRAM_NAME)
     })
+}
+
+/// npm's script runs the file of its own package, and an upgrade replaces both.
+pub fn runs(agent: ProcessId, program: &Path) -> bool {
+    let is_its_script = || {
+        let env = agent.process()?.invocation()?.env;
+        let script = Path::new(env.get(NPM_PACKAGE)?).join("bin/codex.js");
+        let file = std::fs::read_link(format!("/proc/{}/exe", agent.pid)).ok()?;
+        let is_unchanged = clock::now().since(clock::modified(&script)?) > process::age(agent)?;
+        Some(
+            program.canonicalize().ok()? == script
+                && is_unchanged
+                && process::is_running(agent, &file),
+        )
+    };
+    process::is_running(agent, program) || is_its_script() == Some(true)
 }
 
 /// npm's script passes every argument on, and so counts as the program.

@@ -76,6 +76,11 @@ const KEPT_VARIABLES: &str = "\
 const PROFILE: AgentProfile = AgentProfile {
     compact_command: "/compact",
     timings: Timings {
+        // No start is quicker than this, and no file tells of its end.
+        start_unwatched: Duration::from_millis(300),
+        start_poll: Duration::from_millis(10),
+        // Its dialogs come before its thread is loaded.
+        start_settle: Duration::ZERO,
         // A prompt that a person has queued starts its turn some milliseconds after the last ends.
         idle_settle: Duration::from_millis(200),
         // Each record is written at once.
@@ -352,6 +357,10 @@ impl Launching for Codex {
 
     fn is_own_program(&self, program: &Path) -> bool {
         launch::is_own_program(program)
+    }
+
+    fn runs(&self, process: ProcessId, program: &Path) -> bool {
+        launch::runs(process, program)
     }
 
     fn renewed(&self, binding: &Binding) -> Option<Binding> {

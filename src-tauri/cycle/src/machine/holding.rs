@@ -357,8 +357,11 @@ impl Machine {
             self.progress.acted_at = None;
             return Decision::running(reason).look_after(look::FOR_ECHO);
         }
-        self.memory.last_held = Some(seen.now);
+        let timings = self.profile.timings;
+        let head_start = timings.idle_settle.saturating_sub(timings.start_settle);
+        self.memory.last_held = Some(Time(seen.now.0 - head_start.as_millis() as i64));
         Decision::running("the agent is back, and its prompt will be typed")
+            .look_after(timings.start_settle.min(look::SOON))
     }
 }
 

@@ -32,6 +32,8 @@ pub use self::requesting::DaemonReply;
 use self::requesting::Requests;
 pub use self::restarting::LAUNCHER_DUE;
 
+/// A start that takes longer gains little from being watched closely.
+const USUAL_START: Duration = Duration::from_secs(2);
 const NOTIFY_HOLD_AFTER: Duration = Duration::from_secs(5 * 60);
 
 /// A redraw can hide the box for a frame. If the box stays hidden for longer than this, we ask a
@@ -359,7 +361,14 @@ impl Machine {
         let is_passing = self.memory.hidden_box.length(seen.now) < HIDDEN_FOR_PERSON
             && self.memory.blind.length(seen.now) < STARTING_FOR_PERSON;
         let waiting = if is_passing {
-            Decision::waiting(state, Wait::InputBox).look_after(look::SOON)
+            let is_new = self.progress.step == Step::Starting
+                && self.memory.blind.length(seen.now) < USUAL_START;
+            let look = if is_new {
+                self.profile.timings.start_poll
+            } else {
+                look::SOON
+            };
+            Decision::waiting(state, Wait::InputBox).look_after(look)
         } else {
             Decision::needs_person(
                 "an unknown screen hides the input box, or the pane is too short for it; take a \

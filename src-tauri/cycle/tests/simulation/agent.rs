@@ -284,6 +284,9 @@ pub const PROFILE: AgentProfile = AgentProfile {
     compact_command: "/compact",
 
     timings: Timings {
+        start_unwatched: Duration::from_millis(750),
+        start_poll: Duration::from_millis(150),
+        start_settle: Duration::from_millis(300),
         idle_settle: Duration::from_millis(300),
         transcript_lag: Duration::from_secs(2),
         prompt_lost: Duration::from_secs(10),

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use selfcycle_agent::{Binding, Launch, LiveAgent, ServerStatus, Startup};
 use selfcycle_store::{OutdatedCause, RememberedAgent, SettingChange};
-use selfcycle_system::process::{self, ProcessTable};
+use selfcycle_system::process::ProcessTable;
 
 /// A wrapper script stays the same file when the program behind it is upgraded, so answers must
 /// expire.
@@ -26,18 +26,19 @@ pub struct InstalledVersions(BTreeMap<PathBuf, Option<VersionAnswer>>);
 
 impl InstalledVersions {
     pub async fn compare(&mut self, launch: &Launch, agent: &LiveAgent) -> Option<OutdatedCause> {
-        if agent.daemon_version.is_none() && process::is_running(agent.process.id, &launch.program)
-        {
-            return None;
-        }
-        if !self.0.contains_key(&launch.program) {
-            self.0
-                .insert(launch.program.clone(), ask_version(launch).await);
-        }
-        let Ok(line) = self.0[&launch.program].as_ref()? else {
-            return Some(OutdatedCause::BrokenProgram);
+        let adapter = agent.kind.adapter();
+        let installed = if adapter.runs(agent.process.id, &launch.program) {
+            agent.version.as_deref()?
+        } else {
+            if !self.0.contains_key(&launch.program) {
+                self.0
+                    .insert(launch.program.clone(), ask_version(launch).await);
+            }
+            let Ok(line) = self.0[&launch.program].as_ref()? else {
+                return Some(OutdatedCause::BrokenProgram);
+            };
+            adapter.version_in(line)?
         };
-        let installed = agent.kind.adapter().version_in(line)?;
         let running = agent.running_version()?;
         let is_outdated = match agent.binding.as_ref().and_then(Binding::daemon) {
             Some(daemon) => daemon.is_older(running, installed),

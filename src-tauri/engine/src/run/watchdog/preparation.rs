@@ -231,7 +231,7 @@ impl Checks {
             check.is_none() && probed_at.is_some_and(|at| clock::now().since(at) < PROBE_VALID_FOR);
         if binding
             .process
-            .is_some_and(|agent| process::is_running(agent, &launch.program))
+            .is_some_and(|agent| binding.kind.adapter().runs(agent, &launch.program))
         {
             return Ok(None);
         }

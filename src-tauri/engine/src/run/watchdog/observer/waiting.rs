@@ -10,8 +10,6 @@ use super::Observer;
 use crate::Result;
 use crate::run::{history, sweep_slots};
 
-/// An agent reports 0.2-0.7 s after a respawn. An agent that takes longer may be showing a dialog.
-const STARTUP_LIMIT: Duration = Duration::from_millis(750);
 /// After this long in a sweep's queue we observe the pane again, so that the cycle's reason stays
 /// true.
 const SLOT_WAIT_LIMIT: Duration = Duration::from_secs(10);
@@ -24,7 +22,8 @@ impl Observer<'_> {
     pub async fn wait_for_startup(&mut self, respawned: &Cycle) -> Result<()> {
         self.wake.forget();
         let began = Instant::now();
-        while let Some(time_left) = STARTUP_LIMIT.checked_sub(began.elapsed()) {
+        let timings = self.plan.binding.kind.adapter().profile().timings;
+        while let Some(time_left) = timings.start_unwatched.checked_sub(began.elapsed()) {
             let cycle = history::require_cycle(&self.store.journal, &respawned.id).await?;
             if control_flags(&cycle) != control_flags(respawned) {
                 break;
