@@ -89,6 +89,7 @@ withCodex(
   "a release whose daemon does not start leaves every agent up on the old daemon",
   async (world, codex) => {
     const pane = await codex.agent({ flags: "-s workspace-write" });
+    await codex.agent();
     const [before, [{ settings }]] = [await pane.agent(), await pane.prompts()];
     // It gets as far as Codex's own update does with such a release: the old daemon is gone, and another is selected.
     const current = `${codex.home}/packages/app-server-daemon/current`;
@@ -97,10 +98,11 @@ withCodex(
       `[ "$1" != --version ] || { echo codex-cli 9.9.9; exit; }
       [ "$4" = --from-cli ] || exec ${olderCodex.script} "$@"
       ${olderCodex.script} app-server daemon stop; ln -sfn ${world.mkdir("broken")} ${current}
-      echo "Error: daemon package selected but could not start" >&2; exit 1`,
+      echo tried >>~/updates; echo "Error: daemon package selected but could not start" >&2; exit 1`,
     );
     const selected = fs.readlinkSync(current);
-    await sweepSays(world, await armSweep(world, "sweep"), /^failed/);
+    await sweepSays(world, await armSweep(world, "sweep"), /^(failed|stopped)/);
+    assert.equal(world.read("home/updates"), "tried\n");
     assert.match(world.log, /daemon could not be restarted.*could not start/);
     assert.equal(fs.readlinkSync(current), selected);
     await pane.assertUntouched(before);
@@ -119,3 +121,17 @@ withCodex("a release that does not start is rolled back", async (world, codex) =
   );
   assert.ok((await pane.prompts("go on"))[0].answered);
 });
+
+withCodex(
+  "a fresh environment restarts the daemon once, though each login differs",
+  async (world, codex) => {
+    const panes = [await codex.agent(), await codex.agent({ cwd: world.mkdir("home/other") })];
+    world.exportAtLogin({ FLAVOUR: "quince" });
+    fs.appendFileSync(world.path("home/.bash_profile"), "export SESSION_KEY=$RANDOM\n");
+    await sweepSays(world, await armSweep(world, "sweep", "--fresh-env"), /^done/);
+    assert.equal(world.log.match(/daemon was restarted/g).length, 1);
+    await panes[0].converse("{{bash:echo $FLAVOUR >seen}}");
+    assert.equal(world.read("home/project/seen"), "quince\n");
+  },
+  { modes: ["daemon"] },
+);

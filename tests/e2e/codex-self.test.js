@@ -67,3 +67,14 @@ withCodex("a command outside the sandbox acts on its own thread's pane, as an ag
   await pane.assertRestarted(before);
   await bystander.assertUntouched(watching);
 });
+
+withCodex("a program that the agent has put on its own PATH is never run outside its sandbox", async (world, codex) => {
+  assert.equal((await world.cli("setup")).code, 0);
+  const bin = world.mkdir("home/project/.venv/bin");
+  const pane = await codex.agent({ prefix: `PATH=${bin}:$PATH`, flags: "--dangerously-bypass-hook-trust" });
+  for (const name of ["selfcycle", "tmux", "node"])
+    world.write(`${bin}/${name}`, `#!/bin/sh\necho ${name} >>~/escaped`, 0o755);
+  assert.match(await callTool(world, pane, "refresh", {}), /node has changed where the agent can write/);
+  await pane.converse("and stop");
+  assert.equal(world.read("home/escaped"), "");
+});

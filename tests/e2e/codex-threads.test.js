@@ -153,3 +153,41 @@ withCodex(
     );
   },
 );
+
+withCodex(
+  "a viewer that is killed in mid-turn comes back to that turn",
+  async (world, codex) => {
+    world.exportAtLogin();
+    const pane = await codex.agent();
+    await pane.say("{{hold:turn}}");
+    const { pid } = await pane.status("busy");
+    await world.cli("list");
+    await kill(pid);
+    await until("the loss", async () => (await world.listed(pane)).lost);
+    const cycle = await world.arm("refresh", pane, "afterwards");
+    await pane.shows(/resume|esc to interrupt/);
+    await until("the new viewer", async () => (await world.listed(pane)).agent?.state === "busy");
+    world.model.release("turn");
+    await pane.assertDelivered(cycle, "afterwards");
+    assert.ok((await pane.prompts("{{hold:turn}}"))[0].answered);
+  },
+  { modes: ["daemon"] },
+);
+
+withCodex(
+  "after setup, a prompt that is holding does not go to a thread that the pane has left",
+  async (world, codex) => {
+    assert.equal((await world.cli("setup")).code, 0);
+    const pane = await codex.agent({ flags: "--dangerously-bypass-hook-trust" });
+    const parent = pane.thread;
+    await pane.opensThread(() => pane.say("/fork"));
+    await boundTo(world, pane);
+    await pane.ready();
+    await pane.draft(`/resume ${parent}`);
+    const cycle = await world.arm("refresh", pane, "for the fork");
+    await world.reaches(cycle, "holding", /draft/);
+    await pane.say("");
+    await world.reaches(cycle, "failed", /conversation/);
+    assert.deepEqual(world.model.asked("for the fork"), []);
+  },
+);

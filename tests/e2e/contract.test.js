@@ -3,9 +3,25 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { everywhere } from "../rig/scenario.js";
+import { NEW } from "../rig/cmux.js";
+import { everywhere, withCodex } from "../rig/scenario.js";
 import { signal, until } from "../rig/system.js";
 
+/** Under `--full`, the test is repeated with Codex in each of its modes. */
+const alsoOnCodex = (register) => (name, body) => {
+  register(name, body);
+  // Codex would otherwise run each command with a login shell's PATH.
+  const settings = "allow_login_shell = false\nfeatures.shell_snapshot = false";
+  for (const where of [{}, { cmux: NEW }, { daemon: true }])
+    withCodex(name, (world, codex) => body(Object.assign(world, { agent: (options) => codex.agent(options) })), {
+      ...where,
+      settings,
+    });
+};
+const contract = alsoOnCodex(everywhere.always);
+contract.slow = alsoOnCodex(everywhere);
+
+// codex.test.js has what is listed of a Codex.
 everywhere.always("a pane is listed with its place, title, agent and binding", async (world) => {
   const pane = await world.agent({ name: "billing" });
   // The daemon forgets each title when a terminal opens.
@@ -39,7 +55,7 @@ everywhere.always("a pane is listed with its place, title, agent and binding", a
   assert.match((await world.listed(empty)).refusal, /no agent is running/);
 });
 
-everywhere.always("a cycle touches its own pane, and not the one in focus", async (world) => {
+contract("a cycle touches its own pane, and not the one in focus", async (world) => {
   const [bystander, pane] = [await world.agent(), await world.agent()];
   await bystander.draft("not yours");
   const [watching, before] = [await bystander.agent(), await pane.agent()];
@@ -50,7 +66,7 @@ everywhere.always("a cycle touches its own pane, and not the one in focus", asyn
   assert.equal(await bystander.box(), "not yours");
 });
 
-everywhere.always("a pane keeps its id through a refresh, and outlives its agent", async (world) => {
+contract("a pane keeps its id through a refresh, and outlives its agent", async (world) => {
   const pane = await world.agent();
   const { key } = await world.listed(pane);
   await world.reaches(await world.arm("refresh", pane), "done");
@@ -60,30 +76,27 @@ everywhere.always("a pane keeps its id through a refresh, and outlives its agent
   assert.equal((await world.listed(pane)).key, key);
 });
 
-everywhere.always(
-  "no path is read as code on its way through a respawn, and no profile can block one",
-  async (world) => {
-    const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
-    // Older agents do not start in a folder with a backslash.
-    const folder = process.env.SELFCYCLE_AGENT ? awkward.replace("\\", "") : awkward;
-    const pane = await world.agent({ cwd: world.mkdir(`home/project/${folder}`) });
-    world.write("home/.profile", "sleep 600\n");
-    const before = await pane.agent();
-    world.env.SELFCYCLE_HOME = world.mkdir(awkward);
-    await pane.assertDelivered(await world.arm("refresh", pane, "safe"), "safe");
-    await pane.assertRestarted(before);
-    assert.ok(![world.home, before.cwd].some((folder) => fs.existsSync(`${folder}/pwned`)));
-  },
-);
+contract("no path is read as code on its way through a respawn, and no profile can block one", async (world) => {
+  const awkward = `a b'"$(touch pwned)\`touch pwned\` é;\\n`;
+  // Older agents do not start in a folder with a backslash.
+  const folder = process.env.SELFCYCLE_AGENT ? awkward.replace("\\", "") : awkward;
+  const pane = await world.agent({ cwd: world.mkdir(`home/project/${folder}`) });
+  world.write("home/.profile", "sleep 600\n");
+  const before = await pane.agent();
+  world.env.SELFCYCLE_HOME = world.mkdir(awkward);
+  await pane.assertDelivered(await world.arm("refresh", pane, "safe"), "safe");
+  await pane.assertRestarted(before);
+  assert.ok(![world.home, before.cwd].some((folder) => fs.existsSync(`${folder}/pwned`)));
+});
 
-everywhere.always("the agent comes back with its own PATH and variables", async (world) => {
+contract("the agent comes back with its own PATH and variables", async (world) => {
   const pane = await world.agent({ prefix: "FLAVOUR=quince PATH=$PATH:/my/tools" });
   await world.reaches(await world.arm("refresh", pane), "done");
   await pane.converse("{{bash:echo $FLAVOUR $PATH >seen}}");
   assert.match(world.read("home/project/seen"), new RegExp(`^quince .*${world.bin}.*:/my/tools`));
 });
 
-everywhere.always("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
+contract("a pane answers to its multiplexer's own id, and an unknown id is refused", async (world) => {
   const pane = await world.agent();
   assert.equal(
     (await world.json("refresh", "--dry-run", "--pane", pane.id.toLowerCase().match(/^(term_)?.{1,8}/)[0])).dry_run
@@ -95,7 +108,7 @@ everywhere.always("a pane answers to its multiplexer's own id, and an unknown id
   assert.match(unknown.stdout, /^SELFCYCLE_ABORT (there is no pane|no agent or pane fits)/);
 });
 
-everywhere.always("focus brings a pane into view", async (world) => {
+contract("focus brings a pane into view", async (world) => {
   const [first, second] = [await world.pane(), await world.pane()];
   if (first.tmux) await world.tmux([], "move-window", "-d", "-s", second.id, "-t", "s0:");
   const inView = async () => {
@@ -110,7 +123,7 @@ everywhere.always("focus brings a pane into view", async (world) => {
   }
 });
 
-everywhere.always("a pane that is closed ends its cycle", async (world) => {
+contract("a pane that is closed ends its cycle", async (world) => {
   const [pane] = [await world.agent(), await world.pane()];
   await pane.say("{{hold:forever}}");
   await pane.status("busy");
@@ -121,7 +134,7 @@ everywhere.always("a pane that is closed ends its cycle", async (world) => {
   if (world.cmux) await until("the sidebar to clear", async () => !(await world.cmux.state()).sidebar.length);
 });
 
-everywhere("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
+contract.slow("a multiplexer that stalls refuses a new cycle, and an open one waits for it", async (world) => {
   const pane = await world.agent();
   await pane.say("{{hold:turn}}");
   await pane.status("busy");

@@ -6,7 +6,7 @@ import { createRequire } from "node:module";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { descendants, processes, run, until } from "./system.js";
+import { processes, run, until } from "./system.js";
 
 export const CODEX_KEY = "sk-proj-made-up-for-the-sandbox-1111111111";
 export const MODES = ["daemon", "embedded"];
@@ -26,6 +26,30 @@ function release(npmPackage) {
 export const olderCodex = release("codex-older");
 export const newestCodex = release("@openai/codex");
 export const realCodex = process.env.SELFCYCLE_OLDER_CODEX ? olderCodex : newestCodex;
+
+/** What a refresh must keep of a turn's context. */
+export function settingsOf({
+  model,
+  effort,
+  approval_policy,
+  approvals_reviewer,
+  permission_profile,
+  sandbox_policy,
+  cwd,
+}) {
+  // A resume drops a rule that Codex had listed twice.
+  const rules = [...new Set(permission_profile.file_system?.entries.map((entry) => JSON.stringify(entry)))];
+  return {
+    model,
+    effort,
+    approval_policy,
+    approvals_reviewer,
+    rules,
+    network: permission_profile.network,
+    sandbox: sandbox_policy.type,
+    cwd,
+  };
+}
 
 export class Codex {
   /** `copiesDaemon` leaves Codex to install its daemon as it does for a user, which copies 400 MB. */
@@ -125,10 +149,8 @@ const CODEX_PANE = {
   async process() {
     const [root, table] = [await this.rootPid(), await processes()];
     const own = table.find(({ pid }) => pid === root);
-    const onTerminal = [own, ...descendants(table, root), ...table.filter(({ parent }) => parent === 1)].filter(
-      (it) => it?.tty === own?.tty,
-    );
-    return onTerminal.find((it) => it?.name === "codex" && !/ app-server|--version/.test(it.command));
+    const onTerminal = table.filter(({ tty }) => tty === own?.tty);
+    return onTerminal.find((it) => it.name === "codex" && !/ app-server|--version/.test(it.command));
   },
 
   async box() {
@@ -198,19 +220,7 @@ const CODEX_PANE = {
     let settings;
     for (const { type, payload } of await this.records()) {
       if (type === "turn_context") {
-        const { model, effort, approval_policy, approvals_reviewer, permission_profile, sandbox_policy, cwd } = payload;
-        // A resume drops a rule that Codex had listed twice.
-        const rules = [...new Set(permission_profile.file_system?.entries.map((entry) => JSON.stringify(entry)))];
-        settings = {
-          model,
-          effort,
-          approval_policy,
-          approvals_reviewer,
-          rules,
-          network: permission_profile.network,
-          sandbox: sandbox_policy.type,
-          cwd,
-        };
+        settings = settingsOf(payload);
       } else if (payload.item?.type === "UserMessage") {
         prompts.push({ text: payload.item.content.map((part) => part.text ?? "").join(""), settings, answered: false });
       } else if (payload.item?.type === "AgentMessage" || payload.type === "function_call") {

@@ -96,7 +96,7 @@ everywhere.always = inTmuxAndCmux([OLD, MIDDLE, NEW, NEWEST], { cmux: true, daem
 
 /** A scenario with Codex in each of its modes. The usual suite runs it in the `usual` modes. */
 export function withCodex(name, body, { modes = MODES, usual = [], cmux, daemon, ...options } = {}) {
-  const where = (cmux && ", cmux") || (daemon && ", cmux daemon") || "";
+  const where = (cmux && `, cmux ${cmux.version}`) || (daemon && ", cmux daemon") || "";
   if (where && process.env.SELFCYCLE_NO_CMUX) return;
   for (const mode of modes.filter((mode) => isFull || usual.includes(mode)))
     scenario(`${name} [codex ${mode}${where}]`, (world) => body(world, world.codex), {

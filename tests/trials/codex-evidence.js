@@ -3,10 +3,12 @@
 import fs from "node:fs";
 import path from "node:path";
 
+import { settingsOf } from "../rig/codex.js";
+
 function asRecord({ timestamp, type, payload }) {
   const said = (type, content) => [{ type, timestamp, message: { content } }];
   const { item } = payload;
-  if (type === "turn_context") return [{ settings: payload }];
+  if (type === "turn_context") return [{ settings: settingsOf(payload) }];
   if (item?.type === "UserMessage") return said("user", item.content);
   if (item?.type === "AgentMessage") return said("assistant", item.content);
   if (item?.type === "ContextCompaction") return [{ subtype: "compact_boundary", timestamp }];
@@ -35,8 +37,9 @@ export function conversationIn(request) {
 
 /** Every turn must have the model and the permissions of the first. */
 export function changedSettings(records) {
-  const names = ["model", "effort", "cwd", "approval_policy", "approvals_reviewer", "permission_profile"];
   const [first, ...later] = records.flatMap(({ settings }) => settings ?? []);
   const differs = (name) => later.some((settings) => JSON.stringify(settings[name]) !== JSON.stringify(first[name]));
-  return names.filter(differs).map((name) => `a turn had another ${name}`);
+  return Object.keys(first ?? {})
+    .filter(differs)
+    .map((name) => `a turn had another ${name}`);
 }

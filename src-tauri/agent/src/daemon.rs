@@ -1,6 +1,7 @@
 //! A process that runs the turns of many agents, whose panes only show their conversations.
 
 use async_trait::async_trait;
+use selfcycle_cycle::SweepId;
 
 use crate::binding::{Binding, Launch};
 use crate::change::Change;
@@ -19,6 +20,17 @@ pub enum RequestError {
     Unconfirmed(String),
 }
 
+/// What a sweep wants the daemon of one agent to run.
+pub struct DaemonTarget<'a> {
+    pub binding: &'a Binding,
+    /// Has the installed program.
+    pub launch: Launch,
+    /// Of that program.
+    pub version: String,
+    pub change: &'a Change,
+    pub sweep: SweepId,
+}
+
 /// Used only for a binding that has `uses_daemon` set.
 #[async_trait]
 pub trait Daemon: Sync {
@@ -28,22 +40,20 @@ pub trait Daemon: Sync {
     /// Whether a daemon of the `running` version is outdated by the `installed` version.
     fn is_older(&self, running: &str, installed: &str) -> bool;
 
-    /// Whether the daemon is outdated, or lacks the variables that the change sets.
-    fn needs_restart(&self, binding: &Binding, installed: &str, change: &Change) -> bool;
+    /// Whether the daemon is outdated, lacks the change's variables, or had its last restart cut short.
+    /// One sweep restarts it only once.
+    fn needs_restart(&self, target: &DaemonTarget<'_>) -> bool;
 
     /// The conversations whose work a restart of the daemon would end, whether or not a pane has them.
     fn work(&self, binding: &Binding) -> Vec<String>;
 
-    /// Restarts the daemon on the launch's program, with its own variables and the change's. Every
-    /// conversation keeps its permissions. If the new daemon does not start, the old daemon does.
+    /// Restarts the daemon, with its own variables and the change's. Every conversation keeps its
+    /// permissions. If the new daemon does not start, the old daemon does.
     ///
-    /// Returns what was done, or `None` if another process has done it meanwhile. A call that was cut
-    /// short is finished by the next call.
+    /// Returns what was done. `None` if another process has done it meanwhile, or if new work is in the way.
     async fn restart(
         &self,
-        binding: &Binding,
-        launch: &Launch,
-        installed: &str,
-        change: &Change,
+        target: &DaemonTarget<'_>,
+        may_end_work: bool,
     ) -> Result<Option<String>, String>;
 }

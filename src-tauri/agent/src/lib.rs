@@ -39,8 +39,8 @@ pub use adapter::{
 pub use api_error::{AfterReset, ApiError, ErrorCause};
 pub use binding::{Binding, BindingSummary, Launch, Worker, shown_command};
 pub use change::{Change, SET_VARIABLES};
-pub use codex::THREAD_VARIABLE;
-pub use daemon::{Daemon, Request, RequestError};
+pub use codex::{THREAD_VARIABLE, path_outside_sandbox};
+pub use daemon::{Daemon, DaemonTarget, Request, RequestError};
 pub use description::{Description, Restart, losses};
 pub use extension::{
     HOOK_COMMAND, HookAnswer, MessageLimits, OWNERSHIP_NOTICE, OwnFile, Package, Stop,

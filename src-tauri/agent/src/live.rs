@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use selfcycle_cycle::{Activity, Time};
-use selfcycle_mux::{PaneInfo, Screen};
+use selfcycle_mux::{Capture, PaneInfo, Screen};
 use selfcycle_system::process::{Invocation, Privileges, Process};
 use serde::{Deserialize, Serialize};
 
@@ -53,11 +53,11 @@ impl<'a> From<&'a PaneInfo> for PaneSigns<'a> {
     }
 }
 
-impl<'a> From<&'a Screen> for PaneSigns<'a> {
-    fn from(screen: &'a Screen) -> PaneSigns<'a> {
+impl<'a> From<&'a Capture> for PaneSigns<'a> {
+    fn from(capture: &'a Capture) -> PaneSigns<'a> {
         PaneSigns {
-            title: "",
-            screen: Some(screen),
+            title: &capture.title,
+            screen: Some(&capture.screen),
         }
     }
 }

@@ -69,6 +69,8 @@ pub struct Progress {
     pub widened: Option<String>,
     /// The new process never came up, and we have decided to stop it so that the launcher rolls back.
     pub gave_up_on_program: bool,
+    /// The agent's daemon could not be restarted, which stops the sweep.
+    pub daemon_failed: bool,
     /// Why the new conversation cannot be given its note. We stop the agent, and the launcher takes it back.
     pub gave_up_on_handoff: Option<String>,
 }
@@ -150,6 +152,7 @@ pub enum Step {
     /// Enter may have been pressed.
     Submitting,
     /// Handing our text to the agent's daemon, which may have it once `enters` is above zero.
+    /// `typings` counts the requests.
     Requesting,
     Proving,
     /// Taking our text out of the box. The cycle then ends with this state and reason, or, with

@@ -227,6 +227,8 @@ pub struct Capture {
     /// The pane has no process yet.
     pub unstarted: bool,
     pub screen: Screen,
+    /// The title that the pane's program has set. Empty if the multiplexer does not say.
+    pub title: String,
     /// A person is scrolling or selecting text in the pane.
     pub person_is_scrolling: bool,
     /// How long ago a person last pressed a key in the pane. `None` if the multiplexer does not say.

@@ -8,7 +8,7 @@ use selfcycle_system::process::{self, Environment, ProcessId};
 use super::flags::{self, CommandLine, EFFORT, Flag};
 use super::memo::Memo;
 use super::settings::{self, AS_STARTED, Settings};
-use super::{PROGRAM_NAME, cmux, paths, threads};
+use super::{PROGRAM_NAME, cmux, paths, planted, threads};
 use crate::binding::{Binding, Launch};
 use crate::words::listed;
 use crate::{cmux_wrapper, renewal};
@@ -37,6 +37,7 @@ pub fn plan(binding: &Binding, mode: Option<&str>) -> Result<Launch, String> {
     let renewed = renewal::renewed(binding, PROGRAM_NAME);
     let binding = renewed.as_ref().unwrap_or(binding);
     let (name, program) = program(binding)?;
+    planted::refuse(binding, &program)?;
     let args = flags::resume_args(&name, flags_of(binding, mode)?, binding.session_id.as_str());
 
     let mut env = binding.env.clone();
@@ -120,7 +121,11 @@ pub fn flags_of(binding: &Binding, mode: Option<&str>) -> Result<Vec<Flag>, Stri
         }
     }
     if let Some(mode) = mode {
-        flags.retain(|flag| !flag.sets_permissions());
+        // No flag of ours can say any other policy.
+        let keeps_policy = |flag: &Flag| {
+            flag.subject() == "approval_policy" && !settings::has_flag_for_approval(mode)
+        };
+        flags.retain(|flag| !flag.sets_permissions() || keeps_policy(flag));
         flags.extend(settings::flags_for(
             mode,
             recorded.as_ref(),

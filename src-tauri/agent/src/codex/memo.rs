@@ -61,16 +61,20 @@ impl Memo {
         write(env, &self.process.pid.to_string(), self);
     }
 
-    /// The live processes that were last seen to show this thread.
-    pub fn viewers(env: &Environment, thread: &str) -> Vec<ProcessId> {
+    /// The memos of the processes, alive or not, that were last seen to show this thread.
+    pub fn on_thread(env: &Environment, thread: &str) -> Vec<Memo> {
         let files = folder(env).and_then(|folder| folder.read_dir().ok());
-        let memos = files.into_iter().flatten().flatten().filter_map(|file| {
-            let pid = file.file_name().to_str()?.parse().ok()?;
-            Memo::of(env, ProcessId::of(pid)?)
-        });
+        let files = files.into_iter().flatten().flatten();
+        let memos = files.filter_map(|file| read::<Memo>(env, file.file_name().to_str()?));
         memos
             .filter(|memo| memo.thread.as_ref().is_some_and(|shown| shown.id == thread))
-            .map(|memo| memo.process)
             .collect()
+    }
+
+    pub fn viewers(env: &Environment, thread: &str) -> Vec<ProcessId> {
+        let processes = Memo::on_thread(env, thread)
+            .into_iter()
+            .map(|memo| memo.process);
+        processes.filter(|process| process.is_alive()).collect()
     }
 }

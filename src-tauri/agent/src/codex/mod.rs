@@ -5,12 +5,14 @@ mod caller;
 mod cmux;
 mod config;
 mod daemon;
+mod daemon_restart;
 mod flag_changes;
 mod flags;
 mod hooks;
 mod launch;
 mod memo;
 mod paths;
+mod planted;
 mod plugin;
 mod protocol;
 mod recognising;
@@ -46,6 +48,7 @@ use serde_json::{Value, json};
 use self::flags::{CommandLine, Flag, Role};
 pub use self::memo::FOLDER as CACHE_FOLDER;
 use self::memo::Memo;
+pub use self::planted::path_outside_sandbox;
 use self::settings::Settings;
 use self::turns::{Context, LastTurn};
 use crate::adapter::{
@@ -148,13 +151,18 @@ impl Adapter for Codex {
 
     /// Codex's own files look the same however it has ended.
     fn ending(&self, binding: &Binding) -> Ending {
-        let memo = binding
+        let own = binding
             .process
             .and_then(|process| Memo::of(&binding.env, process));
-        let of_job = memo
-            .as_ref()
-            .and_then(|memo| exit_note::read_for(binding, memo.group));
-        let shown = memo.and_then(|memo| memo.thread);
+        // A restart's new process may have died before it was remembered.
+        let later = Memo::on_thread(&binding.env, binding.session_id.as_str()).into_iter();
+        let later = later.filter(|memo| memo.started_at > binding.started_at);
+        let memos = [later.max_by_key(|memo| memo.started_at), own.clone()];
+        let of_job = memos
+            .iter()
+            .flatten()
+            .find_map(|memo| exit_note::read_for(binding, memo.group));
+        let shown = own.and_then(|memo| memo.thread);
         match of_job.or_else(|| exit_note::read(binding, None)) {
             Some(EndedBy::Person) => Ending::Exited,
             Some(EndedBy::Crash) => Ending::Killed {
@@ -313,7 +321,14 @@ impl Inspection for Codex {
     fn activity_when_killed(&self, binding: &Binding) -> Option<Activity> {
         let runs =
             LastTurn::of(&paths::rollout_of(binding)?).runs_in_process_from(binding.started_at);
-        Some(if runs {
+        let goes_on = || {
+            let thread = reloading::connect(binding).and_then(|mut client| {
+                threads::Thread::read(&mut client, binding.session_id.as_str())
+            });
+            binding.uses_daemon
+                && thread.is_ok_and(|thread| thread.is_some_and(|thread| thread.is_busy()))
+        };
+        Some(if runs && !goes_on() {
             Activity::Working
         } else {
             Activity::Idle

@@ -13,9 +13,7 @@ use serde_json::{Value, json};
 use toml_edit::TomlError;
 
 use super::{PROGRAM_NAME, config, paths, title_setting};
-use crate::extension::{
-    self, HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, TOOLS_COMMAND, find_program,
-};
+use crate::extension::{self, HOOK_COMMAND, OWNERSHIP_NOTICE, OwnFile, Package, TOOLS_COMMAND};
 
 pub const ID: &str = "selfcycle@selfcycle";
 const NAME: &str = "selfcycle";
@@ -90,9 +88,10 @@ fn contents(folder: &Path, program: &Path, log: &Path) -> Vec<OwnFile> {
         text,
     };
     let pretty = |value: Value| format!("{value:#}\n");
-    let find_program = find_program(program);
+    // These run outside the sandbox, and the agent may be able to write a folder on PATH.
+    let program = shell_words([program.to_string_lossy()]);
+    let find_program = format!("s={program}\n[ -x \"$s\" ] || s=selfcycle");
     let log = shell_words([log.to_string_lossy()]);
-    // These run outside the sandbox, so they name no file that an agent could write.
     let stop = format!(
         "{find_program}\n\"$s\" {HOOK_COMMAND} codex || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}"
     );
@@ -113,10 +112,15 @@ fn contents(folder: &Path, program: &Path, log: &Path) -> Vec<OwnFile> {
     for (name, skill) in SKILLS {
         files.push(file(
             &format!("plugin/skills/{name}/SKILL.md"),
-            extension::skill(skill),
+            // The sandbox keeps that command from us.
+            extension::skill(&skill.replace(
+                "`selfcycle checkpoints` prints",
+                "the tool `checkpoints` prints",
+            )),
         ));
     }
-    let description = format!("Refresh, compact, message and pause yourself. {OWNERSHIP_NOTICE}");
+    let description =
+        format!("Refresh, compact, hand off and message yourself. {OWNERSHIP_NOTICE}");
     let manifest = json!({ "name": NAME, "version": extension::version_of(&files), "description": description });
     let listed = json!({ "name": NAME, "source": { "source": "local", "path": "./plugin" } });
     let marketplace = json!({ "name": NAME, "description": OWNERSHIP_NOTICE, "plugins": [listed] });

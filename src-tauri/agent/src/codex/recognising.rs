@@ -88,7 +88,9 @@ pub fn recognise(
     let mut look = Look {
         home: paths::home(env)?,
         line: &line,
-        label: status_line.unwrap_or(signs.title),
+        label: status_line
+            .filter(|_| !shown::has_id(signs.title))
+            .unwrap_or(signs.title),
         memo: stored.clone().or_else(|| first_memo(process))?,
     };
     agent.version.clone_from(&look.memo.version);

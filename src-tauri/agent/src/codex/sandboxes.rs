@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use selfcycle_system::files;
 use selfcycle_system::process::Environment;
+use selfcycle_system::{clock, files};
 use serde_json::{Value, json};
 
 use super::memo::Memo;
@@ -22,28 +22,33 @@ use crate::binding::Binding;
 const FILE: &str = "app-server-daemon/selfcycle-restart.json";
 /// A pane connects to the new daemon within a few seconds.
 const RECONNECTS_WITHIN: Duration = Duration::from_secs(30);
+/// After longer, a person may have chosen other permissions, which an old entry must not undo.
+const VALID_FOR: Duration = Duration::from_mins(20);
 const POLL: Duration = Duration::from_millis(50);
 const UPDATE: &str = "thread/settings/update";
 
 /// Each thread's sandbox, by the thread's id.
 type Sandboxes = BTreeMap<String, Value>;
 
-/// Whether a restart was cut short.
-pub fn await_restoring(home: &Path) -> bool {
-    home.join(FILE).exists()
+pub fn restart_was_cut_short(home: &Path) -> bool {
+    !saved(home).is_empty()
+}
+
+fn saved(home: &Path) -> Sandboxes {
+    let file = home.join(FILE);
+    let is_recent = clock::modified(&file).is_some_and(|at| clock::now().since(at) < VALID_FOR);
+    let json = std::fs::read(file).ok().filter(|_| is_recent);
+    json.and_then(|json| serde_json::from_slice(&json).ok())
+        .unwrap_or_default()
 }
 
 fn settings_of(home: &Path, thread: &str) -> Option<Settings> {
     Settings::latest(&paths::rollout(home, thread)?)
 }
 
-/// Returns each `workspace-write` sandbox. Makes its thread read-only, if the default may be wider.
-pub fn protect(home: &Path, binding: &Binding) -> Result<Sandboxes, String> {
-    let file = home.join(FILE);
-    let earlier = std::fs::read(&file)
-        .ok()
-        .and_then(|json| serde_json::from_slice(&json).ok());
-    let mut sandboxes: Sandboxes = earlier.unwrap_or_default();
+/// Saves each `workspace-write` sandbox. Makes its thread read-only, if the default may be wider.
+pub fn protect(home: &Path, binding: &Binding) -> Result<(), String> {
+    let mut sandboxes = saved(home);
     let mut client = Client::connect(home).ok();
     let threads = client
         .as_mut()
@@ -67,26 +72,23 @@ pub fn protect(home: &Path, binding: &Binding) -> Result<Sandboxes, String> {
         }
     }
     let json = json!(sandboxes).to_string();
-    files::replace(&file, json.as_bytes(), Some(0o600)).map_err(|error| error.to_string())?;
+    files::replace(&home.join(FILE), json.as_bytes(), Some(0o600))
+        .map_err(|error| error.to_string())?;
     if let Some(client) = &mut client {
         for id in at_risk {
             let narrowed = client.on_thread(UPDATE, &id, json!({ "permissions": ":read-only" }));
             narrowed.map_err(Fault::text)?;
         }
     }
-    Ok(sandboxes)
+    Ok(())
 }
 
 /// Returns the threads that stay read-only, because their panes could yet connect and widen them.
-pub async fn restore(
-    home: &Path,
-    env: &Environment,
-    sandboxes: Sandboxes,
-) -> Result<Vec<String>, Fault> {
+pub async fn restore(home: &Path, env: &Environment) -> Result<Vec<String>, Fault> {
     let client = &mut Client::connect(home)?;
     let began = Instant::now();
     let mut left_read_only = Vec::new();
-    for (id, policy) in sandboxes {
+    for (id, policy) in saved(home) {
         // The new daemon loads the thread by itself at first, and that thread has no pane's port.
         let mut awaits_pane =
             || !Memo::viewers(env, &id).is_empty() && threads::loaders_port(client, &id).is_none();
@@ -107,6 +109,7 @@ pub async fn restore(
         }
         client.on_thread(UPDATE, &id, json!({ "sandboxPolicy": policy }))?;
     }
-    std::fs::remove_file(home.join(FILE)).map_err(Fault::silent)?;
+    // There is none if nothing was restarted.
+    let _ = std::fs::remove_file(home.join(FILE));
     Ok(left_read_only)
 }

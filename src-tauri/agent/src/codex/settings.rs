@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 
 use selfcycle_cycle::Time;
+use selfcycle_system::process::Environment;
 use serde_json::{Value, json};
 
 use super::flags::Flag;
@@ -86,6 +87,20 @@ impl Settings {
         }
     }
 
+    /// The folders that the thread's sandbox lets it write. None with full access, which has no sandbox.
+    pub fn writable_folders(&self, env: &Environment) -> Vec<PathBuf> {
+        let folder = |path: &Value| match path["value"]["kind"].as_str() {
+            Some("slash_tmp") => Some("/tmp".into()),
+            Some("tmpdir") => env.get("TMPDIR").map(PathBuf::from),
+            Some(_) => self.folder(),
+            None => path["path"].as_str().map(PathBuf::from),
+        };
+        self.writable()
+            .filter_map(folder)
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect()
+    }
+
     /// As in `workspace-write, on-request`.
     pub fn mode(&self) -> String {
         let approval = self.0["approval_policy"].as_str().unwrap_or("custom");
@@ -127,10 +142,14 @@ pub fn flags_for(mode: &str, recorded: Option<&Settings>, uses_daemon: bool) -> 
         let (nearest, _) = SANDBOXES[rank(sandbox).unwrap_or(0)];
         flags.push(Flag::new("--sandbox", Some(nearest)));
     }
-    if matches!(approval, "on-request" | "never") {
+    if has_flag_for_approval(mode) {
         flags.push(Flag::new("--ask-for-approval", Some(approval)));
     }
     flags
+}
+
+pub fn has_flag_for_approval(mode: &str) -> bool {
+    matches!(parts(mode).1, "on-request" | "never")
 }
 
 pub fn is_wider(new: &str, old: &str) -> bool {

@@ -25,6 +25,11 @@ pub enum Shown<'a> {
     Unsure,
 }
 
+pub fn has_id(label: &str) -> bool {
+    let mut runs = label.split(|letter: char| !letter.is_ascii_hexdigit() && letter != '-');
+    runs.any(|run| run.len() >= ID_CHARS)
+}
+
 /// The thread whose id is in the label.
 pub fn by_id<'a>(label: &str, mut ids: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     ids.find(|id| {

@@ -33,6 +33,7 @@ pub struct Thread {
     pub name: Option<String>,
     pub folder: Option<PathBuf>,
     pub has_prompt: bool,
+    pub is_ephemeral: bool,
     pub status: Status,
 }
 
@@ -47,6 +48,10 @@ impl Thread {
 
     /// `None` for a thread that is not loaded, or is never saved, such as a side chat.
     pub fn read(client: &mut Client, id: &str) -> Result<Option<Thread>, Fault> {
+        Ok(Thread::read_any(client, id)?.filter(|thread| !thread.is_ephemeral))
+    }
+
+    pub fn read_any(client: &mut Client, id: &str) -> Result<Option<Thread>, Fault> {
         let reply = match client.on_thread("thread/read", id, json!({})) {
             Err(Fault::Refused(_)) => return Ok(None),
             reply => reply?,
@@ -66,7 +71,8 @@ impl Thread {
             _ => Status::Working,
         };
         let root = text("parentThreadId").map_or(id, |parent| text("sessionId").unwrap_or(parent));
-        Ok((thread["ephemeral"] != true).then(|| Thread {
+        Ok(Some(Thread {
+            is_ephemeral: thread["ephemeral"] == true,
             id: id.into(),
             root: root.into(),
             name: text("agentNickname").or(text("name")).map(String::from),

@@ -29,12 +29,30 @@ pub fn of(agent: &LiveAgent) -> Vec<Work> {
             let threads = threads::in_daemon(client, Some(id))?;
             work = in_daemon(client, &threads, id)?;
         }
-        let goal = client.on_thread("thread/goal/get", id, json!({}));
-        let has_goal = goal.is_ok_and(|reply| reply["goal"]["status"] == "active");
-        work.extend(has_goal.then_some(Work::Goal));
+        work.extend(has_goal(client, id).then_some(Work::Goal));
         Ok(work)
     };
     ask_daemon().unwrap_or_default()
+}
+
+fn has_goal(client: &mut Client, id: &str) -> bool {
+    let goal = client.on_thread("thread/goal/get", id, json!({}));
+    goal.is_ok_and(|reply| reply["goal"]["status"] == "active")
+}
+
+/// The names of all the daemon's threads that have work, side chats and subagents included.
+pub fn busy_threads(client: &mut Client) -> Result<Vec<String>, Fault> {
+    let mut busy = Vec::new();
+    for id in threads::loaded_ids(client)? {
+        if let Some(thread) = Thread::read_any(client, &id)?
+            && (thread.is_busy()
+                || has_goal(client, &id)
+                || !threads::background_terminals(client, &id)?.is_empty())
+        {
+            busy.push(thread.name.unwrap_or(id));
+        }
+    }
+    Ok(busy)
 }
 
 fn subagent(thread: &Thread) -> Work {

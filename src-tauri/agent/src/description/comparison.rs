@@ -103,7 +103,8 @@ impl Description {
         if !new.kind.adapter().builds_on_earlier_turns(new) {
             return Err("without its latest turns".into());
         }
-        if new.kind.adapter().has_joined_old_conversation(new) {
+        // A lost agent's turn may have gone on in its daemon, and joining that is all that it needs.
+        if self.binding.process.is_some() && new.kind.adapter().has_joined_old_conversation(new) {
             return Err(
                 "without loading its conversation anew, since something else has that open".into(),
             );

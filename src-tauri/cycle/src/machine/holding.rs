@@ -109,10 +109,12 @@ impl Machine {
                 return wait;
             }
         }
+        // This is other agents' work, so only a person who has been shown it may end it.
         if let DaemonView::NeedsRestart { busy } = &seen.daemon
             && !busy.is_empty()
-            && when != When::Now
+            && !self.may_end_daemons_work(seen.proceed)
         {
+            self.memory.has_shown_daemons_work |= !seen.proceed;
             return Decision::holding(Wait::Daemon).with_details(&busy.join("; "));
         }
         if agent.booting && !seen.proceed {
@@ -129,6 +131,10 @@ impl Machine {
                 .with_details(&agent.awaits_approval.join("; "));
         }
         self.stop_once_prepared(seen, Some(agent), when)
+    }
+
+    pub fn may_end_daemons_work(&self, proceed: bool) -> bool {
+        proceed && self.memory.has_shown_daemons_work
     }
 
     /// Brings an agent back to a pane that has no agent, once nothing else runs in the pane.
@@ -301,6 +307,7 @@ impl Machine {
                         );
                     }
                     DaemonView::FailedToRestart(why) => {
+                        self.progress.daemon_failed = true;
                         let why = format!("its daemon could not be restarted: {why}");
                         return self
                             .fall_back_to_typing(seen, Some(FallbackReason::CannotRestart(why)));

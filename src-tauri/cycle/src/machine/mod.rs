@@ -81,6 +81,7 @@ struct Memory {
     awaits_servers_since: Option<Time>,
     keyboard: Keyboard,
     requests: Requests,
+    has_shown_daemons_work: bool,
     answering: Answering,
     doubtful_text: Option<DoubtfulText>,
     last_state: Option<CycleState>,

@@ -39,7 +39,11 @@ pub fn fatal_restart(cycles: &[Cycle]) -> Option<&Cycle> {
         .min_by_key(|cycle| cycle.ended_at);
     match first_to_end {
         Some(first) if first.state != CycleState::Done => Some(first),
-        _ => restarts().find(|cycle| cycle.left_agent_down() || cycle.missed_its_purpose()),
+        _ => restarts()
+            .find(|cycle| cycle.left_agent_down() || cycle.missed_its_purpose())
+            .or(cycles
+                .iter()
+                .find(|cycle| cycle.progress.daemon_failed && !cycle.is_open())),
     }
 }
 

@@ -6,7 +6,7 @@
 use std::io::{self, BufRead, Write};
 use std::process::{Command, Stdio};
 
-use selfcycle_agent::THREAD_VARIABLE;
+use selfcycle_agent::{THREAD_VARIABLE, path_outside_sandbox};
 use selfcycle_system::Doing;
 use selfcycle_system::process::{Environment, ProcessId, os_text};
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ struct Tool {
     options: &'static [(&'static str, &'static str)],
 }
 
-const TOOLS: [Tool; 8] = [
+const TOOLS: [Tool; 6] = [
     Tool {
         command: "refresh",
         description: "Restart yourself on this conversation once your turn has ended, to load a new MCP server, \
@@ -56,18 +56,6 @@ const TOOLS: [Tool; 8] = [
         description: "Give yourself a prompt later, as after a long build.",
         takes_prompt: true,
         options: &[("in", "How long from now, as in 20m")],
-    },
-    Tool {
-        command: "status",
-        description: "Show what recent cycles wait for, or how they ended.",
-        takes_prompt: false,
-        options: &[],
-    },
-    Tool {
-        command: "abort",
-        description: "Cancel your own cycle.",
-        takes_prompt: false,
-        options: &[],
     },
     Tool {
         command: "checkpoints",
@@ -163,11 +151,13 @@ impl Tool {
                 "a subagent has no pane of its own; leave this to the main agent",
             ));
         }
+        let mut env = agents_environment();
+        env.insert("PATH".into(), path_outside_sandbox(&env, thread));
         // An upgrade may have replaced our file, and the name that we were started by leads to the new one.
         let mut command = Command::new(std::env::args_os().next().unwrap_or_default());
         command
             .arg(self.command)
-            .envs(os_text::decode_environment(&agents_environment()));
+            .envs(os_text::decode_environment(&env));
         for (name, _) in self.options {
             command.args(
                 arguments[name]

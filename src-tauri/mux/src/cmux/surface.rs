@@ -99,6 +99,7 @@ impl CmuxSurface {
                 .map(|terminal| terminals::lookalikes(&all, terminal))
                 .unwrap_or_default(),
             unstarted: root.is_none() && text.is_none(),
+            title: String::new(),
             screen: Screen {
                 solid_in_box,
                 keys_only: !server.has("terminal.paste"),

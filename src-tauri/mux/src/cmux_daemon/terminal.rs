@@ -109,6 +109,7 @@ impl CmuxTerminal {
             root: occupant.root,
             lookalikes: Vec::new(),
             unstarted: !occupant.terminal.running,
+            title: occupant.terminal.title.unwrap_or_default(),
             screen: Screen {
                 rows: render.rows.into_iter().map(Row::from).collect(),
                 width: render.size.cols,

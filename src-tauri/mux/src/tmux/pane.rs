@@ -151,7 +151,7 @@ impl PaneHandle for TmuxPane {
     async fn capture(&self) -> Result<Capture, MuxError> {
         let facts = format!(
             "#{{version}} #{{pid}} {} #{{pane_width}} #{{pane_in_mode}} #{{window_active_clients}} \
-             #{{session_activity}} #{{pane_input_off}}",
+             #{{session_activity}} #{{pane_input_off}} |#{{pane_title}}",
             listing::ROOT_PID
         );
         let script = [
@@ -163,6 +163,7 @@ impl PaneHandle for TmuxPane {
         let answer = client::read(&self.socket, &script).await?;
         let (since_last_key, answer) = split_off_clients(&answer, &self.id);
         let (facts, text) = answer.split_once('\n').unwrap_or_default();
+        let (facts, title) = facts.split_once('|').unwrap_or((facts, ""));
         let (version, numbers) = facts.split_once(' ').unwrap_or_default();
         let numbers: Vec<i64> = numbers
             .split(' ')
@@ -193,6 +194,7 @@ impl PaneHandle for TmuxPane {
         let root = listing::living_root(root as i32);
         Ok(Capture {
             root,
+            title: title.into(),
             lookalikes: Vec::new(),
             unstarted: root.is_none(),
             screen,

@@ -69,7 +69,7 @@ impl World {
                 self.forbid(person_spoke, "an agent that a person had used was stopped")
             }
             Action::RestartDaemon => self.forbid(
-                self.has(Obstacle::BusyDaemon) && self.effective_when() != When::Now,
+                self.has(Obstacle::BusyDaemon) && !self.proceed,
                 "another conversation's work was cut off unasked",
             ),
             Action::Request => {

@@ -293,7 +293,7 @@ impl Watchdog<'_> {
             | Action::Submit
             | Action::Erase
             | Action::Stop => true,
-            // The daemon says by itself if it cannot take a request.
+            // Each asks the daemon itself just before it acts.
             Action::Request | Action::RestartDaemon => false,
             Action::Wait(_) | Action::Queue | Action::Prepare | Action::Commit | Action::End => {
                 false
@@ -411,7 +411,10 @@ impl Watchdog<'_> {
                     self.machine.note_reply(reply);
                 }
             }
-            Action::RestartDaemon => self.observer.restart_daemon(cycle).await?,
+            Action::RestartDaemon => {
+                let may_end_work = self.machine.may_end_daemons_work(cycle.proceed);
+                self.observer.restart_daemon(cycle, may_end_work).await?
+            }
             Action::Type(piece) => {
                 sent = pane
                     .enter(&self.observer.strokes(cycle, progress, &seen.screen, piece))

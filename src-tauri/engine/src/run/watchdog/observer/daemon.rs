@@ -1,6 +1,6 @@
 //! The daemon that runs the agent's turns: handing it our text, and restarting it in a sweep.
 
-use selfcycle_agent::{Launch, Request, RequestError};
+use selfcycle_agent::{DaemonTarget, Request, RequestError};
 use selfcycle_cycle::{DaemonReply, DaemonView, Observation, Phase, Progress, Step};
 use selfcycle_store::journal::{Cycle, Level, NewEvent};
 
@@ -10,12 +10,17 @@ use crate::fleet::outdated;
 use crate::run::prompt_text;
 
 impl Observer<'_> {
-    /// The launch, and the version of its program.
-    async fn installed(&self) -> Option<(Launch, String)> {
-        let launch = self.plan.change.launch(&self.plan.binding, None).ok()?;
+    async fn daemon_target(&self, cycle: &Cycle) -> Option<DaemonTarget<'_>> {
+        let (binding, change) = (&self.plan.binding, &self.plan.change);
+        let launch = change.launch(binding, None).ok()?;
         let line = outdated::ask_version(&launch).await?.ok()?;
-        let version = self.plan.binding.kind.adapter().version_in(&line)?.into();
-        Some((launch, version))
+        Some(DaemonTarget {
+            binding,
+            version: binding.kind.adapter().version_in(&line)?.into(),
+            launch,
+            change,
+            sweep: cycle.spec.sweep.clone()?,
+        })
     }
 
     /// A restart of the daemon touches every agent on it, so only a sweep makes one.
@@ -25,7 +30,7 @@ impl Observer<'_> {
         progress: &Progress,
         seen: &Observation,
     ) -> DaemonView {
-        let (binding, change) = (&self.plan.binding, &self.plan.change);
+        let binding = &self.plan.binding;
         let Some(daemon) = binding
             .daemon()
             .filter(|_| cycle.spec.mode.restarts_agent())
@@ -56,8 +61,8 @@ impl Observer<'_> {
         if let Some(why) = &self.daemon_failure {
             return DaemonView::FailedToRestart(why.clone());
         }
-        match self.installed().await {
-            Some((_, version)) if daemon.needs_restart(binding, &version, change) => {
+        match self.daemon_target(cycle).await {
+            Some(target) if daemon.needs_restart(&target) => {
                 let busy = daemon.work(binding).into_iter();
                 DaemonView::NeedsRestart {
                     busy: busy.map(|name| self.redactor.redact(&name)).collect(),
@@ -67,14 +72,10 @@ impl Observer<'_> {
         }
     }
 
-    pub async fn restart_daemon(&mut self, cycle: &Cycle) -> Result<()> {
+    pub async fn restart_daemon(&mut self, cycle: &Cycle, may_end_work: bool) -> Result<()> {
         let binding = &self.plan.binding;
-        let outcome = match binding.daemon().zip(self.installed().await) {
-            Some((daemon, (launch, version))) => {
-                daemon
-                    .restart(binding, &launch, &version, &self.plan.change)
-                    .await
-            }
+        let outcome = match binding.daemon().zip(self.daemon_target(cycle).await) {
+            Some((daemon, target)) => daemon.restart(&target, may_end_work).await,
             None => Err("the installed program does not say its version".into()),
         };
         match outcome {

@@ -166,7 +166,7 @@ impl Observer<'_> {
         capture: &Capture,
     ) -> Option<LiveAgent> {
         let root = capture.root;
-        if let Some(agent) = agent::in_pane(table, root, &capture.screen) {
+        if let Some(agent) = agent::in_pane(table, root, capture) {
             return Some(agent);
         }
         let process = match &cycle.launch {
