@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { armSweep, sweepSays } from "../rig/fleet.js";
 import { withCodex } from "../rig/scenario.js";
-import { descendants, kill, processes, signal, until } from "../rig/system.js";
+import { descendants, find, kill, processes, signal, until } from "../rig/system.js";
 
 const boundTo = (world, pane, thread = pane.thread) =>
   until(`the binding to be ${thread}`, async () => (await world.listed(pane)).binding?.session_id === thread);
@@ -97,8 +97,12 @@ withCodex(
   async (world, codex) => {
     world.exportAtLogin();
     const pane = await codex.agent({ flags: "-s read-only" });
-    for (const startedBy of ["a person", "our launcher"]) {
+    for (const startedBy of ["a person", "our launcher", "a killed launcher"]) {
       const before = await pane.ready();
+      if (startedBy === "a killed launcher") {
+        await kill((await find((await find(before.pid)).parent)).parent);
+        await world.logs(/another waits beside agent/);
+      }
       await world.cli("list");
       await kill(before.pid);
       await until(

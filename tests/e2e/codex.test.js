@@ -45,7 +45,9 @@ for (const [where, usual] of [
       await bystander.assertUntouched(watching);
       assert.deepEqual([await bystander.box(), (await bystander.prompts()).length], ["not yours", 1]);
       assert.equal(new Set(world.model.requests.map(({ client }) => client)).size, 1);
-      if (world.cmux) assert.match(await pane.commandLine(), /bypass-hook-trust/);
+      const commandLine = await pane.commandLine();
+      assert.equal(commandLine.includes("--no-daemon"), codex.mode === "embedded");
+      assert.equal(commandLine.includes("bypass-hook-trust"), codex.mode === "embedded" && Boolean(world.cmux));
     },
     { ...where, usual },
   );

@@ -117,8 +117,10 @@ exclude_slash_tmp = true
   }
 
   /** A pane in which somebody typed `codex` into a shell, and has had one answer from it. */
-  async agent({ flags = "", prefix = "", prompted = true, mode = this.mode, start = "codex", ...options } = {}) {
+  async agent({ flags = "", prefix = "", prompted = true, mode = this.mode, start, ...options } = {}) {
     const cwd = options.cwd ?? this.world.project;
+    // The flags that cmux's wrapper adds would keep Codex off its daemon.
+    start ??= this.world.cmux && mode === "daemon" ? this.world.path("bin/codex") : "codex";
     const trust = `[projects.${JSON.stringify(cwd)}]`;
     if (!this.config.includes(trust)) this.configure(`${trust}\ntrust_level = "trusted"`);
     const pane = this.adopt(await this.world.pane(options));

@@ -81,9 +81,9 @@ export const STARTS = {
 
 /** Likewise, for Codex. */
 export const CODEX_STARTS = {
-  "by name": () => "codex",
+  "by name": (codex) => codex,
   "by its full path": () => realCodex.script,
-  "with limits": () => "umask 077; ulimit -Sn 4000; nice -n 3 codex",
-  "through a shell function": () => 'work() { FLAVOUR="quince; \\$x" command codex --search "$@"; }; work',
-  "through sh -c": () => `sh -c 'codex "$@"; echo bye' sh`,
+  "with limits": (codex) => `umask 077; ulimit -Sn 4000; nice -n 3 ${codex}`,
+  "through a shell function": (codex) => `work() { FLAVOUR="quince; \\$x" command ${codex} --search "$@"; }; work`,
+  "through sh -c": (codex) => `sh -c '${codex} "$@"; echo bye' sh`,
 };

@@ -343,7 +343,9 @@ export class World {
 
   async report() {
     const screens = await Promise.all(this.panes.map((pane) => pane.screen().catch(String)));
-    return [this.log.slice(-9000), ...screens].join("\n=====\n");
+    // A refusal that a test has met many times over would crowd out its cause.
+    const lines = this.log.split("\n").filter((line, at, all) => line.slice(28) !== all[at - 1]?.slice(28));
+    return [lines.join("\n").slice(-9000), ...screens].join("\n=====\n");
   }
 
   /** Ends, by id, what this world started: its servers' trees and what names its folder. */

@@ -69,9 +69,14 @@ export const FAULTS = {
     story.dialogs.push(dialog);
     await pane.say(`{{hold:${dialog.command}}} ${subject.asksToRun(dialog.command)}`);
     await until("the request", () => world.model.asked(dialog.command).length);
-    await subject.arm("pause");
+    const { id } = await subject.arm("pause");
     await sleep(random.below(200));
     world.model.release(dialog.command);
+    // Codex drops the request that is under way, if our text gets there first.
+    const asks = async () => /Would you like to run/.test(await pane.screen());
+    const hasPaused = async () => (await world.cycle(id)).ended_at;
+    if (world.codex) await until("the question or the pause", async () => (await asks()) || hasPaused());
+    if (world.codex && !(await asks())) return;
     await subject.refuse(dialog);
   },
   async "pane closed"({ subject, begin }) {

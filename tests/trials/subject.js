@@ -73,7 +73,13 @@ export class Subject {
   async #startCodex(start, resumes) {
     const { world, story } = this;
     const flags = `-s workspace-write -a on-request ${resumes ? `resume ${story.session}` : ""}`;
-    this.pane = await world.codex.agent({ start: CODEX_STARTS[start](), flags, prompted: !resumes && story.opening });
+    // The flags that cmux's wrapper adds would keep Codex off its daemon.
+    const program = world.cmux && world.codex.mode === "daemon" ? world.path("bin/codex") : "codex";
+    this.pane = await world.codex.agent({
+      start: CODEX_STARTS[start](program),
+      flags,
+      prompted: !resumes && story.opening,
+    });
     const { pid, sessionId } = await this.pane.ready();
     this.#sessions.add((story.session = sessionId));
     this.#original = { start, before: { ...portrait(pid), conversation: sessionId } };

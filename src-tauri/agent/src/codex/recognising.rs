@@ -29,6 +29,9 @@ const REMOTE: &str = "this Codex only shows a thread that runs elsewhere; run Se
 /// A resume takes up to 5 s to load its thread anew. Until then, the old thread is still loaded.
 const LOADED_WITHIN: Duration = Duration::from_secs(10);
 
+/// A start that is worked out from the age varies by less than this.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
 /// The thread that a pane shows.
 struct Sighting {
     thread: Thread,
@@ -56,7 +59,15 @@ pub fn role_of(process: &Process, invocation: &Invocation) -> Option<Role> {
     // Codex's helpers are the same program under other names.
     let name = Path::new(invocation.args.first()?).file_name()?;
     let is_codex = name == PROGRAM_NAME || name == "codex.js";
-    (is_codex && process.name.starts_with(PROGRAM_NAME))
+    // Between its fork and its exec, a child of Codex has Codex's name and arguments.
+    let is_fork = || {
+        let parent = ProcessId::of(process.parent).and_then(ProcessId::process);
+        let parent = parent.filter(|parent| parent.name == process.name);
+        parent
+            .and_then(|parent| parent.invocation())
+            .is_some_and(|parent| parent.args == invocation.args)
+    };
+    (is_codex && process.name.starts_with(PROGRAM_NAME) && !is_fork())
         .then(|| CommandLine::of(&invocation.args).role())
 }
 
@@ -93,6 +104,11 @@ pub fn recognise(
             .unwrap_or(signs.title),
         memo: stored.clone().or_else(|| first_memo(process))?,
     };
+    // After the clock was set back, every new record would seem older than the process.
+    let by_age = start_by_age(process)?;
+    if look.memo.started_at.since(by_age) > CLOCK_SLACK {
+        look.memo.started_at = by_age;
+    }
     agent.version.clone_from(&look.memo.version);
     let is_resuming = signs.screen.is_some_and(screen::is_resuming);
     match look.find() {
@@ -113,9 +129,13 @@ pub fn recognise(
     Some(agent)
 }
 
-fn first_memo(process: &Process) -> Option<Memo> {
+fn start_by_age(process: &Process) -> Option<Time> {
     let age = process::age(process.id)?;
-    let started_at = Time(clock::now().0 - age.as_millis() as i64);
+    Some(Time(clock::now().0 - age.as_millis() as i64))
+}
+
+fn first_memo(process: &Process) -> Option<Memo> {
+    let started_at = start_by_age(process)?;
     Some(Memo {
         process: process.id,
         started_at,
@@ -187,7 +207,11 @@ impl Look<'_> {
         let candidates: Vec<_> = candidates.collect();
         // A title outlives a killed Codex. The next Codex has no port while its first dialogs are open.
         let age = clock::now().since(self.memo.started_at);
-        let may_be_loading = self.memo.ports.is_empty() || age < LOADED_WITHIN;
+        // The daemon loads only an idle thread anew.
+        let has_joined = threads.iter().any(|thread| {
+            Some(thread.id.as_str()) == self.line.resumed_thread() && thread.status != Status::Idle
+        });
+        let may_be_loading = self.memo.ports.is_empty() || (age < LOADED_WITHIN && !has_joined);
         let has_own = candidates.iter().any(|candidate| candidate.is_own);
         if may_be_loading && !has_own && self.memo.thread.is_none() {
             return Ok(Finding::NoThread);

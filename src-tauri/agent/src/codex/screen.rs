@@ -223,9 +223,9 @@ pub fn crash_screen(screen: &Screen) -> Option<CrashScreen> {
     let row = rows.iter().rposition(|row| row.text.starts_with(MARK))?;
     let has_exited = |row: &Row| row.text.contains("codex resume ");
     let has_footer = |row: &Row| row.text.contains(HINT_OF_EMPTY_BOX) || row.text.contains(" · ");
-    let is_near_bottom = screen.rows.len() - row <= 2 * MOST_FOOTER_ROWS;
-    let below = &rows[row..];
-    (is_near_bottom && below.iter().any(has_footer) && !below.iter().any(has_exited))
+    let below = &screen.rows[row..];
+    let mut bottom = below.iter().rev().take(2 * MOST_FOOTER_ROWS);
+    (bottom.any(has_footer) && !below.iter().any(has_exited))
         .then_some(CrashScreen { row, mode: None })
 }
 

@@ -20,6 +20,7 @@ mod title;
 use std::fs::File;
 use std::path::PathBuf;
 
+use selfcycle_agent::exit_note::{self, EndedBy};
 use selfcycle_cycle::CycleId;
 use selfcycle_store::journal::{Cycle, Journal};
 use selfcycle_store::{Plan, RestartFiles};
@@ -60,8 +61,15 @@ fn run(state: PathBuf, id: &CycleId) -> Result<()> {
             "[{id}] a launcher was killed, and another waits beside agent {}",
             orphan.pid
         );
-        terminal.wait_for_orphan(orphan);
-        if let Some(crashed) = runtime.block_on(crashed::examine(&paths, orphan, false)) {
+        let agent = terminal.wait_for_orphan(orphan);
+        if let Some(agent) = &agent
+            && agent.kind.adapter().shows_crash_only_on_screen()
+            && terminal.is_raw()
+        {
+            exit_note::write(&agent.invocation.env, agent.process.id.pid, EndedBy::Crash);
+        }
+        let process = agent.map_or(orphan, |agent| agent.process.id);
+        if let Some(crashed) = runtime.block_on(crashed::examine(&paths, process, false)) {
             terminal.reset();
             crashed::offer_resume(&crashed.binding, crashed.permission_mode.as_deref());
         }

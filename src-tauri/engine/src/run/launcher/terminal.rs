@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::stdio::{stdin, stdout};
-use rustix::termios::{self, OptionalActions, Termios};
-use selfcycle_agent::Launch;
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, Termios};
+use selfcycle_agent::{Launch, LiveAgent, PaneSigns};
 use selfcycle_system::Doing;
-use selfcycle_system::process::ProcessId;
+use selfcycle_system::process::{ProcessId, ProcessTable};
 use selfcycle_system::shell::shell_words;
 
 use selfcycle_agent::surroundings::LAUNCHER_VARIABLE;
@@ -65,16 +65,43 @@ impl Terminal {
     }
 
     /// Keeps the pane's shell from starting, and fighting for the terminal, while an orphan has it.
-    pub fn wait_for_orphan(&self, orphan: ProcessId) {
+    /// Returns the agent, which is the orphan's child if the orphan is a wrapper.
+    pub fn wait_for_orphan(&self, orphan: ProcessId) -> Option<LiveAgent> {
+        let find = || {
+            selfcycle_agent::in_pane(
+                &ProcessTable::read(),
+                Some(orphan.pid),
+                PaneSigns::default(),
+            )
+        };
+        let mut agent = None;
         while orphan.is_alive() {
+            agent = agent.or_else(find);
             std::thread::sleep(ORPHAN_POLL);
         }
         self.reclaim();
+        agent
+    }
+
+    /// An agent that exits by itself switches this off again.
+    pub fn is_raw(&self) -> bool {
+        termios::tcgetattr(stdin())
+            .is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
     }
 
     /// Restores the terminal after an agent that was killed, and moves the cursor below the agent's
     /// last output.
     pub fn reset(&self) {
+        // A launcher that has come after its agent never saw the earlier settings.
+        if self.is_raw()
+            && let Ok(mut modes) = termios::tcgetattr(stdin())
+        {
+            modes.input_modes |= InputModes::ICRNL;
+            modes.output_modes |= OutputModes::OPOST;
+            modes.local_modes |=
+                LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
+            self.restore(Some(&modes));
+        }
         let _ = writeln!(io::stdout(), "{RESET}\x1b[999B");
     }
 
