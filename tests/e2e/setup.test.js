@@ -69,7 +69,7 @@ scenario("a second setup changes nothing, and --remove leaves the user's setting
     [theirs, ["selfcycle@selfcycle", "selfcycle"]],
   );
   const installed = snapshot(world);
-  assert.deepEqual(await world.json("setup"), { changes: [], not_ours: [] });
+  assert.deepEqual(await world.json("setup"), { changes: [], not_ours: [], advice: [] });
   assert.deepEqual(snapshot(world), installed);
   assert.match((await world.cli("doctor")).stdout, /plugin\W+installed\n/);
 
