@@ -8,7 +8,7 @@ import { MODES, realCodex } from "../rig/codex.js";
 import { COMPACTION } from "../rig/responses.js";
 import { inTurn, withCodex } from "../rig/scenario.js";
 import { CHECKPOINT, pausesWith } from "../rig/steering.js";
-import { find, processes, until } from "../rig/system.js";
+import { find, kill, processes, signal, until } from "../rig/system.js";
 
 const LONG_TEXT = `!ls @file $skill "é"\n\n${"one more line of a long prompt\n".repeat(120)}/tmp/picture.png`;
 
@@ -228,3 +228,22 @@ withCodex("the offer of an update is skipped at a restart", async (world, codex)
   await pane.assertDelivered(cycle, "still here");
   assert.match(world.log, /answering "Update available.* with "Skip": confirming/);
 });
+
+withCodex(
+  "an agent that is killed between its reply and the end of its refresh is lost, and comes back",
+  async (world, codex) => {
+    const pane = await codex.agent();
+    const cycle = await world.arm("refresh", pane, "{{hold:reply}}");
+    const { watchdog_pid } = await world.reaches(cycle, "running", /waiting for the reply/);
+    signal(watchdog_pid, "SIGSTOP");
+    world.model.release("reply");
+    await until("the reply", async () => (await pane.prompts(cycle))[0]?.answered);
+    await kill((await pane.agent()).pid);
+    await pane.shows(/shell\$\n$/);
+    signal(watchdog_pid, "SIGCONT");
+    await world.reaches(cycle, "done");
+
+    assert.equal((await world.listed(pane)).status.kind, "lost");
+    await pane.assertDelivered(await world.arm("refresh", pane, "back again"), "back again");
+  },
+);

@@ -59,10 +59,10 @@ pub fn role_of(process: &Process, invocation: &Invocation) -> Option<Role> {
     // Codex's helpers are the same program under other names.
     let name = Path::new(invocation.args.first()?).file_name()?;
     let is_codex = name == PROGRAM_NAME || name == "codex.js";
-    // Between its fork and its exec, a child of Codex has Codex's name and arguments.
+    // Between its fork and its exec, a child of Codex has Codex's arguments, and the name of a thread.
     let is_fork = || {
         let parent = ProcessId::of(process.parent).and_then(ProcessId::process);
-        let parent = parent.filter(|parent| parent.name == process.name);
+        let parent = parent.filter(|parent| parent.name.starts_with(PROGRAM_NAME));
         parent
             .and_then(|parent| parent.invocation())
             .is_some_and(|parent| parent.args == invocation.args)
@@ -344,4 +344,39 @@ fn describe(
     agent.status_file = rollout;
     agent.binding = Some(binding(agent, &look.memo, &shown));
     shown
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_child_that_codexs_main_thread_has_just_forked_is_no_agent() {
+        let folder = tempfile::tempdir().unwrap();
+        let program = folder.path().join(PROGRAM_NAME);
+        std::os::unix::fs::symlink("/bin/bash", &program).unwrap();
+        let script = "(printf codex-main >/proc/self/comm; echo $BASHPID; read); :";
+        let mut codex = Command::new(program)
+            .args(["-c", script])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut fork = String::new();
+        BufReader::new(codex.stdout.take().unwrap())
+            .read_line(&mut fork)
+            .unwrap();
+        let is_codex = |pid| {
+            let process = ProcessId::of(pid).unwrap().process().unwrap();
+            role_of(&process, &process.invocation().unwrap()).is_some()
+        };
+        assert_eq!(
+            [codex.id() as i32, fork.trim().parse().unwrap()].map(is_codex),
+            [true, false]
+        );
+        codex.wait().unwrap();
+    }
 }

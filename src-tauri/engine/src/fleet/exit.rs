@@ -19,7 +19,7 @@ pub struct ExitEvidence {
     pub is_coming_back: bool,
     /// Another process has the conversation open.
     pub is_open_elsewhere: bool,
-    /// The launcher's record, if a refresh stopped the agent in this pane and then failed.
+    /// The launcher's record, if a refresh stopped the agent in this pane and left none running.
     pub failed_launch: Option<LaunchRecord>,
     pub parking: Option<Parking>,
     pub pane: FormerPane,

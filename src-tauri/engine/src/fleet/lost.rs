@@ -327,8 +327,16 @@ impl Surroundings<'_> {
         };
         let mut live_agents = self.panes.iter().filter_map(|(_, agent)| agent.as_ref());
         let last_restart = cycles.iter().find(|cycle| cycle.progress.has_restarted());
+        // A new process is remembered at its cycle's end, which it may not have lived to see.
+        let has_crashed_unremembered = |cycle: &Cycle| {
+            let process = cycle.launch.as_ref().and_then(|launch| launch.agent);
+            cycle.spec.mode == CycleMode::Refresh
+                && process.is_some_and(|process| {
+                    exit_note::read_for(binding, process.pid) == Some(EndedBy::Crash)
+                })
+        };
         let failed_restart = last_restart.filter(|cycle| {
-            cycle.state == CycleState::Failed
+            (cycle.state == CycleState::Failed || has_crashed_unremembered(cycle))
                 && cycle.address == record.address
                 && cycle.spec.armed_at > binding.started_at
         });

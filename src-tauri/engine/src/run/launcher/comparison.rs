@@ -80,9 +80,19 @@ fn compare(agent: &LiveAgent, old: &Binding, launch: &Launch) -> Option<Widened>
         (difference.overrides_ours && process.is_alive()).then_some(difference.how)
     };
     let how = agent.widened_by_flags(launch).or_else(overridden)?;
+    let program = process.program();
+    // The process may have become another program meanwhile, which must never be started as the agent.
+    let is_still_agent = process
+        .process()
+        .as_ref()
+        .and_then(agent::recognise)
+        .is_some();
+    if process.is_alive() && !is_still_agent {
+        return None;
+    }
     Some(Widened {
         agent: process,
         how,
-        unwrapped: process.program(),
+        unwrapped: program,
     })
 }
