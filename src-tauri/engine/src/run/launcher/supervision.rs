@@ -6,8 +6,8 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use selfcycle_agent::Binding;
-use selfcycle_cycle::{CycleState, Proof, Time, Wait, launch};
-use selfcycle_store::journal::{Journal, Level, NewEvent};
+use selfcycle_cycle::{CycleState, Proof, Step, Time, Wait, launch};
+use selfcycle_store::journal::{Cycle, Journal, Level, NewEvent};
 use selfcycle_system::clock;
 use selfcycle_system::process::ProcessId;
 
@@ -20,6 +20,8 @@ use selfcycle_agent::exit_note::{self, EndedBy};
 
 /// A multiplexer takes some milliseconds to draw what we print.
 const SHOWN_WITHIN: Duration = Duration::from_millis(500);
+
+const TRANSCRIPT_POLL: Duration = Duration::from_millis(50);
 
 /// What follows one run of the agent.
 #[derive(PartialEq)]
@@ -190,7 +192,7 @@ impl Supervisor {
         let screen = capture
             .map(|capture| capture.screen.excerpt())
             .unwrap_or_default();
-        let proof = self.starter.proof(&cycle)?;
+        let proof = self.settled_proof(&cycle).await?;
         // A slow start needs a person too, but there no person has chosen to exit.
         let was_persons_choice = match cycle.state {
             CycleState::NeedsPerson => {
@@ -241,6 +243,20 @@ impl Supervisor {
         };
         self.record_exit(&journal, &message, &screen, tries_again)
             .await
+    }
+
+    /// A daemon that has been handed the prompt goes on with it, although the pane's process has gone.
+    async fn settled_proof(&self, cycle: &Cycle) -> Result<Proof> {
+        let is_handed_over = cycle.progress.step == Step::Requesting && cycle.progress.enters > 0;
+        let limit = self.starter.plan.binding.kind.timings().prompt_lost;
+        let began = Instant::now();
+        loop {
+            let proof = self.starter.proof(cycle)?;
+            if proof != Proof::Absent || !is_handed_over || began.elapsed() >= limit {
+                return Ok(proof);
+            }
+            tokio::time::sleep(TRANSCRIPT_POLL).await;
+        }
     }
 
     async fn record_exit(
