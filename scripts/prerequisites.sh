@@ -6,8 +6,12 @@ fail() {
   exit 1
 }
 
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 debian_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   command -v apt-get >/dev/null || {
     echo "selfcycle: this is not Debian, so install your system's forms of these yourself: $*" >&2
     return
@@ -17,9 +21,8 @@ debian_packages() {
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   echo "Installing ${missing[*]}"
-  [ "$(id -u)" = 0 ] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
 npm_packages() {
@@ -57,12 +60,27 @@ need_sandbox() {
   )
 }
 
+# Unpacked and not installed, since installing it would open this machine to the network.
+need_sshd() {
+  [ ! -x /usr/sbin/sshd ] && [ ! -x target/sshd/usr/sbin/sshd ] || return 0
+  command -v apt-get >/dev/null || fail "the tests need OpenSSH's server as /usr/sbin/sshd; install it"
+  mkdir -p target/sshd
+  (
+    cd target/sshd || exit
+    apt-get download -qq openssh-server 2>/dev/null || { as_root apt-get update -qq && apt-get download -qq openssh-server; }
+    dpkg-deb --extract openssh-server_*.deb .
+    # shellcheck disable=SC2046 # Each library is a word.
+    debian_packages $(dpkg-deb --field openssh-server_*.deb Depends | grep -Eo '\blib(wrap|wtmpdb)[0-9]+')
+  )
+}
+
 need_tests() {
   if [ "$(uname)" = Darwin ]; then
     command -v fish >/dev/null || brew install fish
     command -v shellcheck >/dev/null || brew install shellcheck
   else
-    debian_packages curl fish jq libfaketime python3-pip shellcheck systemd tcsh zsh
+    debian_packages curl fish jq libfaketime openssh-client python3-pip shellcheck systemd tcsh zsh
+    need_sshd
   fi
   # The daemon of cmux 1.0, from its makers.
   cmp -s tests/requirements.txt target/cmux-daemon/requirements.txt || {

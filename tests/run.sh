@@ -8,6 +8,7 @@
 #   tests/run.sh --agent VERSION [FILE...]  the real-agent tests, on any npm version of Claude Code
 #   tests/run.sh --tmux VERSION [FILE...]   the tests of tmux, on a version from conda-forge or on a program's path
 #   tests/run.sh --upgrade                  an upgrade from the latest release's own program, built from git
+#   tests/run.sh --static                   the tests of hosts, with the static command line at both ends
 #   tests/run.sh --probe                    the report of `doctor --probe`, beside a real agent in cmux's daemon
 #   tests/run.sh --matrix [ROUTE] [MUX]     the crash matrix
 #   tests/run.sh --soak [CYCLES] [SEED]     the soak
@@ -71,7 +72,7 @@ chosen_files() {
 
 benchmarks() {
   local name missed=0
-  [ $# != 0 ] || set -- cycles codex fleet log app parking
+  [ $# != 0 ] || set -- cycles codex fleet log app parking hosts
   cargo build --release --locked
   [[ " $* " != *" release "* ]] || build_release release --release
   for name; do
@@ -125,6 +126,14 @@ from_release() {
   node_tests SELFCYCLE_RELEASED="$release_folder/target/debug/selfcycle" tests/upgrade/*.test.js
 }
 
+# A release build has no pause points, so this leaves out the tests that need one.
+static_build() {
+  local program
+  program=$(scripts/build-static.sh)
+  tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(dirname "$program")" node --test --test-reporter=spec \
+    --test-name-pattern="takes each command|one sweep|after the link is cut" tests/e2e/host*.test.js
+}
+
 quick() {
   PROPTEST_CASES=500 PROPTEST_RNG_SEED=$seed within_minutes 10 cargo test --quiet --workspace "${cargo_flags[@]}"
   npm_packages ui
@@ -167,7 +176,7 @@ full() {
 
 case "${1:-}" in
   --bench) prepare app ;;
-  --quick | --guides | --agent | --tmux | --upgrade | --probe | --matrix | --soak | --codex | --older-codex | --fuzz) prepare cli ;;
+  --quick | --guides | --agent | --tmux | --upgrade | --static | --probe | --matrix | --soak | --codex | --older-codex | --fuzz) prepare cli ;;
 esac
 case "${1:-}" in
   "") everything ;;
@@ -178,6 +187,7 @@ case "${1:-}" in
   --tmux) on_tmux "${@:2}" ;;
   --guides) node_tests SELFCYCLE_WRITE_GUIDES=1 tests/e2e/guides.test.js ;;
   --upgrade) from_release ;;
+  --static) static_build ;;
   --probe) sandboxed node tests/trials/probe.js ;;
   --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;
   --codex) sandboxed SELFCYCLE_CODEX="${2:?name a mode}" node tests/trials/run.js "${3#--}" "${@:4}" ;;

@@ -38,8 +38,24 @@ jobs:
           path: packages
           if-no-files-found: error
 
+  static:
+    strategy:
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@stable
+      - run: mkdir packages && cp "$(scripts/build-static.sh)" "packages/selfcycle-linux-$(uname -m)"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: static-${{ matrix.os }}
+          path: packages
+          if-no-files-found: error
+
   draft:
-    needs: package
+    needs: [package, static]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use selfcycle_engine::api::calls::WindowCall;
-use selfcycle_engine::api::{Api, log};
+use selfcycle_engine::api::{Api, Call, log};
 use selfcycle_engine::fleet::Fleet;
 use selfcycle_engine::fleet::roster::Roster;
 use selfcycle_engine::service::{Destination, ServiceStatus};
@@ -79,6 +79,12 @@ async fn reply_from_background(
 pub struct Host {
     app: AppHandle,
     engine: Engine,
+}
+
+impl Host {
+    async fn call<Request: Call<Host>>(&self, request: Request) -> Result<Request::Reply> {
+        request.run(self).await
+    }
 }
 
 selfcycle_engine::calls! {
@@ -196,7 +202,8 @@ async fn run_doctor(host: &Host) -> Result<String> {
         .shell()
         .command(&program)
         .arg("doctor")
-        .envs(selfcycle_engine::credentials());
+        .envs(selfcycle_engine::credentials())
+        .envs(host.engine.api.ssh_environment().await);
     // The plugin's own `output` would add a line break after each chunk.
     let (mut events, _child) = command
         .set_raw_out(true)

@@ -25,7 +25,11 @@ impl Checkpoints {
         let fleet = if output.json || checkpoints.is_empty() {
             Fleet::default()
         } else {
-            api.call(calls::List {}).await?
+            let panes: Vec<_> = checkpoints
+                .iter()
+                .map(|checkpoint| checkpoint.pane.clone())
+                .collect();
+            api.only_for(&panes)?.call(calls::List {}).await?
         };
         output.show(
             &json!({ "checkpoints": checkpoints }),

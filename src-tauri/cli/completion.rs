@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Command, ValueEnum};
 use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate, Shell};
-use selfcycle_engine::api::{Api, Call, calls};
+use selfcycle_engine::api::{Api, Routed, calls};
 use selfcycle_engine::fleet::Fleet;
 use selfcycle_engine::run::runtime;
 use selfcycle_engine::run::spawner::Program;
@@ -55,23 +55,25 @@ pub fn answer_if_asked(cli: fn() -> Command) {
 }
 
 /// An error would only garble the person's command line, so any error gives `None`.
-fn ask<Request: Call<Api>>(request: Request) -> Option<Request::Reply> {
+fn ask<Request: Routed<Api>>(typed: &OsStr, request: Request) -> Option<Request::Reply> {
     let asking = async {
         let api = Api::open(Paths::discover()?, Program::own()?).await?;
-        api.call(request).await
+        api.only_for(&[typed.to_string_lossy().into()])?
+            .call(request)
+            .await
     };
     let limited = async { tokio::time::timeout(TIME_LIMIT, asking).await };
     runtime().ok()?.block_on(limited).ok()?.ok()
 }
 
 pub fn agents(typed: &OsStr) -> Vec<CompletionCandidate> {
-    let fleet = ask(calls::List {}).unwrap_or_default();
+    let fleet = ask(typed, calls::ListWithoutAsking {}).unwrap_or_default();
     let words = words_for_agents(&fleet, &typed.to_string_lossy());
     words.into_iter().map(candidate).collect()
 }
 
 pub fn queued_prompts(typed: &OsStr) -> Vec<CompletionCandidate> {
-    let mut queue = ask(calls::Queue { agent: None }).unwrap_or_default();
+    let mut queue = ask(typed, calls::Queue { agent: None }).unwrap_or_default();
     queue.retain(|entry| entry.id.as_str().starts_with(&*typed.to_string_lossy()));
     let words = queue.into_iter().map(|entry| {
         let description = format!("{}: {:.40}", entry.name, one_line(&entry.prompt));
@@ -90,10 +92,21 @@ fn words_for_agents(fleet: &Fleet, typed: &str) -> Vec<(String, String)> {
     let mut others = Vec::new();
     for agent in fleet.agents() {
         names.push((agent.name.to_owned(), agent.status.text.clone()));
-        let of_binding = agent
-            .binding
-            .map(|binding| [binding.cwd.clone(), binding.session_id.to_string()]);
-        let of_pane = agent.pane.map(|pane| [pane.place.clone(), pane.id.clone()]);
+        let host = agent
+            .pane
+            .map(|pane| pane.key.as_str())
+            .or(agent.id.map(|id| id.as_str()))
+            .and_then(|id| id.split_once('/'));
+        let prefix = host.map(|(host, _)| format!("{host}/")).unwrap_or_default();
+        let of_binding = agent.binding.map(|binding| {
+            [
+                format!("{prefix}{}", binding.cwd),
+                binding.session_id.to_string(),
+            ]
+        });
+        let of_pane = agent
+            .pane
+            .map(|pane| [format!("{prefix}{}", pane.place), pane.id.clone()]);
         let words = of_binding.into_iter().chain(of_pane).flatten();
         others.extend(words.map(|word| (word, agent.name.to_owned())));
     }

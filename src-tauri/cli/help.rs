@@ -90,6 +90,11 @@ const GROUPS: [(&str, &[(&str, &str)]); 6] = [
     (
         "Look after Selfcycle",
         &[
+            (
+                "hosts",
+                "hosts\nhosts add box\nhosts add gpu me@gpu.example.org\nhosts remove box",
+            ),
+            ("serve", "serve"),
             ("doctor", "doctor\ndoctor --alert"),
             ("relaunch", "relaunch"),
             ("supervise", "supervise -- selfcycle watch"),

@@ -7,7 +7,9 @@ use clap::{Args, ValueEnum};
 use selfcycle_engine::api::log::{LogReader, event_text};
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::fleet::picking::Picked;
-use selfcycle_engine::{AgentId, CycleId, Level, LogFilter, Result, standard_output};
+use selfcycle_engine::{
+    AgentId, CycleId, Error, Level, LogFilter, RefusalKind, Result, standard_output,
+};
 use serde_json::json;
 
 use crate::output::{Exit, Output};
@@ -15,6 +17,7 @@ use crate::pane;
 
 /// The system may refuse to watch the log's file for us.
 const POLL: Duration = Duration::from_secs(1);
+const HOST_POLL: Duration = Duration::from_millis(250);
 const EMPTY: &str = "The log is empty.";
 
 #[derive(Args)]
@@ -24,7 +27,7 @@ pub struct Logs {
     /// Keep printing, until the named cycle ends; with --json, one event a line
     #[arg(long, short)]
     follow: bool,
-    /// How many of the latest events to start with
+    /// How many of the latest events of each machine to start with
     #[arg(long, value_name = "N", default_value_t = 1000)]
     limit: u32,
     /// Show only the events of this agent, in whichever panes it has been
@@ -71,7 +74,7 @@ impl Logs {
         if self.follow {
             self.follow(api, filter, picked, output).await?;
         } else {
-            print_all(self.reader(api, filter).await?, output).await?;
+            print_all(self.reader(api, filter)?, output).await?;
         }
         Ok(Exit::Ok)
     }
@@ -87,8 +90,8 @@ impl Logs {
         }
     }
 
-    async fn reader<'a>(&self, api: &'a Api, filter: LogFilter) -> Result<LogReader<'a>> {
-        LogReader::new(api, filter, self.limit.max(1)).await
+    fn reader<'a>(&self, api: &'a Api, filter: LogFilter) -> Result<LogReader<'a>> {
+        LogReader::new(api, filter, self.limit.max(1))
     }
 
     /// With a pane's id, goes on to each new agent that comes to the pane.
@@ -100,11 +103,11 @@ impl Logs {
         output: Output,
     ) -> Result<()> {
         let changes = api.changes();
-        let mut reader = self.reader(api, filter.clone()).await?;
+        let mut reader = self.reader(api, filter.clone())?.following();
         let mut last_pane_check = (Instant::now(), reader.position());
         loop {
             // Read before the events, so that the cycle's last event cannot be missed.
-            let has_ended = self.cycle_has_ended(api).await?;
+            let has_ended = unless_link_failed(self.cycle_has_ended(api).await)?;
             let page = reader.next_page().await?;
             let is_being_read = page
                 .iter()
@@ -123,14 +126,20 @@ impl Logs {
                 && checked_at.elapsed() >= POLL
             {
                 last_pane_check = (Instant::now(), reader.position());
-                let agent = api.call(calls::AgentInPane { pane }).await?;
+                let agent = unless_link_failed(api.call(calls::AgentInPane { pane }).await)?;
                 if agent.is_some() && agent != filter.agent {
                     filter.agent = agent;
-                    reader = self.reader(api, filter.clone()).await?;
+                    reader = self.reader(api, filter.clone())?.following();
                     continue;
                 }
             }
-            changes.wait(POLL).await;
+            changes
+                .wait(if reader.reads_a_host() {
+                    HOST_POLL
+                } else {
+                    POLL
+                })
+                .await;
         }
     }
 
@@ -139,6 +148,16 @@ impl Logs {
             return Ok(false);
         };
         Ok(api.call(calls::OneCycle { id }).await?.state.is_final())
+    }
+}
+
+/// The reader waits for a link that is down, and fails if that is of no use.
+fn unless_link_failed<Answer: Default>(outcome: Result<Answer>) -> Result<Answer> {
+    match outcome {
+        Err(Error::Refused(refusal)) if refusal.kind == RefusalKind::HostUnreachable => {
+            Ok(Answer::default())
+        }
+        outcome => outcome,
     }
 }
 

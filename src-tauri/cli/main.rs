@@ -14,6 +14,7 @@ mod doctor;
 mod exempt;
 mod focus;
 mod help;
+mod hosts;
 mod list;
 mod logs;
 mod manual;
@@ -58,6 +59,8 @@ use serde_json::json;
 
 use self::output::{Exit, Output};
 
+const RUNS_HERE: &str = "this command runs on this machine only; leave out --host";
+
 /// Restart a coding agent in its own pane, on its own conversation, and prove that its next prompt
 /// arrived.
 #[derive(Parser)]
@@ -66,6 +69,9 @@ struct Cli {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+    /// Only on this machine: a name from `selfcycle hosts`, or `local`
+    #[arg(long, global = true, value_name = "NAME")]
+    host: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -81,7 +87,12 @@ enum Command {
     /// Print the manual pages, in the form that `man` reads
     Manual(manual::Manual),
 
+    /// Answer another machine's Selfcycle, which runs this through ssh
+    #[command(name = selfcycle_engine::hosts::SERVE_COMMAND)]
+    Serve,
     // Only Selfcycle itself and its plugin run the rest.
+    #[command(name = spawner::RECONNECT_COMMAND, hide = true)]
+    Reconnect { state: PathBuf, name: String },
     #[command(name = spawner::WATCHDOG_COMMAND, hide = true)]
     Watchdog {
         state: PathBuf,
@@ -183,6 +194,8 @@ enum ApiCommand {
     Abort(control::WhichCycles),
     /// Stop holding a cycle, even if that cuts off work
     Proceed(control::WhichCycles),
+    /// Show, add or remove the other machines that have agents
+    Hosts(hosts::Hosts),
     /// Check the installation, and finish cycles whose watchdog died
     Doctor(doctor::Doctor),
     /// Bring a pane into view in cmux or tmux
@@ -201,14 +214,23 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     completion::answer_if_asked(|| manual::public_commands(&Cli::command()));
-    let Cli { json, command } = parse_or_exit();
+    let Cli {
+        json,
+        host,
+        command,
+    } = parse_or_exit();
     let carries_answer = matches!(&command, Command::Api(command) if command.prints_answer());
     let output = Output {
         json,
         carries_answer,
     };
     let outcome = match command {
-        Command::Api(command) => run_with_api(*command, output),
+        Command::Api(command) => run_with_api(*command, host.as_deref(), output),
+        _ if host.is_some() => Err(Error::Usage(RUNS_HERE.into())),
+        Command::Serve => selfcycle_engine::api::serve::main().map(|()| Exit::Ok),
+        Command::Reconnect { state, name } => {
+            selfcycle_engine::hosts::reconnect_main(state, &name).map(|()| Exit::Ok)
+        }
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),
@@ -270,7 +292,10 @@ fn parse_or_exit() -> Cli {
     })
 }
 
-fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
+fn run_with_api(command: ApiCommand, host: Option<&str>, output: Output) -> Result<Exit> {
+    if host.is_some() && command.runs_here() {
+        return Err(Error::Usage(RUNS_HERE.into()));
+    }
     let args: Vec<_> = std::env::args_os()
         .map(|arg| arg.to_string_lossy().into_owned())
         .collect();
@@ -278,7 +303,7 @@ fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
         mistyped_prompt::check(Cli::command(), &args)?;
     }
     runtime()?.block_on(async {
-        let api = match open_api(&command).await {
+        let api = match open_api(&command, host).await {
             // An agent that calls us learns from a refusal that nothing was armed.
             Err(error) if command.arms() => return Err(error.into_refusal()),
             opened => opened?,
@@ -287,17 +312,32 @@ fn run_with_api(command: ApiCommand, output: Output) -> Result<Exit> {
             let checked = mistyped_prompt::check_for_name(&api, Cli::command(), &args).await;
             checked.map_err(Error::into_refusal)?;
         }
-        command.run(&api, output).await
+        let outcome = command.run(&api, output).await;
+        let missed = api.take_missed();
+        missed
+            .iter()
+            .for_each(|why| output::tell(&format!("selfcycle: {}", output::one_line(why))));
+        outcome.map(|exit| {
+            if exit == Exit::Ok {
+                Exit::ok_if(missed.is_empty())
+            } else {
+                exit
+            }
+        })
     })
 }
 
-async fn open_api(command: &ApiCommand) -> Result<Api> {
+async fn open_api(command: &ApiCommand, host: Option<&str>) -> Result<Api> {
     let api = Api::open(Paths::discover()?, Program::own()?).await?;
     // These two report a renewed journal in their own way, and carry on.
     if !matches!(command, ApiCommand::Doctor(_) | ApiCommand::Watch(_)) {
         api.ensure_journal_intact()?;
     }
-    Ok(api)
+    api.print_remarks_with(output::tell);
+    match host {
+        Some(name) => api.only_on(name),
+        None => Ok(api),
+    }
 }
 
 impl ApiCommand {
@@ -305,6 +345,13 @@ impl ApiCommand {
         match self {
             ApiCommand::Send(send) => send.reply || send.command.is_some(),
             command => matches!(command, ApiCommand::Reply(_)),
+        }
+    }
+
+    fn runs_here(&self) -> bool {
+        match self {
+            ApiCommand::Watch(watch) => !watch.install && !watch.remove,
+            command => matches!(command, ApiCommand::Message(_)),
         }
     }
 
@@ -358,6 +405,7 @@ impl ApiCommand {
             ApiCommand::Logs(command) => command.run(api, output).await,
             ApiCommand::Abort(which) => which.abort(api, output).await,
             ApiCommand::Proceed(which) => which.proceed(api, output).await,
+            ApiCommand::Hosts(command) => command.run(api, output).await,
             ApiCommand::Doctor(command) => command.run(api, output).await,
             ApiCommand::Focus(command) => command.run(api, output).await,
             ApiCommand::Screen(command) => command.run(api, output).await,

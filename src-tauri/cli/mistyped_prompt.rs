@@ -3,7 +3,7 @@
 
 use clap::{ArgMatches, Command};
 use selfcycle_engine::api::{Api, calls};
-use selfcycle_engine::{RefusalKind, Result, looks_like_command, shell_words};
+use selfcycle_engine::{HostName, RefusalKind, Result, looks_like_command, shell_words};
 
 /// The commands whose prompt is checked for a pane's id. All but `send` are checked for a flag's
 /// name too.
@@ -47,9 +47,23 @@ pub async fn check_for_name(api: &Api, mut cli: Command, args: &[String]) -> Res
     let Some(word) = matches.get_one::<String>("prompt").filter(is_suspect) else {
         return Ok(());
     };
-    let fleet = api.call(calls::List {}).await?;
-    let is_a_name = fleet.agents().iter().any(|agent| agent.name == word);
-    refuse(is_a_name.then(|| (word.clone(), format!("{name} -p {}", shell_words([word])))))
+    if api.has_host(word) {
+        return refuse(Some((word.clone(), format!("{name} --host {word}"))));
+    }
+    // No host that the word does not name may hold the command up.
+    let fleet = if api.has_several_machines() && without_host(word) == word {
+        api.call(calls::ListWithoutAsking {}).await?
+    } else {
+        api.only_for(std::slice::from_ref(word))?
+            .call(calls::List {})
+            .await?
+    };
+    let names: Vec<_> = fleet.agents().iter().map(|agent| agent.name).collect();
+    let meant = names
+        .iter()
+        .find(|name| *name == word)
+        .or(names.iter().find(|name| without_host(name) == word));
+    refuse(meant.map(|agent| (word.clone(), format!("{name} -p {}", shell_words([agent])))))
 }
 
 /// A prompt has a tag in front, so the model would get a slash command as mere text.
@@ -141,6 +155,7 @@ fn find(mut cli: Command, args: &[String]) -> Option<(String, String)> {
 
 /// `%4`, `tmux:work:%4`, `cmux:…`, `term_…`, a UUID or its start, or the places `work:2.0` and `surface:3`.
 fn is_pane_id(word: &str) -> bool {
+    let word = without_host(word);
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_tmux_id = |text: &str| text.strip_prefix('%').is_some_and(is_number);
     let is_position = |text: &str| {
@@ -162,6 +177,13 @@ fn is_pane_id(word: &str) -> bool {
             word.starts_with("tmux:") || word.starts_with("cmux:") || is_position(last)
         }
         None => is_tmux_id(word) || is_uuid || is_terminal_id,
+    }
+}
+
+fn without_host(word: &str) -> &str {
+    match word.split_once('/') {
+        Some((host, rest)) if host.parse::<HostName>().is_ok() => rest,
+        _ => word,
     }
 }
 

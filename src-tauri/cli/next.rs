@@ -1,13 +1,22 @@
 //! `next`.
 
-use selfcycle_engine::Result;
 use selfcycle_engine::api::{Api, calls};
+use selfcycle_engine::{LOCAL, Result};
 use serde_json::json;
 
 use crate::output::{Exit, Output, one_line};
 
 pub async fn run(api: &Api, output: Output) -> Result<Exit> {
-    let fleet = api.call(calls::List {}).await?;
+    // A host's pane may be out of the person's sight, and must not keep them from a pane here.
+    let here = if api.has_several_machines() {
+        api.only_on(LOCAL)?
+    } else {
+        api.clone()
+    };
+    let mut fleet = here.call(calls::List {}).await?;
+    if api.has_several_machines() && fleet.longest_waiting().is_none() {
+        fleet = api.call(calls::List {}).await?;
+    }
     let Some(pane) = fleet.longest_waiting().and_then(|agent| agent.pane) else {
         let reply = json!({ "focused": null, "name": null, "problems": fleet.problems });
         output.show(&reply, || match fleet.problems.first() {

@@ -45,10 +45,14 @@ pub async fn wake_first(api: &Api, wanted: Wanted<'_>) -> Result<Woken> {
     let mut agents = Vec::new();
     if !words.is_empty() || all.is_some() {
         let which = all.unwrap_or(Parked::Any);
-        agents = api.call(calls::ParkedAgents { which }).await?;
+        agents = api
+            .only_for(words)?
+            .call(calls::ParkedAgents { which })
+            .await?;
     }
     if !agents.is_empty() {
-        let named = pane::agent_ids(api, if all.is_some() { except } else { words }).await?;
+        let except = api.without_unreachable(except.to_vec()).await?;
+        let named = pane::agent_ids(api, if all.is_some() { &except } else { words }).await?;
         agents.retain(|agent| named.contains(agent) != all.is_some());
     }
     if agents.is_empty() {
@@ -59,6 +63,12 @@ pub async fn wake_first(api: &Api, wanted: Wanted<'_>) -> Result<Woken> {
             if all.is_some() && refusal.kind != RefusalKind::BadRequest =>
         {
             tell(&refusal.message);
+            Ok(Woken {
+                has_missed_some: true,
+            })
+        }
+        Err(Error::Host(why)) if all.is_some() => {
+            tell(&why);
             Ok(Woken {
                 has_missed_some: true,
             })

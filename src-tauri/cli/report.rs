@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::fleet::StatusKind;
-use selfcycle_engine::run::report::{AgentReport, FleetReport, ReportEvent};
+use selfcycle_engine::run::report::{AgentReport, FleetReport, ReportEvent, Span};
 use selfcycle_engine::{CycleState, Result, Time, clock};
 
 use crate::output::{self, Exit, Output, one_line, wrapped, wrapped_after};
@@ -58,28 +58,36 @@ fn text(report: &FleetReport) -> String {
         lines.push(heading(agent));
         lines.extend(event_lines(agent, Time(report.until)));
     }
-    let gaps: Vec<_> = report
+    for gaps in report
         .unwatched
-        .iter()
-        .map(|gap| {
-            format!(
-                "from {} to {}",
-                clock::day_and_time(Time(gap.from)),
-                clock::day_and_time(Time(gap.to))
-            )
-        })
-        .collect();
-    if !gaps.is_empty() {
-        let gaps = gaps.join(", or ");
-        let remark = format!(
-            "Neither the app nor `watch` was running {gaps}, so turns and questions from then are missing."
-        );
-        lines.push(format!("\n{}", wrapped(&remark)));
+        .chunk_by(|one, other| one.host == other.host)
+    {
+        lines.push(format!("\n{}", wrapped(&unwatched_text(gaps))));
     }
     for problem in &report.problems {
         lines.push(wrapped(&format!("Some agents may be missing: {problem}")));
     }
     lines.join("\n")
+}
+
+/// The `gaps` are of one machine.
+fn unwatched_text(gaps: &[Span]) -> String {
+    let span = |gap: &Span| {
+        format!(
+            "from {} to {}",
+            clock::day_and_time(Time(gap.from)),
+            clock::day_and_time(Time(gap.to))
+        )
+    };
+    let spans = gaps.iter().map(span).collect::<Vec<_>>().join(", or ");
+    match gaps.first().and_then(|gap| gap.host.as_ref()) {
+        Some(host) => format!(
+            "Nothing was watching {host} {spans}, so its turns and questions from then are missing."
+        ),
+        None => format!(
+            "Neither the app nor `watch` was running {spans}, so turns and questions from then are missing."
+        ),
+    }
 }
 
 fn heading(agent: &AgentReport) -> String {

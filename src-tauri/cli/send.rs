@@ -63,8 +63,11 @@ pub struct Send {
     dry_run: bool,
 }
 
-/// The agents that a prompt for many would go to, each with its name.
-async fn targets_of(api: &Api, request: SweepRequest) -> Result<Vec<(String, Target)>> {
+/// The agents that a prompt for many would go to, each with its name. An error stands for a machine that is missed.
+async fn targets_of(
+    api: &Api,
+    request: SweepRequest,
+) -> Result<Vec<(String, Result<Target, String>)>> {
     let mut targets = Vec::new();
     for choice in api
         .call(calls::PreviewSweep {
@@ -77,17 +80,22 @@ async fn targets_of(api: &Api, request: SweepRequest) -> Result<Vec<(String, Tar
             tell(&format!("{}: skipped: {}", choice.name, choice.why));
             continue;
         }
+        if choice.is_machine() {
+            targets.push((choice.name, Err(choice.why)));
+            continue;
+        }
         let target = Target {
             pane: Some(choice.id),
             agent: choice.agent_id,
         };
-        targets.push((choice.name, target));
+        targets.push((choice.name, Ok(target)));
     }
     Ok(targets)
 }
 
 impl Send {
-    pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
+    pub async fn run(mut self, api: &Api, output: Output) -> Result<Exit> {
+        self.except = api.without_unreachable(self.except).await?;
         let is_for_many = self.is_for_many();
         if self.reply && is_for_many {
             return Err(Error::Usage(
@@ -250,10 +258,10 @@ impl Send {
         if !self.waiting.wait || queued.is_empty() {
             return Ok(Exit::ok_if(!queued.is_empty()));
         }
-        let mut ids: Vec<_> = queued
+        let mut cycles = queued
             .iter()
-            .map(|queued| queued.armed.cycle.clone())
-            .collect();
+            .map(|queued| api.follow_cycle(&queued.armed.cycle))
+            .collect::<Result<Vec<_>>>()?;
         let step_of = |cycles: &Vec<CycleSummary>| {
             let ended = cycles.iter().filter(|cycle| cycle.state.is_final()).count();
             Step {
@@ -261,8 +269,15 @@ impl Send {
                 count: Some((ended, cycles.len())),
             }
         };
-        let (cycles, ending) =
-            progress::wait(api, &mut ids, self.waiting.timeout, output, true, step_of).await?;
+        let (cycles, ending) = progress::wait(
+            api,
+            &mut cycles,
+            self.waiting.timeout,
+            output,
+            true,
+            step_of,
+        )
+        .await?;
         if ending != Ending::Over {
             tell("The prompts stay queued. `selfcycle queue` shows them.");
         }

@@ -6,7 +6,6 @@ use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::arm::{ArmRequest, Armed};
 use selfcycle_engine::run::history::CycleSummary;
-use selfcycle_engine::run::wait::UnattendedCycle;
 use selfcycle_engine::{CycleId, CycleMode, CycleState, Error, Result, prompt};
 use serde::Serialize;
 use serde_json::json;
@@ -71,14 +70,18 @@ pub async fn run_in_one(
 pub async fn run_in_many(
     api: &Api,
     command: &str,
-    targets: Vec<(String, Target)>,
+    targets: Vec<(String, Result<Target, String>)>,
     timeout: Option<Duration>,
     output: Output,
 ) -> Result<Exit> {
     let mut to_wait_for = Vec::new();
     let mut others = Vec::new();
     for (name, target) in targets {
-        let (cycle, state, reason) = match arm(api, command, target).await {
+        let armed = match target {
+            Ok(target) => arm(api, command, target).await,
+            Err(why) => Err(Error::Host(why)),
+        };
+        let (cycle, state, reason) = match armed {
             Ok(armed) if armed.own_pane => {
                 let reason = "it runs once your turn has ended".into();
                 (Some(armed.cycle), CycleState::Holding, reason)
@@ -88,6 +91,7 @@ pub async fn run_in_many(
                 continue;
             }
             Err(Error::Refused(refusal)) => (None, CycleState::Failed, refusal.message),
+            Err(Error::Host(why)) => (None, CycleState::Failed, why),
             Err(error) => return Err(error),
         };
         others.push(Outcome {
@@ -122,8 +126,8 @@ async fn wait(
 ) -> Result<(Vec<Outcome>, Ending)> {
     let awaited = armed
         .iter()
-        .map(|armed| UnattendedCycle::new(armed.cycle.clone()));
-    let mut awaited: Vec<_> = awaited.collect();
+        .map(|armed| api.follow_unattended_cycle(&armed.cycle));
+    let mut awaited = awaited.collect::<Result<Vec<_>>>()?;
     let step_of = |cycles: &Vec<CycleSummary>| {
         let open = cycles.iter().find(|cycle| !cycle.state.is_final());
         Step {

@@ -1,6 +1,7 @@
 //! `status`.
 
 use clap::Args;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use selfcycle_engine::api::log::{event_lines, local_time};
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::history::CycleSummary;
@@ -15,6 +16,8 @@ use crate::sweep;
 /// How many of each cycle's log lines a list of cycles shows.
 const RECENT_LINES: u32 = 5;
 const RECENT_SWEEPS: u32 = 20;
+/// One call after another would pay a host's delay for each cycle.
+const CALLS_AT_ONCE: usize = 32;
 
 #[derive(Args)]
 pub struct Status {
@@ -98,15 +101,16 @@ impl Status {
 }
 
 async fn show_sweep(api: &Api, sweep: SweepSummary, output: Output) -> Result<()> {
-    let mut cycles = Vec::new();
-    for id in sweep
+    let ids = sweep
         .panes
         .iter()
         .rev()
-        .filter_map(|pane| pane.cycle.clone())
-    {
-        cycles.push(api.call(calls::OneCycle { id }).await?);
-    }
+        .filter_map(|pane| pane.cycle.clone());
+    let cycles = stream::iter(ids)
+        .map(|id| api.call(calls::OneCycle { id }))
+        .buffered(CALLS_AT_ONCE)
+        .try_collect()
+        .await?;
     let reply = Reply {
         cycles: with_logs(api, cycles, RECENT_LINES).await?,
         sweeps: vec![sweep],
@@ -127,8 +131,7 @@ async fn show_cycle(api: &Api, id: CycleId, output: Output) -> Result<()> {
 
 /// Adds the last `most` log lines to each cycle.
 async fn with_logs(api: &Api, cycles: Vec<CycleSummary>, most: u32) -> Result<Vec<CycleWithLog>> {
-    let mut shown = Vec::new();
-    for cycle in cycles {
+    let with_log = async |cycle: CycleSummary| {
         let filter = LogFilter {
             cycle: Some(cycle.id.clone()),
             ..LogFilter::default()
@@ -140,9 +143,13 @@ async fn with_logs(api: &Api, cycles: Vec<CycleSummary>, most: u32) -> Result<Ve
                 most,
             })
             .await?;
-        shown.push(CycleWithLog { cycle, log });
-    }
-    Ok(shown)
+        Ok(CycleWithLog { cycle, log })
+    };
+    stream::iter(cycles)
+        .map(with_log)
+        .buffered(CALLS_AT_ONCE)
+        .try_collect()
+        .await
 }
 
 pub fn heading(cycle: &CycleSummary) -> String {

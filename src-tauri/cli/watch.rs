@@ -17,10 +17,10 @@ use crate::output::{Exit, Output, wrapped};
 pub struct Watch {
     /// Instead, have systemd or launchd run it for you, from now on and at each login
     #[arg(long)]
-    install: bool,
+    pub install: bool,
     /// Undo --install
     #[arg(long, conflicts_with = "install")]
-    remove: bool,
+    pub remove: bool,
 }
 
 impl Watch {

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::fleet::StatusKind;
 use selfcycle_engine::fleet::agents::ListedAgent;
-use selfcycle_engine::run::work::{WaitOptions, WorkReport, WorkState, WorkWatch};
+use selfcycle_engine::run::work::{WaitOptions, WorkReport, WorkState};
 use selfcycle_engine::{AgentId, CycleId, Error, RefusalKind, Result, prompt};
 use serde::Serialize;
 use serde_json::json;
@@ -124,8 +124,8 @@ async fn wait_for(
     timeout: Option<Duration>,
     output: Output,
 ) -> Result<(Vec<WorkReport>, Ending)> {
-    let watch = |agent| WorkWatch::of_agent(agent, flags.into());
-    let mut watches: Vec<_> = agents.into_iter().map(watch).collect();
+    let watch = |agent| api.follow_work(agent, None, flags.into());
+    let mut watches = agents.into_iter().map(watch).collect::<Result<Vec<_>>>()?;
     let step_of = |reports: &Vec<WorkReport>| {
         let mut unfinished = reports
             .iter()
@@ -153,15 +153,23 @@ async fn all_others(api: &Api, timeout: Option<Duration>) -> Result<(Vec<AgentId
         tokio::time::sleep(START_POLL).await;
         fleet = api.call(calls::List {}).await?;
     }
-    if let Some(problem) = fleet.problems.first() {
+    for host in &fleet.hosts {
+        if let Some(problem) = &host.problem {
+            api.note_missed(&host.name, problem);
+        }
+    }
+    if let Some(problem) = fleet.roster().problems.first() {
         let why = format!("some panes are out of reach, so name the others with -p: {problem}");
         return Err(RefusalKind::MultiplexerUnreachable.because(why).into());
     }
     let mut others = Vec::new();
     let mut starting = Vec::new();
     for agent in fleet.agents() {
-        use StatusKind::{NoAgent, Resumable, Teammate};
-        if matches!(agent.status.kind, Resumable | NoAgent | Teammate) {
+        use StatusKind::{NoAgent, Resumable, Teammate, Unreachable};
+        if matches!(
+            agent.status.kind,
+            Resumable | NoAgent | Teammate | Unreachable
+        ) {
             continue;
         }
         let Some(id) = agent.id else {
@@ -226,7 +234,7 @@ pub async fn answer_to(
     output: Output,
 ) -> Result<Exit> {
     let cycle = api.call(calls::OneCycle { id: id.clone() }).await?;
-    let mut watch = WorkWatch::of_cycle(&cycle, flags.into());
+    let mut watch = api.follow_work(cycle.agent_id, Some(cycle.id), flags.into())?;
     let step_of = |report: &WorkReport| Step {
         text: line(report),
         count: None,

@@ -8,12 +8,11 @@ import { fillLog } from "../rig/journal.js";
 import { descendants, processes, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
+import { counting, frames, INSTANT_MS, reportInstant, ROUNDS, timeListOfAgents, typing } from "./window.js";
 
-const [AGENTS, MANY_AGENTS, LINES, ROUNDS] = [20, 200, 100_000, 31];
+const [AGENTS, MANY_AGENTS, LINES] = [20, 200, 100_000];
 const IDLE_SECONDS = 90;
 const TICKS_PER_SECOND = 100;
-/** The longest wait that a person takes for no wait. */
-const INSTANT_MS = 100;
 
 const world = await World.create();
 
@@ -39,35 +38,6 @@ async function megabytes(pid) {
   const kilobytes = (pid) => Number(world.read(`/proc/${pid}/smaps_rollup`).match(/^Pss:\s+(\d+)/m)?.[1] ?? 0);
   return ((await family(pid)).reduce((sum, pid) => sum + kilobytes(pid), 0) * 1024) / 1e6;
 }
-
-/** Runs `act` in the page once for each input, and times it up to the end of the frame that shows it. */
-function frames(window, act, inputs) {
-  const script = `const [inputs, done] = arguments, times = [], find = (it) => document.querySelector(it);
-    const painted = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
-    const type = (text) => Object.assign(find("[type=search]"), { value: text }).dispatchEvent(new Event("input", { bubbles: true }));
-    const until = (isMet) => new Promise((go) => {
-      if (isMet()) return go();
-      new MutationObserver((_, self) => isMet() && go(self.disconnect()))
-        .observe(document.body, { attributes: true, childList: true, characterData: true, subtree: true });
-    });
-    (async () => {
-      for (const input of inputs) {
-        await painted();
-        const began = performance.now();
-        ${act};
-        await painted();
-        times.push(performance.now() - began);
-      }
-    })().then(() => done(times), (error) => done(String(error)));`;
-  return window.evaluateAsync(script, inputs);
-}
-
-function reportInstant(figure, times) {
-  report(figure, spread(times), `each ${INSTANT_MS} ms`, Math.max(...times) <= INSTANT_MS);
-}
-
-const typing = (text) => [...text, ...text].map((_, at) => text.slice(0, text.length - Math.abs(text.length - at - 1)));
-const counting = (count) => Array.from({ length: count }, (_, index) => index);
 
 async function logViewer(window) {
   await fillLog(world, LINES);
@@ -107,36 +77,11 @@ async function logViewer(window) {
 
 async function manyAgents(window) {
   const simulated = [];
-  while (world.panes.length < MANY_AGENTS)
-    simulated.push(await simulatedAgent(world, world.panes[0], `a${100 + simulated.length}`));
-  await window.open("Agents");
-  await window.shows("main", /200 agents/);
-
-  const scroll = `find("[aria-label=Agents]").parentElement.scrollTop = (input * 997) % 6000`;
-  reportInstant("200 agents: a scroll", await frames(window, scroll, counting(ROUNDS)));
-  const arrow = `if (input === 0) find("[data-control=open]").focus();
-    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown", bubbles: true }))`;
-  reportInstant("200 agents: an arrow key", await frames(window, arrow, counting(ROUNDS)));
-  reportInstant("200 agents: a key in the search", await frames(window, "type(input)", typing("a199")));
-  const selectAll = `find("[aria-label='Select all']").click()`;
-  reportInstant("200 agents: selecting all", await frames(window, selectAll, counting(10)));
-
-  const delays = [];
-  for (const round of counting(ROUNDS)) {
-    const watch = `const row = document.querySelector(arguments[0]);
-      window.shown = new Promise((done) => new MutationObserver((_, self) => {
-        if (!row.textContent.includes("Working")) return;
-        self.disconnect();
-        requestAnimationFrame(() => setTimeout(() => done(Date.now())));
-      }).observe(row, { childList: true, characterData: true, subtree: true }))`;
-    await window.evaluate(watch, `[data-agent=a${100 + round}]`);
-    // Each change comes alone, after the app has dealt with the last.
-    await sleep(1000);
-    const changedAt = Date.now();
-    simulated[round]("busy");
-    delays.push((await window.evaluateAsync("shown.then(arguments[0])")) - changedAt);
+  while (world.panes.length < MANY_AGENTS) {
+    const name = `a${100 + simulated.length}`;
+    simulated.push({ name, setStatus: await simulatedAgent(world, world.panes[0], name) });
   }
-  report("200 agents: a change of status is on screen", spread(delays), "each 300 ms", Math.max(...delays) <= 300);
+  await timeListOfAgents(window, { count: MANY_AGENTS, search: "a199", changing: simulated.slice(0, ROUNDS) });
 }
 
 try {

@@ -17,10 +17,10 @@ export async function simulatedAgent(world, original, name) {
 
   const sessionId = randomUUID();
   const records = world.read(transcript).replaceAll(status.sessionId, sessionId);
-  world.write(`${path.dirname(transcript)}/${sessionId}.jsonl`, records);
+  world.write(`home/.claude/projects/${path.basename(path.dirname(transcript))}/${sessionId}.jsonl`, records);
   const procStart = world.read(`/proc/${pid}/stat`).split(") ").at(-1).split(" ")[19];
   const own = { ...status, pid, procStart, sessionId, cwd, startedAt: Date.now() };
-  const file = path.join(original.agentHome, `sessions/${pid}.json`);
+  const file = path.join(world.mkdir("home/.claude/sessions"), `${pid}.json`);
   const setStatus = (status) => fs.writeFileSync(file, JSON.stringify({ ...own, status, statusUpdatedAt: Date.now() }));
   setStatus("idle");
   return setStatus;

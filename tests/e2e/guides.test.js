@@ -8,6 +8,7 @@ import { text as bodyOf } from "node:stream/consumers";
 import test from "node:test";
 
 import { follow, readGuide } from "../rig/guide.js";
+import { machine } from "../rig/hosts.js";
 import { killServer } from "../rig/lost.js";
 import { watch } from "../rig/night.js";
 import { busy } from "../rig/queue.js";
@@ -166,6 +167,13 @@ scenario("through the night", async (world) => {
   await world.cli("doctor", "--alert");
   const { url, headers, event } = posts.at(-1);
   assert.deepEqual([url, headers["x-message"], event.kind], ["/YOUR-TOPIC", "{{.text}}", "trial"]);
+});
+
+scenario("agents on other machines", async (world) => {
+  const box = await machine(world, "box");
+  await Promise.all([named(world, ["api"]), named(box, ["billing", "search"])]);
+  box.model.reply = "Only the refunds.";
+  await follow(world, guide("agents-on-other-machines"), { 5: { before: () => box.link.goDown() } });
 });
 
 const pages = [

@@ -93,7 +93,7 @@ for (const crate of CRATES) {
 }
 
 test("each layer of the engine uses only the layers below it", () => {
-  const layers = ["fleet", "run", "service", "api"];
+  const layers = ["fleet", "run", "hosts", "service", "api"];
   const uses = usesAmongSiblings(modulesOf("engine/src")).filter((pair) => pair.every((it) => layers.includes(it)));
   assert.ok(uses.length > 0);
   assert.deepEqual(

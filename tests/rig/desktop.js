@@ -3,11 +3,10 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
 import path from "node:path";
 import { createInterface } from "node:readline";
 
-import { descendants, processes, run, signal, until } from "./system.js";
+import { descendants, freePort, processes, run, signal, until } from "./system.js";
 import { Tray } from "./tray.js";
 import { Window } from "./window.js";
 import { programs } from "./world.js";
@@ -22,14 +21,6 @@ const LIFETIME_MS = 30 * 60_000;
 
 function soon(emitter, event) {
   return once(emitter, event, { signal: AbortSignal.timeout(COMMAND_LIMIT_MS) });
-}
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await soon(server, "listening");
-  const { port } = server.address();
-  await soon(server.close(), "close");
-  return port;
 }
 
 const hasEnded = (child) => child.exitCode !== null || child.signalCode !== null;

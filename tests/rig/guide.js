@@ -19,6 +19,7 @@ function steady(output) {
     .replace(/\b\d+[sm]\b/g, "SPAN")
     .replace(/\b\d+\.\d+\.\d+\b/g, "VERSION")
     .replace(/(?<=is still working: ).*/g, "STEP")
+    .replace(/(?<=is unreachable: )[^]*/, "WHAT SSH SAID")
     .replace(/ +/g, " ")
     .trim();
 }

@@ -19,6 +19,12 @@ if [ "${1:-}" = --in-namespaces ]; then
     mkdir -p "$folder" && chmod 700 "$folder"
     mount -t tmpfs -o mode=700 none "$folder"
   done
+  # An sshd that root starts needs a user and a folder of its own.
+  if [ "$(id -u)" = 0 ]; then
+    mkdir -p /run/sshd && mount -t tmpfs -o mode=755 none /run/sshd
+    { cat /etc/passwd && echo 'sshd:x:65533:65533::/run/sshd:/usr/sbin/nologin'; } >"$SELFCYCLE_SANDBOX/passwd"
+    mount --bind "$SELFCYCLE_SANDBOX/passwd" /etc/passwd
+  fi
   # No test cuts the power, so only a benchmark needs its writes to reach a disk.
   [ -n "${SELFCYCLE_ON_DISK:-}" ] || mount -t tmpfs -o mode=755 none "$SELFCYCLE_SANDBOX/w"
   # A disk that a test can fill.

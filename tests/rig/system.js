@@ -1,7 +1,9 @@
 // Running programs, reading the process table, and waiting for conditions.
 
 import { execFile } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
+import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Above the longest wait of any command that a test runs. */
@@ -112,4 +114,12 @@ export async function killWithGuard(pid) {
 
 export function quote(word) {
   return `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
 }

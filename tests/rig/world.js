@@ -47,6 +47,8 @@ export class World {
   panes = [];
   /** Run before the world's own processes are ended. */
   cleanups = [];
+  /** The other machines that this world reaches. */
+  others = [];
   #servers = new Set();
 
   /** `ownPrograms` is the folder of the Selfcycle that this world has installed. */
@@ -345,7 +347,8 @@ export class World {
     const screens = await Promise.all(this.panes.map((pane) => pane.screen().catch(String)));
     // A refusal that a test has met many times over would crowd out its cause.
     const lines = this.log.split("\n").filter((line, at, all) => line.slice(28) !== all[at - 1]?.slice(28));
-    return [lines.join("\n").slice(-9000), ...screens].join("\n=====\n");
+    const others = await Promise.all(this.others.map((other) => other.report()));
+    return [lines.join("\n").slice(-9000), ...screens, ...others].join("\n=====\n");
   }
 
   /** Ends, by id, what this world started: its servers' trees and what names its folder. */

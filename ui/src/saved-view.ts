@@ -27,6 +27,7 @@ function validView(json: unknown): View {
     selected: Array.isArray(saved.selected) ? saved.selected.flatMap((key) => asText(key) ?? []) : [],
     log: {
       agent: asText(log.agent),
+      host: asText(log.host),
       level: oneOf(LEVELS, log.level) ?? defaults.log.level,
       text: asText(log.text) ?? defaults.log.text,
     },

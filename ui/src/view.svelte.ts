@@ -21,7 +21,7 @@ export interface View {
   search: string;
   /** The keys of the selected agents. */
   selected: string[];
-  log: Pick<LogFilter, "agent" | "level" | "text">;
+  log: Pick<LogFilter, "agent" | "host" | "level" | "text">;
   /** Unsent text: by an agent's key, or by what else it is for. */
   prompts: Record<string, string>;
   /** What was sent, by the id of its cycle. The journal has only a redacted copy. */
@@ -37,7 +37,7 @@ export function defaultView(): View {
     cycle: null,
     search: "",
     selected: [],
-    log: { agent: null, level: "info", text: "" },
+    log: { agent: null, host: null, level: "info", text: "" },
     prompts: {},
     sent: {},
     edits: {},

@@ -29,6 +29,7 @@ const STATUS_TONES: Record<StatusKind, Tone> = {
   idle: "quiet",
   suspended: "quiet",
   parked: "quiet",
+  unreachable: "quiet",
   teammate: "quiet",
   resumable: "attention",
   no_agent: "quiet",

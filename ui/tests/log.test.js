@@ -79,7 +79,14 @@ test("the page shows a picked line as text, and has the engine copy and export w
   await choose("Filter by level", "Warnings and errors");
   await user.type(find("[type=search]"), "draft");
   await shows(".footer", /^1 line /);
-  const filter = { agent: "agent-hasty", level: "warn", text: "draft", cycle: null, notices_only: false };
+  const filter = {
+    agent: "agent-hasty",
+    host: "local",
+    level: "warn",
+    text: "draft",
+    cycle: null,
+    notices_only: false,
+  };
   expect(app.calls("last_events").at(-1).filter).toEqual(filter);
   await user.click(find("[role=option]"));
   await shows("[aria-label='Picked line']", /a draft is lost.*<b>half a thought/);

@@ -47,7 +47,7 @@ export function roster(...panes) {
     return { key: id ?? key, id, name, status, detail: asks, binding, pane };
   };
   const other_panes = panes.filter(({ name }) => !name);
-  return { agents: panes.filter(({ name }) => name).map(row), other_panes, problems: [], lockout: null };
+  return { agents: panes.filter(({ name }) => name).map(row), other_panes, problems: [], hosts: [], lockout: null };
 }
 
 export function cycle(folder, state, rest) {

@@ -21,7 +21,7 @@ test("a view of this version comes back whole", async () => {
     cycle: "c1",
     selected: ["agent-shop"],
     sent: { c1: "all of it" },
-    log: { agent: "agent-shop", level: "warn", text: "draft" },
+    log: { agent: "agent-shop", host: null, level: "warn", text: "draft" },
     prompts: { "agent-shop": "half a" },
     edits: { "limits.hold_secs": edit },
   };
@@ -42,7 +42,7 @@ test("unknown pages, tabs, keys and settings are dropped, and the rest is kept",
   });
   expect(view).toEqual({
     ...defaultView(),
-    log: { agent: null, level: "info", text: "kept" },
+    log: { agent: null, host: null, level: "info", text: "kept" },
     prompts: { sweep: "kept" },
     edits: { "limits.hold_secs": edit },
   });

@@ -1,6 +1,6 @@
 //! What the tray shows. A pure function of the service's state.
 
-use selfcycle_engine::fleet::roster::AgentRow;
+use selfcycle_engine::fleet::roster::{AgentRow, Roster};
 use selfcycle_engine::fleet::{Fleet, StatusKind, Urgency};
 use selfcycle_engine::run::history::CycleSummary;
 use selfcycle_engine::run::sweep::SweepRequest;
@@ -10,6 +10,8 @@ use selfcycle_engine::{AgentId, SweepKind};
 use serde::{Deserialize, Serialize};
 
 const AGENTS_IN_A_MENU: usize = 15;
+/// More submenus would not fit on a screen, and each change builds the whole menu anew.
+const MOST_AGENTS: usize = 7 * AGENTS_IN_A_MENU;
 const LONGEST_TITLE: usize = 32;
 
 #[derive(Clone)]
@@ -52,7 +54,12 @@ fn link(label: impl Into<String>, page: Destination) -> Line {
 pub fn contents(state: &ServiceState) -> Contents {
     let no_fleet = Fleet::default();
     let fleet = state.fleet.as_ref().unwrap_or(&no_fleet);
-    let agents = fleet.roster().agents;
+    let Roster {
+        agents,
+        problems,
+        hosts,
+        ..
+    } = fleet.roster();
     // A multiplexer may let an agent in and keep us out. That agent's cycles are still in the journal.
     let is_listed = |cycle: &CycleSummary| agents.iter().any(|agent| is_of(agent, cycle));
     let unlisted: Vec<_> = state
@@ -60,7 +67,10 @@ pub fn contents(state: &ServiceState) -> Contents {
         .iter()
         .filter(|cycle| !is_listed(cycle))
         .collect();
-    let mut urgencies: Vec<_> = agents.iter().map(|agent| agent.status.urgency).collect();
+    let in_reach = agents
+        .iter()
+        .filter(|agent| agent.status.kind != StatusKind::Unreachable);
+    let mut urgencies: Vec<_> = in_reach.map(|agent| agent.status.urgency).collect();
     urgencies.extend(unlisted.iter().map(|cycle| Urgency::of_cycle(cycle.state)));
 
     let mut lines = vec![Line::Item(headline(&urgencies), None)];
@@ -71,7 +81,19 @@ pub fn contents(state: &ServiceState) -> Contents {
     if status.relaunch_problem.is_some() {
         lines.push(link("The app could not relaunch…", Destination::Settings));
     }
-    if !fleet.problems.is_empty() {
+    let unreachable: Vec<_> = hosts.iter().filter(|host| host.problem.is_some()).collect();
+    match &unreachable[..] {
+        [] => {}
+        [host] => lines.push(link(
+            format!("{} is unreachable…", host.name),
+            Destination::Agents,
+        )),
+        _ => lines.push(link(
+            format!("{} hosts are unreachable…", unreachable.len()),
+            Destination::Agents,
+        )),
+    }
+    if !problems.is_empty() {
         lines.push(link("Some panes are out of reach…", Destination::Agents));
     }
     let mut agent_lines = lines_of_agents(&agents, &state.open_cycles);
@@ -158,7 +180,7 @@ fn sweep_lines(fleet: &Fleet, open_sweeps: &[SweepSummary]) -> Vec<Line> {
         let being_swept: usize = open_sweeps
             .iter()
             .filter(|sweep| sweep.kind == kind)
-            .map(|sweep| sweep.panes.len() - sweep.ended)
+            .map(|sweep| sweep.panes.len().saturating_sub(sweep.ended))
             .sum();
         if count > being_swept {
             lines.push(item(
@@ -178,7 +200,8 @@ fn lines_of_agents(agents: &[AgentRow], open_cycles: &[CycleSummary]) -> Vec<Lin
             .flat_map(|agent| lines_of_agent(agent, open_cycles))
             .collect()
     };
-    let mut groups = agents.chunks(AGENTS_IN_A_MENU);
+    let (shown, rest) = agents.split_at(agents.len().min(MOST_AGENTS));
+    let mut groups = shown.chunks(AGENTS_IN_A_MENU);
     let mut lines = groups.next().map(lines_of).unwrap_or_default();
     for group in groups {
         let label = match group {
@@ -186,6 +209,12 @@ fn lines_of_agents(agents: &[AgentRow], open_cycles: &[CycleSummary]) -> Vec<Lin
             _ => "1 more".into(),
         };
         lines.push(Line::Submenu(one_line(&label), lines_of(group)));
+    }
+    if !rest.is_empty() {
+        lines.push(link(
+            format!("{} more, in the window…", rest.len()),
+            Destination::Agents,
+        ));
     }
     lines
 }
@@ -223,7 +252,10 @@ fn lines_of_agent(agent: &AgentRow, open_cycles: &[CycleSummary]) -> Vec<Line> {
     let label = format!("{name} · {about} · {}", agent.status.text);
     let agent_line = if cycles.iter().any(|cycle| cycle.mode.stops_agent()) {
         Line::Item(label, None)
-    } else if agent.status.kind == StatusKind::NeedsYou {
+    } else if matches!(
+        agent.status.kind,
+        StatusKind::NeedsYou | StatusKind::Unreachable
+    ) {
         link(format!("{label}…"), page)
     } else if pane.refusal.is_some() {
         // The window says why.

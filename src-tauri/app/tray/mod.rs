@@ -9,7 +9,7 @@ use selfcycle_engine::api::calls;
 use selfcycle_engine::fleet::Urgency;
 use selfcycle_engine::run::arm::ArmRequest;
 use selfcycle_engine::run::control::Selection;
-use selfcycle_engine::run::sweep::SweepRequest;
+use selfcycle_engine::run::sweep::{Choice, SweepRequest};
 use selfcycle_engine::service::{Destination, Notification};
 use serde_json::json;
 use tauri::image::Image;
@@ -173,11 +173,14 @@ async fn perform(
                 outdated: true,
                 ..SweepRequest::new(kind)
             };
-            let error = api
-                .call(calls::StartSweep { request, options })
-                .await
-                .err()?;
-            return Some(("Nothing was touched", error.to_string()));
+            return match api.call(calls::StartSweep { request, options }).await {
+                Ok(started) => started
+                    .chosen
+                    .into_iter()
+                    .find(Choice::is_machine)
+                    .map(|missed| ("A machine was missed", missed.why)),
+                Err(error) => Some(("Nothing was touched", error.to_string())),
+            };
         }
         Click::Abort(id) => {
             let why = match api

@@ -148,6 +148,7 @@ impl Refresh {
         // In its own pane, the refresh itself brings a parked agent back.
         if let (Some(word), false) = (&self.agent.pane, self.dry_run)
             && !api
+                .only_for(self.agent.pane.as_slice())?
                 .call(calls::ParkedAgents { which: Parked::Any })
                 .await?
                 .is_empty()
@@ -260,12 +261,13 @@ impl Park {
 impl OneOrMany {
     /// The `request` names no pane yet.
     async fn run(
-        self,
+        mut self,
         kind: SweepKind,
         request: ArmRequest,
         api: &Api,
         output: Output,
     ) -> Result<Exit> {
+        self.except = api.without_unreachable(self.except).await?;
         let words = self.agents.panes;
         let mut woken = Woken::default();
         if kind == SweepKind::Resume && !self.flags.dry_run {

@@ -57,8 +57,16 @@ pub async fn show_armed(
         text: state_text(cycle),
         count: None,
     };
-    let id = &mut armed.cycle.clone();
-    let (cycle, ending) = progress::wait(api, id, waiting.timeout, output, true, step_of).await?;
+    let id = &armed.cycle;
+    let (cycle, ending) = progress::wait(
+        api,
+        &mut api.follow_cycle(id)?,
+        waiting.timeout,
+        output,
+        true,
+        step_of,
+    )
+    .await?;
     progress::say_if_it_goes_on(ending, "cycle", cycle.can_abort.then_some(id));
     reply.end = Some(json!({
         "state": cycle.state,

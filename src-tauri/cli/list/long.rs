@@ -4,6 +4,7 @@ use selfcycle_engine::fleet::{Fleet, PaneSummary};
 
 use selfcycle_engine::shell_words;
 
+use super::problems::problem_line;
 use crate::output::{self, or_dash, table};
 
 const LONGEST_CELL: usize = 60;
@@ -48,7 +49,7 @@ pub fn text(fleet: &Fleet) -> String {
         ));
     }
     for problem in &fleet.problems {
-        lines.push(format!("Some panes may be missing: {problem}"));
+        lines.push(problem_line(fleet, problem));
     }
     lines.join("\n")
 }
@@ -64,10 +65,16 @@ fn row(pane: &PaneSummary) -> [String; 9] {
         pane.status.text.clone(),
         or_dash(agent.and_then(|agent| agent.version.as_ref())),
         or_dash(context_tokens.map(output::tokens)),
-        or_dash(binding.map(|binding| format!("{:.8}", binding.session_id))),
+        or_dash(binding.map(|binding| start_of(binding.session_id.as_str()))),
         or_dash(binding.map(|binding| &binding.cwd)),
         one_line(&pane.title),
     ]
+}
+
+/// Keeps a host's prefix.
+fn start_of(id: &str) -> String {
+    let length = id.find('/').map_or(0, |slash| slash + 1) + 8;
+    format!("{id:.length$}")
 }
 
 fn one_line(text: &str) -> String {

@@ -1,6 +1,7 @@
 //! `list`.
 
 mod long;
+mod problems;
 mod short;
 mod summary;
 
@@ -22,12 +23,14 @@ pub struct List {
 
 impl List {
     pub async fn run(self, api: &Api, output: Output) -> Result<Exit> {
-        let fleet = api.call(calls::List {}).await?;
-        // A journal that fails is among the fleet's problems already.
-        let queue = api
-            .call(calls::Queue { agent: None })
-            .await
-            .unwrap_or_default();
+        let (fleet, queue) = tokio::join!(
+            api.call(calls::List {}),
+            api.call(calls::Queue { agent: None })
+        );
+        let fleet = fleet?;
+        // A journal or a host that fails is among the fleet's problems already.
+        let queue = queue.unwrap_or_default();
+        api.take_missed();
         output.show(&fleet, || {
             if self.long {
                 long::text(&fleet)

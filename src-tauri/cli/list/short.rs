@@ -5,6 +5,7 @@ use selfcycle_engine::fleet::{Fleet, StatusKind};
 use selfcycle_engine::run::queue::QueueEntry;
 use selfcycle_engine::{QueueState, Time, clock};
 
+use super::problems::problem_line;
 use crate::output::{self, fitted_table, or_dash, wrapped};
 
 /// Leaves room for the other columns. `--long` has more of a name.
@@ -35,7 +36,7 @@ pub fn text(fleet: &Fleet, queue: &[QueueEntry], now: Time) -> String {
         }
     }
     for problem in &fleet.problems {
-        lines.push(wrapped(&format!("Some panes may be missing: {problem}")));
+        lines.push(wrapped(&problem_line(fleet, problem)));
     }
     lines.join("\n")
 }
@@ -69,6 +70,9 @@ fn shortened(name: &str) -> String {
 
 /// The most urgent comes first, since the end may be cut.
 fn notes(agent: &ListedAgent<'_>, queue: &[QueueEntry]) -> Vec<String> {
+    if let Some(last) = agent.pane.and_then(|pane| pane.last_status.as_ref()) {
+        return vec![format!("last seen {}", last.text)];
+    }
     let mut notes = Vec::from_iter(agent.lost.map(String::from));
     let live = agent.pane.and_then(|pane| pane.agent.as_ref());
     notes.extend(agent.pane.and_then(|pane| pane.asks.clone()));

@@ -47,7 +47,10 @@ fn word_for(status: StatusKind) -> Option<&'static str> {
         StatusKind::Paused => "paused",
         StatusKind::Parked => "parked",
         StatusKind::Idle | StatusKind::Suspended => "idle",
-        StatusKind::Teammate | StatusKind::Resumable | StatusKind::NoAgent => return None,
+        StatusKind::Unreachable
+        | StatusKind::Teammate
+        | StatusKind::Resumable
+        | StatusKind::NoAgent => return None,
     })
 }
 

@@ -6,7 +6,7 @@ use clap::Args;
 use selfcycle_engine::api::calls::TerminalOptions;
 use selfcycle_engine::api::{Api, calls};
 use selfcycle_engine::run::parking::Parked;
-use selfcycle_engine::run::sweep::{Pick, SweepRequest};
+use selfcycle_engine::run::sweep::{Choice, Pick, SweepRequest};
 use selfcycle_engine::{Result, SweepKind};
 use serde_json::json;
 
@@ -107,7 +107,7 @@ impl LiveAgents {
         Ok(SweepRequest {
             prompt: self.prompt.read()?,
             pick: pick(pane::ids(api, self.only.panes).await?),
-            except: pane::ids(api, self.except).await?,
+            except: pane::ids(api, api.without_unreachable(self.except).await?).await?,
             ..SweepRequest::new(kind)
         })
     }
@@ -137,7 +137,7 @@ impl RunFlags {
                 )
             },
         );
-        Ok(Exit::Ok)
+        Ok(Exit::ok_if(!choices.iter().any(Choice::is_machine)))
     }
 }
 

@@ -36,6 +36,9 @@ pub async fn start(
         .call(calls::StartSweepFromTerminal { request, options })
         .await?;
     let chosen = &started.chosen;
+    let is_none_refused = chosen
+        .iter()
+        .all(|choice| choice.verdict != Verdict::Refused);
     let mut reply = Reply {
         armed: started.sweep.is_some(),
         mode: kind,
@@ -45,32 +48,36 @@ pub async fn start(
     let Some(id) = &started.sweep else {
         output.show(&reply, || {
             let nothing = match kind {
+                _ if !is_none_refused => format!("nothing to {kind} on the machines that answer"),
                 SweepKind::Send => "no agent to send to".into(),
                 _ => format!("nothing to {kind}"),
             };
             format!("{}There is {nothing}.", choices_text(chosen, kind))
         });
         // The other kinds bring about a state, which all agents then have already.
-        return Ok(Exit::ok_if(kind != SweepKind::Send));
+        return Ok(Exit::ok_if(kind != SweepKind::Send && is_none_refused));
     };
     // JSON is one document, so with `--wait` it is printed only at the end.
     if !(output.json && waits) {
         output.show(&reply, || armed_text(id, chosen, kind));
     }
     if !waits {
-        return Ok(Exit::ok_if(
-            chosen
-                .iter()
-                .all(|choice| choice.verdict != Verdict::Refused),
-        ));
+        return Ok(Exit::ok_if(is_none_refused));
     }
 
     let step_of = |sweep: &SweepSummary| Step {
         text: sweep.reason.clone(),
         count: Some((sweep.ended, sweep.panes.len())),
     };
-    let id = &mut id.clone();
-    let (sweep, ending) = progress::wait(api, id, waiting.timeout, output, true, step_of).await?;
+    let (sweep, ending) = progress::wait(
+        api,
+        &mut api.follow_sweep(id)?,
+        waiting.timeout,
+        output,
+        true,
+        step_of,
+    )
+    .await?;
     progress::say_if_it_goes_on(ending, "sweep", Some(id));
     reply.end = Some(json!({
         "state": sweep.state,
@@ -108,7 +115,10 @@ pub fn choices_text(choices: &[Choice], kind: SweepKind) -> String {
         };
         [
             choice.name.clone(),
-            choice.pane.clone().unwrap_or("new".into()),
+            choice
+                .pane
+                .clone()
+                .unwrap_or(if choice.is_machine() { "-" } else { "new" }.into()),
             plan,
             choice.why.clone(),
         ]

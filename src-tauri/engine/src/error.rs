@@ -19,6 +19,9 @@ pub enum Error {
     /// The launcher could not start the agent.
     #[error("{0}")]
     Launch(String),
+    /// Another machine has failed, or we cannot tell what it has done.
+    #[error("{0}")]
+    Host(String),
     #[error("bad config: {0}")]
     Config(String),
     #[error(transparent)]

@@ -4,13 +4,15 @@
 //!
 //! 1. [`fleet`]: what is there. Panes, agents, their status, and the agents that are lost.
 //! 2. [`run`]: what we do to an agent. Arming, the watchdog, the launcher, sweeps and recovery.
-//! 3. [`service`]: what runs in the background, and the installation. Rules, notifications and
+//! 3. [`hosts`]: the links to other machines, each of which runs its own Selfcycle.
+//! 4. [`service`]: what runs in the background, and the installation. Rules, notifications and
 //!    setup.
-//! 4. [`api`]: the calls that the command line and the window make.
+//! 5. [`api`]: the calls that the command line and the window make.
 
 pub mod api;
 mod error;
 pub mod fleet;
+pub mod hosts;
 mod refusal;
 pub mod run;
 pub mod service;
@@ -30,6 +32,7 @@ pub use selfcycle_store::journal::{
     Chain, Event, Level, LogFilter, Message, QueueState, SweepKind,
 };
 pub use selfcycle_store::locks::{Role, set_app_notifies};
+pub use selfcycle_system::config::hosts::{HostName, LOCAL};
 pub use selfcycle_system::config::{Config, ConfigEdit};
 pub use selfcycle_system::paths::Paths;
 pub use selfcycle_system::shell::shell_words;

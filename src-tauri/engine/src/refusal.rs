@@ -23,6 +23,10 @@ pub struct Refusal {
 pub enum RefusalKind {
     /// The multiplexer does not answer, or does not let us in.
     MultiplexerUnreachable,
+    /// Another machine does not answer.
+    HostUnreachable,
+    /// Another machine cannot be used until a person has acted, as after a change of its key.
+    HostUnusable,
     /// The login shell did not give us its environment.
     LoginShellFailed,
     /// The journal or the state folder cannot be used.
@@ -64,6 +68,7 @@ impl RefusalKind {
     pub fn can_retry(self) -> bool {
         match self {
             RefusalKind::MultiplexerUnreachable
+            | RefusalKind::HostUnreachable
             | RefusalKind::LoginShellFailed
             | RefusalKind::StoreFailed
             | RefusalKind::ProgramDoesNotStart
@@ -71,6 +76,7 @@ impl RefusalKind {
             | RefusalKind::AlreadyRunning
             | RefusalKind::QueueFull => true,
             RefusalKind::NoSuchPane
+            | RefusalKind::HostUnusable
             | RefusalKind::AmbiguousPane
             | RefusalKind::NoAgent
             | RefusalKind::AgentChanged

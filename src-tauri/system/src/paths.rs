@@ -99,6 +99,16 @@ impl Paths {
         self.state.join("shells")
     }
 
+    /// Holds what we remember of other machines.
+    pub fn hosts(&self) -> PathBuf {
+        self.state.join("hosts")
+    }
+
+    /// Holds our answers to other machines' requests, so that a repeated request acts once.
+    pub fn answers(&self) -> PathBuf {
+        self.state.join("answers")
+    }
+
     /// `SELFCYCLE_HOME`, if the variable is set.
     pub fn own_home(&self) -> Option<&Path> {
         self.config

@@ -6,7 +6,7 @@
   import Badge from "../components/Badge.svelte";
   import Menu, { type MenuItem } from "../components/Menu.svelte";
   import { openForm } from "../jobs/form.svelte";
-  import { job, type JobName, quickJob } from "../jobs/jobs";
+  import { isUnreachable, job, type JobName, quickJob } from "../jobs/jobs";
   import { forget, goToPane, needsForm, runPlainly } from "../jobs/running";
   import { focus } from "../keys";
   import { latest, MOST_CYCLES } from "../latest.svelte";
@@ -88,7 +88,7 @@
       <h2 class="clip" tabindex="-1">{agent.name}</h2>
       <Badge status={statusBadge(status)} />
       <span class="muted small clip grow">{pane?.since ? age(latest.now - pane.since) : ""}</span>
-      {#if listedAgent}
+      {#if listedAgent && !isUnreachable(agent)}
         <button class="button quiet" aria-expanded={showsBinding} onclick={() => (showsBinding = !showsBinding)}>
           Binding
         </button>
@@ -109,7 +109,7 @@
     <div class="column">
       {#if showsBinding}<Binding {agent} />{/if}
       <Lead {agent} />
-      {#if pane}<Screen pane={pane.id} />{/if}
+      {#if pane && !isUnreachable(agent)}<Screen pane={pane.id} />{/if}
       <PromptBox {agent} />
       <Queue {agent} />
     </div>

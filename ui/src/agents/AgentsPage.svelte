@@ -1,3 +1,8 @@
+<script lang="ts" module>
+  /** Its row gets the keyboard back when the person returns from its page. */
+  let lastFocusedKey: string | undefined;
+</script>
+
 <script lang="ts">
   import Empty from "../components/Empty.svelte";
   import { focus, moveWithArrows } from "../keys";
@@ -5,6 +10,7 @@
   import { steadyList } from "../steady-list.svelte";
   import { verbatim } from "../verbatim";
   import { hasEveryWord, view } from "../view.svelte";
+  import { drawnRows, ROW_PX } from "./drawn-rows";
   import FirstRun from "./FirstRun.svelte";
   import OtherPanes from "./OtherPanes.svelte";
   import PluginOffer from "./PluginOffer.svelte";
@@ -23,15 +29,26 @@
       return hasEveryWord(view.search, name, status.text, detail, binding?.cwd, binding?.session_id, ...ofPane);
     }),
   );
+  const selectedKeys = $derived(new Set(view.selected));
   /** A search hides rows, and nothing is done to a hidden row. */
   const selected = $derived(
-    found.filter(({ key, isGone }) => !isGone && view.selected.includes(key)).map(({ item }) => item),
+    found.filter(({ key, isGone }) => !isGone && selectedKeys.has(key)).map(({ item }) => item),
   );
   const areAllSelected = $derived(selected.length > 0 && selected.length === found.length);
 
   let focusedKey = $state<string>();
   let lastClicked: string | undefined;
   const tabStop = $derived((found.find(({ key }) => key === focusedKey) ?? found[0])?.key);
+
+  let scrollTop = $state(0);
+  let height = $state(0);
+  const drawn = $derived.by(() => {
+    const focused = [tabStop, lastFocusedKey].map((key) => found.findIndex((entry) => entry.key === key));
+    return drawnRows(found.length, scrollTop, height, focused).flatMap((index) => {
+      const entry = found[index];
+      return entry ? { ...entry, index } : [];
+    });
+  });
 
   /** With Shift, the rows from the last click on go the same way. */
   function select(key: string, { shiftKey }: MouseEvent) {
@@ -85,18 +102,25 @@
         />
       </div>
     {/if}
-    <div class="scrolled">
+    <div
+      class="scrolled"
+      bind:clientHeight={height}
+      onscroll={({ currentTarget }) => (scrollTop = currentTarget.scrollTop)}
+    >
       <ul
         aria-label="Agents"
+        style:height="{found.length * ROW_PX}px"
         {@attach list.holdUnderPointer}
         {@attach moveWithArrows}
-        onfocusin={({ target }) => (focusedKey = (target as Element).closest("li")?.dataset.key)}
+        onfocusin={({ target }) => (lastFocusedKey = focusedKey = (target as Element).closest("li")?.dataset.key)}
       >
-        {#each found as { item, key, isGone } (key)}
+        {#each drawn as { item, key, isGone, index } (key)}
           <Row
             agent={item}
             {isGone}
-            isSelected={view.selected.includes(key)}
+            {index}
+            count={found.length}
+            isSelected={selectedKeys.has(key)}
             isTabStop={key === tabStop}
             select={(event: MouseEvent) => select(key, event)}
           />
@@ -129,6 +153,10 @@
   [type="search"] {
     flex: 0 0 clamp(90px, 16vw, 200px);
     padding-block: 3px;
+  }
+
+  ul {
+    position: relative;
   }
 
   .scrolled {

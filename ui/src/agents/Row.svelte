@@ -7,19 +7,23 @@
   import { latest } from "../latest.svelte";
   import { showAgent } from "../view.svelte";
   import { age, plainTitle, statusBadge } from "../words";
+  import { ROW_PX } from "./drawn-rows";
   import { noteFor } from "./note";
 
   interface Props {
     agent: AgentRow;
     /** The row only keeps its place while the pointer is over the list. */
     isGone: boolean;
+    index: number;
+    /** How many rows the list has, drawn or not. */
+    count: number;
     isSelected: boolean;
     /** Tab stops at one row, and the arrow keys reach the others. */
     isTabStop: boolean;
     select: (event: MouseEvent) => void;
   }
 
-  const { agent, isGone, isSelected, isTabStop, select }: Props = $props();
+  const { agent, isGone, index, count, isSelected, isTabStop, select }: Props = $props();
 
   const { name, pane, key } = $derived(agent);
   const note = $derived(noteFor(agent));
@@ -33,7 +37,15 @@
   ]);
 </script>
 
-<li class={{ selected: isSelected }} data-agent={name} data-key={key}>
+<li
+  class={{ selected: isSelected }}
+  data-agent={name}
+  data-key={key}
+  aria-posinset={index + 1}
+  aria-setsize={count}
+  style:top="{index * ROW_PX}px"
+  style:height="{ROW_PX}px"
+>
   <input
     type="checkbox"
     data-control="select"
@@ -69,11 +81,12 @@
 
 <style>
   li {
+    position: absolute;
+    inset-inline: 0;
     display: grid;
     grid-template-columns: 16px 1fr 68px;
     align-items: center;
     gap: 10px;
-    height: 32px;
     padding: 0 12px 0 16px;
     border-bottom: 1px solid var(--faint-line);
     contain: strict;

@@ -23,6 +23,8 @@ export function noteFor(agent: AgentRow): Note {
   const answer = actions.answers.get(agent.key);
   if (answer?.isFailure && answer.at > (pane?.since ?? 0)) return { text: sentence(answer.text), tone: "bad" };
 
+  if (pane?.last_status) return { text: `Last seen: ${pane.last_status.text}`, tone: "quiet" };
+
   const open = latest.openCycles(agent);
   if (detail !== null && (pane?.asks ?? open.length === 0))
     return { text: sentence(detail), tone: statusBadge(agent.status).tone };

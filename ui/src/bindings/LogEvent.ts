@@ -5,7 +5,15 @@ import type { CycleState } from "./CycleState";
 import type { Level } from "./Level";
 import type { SweepId } from "./SweepId";
 
-export type LogEvent = { id: number, cycle: CycleId | null, 
+export type LogEvent = { 
+/**
+ * Counts up on each machine by itself.
+ */
+id: number, 
+/**
+ * Null for this machine.
+ */
+host: string | null, cycle: CycleId | null, 
 /**
  * The agent of the cycle, or the agent that an event of no cycle is about.
  */

@@ -18,4 +18,8 @@ text: string,
 /**
  * Only events that are worth a notification.
  */
-notices_only: boolean, };
+notices_only: boolean, 
+/**
+ * The machine whose log to read, if neither `cycle` nor `agent` names a machine.
+ */
+host: string | null, };

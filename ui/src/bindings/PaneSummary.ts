@@ -23,6 +23,10 @@ agent_id: AgentId | null,
  */
 name: string | null, status: Status, 
 /**
+ * While the pane's machine is out of reach: the status that was last seen.
+ */
+last_status: Status | null, 
+/**
  * When the agent began what it is doing, in milliseconds since the Unix epoch.
  */
 since: number | null, 

@@ -3,4 +3,4 @@
 /**
  * In the order in which agents are listed.
  */
-export type StatusKind = "needs_you" | "lost" | "api_error" | "usage_limit" | "restarting" | "starting" | "working" | "background" | "paused" | "idle" | "suspended" | "parked" | "teammate" | "resumable" | "no_agent";
+export type StatusKind = "needs_you" | "lost" | "api_error" | "usage_limit" | "restarting" | "starting" | "working" | "background" | "paused" | "idle" | "suspended" | "parked" | "unreachable" | "teammate" | "resumable" | "no_agent";

@@ -1,11 +1,12 @@
 <!-- Problems of the app itself. They stand below the page, so that a new problem moves nothing above it. -->
 <script lang="ts">
   import { latest } from "../latest.svelte";
-  import { sentence } from "../words";
+  import { sentence, shortTime } from "../words";
   import Lockout from "./Lockout.svelte";
 
   const lockout = $derived(latest.roster?.lockout);
   const problems = $derived(latest.roster?.problems.filter((problem) => problem !== lockout?.problem) ?? []);
+  const unreachable = $derived(latest.roster?.hosts.filter(({ problem }) => problem !== null) ?? []);
 </script>
 
 {#if latest.failure}
@@ -29,7 +30,17 @@
   </p>
 {/if}
 {#if lockout}<Lockout {lockout} />{/if}
-{#each problems as problem (problem)}
+{#if unreachable.length > 0}
+  <section class="banner attention" aria-label="Unreachable hosts" role="status">
+    {#each unreachable as { name, problem, seen_at } (name)}
+      <p>
+        <strong>{name}</strong>{problem?.startsWith(`${name} `) ? problem.slice(name.length) : `: ${problem ?? ""}`}.
+        {#if seen_at}<span class="muted">Last seen {shortTime(seen_at)}.</span>{/if}
+      </p>
+    {/each}
+  </section>
+{/if}
+{#each problems as problem, index (index)}
   <p class="banner attention" role="alert"><strong>Some panes are out of reach.</strong> {sentence(problem)}.</p>
 {/each}
 

@@ -16,13 +16,14 @@ export interface Job {
   fits: (agent: AgentRow) => boolean;
 }
 
-const isLive = ({ id, pane }: AgentRow) => id !== null && pane?.agent?.teammate === false;
+export const isUnreachable = ({ status }: AgentRow) => status.kind === "unreachable";
+const isLive = (agent: AgentRow) => agent.id !== null && agent.pane?.agent?.teammate === false && !isUnreachable(agent);
 const isPaused = ({ pane }: AgentRow) => pane?.agent?.paused === true;
 const isAbsent = ({ status }: AgentRow) => status.kind === "lost" || status.kind === "parked";
 
 /** The pane has no agent, and only its multiplexer's record says how to resume one. */
 export const hasOnlyBinding = (agent: AgentRow) =>
-  Boolean(agent.pane?.tracked) && !agent.pane?.agent && !isAbsent(agent);
+  Boolean(agent.pane?.tracked) && !agent.pane?.agent && !isAbsent(agent) && !isUnreachable(agent);
 
 const NEXT_PROMPT = "Next prompt (optional)";
 

@@ -68,7 +68,10 @@ async function startSweep(order: Order, texts: Texts): Promise<string | undefine
     throw new Error(`Nothing was done: ${chosen.map(({ name, why }) => `${name}: ${why}`).join("; ")}`);
   if (request.prompt !== null) markSent(boxOf(order), request.prompt, sweep);
   sentOrders[sweep] = order;
-  return `Begun, for ${counted(chosen.filter(({ verdict }) => verdict === "goes").length, "agent")}`;
+  const begun = `Begun, for ${counted(chosen.filter(({ verdict }) => verdict === "goes").length, "agent")}`;
+  const missed = chosen.filter(({ agent_id, pane }) => agent_id === null && pane === null);
+  if (missed.length > 0) throw new Error(`${begun}, but ${missed.map(({ why }) => why).join("; ")}`);
+  return begun;
 }
 
 async function workOfEach(order: Order, acceptedLosses: string[]): Promise<string[]> {

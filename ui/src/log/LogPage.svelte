@@ -17,7 +17,16 @@
   /** Copied text passes through the window's memory. Export has no limit. */
   const MOST_COPIED = 10_000;
 
-  const filter = $derived({ ...WHOLE_LOG, ...view.log });
+  /** What the engine calls this machine. */
+  const LOCAL = "local";
+  // As text, so that a new list of the same hosts does not start the log afresh.
+  const hostNames = $derived(latest.roster?.hosts.map(({ name }) => name).join() ?? "");
+  const hosts = $derived(hostNames.split(",").filter(Boolean));
+  const machineOf = (id: string) => (id.includes("/") ? id.slice(0, id.indexOf("/")) : LOCAL);
+  const machine = $derived(
+    view.log.agent ? machineOf(view.log.agent) : (hosts.find((name) => name === view.log.host) ?? LOCAL),
+  );
+  const filter = $derived({ ...WHOLE_LOG, ...view.log, host: machine });
   const wanted = $derived(new PagedLog(filter));
   // The previous filter's lines stay until the new ones have come, so that typing does not make the list flicker.
   const log = resource("journal", () => wanted.readNewer(), { keepWhileLoading: true });
@@ -39,7 +48,7 @@
       ...latest.agents.map(({ id, name }) => ({ agent_id: id, name })),
       ...latest.cycles,
     ]) {
-      if (agent_id && name) names[agent_id] ??= name;
+      if (agent_id && name && machineOf(agent_id) === machine) names[agent_id] ??= name;
     }
     return names;
   });
@@ -81,6 +90,16 @@
       placeholder="Filter"
       bind:value={view.log.text}
     />
+    {#if hosts.length > 0}
+      <select
+        class="field"
+        aria-label="Machine"
+        bind:value={() => machine, (host) => Object.assign(view.log, { host, agent: null })}
+      >
+        <option value={LOCAL}>This machine</option>
+        {#each hosts as name (name)}<option value={name}>{name}</option>{/each}
+      </select>
+    {/if}
     <select class="field" aria-label="Filter by agent" bind:value={view.log.agent}>
       <option value={null}>All agents</option>
       {#each Object.entries(names) as [id, name] (id)}

@@ -12,7 +12,14 @@ const PAGE_SIZE = 200;
 /** After this many new lines at once, we skip to the newest page instead of reading them all. */
 const MOST_NEW_LINES = 1000;
 
-export const WHOLE_LOG: LogFilter = { cycle: null, agent: null, level: "info", text: "", notices_only: false };
+export const WHOLE_LOG: LogFilter = {
+  cycle: null,
+  agent: null,
+  host: null,
+  level: "info",
+  text: "",
+  notices_only: false,
+};
 
 export class PagedLog {
   readonly filter: LogFilter;

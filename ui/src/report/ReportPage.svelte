@@ -64,7 +64,7 @@
     </div>
     <ReadFailure failure={report.failure} />
     {#if report.value}
-      {const { agents, unwatched, until } = $derived(report.value)}
+      {const { agents, unwatched, until, problems } = $derived(report.value)}
       <ul class="needs" aria-label="Needs you now">
         {#each needing as { agent_id, name, needs } (agent_id)}
           <li><button class="link" onclick={() => showAgent(agent_id)}>{name}</button> {needs}</li>
@@ -91,10 +91,14 @@
           {/each}
         </ul>
       {/if}
-      {#each unwatched as { from, to } (from)}
+      {#each problems as problem, index (index)}
+        <p class="muted small">Some agents may be missing: {problem}.</p>
+      {/each}
+      {#each unwatched as { from, to, host }, index (index)}
         <p class="muted small">
-          Selfcycle was not running from {shortTime(from)} to {shortTime(to)}, so turns and questions from then are
-          missing.
+          {host ? `Nothing was watching ${host}` : "Selfcycle was not running"} from {shortTime(from)} to {shortTime(
+            to,
+          )}, so turns and questions from then are missing.
         </p>
       {/each}
     {/if}

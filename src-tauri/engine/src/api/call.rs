@@ -7,10 +7,17 @@ use crate::Result;
 
 /// A request that a `Host` can answer. The request and its reply can both be sent as JSON.
 pub trait Call<Host>: Serialize + DeserializeOwned {
+    const NAME: &str;
+
     type Reply: Serialize + DeserializeOwned;
 
     /// This future may block, so the app runs it on a thread of its own.
     fn run(self, host: &Host) -> impl Future<Output = Result<Self::Reply>>;
+}
+
+/// A call that knows which machines it is for. `routes/` has this for each call of the engine.
+pub trait Routed<Host>: Call<Host> {
+    fn route(self, host: &Host) -> impl Future<Output = Result<Self::Reply>>;
 }
 
 /// Declares a group of calls. Each entry has the form:
@@ -38,12 +45,15 @@ macro_rules! calls {
             pub struct $request { $(pub $parameter: $parameter_type),* }
 
             impl $crate::api::Call<$host_type> for $request {
+                const NAME: &str = stringify!($name);
+
                 type Reply = $reply;
 
                 #[allow(unused_variables, reason = "some calls need nothing from their host")]
-                async fn run(self, $host: &$host_type) -> $crate::Result<$reply> {
+                fn run(self, $host: &$host_type) -> impl Future<Output = $crate::Result<$reply>> {
                     let $request { $($parameter),* } = self;
-                    Ok($body)
+                    // On the heap, since each layer of a route would copy it on a small stack.
+                    Box::pin(async move { Ok($body) })
                 }
             }
         )*
@@ -55,10 +65,9 @@ macro_rules! calls {
         pub enum $group { $($name($request)),* }
 
         impl $group {
-            /// Runs the call, and returns its reply as JSON.
+            /// Hands the call to its host's `call`, and returns the reply as JSON.
             pub async fn run(self, host: &$host_type) -> $crate::Result<serde_json::Value> {
-                use $crate::api::Call;
-                Ok(match self { $($group::$name(request) => serde_json::json!(request.run(host).await?)),* })
+                Ok(match self { $($group::$name(request) => serde_json::json!(host.call(request).await?)),* })
             }
 
             /// Adds each call of the group to a TypeScript client.

@@ -1,7 +1,8 @@
 //! Every call of the API.
 //!
-//! To add a call, add an entry to one of the two tables, and run `cargo test` to renew the window's
-//! client. An entry's body should only hand its parameters to `fleet`, `run` or `service`.
+//! To add a call, add an entry to one of the two tables and a route in `routes/`, and run `cargo test`
+//! to renew the window's client. An entry's body runs on the machine that the call is for. It should only
+//! hand its parameters to `fleet`, `run` or `service`.
 //!
 //! A `pane` of `None` means the pane of the agent that is calling.
 
@@ -19,6 +20,7 @@ use crate::fleet::screen::{self, StyledText};
 use crate::fleet::snapshot::FleetSnapshot;
 use crate::fleet::whereabouts::Tracker;
 use crate::fleet::{Fleet, pane};
+use crate::hosts::configuring::{self, HostCheck};
 use crate::run::arm::{self, ArmRequest, Armed, DryRun, Origin};
 use crate::run::chain::{self, report::ChainReport};
 use crate::run::control::{self, Outcome, Selection};
@@ -53,24 +55,17 @@ crate::calls! {
 
     /// Arms a cycle, and returns at once.
     arm(Arm { request: ArmRequest, options: WindowOptions }) -> Armed
-        = arm_or_refuse(api, &request, &options.resolve(&api.config()?)?.origin(api)).await?;
+        = api.call(ArmFromTerminal { request, options: options.resolve(&api.config()?)? }).await?;
 
     /// Makes every check of `arm`, and arms nothing.
-    preview_arm(PreviewArm { request: ArmRequest, options: WindowOptions }) -> DryRun = {
-        let config = api.config()?;
-        arm::dry_run(&api.store, &config, &request, &options.resolve(&config)?.origin(api)).await?
-    };
+    preview_arm(PreviewArm { request: ArmRequest, options: WindowOptions }) -> DryRun = api.call(PreviewArmFromTerminal { request, options: options.resolve(&api.config()?)? }).await?;
 
     /// What a sweep would do with each agent. Arms nothing.
     preview_sweep(PreviewSweep { request: SweepRequest, options: WindowOptions }) -> Vec<Choice>
-        = sweep::preview(&api.store, &request, &options.resolve(&api.config()?)?.change).await?;
+        = api.call(PreviewSweepFromTerminal { request, options: options.resolve(&api.config()?)? }).await?;
 
     /// Starts a sweep, and returns at once.
-    start_sweep(StartSweep { request: SweepRequest, options: WindowOptions }) -> StartedSweep = {
-        let config = api.config()?;
-        let origin = options.resolve(&config)?.sweep_origin(api);
-        sweep::start(&api.store, &api.program, &config, &request, origin).await?
-    };
+    start_sweep(StartSweep { request: SweepRequest, options: WindowOptions }) -> StartedSweep = api.call(StartSweepFromTerminal { request, options: options.resolve(&api.config()?)? }).await?;
 
     /// Adds a prompt to the queue of each agent.
     enqueue(Enqueue { request: QueueRequest }) -> Vec<Queued>
@@ -269,6 +264,21 @@ crate::calls! {
     /// The chains of live agents. With no pane and outside any agent, those of every agent.
     chain_reports(ChainReports { pane: Option<String> }) -> Vec<ChainReport>
         = chain::report::of_pane(&api.store.journal, pane.as_deref()).await?;
+
+    /// Like `list`, with each host's agents as last seen. Asks no host.
+    list_without_asking(ListWithoutAsking {}) -> Fleet
+        = api.hosts.with_last_seen(List {}.run(api).await?);
+
+    /// Tries each host.
+    hosts(CheckHosts {}) -> Vec<HostCheck>
+        = configuring::check_all(&api.hosts, &api.scope).await?;
+
+    /// Writes the host into the config, if it answers.
+    add_host(AddHost { name: String, ssh: String, command: Option<String> }) -> HostCheck
+        = configuring::add(&api.hosts, &name, &ssh, command).await?;
+
+    remove_host(RemoveHost { name: String }) -> ()
+        = configuring::remove(&api.hosts, &name)?;
 
     /// Has the system run `watch` for this user from now on. Returns what was done, in sentences.
     install_watch(InstallWatch {}) -> Vec<String> = {

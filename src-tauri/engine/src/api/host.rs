@@ -10,8 +10,9 @@ use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::wake::Wake;
 
-use super::call::Call;
+use super::call::Routed;
 use crate::Result;
+use crate::hosts::{Hosts, Machine};
 use crate::run::spawner::Program;
 use crate::run::wait::{self, Awaited};
 use crate::service::Service;
@@ -22,7 +23,14 @@ pub struct Api {
     pub(super) store: Store,
     pub(super) program: Program,
     /// Set once this process runs the service, which keeps the config that it started with.
-    running_config: OnceLock<Config>,
+    pub(super) running_config: OnceLock<Config>,
+    pub(super) hosts: Arc<Hosts>,
+    /// The machine that a name or an id with no host's prefix is on.
+    pub(super) home: Machine,
+    /// The machines that a call for all agents goes to.
+    pub(super) scope: Vec<Machine>,
+    /// The caller has chosen the `scope`.
+    pub(super) is_narrowed: bool,
 }
 
 /// How a process comes to run the service.
@@ -35,15 +43,26 @@ pub enum ServiceStart {
 
 impl Api {
     pub async fn open(paths: Paths, program: Program) -> Result<Api> {
-        Ok(Api {
-            store: Store::open(paths).await?,
-            program,
-            running_config: OnceLock::new(),
-        })
+        let store = Store::open(paths).await?;
+        let hosts = Hosts::of_config(&store, &program);
+        Ok(Api::new(store, program, hosts))
     }
 
-    pub async fn call<Request: Call<Api>>(&self, request: Request) -> Result<Request::Reply> {
-        request.run(self).await
+    pub(super) fn new(store: Store, program: Program, hosts: Hosts) -> Api {
+        let others = hosts.all.iter().cloned().map(Machine::Host);
+        Api {
+            store,
+            program,
+            running_config: OnceLock::new(),
+            home: Machine::Local,
+            is_narrowed: false,
+            scope: std::iter::once(Machine::Local).chain(others).collect(),
+            hosts: Arc::new(hosts),
+        }
+    }
+
+    pub async fn call<Request: Routed<Api>>(&self, request: Request) -> Result<Request::Reply> {
+        request.route(self).await
     }
 
     pub fn paths(&self) -> &Paths {
@@ -111,11 +130,13 @@ impl Api {
                 .set_last_notified(journal.last_event_id().await?)
                 .await?;
         }
+        self.hosts.context.become_service();
         let config = self.running_config.get_or_init(|| config).clone();
         Ok(Some((
             Arc::new(Service::new(
                 self.store.clone(),
                 self.program.clone(),
+                self.hosts.clone(),
                 role,
                 config,
             )),

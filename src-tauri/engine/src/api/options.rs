@@ -13,6 +13,7 @@ use crate::{RefusalKind, Result};
 /// The parts of a request that can make us or an agent run a program, and what else only a command
 /// line has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
 pub struct TerminalOptions {
     /// A shell command that must pass before an agent is stopped.
     pub check: Option<String>,

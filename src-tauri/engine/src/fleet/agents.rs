@@ -48,7 +48,15 @@ impl Fleet {
         ] {
             for lost in absent {
                 if agents.iter().all(|agent| agent.id != Some(&lost.agent_id)) {
-                    agents.push(without_pane(lost, status));
+                    let is_known = !self.is_out_of_reach(&lost.agent_id);
+                    agents.push(without_pane(
+                        lost,
+                        if is_known {
+                            status
+                        } else {
+                            StatusKind::Unreachable
+                        },
+                    ));
                 }
             }
         }

@@ -36,4 +36,4 @@ pub(crate) mod work;
 pub use need::NeedKind;
 pub use resume_binding::ResumeBindingSummary;
 pub use status::{Status, StatusKind, Urgency};
-pub use summary::{AgentState, AgentSummary, Fleet, LostSummary, PaneSummary};
+pub use summary::{AgentState, AgentSummary, Fleet, HostSummary, LostSummary, PaneSummary};

@@ -7,7 +7,7 @@ use ts_rs::TS;
 
 use super::agents::ListedAgent;
 use super::summary::Lockout;
-use super::{Fleet, PaneSummary, Status, StatusKind, Urgency};
+use super::{Fleet, HostSummary, PaneSummary, Status, StatusKind, Urgency};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
 #[ts(export)]
@@ -16,7 +16,9 @@ pub struct Roster {
     pub agents: Vec<AgentRow>,
     /// The panes that have no agent.
     pub other_panes: Vec<PaneSummary>,
+    /// Without those of the `hosts`.
     pub problems: Vec<String>,
+    pub hosts: Vec<HostSummary>,
     pub lockout: Option<Lockout>,
 }
 
@@ -43,10 +45,21 @@ impl Fleet {
             (!needs_person).then(|| agent.name.to_lowercase())
         });
         let other_panes = self.panes.iter().filter(|pane| pane.name.is_none());
+        let is_of_a_host = |problem: &String| {
+            self.hosts
+                .iter()
+                .any(|host| host.problem.as_ref() == Some(problem))
+        };
         Roster {
             agents: agents.iter().map(row).collect(),
             other_panes: other_panes.cloned().collect(),
-            problems: self.problems.clone(),
+            problems: self
+                .problems
+                .iter()
+                .filter(|problem| !is_of_a_host(problem))
+                .cloned()
+                .collect(),
+            hosts: self.hosts.clone(),
             lockout: self.lockout.clone(),
         }
     }

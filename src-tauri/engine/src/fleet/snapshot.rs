@@ -159,6 +159,7 @@ impl FleetSnapshot {
             parked: self.parked.iter().map(summarise_absent).collect(),
             problems: self.problems.clone(),
             lockout: self.lockout.clone(),
+            hosts: Vec::new(),
         }
     }
 

@@ -46,6 +46,8 @@ pub enum StatusKind {
     Idle,
     Suspended,
     Parked,
+    /// The agent's machine does not answer.
+    Unreachable,
     /// Another agent leads this one, and its own status is not reported.
     Teammate,
     /// The pane has no agent, but its multiplexer has a conversation on record.
@@ -101,6 +103,7 @@ impl Status {
             | StatusKind::Idle
             | StatusKind::Suspended
             | StatusKind::Parked
+            | StatusKind::Unreachable
             | StatusKind::Teammate
             | StatusKind::Resumable
             | StatusKind::NoAgent => Urgency::Idle,

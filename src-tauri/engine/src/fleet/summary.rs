@@ -28,9 +28,29 @@ pub struct Fleet {
     /// answer.
     pub problems: Vec<String>,
     pub lockout: Option<Lockout>,
+    /// The other machines. Their panes and agents are among those above.
+    pub hosts: Vec<HostSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(export)]
+pub struct HostSummary {
+    pub name: String,
+    /// Why the host is out of reach. This is a line of the fleet's `problems` too.
+    pub problem: Option<String>,
+    /// While the host is out of reach: when it last answered, in milliseconds since the Unix epoch.
+    pub seen_at: Option<i64>,
 }
 
 impl Fleet {
+    /// Whether the agent is on a machine that does not answer.
+    pub fn is_out_of_reach(&self, agent: &AgentId) -> bool {
+        let host = agent.as_str().split_once('/').map(|(host, _)| host);
+        self.hosts
+            .iter()
+            .any(|other| Some(other.name.as_str()) == host && other.problem.is_some())
+    }
+
     /// False if a multiplexer, the journal or an agent's configuration could not be read.
     pub fn is_complete(&self) -> bool {
         self.problems.is_empty() && self.panes.iter().all(|pane| pane.unreadable.is_none())
@@ -61,6 +81,8 @@ pub struct PaneSummary {
     /// The name of the pane's agent, which no other agent has. Null if the pane has no agent.
     pub name: Option<String>,
     pub status: Status,
+    /// While the pane's machine is out of reach: the status that was last seen.
+    pub last_status: Option<Status>,
     /// When the agent began what it is doing, in milliseconds since the Unix epoch.
     pub since: Option<i64>,
     /// What the agent, or one of its cycles, needs a person for.
@@ -252,6 +274,7 @@ impl PaneSummary {
             agent_id: None,
             name: None,
             status,
+            last_status: None,
             since: None,
             asks: None,
             mux: pane.address.kind(),

@@ -1,7 +1,10 @@
 //! Finding the pane that a command is aimed at.
 
+use std::sync::OnceLock;
+
 use selfcycle_agent as agent;
 use selfcycle_agent::{Binding, LiveAgent};
+use selfcycle_cycle::ArmedBy;
 use selfcycle_mux as mux;
 use selfcycle_mux::{PaneInfo, PaneList, Scope};
 use selfcycle_system::process::{Process, ProcessTable};
@@ -55,7 +58,26 @@ pub async fn find(id: Option<&str>) -> Result<Target> {
 
 /// The nearest agent that this process runs under, whether or not that agent is in a pane.
 pub fn calling_agent() -> Option<LiveAgent> {
+    if remote_caller().is_some() {
+        return None;
+    }
     agent::calling_agent(&ProcessTable::read())
+}
+
+static REMOTE_CALLER: OnceLock<ArmedBy> = OnceLock::new();
+
+/// For `serve`: everything that this process does is for this person or agent on another machine.
+pub fn set_remote_caller(caller: ArmedBy) {
+    REMOTE_CALLER.get_or_init(|| caller);
+}
+
+pub fn remote_caller() -> Option<&'static ArmedBy> {
+    REMOTE_CALLER.get()
+}
+
+/// Whether an agent is asking, on this machine or on another.
+pub fn is_called_by_agent() -> bool {
+    remote_caller().is_some_and(|caller| caller.sender().is_some()) || calling_agent().is_some()
 }
 
 /// The live conversations, each with its pane's id.
@@ -107,9 +129,9 @@ fn hosts_caller(pane: &PaneInfo, table: &ProcessTable, caller: Option<&LiveAgent
 }
 
 fn callers_pane<'a>(listing: &'a PaneList, table: &ProcessTable) -> Result<&'a PaneInfo> {
-    let Some(caller) = agent::calling_agent(table) else {
+    let Some(caller) = agent::calling_agent(table).filter(|_| remote_caller().is_none()) else {
         let why = format!("no agent is running this command; {PICK_A_PANE}");
-        return Err(if mux::claims_a_pane() {
+        return Err(if mux::claims_a_pane() && remote_caller().is_none() {
             RefusalKind::NoAgent.because(why).into()
         } else {
             Error::Usage(why)

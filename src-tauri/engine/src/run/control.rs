@@ -113,7 +113,7 @@ pub async fn proceed(
     for cycle in cycles {
         let id = &cycle.id;
         if cycle.progress.would_end.contains(&Work::Rewind.to_string())
-            && target::calling_agent().is_some()
+            && target::is_called_by_agent()
         {
             outcomes.push(Outcome::rejected(id, "only a person can give up a rewind; ask the user to run this command in a terminal").for_agent(&cycle.name));
             continue;

@@ -65,7 +65,7 @@ pub(crate) async fn check_change(
     agents: &[AgentId],
     change: &Change,
 ) -> Result<()> {
-    let is_by_agent = target::calling_agent().is_some();
+    let is_by_agent = target::is_called_by_agent();
     for id in agents {
         if let Some(record) = journal.agent(id).await?.and_then(|agent| agent.record) {
             readiness::change_for(&record.binding, change, is_by_agent)?;
@@ -85,7 +85,7 @@ pub(crate) async fn wake_and_wait(
     wait_for_restarts(store, spawner, agents).await?;
     // After a reboot, a variable that the change gives need not come from a login shell.
     let replaced = origin.change.set.keys().chain(&origin.change.unset);
-    let replaced = replaced.filter(|_| target::calling_agent().is_none());
+    let replaced = replaced.filter(|_| !target::is_called_by_agent());
     let request = SweepRequest {
         accepted_losses: replaced
             .map(|name| format!("{}{name}", Loss::VARIABLE))

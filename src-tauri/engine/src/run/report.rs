@@ -30,6 +30,8 @@ pub struct FleetReport {
 pub struct Span {
     pub from: i64,
     pub to: i64,
+    /// Null for this machine.
+    pub host: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, TS)]
@@ -134,6 +136,7 @@ pub async fn since(store: &Store, since: Time, only: &[AgentId]) -> Result<Fleet
             .map(|(from, to)| Span {
                 from: from.0,
                 to: to.0,
+                host: None,
             })
             .collect(),
         problems: fleet.problems.clone(),

@@ -19,6 +19,7 @@ pub const WATCHDOG_COMMAND: &str = "watchdog";
 pub const SWEEPER_COMMAND: &str = "sweeper";
 pub const DISPATCHER_COMMAND: &str = "dispatcher";
 pub const LATE_DELIVERY_COMMAND: &str = "deliver-late";
+pub const RECONNECT_COMMAND: &str = "reconnect";
 /// Takes the state folder alone.
 pub const RECOVER_COMMAND: &str = "recover";
 pub use detach::HELPER_COMMAND as DETACH_COMMAND;
@@ -42,6 +43,8 @@ pub enum Job {
     Sweeper(SweepId),
     Dispatcher(AgentId),
     LateDelivery(SessionId),
+    /// Tries a host that was out of reach, so that no command has to wait for that.
+    Reconnect(String),
 }
 
 pub trait Spawner: Sync {
@@ -131,6 +134,9 @@ impl Spawner for Program {
                     .arg(DISPATCHER_COMMAND)
                     .arg(&paths.state)
                     .arg(agent.as_str());
+            }
+            Job::Reconnect(host) => {
+                command.arg(RECONNECT_COMMAND).arg(&paths.state).arg(host);
             }
             Job::LateDelivery(session) => {
                 command

@@ -1,10 +1,12 @@
 //! Waiting until a cycle, a sweep or an agent's work has ended.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use selfcycle_cycle::{CycleId, CycleState, SweepId};
 use selfcycle_store::{Store, SweepPlan};
 use selfcycle_system::wake::Wake;
+use tokio::sync::Notify;
 
 use super::history::{self, CycleSummary};
 use super::recovery;
@@ -27,7 +29,13 @@ pub trait Awaited {
         store.changes()
     }
 
+    /// For what changes on another machine, where no file of ours shows that.
+    fn wake_through(&self, _waker: &Arc<Notify>) {}
+
     fn read(&mut self, store: &Store) -> impl Future<Output = Result<Self::Summary>>;
+
+    /// Takes in a summary that another machine has read.
+    fn observe(&mut self, _summary: &Self::Summary) {}
 
     fn is_over(&self, summary: &Self::Summary) -> bool;
 }
@@ -42,6 +50,7 @@ pub async fn until_ended<What: Awaited>(
     mut on_progress: impl FnMut(&What::Summary),
 ) -> Result<What::Summary> {
     let changes = what.changes(store);
+    what.wake_through(&changes.waker());
     let began = Instant::now();
     let mut last_recovery = began;
     loop {
@@ -98,9 +107,13 @@ impl Awaited for UnattendedCycle {
 
     async fn read(&mut self, store: &Store) -> Result<CycleSummary> {
         let cycle = self.id.read(store).await?;
+        self.observe(&cycle);
+        Ok(cycle)
+    }
+
+    fn observe(&mut self, cycle: &CycleSummary) {
         self.needs_person_since = (cycle.state == CycleState::NeedsPerson)
             .then(|| self.needs_person_since.unwrap_or_else(Instant::now));
-        Ok(cycle)
     }
 
     fn is_over(&self, cycle: &CycleSummary) -> bool {
@@ -132,6 +145,12 @@ impl<What: Awaited> Awaited for Vec<What> {
     type Summary = Vec<What::Summary>;
 
     const POLL: Duration = What::POLL;
+
+    fn wake_through(&self, waker: &Arc<Notify>) {
+        for what in self {
+            what.wake_through(waker);
+        }
+    }
 
     async fn read(&mut self, store: &Store) -> Result<Self::Summary> {
         let mut summaries = Vec::new();

@@ -74,6 +74,9 @@ impl Maintenance {
             if let Err(error) = prune(store, config).await {
                 tracing::error!("{role} could not prune the history: {error}");
             }
+            for host in &service.hosts.all {
+                host.memory.forget_before(cutoff_of(config));
+            }
         }
         self.last_event_id != known_event_id
     }
@@ -86,10 +89,14 @@ impl Maintenance {
     }
 }
 
+fn cutoff_of(config: &Config) -> Time {
+    let kept_milliseconds = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
+    Time(clock::now().0.saturating_sub(kept_milliseconds))
+}
+
 /// Removes whatever is older than the config's `keep_days`.
 pub async fn prune(store: &Store, config: &Config) -> Result<()> {
-    let kept_milliseconds = i64::try_from(config.history_kept().as_millis()).unwrap_or(i64::MAX);
-    let cutoff = Time(clock::now().0.saturating_sub(kept_milliseconds));
+    let cutoff = cutoff_of(config);
     for agent in store.journal.remembered_agents().await? {
         // A lost agent stays on offer for as long as there is a conversation to bring back.
         let has_transcript = agent

@@ -1,20 +1,23 @@
 //! The background service, as the app and `selfcycle watch` both run it.
 //!
-//! It has three loops. The main loop does maintenance, and decides when to end or relaunch. The
+//! It has four loops. The main loop does maintenance, and decides when to end or relaunch. The
 //! fleet loop takes snapshots, applies the rules and sends alerts. The notifier turns
-//! events into notifications.
+//! events into notifications. The hosts loop takes in the news of other machines.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use selfcycle_cycle::Time;
 use selfcycle_store::journal::Level;
 use selfcycle_store::locks::Role;
 use selfcycle_system::config::Config;
 use selfcycle_system::{Doing, clock};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
 
 use super::config_watch::{ConfigNews, ConfigWatch};
 use super::fleet_watcher::FleetWatcher;
@@ -24,7 +27,7 @@ use super::maintenance::Maintenance;
 use super::notifications::Notifier;
 use super::relaunch::{Reason, Relaunch};
 use super::state::{Service, ServiceStatus};
-use super::{alerts, rules};
+use super::{alerts, host_follower, rules};
 use crate::Result;
 use crate::fleet::snapshot::FleetSnapshot;
 
@@ -68,6 +71,12 @@ pub async fn run(
     let (fleet_service, fleet_frontend) = (service.clone(), frontend.clone());
     std::thread::spawn(move || runtime.block_on(fleet_loop(&fleet_service, fleet_frontend)));
 
+    if !service.hosts.all.is_empty() {
+        let runtime = tokio::runtime::Handle::current();
+        let (service, frontend) = (service.clone(), frontend.clone());
+        std::thread::spawn(move || runtime.block_on(hosts_loop(&service, frontend)));
+    }
+
     let notifier = Notifier::new(&service, &frontend);
     let main_loop = MainLoop {
         service: &service,
@@ -84,6 +93,31 @@ pub async fn run(
         never = notifier.run() => match never {},
     };
     Ok(ending)
+}
+
+async fn hosts_loop(service: &Service, frontend: impl Frontend) {
+    let (has_news, has_journal_news) = (Notify::new(), Cell::new(false));
+    let changed = |topic| {
+        has_journal_news.set(has_journal_news.get() || topic == Topic::Journal);
+        has_news.notify_one();
+    };
+    let show_news = async {
+        loop {
+            has_news.notified().await;
+            let is_of_a_journal = has_journal_news.take();
+            publish(service, &frontend).await;
+            if is_of_a_journal {
+                frontend.changed(Topic::Journal).await;
+            }
+            tokio::time::sleep(CATCH_UP_EVERY).await;
+        }
+    };
+    let followers = service
+        .hosts
+        .all
+        .iter()
+        .map(|host| host_follower::follow(service, &frontend, host, &changed));
+    tokio::join!(join_all(followers), show_news);
 }
 
 async fn fleet_loop(service: &Service, frontend: impl Frontend) {

@@ -13,13 +13,17 @@ use ts_rs::TS;
 use crate::Result;
 use crate::fleet::Fleet;
 use crate::fleet::snapshot::FleetSnapshot;
+use crate::hosts::{Hosts, joint_sweep, mirror};
 use crate::run::history::CycleSummary;
 use crate::run::spawner::Program;
 use crate::run::sweep_report::{self, SweepSummary};
 
+const MOST_ENDED_PARTS: u32 = 5;
+
 pub struct Service {
     pub(super) store: Store,
     pub(super) program: Program,
+    pub(super) hosts: Arc<Hosts>,
     pub(super) role: Role,
     /// The config as it was at our start. A change takes effect through a relaunch.
     pub(super) config: Config,
@@ -60,10 +64,17 @@ pub struct ServiceStatus {
 }
 
 impl Service {
-    pub(crate) fn new(store: Store, program: Program, role: Role, config: Config) -> Service {
+    pub(crate) fn new(
+        store: Store,
+        program: Program,
+        hosts: Arc<Hosts>,
+        role: Role,
+        config: Config,
+    ) -> Service {
         Service {
             store,
             program,
+            hosts,
             role,
             config,
             state: Mutex::default(),
@@ -119,11 +130,42 @@ impl Service {
     pub(super) async fn update_from_journal(&self) -> Result<bool> {
         let _updating = self.updating.lock().await;
         let open_cycles = self.store.journal.open_cycles().await?;
-        let open_sweeps = sweep_report::recent(&self.store.journal, 0).await?;
+        // A joint sweep is still open after this machine's part of it has ended.
+        let most_ended = if self.hosts.all.is_empty() {
+            0
+        } else {
+            MOST_ENDED_PARTS
+        };
+        let mut sweeps = sweep_report::recent(&self.store.journal, most_ended).await?;
         let snapshot = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
-        let fleet = snapshot
+        let mut fleet = snapshot
             .as_ref()
             .map(|snapshot| snapshot.fleet(&open_cycles));
+        let mut open_cycles: Vec<_> = open_cycles
+            .into_iter()
+            .rev()
+            .map(CycleSummary::for_list)
+            .collect();
+        for host in &self.hosts.all {
+            let mirror = host.mirror();
+            if let Some(fleet) = &mut fleet {
+                mirror::append(fleet, mirror.fleet.clone());
+            }
+            open_cycles.extend(
+                mirror
+                    .lists
+                    .cycles
+                    .iter()
+                    .filter(|cycle| cycle.ended_at.is_none())
+                    .cloned(),
+            );
+            sweeps.extend_from_slice(&mirror.lists.sweeps);
+        }
+        if !self.hosts.all.is_empty() {
+            sweeps = joint_sweep::join_parts(&self.store.paths, sweeps);
+        }
+        sweeps.retain(|sweep| sweep.ended_at.is_none());
+
         let mut state = self.state();
         // A cycle that has ended has probably changed its agent.
         if state
@@ -135,12 +177,8 @@ impl Service {
         }
         let fleet_changed = state.fleet != fleet;
         state.fleet = fleet;
-        state.open_cycles = open_cycles
-            .into_iter()
-            .rev()
-            .map(CycleSummary::for_list)
-            .collect();
-        state.open_sweeps = open_sweeps;
+        state.open_cycles = open_cycles;
+        state.open_sweeps = sweeps;
         Ok(fleet_changed)
     }
 }

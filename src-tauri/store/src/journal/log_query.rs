@@ -16,7 +16,10 @@ pub const LONGEST_SEARCH: usize = 3000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[ts(export, rename = "LogEvent")]
 pub struct Event {
+    /// Counts up on each machine by itself.
     pub id: i64,
+    /// Null for this machine.
+    pub host: Option<String>,
     pub cycle: Option<CycleId>,
     /// The agent of the cycle, or the agent that an event of no cycle is about.
     pub agent_id: Option<AgentId>,
@@ -49,6 +52,8 @@ pub struct LogFilter {
     pub text: String,
     /// Only events that are worth a notification.
     pub notices_only: bool,
+    /// The machine whose log to read, if neither `cycle` nor `agent` names a machine.
+    pub host: Option<String>,
 }
 
 /// An event as stored. A state or an address from a newer version must not hide the event.
@@ -245,6 +250,7 @@ impl From<EventRow> for Event {
             .and_then(|json| serde_json::from_str::<Address>(&json).ok());
         Event {
             id: row.id,
+            host: None,
             cycle: row.cycle,
             agent_id: row.agent,
             name: row.name,

@@ -29,6 +29,10 @@ impl Default for AlertsTable {
 }
 
 impl AlertsTable {
+    pub fn set_after(&mut self, after: Duration) {
+        self.after_secs = Seconds(after.as_secs().try_into().unwrap_or(u32::MAX));
+    }
+
     pub fn after(&self) -> Duration {
         Duration::from_secs(self.after_secs.0.into())
     }

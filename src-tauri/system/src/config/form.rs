@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use toml_edit::{DocumentMut, Item, Value};
+use toml_edit::{DocumentMut, Item, Table, Value};
 use ts_rs::TS;
 
+use super::hosts::{HostName, HostTable};
 use super::{Config, config_error};
 use crate::error::Doing;
 use crate::{Result, files};
@@ -30,14 +31,52 @@ pub enum ConfigValue {
 impl Config {
     /// Writes nothing unless the whole file would be valid.
     pub fn edit(path: &Path, edits: &[ConfigEdit]) -> Result<()> {
-        let in_file = |why: String| config_error(path, &why);
-        let text = apply_edits(&Config::read_file(path)?, edits).map_err(in_file)?;
-        Config::parse(&text).map_err(in_file)?;
-        files::replace(path, text.as_bytes(), None).doing(|| format!("write {}", path.display()))
+        rewrite(path, |document| set_keys(document, edits))
+    }
+
+    /// Replaces the `ssh` and `command` of a host that has this name already.
+    pub fn add_host(path: &Path, name: &HostName, host: &HostTable) -> Result<()> {
+        rewrite(path, |document| {
+            let mut no_heading = Table::new();
+            no_heading.set_implicit(true);
+            let hosts = document.entry("hosts").or_insert(Item::Table(no_heading));
+            let hosts = hosts.as_table_like_mut().ok_or("`hosts` is not a table")?;
+            let keys = hosts.entry(name.as_str()).or_insert_with(toml_edit::table);
+            let keys = keys.as_table_like_mut().ok_or("that host is not a table")?;
+            keys.insert("ssh", toml_edit::value(host.ssh.as_str()));
+            match &host.command {
+                Some(command) => keys.insert("command", toml_edit::value(command)),
+                None => keys.remove("command"),
+            };
+            Ok(())
+        })
+    }
+
+    pub fn remove_host(path: &Path, name: &HostName) -> Result<()> {
+        rewrite(path, |document| {
+            let hosts = document.get_mut("hosts").and_then(Item::as_table_like_mut);
+            let removed = hosts.and_then(|hosts| hosts.remove(name.as_str()));
+            removed.map(drop).ok_or_else(|| {
+                format!(
+                    "it has no host {}; `selfcycle hosts` shows them",
+                    name.as_str()
+                )
+            })
+        })
     }
 }
 
-fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
+fn rewrite(path: &Path, change: impl FnOnce(&mut DocumentMut) -> Result<(), String>) -> Result<()> {
+    let in_file = |why: String| config_error(path, &why);
+    let text = changed_text(&Config::read_file(path)?, change).map_err(in_file)?;
+    Config::parse(&text).map_err(in_file)?;
+    files::replace(path, text.as_bytes(), None).doing(|| format!("write {}", path.display()))
+}
+
+fn changed_text(
+    text: &str,
+    change: impl FnOnce(&mut DocumentMut) -> Result<(), String>,
+) -> Result<String, String> {
     let mut document: DocumentMut = text
         .parse()
         .map_err(|_: toml_edit::TomlError| Config::parse(text).err().unwrap_or_default())?;
@@ -49,8 +88,18 @@ fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
             heading = format!("{}\n\n", comments.trim_end());
         }
     }
+    change(&mut document)?;
+    let written = format!("{heading}{document}");
+    Ok(if text.contains("\r\n") {
+        written.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        written
+    })
+}
+
+fn set_keys(document: &mut DocumentMut, edits: &[ConfigEdit]) -> Result<(), String> {
     for ConfigEdit { table, key, value } in edits {
-        if matches!(table.as_str(), "checks" | "flags") || key == "command" {
+        if matches!(table.as_str(), "checks" | "flags" | "hosts") || key == "command" {
             return Err(format!(
                 "`{table}.{key}` can run a program, so only the file itself can set it"
             ));
@@ -73,17 +122,16 @@ fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
         }
         *slot = Item::Value(value);
     }
-    let written = format!("{heading}{document}");
-    Ok(if text.contains("\r\n") {
-        written.replace("\r\n", "\n").replace('\n', "\r\n")
-    } else {
-        written
-    })
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn apply_edits(text: &str, edits: &[ConfigEdit]) -> Result<String, String> {
+        changed_text(text, |document| set_keys(document, edits))
+    }
 
     fn hold(seconds: i64) -> [ConfigEdit; 1] {
         [ConfigEdit {

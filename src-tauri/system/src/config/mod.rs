@@ -2,6 +2,7 @@
 
 mod alerts;
 mod form;
+pub mod hosts;
 mod numbers;
 mod rules;
 
@@ -17,6 +18,7 @@ use ts_rs::TS;
 
 pub use self::alerts::AlertsTable;
 pub use self::form::ConfigEdit;
+use self::hosts::HostTables;
 use self::numbers::{COUNT_EXPECTED, Count, Days, SECONDS_EXPECTED, Seconds};
 pub use self::rules::{FullContext, RulesTable};
 use crate::redact::Redactor;
@@ -46,6 +48,10 @@ pub struct Config {
     #[serde(skip_serializing)]
     #[ts(skip)]
     pub flags: BTreeMap<String, Vec<String>>,
+    /// Here so that a mistake is found, and a change is noticed. [`Config::hosts`] reads them for use.
+    #[serde(skip_serializing)]
+    #[ts(skip)]
+    hosts: HostTables,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -219,6 +225,12 @@ impl Config {
     /// Reads the file, and ignores the variables that override it.
     pub fn saved(path: &Path) -> Result<Config> {
         Config::parse(&Config::read_file(path)?).map_err(|why| config_error(path, &why))
+    }
+
+    pub fn hosts(path: &Path) -> Result<HostTables> {
+        // The calls that need the config report a file that cannot be read.
+        let text = Config::read_file(path).unwrap_or_default();
+        hosts::parse(&text).map_err(|error| config_error(path, &described(&error, &text)))
     }
 
     /// A missing file counts as empty.

@@ -99,6 +99,10 @@ pub fn start_matches(id: ProcessId, ticks: Option<&str>, _written: Time) -> bool
     ticks.is_none_or(|ticks| ticks == id.start.to_string())
 }
 
+pub fn boot() -> String {
+    BOOT.clone()
+}
+
 /// Identifies this boot. Includes the start time of pid 1, since a restarted container keeps the
 /// kernel's boot id.
 static BOOT: LazyLock<String> = LazyLock::new(|| {

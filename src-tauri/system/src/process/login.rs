@@ -47,7 +47,39 @@ const IN_MULTIPLEXER: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
 const START_MARKER: &str = "selfcycle-environment";
 
 pub fn account() -> Option<User> {
-    User::from_uid(Uid::current()).ok().flatten()
+    account_of(Uid::current())
+}
+
+pub(super) fn account_of(user: Uid) -> Option<User> {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    read_accounts_from_files_only();
+    User::from_uid(user).ok().flatten()
+}
+
+/// A static program would otherwise load this machine's plugins for LDAP and the like, which are made for another glibc.
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+fn read_accounts_from_files_only() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(
+            database: *const libc::c_char,
+            services: *const libc::c_char,
+        ) -> libc::c_int;
+    }
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: both arguments are C strings that last for ever, and no lookup has begun.
+    ONCE.call_once(|| unsafe {
+        __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr());
+    });
+}
+
+/// This machine's name, without its domain.
+pub fn machine_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    name.to_string_lossy()
+        .split('.')
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 /// False under a scratch `HOME`, as in a sandbox or a test.

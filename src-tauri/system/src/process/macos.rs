@@ -260,6 +260,11 @@ pub fn start_matches(id: ProcessId, _ticks: Option<&str>, written: Time) -> bool
     written.0 >= (id.start / 1000) as i64
 }
 
+/// Identifies this boot, by the start time of pid 1.
+pub fn boot() -> String {
+    process(1).map_or(0, |first| first.id.start).to_string()
+}
+
 pub fn user(pid: i32) -> Option<u32> {
     Some(short_bsd_info(pid)?.pbsi_uid)
 }

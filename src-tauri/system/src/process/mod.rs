@@ -26,7 +26,8 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 pub use system::{
-    age, discards_output, folder, is_running, listening_on, memory_bytes, open_files, start_matches,
+    age, boot, discards_output, folder, is_running, listening_on, memory_bytes, open_files,
+    start_matches,
 };
 
 pub use table::ProcessTable;

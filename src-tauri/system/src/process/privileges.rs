@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 use serde::{Deserialize, Serialize};
 
 /// A field that the operating system lacks or hides is left at its default.
@@ -114,10 +114,7 @@ impl Privileges {
 }
 
 fn user_name(user: u32) -> String {
-    User::from_uid(Uid::from_raw(user))
-        .ok()
-        .flatten()
-        .map_or(user.to_string(), |account| account.name)
+    super::login::account_of(Uid::from_raw(user)).map_or(user.to_string(), |account| account.name)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ mod variables;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
@@ -50,13 +50,20 @@ pub struct Redactor {
 impl Default for Redactor {
     /// Knows the secrets of our own environment, which we inherited from whoever ran the command.
     fn default() -> Redactor {
-        static OWN: LazyLock<Redactor> = LazyLock::new(|| {
-            let mut redactor = Redactor::empty();
-            redactor.learn(&own_environment(), &[]);
-            redactor
-        });
-        OWN.clone()
+        OWN.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
+}
+
+static OWN: LazyLock<RwLock<Redactor>> = LazyLock::new(|| {
+    let mut redactor = Redactor::empty();
+    redactor.learn(&own_environment(), &[]);
+    RwLock::new(redactor)
+});
+
+/// For a caller on another machine, whose environment we have not inherited. Every later redactor knows these.
+pub fn learn_callers_secrets(secrets: &[String]) {
+    let mut own = OWN.write().unwrap_or_else(PoisonError::into_inner);
+    secrets.iter().for_each(|secret| own.know(secret));
 }
 
 /// Whether the variable's value is known to be no secret, and so may be stored.

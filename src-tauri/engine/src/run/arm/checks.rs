@@ -280,7 +280,7 @@ pub async fn check(
 
 /// An agent must not give up its own history, or another agent's.
 pub fn require_person(accepted_losses: &[String]) -> Result<(), Refusal> {
-    if accepted_losses.is_empty() || target::calling_agent().is_none() {
+    if accepted_losses.is_empty() || !target::is_called_by_agent() {
         return Ok(());
     }
     Err(RefusalKind::BadRequest

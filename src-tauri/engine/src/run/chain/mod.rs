@@ -22,6 +22,7 @@ use selfcycle_system::config::Config;
 
 use self::counting::Brake;
 use crate::Result;
+use crate::fleet::target;
 use crate::refusal::{Refusal, RefusalKind};
 
 const TRANSCRIPT_POLL: Duration = Duration::from_millis(10);
@@ -44,6 +45,9 @@ impl Caller {
 
     /// `agent` is the agent that this process runs under.
     pub async fn identify(journal: &Journal, agent: Option<LiveAgent>) -> Result<Caller> {
+        if let Some(caller) = target::remote_caller() {
+            return Ok(Caller::known(caller.clone()));
+        }
         let Some(agent) = agent else {
             return Ok(Caller::known(ArmedBy::Person));
         };
@@ -157,6 +161,10 @@ impl Link {
         caller: &Caller,
         mode: CycleMode,
     ) -> Result<Link> {
+        // The caller's own machine has counted this, and only that machine sees a person speak to the caller.
+        if target::remote_caller().is_some() {
+            return Link::counted_already(store, config, caller, mode).await;
+        }
         let (mut link, Some(mut chain)) = Link::open(store, config, caller, mode).await? else {
             return Ok(Link::default());
         };

@@ -80,6 +80,7 @@ async fn choose(
         let cycles = store.journal.cycles_of_sweep(&sweep.id).await?;
         open_sweeps.push((sweep, cycles));
     }
+    let caller = target::calling_agent().map(|agent| agent.process.id);
     let situation = Situation {
         obstacle_to_restore: &|lost| {
             restoring::prepare(&lost.record, &request.accepted_losses).err()
@@ -87,7 +88,9 @@ async fn choose(
         snapshot,
         open_cycles: &open_cycles,
         open_sweeps: &open_sweeps,
-        caller: target::calling_agent().map(|agent| agent.process.id),
+        caller,
+        is_by_agent: caller.is_some()
+            || target::remote_caller().is_some_and(|remote| remote.sender().is_some()),
         rule,
         change,
     };

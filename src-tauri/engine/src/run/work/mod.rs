@@ -17,7 +17,7 @@ use selfcycle_system::process::ProcessTable;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::history::{self, CycleSummary};
+use super::history;
 use super::wait::Awaited;
 use crate::Result;
 use crate::fleet::whereabouts::{Located, Tracker, Whereabouts};
@@ -70,7 +70,7 @@ impl WorkReport {
 }
 
 /// When a wait ends.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct WaitOptions {
     /// Background tasks do not count as work.
     pub until_turn_end: bool,
@@ -91,24 +91,16 @@ pub struct WorkWatch {
 }
 
 impl WorkWatch {
-    /// Follows all of the agent's work, with its cycles and its queue.
-    pub fn of_agent(agent: AgentId, options: WaitOptions) -> WorkWatch {
+    /// With no `cycle`, follows all of the agent's work, with its cycles and its queue.
+    pub fn new(agent: AgentId, cycle: Option<CycleId>, options: WaitOptions) -> WorkWatch {
         WorkWatch {
             tracker: Tracker::new(agent),
             options,
             began_at: clock::now(),
-            cycle: None,
+            cycle,
             reader: None,
             outcome: None,
             question_seen_at: None,
-        }
-    }
-
-    /// Follows the work on one cycle's prompt.
-    pub fn of_cycle(cycle: &CycleSummary, options: WaitOptions) -> WorkWatch {
-        WorkWatch {
-            cycle: Some(cycle.id.clone()),
-            ..WorkWatch::of_agent(cycle.agent_id.clone(), options)
         }
     }
 }

@@ -3,20 +3,23 @@
 mod command;
 
 use selfcycle_cycle::{AgentId, CycleState, Time};
-use selfcycle_store::journal::{Level, NewEvent, StatusRow};
+use selfcycle_store::journal::{Journal, Level, NewEvent, StatusRow};
 use selfcycle_store::{Store, locks};
 use selfcycle_system::clock;
 use selfcycle_system::config::Config;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::fleet::Fleet;
 use crate::fleet::agents::ListedAgent;
 use crate::fleet::need::{self, Need, NeedKind};
 use crate::fleet::snapshot::FleetSnapshot;
+use crate::hosts::Host;
+use crate::hosts::ids::has_ids;
 
 /// What the person's command reads on its standard input. Redacted.
-#[derive(Serialize)]
-struct Alert {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Alert {
     /// One sentence, with the agent's name.
     text: String,
     kind: NeedKind,
@@ -26,6 +29,11 @@ struct Alert {
     folder: Option<String>,
     /// When the wait began, in milliseconds since the Unix epoch.
     since: i64,
+}
+
+has_ids! {
+    // The sentence begins with the agent's name.
+    Alert { text, name, agent_id, pane }
 }
 
 impl Alert {
@@ -94,10 +102,45 @@ pub async fn send_due(
     Ok(due_later.into_iter().min())
 }
 
+/// The alerts that have been sent for waits that still last.
+pub async fn current(journal: &Journal, fleet: &Fleet) -> Result<Vec<Alert>> {
+    let mut statuses = journal.latest_statuses().await?;
+    statuses.retain(|status| status.alerted_at.is_some());
+    let mut alerts = Vec::new();
+    for agent in fleet.agents() {
+        let is_its_own = |status: &&StatusRow| {
+            Some(&status.agent) == agent.id && status.kind == agent.status.kind.name()
+        };
+        if let Some(status) = statuses.iter().find(is_its_own)
+            && let Some(need) = need::of(journal, &agent).await?
+        {
+            alerts.push(Alert::new(&agent, &need, status.since.max(need.not_before)));
+        }
+    }
+    Ok(alerts)
+}
+
+/// Runs this machine's command for a host's alert, once for each wait.
+pub fn pass_on(store: &Store, config: &Config, host: &Host, alert: Alert) {
+    let wait = format!("{:?} {}", alert.agent_id, alert.since);
+    if !config.alerts.command.is_empty() && host.memory.claim_alert(&wait) {
+        tokio::spawn(run_and_log(
+            store.clone(),
+            config.alerts.command.clone(),
+            alert,
+        ));
+    }
+}
+
 async fn run_and_log(store: Store, words: Vec<String>, alert: Alert) {
     if let Err(why) = command::run(&words, &alert, command::TIME_LIMIT).await {
         let mut event = NewEvent::plain(Level::Error, &format!("the alert was not sent: {why}"));
-        if let Some(agent) = &alert.agent_id {
+        // This journal knows no host's agent.
+        if let Some(agent) = alert
+            .agent_id
+            .as_ref()
+            .filter(|id| !id.as_str().contains('/'))
+        {
             event = event.about_agent(agent);
         }
         store.note(event).await;

@@ -1,14 +1,14 @@
 //! Telling the person what has happened. `wording.rs` decides what to say, and this file decides
 //! when.
 
-mod wording;
+pub mod wording;
 
 use selfcycle_cycle::CycleState;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use selfcycle_store::journal::{Event, LogFilter};
+use selfcycle_store::journal::{Event, Journal, LogFilter};
 use selfcycle_store::locks::Role;
 
 use super::frontend::Frontend;
@@ -97,12 +97,7 @@ impl<'a, F: Frontend> Notifier<'a, F> {
             return Ok(());
         };
         journal.set_last_notified(last.id).await?;
-        let mut cycles = Vec::new();
-        for id in BTreeSet::from_iter(events.iter().filter_map(|event| event.cycle.as_ref())) {
-            if let Ok(Some(cycle)) = journal.cycle(id).await {
-                cycles.push(CycleSummary::for_list(cycle));
-            }
-        }
+        let cycles = cycles_of(journal, &events).await;
         self.frontend
             .notify(&wording::notifications(
                 &events,
@@ -112,6 +107,17 @@ impl<'a, F: Frontend> Notifier<'a, F> {
             .await;
         Ok(())
     }
+}
+
+/// The cycles that these events are about, as they stand now.
+pub async fn cycles_of(journal: &Journal, events: &[Event]) -> Vec<CycleSummary> {
+    let mut cycles = Vec::new();
+    for id in BTreeSet::from_iter(events.iter().filter_map(|event| event.cycle.as_ref())) {
+        if let Ok(Some(cycle)) = journal.cycle(id).await {
+            cycles.push(CycleSummary::for_list(cycle));
+        }
+    }
+    cycles
 }
 
 /// Waits until the count of events stays the same for a whole `gap`, and returns that count.

@@ -150,6 +150,7 @@ mod tests {
             agent_id: None,
             sweep: None,
             pane_key: None,
+            host: None,
             state: Some(state),
             at: 0,
             level: Level::Info,

@@ -58,7 +58,11 @@ impl SweepRequest {
     /// How many agents of the whole fleet a sweep of this kind is for.
     pub fn count_in(&self, fleet: &Fleet) -> usize {
         if self.kind == SweepKind::Restore {
-            return fleet.lost.len();
+            return fleet
+                .lost
+                .iter()
+                .filter(|lost| !fleet.is_out_of_reach(&lost.agent_id))
+                .count();
         }
         let is_for = |pane: &&PaneSummary| {
             pane.agent
@@ -117,6 +121,28 @@ pub struct Choice {
     pub(super) member: Option<Member>,
 }
 
+impl Choice {
+    pub fn is_machine(&self) -> bool {
+        self.agent_id.is_none() && self.pane.is_none()
+    }
+
+    /// Stands for all the agents of a machine on which the sweep could not start.
+    pub(crate) fn of_missed_machine(machine: &str, why: &str) -> Choice {
+        Choice {
+            id: machine.into(),
+            agent_id: None,
+            pane: None,
+            name: machine.into(),
+            verdict: Verdict::Refused,
+            why: why.into(),
+            losses: Vec::new(),
+            changes: Vec::new(),
+            is_caller: false,
+            member: None,
+        }
+    }
+}
+
 /// Everything that the choice depends on.
 pub struct Situation<'a> {
     pub snapshot: &'a FleetSnapshot,
@@ -125,6 +151,8 @@ pub struct Situation<'a> {
     pub open_sweeps: &'a [(Sweep, Vec<Cycle>)],
     /// The agent that is running the command.
     pub caller: Option<ProcessId>,
+    /// Also true for an agent on another machine.
+    pub is_by_agent: bool,
     /// The rule that asks for the sweep.
     pub rule: Option<Rule>,
     /// What each restart is to change.
@@ -178,7 +206,7 @@ fn describe_restarts(choices: &mut [Choice], situation: &Situation<'_>) -> Resul
         let Some(binding) = entry.and_then(|entry| entry.agent.as_ref()?.binding.as_ref()) else {
             continue;
         };
-        let change = readiness::change_for(binding, situation.change, situation.caller.is_some())?;
+        let change = readiness::change_for(binding, situation.change, situation.is_by_agent)?;
         bindings.push(binding);
         choice.changes = change.describe(binding);
         for question in change.startup_questions(binding) {

@@ -21,6 +21,7 @@ fn situation(snapshot: &FleetSnapshot) -> Situation<'_> {
         open_sweeps: &[],
         obstacle_to_restore: &LostAgent::obstacle,
         caller: None,
+        is_by_agent: false,
         rule: None,
     }
 }
