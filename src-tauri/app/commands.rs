@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use selfcycle_engine::api::calls::WindowCall;
 use selfcycle_engine::api::{Api, Call, log};
 use selfcycle_engine::fleet::Fleet;
-use selfcycle_engine::fleet::roster::Roster;
 use selfcycle_engine::service::{Destination, ServiceStatus};
 use selfcycle_engine::{Config, ConfigEdit, Error, Failure, LogFilter, Result};
 use serde::{Deserialize, Serialize};
@@ -20,6 +19,7 @@ use tauri_plugin_shell::ShellExt;
 use tauri_plugin_shell::process::CommandEvent;
 use ts_rs::TS;
 
+use crate::roster_updates::RosterUpdate;
 use crate::state::{AppState, Engine, in_background};
 use crate::window;
 
@@ -92,8 +92,10 @@ selfcycle_engine::calls! {
     enum AppCall for host: Host;
 
     /// The service's latest list of agents. Null until its first.
-    roster(LatestRoster {}) -> Option<Roster>
-        = host.engine.service.state().fleet.as_ref().map(Fleet::roster);
+    roster(LatestRoster { known: Option<u32> }) -> Option<RosterUpdate> = {
+        let roster = host.engine.service.state().fleet.as_ref().map(Fleet::roster);
+        roster.map(|roster| AppState::of(&host.app).window().sent_rows.update(roster, known))
+    };
 
     status(Status {}) -> ServiceStatus
         = host.engine.service.state().status.clone();

@@ -6,6 +6,7 @@ mod commands;
 mod frontend;
 mod notifications;
 mod relaunch;
+mod roster_updates;
 mod state;
 mod tray;
 mod window;

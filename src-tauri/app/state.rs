@@ -8,6 +8,8 @@ use selfcycle_engine::service::{Destination, Service};
 use tauri::{AppHandle, Emitter, Manager};
 use tokio::sync::Notify;
 
+use crate::roster_updates::SentRows;
+
 /// The engine, as the app uses it.
 #[derive(Clone)]
 pub struct Engine {
@@ -30,6 +32,7 @@ pub struct WindowMemory {
     pub view: Option<String>,
     /// Where a click outside the window has asked the window to go.
     pub destination: Option<Destination>,
+    pub sent_rows: SentRows,
 }
 
 impl AppState {
@@ -38,7 +41,7 @@ impl AppState {
             engine,
             window: Mutex::new(WindowMemory {
                 view,
-                destination: None,
+                ..WindowMemory::default()
             }),
             quit: Notify::new(),
         }

@@ -47,12 +47,19 @@ scenario("the window and the tray show and steer a host's agent, and miss nothin
   await window.shows(TOP_LINE, /Refresh done: 2 of 2 done/);
   await Promise.all([here, there].map((pane, index) => pane.assertRestarted(before[index])));
 
-  await window.open("Log");
+  await window.openAgent("box/api");
+  await window.click(`${AGENT} summary`, "Steps");
+  await window.click(`${AGENT} button`, "Show in the log");
+  await window.shows("[aria-label=Log]", /box\/api[^]*armed a refresh/);
+  await window.choose("[aria-label=Machine]", "local");
+  await window.shows("main", /No line matches/);
+  await window.replace("[aria-label='Filter by text']", "");
   await window.choose("[aria-label=Machine]", "box");
   await window.shows("[aria-label=Log]", /box\/api/);
   await window.screenshot("host-log");
   await window.open("Report");
   await window.shows("[aria-label=Sweep]", /api[^]*box\/api/);
+  await window.shows("[aria-label=Report]", /api[^]*box\/api/);
   await window.screenshot("host-report");
   assert.equal(desktop.notifications.filter(({ title }) => /box\/api: refresh done|2 cycles/.test(title)).length, 1);
 });

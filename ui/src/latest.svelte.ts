@@ -6,7 +6,10 @@ import type { Chain } from "./bindings/Chain";
 import type { CycleSummary } from "./bindings/CycleSummary";
 import { engine } from "./bindings/engine";
 import type { QueueEntry } from "./bindings/QueueEntry";
+import type { Roster } from "./bindings/Roster";
 import { resource } from "./resource.svelte";
+
+type VersionedRoster = Roster & { version: number };
 
 /** How many ended cycles a list shows. */
 export const MOST_CYCLES = 300;
@@ -14,9 +17,18 @@ const MOST_SWEEPS = 5;
 /** Times on screen are in whole minutes. */
 const TICK_MS = 15_000;
 
+/** The app sends only the rows that have changed. */
+async function readRoster(previous?: VersionedRoster | null): Promise<VersionedRoster | null> {
+  const update = await app.roster({ known: previous?.version ?? null });
+  if (!update) return null;
+  const { version, keys, roster } = update;
+  const rows = Object.fromEntries([...(previous?.agents ?? []), ...roster.agents].map((row) => [row.key, row]));
+  return { ...roster, version, agents: keys.flatMap((key) => rows[key] ?? []) };
+}
+
 function createResources() {
   return {
-    roster: resource("fleet", app.roster),
+    roster: resource("fleet", readRoster),
     cycles: resource("journal", () => engine.cycles({ agent: null, most: MOST_CYCLES })),
     sweeps: resource("journal", () => engine.sweeps({ most: MOST_SWEEPS })),
     queue: resource("journal", () => engine.queue({ agent: null })),

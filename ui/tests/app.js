@@ -71,7 +71,8 @@ export function startApp({ cycles = [], log = [], ...replies } = {}) {
   const copy = (value) => JSON.parse(JSON.stringify(value ?? null));
   const answer = async (_command, { request: { call, params } }) => {
     calls.push([call, copy(params)]);
-    return copy(await (typeof app[call] === "function" ? app[call](params) : app[call]));
+    const reply = copy(await (typeof app[call] === "function" ? app[call](params) : app[call]));
+    return call === "roster" && reply ? { version: 1, keys: reply.agents.map(({ key }) => key), roster: reply } : reply;
   };
   mockIPC(answer, { shouldMockEvents: true });
 

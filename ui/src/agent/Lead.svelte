@@ -21,7 +21,7 @@
     lost: "Restore brings it back on its conversation.",
     parked: "It is parked, to free its memory. Wake or a prompt brings it back.",
     no_agent: "This agent has ended, or has been forgotten. Its history is still here.",
-    unreachable: "Its machine does not answer, so this is how it was last seen. Its work goes on there.",
+    unreachable: "Its machine does not answer, so this is how it was last seen.",
     suspended: "It was stopped with Ctrl-Z. Run fg in its pane.",
   };
 </script>
@@ -46,8 +46,8 @@
   {/each}
   {#if pane?.outdated.length}<p data-level="warn">Outdated: {pane.outdated.join("; ")}.</p>{/if}
   {#if pane?.unreadable}<p data-level="error">It may be outdated: {pane.unreadable}.</p>{/if}
-  {#if pane?.refusal && status.kind !== "restarting" && status.kind !== "starting"}
-    <p class="muted">{pane.last_status ? pane.refusal : sentence(pane.refusal)}.</p>
+  {#if pane?.refusal && !["restarting", "starting", "unreachable"].includes(status.kind)}
+    <p class="muted">{sentence(pane.refusal)}.</p>
   {/if}
 </section>
 

@@ -3,7 +3,7 @@ import { invoke } from "@tauri-apps/api/core";
 import type { ConfigEdit } from "./ConfigEdit";
 import type { Destination } from "./Destination";
 import type { LogFilter } from "./LogFilter";
-import type { Roster } from "./Roster";
+import type { RosterUpdate } from "./RosterUpdate";
 import type { ServiceStatus } from "./ServiceStatus";
 import type { Settings } from "./Settings";
 
@@ -11,7 +11,7 @@ const send = <Reply>(call: string, params: object) => invoke<Reply>("app", { req
 
 export const app = {
   /** The service's latest list of agents. Null until its first. */
-  roster: () => send<Roster | null>("roster", {}),
+  roster: (params: { known: number | null }) => send<RosterUpdate | null>("roster", params),
   status: () => send<ServiceStatus>("status", {}),
   /** The user's home folder, so that paths can be shown with `~`. */
   home: () => send<string | null>("home", {}),

@@ -4,8 +4,10 @@
   import { sentence } from "../words";
 
   const { failure }: { failure: Failure | undefined } = $props();
+  /** A banner says this once for the whole window. */
+  const isOfHost = $derived(failure?.refusal === "host_unreachable" || failure?.refusal === "host_unusable");
 </script>
 
-{#if failure}
+{#if failure && !isOfHost}
   <p class="muted" role="alert">{sentence(failure.message)}.</p>
 {/if}

@@ -6,6 +6,7 @@
   import ReadFailure from "../components/ReadFailure.svelte";
   import { retry } from "../jobs/form.svelte";
   import { WHOLE_LOG } from "../log/paged-log.svelte";
+  import { splitId } from "../hosts";
   import { resource } from "../resource.svelte";
   import { view } from "../view.svelte";
   import { author, sentence } from "../words";
@@ -27,7 +28,8 @@
   });
 
   function showLog() {
-    Object.assign(view, { page: "log", log: { agent: null, level: "info", text: id } });
+    const { host, own } = splitId(id);
+    Object.assign(view, { page: "log", log: { agent: null, host, level: "info", text: own } });
   }
 </script>
 

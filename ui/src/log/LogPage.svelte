@@ -5,6 +5,7 @@
   import type { LogEvent } from "../bindings/LogEvent";
   import Answer from "../components/Answer.svelte";
   import Empty from "../components/Empty.svelte";
+  import { LOCAL, splitId } from "../hosts";
   import { latest } from "../latest.svelte";
   import { resource } from "../resource.svelte";
   import { showAgent, view } from "../view.svelte";
@@ -17,14 +18,12 @@
   /** Copied text passes through the window's memory. Export has no limit. */
   const MOST_COPIED = 10_000;
 
-  /** What the engine calls this machine. */
-  const LOCAL = "local";
   // As text, so that a new list of the same hosts does not start the log afresh.
   const hostNames = $derived(latest.roster?.hosts.map(({ name }) => name).join() ?? "");
   const hosts = $derived(hostNames.split(",").filter(Boolean));
-  const machineOf = (id: string) => (id.includes("/") ? id.slice(0, id.indexOf("/")) : LOCAL);
+
   const machine = $derived(
-    view.log.agent ? machineOf(view.log.agent) : (hosts.find((name) => name === view.log.host) ?? LOCAL),
+    view.log.agent ? splitId(view.log.agent).host : (hosts.find((name) => name === view.log.host) ?? LOCAL),
   );
   const filter = $derived({ ...WHOLE_LOG, ...view.log, host: machine });
   const wanted = $derived(new PagedLog(filter));
@@ -48,7 +47,7 @@
       ...latest.agents.map(({ id, name }) => ({ agent_id: id, name })),
       ...latest.cycles,
     ]) {
-      if (agent_id && name && machineOf(agent_id) === machine) names[agent_id] ??= name;
+      if (agent_id && name && splitId(agent_id).host === machine) names[agent_id] ??= name;
     }
     return names;
   });

@@ -22,7 +22,7 @@ pub struct Roster {
     pub lockout: Option<Lockout>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct AgentRow {
     /// The agent's id, or its pane's key until it has an id.
     pub key: String,

@@ -184,7 +184,10 @@ fn cut() -> LinkFailure {
 }
 
 fn silence(patience: Duration) -> LinkFailure {
-    LinkFailure::passing(format!("it has not answered for {} s", patience.as_secs()))
+    LinkFailure::passing(format!(
+        "it has not answered for {} s; if its link is only slow, raise its `timeout_secs`",
+        patience.as_secs()
+    ))
 }
 
 fn garbled() -> LinkFailure {

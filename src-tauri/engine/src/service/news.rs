@@ -90,9 +90,11 @@ async fn take_snapshots(
         let next_alert = alert_in_place_of_service(store, &snapshot, alert_after).await?;
         let until_due = next_alert.map_or(Duration::MAX, |at| at.since(clock::now()));
         tokio::select! {
-            () = watcher.changed(&snapshot, FLEET_POLL.min(until_due).min(alert_after)) => {}
-            () = is_wanted.notified() => {}
-        }
+        () = watcher.changed(&snapshot, FLEET_POLL.min(until_due).min(alert_after)) => {}
+        () = is_wanted.notified() => {} }
+        // The statuses alone are quick to read, and need not wait for the next snapshot.
+        snapshot.catch_up().await;
+        snapshots.send_modify(|_| ());
     }
 }
 
