@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { NEW, OLD } from "../rig/cmux.js";
-import { MODES, realCodex } from "../rig/codex.js";
+import { isOlderCodex, MODES, realCodex } from "../rig/codex.js";
 import { COMPACTION } from "../rig/responses.js";
 import { inTurn, withCodex } from "../rig/scenario.js";
 import { CHECKPOINT, pausesWith } from "../rig/steering.js";
@@ -15,7 +15,8 @@ const LONG_TEXT = `!ls @file $skill "é"\n\n${"one more line of a long prompt\n"
 for (const [where, usual] of [
   [{}, MODES],
   [{ cmux: NEW }, ["embedded"]],
-  [{ cmux: OLD }, []],
+  // Codex 0.172 does not take the Shift-Enter of the oldest cmux's double.
+  [{ cmux: OLD, modes: isOlderCodex ? ["daemon"] : MODES }, []],
   [{ daemon: true }, ["daemon"]],
 ])
   withCodex(
@@ -206,7 +207,8 @@ withCodex(
       await pane.ready();
     });
   },
-  { usual: ["daemon"] },
+  // At a limit, Codex 0.172 offers a cheaper model, which is for a person to answer.
+  { usual: ["daemon"], modes: isOlderCodex ? [] : MODES },
 );
 
 withCodex("an abort takes a typed prompt back out of the box", async (world, codex) => {

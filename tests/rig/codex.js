@@ -25,7 +25,8 @@ function release(npmPackage) {
 
 export const olderCodex = release("codex-older");
 export const newestCodex = release("@openai/codex");
-export const realCodex = process.env.SELFCYCLE_OLDER_CODEX ? olderCodex : newestCodex;
+export const isOlderCodex = Boolean(process.env.SELFCYCLE_OLDER_CODEX);
+export const realCodex = isOlderCodex ? olderCodex : newestCodex;
 
 /** What a refresh must keep of a turn's context. */
 export function settingsOf({

@@ -204,7 +204,10 @@ export class World {
     const session = ["-s", name ?? `s${this.panes.length}`, "-x", width, "-y", height, "-c", cwd];
     const start = ["new-session", "-d", "-P", "-F", "#{pane_id} #{pid}", ...session];
     const script = `export PATH='${this.env.PATH}'; ${command}`;
-    const opened = await this.#tmuxUnder(serverPrefix, server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script);
+    const open = () => this.#tmuxUnder(serverPrefix, server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script);
+    // A server whose last pane has just been closed takes a client as it exits.
+    const unlessServerExited = (error) => assert.match(error.message, /server exited unexpectedly/);
+    const opened = await until("a pane", () => open().catch(unlessServerExited));
     const [id, pid] = opened.trim().split(" ");
     // tmux 3.2 ignores the size of a new session.
     await this.tmux(

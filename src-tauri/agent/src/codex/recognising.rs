@@ -254,7 +254,7 @@ impl Look<'_> {
         };
         let (work, daemon_version) = look_closer(id)?;
         // With an id in the label we have looked at that thread alone.
-        let mut own_threads = own_threads;
+        let mut own_threads = shown::ruled_out_or_shown(&candidates, id);
         let earlier_own = self.memo.thread.iter().flat_map(|shown| &shown.own_threads);
         own_threads.extend(earlier_own.cloned());
         own_threads.sort();

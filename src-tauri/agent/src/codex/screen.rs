@@ -20,6 +20,7 @@ const PLACEHOLDER: &str = "Ask Codex to do anything";
 const HINT_OF_EMPTY_BOX: &str = "? for shortcuts";
 /// The status line and the hints, either of which may wrap.
 const MOST_FOOTER_ROWS: usize = 4;
+const TALL_BOX_ROWS: usize = 10;
 const HEADINGS: [&str; 4] = [
     "Hooks need review",
     "Trust this folder?",
@@ -65,8 +66,24 @@ fn input_box(screen: &Screen) -> Option<InputBox<'_>> {
         .rposition(|row| row.text.starts_with([MARK, '!']))?;
     let below = &rows[top..];
     let end = below.iter().position(is_rule);
-    let end = end.or_else(|| below.iter().rposition(|row| text(row).is_empty()))?;
-    let (rows, footer) = (&below[..end], &below[end + 1..]);
+    let after_blank = || {
+        let blank = below.iter().rposition(|row| text(row).is_empty());
+        let has_status = |blank: &usize| below[blank + 1].text.contains(" · ");
+        // An older version's box pushes the footer off the screen once it is tall.
+        let is_tall = text(&below[0]).ends_with(MORE_ABOVE) || below.len() >= TALL_BOX_ROWS;
+        let is_dialog = below
+            .iter()
+            .rev()
+            .take(2)
+            .any(|row| KEYS.is_match(&row.text));
+        if is_tall && !is_dialog {
+            Some(blank.filter(has_status).unwrap_or(below.len()))
+        } else {
+            blank
+        }
+    };
+    let (rows, rest) = below.split_at(end.or_else(after_blank)?);
+    let footer = rest.get(1..).unwrap_or_default();
     let is_indented = |row: &Row| text(row).is_empty() || row.text.starts_with("  ");
     let is_at_bottom = footer.len() <= MOST_FOOTER_ROWS && footer.iter().all(is_indented);
     (is_at_bottom && rows[1..].iter().all(is_indented)).then_some(InputBox { rows, footer })

@@ -115,3 +115,21 @@ fn only_a_killed_codex_leaves_its_box() {
         screen::crash_screen(&plain("To reconnect, run:\n  codex resume ID\nshell$")).is_none()
     );
 }
+
+#[test]
+fn an_older_box_that_is_tall_may_have_no_footer() {
+    let tall = plain(&format!("› row{}", "\n  row".repeat(19)));
+    assert_eq!(screen::read(&tall).view, draft(&["row"; 20]));
+
+    let rows = ["one", "", "two"].map(String::from).to_vec();
+    for footer in [String::new(), format!("\n\n  {STATUS}")] {
+        let screen = plain(&format!("› one   ↑\n\n  two{footer}"));
+        assert_eq!(
+            screen::read(&screen).view,
+            View::Text {
+                rows: rows.clone(),
+                scrolled: true
+            }
+        );
+    }
+}

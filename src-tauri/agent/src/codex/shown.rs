@@ -92,6 +92,16 @@ pub fn choose<'a>(candidates: &[Candidate<'a>], label: &str, earlier: Option<&st
     }
 }
 
+/// The process's own threads that are of no more concern, now that it is known to show the thread `shown`.
+pub fn ruled_out_or_shown(candidates: &[Candidate<'_>], shown: &str) -> Vec<String> {
+    // A fork gets its parent's name a moment after it is loaded. Ids grow with time.
+    let may_be_fork = |thread: &Thread| thread.name.is_none() && thread.id.as_str() > shown;
+    let own = candidates
+        .iter()
+        .filter(|candidate| candidate.is_own && !may_be_fork(candidate.thread));
+    own.map(|candidate| candidate.thread.id.clone()).collect()
+}
+
 /// The label's parts, without the spinner that may start a title.
 fn parts(label: &str) -> impl Iterator<Item = &str> {
     let is_spinner = |letter: char| ('\u{2800}'..='\u{28ff}').contains(&letter);
@@ -148,6 +158,20 @@ mod tests {
             Shown::Thread(id) => id[..1].into(),
             other => format!("{other:?}"),
         }
+    }
+
+    #[test]
+    fn a_fork_that_has_no_name_yet_is_not_ruled_out() {
+        let threads = [("a", None), ("b", Some("Fix")), ("c", None)].map(|(id, name)| Thread {
+            id: id.into(),
+            name: name.map(String::from),
+            ..Thread::default()
+        });
+        let candidates = threads.each_ref().map(|thread| Candidate {
+            thread,
+            is_own: true,
+        });
+        assert_eq!(ruled_out_or_shown(&candidates, "b"), ["a", "b"]);
     }
 
     #[test]
