@@ -27,6 +27,10 @@ use crate::{Error, Result};
 
 /// The death of a watchdog writes nothing to the journal, so we have to look for it.
 const RECOVER_EVERY: Duration = Duration::from_secs(1);
+/// A new pane looks as if it were in use while its shell runs the person's profile.
+const SHELL_STARTS_WITHIN: Duration = Duration::from_secs(5);
+const SHELL_POLL: Duration = Duration::from_millis(100);
+
 pub fn main(state: PathBuf, id: &SweepId) -> Result<()> {
     let owner_lock = detach::inherit_lock().doing(|| "take over the sweep's lock".into())?;
     // If this fails, as on a full disk, recovery only takes a moment longer to replace us.
@@ -349,15 +353,25 @@ async fn close_unneeded_panes(sweep: &Sweep, cycles: &[Cycle]) {
         let Some((_, address)) = member.pane.as_ref().filter(|_| !was_used) else {
             continue;
         };
-        let pane = address.handle();
+        close_unless_in_use(address).await;
+    }
+}
+
+/// A pane that stays open does no harm.
+async fn close_unless_in_use(address: &Address) {
+    let pane = address.handle();
+    let began = Instant::now();
+    while let Ok(capture) = pane.capture().await {
         let table = ProcessTable::read();
-        // A pane that stays open does no harm.
-        if let Ok(capture) = pane.capture().await
-            && !capture.may_be_in_use(pane, &table)
-        {
+        if !capture.may_be_in_use(pane, &table) {
             let _ = pane
                 .close_unneeded(capture.root.and_then(|root| table.get(root)))
                 .await;
+            return;
         }
+        if began.elapsed() >= SHELL_STARTS_WITHIN {
+            return;
+        }
+        tokio::time::sleep(SHELL_POLL).await;
     }
 }
