@@ -68,6 +68,7 @@ scenario("with no tmux server and no home of its own, every command still answer
     parked: [],
     problems: [],
     lockout: null,
+    hosts: [],
   });
   assert.deepEqual(await world.json("logs", options()), { events: [] });
   const report = await world.json("doctor", options());

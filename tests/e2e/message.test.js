@@ -211,7 +211,9 @@ scenario(
     const policy = path.dirname(
       path.dirname(world.write("etc/claude-code/managed-settings.json", { allowManagedHooksOnly: true })),
     );
-    const withPolicy = `mount -t overlay -o lowerdir=${policy}:/etc none /etc && exec bash`;
+    // An overlay cannot be laid on an /etc that has a mount of its own, as the sandbox's has.
+    const real = world.mkdir("real-etc");
+    const withPolicy = `mount --rbind /etc ${real}; ln -s ${real}/* ${policy}; mount --bind ${policy} /etc && exec bash`;
     const pane = await agent(world, { command: `exec unshare --map-root-user --mount sh -c '${withPolicy}'` });
     assert.match(await agentRuns(world, pane, "selfcycle message never"), /^SELFCYCLE_ABORT .*allowManagedHooksOnly/);
     assert.deepEqual(stored(world), []);

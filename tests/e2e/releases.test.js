@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 
 import { repliesInCmux, repliesInTmux } from "../releases/replies.js";
 import { FLAGS, loadHome } from "../releases/state.js";
+import { machine } from "../rig/hosts.js";
 import { sameFields } from "../rig/journal.js";
 import { crash } from "../rig/lost.js";
 import { addServer, BROKEN_CODE } from "../rig/mcp.js";
@@ -58,7 +59,11 @@ scenario("each --json reply has what it was released with, and every field that 
   const handoff = await world.json("handoff", "--wait", "--pane", world.panes.at(-1).name);
   await crash(world, world.panes.at(-1));
   const report = await world.json("report");
-  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss, servers, handoff, report]), []);
+  await machine(world, "box");
+  const hosts = [];
+  for (const command of ["hosts add box", "list", "hosts remove box"])
+    hosts.push(await world.json(...command.split(" ")));
+  assert.deepEqual(fieldsOnlyInManual([replies, inCmuxOnly, loss, servers, handoff, report, hosts]), []);
 });
 
 inCmux("each reply that tells of cmux has what it was released with", async (world) => {
