@@ -9,7 +9,8 @@ export const lost = async (world) => (await world.json("list")).lost;
 
 /** Kills the agent, once we have seen it. */
 export async function crash(world, pane) {
-  const before = await pane.ready();
+  // Up to 0.7 s after its box shows, a new agent asks the terminal for its version. The shell would get that answer as text.
+  const before = await pane.rested(1200);
   await world.cli("list");
   await kill(before.pid);
   await until("the crash to show", async () => (await lost(world)).some((it) => it.pane === pane.name));
