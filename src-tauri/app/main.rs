@@ -4,6 +4,7 @@
 
 mod commands;
 mod frontend;
+mod memory;
 mod notifications;
 mod relaunch;
 mod roster_updates;
@@ -42,6 +43,8 @@ struct Args {
 }
 
 fn main() -> ExitCode {
+    // SAFETY: this is the first thing that the process does.
+    unsafe { memory::draw_without_opengl() };
     let args = Args::parse();
     LazyLock::force(&relaunch::OWN_PROGRAM);
     let outcome = if args.trial {
@@ -120,6 +123,7 @@ fn run(started: Result<Started>, takes_focus: bool) -> tauri::Result<()> {
                 .build(),
         )
         .on_window_event(window::on_event)
+        .on_window_event(memory::relaunch_if_window_stays_closed)
         .invoke_handler(commands::handler())
         .setup(move |app| Ok(set_up(app.handle(), started, takes_focus)?))
         .build(tauri::generate_context!())?;
@@ -147,6 +151,7 @@ fn set_up(app: &AppHandle, started: Result<Started>, takes_focus: bool) -> tauri
             notifications::set_up(app, engine.api.paths(), handover.notifications);
             frontend::start_service(app, engine, instance);
             window::restore(app, handover.window_open, takes_focus);
+            memory::shrink_once_started(app);
         }
         // The window shows the error, since there may be no terminal to print it in.
         Err(error) => {

@@ -15,6 +15,7 @@ mod exempt;
 mod focus;
 mod help;
 mod hosts;
+mod internal;
 mod list;
 mod logs;
 mod manual;
@@ -42,19 +43,13 @@ mod watch;
 mod when;
 mod work;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use selfcycle_engine::api::Api;
-use selfcycle_engine::fleet;
-use selfcycle_engine::run::messages::{hook, late};
-use selfcycle_engine::run::queue::dispatcher;
-use selfcycle_engine::run::spawner::{self, Program};
-use selfcycle_engine::run::sweep::sweeper;
-use selfcycle_engine::run::{launcher, recovery, runtime, watchdog};
-use selfcycle_engine::{AgentId, AgentKind, CycleId, Error, Paths, Result, SessionId, SweepId};
+use selfcycle_engine::run::runtime;
+use selfcycle_engine::run::spawner::Program;
+use selfcycle_engine::{Error, Paths, Result};
 use serde_json::json;
 
 use self::output::{Exit, Output};
@@ -90,49 +85,6 @@ enum Command {
     /// Answer another machine's Selfcycle, which runs this through ssh
     #[command(name = selfcycle_engine::hosts::SERVE_COMMAND)]
     Serve,
-    // Only Selfcycle itself and its plugin run the rest.
-    #[command(name = spawner::RECONNECT_COMMAND, hide = true)]
-    Reconnect { state: PathBuf, name: String },
-    #[command(name = spawner::WATCHDOG_COMMAND, hide = true)]
-    Watchdog {
-        state: PathBuf,
-        cycle: CycleId,
-        #[arg(long = "revived")]
-        is_replacement: bool,
-    },
-    #[command(name = launcher::COMMAND, hide = true)]
-    Launcher { state: PathBuf, cycle: CycleId },
-    #[command(name = fleet::keeper::COMMAND, hide = true)]
-    Keeper {
-        state: PathBuf,
-        agent: AgentId,
-        #[arg(last = true)]
-        agents_command_line: Vec<OsString>,
-    },
-    #[command(name = launcher::keeper::WAKE_COMMAND, hide = true)]
-    WakeParked { state: PathBuf, agent: AgentId },
-    #[command(name = spawner::SWEEPER_COMMAND, hide = true)]
-    Sweeper { state: PathBuf, sweep: SweepId },
-    #[command(name = spawner::DISPATCHER_COMMAND, hide = true)]
-    Dispatcher { state: PathBuf, agent: AgentId },
-    #[command(name = spawner::LATE_DELIVERY_COMMAND, hide = true)]
-    LateDelivery { state: PathBuf, session: SessionId },
-    #[command(name = spawner::RECOVER_COMMAND, hide = true)]
-    Recover { state: PathBuf },
-    #[command(name = spawner::DETACH_COMMAND, hide = true)]
-    Detach {
-        #[arg(allow_hyphen_values = true)]
-        args: Vec<String>,
-    },
-    #[command(name = spawner::LOGIN_COMMAND, hide = true)]
-    LoginEnvironment { folder: Option<PathBuf> },
-    #[command(name = selfcycle_engine::TOOLS_COMMAND, hide = true)]
-    McpServer,
-    #[command(name = selfcycle_engine::HOOK_COMMAND, hide = true)]
-    Hook {
-        #[arg(default_value_t)]
-        agent: AgentKind,
-    },
 }
 
 // The commands that open the state folder. A doc comment here would replace the program's
@@ -209,9 +161,14 @@ enum ApiCommand {
 }
 
 fn main() -> ExitCode {
-    if let Some((state, cycle)) = launcher::job_in_environment() {
-        launcher::main(state, &cycle);
-        return ExitCode::SUCCESS;
+    if let Some(outcome) = internal::run_if_asked() {
+        let output = Output {
+            json: false,
+            carries_answer: false,
+        };
+        return ExitCode::from(
+            outcome.map_or_else(|error| output.error(&error), |()| Exit::Ok) as u8,
+        );
     }
     completion::answer_if_asked(|| manual::public_commands(&Cli::command()));
     let Cli {
@@ -228,44 +185,12 @@ fn main() -> ExitCode {
         Command::Api(command) => run_with_api(*command, host.as_deref(), output),
         _ if host.is_some() => Err(Error::Usage(RUNS_HERE.into())),
         Command::Serve => selfcycle_engine::api::serve::main().map(|()| Exit::Ok),
-        Command::Reconnect { state, name } => {
-            selfcycle_engine::hosts::reconnect_main(state, &name).map(|()| Exit::Ok)
-        }
         Command::Supervise(supervise) => match supervise.run() {
             Ok(code) => return code.into(),
             Err(error) => Err(error),
         },
         Command::Completions(completions) => completions.run(output),
         Command::Manual(manual) => manual.run(help::with_examples(Cli::command()), output),
-        Command::Watchdog {
-            state,
-            cycle,
-            is_replacement,
-        } => watchdog::main(state, &cycle, is_replacement).map(|()| Exit::Ok),
-        Command::Sweeper { state, sweep } => sweeper::main(state, &sweep).map(|()| Exit::Ok),
-        Command::Dispatcher { state, agent } => dispatcher::main(state, &agent).map(|()| Exit::Ok),
-        Command::LateDelivery { state, session } => late::main(state, &session).map(|()| Exit::Ok),
-        Command::Recover { state } => recovery::main(state).map(|()| Exit::Ok),
-        Command::Launcher { state, cycle } => {
-            launcher::main(state, &cycle);
-            Ok(Exit::Ok)
-        }
-        Command::Keeper { state, agent, .. } => {
-            launcher::keeper::main(&state, &agent);
-            Ok(Exit::Ok)
-        }
-        Command::WakeParked { state, agent } => {
-            launcher::keeper::wake(state, agent).map(|()| Exit::Ok)
-        }
-        Command::Detach { args } => spawner::detach_for_app(&args).map(|()| Exit::Ok),
-        Command::LoginEnvironment { folder } => {
-            spawner::print_login_environment(folder.as_deref()).map(|()| Exit::Ok)
-        }
-        Command::McpServer => selfcycle_engine::service::mcp_server::main().map(|()| Exit::Ok),
-        Command::Hook { agent } => {
-            hook::main(agent);
-            Ok(Exit::Ok)
-        }
     };
     let exit = outcome.unwrap_or_else(|error| output.error(&error));
     if exit == Exit::Interrupted {

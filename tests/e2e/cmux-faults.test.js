@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 
 import { NEW, OLD } from "../rig/cmux.js";
+import { busy, enqueue, queueSays, untilSent } from "../rig/queue.js";
 import { fullOnlyInCmux, inCmux } from "../rig/scenario.js";
 import { find, killWithGuard, signal, until } from "../rig/system.js";
 
@@ -25,6 +26,18 @@ inCmux("a socket that goes during a hold is waited for", async (world) => {
   await pane.assertUntouched(before);
   await world.cmux.do("listen");
   await pane.assertDelivered(cycle, "after the gap");
+});
+
+inCmux("a queued prompt waits for a socket that has gone, and is not stuck", async (world) => {
+  const pane = await world.agent();
+  await busy(pane, "turn");
+  const id = await enqueue(world, pane.name, "--queue", "after the gap");
+  await world.cmux.do("unplug");
+  world.model.release("turn");
+  await queueSays(world, /^waiting, because/);
+  await world.cmux.do("listen");
+  await untilSent(world, "after the gap");
+  await pane.assertDelivered(id, "after the gap");
 });
 
 inCmux("a socket that goes while we type costs no word, and doubles none", async (world) => {

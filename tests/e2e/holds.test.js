@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { fullOnly, onBoth, scenario } from "../rig/scenario.js";
+import { pageFaultsOfChildren } from "../rig/footprint.js";
+import { fullOnly, needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { find, processes, until } from "../rig/system.js";
 
@@ -26,6 +27,32 @@ onBoth("a refresh holds for a turn", async (world) => {
   await holdsFor(world, pane, { reason: /turn/, lift: () => world.model.release("turn") });
   assert.match(fs.readFileSync(await pane.transcript(), "utf8"), /"text":"finished in peace"/);
 });
+
+scenario(
+  "a long hold runs no program, and still sees each change",
+  async (world) => {
+    const pane = await world.agent();
+    await pane.say("{{hold:turn}}");
+    await pane.status("busy");
+    const cycle = await world.arm("refresh", pane, "after the hold");
+    const { watchdog_pid } = await world.reaches(cycle, "holding", /turn/);
+    // A watchdog that polls runs tmux twice a second.
+    const stopsRunningPrograms = () => {
+      let before;
+      return until("the watchdog to rest", () => before === (before = pageFaultsOfChildren(watchdog_pid)), {
+        everyMs: 1500,
+      });
+    };
+    await stopsRunningPrograms();
+    await pane.draft("x");
+    world.model.release("turn");
+    await world.reaches(cycle, "holding", /draft/);
+    await stopsRunningPrograms();
+    await pane.press("BSpace");
+    await pane.assertDelivered(cycle, "after the hold");
+  },
+  { skip: needsLinux("watching a terminal") },
+);
 
 scenario("a refresh holds through the idle blip before each queued message", async (world) => {
   const pane = await world.agent();

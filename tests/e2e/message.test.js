@@ -183,6 +183,20 @@ scenario("the hook finds a message that was left under another SELFCYCLE_HOME", 
   await until("the message", () => handed(world)[0] === "elsewhere");
 });
 
+scenario("with no message waiting, the hook takes its event and does not start our program", async (world) => {
+  const pane = await agent(world);
+  await agentRuns(world, pane, "selfcycle message once");
+  await hasEnded(world);
+  await pane.ready();
+  world.script("selfcycle", `touch ${world.path("started")}`);
+  world.model.reply = "More than a pipe holds. ".repeat(12_000);
+  await pane.converse("a long answer");
+  const summaries = async () => (await pane.records()).filter(({ subtype }) => subtype === "stop_hook_summary");
+  await pane.ready();
+  assert.deepEqual((await summaries()).at(-1).hookErrors, []);
+  assert.equal(world.exists("started"), false);
+});
+
 scenario("on any fault of ours the hook logs, exits 0 and lets the agent stop", async (world) => {
   for (const input of ["", "{", '{"session_id":"../../x"}', Buffer.from([255, 0])]) {
     assert.deepEqual(await world.cli("stop-hook", { input }), { code: 0, stdout: "", stderr: "" });
@@ -197,6 +211,7 @@ scenario("on any fault of ours the hook logs, exits 0 and lets the agent stop", 
   await agentRuns(world, pane, `selfcycle message never; cd ${world.state}; rm -f journal.db-*; echo junk >journal.db`);
   await world.logs(/the Stop hook failed.*journal/);
   world.script("selfcycle", "kill -9 $$");
+  world.mkdir("home/.local/state/selfcycle/chains");
   await pane.ready();
   await pane.converse("still here");
   await world.logs(/the Stop hook could not run/);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { agents, armSweep, processesOf, sweepSays } from "../rig/fleet.js";
 import { crash, killServer, lost, restored } from "../rig/lost.js";
-import { isFull, onBoth, scenario } from "../rig/scenario.js";
+import { onBoth, scenario } from "../rig/scenario.js";
 import { UNTIL_GO } from "../rig/steering.js";
 import { find, processes, until } from "../rig/system.js";
 
@@ -25,8 +25,7 @@ scenario("three restores at once, one from another home, open each conversation 
     async () => (await world.json("list")).panes.filter(({ binding }) => binding).length >= 2,
   );
   assert.deepEqual(await Promise.all(before.map(copiesOf)), [1, 1]);
-  // A known fault, which `--full` shows: on a busy machine, a spare empty pane may stay.
-  if (isFull) await until("no pane to be left empty", async () => (await world.json("list")).panes.length === 3);
+  await until("no pane to be left empty", async () => (await world.json("list")).panes.length === 3);
 });
 
 scenario("an exit from a second copy of the conversation does not count as the first agent's", async (world) => {

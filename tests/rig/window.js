@@ -210,6 +210,12 @@ export class Window {
       "requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(arguments[0])))",
     );
     fs.mkdirSync(folder, { recursive: true });
+    // Without OpenGL, WebKit takes the picture at its next paint. So one pixel keeps changing, too faintly to be seen.
+    await this.evaluate(`const pixel = document.body.appendChild(document.createElement("div"));
+      Object.assign(pixel.style, { position: "fixed", left: 0, top: 0, width: "1px", height: "1px" });
+      const timer = setInterval(() => (pixel.style.background = pixel.style.background ? "" : "#00000003"), 30);
+      window.endPainting = () => [clearInterval(timer), pixel.remove()]`);
     fs.writeFileSync(path.join(folder, `${name}.png`), await this.#call("GET", "/screenshot"), "base64");
+    await this.evaluate("endPainting()");
   }
 }

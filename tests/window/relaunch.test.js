@@ -188,3 +188,20 @@ fullOnly("a relaunch runs the program that is on disk now, unless that does not 
   assert.equal(fs.readlinkSync(`/proc/${successor}/exe`), program);
   await assertOnlyApp(desktop, successor);
 });
+
+fullOnly("the app relaunches once its window has stayed closed, which frees the web view", async (world) => {
+  await world.agent();
+  const desktop = await Desktop.start(world);
+  const { pid } = await desktop.launch();
+  const window = await desktop.window();
+  await window.shows("main", /1 agent/);
+  await window.close();
+  const successor = await desktop.successor(pid);
+  await assertOnlyApp(desktop, successor);
+  await until("WebKit to end", async () =>
+    (await desktop.processes()).every(({ name }) => !/^WebKit(Net|WebP)/.test(name)),
+  );
+  assert.equal(await desktop.hasWindow(), "");
+  await desktop.tray.clickIcon();
+  await (await desktop.window()).shows("main", /1 agent/);
+});

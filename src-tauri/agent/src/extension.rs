@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use selfcycle_cycle::SessionId;
+use selfcycle_system::paths;
 use selfcycle_system::process::Environment;
 use selfcycle_system::shell::shell_words;
 use serde::Deserialize;
@@ -86,6 +87,16 @@ pub fn find_program(program: &Path) -> String {
     format!(
         "s=selfcycle\ncommand -v $s >/dev/null || s={}",
         shell_words([program.to_string_lossy()])
+    )
+}
+
+/// Shell code that ends the hook at once if no conversation has a message, as at nearly every turn.
+/// `cat` takes the event, so that the agent's write does not fail.
+pub fn exit_unless_messages_wait() -> String {
+    let chains = paths::shared_folder(Path::new("$HOME"), paths::CHAINS_FOLDER);
+    format!(
+        r#"[ -z "$HOME" ] || [ -d "{}" ] || ! command -v cat >/dev/null || exec cat >/dev/null"#,
+        chains.display()
     )
 }
 

@@ -108,7 +108,16 @@ pub fn calling_agent(table: &ProcessTable) -> Option<LiveAgent> {
     })
 }
 
+/// A process that is exiting has lost its variables and its limits. A restore must not take that for
+/// how the agent was, so only a process that outlives the reading counts.
 fn describe(
+    process: &Process,
+    ask: impl Fn(&dyn Adapter, &Invocation) -> Option<LiveAgent>,
+) -> Option<LiveAgent> {
+    read_agent(process, ask).filter(|agent| agent.process.id.is_alive())
+}
+
+fn read_agent(
     process: &Process,
     ask: impl Fn(&dyn Adapter, &Invocation) -> Option<LiveAgent>,
 ) -> Option<LiveAgent> {
@@ -278,5 +287,46 @@ impl LiveAgent {
             return None;
         }
         self.kind.adapter().last_error(self.binding.as_ref()?)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::cell::RefCell;
+
+    use selfcycle_system::process::ProcessId;
+
+    use super::*;
+
+    #[test]
+    fn an_agent_that_dies_while_it_is_read_is_not_described() {
+        let child = RefCell::new(
+            std::process::Command::new("sleep")
+                .arg("60")
+                .spawn()
+                .unwrap(),
+        );
+        let process = ProcessId::of(child.borrow().id() as i32)
+            .unwrap()
+            .process()
+            .unwrap();
+        // The kernel lets a parent go on before the child's variables are in place.
+        while process
+            .invocation()
+            .is_none_or(|started| started.env.is_empty())
+        {
+            std::thread::yield_now();
+        }
+        let read = || LiveAgent::starting(AgentKind::Claude, &process);
+        assert!(describe(&process, |_, _| read()).is_some());
+
+        let killed_meanwhile = describe(&process, |_, _| {
+            let agent = read();
+            child.borrow_mut().kill().unwrap();
+            child.borrow_mut().wait().unwrap();
+            assert!(agent.is_some());
+            agent
+        });
+        assert!(killed_meanwhile.is_none());
     }
 }

@@ -36,7 +36,7 @@ pub async fn start(
         .call(calls::StartSweepFromTerminal { request, options })
         .await?;
     let chosen = &started.chosen;
-    let is_none_refused = chosen
+    let has_no_refusal = chosen
         .iter()
         .all(|choice| choice.verdict != Verdict::Refused);
     let mut reply = Reply {
@@ -48,21 +48,21 @@ pub async fn start(
     let Some(id) = &started.sweep else {
         output.show(&reply, || {
             let nothing = match kind {
-                _ if !is_none_refused => format!("nothing to {kind} on the machines that answer"),
+                _ if !has_no_refusal => format!("nothing to {kind} on the machines that answer"),
                 SweepKind::Send => "no agent to send to".into(),
                 _ => format!("nothing to {kind}"),
             };
             format!("{}There is {nothing}.", choices_text(chosen, kind))
         });
         // The other kinds bring about a state, which all agents then have already.
-        return Ok(Exit::ok_if(kind != SweepKind::Send && is_none_refused));
+        return Ok(Exit::ok_if(kind != SweepKind::Send && has_no_refusal));
     };
     // JSON is one document, so with `--wait` it is printed only at the end.
     if !(output.json && waits) {
         output.show(&reply, || armed_text(id, chosen, kind));
     }
     if !waits {
-        return Ok(Exit::ok_if(is_none_refused));
+        return Ok(Exit::ok_if(has_no_refusal));
     }
 
     let step_of = |sweep: &SweepSummary| Step {

@@ -247,7 +247,7 @@ pub enum Proof {
 }
 
 impl Observation {
-    pub(crate) fn agent(&self) -> Option<&AgentView> {
+    pub fn agent(&self) -> Option<&AgentView> {
         match &self.pane {
             PaneView::Agent(agent) => Some(agent),
             _ => None,

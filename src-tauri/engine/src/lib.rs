@@ -34,6 +34,7 @@ pub use selfcycle_store::journal::{
 pub use selfcycle_store::locks::{Role, set_app_notifies};
 pub use selfcycle_system::config::hosts::{HostName, LOCAL};
 pub use selfcycle_system::config::{Config, ConfigEdit};
+pub use selfcycle_system::memory::release_code_pages;
 pub use selfcycle_system::paths::Paths;
 pub use selfcycle_system::shell::shell_words;
 pub use selfcycle_system::volume::bundle_of;

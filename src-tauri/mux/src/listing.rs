@@ -33,6 +33,8 @@ pub struct PaneInfo {
     pub tracked: Option<ResumeBinding>,
     /// Why no cycle can act on the pane, whatever runs there.
     pub unsupported_reason: Option<String>,
+    /// The multiplexer does not answer or does not let us in, which `unsupported_reason` then says.
+    pub is_out_of_reach: bool,
     pub cannot_respawn: Option<String>,
 }
 
@@ -52,6 +54,7 @@ impl PaneInfo {
             layout: None,
             tracked: None,
             unsupported_reason: None,
+            is_out_of_reach: false,
             cannot_respawn: None,
         }
     }

@@ -219,6 +219,7 @@ pub enum Stroke {
     Key(Key),
 }
 
+#[derive(Clone)]
 pub struct Capture {
     /// The process that the multiplexer started in the pane, if we can identify that process.
     pub root: Option<i32>,

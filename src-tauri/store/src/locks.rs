@@ -14,6 +14,9 @@ use ts_rs::TS;
 /// A restore runs a login shell for each folder while it chooses.
 const SWEEP_START_LIMIT: Duration = Duration::from_secs(120);
 
+/// A new tmux server may wait 15 s for a plugin to rebuild its sessions.
+const OPENING_LIMIT: Duration = Duration::from_secs(30);
+
 /// Held from arming to the end by whoever owns the pane's cycle of this mode.
 /// Like the pane lock, it is shared by every `SELFCYCLE_HOME` of the user.
 pub fn cycle_owner(
@@ -32,6 +35,17 @@ pub fn pane(paths: &Paths, pane: &Address) -> selfcycle_system::Result<Option<Fi
 /// Held by the one cycle that may start an agent on the conversation, under any `SELFCYCLE_HOME`.
 pub fn conversation(paths: &Paths, session: &SessionId) -> selfcycle_system::Result<Option<File>> {
     lock::try_take(&paths.locks, &format!("{session}.conversation"))
+}
+
+/// Held by the one sweeper that opens a pane for the lost conversation, under any `SELFCYCLE_HOME`.
+pub fn restore(paths: &Paths, session: &SessionId) -> selfcycle_system::Result<Option<File>> {
+    lock::try_take(&paths.locks, &format!("{session}.restore"))
+}
+
+/// Held while a restore opens panes, so that two restores never both rebuild one window.
+/// `None` if the holder hangs. A spare pane is then better than none.
+pub async fn opening_panes(paths: &Paths) -> selfcycle_system::Result<Option<File>> {
+    lock::take_within(&paths.locks, "opening-panes", OPENING_LIMIT).await
 }
 
 /// Held by the one process that sees to it that the conversation gets a message late.

@@ -2,7 +2,8 @@
 //!
 //! The link points to the state folder, from a place that no variable moves. The hook needs the
 //! link because it may lack the `SELFCYCLE_HOME` that the agent's shell had. With no link, the hook
-//! opens nothing.
+//! opens nothing. The links' folder exists only while it has a link, and without it the hook's script
+//! does not even start our program.
 
 use std::fs::File;
 use std::io;
@@ -56,10 +57,15 @@ impl Mailbox {
 
     /// From now on, the hook looks for this conversation's messages.
     pub fn create_link(&self, paths: &Paths) -> selfcycle_system::Result<()> {
-        paths::create_private(&paths.chains)?;
-        self.remove_link();
-        std::os::unix::fs::symlink(&paths.state, &self.link)
-            .doing(|| format!("create {}", self.link.display()))
+        let _ = std::fs::remove_file(&self.link);
+        loop {
+            paths::create_private(&paths.chains)?;
+            match std::os::unix::fs::symlink(&paths.state, &self.link) {
+                // A process with another `SELFCYCLE_HOME` has just removed the empty folder.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                linked => return linked.doing(|| format!("create {}", self.link.display())),
+            }
+        }
     }
 
     pub fn read(&self, id: &MessageId) -> io::Result<String> {
@@ -73,6 +79,8 @@ impl Mailbox {
     /// From now on, the hook does nothing for this conversation.
     pub fn remove_link(&self) {
         let _ = std::fs::remove_file(&self.link);
+        // Fails while another conversation has a link.
+        let _ = self.link.parent().map(std::fs::remove_dir);
     }
 }
 

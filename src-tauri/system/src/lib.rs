@@ -10,6 +10,7 @@ pub mod fuzz;
 pub mod guard;
 pub mod lock;
 pub mod log;
+pub mod memory;
 pub mod paths;
 pub mod pause_point;
 pub mod process;
@@ -17,6 +18,7 @@ pub mod prompt;
 pub mod redact;
 pub mod shell;
 pub mod standard_output;
+pub mod terminal_output;
 pub mod volume;
 pub mod wake;
 

@@ -2,13 +2,15 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use selfcycle_cycle::Time;
+
 use crate::error::{Doing, Error};
 use crate::process::ProcessId;
-use crate::{Result, paths};
+use crate::{Result, clock, paths};
 
 /// A process shows as dead some tens of milliseconds before its last thread has closed its files.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -83,16 +85,49 @@ pub fn try_take(folder: &Path, name: &str) -> Result<Option<File>> {
     paths::create_private(folder)?;
     let path = folder.join(name);
     let locking = || format!("lock {}", path.display());
-    let file = File::options()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(&path)
-        .doing(locking)?;
-    match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).doing(locking),
+    loop {
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&path)
+            .doing(locking)?;
+        match file.try_lock() {
+            // `remove_unused` has taken the file away since we opened it.
+            Ok(()) if file.metadata().doing(locking)?.nlink() == 0 => {}
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(error).doing(locking),
+        }
+    }
+}
+
+/// Waits until the lock of this name can be taken, for `limit` at most. `None` if it is still held.
+pub async fn take_within(folder: &Path, name: &str, limit: Duration) -> Result<Option<File>> {
+    let started = Instant::now();
+    loop {
+        let lock = try_take(folder, name)?;
+        if lock.is_some() || started.elapsed() >= limit {
+            return Ok(lock);
+        }
+        tokio::time::sleep(TAKE_OVER_POLL_INTERVAL).await;
+    }
+}
+
+/// Removes the lock files that were made before `cutoff`, unless they are held or signed.
+/// Each pane and each conversation leaves some.
+pub fn remove_unused(folder: &Path, cutoff: Time) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let path = entry.path();
+        if clock::modified(&path).is_some_and(|at| at < cutoff)
+            && let Ok(file) = File::open(&path)
+            && file.try_lock().is_ok()
+            && file
+                .metadata()
+                .is_ok_and(|file| file.len() == 0 && file.nlink() > 0)
+        {
+            let _ = std::fs::remove_file(path);
+        }
     }
 }
 
@@ -101,6 +136,21 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
+
+    #[test]
+    fn only_old_locks_that_nobody_holds_or_has_signed_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let take = |name| try_take(folder.path(), name).unwrap().unwrap();
+        let _held = take("held");
+        sign(&take("signed")).unwrap();
+        File::create(folder.path().join("free")).unwrap();
+        let left = || ["held", "signed", "free"].map(|name| folder.path().join(name).exists());
+
+        remove_unused(folder.path(), Time(0));
+        assert_eq!(left(), [true, true, true]);
+        remove_unused(folder.path(), clock::now() + Duration::from_mins(1));
+        assert_eq!(left(), [true, true, false]);
+    }
 
     #[tokio::test]
     async fn a_wait_for_a_lock_ends_at_its_limit() {

@@ -11,6 +11,7 @@ use crate::error::Doing;
 use crate::{Error, Result};
 
 pub const MESSAGES_FOLDER: &str = "messages";
+pub const CHAINS_FOLDER: &str = "chains";
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -27,7 +28,7 @@ impl Paths {
         let base = BaseDirs::new()
             .ok_or_else(|| Error::Config("no home folder was found; set HOME".into()))?;
         let locks = shared_folder(base.home_dir(), "locks");
-        let chains = shared_folder(base.home_dir(), "chains");
+        let chains = shared_folder(base.home_dir(), CHAINS_FOLDER);
         let custom_home = std::env::var_os("SELFCYCLE_HOME").filter(|home| !home.is_empty());
         let (config_folder, state) = match custom_home {
             Some(home) => {

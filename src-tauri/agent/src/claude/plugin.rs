@@ -126,7 +126,8 @@ fn contents(program: &Path, log: &Path) -> Vec<OwnFile> {
     let quoted = shell_words([program.to_string_lossy()]);
     let log = shell_words([log.to_string_lossy()]);
     let stop = format!(
-        "{}\n\"$s\" {} || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}\nexit 0",
+        "{}\n{}\n\"$s\" {} || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}\nexit 0",
+        extension::exit_unless_messages_wait(),
         find_program(program),
         HOOK_COMMAND
     );

@@ -93,7 +93,8 @@ fn contents(folder: &Path, program: &Path, log: &Path) -> Vec<OwnFile> {
     let find_program = format!("s={program}\n[ -x \"$s\" ] || s=selfcycle");
     let log = shell_words([log.to_string_lossy()]);
     let stop = format!(
-        "{find_program}\n\"$s\" {HOOK_COMMAND} codex || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}"
+        "{}\n{find_program}\n\"$s\" {HOOK_COMMAND} codex || echo \"ERROR the Stop hook could not run $s; run selfcycle setup again\" >>{log}",
+        extension::exit_unless_messages_wait()
     );
     let hook = json!({ "type": "command", "command": stop, "timeout": HOOK_TIMEOUT_SECS });
     let server = json!({ "command": "/bin/sh", "args": ["-c", format!("{find_program}\nexec \"$s\" {TOOLS_COMMAND}")] });

@@ -242,7 +242,10 @@ pub fn crash_screen(screen: &Screen) -> Option<CrashScreen> {
     let has_footer = |row: &Row| row.text.contains(HINT_OF_EMPTY_BOX) || row.text.contains(" · ");
     let below = &screen.rows[row..];
     let mut bottom = below.iter().rev().take(2 * MOST_FOOTER_ROWS);
-    (bottom.any(has_footer) && !below.iter().any(has_exited))
+    // A tall box has pushed its footer off the screen.
+    let is_tall_box = text(&below[0]).ends_with(MORE_ABOVE)
+        || (below.len() >= TALL_BOX_ROWS && rows[..row].last().is_some_and(is_rule));
+    ((is_tall_box || bottom.any(has_footer)) && !below.iter().any(has_exited))
         .then_some(CrashScreen { row, mode: None })
 }
 

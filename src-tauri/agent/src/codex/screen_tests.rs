@@ -111,6 +111,15 @@ fn only_a_killed_codex_leaves_its_box() {
         "──────\n› Killeddex to do anything\nshell$ ──────\n  {STATUS}\n  ? for shortcuts"
     ));
     assert!(screen::crash_screen(&killed).is_some());
+    let rows = "\n  row".repeat(19);
+    for (top, is_crash) in [
+        ("──────\n› row   ↑", true),
+        ("──────\n› row", true),
+        ("• Done.\n› row", false),
+    ] {
+        let tall = plain(&format!("{top}{rows}\n  Killed\nshell$ ──────"));
+        assert_eq!(screen::crash_screen(&tall).is_some(), is_crash, "{top}");
+    }
     assert!(
         screen::crash_screen(&plain("To reconnect, run:\n  codex resume ID\nshell$")).is_none()
     );

@@ -75,6 +75,8 @@ struct Memory {
     /// When the cycle last held for something that the agent's status does not show, such as a
     /// draft.
     last_held: Option<Time>,
+    /// When the cycle last held for a dialog.
+    last_dialog: Option<Time>,
     /// When the cycle last waited for anything but its own work.
     last_waited: Option<Time>,
     /// When the cycle was first done but for its MCP servers.

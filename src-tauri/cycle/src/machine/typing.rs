@@ -18,6 +18,10 @@ const MAX_ENTERS: u8 = 4;
 /// Claude Code takes 10-100 ms.
 const ECHO_SLOW: Duration = Duration::from_secs(1);
 
+/// An agent can drop the keys that come just after a dialog. This also spans a dozing hold's gap
+/// between two looks.
+const DIALOG_CLOSES_WITHIN: Duration = Duration::from_secs(5);
+
 /// How long erasing may go on. Erasing 100 KB from Claude Code's box takes about 10 s.
 const ERASE_LIMIT: Duration = Duration::from_secs(60);
 
@@ -36,7 +40,7 @@ pub(super) struct Keyboard {
     /// The agent dropped every Enter that we are allowed to press.
     out_of_enters: bool,
     erasing_since: Option<Time>,
-    /// The multiplexer did not confirm the latest piece.
+    /// The latest piece may have been dropped, as when the multiplexer did not confirm it.
     is_unconfirmed: bool,
     /// When the pane could first be seen again after that.
     unconfirmed_since: Option<Time>,
@@ -76,7 +80,15 @@ impl Machine {
         self.progress.acted_at.get_or_insert(seen.now);
         self.progress.notes.person_spoke = seen.person_spoke;
         self.memory.keyboard = Keyboard::default();
-        self.enter_piece(seen)
+        let decision = self.enter_piece(seen);
+        if self
+            .memory
+            .last_dialog
+            .is_some_and(|at| seen.now.since(at) < DIALOG_CLOSES_WITHIN)
+        {
+            self.doubt_last_piece();
+        }
+        decision
     }
 
     /// Call this if the multiplexer did not confirm an [`Action::Type`]. The piece may still come, or

@@ -56,6 +56,7 @@ pub struct Agent {
     pub turn_ends: Option<i64>,
     /// How many of our next Enters the agent will ignore.
     pub drops_enters: u8,
+    pub drops_next_text: bool,
     /// How many of the next turns will end in an API error.
     pub fails_turns: u8,
     pub status_since: i64,
@@ -109,6 +110,7 @@ impl Agent {
         }
         while let Some((_, input)) = self.inputs.pop_front_if(|(due, _)| *due <= now) {
             match input {
+                Input::Text(_) if self.drops_next_text => self.drops_next_text = false,
                 Input::Text(token) => self.in_box.push(token),
                 Input::Erase => _ = self.in_box.pop(),
                 Input::Enter { by_person: false } if self.drops_enters > 0 => {

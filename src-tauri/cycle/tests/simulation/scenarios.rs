@@ -449,3 +449,14 @@ fn a_daemon_is_asked_again_only_if_it_surely_lacks_the_prompt() {
         assert_eq!(deliveries(&world.transcript, Phase::Prompt).count(), 1);
     }
 }
+
+#[test]
+fn text_that_the_agent_drops_as_its_dialog_closes_is_typed_again_within_seconds() {
+    let mut world = armed(CycleMode::Send, &[Fault::Dialog(true)]);
+    world.run_for(Duration::from_secs(2));
+    world.inflict(Fault::Dialog(false));
+    world.agent.as_mut().unwrap().drops_next_text = true;
+    world.run_for(Duration::from_secs(30));
+    assert_eq!(world.state, CycleState::Done);
+    assert_eq!(times_of(&world, Action::Type(0)).len(), 2);
+}

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::call::Call;
 use super::host::Api;
 use crate::hosts::ids::HasIds;
-use crate::hosts::{Machine, Manner};
+use crate::hosts::{CallKind, Machine};
 use crate::{Error, Result};
 
 impl Api {
@@ -65,7 +65,7 @@ impl Api {
         self.hosts.context.print_remarks_with(print);
     }
 
-    /// Why each machine was left out that a call for several machines has gone on without.
+    /// Calls for several machines go on without those that fail. This has the reason for each such machine.
     pub fn take_missed(&self) -> Vec<String> {
         std::mem::take(&mut *self.hosts.missed())
             .into_values()
@@ -146,7 +146,7 @@ impl Api {
         &self,
         machine: &Machine,
         mut request: Request,
-        manner: Manner,
+        call_kind: CallKind,
     ) -> Result<Request::Reply>
     where
         Request: Call<Api> + HasIds,
@@ -155,8 +155,11 @@ impl Api {
             return request.run(self).await;
         };
         request.remove_host(host.name());
-        host.call(json!({ "call": Request::NAME, "params": request }), manner)
-            .await
+        host.call(
+            json!({ "call": Request::NAME, "params": request }),
+            call_kind,
+        )
+        .await
     }
 
     /// The ids in a host's reply get that host's prefix.
@@ -164,12 +167,12 @@ impl Api {
         &self,
         machine: &Machine,
         request: Request,
-        manner: Manner,
+        call_kind: CallKind,
     ) -> Result<Request::Reply>
     where
         Request: Call<Api, Reply: HasIds> + HasIds,
     {
-        let mut reply = self.call_verbatim(machine, request, manner).await?;
+        let mut reply = self.call_verbatim(machine, request, call_kind).await?;
         if let Machine::Host(host) = machine {
             reply.add_host(host.name());
         }
@@ -177,11 +180,11 @@ impl Api {
     }
 
     /// How to read from each machine in scope. A host that is asked alone gets a whole try.
-    pub(super) fn manner_of_lists(&self) -> Manner {
+    pub(super) fn call_kind_of_lists(&self) -> CallKind {
         if self.has_several_machines() {
-            Manner::Survey
+            CallKind::Survey
         } else {
-            Manner::Read
+            CallKind::Read
         }
     }
 

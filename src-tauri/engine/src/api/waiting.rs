@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
 use super::host::Api;
-use crate::hosts::following::{Following, Heard};
+use crate::hosts::following::{FollowEvent, Following};
 use crate::hosts::ids::HasIds;
 use crate::hosts::joint_sweep::JointSweep;
 use crate::hosts::protocol::Subject;
@@ -217,12 +217,12 @@ async fn keep_latest(host: Arc<Host>, subject: Subject, shared: Arc<Shared>) {
     let mut patience = RECONNECT_FOR;
     let end = loop {
         match following.next(&subject).await {
-            Heard::Update(summary) => {
+            FollowEvent::Update(summary) => {
                 (down_since, patience) = (None, GIVES_UP_AFTER);
                 shared.set(Ok(summary), false);
             }
-            Heard::End(reply) => break host.unpack(reply).map_err(|error| error.to_string()),
-            Heard::Cut(failure) | Heard::Unreachable(failure) => {
+            FollowEvent::End(reply) => break host.unpack(reply).map_err(|error| error.to_string()),
+            FollowEvent::Cut(failure) | FollowEvent::Unreachable(failure) => {
                 let problem = host.problem(&failure);
                 if !failure.may_pass
                     || down_since.is_some_and(|since: Instant| since.elapsed() >= patience)

@@ -25,7 +25,12 @@ pub fn usable_binding<'a>(
 ) -> Result<&'a Binding, Refusal> {
     let id = &pane.id;
     if let Some(why) = &pane.unsupported_reason {
-        return Err(RefusalKind::Unsupported.because(why));
+        let kind = if pane.is_out_of_reach {
+            RefusalKind::MultiplexerUnreachable
+        } else {
+            RefusalKind::Unsupported
+        };
+        return Err(kind.because(why));
     }
     let Some(agent) = agent else {
         let advice = if pane.tracked.is_some() {

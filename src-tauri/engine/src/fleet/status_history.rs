@@ -61,8 +61,9 @@ async fn record(store: &Store, latest: &[StatusRow], snapshot: &FleetSnapshot) -
             sightings.push((&last.agent, exited));
         }
     }
+    let ids: Vec<_> = sightings.iter().map(|(id, _)| *id).collect();
     record_context_sizes(journal, snapshot).await?;
-    let turns = journal.latest_turns().await?;
+    let turns = journal.latest_turns(&ids).await?;
     for (agent, seen) in sightings {
         if let Some(at) = seen.prompted_at
             && !turns.contains(&(agent.clone(), Some(at)))
@@ -87,7 +88,12 @@ async fn record(store: &Store, latest: &[StatusRow], snapshot: &FleetSnapshot) -
 }
 
 async fn record_context_sizes(journal: &Journal, snapshot: &FleetSnapshot) -> Result<()> {
-    let latest = journal.latest_context_sizes().await?;
+    let ids: Vec<_> = snapshot
+        .panes
+        .iter()
+        .filter_map(|entry| entry.summary.agent_id.as_ref())
+        .collect();
+    let latest = journal.latest_context_sizes(&ids).await?;
     for summary in snapshot.panes.iter().map(|entry| &entry.summary) {
         let tokens = summary
             .agent

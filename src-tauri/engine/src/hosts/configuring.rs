@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use ts_rs::TS;
 
-use super::host::{Host, Manner};
+use super::host::{CallKind, Host};
 use super::ids::HasIds;
 use super::registry::{Hosts, Machine};
 use crate::fleet::Fleet;
@@ -74,7 +74,7 @@ pub(crate) async fn add(
     Config::add_host(&hosts.context.store.paths.config, &name, &host.table)?;
     // So that its agents' names are completed, and caught when they are typed as a prompt.
     if let Ok(mut fleet) = host
-        .call::<Fleet>(json!({ "call": "list", "params": {} }), Manner::Read)
+        .call::<Fleet>(json!({ "call": "list", "params": {} }), CallKind::Read)
         .await
     {
         fleet.add_host(host.name());

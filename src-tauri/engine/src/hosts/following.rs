@@ -40,7 +40,7 @@ impl Backoff {
     }
 }
 
-pub enum Heard {
+pub enum FollowEvent {
     Update(Value),
     /// The subject has ended, or the host cannot follow it.
     End(Reply),
@@ -69,7 +69,7 @@ impl Following {
     }
 
     /// After a failure, this pauses and then asks for the `subject` anew.
-    pub async fn next(&mut self, subject: &Subject) -> Heard {
+    pub async fn next(&mut self, subject: &Subject) -> FollowEvent {
         if let Some(failure) = self.last_failure.take() {
             self.backoff.pause(&self.host, &failure).await;
         }
@@ -78,7 +78,7 @@ impl Following {
             None => match self.host.follow(subject).await {
                 Ok(answers) => (answers, Instant::now()),
                 Err(failure) => {
-                    return Heard::Unreachable(self.last_failure.insert(failure).clone());
+                    return FollowEvent::Unreachable(self.last_failure.insert(failure).clone());
                 }
             },
         };
@@ -89,16 +89,16 @@ impl Following {
         match answer {
             Ok(Answer::Update(value)) => {
                 self.answers = Some((answers, began));
-                Heard::Update(value)
+                FollowEvent::Update(value)
             }
             Ok(Answer::Reply(reply)) => {
                 self.last_failure = Some(LinkFailure::passing("it has ended"));
-                Heard::End(reply)
+                FollowEvent::End(reply)
             }
             Err(failure) if failure.may_pass => {
-                Heard::Cut(self.last_failure.insert(failure).clone())
+                FollowEvent::Cut(self.last_failure.insert(failure).clone())
             }
-            Err(failure) => Heard::Unreachable(self.last_failure.insert(failure).clone()),
+            Err(failure) => FollowEvent::Unreachable(self.last_failure.insert(failure).clone()),
         }
     }
 }

@@ -32,7 +32,7 @@ const BRIEF_TRY: Duration = Duration::from_millis(400);
 
 /// How a call treats a bad link.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum CallKind {
     /// Reads for a list of every machine, which a host that is down must not hold up.
     Survey,
     /// Reads, and asks again after a cut.
@@ -183,18 +183,18 @@ impl Host {
     pub async fn call<Reply: DeserializeOwned>(
         &self,
         request: Value,
-        manner: Manner,
+        call_kind: CallKind,
     ) -> Result<Reply> {
-        let reply = match manner {
-            Manner::Survey => self
+        let reply = match call_kind {
+            CallKind::Survey => self
                 .survey(&request)
                 .await
                 .map_err(|failure| self.error(&failure))?,
-            Manner::Read => self
+            CallKind::Read => self
                 .read(&request)
                 .await
                 .map_err(|failure| self.error(&failure))?,
-            Manner::Act => self.act(&request).await?,
+            CallKind::Act => self.act(&request).await?,
         };
         self.unpack(reply)
     }

@@ -19,7 +19,7 @@ pub(crate) mod protocol;
 mod registry;
 pub(crate) mod ssh;
 
-pub(crate) use self::host::{Host, Manner, RECONNECT_FOR};
+pub(crate) use self::host::{CallKind, Host, RECONNECT_FOR};
 pub use self::protocol::SERVE_COMMAND;
 pub use self::registry::reconnect_main;
 pub(crate) use self::registry::{Hosts, Machine};

@@ -14,7 +14,7 @@ use super::notifications::wording;
 use super::state::Service;
 use crate::Result;
 use crate::fleet::Fleet;
-use crate::hosts::following::{Following, Heard};
+use crate::hosts::following::{FollowEvent, Following};
 use crate::hosts::ids::HasIds;
 use crate::hosts::protocol::Subject;
 use crate::hosts::{Host, mirror};
@@ -61,16 +61,16 @@ pub async fn follow(
             alert_after_secs: service.config.alerts.after().as_secs(),
         };
         let problem = match following.next(&subject).await {
-            Heard::Update(news) => match follower.take_in(host.parse(news), changed).await {
+            FollowEvent::Update(news) => match follower.take_in(host.parse(news), changed).await {
                 Ok(()) => continue,
                 Err(error) => error.to_string(),
             },
-            Heard::Cut(_) => {
+            FollowEvent::Cut(_) => {
                 follower.remember_fleet();
                 continue;
             }
-            Heard::Unreachable(failure) => host.problem(&failure),
-            Heard::End(reply) => host
+            FollowEvent::Unreachable(failure) => host.problem(&failure),
+            FollowEvent::End(reply) => host
                 .unpack::<()>(reply)
                 .err()
                 .unwrap_or_else(|| host.misunderstanding())

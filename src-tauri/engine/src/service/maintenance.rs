@@ -7,7 +7,7 @@ use selfcycle_store::Store;
 use selfcycle_system::config::Config;
 use selfcycle_system::paths::Paths;
 use selfcycle_system::process::ProcessId;
-use selfcycle_system::{Doing, clock, files, log};
+use selfcycle_system::{Doing, clock, files, lock, log};
 use std::path::Path;
 
 use super::state::Service;
@@ -147,6 +147,7 @@ async fn prune_files(store: &Store, cutoff: Time) -> Result<()> {
         ids.any(|id| file.file_stem().is_some_and(|stem| stem == id))
     };
     files::remove_older(&paths.queue(), before_any_start, is_queued);
+    lock::remove_unused(&paths.locks, cutoff);
     for cache in selfcycle_agent::CACHE_FOLDERS {
         files::remove_older(&paths.locks.with_file_name(cache), cutoff, |_| false);
     }

@@ -1,11 +1,11 @@
 //! Whether the service should relaunch now. A pure state machine.
 
 use super::config_watch::ConfigNews;
-use super::state::ServiceStatus;
+use super::state::{RelaunchReason, ServiceStatus};
 
 #[derive(Default)]
 pub struct Relaunch {
-    is_requested: bool,
+    requested: Option<RelaunchReason>,
     config_has_changed: bool,
     /// The mistake in the config file.
     config_problem: Option<String>,
@@ -13,18 +13,9 @@ pub struct Relaunch {
     problem: Option<String>,
 }
 
-/// Each sentence can follow "because".
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-pub enum Reason {
-    #[strum(to_string = "it was asked to")]
-    Requested,
-    #[strum(to_string = "its config changed")]
-    ConfigChanged,
-}
-
 impl Relaunch {
-    pub fn request(&mut self) {
-        self.is_requested = true;
+    pub fn request(&mut self, reason: RelaunchReason) {
+        self.requested = Some(reason);
     }
 
     pub fn config_changed(&mut self, news: ConfigNews) {
@@ -38,13 +29,13 @@ impl Relaunch {
 
     /// Why to relaunch now. `blocker` is what the person is in the middle of, which a relaunch
     /// waits for.
-    pub fn due(&self, blocker: Option<&str>) -> Option<Reason> {
+    pub fn due(&self, blocker: Option<&str>) -> Option<RelaunchReason> {
         if blocker.is_some() { None } else { self.wish() }
     }
 
     /// The relaunch failed. Only a new request or another change of the config tries again.
     pub fn give_up(&mut self, problem: Option<String>) {
-        self.is_requested = false;
+        self.requested = None;
         self.config_has_changed = false;
         self.problem = problem.or(self.problem.take());
     }
@@ -57,14 +48,10 @@ impl Relaunch {
         }
     }
 
-    fn wish(&self) -> Option<Reason> {
-        if self.is_requested {
-            Some(Reason::Requested)
-        } else if self.config_has_changed {
-            Some(Reason::ConfigChanged)
-        } else {
-            None
-        }
+    fn wish(&self) -> Option<RelaunchReason> {
+        self.requested.or(self
+            .config_has_changed
+            .then_some(RelaunchReason::ConfigChanged))
     }
 }
 
@@ -86,10 +73,14 @@ mod tests {
         let broken = || Broken("line 2".into());
         for (news, due, problem) in [
             (vec![], None, None),
-            (vec![Changed], Some(Reason::ConfigChanged), None),
+            (vec![Changed], Some(RelaunchReason::ConfigChanged), None),
             (vec![Changed, Same], None, None),
             (vec![Changed, broken()], None, Some("line 2")),
-            (vec![broken(), Changed], Some(Reason::ConfigChanged), None),
+            (
+                vec![broken(), Changed],
+                Some(RelaunchReason::ConfigChanged),
+                None,
+            ),
         ] {
             let relaunch = after(&news);
             assert_eq!(relaunch.due(None), due, "{news:?}");
@@ -105,7 +96,7 @@ mod tests {
     fn a_relaunch_waits_for_the_person_and_says_so() {
         let mut relaunch = Relaunch::default();
         assert_eq!(relaunch.status(Some("a prompt")).relaunch_waits_for, None);
-        relaunch.request();
+        relaunch.request(RelaunchReason::Requested);
         assert_eq!(relaunch.due(Some("a prompt")), None);
         assert_eq!(
             relaunch
@@ -114,13 +105,13 @@ mod tests {
                 .as_deref(),
             Some("a prompt")
         );
-        assert_eq!(relaunch.due(None), Some(Reason::Requested));
+        assert_eq!(relaunch.due(None), Some(RelaunchReason::Requested));
     }
 
     #[test]
     fn a_failed_relaunch_is_shown_and_not_tried_again_until_there_is_a_new_reason() {
         let mut relaunch = after(&[Changed]);
-        relaunch.request();
+        relaunch.request(RelaunchReason::Requested);
         relaunch.give_up(Some("it does not start".into()));
         assert_eq!(relaunch.due(None), None);
         assert_eq!(
@@ -128,7 +119,7 @@ mod tests {
             Some("it does not start")
         );
         relaunch.config_changed(Changed);
-        assert_eq!(relaunch.due(None), Some(Reason::ConfigChanged));
+        assert_eq!(relaunch.due(None), Some(RelaunchReason::ConfigChanged));
         assert_eq!(relaunch.status(None), ServiceStatus::default());
     }
 }

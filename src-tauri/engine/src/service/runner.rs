@@ -25,8 +25,8 @@ use super::frontend::{Frontend, Topic};
 use super::instance::{InstanceLock, IpcRequest};
 use super::maintenance::Maintenance;
 use super::notifications::Notifier;
-use super::relaunch::{Reason, Relaunch};
-use super::state::{Service, ServiceStatus};
+use super::relaunch::Relaunch;
+use super::state::{RelaunchReason, Service, ServiceStatus};
 use super::{alerts, host_follower, rules};
 use crate::Result;
 use crate::fleet::snapshot::FleetSnapshot;
@@ -256,7 +256,7 @@ impl<F: Frontend> MainLoop<'_, F> {
                 () = service.wake_main_loop.notified() => {}
                 request = self.instance.next_request() => match request {
                     IpcRequest::Show => self.frontend.show_window(),
-                    IpcRequest::Relaunch => self.relaunch.request(),
+                    IpcRequest::Relaunch => self.relaunch.request(RelaunchReason::Requested),
                 },
                 name = self.signals.next() => return self.end(End::Signal(name)).await,
                 () = &mut quit => return self.end(End::Quit).await,
@@ -271,10 +271,13 @@ impl<F: Frontend> MainLoop<'_, F> {
     }
 
     async fn read_config_and_requests(&mut self) {
-        let was_requested = std::mem::take(&mut self.service.state().relaunch_requested);
+        let requested = self.service.state().relaunch_requested.take();
+        if let Some(reason) = requested {
+            self.relaunch.request(reason);
+        }
         // Only a new process can open the journal that has replaced ours.
-        if was_requested || self.maintenance.journal_has_just_gone(&self.service.store) {
-            self.relaunch.request();
+        if self.maintenance.journal_has_just_gone(&self.service.store) {
+            self.relaunch.request(RelaunchReason::Requested);
         }
         if let Some(news) = self.config.news().await {
             if let ConfigNews::Broken(why) = &news {
@@ -316,7 +319,7 @@ impl<F: Frontend> MainLoop<'_, F> {
         None
     }
 
-    async fn prepare_relaunch(&mut self, reason: Reason) -> Result<End, String> {
+    async fn prepare_relaunch(&mut self, reason: RelaunchReason) -> Result<End, String> {
         self.frontend.check_successor().await?;
         let nothing_is_acting = self.service.acting.write().await;
         // A signal that came during those waits wins over the relaunch.
@@ -381,7 +384,7 @@ impl<F: Frontend> MainLoop<'_, F> {
 enum End {
     Signal(&'static str),
     Quit,
-    Relaunch(Reason),
+    Relaunch(RelaunchReason),
 }
 
 struct Signals {

@@ -48,7 +48,18 @@ pub struct ServiceState {
     pub status: ServiceStatus,
     /// What the person is in the middle of, which a relaunch would cut into.
     pub(super) relaunch_blocker: Option<String>,
-    pub(super) relaunch_requested: bool,
+    pub(super) relaunch_requested: Option<RelaunchReason>,
+}
+
+/// Each sentence can follow "because".
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum RelaunchReason {
+    #[strum(to_string = "it was asked to")]
+    Requested,
+    #[strum(to_string = "its config changed")]
+    ConfigChanged,
+    #[strum(to_string = "that frees the memory of its closed window")]
+    FreesMemory,
 }
 
 /// What the service has to say about itself.
@@ -97,7 +108,15 @@ impl Service {
     }
 
     pub fn request_relaunch(&self) {
-        self.state().relaunch_requested = true;
+        self.relaunch_because(RelaunchReason::Requested);
+    }
+
+    pub fn relaunch_to_free_memory(&self) {
+        self.relaunch_because(RelaunchReason::FreesMemory);
+    }
+
+    fn relaunch_because(&self, reason: RelaunchReason) {
+        self.state().relaunch_requested = Some(reason);
         self.wake_main_loop.notify_one();
     }
 

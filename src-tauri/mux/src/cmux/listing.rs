@@ -166,6 +166,7 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
         listing.panes.push(PaneInfo {
             place: "cmux".into(),
             unsupported_reason: Some(obstacle.0),
+            is_out_of_reach: true,
             ..PaneInfo::new(
                 Address::Cmux(CmuxSurface {
                     socket,

@@ -3,6 +3,7 @@
 use selfcycle_cycle::{AgentId, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
+use sqlx::types::Json;
 use ts_rs::TS;
 
 use super::Journal;
@@ -17,11 +18,13 @@ pub struct ContextSize {
 }
 
 impl Journal {
-    pub async fn latest_context_sizes(&self) -> Result<Vec<(AgentId, Option<i64>)>> {
+    pub async fn latest_context_sizes(
+        &self,
+        agents: &[&AgentId],
+    ) -> Result<Vec<(AgentId, Option<i64>)>> {
         let query = sqlx::query_as(
-            "SELECT id, (SELECT tokens FROM contexts WHERE agent = agents.id ORDER BY at DESC)
-             FROM agents",
-        );
+            "SELECT value, (SELECT tokens FROM contexts WHERE agent = value ORDER BY at DESC) FROM json_each(?)",
+        ).bind(Json(agents));
         Ok(query.fetch_all(&self.pool).await?)
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use selfcycle_cycle::{AgentId, Time};
 use selfcycle_system::clock;
 use sqlx::FromRow;
+use sqlx::types::Json;
 
 use super::Journal;
 use super::events::{NewEvent, commit_with_events};
@@ -104,11 +105,12 @@ impl Journal {
         Ok(())
     }
 
-    /// When each agent's latest recorded turn began.
-    pub async fn latest_turns(&self) -> Result<Vec<(AgentId, Option<Time>)>> {
+    /// When the latest recorded turn of each of these agents began.
+    pub async fn latest_turns(&self, agents: &[&AgentId]) -> Result<Vec<(AgentId, Option<Time>)>> {
         let query = sqlx::query_as(
-            "SELECT id, (SELECT max(began_at) FROM turns WHERE agent = agents.id) FROM agents",
-        );
+            "SELECT value, (SELECT max(began_at) FROM turns WHERE agent = value) FROM json_each(?)",
+        )
+        .bind(Json(agents));
         Ok(query.fetch_all(&self.pool).await?)
     }
 

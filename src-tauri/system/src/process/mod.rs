@@ -166,7 +166,7 @@ impl Process {
         system::user(self.id.pid) == Some(rustix::process::geteuid().as_raw())
     }
 
-    fn terminal(&self) -> Option<PathBuf> {
+    pub(crate) fn terminal(&self) -> Option<PathBuf> {
         Some(Path::new("/dev").join(self.tty.as_ref()?))
     }
 

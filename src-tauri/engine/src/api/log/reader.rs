@@ -11,7 +11,7 @@ use super::pages::{LogPage, PAGE_SIZE, Page, Position, check_filter, take_machin
 use crate::Result;
 use crate::api::host::Api;
 use crate::hosts::following::Backoff;
-use crate::hosts::{Machine, Manner, ids};
+use crate::hosts::{CallKind, Machine, ids};
 
 /// While several machines are followed, a host that takes longer has its events come later.
 const SLOW_AFTER: Duration = Duration::from_millis(300);
@@ -113,10 +113,10 @@ impl<'a> LogReader<'a> {
     async fn read_each(&mut self) -> Result<()> {
         let LogReader { api, follows, .. } = *self;
         let is_alone = self.sources.len() == 1;
-        let manner = if follows || is_alone {
-            Manner::Read
+        let call_kind = if follows || is_alone {
+            CallKind::Read
         } else {
-            Manner::Survey
+            CallKind::Survey
         };
         let filter = &self.filter;
         let read = async |source: &mut Source<'a>| {
@@ -126,7 +126,7 @@ impl<'a> LogReader<'a> {
             };
             let machine = source.machine.clone();
             let reading = source.reading.get_or_insert_with(|| {
-                read_page(api, machine, request, manner, follows).boxed_local()
+                read_page(api, machine, request, call_kind, follows).boxed_local()
             });
             let outcome = if follows && !is_alone && source.machine != Machine::Local {
                 let Ok(outcome) = tokio::time::timeout(SLOW_AFTER, reading).await else {
@@ -176,7 +176,7 @@ async fn read_page(
     api: &Api,
     machine: Machine,
     request: LogPage,
-    manner: Manner,
+    call_kind: CallKind,
     follows: bool,
 ) -> Result<Page> {
     let mut backoff = None;
@@ -185,7 +185,7 @@ async fn read_page(
             filter: request.filter.clone(),
             from: request.from,
         };
-        let outcome = api.call_on(&machine, again, manner).await;
+        let outcome = api.call_on(&machine, again, call_kind).await;
         let host = machine.host().filter(|_| follows && outcome.is_err());
         let Some((host, failure)) =
             host.and_then(|host| Some((host, host.failure().filter(|failure| failure.may_pass)?)))

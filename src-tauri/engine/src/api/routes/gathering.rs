@@ -8,7 +8,7 @@ use crate::api::call::Call;
 use crate::api::host::Api;
 use crate::fleet::target;
 use crate::hosts::ids::HasIds;
-use crate::hosts::{Machine, Manner};
+use crate::hosts::{CallKind, Machine};
 use crate::refusal::RefusalKind;
 use crate::run::chain::{Caller, Link};
 use crate::{Error, Result};
@@ -51,13 +51,13 @@ pub fn take_own<Request>(parts: &mut Parts<Request>) -> Option<Request> {
 pub async fn side_by_side<Request>(
     api: &Api,
     parts: Parts<Request>,
-    manner: Manner,
+    call_kind: CallKind,
 ) -> Vec<(Machine, Result<Request::Reply>)>
 where
     Request: Call<Api, Reply: HasIds> + HasIds,
 {
     let ask = async |(machine, request): (Machine, Request)| {
-        let outcome = api.call_on(&machine, request, manner).await;
+        let outcome = api.call_on(&machine, request, call_kind).await;
         (machine, outcome)
     };
     // This machine's own work may block, so every ssh starts before it.
@@ -70,14 +70,14 @@ where
 pub async fn gather<Request>(
     api: &Api,
     parts: Parts<Request>,
-    manner: Manner,
+    call_kind: CallKind,
 ) -> Result<Vec<Request::Reply>>
 where
     Request: Call<Api, Reply: HasIds> + HasIds,
 {
     let is_alone = parts.len() == 1;
     let mut replies = Vec::new();
-    for (machine, outcome) in side_by_side(api, parts, manner).await {
+    for (machine, outcome) in side_by_side(api, parts, call_kind).await {
         match outcome {
             Ok(reply) => replies.push(reply),
             Err(error) if is_alone || machine == Machine::Local => return Err(error),

@@ -14,7 +14,7 @@ use crate::api::host::Api;
 use crate::fleet::{Fleet, target};
 use crate::hosts::ids::{HasIds, has_ids};
 use crate::hosts::mirror::{self, JournalLists};
-use crate::hosts::{Machine, Manner, joint_sweep};
+use crate::hosts::{CallKind, Machine, joint_sweep};
 use crate::run::report::FleetReport;
 use crate::service::doctor::{Check, Report};
 
@@ -35,8 +35,12 @@ has_ids! {
 impl Routed<Api> for List {
     async fn route(self, api: &Api) -> Result<Fleet> {
         let mut fleet = Fleet::default();
-        for (machine, outcome) in
-            side_by_side(api, same_for(&api.scope, || List {}), api.manner_of_lists()).await
+        for (machine, outcome) in side_by_side(
+            api,
+            same_for(&api.scope, || List {}),
+            api.call_kind_of_lists(),
+        )
+        .await
         {
             let part = match (machine, outcome) {
                 (Machine::Local, outcome) => outcome?,
@@ -71,7 +75,7 @@ where
 {
     if !api.is_service() {
         return Ok(
-            gather(api, same_for(&api.scope, request), api.manner_of_lists())
+            gather(api, same_for(&api.scope, request), api.call_kind_of_lists())
                 .await?
                 .concat(),
         );
@@ -93,7 +97,7 @@ impl Routed<Api> for Cycles {
     async fn route(mut self, api: &Api) -> Result<Self::Reply> {
         if let Some(agent) = self.first_id() {
             return api
-                .call_on(&api.machine_of(Some(&agent))?, self, Manner::Read)
+                .call_on(&api.machine_of(Some(&agent))?, self, CallKind::Read)
                 .await;
         }
         let most = self.most;
@@ -123,7 +127,7 @@ impl Routed<Api> for Queue {
     async fn route(mut self, api: &Api) -> Result<Self::Reply> {
         match self.first_id() {
             Some(agent) => {
-                api.call_on(&api.machine_of(Some(&agent))?, self, Manner::Read)
+                api.call_on(&api.machine_of(Some(&agent))?, self, CallKind::Read)
                     .await
             }
             None => of_every_machine(api, || Queue { agent: None }, |lists| &lists.queue).await,
@@ -152,11 +156,16 @@ where
             .call_on(
                 &api.machine_of(pane.as_deref())?,
                 request(pane),
-                Manner::Read,
+                CallKind::Read,
             )
             .await;
     }
-    let replies = gather(api, same_for(&api.scope, || request(None)), Manner::Survey).await?;
+    let replies = gather(
+        api,
+        same_for(&api.scope, || request(None)),
+        CallKind::Survey,
+    )
+    .await?;
     Ok(replies.into_iter().flatten().collect())
 }
 
@@ -178,13 +187,13 @@ impl Routed<Api> for ReportSince {
             since: self.since,
             agents,
         };
-        let (parts, manner) = if self.agents.is_empty() {
+        let (parts, call_kind) = if self.agents.is_empty() {
             (
                 same_for(&api.scope, || request(Vec::new())),
-                api.manner_of_lists(),
+                api.call_kind_of_lists(),
             )
         } else {
-            (split(api, self.agents.clone(), request)?, Manner::Read)
+            (split(api, self.agents.clone(), request)?, CallKind::Read)
         };
         let mut report = FleetReport {
             since: self.since,
@@ -193,7 +202,7 @@ impl Routed<Api> for ReportSince {
             unwatched: Vec::new(),
             problems: Vec::new(),
         };
-        for (machine, outcome) in side_by_side(api, parts, manner).await {
+        for (machine, outcome) in side_by_side(api, parts, call_kind).await {
             let mut part = match outcome {
                 Err(error) if machine != Machine::Local => {
                     report.problems.push(error.to_string());
@@ -221,7 +230,7 @@ impl Routed<Api> for ReportSince {
 impl Routed<Api> for Doctor {
     async fn route(self, api: &Api) -> Result<Report> {
         if let [machine] = &api.scope[..] {
-            return api.call_on(machine, self, Manner::Read).await;
+            return api.call_on(machine, self, CallKind::Read).await;
         }
         let hosts = api
             .scope
@@ -252,7 +261,7 @@ async fn examine_host(api: &Api, machine: &Machine) -> Report {
         };
         Ok((
             version,
-            api.call_on(machine, Doctor {}, Manner::Read).await?,
+            api.call_on(machine, Doctor {}, CallKind::Read).await?,
         ))
     };
     let outcome: Result<_> = examine.await;

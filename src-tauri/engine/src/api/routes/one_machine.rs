@@ -9,17 +9,17 @@ use crate::api::calls::*;
 use crate::api::host::Api;
 use crate::api::log;
 use crate::hosts::ids::{self, HasIds, has_ids};
-use crate::hosts::{Machine, Manner};
+use crate::hosts::{CallKind, Machine};
 
 /// Each entry has the form `Call { fields with ids }`.
 macro_rules! to_one_machine {
-    ($method:ident, $manner:ident: $($call:ident { $($field:ident),* })*) => {$(
+    ($method:ident, $call_kind:ident: $($call:ident { $($field:ident),* })*) => {$(
         has_ids! { $call { $($field),* } }
 
         impl Routed<Api> for $call {
             async fn route(mut self, api: &Api) -> Result<Self::Reply> {
                 let machine = api.machine_of(self.first_id().as_deref())?;
-                api.$method(&machine, self, Manner::$manner).await
+                api.$method(&machine, self, CallKind::$call_kind).await
             }
         }
     )*};
@@ -101,7 +101,7 @@ impl Routed<Api> for ArmFromTerminal {
         if machine != Machine::Local {
             count_toward_chain(api, self.request.mode).await?;
         }
-        api.call_on(&machine, self, Manner::Act).await
+        api.call_on(&machine, self, CallKind::Act).await
     }
 }
 
@@ -109,7 +109,7 @@ impl Routed<Api> for PreviewArmFromTerminal {
     async fn route(mut self, api: &Api) -> Result<Self::Reply> {
         let machine = api.machine_of(self.first_id().as_deref())?;
         require_no_values(&machine, &self.options.change)?;
-        api.call_on(&machine, self, Manner::Read).await
+        api.call_on(&machine, self, CallKind::Read).await
     }
 }
 
@@ -134,7 +134,7 @@ async fn events_on(
     machine: Machine,
     request: impl Call<Api, Reply = Vec<Event>> + HasIds,
 ) -> Result<Vec<Event>> {
-    let mut events = api.call_on(&machine, request, Manner::Read).await?;
+    let mut events = api.call_on(&machine, request, CallKind::Read).await?;
     if let Some(host) = machine.host() {
         ids::mark_events(&mut events, host.name());
     }

@@ -6,7 +6,7 @@ use crate::api::calls::{Pick, PickAgent};
 use crate::api::host::Api;
 use crate::fleet::Fleet;
 use crate::fleet::picking::Picked;
-use crate::hosts::Manner;
+use crate::hosts::CallKind;
 use crate::hosts::ids::has_ids;
 use crate::refusal::RefusalKind;
 use crate::{Error, Result};
@@ -24,7 +24,7 @@ impl Routed<Api> for Pick {
         api.require_in_scope(&self.words)?;
         let parts = split(api, self.words.clone(), |words| Pick { words })?;
         let mut of_each_machine = Vec::new();
-        for (machine, outcome) in side_by_side(api, parts, Manner::Read).await {
+        for (machine, outcome) in side_by_side(api, parts, CallKind::Read).await {
             let picked = outcome.map_err(|error| with_hint(api, &self.words, error))?;
             of_each_machine.push((machine, picked.into_iter()));
         }
@@ -51,7 +51,7 @@ impl Routed<Api> for PickAgent {
         let word = self.word.clone();
         api.require_in_scope(word.as_slice())?;
         let outcome = api
-            .call_on(&api.machine_of(word.as_deref())?, self, Manner::Read)
+            .call_on(&api.machine_of(word.as_deref())?, self, CallKind::Read)
             .await;
         outcome.map_err(|error| with_hint(api, word.as_slice(), error))
     }

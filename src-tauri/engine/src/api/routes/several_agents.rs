@@ -11,7 +11,7 @@ use crate::api::call::{Call, Routed};
 use crate::api::calls::{CancelQueued, Enqueue, ForgetLost, ParkedAgents, SendQueued, WakeAndWait};
 use crate::api::host::Api;
 use crate::hosts::ids::{HasIds, has_ids};
-use crate::hosts::{Machine, Manner};
+use crate::hosts::{CallKind, Machine};
 use crate::run::queue::{QueueRequest, QueueSelection, Recipients};
 
 has_ids! {
@@ -53,7 +53,7 @@ impl Routed<Api> for Enqueue {
             Some(own) => queued = own.run(api).await?,
             None => count_toward_chain(api, CycleMode::Send).await?,
         }
-        for (machine, outcome) in side_by_side(api, parts, Manner::Act).await {
+        for (machine, outcome) in side_by_side(api, parts, CallKind::Act).await {
             match outcome {
                 Err(error) if !is_alone => go_on_without(api, &machine, error)?,
                 outcome => queued.extend(outcome?),
@@ -70,21 +70,21 @@ impl Routed<Api> for CancelQueued {
                 .call_on(
                     &api.machine_of(self.first_id().as_deref())?,
                     self,
-                    Manner::Act,
+                    CallKind::Act,
                 )
                 .await;
         };
         let parts = split(api, ids, |ids| CancelQueued {
             selection: QueueSelection::Ids(ids),
         })?;
-        Ok(gather(api, parts, Manner::Act).await?.concat())
+        Ok(gather(api, parts, CallKind::Act).await?.concat())
     }
 }
 
 impl Routed<Api> for SendQueued {
     async fn route(self, api: &Api) -> Result<Self::Reply> {
         let parts = split(api, self.ids, |ids| SendQueued { ids })?;
-        Ok(gather(api, parts, Manner::Act).await?.concat())
+        Ok(gather(api, parts, CallKind::Act).await?.concat())
     }
 }
 
@@ -96,7 +96,7 @@ impl Routed<Api> for ForgetLost {
             })?,
             None => same_for(&api.every_machine()?, || ForgetLost { sessions: None }),
         };
-        Ok(gather(api, parts, Manner::Act)
+        Ok(gather(api, parts, CallKind::Act)
             .await?
             .into_iter()
             .fold(0, usize::saturating_add))
@@ -106,7 +106,7 @@ impl Routed<Api> for ForgetLost {
 impl Routed<Api> for ParkedAgents {
     async fn route(self, api: &Api) -> Result<Self::Reply> {
         let parts = same_for(&api.scope, || ParkedAgents { which: self.which });
-        Ok(gather(api, parts, api.manner_of_lists()).await?.concat())
+        Ok(gather(api, parts, api.call_kind_of_lists()).await?.concat())
     }
 }
 
@@ -118,7 +118,7 @@ impl Routed<Api> for WakeAndWait {
         })?;
         // The command that these were to be woken for is refused on their machines, and says why.
         parts.retain(|(machine, _)| require_no_values(machine, &self.change).is_ok());
-        let mut outcomes = side_by_side(api, parts, Manner::Act).await.into_iter();
+        let mut outcomes = side_by_side(api, parts, CallKind::Act).await.into_iter();
         outcomes.try_for_each(|(_, outcome)| outcome)
     }
 }

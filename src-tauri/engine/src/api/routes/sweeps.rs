@@ -14,7 +14,7 @@ use crate::api::host::Api;
 use crate::api::options::TerminalOptions;
 use crate::hosts::ids::{HasIds, has_ids};
 use crate::hosts::joint_sweep::JointSweep;
-use crate::hosts::{Machine, Manner};
+use crate::hosts::{CallKind, Machine};
 use crate::run::control::{Outcome, Selection};
 use crate::run::sweep::{Choice, Pick, StartedSweep, SweepRequest};
 use crate::{Error, Result};
@@ -52,7 +52,7 @@ async fn on_hosts<Request>(
     parts: Parts<Request>,
     options: &TerminalOptions,
     is_alone: bool,
-    manner: Manner,
+    call_kind: CallKind,
 ) -> Result<Vec<(Machine, Result<Request::Reply>)>>
 where
     Request: Call<Api, Reply: HasIds> + HasIds,
@@ -64,7 +64,7 @@ where
             Err(refusal) => outcomes.push((machine, Err(refusal))),
         }
     }
-    outcomes.extend(side_by_side(api, allowed, manner).await);
+    outcomes.extend(side_by_side(api, allowed, call_kind).await);
     if is_alone && let Some((machine, outcome)) = outcomes.pop() {
         return Ok(vec![(machine, Ok(outcome?))]);
     }
@@ -92,7 +92,7 @@ impl Routed<Api> for PreviewSweepFromTerminal {
             None => Vec::new(),
         };
         for (machine, outcome) in
-            on_hosts(api, parts, &self.options, is_alone, Manner::Read).await?
+            on_hosts(api, parts, &self.options, is_alone, CallKind::Read).await?
         {
             choices.extend(outcome.unwrap_or_else(|error| {
                 vec![Choice::of_missed_machine(
@@ -144,7 +144,8 @@ impl Routed<Api> for StartSweepFromTerminal {
             missed: Vec::new(),
             uncertain: Vec::new(),
         };
-        for (machine, outcome) in on_hosts(api, parts, &self.options, is_alone, Manner::Act).await?
+        for (machine, outcome) in
+            on_hosts(api, parts, &self.options, is_alone, CallKind::Act).await?
         {
             match outcome {
                 Ok(started) => {
@@ -181,14 +182,14 @@ async fn on_each_part<Request>(
     api: &Api,
     joint: &JointSweep,
     request: impl Fn(SweepId) -> Request,
-    manner: Manner,
+    call_kind: CallKind,
 ) -> Vec<(SweepId, Result<Request::Reply>)>
 where
     Request: Call<Api, Reply: HasIds> + HasIds,
 {
     let ask = async |id: &SweepId| {
         let outcome = async {
-            api.call_on(&api.machine_of_part(id)?, request(id.clone()), manner)
+            api.call_on(&api.machine_of_part(id)?, request(id.clone()), call_kind)
                 .await
         };
         (id.clone(), outcome.await)
@@ -200,11 +201,15 @@ impl Routed<Api> for OneSweep {
     async fn route(self, api: &Api) -> Result<Self::Reply> {
         let Some(joint) = JointSweep::find(api.paths(), self.id.as_str()) else {
             return api
-                .call_on(&api.machine_of(Some(self.id.as_str()))?, self, Manner::Read)
+                .call_on(
+                    &api.machine_of(Some(self.id.as_str()))?,
+                    self,
+                    CallKind::Read,
+                )
                 .await;
         };
         let (mut parts, mut unknown) = (Vec::new(), Vec::new());
-        for (id, outcome) in on_each_part(api, &joint, |id| OneSweep { id }, Manner::Read).await {
+        for (id, outcome) in on_each_part(api, &joint, |id| OneSweep { id }, CallKind::Read).await {
             match outcome {
                 Ok(part) => parts.extend(part),
                 Err(error) => unknown.push((id, error.to_string())),
@@ -223,14 +228,14 @@ impl Routed<Api> for Abort {
             .and_then(|id| JointSweep::find(api.paths(), id))
         else {
             return api
-                .call_on(&api.machine_of(id.as_deref())?, self, Manner::Act)
+                .call_on(&api.machine_of(id.as_deref())?, self, CallKind::Act)
                 .await;
         };
         let request = |id: SweepId| Abort {
             selection: Selection::Id(id.to_string()),
         };
         let (mut outcomes, mut missed) = (Vec::new(), Vec::new());
-        for (id, outcome) in on_each_part(api, &joint, request, Manner::Act).await {
+        for (id, outcome) in on_each_part(api, &joint, request, CallKind::Act).await {
             match outcome {
                 Ok(of_part) => outcomes.extend(of_part),
                 Err(error) => missed.push(Outcome {

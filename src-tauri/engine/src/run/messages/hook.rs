@@ -44,7 +44,7 @@ fn run(paths: &Paths, kind: AgentKind) -> Result<()> {
         .read_to_end(&mut input)
         .and_then(|_| plugin.read_stop(&input))
         .doing(|| "read what the agent sent".into())?;
-    // Most turns end here, with no database opened.
+    // Only another conversation has a message.
     let Some(state) = mailbox::state_folder_of(paths, &stop.session_id) else {
         return Ok(());
     };

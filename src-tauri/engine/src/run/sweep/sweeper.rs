@@ -1,6 +1,9 @@
 //! The detached process that owns one sweep. All its state is in the journal, so another can take
 //! over.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -49,6 +52,7 @@ pub fn main(state: PathBuf, id: &SweepId) -> Result<()> {
             program,
             plan,
             started_at: clock::now(),
+            restore_locks: RefCell::default(),
         }
         .run(id)
         .await;
@@ -63,6 +67,8 @@ struct Sweeper {
     /// `None` if the plan's file has gone. The sweep then arms nothing more.
     plan: Option<SweepPlan>,
     started_at: Time,
+    /// For each member that we have opened a pane for and are still restoring, by its index.
+    restore_locks: RefCell<BTreeMap<usize, File>>,
 }
 
 impl Sweeper {
@@ -77,6 +83,7 @@ impl Sweeper {
             .filter(|sweep| sweep.ended_at.is_none())
         {
             let cycles = journal.cycles_of_sweep(id).await?;
+            self.release_restore_locks(&sweep, &cycles);
             let occupied = self.occupied_agents(&sweep).await?;
             match schedule::next_step(&sweep, &cycles, at_once, &occupied) {
                 NextStep::Finish => {
@@ -101,6 +108,15 @@ impl Sweeper {
         }
         SweepPlan::discard(&self.store.paths, id);
         Ok(())
+    }
+
+    /// A person may try a failed restore again while this sweep goes on.
+    fn release_restore_locks(&self, sweep: &Sweep, cycles: &[Cycle]) {
+        self.restore_locks.borrow_mut().retain(|index, _| {
+            let member = &sweep.members[*index];
+            let has_ended = |cycle: &Cycle| is_cycle_of(member, cycle) && !cycle.is_open();
+            member.passed_over.is_none() && !cycles.iter().any(has_ended)
+        });
     }
 
     /// For a sweep that sends a prompt: the agents that are restarting, or that have an earlier
@@ -181,6 +197,12 @@ impl Sweeper {
                 return Ok(Some(PassedOver::not_needed("it is open already")));
             };
             if sweep.members[index].pane.is_none() {
+                let Some(lock) = locks::restore(&self.store.paths, &record.binding.session_id)?
+                else {
+                    return Ok(Some(PassedOver::not_needed(
+                        "a restore under another SELFCYCLE_HOME is bringing it back",
+                    )));
+                };
                 let opened = self
                     .open_pane(sweep, index, &record, &plan.accepted_losses)
                     .await;
@@ -190,6 +212,7 @@ impl Sweeper {
                     )));
                 }
                 opened?;
+                self.restore_locks.borrow_mut().insert(index, lock);
             }
         }
         let member = &sweep.members[index];
@@ -275,6 +298,7 @@ impl Sweeper {
             folder: &record.binding.cwd,
             still_needs_pane: &|| !record.binding.is_open_or_opening(),
         };
+        let _opening = locks::opening_panes(&self.store.paths).await?;
         let opened = record.address.handle().open_another(&place, &login).await;
         let address = opened.map_err(|error| {
             RefusalKind::MultiplexerUnreachable

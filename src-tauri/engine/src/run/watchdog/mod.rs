@@ -146,6 +146,13 @@ impl Watchdog<'_> {
     async fn step(&mut self, cycle: &Cycle) -> Result<ControlFlow<()>> {
         let seen = self.observe(cycle).await?;
         let decision = self.machine.decide(&seen.observation);
+        let goes_on_waiting = matches!(decision.action, Action::Wait(_))
+            && decision.state == cycle.state
+            && decision.waiting_for == cycle.progress.waiting_for;
+        if seen.has_old_capture && !goes_on_waiting {
+            self.machine.retract();
+            return Ok(ControlFlow::Continue(()));
+        }
         let is_end = decision.action == Action::End;
         // Before the journal has the end, so that whoever waits for the end finds the new process
         // remembered.
@@ -381,7 +388,11 @@ impl Watchdog<'_> {
                 if progress.untouched() && decision.state != CycleState::Running {
                     self.observer.release_pane_lock();
                 }
-                self.observer.wait(cycle, at_most).await?;
+                if seen.has_old_capture {
+                    self.observer.wait_while_unchanged(cycle, at_most).await?;
+                } else {
+                    self.observer.wait(cycle, at_most).await?;
+                }
             }
             Action::Queue => self.observer.wait_for_sweep_slot(cycle).await?,
             Action::Prepare => self.observer.prepare(cycle).await,

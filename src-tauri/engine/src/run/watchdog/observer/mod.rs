@@ -3,6 +3,7 @@
 mod comparison;
 mod daemon;
 mod handoff;
+mod holding;
 mod loaded;
 mod order;
 mod pane;
@@ -27,6 +28,7 @@ use selfcycle_system::redact::Redactor;
 use selfcycle_system::wake::Wake;
 
 use self::comparison::NewAgent;
+use self::holding::CaptureCache;
 use super::input_box::TypedText;
 use super::preparation::{Checks, RunningChecks};
 use crate::Result;
@@ -57,6 +59,7 @@ pub struct Observer<'a> {
     resting_point: Option<(Cursor, RestingPoint)>,
     checks: Option<RunningChecks>,
     typed_text: Option<TypedText>,
+    captures: CaptureCache,
     last_screen: Screen,
     last_root: Option<i32>,
     last_permission_mode: Option<String>,
@@ -94,6 +97,10 @@ pub struct DetailedObservation {
     pub new_binding: Option<BindingSummary>,
     /// The binding changed with this very observation.
     pub has_rebound: bool,
+    /// The agent says in a file what it is doing.
+    pub has_status_file: bool,
+    /// The multiplexer was not asked, since the pane seems unchanged. That is only good enough to go on waiting.
+    pub has_old_capture: bool,
 }
 
 impl DetailedObservation {
@@ -141,6 +148,7 @@ impl<'a> Observer<'a> {
             resting_point: None,
             checks: None,
             typed_text: None,
+            captures: CaptureCache::default(),
             last_screen: Screen::default(),
             last_root: None,
             last_permission_mode: None,
@@ -158,29 +166,10 @@ impl<'a> Observer<'a> {
         cycle: &Cycle,
         machine: &Machine,
     ) -> Result<DetailedObservation> {
+        // Something has changed, or this is no hold.
+        self.captures.note_change();
         self.observe_with(cycle.address.handle().capture(), cycle, machine)
             .await
-    }
-
-    /// A hold can last for hours, so this takes the full capture only if the cheap capture shows a
-    /// change.
-    pub async fn observe_during_hold(
-        &mut self,
-        earlier: &DetailedObservation,
-        cycle: &Cycle,
-        machine: &Machine,
-    ) -> Result<DetailedObservation> {
-        let cheap = self
-            .observe_with(cycle.address.handle().capture_viewport(), cycle, machine)
-            .await?;
-        if matches!(cheap.observation.pane, PaneView::Unreachable(_))
-            || cheap.shows_the_same_as(earlier, false)
-        {
-            return Ok(cheap);
-        }
-        let mut full = self.observe(cycle, machine).await?;
-        full.has_rebound |= cheap.has_rebound;
-        Ok(full)
     }
 
     async fn observe_with(
@@ -216,8 +205,9 @@ impl<'a> Observer<'a> {
                 if matches!(pane, PaneView::Lost(_)) && self.learn_of_handoffs(cycle).await? {
                     pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
                 }
-                self.last_screen = capture.screen;
+                self.last_screen.clone_from(&capture.screen);
                 self.last_root = capture.root;
+                self.captures.keep(capture);
                 self.last_permission_mode
                     .clone_from(&seen.seen_permission_mode.mode);
                 pane
@@ -321,6 +311,8 @@ impl<'a> Observer<'a> {
             agent: None,
             new_binding: None,
             has_rebound: false,
+            has_status_file: false,
+            has_old_capture: false,
         }
     }
 

@@ -37,6 +37,17 @@ impl Observer<'_> {
         let progress = machine.progress();
         let table = ProcessTable::read();
         let Some(agent) = self.find_agent(cycle, progress, &table, capture) else {
+            // After a stall, cmux's daemon can lose sight of a terminal's process for a moment.
+            let agent_runs = self
+                .plan
+                .binding
+                .process
+                .is_some_and(|agent| table.has(agent));
+            if capture.root.is_none() && agent_runs && !progress.has_restarted() {
+                return Ok(PaneView::Unreachable(
+                    "it does not say what runs in the pane".into(),
+                ));
+            }
             return Ok(PaneView::Vacant {
                 in_use: !self.plan.keeper.is_some_and(|keeper| table.has(keeper))
                     && capture.may_be_in_use(cycle.address.handle(), &table),
@@ -46,6 +57,7 @@ impl Observer<'_> {
             self.wake.watch(file);
         }
         seen.agent = Some(agent.process.id);
+        seen.has_status_file = agent.status_file.is_some();
         if let Some(why) = self.follow_agent(cycle, progress, &agent, seen)? {
             return Ok(PaneView::Lost(why));
         }
