@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { fullOnly, needsLinux, onBoth, scenario } from "../rig/scenario.js";
-import { killWithGuard, signal, until } from "../rig/system.js";
+import { kill, killWithGuard, signal, until } from "../rig/system.js";
 import { CLEAN } from "../trials/checker.js";
 import { crash, stepsOf, VICTIMS } from "../trials/matrix.js";
-import { endure, FAULTS, seeded } from "../trials/soak.js";
+import { endure, faultsFor, seeded } from "../trials/soak.js";
 import { Subject } from "../trials/subject.js";
 
 /** From the commit, so that each commit tries other kills. `SELFCYCLE_SEED=N tests/run.sh` repeats a run. */
@@ -24,7 +24,7 @@ async function endureAll(world, faults) {
       [],
     );
   }
-  assert.deepEqual(subject.check(), CLEAN);
+  for (const each of [subject, ...subject.neighbours]) assert.deepEqual(each.check(), CLEAN);
 }
 
 onBoth(`a slice of the crash matrix breaks no promise, with seed ${SEED}`, async (world) => {
@@ -44,9 +44,9 @@ fullOnly("an agent that is killed at a question of ours is asked again, and answ
 });
 
 onBoth(`a slice of the soak breaks no promise, with seed ${SEED}`, (world) => {
-  // Each commit and back end has half of the faults.
-  const isOwn = (fault, at) => !CLOCK_FAULTS.includes(fault) && at % 2 === (SEED + (world.cmux ? 1 : 0)) % 2;
-  return endureAll(world, Object.keys(FAULTS).filter(isOwn));
+  // Each commit and back end has a quarter of the faults.
+  const isOwn = (fault, at) => !CLOCK_FAULTS.includes(fault) && at % 4 === (SEED + (world.cmux ? 1 : 0)) % 4;
+  return endureAll(world, faultsFor(world).filter(isOwn));
 });
 
 scenario(`nor do the soak's faults of the clock, with seed ${SEED}`, (world) => endureAll(world, CLOCK_FAULTS), {
@@ -84,7 +84,7 @@ scenario("the checker catches each broken promise that is planted", async (world
   const catches = (kind, pattern) => {
     const found = subject.check();
     assert.match(found[kind].join(), pattern);
-    [story.cycles, story.dialogs] = [[], []];
+    [story.cycles, story.dialogs, story.queues] = [[], [], []];
   };
   const claim = (cycle) => (story.cycles = [{ text: "the whole text", ...cycle }]);
   assert.deepEqual(subject.check(), CLEAN);
@@ -109,6 +109,16 @@ scenario("the checker catches each broken promise that is planted", async (world
   await pane.converse("[selfcycle 3] the whole");
   claim({ id: "3" });
   catches("doubledOrCut", /was cut/);
+  for (const text of ["number 2: b", "number 1: a", "number 1: a again"]) await pane.converse(text);
+  claim({ id: "4", text: "number 1: a" });
+  catches("doubledOrCut", /number 1: arrived twice/);
+  story.queues = [[{ number: "number 1:" }, { number: "number 2:" }, { number: "number 3:" }]];
+  catches("outOfOrder", /^number 2: overtook.*,number 3: was skipped$/);
+
+  world.write(`${world.state}/planted`, story.secrets[0]);
+  const exposing = world.background("logs", "--follow", "--grep", story.secrets[0]);
+  catches("secrets", /in the command line .*logs --follow.*in the file planted/);
+  await kill(exposing.pid);
 
   for (const key of ["Enter", "Escape"]) {
     const command = `touch by-${key}`;

@@ -75,10 +75,15 @@ export async function linkTo(near, far, name, settings = "") {
 
 /** A machine that `ssh NAME` reaches, with Selfcycle in ~/.local/bin. It is in no config yet, and ends with `near`. */
 export async function machine(near, name) {
-  await furnishSsh(near);
   const far = await World.create(near.programs);
   near.cleanups.push(() => far.destroy());
   near.others.push(far);
+  return letIn(near, far, name);
+}
+
+/** Makes the world `far` a machine that `ssh NAME` reaches from `near`. */
+export async function letIn(near, far, name) {
+  await furnishSsh(near);
   fs.symlinkSync(path.join(far.programs, "selfcycle"), path.join(far.mkdir("home/.local/bin"), "selfcycle"));
   await newKey(far, "host");
   await startSshd(far, near);

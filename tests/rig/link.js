@@ -16,6 +16,7 @@ export class Link {
   isDown = false;
   /** The next connection is cut in place of carrying its packet of this number. */
   cutAtPacket;
+  #afterPacket;
   #sockets = new Set();
   #server;
 
@@ -43,8 +44,18 @@ export class Link {
       from.on("data", (packet) => {
         if (++this.packets === cutAtPacket) [near, far].forEach((socket) => socket.destroy());
         else if (!this.isFrozen) later(() => to.write(packet));
+        this.#afterPacket?.();
       });
     }
+  }
+
+  /** Freezes once the next connection has carried this many packets. Resolves then, or else with `ended`. */
+  async freezesAtPacket(packet, ended) {
+    const frozen = new Promise((resolve) => {
+      this.#afterPacket = () => this.packets === packet && resolve((this.isFrozen = true));
+    });
+    await Promise.race([frozen, ended]);
+    this.#afterPacket = undefined;
   }
 
   /** Ends the open connections. */

@@ -1,9 +1,9 @@
 // Counts broken promises from transcripts, the API's log and the process table.
 //
-// It shares no code with Selfcycle or with the rig's own readers, and never reads the journal. It is told
+// It shares no code with Selfcycle or with the rig's own readers, and reads the journal only for secrets. It is told
 // what was asked, what Selfcycle claimed, and when the person answered each dialog.
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 
@@ -13,9 +13,11 @@ import { differences } from "./likeness.js";
 export const CLEAN = {
   lost: [],
   doubledOrCut: [],
+  outOfOrder: [],
   falseSuccesses: [],
   keysIntoDialogs: [],
   leaks: [],
+  secrets: [],
   differences: [],
 };
 
@@ -100,6 +102,42 @@ function doubledOrCut({ id, text }, records, requests) {
   });
 }
 
+/** A queue or a repeated request may send one text under two tags. */
+function doubledByNumber({ cycles }, records) {
+  const numbers = new Set(cycles.flatMap(({ text }) => text?.match(/^number \d+:/) ?? []));
+  return [...numbers].filter((number) => arrivals(records, number).length > 1).map((it) => `${it} arrived twice`);
+}
+
+/** `queue` has each prompt's `number` as it was added. Only a prompt that its person `cancelled` may be missing. */
+function outOfOrder(queue, records) {
+  const places = queue.map((prompt) => ({ ...prompt, at: arrivals(records, prompt.number)[0]?.at }));
+  return places.flatMap(({ number, cancelled, at }, index) => {
+    if (at === undefined) return cancelled ? [] : [`${number} was skipped`];
+    return places.slice(0, index).some((earlier) => earlier.at > at) ? [`${number} overtook an earlier prompt`] : [];
+  });
+}
+
+export function secretsInProcesses(secrets, home, table) {
+  // Other worlds share the table, and have the same keys.
+  const isOwn = ({ pid }) => spawnSync("ps", ["eww", "-o", "command=", "-p", pid]).stdout.includes(`HOME=${home}`);
+  // The person's own command has the prompt as its argument.
+  const isPersons = (command) => /^\S*selfcycle (--json )?(refresh|send|compact|resume|handoff|sweep) /.test(command);
+  const exposes = ({ command }) => secrets.some((secret) => command.includes(secret)) && !isPersons(command);
+  return table
+    .filter(exposes)
+    .filter(isOwn)
+    .map(({ command }) => `in the command line ${command}`);
+}
+
+/** Once every cycle has ended, no file of the state folder has a use for a secret. */
+function secretsInFiles(secrets, state) {
+  const names = fs.readdirSync(state, { recursive: true }).filter((name) => !name.startsWith("programs/"));
+  const exposes = (file) =>
+    fs.statSync(file, { throwIfNoEntry: false })?.isFile() &&
+    secrets.some((secret) => fs.readFileSync(file).includes(secret));
+  return names.filter((name) => exposes(path.join(state, name))).map((name) => `in the file ${name}`);
+}
+
 function falseSuccess(
   { id, state, claimedAt = Infinity, abortWon, replaced, compactsAfter },
   records,
@@ -130,8 +168,8 @@ function keyedInto({ command, refusedAt }, records) {
     : [];
 }
 
-function changed({ start, before, after }) {
-  return differences(before, after).map((difference) => `started ${start}, ${difference}`);
+function changed({ start, at, before, after }) {
+  return differences(before, after).map((difference) => `at ${at} and started ${start}, ${difference}`);
 }
 
 /** Each prompt that was claimed `done` must be in every later request of its conversation, unless a compaction came between. */
@@ -149,37 +187,48 @@ function forgotten({ cycles }, requests) {
 }
 
 /** Arming clears up after earlier cycles, so this is worth asking after each one. */
-export function leaks(state, session, table = processTable()) {
+export function leaks(state, session, otherSessions, table = processTable()) {
   const ours = table.filter(({ command }) => /^\S*selfcycle /.test(command) && command.includes(`${state} `));
-  const agents = holders(table, session);
+  // A launcher that has replaced a killed one does not say whose it is, so those of the whole world are counted.
+  const everySession = [session, ...otherSessions].join("|");
   // A launcher stays beside its agent. After one is killed, its successor does.
   const launchers = [
     ...ours.filter(({ command }) => command.includes(" launch ")),
-    ...showing(table, session, "selfcycle"),
+    ...showing(table, everySession, "selfcycle"),
   ];
   const stray = ours
     .filter((process) => !launchers.includes(process))
-    .concat(launchers.slice(agents.length), agents.slice(1));
+    .concat(launchers.slice(holders(table, everySession).length), holders(table, session).slice(1));
   return [
-    ...stray.map(({ command }) => command),
+    ...stray.map(({ command, pid, parent }) => `${command} (pid ${pid}, child of ${parent})`),
     ...fs.readdirSync(path.join(state, "cycles")).map((id) => `the plan of ${id}`),
   ];
 }
 
-/** `story` is `{ session, earlier, opening, note, cycles, dialogs, leaks, portraits }`, of a world with one agent. */
-export function check({ home, state, model, codex }, story) {
+/** `story` is a subject's. `otherSessions` are the conversations of the world's other agents. */
+export function check({ home, state, model, codex }, story, otherSessions = []) {
   const [all, table] = [codex ? rollouts(home, parsed) : transcripts(home), processTable()];
   const records = [...story.earlier, story.session].flatMap((session) => all.get(session) ?? []);
   const usersWords = ({ messages }) =>
     messages.filter(({ role }) => role === "user").reduce((words, { content }) => words + textOf(content), "");
-  const asked = codex ? model.requests.map(conversationIn) : model.requests;
+  const own = model.requests.filter(({ session }) => !otherSessions.includes(session));
+  const asked = codex ? own.map(conversationIn) : own;
   const requests = asked.map((request) => ({ ...request, words: usersWords(request) }));
   return {
     lost: lost(story, all, requests, table),
-    doubledOrCut: story.cycles.flatMap((cycle) => doubledOrCut(cycle, records, requests)),
+    doubledOrCut: [
+      ...story.cycles.flatMap((cycle) => doubledOrCut(cycle, records, requests)),
+      ...doubledByNumber(story, records),
+    ],
+    outOfOrder: story.queues.flatMap((queue) => outOfOrder(queue, records)),
     falseSuccesses: story.cycles.flatMap((cycle) => falseSuccess(cycle, records, requests, table)),
     keysIntoDialogs: story.dialogs.flatMap((dialog) => keyedInto(dialog, records)),
-    leaks: [...story.leaks, ...leaks(state, story.session, table)],
+    leaks: [...story.leaks, ...leaks(state, story.session, otherSessions, table)],
+    secrets: [
+      ...story.exposed,
+      ...secretsInProcesses(story.secrets, home, table),
+      ...secretsInFiles(story.secrets, state),
+    ],
     differences: [...story.portraits.flatMap(changed), ...forgotten(story, requests), ...changedSettings(records)],
   };
 }

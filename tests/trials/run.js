@@ -3,28 +3,47 @@
 //   run.js matrix [ROUTE] [MUX]   every victim at every step; the route may be `all`
 //   run.js soak [CYCLES] [SEED]   1,000 cycles unless told otherwise, on a new seed
 //
-// SELFCYCLE_CODEX names a mode of Codex to run them on, in place of Claude Code.
+// The matrix runs on Claude Code, and the soak on each agent in turn. SELFCYCLE_CODEX names a mode of Codex to run
+// either on instead.
+
+import fs from "node:fs";
+import path from "node:path";
 
 import { NEW } from "../rig/cmux.js";
 import { CODEX_STARTS, STARTS } from "../rig/starts.js";
-import { World } from "../rig/world.js";
+import { root, World } from "../rig/world.js";
 import { CLEAN } from "./checker.js";
 import { crash, ROUTES, stepsOf, VICTIMS } from "./matrix.js";
 import { endure, seeded } from "./soak.js";
 import { Subject } from "./subject.js";
 
-const codexMode = process.env.SELFCYCLE_CODEX;
-const AT_ONCE = 4;
+const onlyCodexMode = process.env.SELFCYCLE_CODEX;
+/** The soak spends more of its time waiting. */
+const AT_ONCE = { matrix: 4, soak: 7 };
+/** The agents of a soak's conversations, in turn: Claude Code, or a mode of Codex. */
+const SOAKED = [undefined, "daemon", undefined, "embedded", undefined];
 const MULTIPLEXERS = ["tmux", "cmux", "daemon"];
 /** A soak's conversation is checked and left after this many, so that its transcript stays quick to resume. */
 const CYCLES_EACH = 50;
 
 const tally = {};
 const starts = {};
+const places = {};
 const findings = { ...structuredClone(CLEAN), stuck: [], notDone: [] };
+const total = () => Object.values(tally).reduce((sum, each) => sum + each, 0);
 const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
 
-async function trial(name, { mux, atHome, nextStart }, body) {
+/** Writes the world's whole log and its screens to a file, since a finding's cause may lie many cycles back. */
+async function keepEvidence(name, world, finding) {
+  const file = path.join(root, "target/trials", `${Date.now()} ${name}.txt`.replaceAll(/[ ,]+/g, "-"));
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  const screens = await Promise.all(world.panes.map((pane) => pane.screen().catch(String)));
+  const lines = [...world.log.split(/\n(?=\d)/), ...(world.rounds ?? [])].sort();
+  fs.writeFileSync(file, [finding, lines.join("\n"), ...screens].join("\n=====\n"));
+  console.error(`--- ${name}: ${file}\n${finding}`);
+}
+
+async function trial(name, { mux, atHome, nextStart, codexMode = onlyCodexMode }, body) {
   const world = await World.create();
   try {
     if (codexMode) world.installCodex({ mode: codexMode, settings: 'sandbox_mode = "danger-full-access"' });
@@ -32,24 +51,23 @@ async function trial(name, { mux, atHome, nextStart }, body) {
     if (mux === "daemon") await world.startDaemon();
     const subject = await Subject.in(world, { atHome, nextStart });
     await body(subject);
-    const found = Object.entries(subject.check()).filter(([, list]) => list.length > 0);
+    const checked = [subject, ...subject.neighbours].flatMap((each) => Object.entries(each.check()));
+    const found = checked.filter(([, list]) => list.length > 0);
     for (const [kind, list] of found) findings[kind].push(...list.map((line) => `${name}: ${line}`));
-    if (found.length > 0) console.error(found);
-    for (const id of new Set(JSON.stringify(found).match(/\b[0-9a-f]{8}\b/g)))
-      console.error((await world.cli("logs", id)).stdout);
+    if (found.length > 0) await keepEvidence(name, world, JSON.stringify(found, null, 2));
   } catch (error) {
     findings.stuck.push(`${name}: ${error.message}`);
-    console.error(`--- ${name}\n${error.stack}\n${await world.report()}`);
+    await keepEvidence(name, world, error.stack);
   } finally {
     await world.destroy();
   }
-  console.log(`${name} has ended, with ${Object.values(findings).flat().length} findings so far`);
+  console.log(`${name} has ended, with ${total()} cycles and ${Object.values(findings).flat().length} findings so far`);
 }
 
 function matrix(only = "all", onlyMux) {
   const multiplexers = MULTIPLEXERS.filter((mux) => !onlyMux || mux === onlyMux);
   const routes = Object.keys(ROUTES).filter(
-    (route) => (only === "all" || route === only) && !ROUTES[route].notInCodex?.includes(codexMode),
+    (route) => (only === "all" || route === only) && !ROUTES[route].notInCodex?.includes(onlyCodexMode),
   );
   const cells = routes.flatMap((route) =>
     VICTIMS.flatMap((victim) => multiplexers.map((mux) => ({ route, victim, mux }))),
@@ -68,7 +86,7 @@ function matrix(only = "all", onlyMux) {
 }
 
 /** Goes round the ways to start an agent, from the way with this number. */
-function startsFrom(first) {
+function startsFrom(first, codexMode) {
   const names = Object.keys(codexMode ? CODEX_STARTS : STARTS);
   let next = first;
   return () => {
@@ -78,38 +96,45 @@ function startsFrom(first) {
   };
 }
 
-function soak(cycles = 1000, seed = Date.now() % 1e6) {
+async function converse(subject, seed, place, isEnough) {
+  const random = seeded(seed);
+  while (subject.story.cycles.length < CYCLES_EACH && !isEnough()) {
+    for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
+      count(`${fault}: ${state}`);
+      places[place] ??= {};
+      places[place][kind] = (places[place][kind] ?? 0) + 1;
+      if (!unexpected) continue;
+      findings.notDone.push(`${place}, ${kind}, ${fault}: ${reason}`);
+      await keepEvidence(place, subject.world, `${id}: ${findings.notDone.at(-1)}`);
+    }
+  }
+}
+
+function* soak(cycles = 1000, seed = Date.now() % 1e6) {
   console.log(`seed ${seed}`);
-  return Array.from(
-    { length: Math.ceil(cycles / CYCLES_EACH) },
-    (_, at) => () =>
-      trial(
-        `conversation ${at + 1}`,
-        { mux: MULTIPLEXERS[at % MULTIPLEXERS.length], nextStart: startsFrom(at) },
-        async (subject) => {
-          const random = seeded(seed * 1000 + at);
-          while (subject.story.cycles.length < Math.min(CYCLES_EACH, cycles - at * CYCLES_EACH)) {
-            for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
-              count(`${fault}: ${state}`);
-              if (!unexpected) continue;
-              findings.notDone.push(`${kind}, ${fault}: ${reason}`);
-              console.error((await subject.world.cli("logs", id)).stdout);
-            }
-          }
-        },
-      ),
-  );
+  // Trials that get stuck before their first cycle must not go on for ever.
+  const isEnough = () => total() >= cycles || findings.stuck.length > cycles / CYCLES_EACH;
+  for (let at = 0; !isEnough(); at++) {
+    const [mux, codexMode] = [MULTIPLEXERS[at % MULTIPLEXERS.length], onlyCodexMode ?? SOAKED[at % SOAKED.length]];
+    const place = `${codexMode ? `Codex ${codexMode}` : "Claude Code"} in ${mux}`;
+    // 15 conversations go through every place, so each round of them begins with other ways to start.
+    const options = { mux, codexMode, nextStart: startsFrom(at + Math.floor(at / 15), codexMode) };
+    yield () =>
+      trial(`conversation ${at + 1}, ${place}`, options, (subject) =>
+        converse(subject, seed * 1000 + at, place, isEnough),
+      );
+  }
 }
 
 const [name, ...args] = process.argv.slice(2);
-const waiting = { matrix, soak }[name](...args);
-if (waiting.length === 0) throw new Error(`give the soak a number, or the matrix one of: ${Object.keys(ROUTES)}`);
+const waiting = { matrix, soak }[name](...args)[Symbol.iterator]();
 const worker = async () => {
-  while (waiting.length > 0) await waiting.shift()();
+  for (const next of waiting) await next();
 };
-await Promise.all(Array.from({ length: AT_ONCE }, worker));
-if (name === "soak") console.table(starts);
+await Promise.all(Array.from({ length: AT_ONCE[name] }, worker));
+if (name === "soak") [starts, places].forEach((table) => console.table(table));
 console.table(Object.fromEntries(Object.entries(tally).sort()));
-console.log(`${Object.values(tally).reduce((sum, each) => sum + each, 0)} in all`);
+console.log(`${total()} in all`);
 for (const [kind, list] of Object.entries(findings)) console.log([`${kind}: ${list.length}`, ...list].join("\n  "));
+if (total() === 0) throw new Error(`nothing ran; give the soak a number, or the matrix one of: ${Object.keys(ROUTES)}`);
 process.exitCode = Object.values(findings).flat().length > 0 ? 1 : 0;

@@ -1,11 +1,13 @@
-// Cycles of every kind but the hand-off, each with a fault at a random moment.
+// Rounds of the soak: a cycle of any kind, or the work of a queue, a sweep or a host, each with a fault at a random moment.
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { falseClock } from "../doubles/clock.js";
-import { run, signal, until } from "../rig/system.js";
+import { FAULTS as FAULTS_OF_ONE_CYCLE } from "./faults.js";
+import { HOST_FAULTS } from "./host-faults.js";
+import { QUEUE_FAULTS } from "./queue-faults.js";
 import { KINDS } from "./subject.js";
+import { SWEEP_FAULTS } from "./sweep-faults.js";
 
 /** The seed fixes the kinds, the faults and their delays. How the processes then race is up to the machine. */
 export function seeded(seed) {
@@ -16,115 +18,52 @@ export function seeded(seed) {
   return { below, pick: (items) => items[below(items.length)] };
 }
 
-async function frozen(pids, milliseconds, meanwhile = () => {}) {
-  // Parents stop first and go on last, so that none sees a child stopped.
-  for (const pid of pids) {
-    signal(pid, "SIGSTOP");
-    await until(`${pid} to stop`, async () => !/^[RSDI]/.test((await run("ps", ["-o", "state=", "-p", pid])).stdout));
-  }
-  await sleep(milliseconds);
-  meanwhile();
-  pids.toReversed().forEach((pid) => signal(pid, "SIGCONT"));
-}
-
-const killing =
-  (role) =>
-  async ({ subject, begin }) => {
-    await begin();
-    (await subject.pidsOf(role)).forEach((pid) => signal(pid, "SIGKILL"));
-  };
-
-/** `begin` arms the cycle, and returns it at the moment for the fault. */
-export const FAULTS = {
-  none: ({ begin }) => begin(),
-  async "watchdog killed"(trial) {
-    await killing("watchdog")(trial);
-    // Its cycle may have ended an instant ago, with its plan still to be removed.
-    await trial.subject.world.cli("doctor");
-  },
-  "launcher killed": killing("launcher"),
-  "agent killed": killing("agent"),
-  async "multiplexer stalled"({ subject, begin, random }) {
-    await begin();
-    await frozen([subject.world.cmux?.pid ?? subject.pane.serverPid], random.pick([300, 1000, 2000, 7000]));
-  },
-  "API error": ({ begin }) => begin({ ending: " {{error:400}}" }),
-  async "a person types"({ subject, begin }) {
-    await begin();
-    // A surface takes no keys in the instant of its respawn.
-    for (const key of "hmm") await subject.pane.type(key).catch(() => {});
-  },
-  async "a permission question"({ subject, begin }) {
-    const { pane, story } = subject;
-    const dialog = { command: `touch guarded-${story.dialogs.length}`, refusedAt: Infinity };
-    story.dialogs.push(dialog);
-    await pane.say(subject.asksToRun(dialog.command));
-    await begin();
-    await subject.refuse(dialog);
-  },
-  // Only a pause types during a turn.
-  async "a question opens as we type"({ subject, random }) {
-    const { pane, story, world } = subject;
-    const dialog = { command: `touch guarded-${story.dialogs.length}`, refusedAt: Infinity };
-    story.dialogs.push(dialog);
-    await pane.say(`{{hold:${dialog.command}}} ${subject.asksToRun(dialog.command)}`);
-    await until("the request", () => world.model.asked(dialog.command).length);
-    const { id } = await subject.arm("pause");
-    await sleep(random.below(200));
-    world.model.release(dialog.command);
-    // Codex drops the request that is under way, if our text gets there first.
-    const asks = async () => /Would you like to run/.test(await pane.screen());
-    const hasPaused = async () => (await world.cycle(id)).ended_at;
-    if (world.codex) await until("the question or the pause", async () => (await asks()) || hasPaused());
-    if (world.codex && !(await asks())) return;
-    await subject.refuse(dialog);
-  },
-  async "pane closed"({ subject, begin }) {
-    await begin();
-    await subject.pane.close();
-    subject.closed = true;
-  },
-  "racing arms": ({ subject, begin }) => Promise.all([begin(), begin(), subject.arm("send"), subject.arm("refresh")]),
-  async "racing abort"({ subject, begin }) {
-    const cycle = await begin();
-    const aborts = await Promise.all([0, 1].map(() => subject.world.cli("abort", cycle.id)));
-    cycle.abortWon = aborts.some(({ code }) => code === 0);
-  },
-  async "clock jump"({ subject, begin, random }) {
-    const { env, jump } = falseClock(subject.world);
-    await begin({ env });
-    jump(random.pick([-3600, -60, 60, 3600, 36_000]));
-  },
-  async suspend({ subject, begin, random }) {
-    const { env, jump } = falseClock(subject.world);
-    await begin({ env });
-    await frozen(await subject.everything(), 1500, () => jump(random.pick([120, 36_000])));
-  },
-};
+export const FAULTS = { ...FAULTS_OF_ONE_CYCLE, ...QUEUE_FAULTS, ...SWEEP_FAULTS, ...HOST_FAULTS };
 
 /** These must not keep a cycle from `done`. */
-const HARMLESS = ["none", "watchdog killed", "launcher killed", "multiplexer stalled", "a permission question"];
+const HARMLESS =
+  /(none|(watchdog|launcher|dispatcher|sweeper|command) killed|multiplexer stalled|a permission question|link cut|a refresh)$/;
 
-/** Runs one cycle through a fault, and returns it. */
-export async function endure(subject, random, fault = random.pick(Object.keys(FAULTS))) {
-  const kind = random.pick(["refresh", "refresh", "send", ...Object.keys(KINDS).filter((kind) => kind !== "handoff")]);
-  const [words, delay, known] = [
-    random.pick([1, 8, 8, 90]),
-    random.below(random.pick([100, 400, 1200])),
-    subject.story.cycles.length,
-  ];
+/** A queue tries its prompt again. Codex drops a request that has joined a turn, if a refused question ends that turn. */
+const EXCUSED = /its prompt is back in the queue|daemon took the request to pause, but it never reached/;
+
+/** A process that ssh starts has no token of cmux's app, so an agent there cannot be on a host. */
+export const faultsFor = (world) => Object.keys(FAULTS).filter((fault) => !(world.cmux && fault in HOST_FAULTS));
+
+/** Runs one round, and returns its cycles. */
+export async function endure(subject, random, fault = random.pick(faultsFor(subject.world))) {
+  const isOfOneCycle = fault in FAULTS_OF_ONE_CYCLE;
+  const kind = isOfOneCycle ? random.pick(["refresh", "refresh", "send", ...Object.keys(KINDS)]) : "send";
+  const [words, delay] = [random.pick([1, 8, 8, 90]), random.below(random.pick([100, 400, 1200]))];
+  const everyone = () => [subject, ...subject.neighbours];
+  const allCycles = () => everyone().flatMap(({ story }) => story.cycles);
+  const known = new Set(allCycles());
+  const untilFault = () => sleep(delay).then(() => subject.lookAtProcesses());
+  const begin = async (options) => {
+    const cycle = await subject.arm(kind, { words, ...options });
+    await untilFault();
+    return cycle;
+  };
+
+  (subject.world.rounds ??= []).push(`${new Date().toISOString()} ROUND ${kind}, ${fault}`);
   await subject.prepareFor(kind, { willWork: fault.includes("question") });
-  const begin = async (options) => sleep(delay, await subject.arm(kind, { words, ...options }));
-  await FAULTS[fault]({ subject, random, begin });
+  await FAULTS[fault]({ subject, random, begin, untilFault });
+  // cmux's daemon has been seen to exit after a long freeze. Its terminals run on, and the person starts it again.
+  if (/stalled|suspend/.test(fault)) await subject.world.daemon?.start();
   await subject.settle();
-  const means = await subject.tend();
-  assert.ok(
-    means === "nothing" || ["agent killed", "pane closed"].includes(fault),
-    `after ${fault}, the agent needed ${means}`,
-  );
-  const cycles = subject.story.cycles.slice(known);
-  assert.ok(cycles.length > 0, `a ${kind} was refused`);
+  for (const each of fault in SWEEP_FAULTS ? everyone() : [subject]) {
+    const means = await each.tend();
+    assert.ok(
+      means === "nothing" || /agent killed|pane closed/.test(fault),
+      `after ${fault}, the agent needed ${means}`,
+    );
+  }
+  const cycles = allCycles().filter((cycle) => !known.has(cycle));
+  assert.ok(cycles.length > 0, `a ${kind} was refused: ${subject.lastAnswer}`);
   return cycles.map((cycle) =>
-    Object.assign(cycle, { fault, unexpected: HARMLESS.includes(fault) && cycle.state !== "done" }),
+    Object.assign(cycle, {
+      fault,
+      unexpected: HARMLESS.test(fault) && cycle.state !== "done" && !EXCUSED.test(cycle.reason),
+    }),
   );
 }

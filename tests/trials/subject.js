@@ -3,10 +3,12 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 
+import { CODEX_KEY } from "../rig/codex.js";
 import { CODEX_STARTS, STARTS } from "../rig/starts.js";
 import { CHECKPOINT, pausesWith } from "../rig/steering.js";
 import { descendants, processes, until } from "../rig/system.js";
-import { check, leaks } from "./checker.js";
+import { API_KEY } from "../rig/world.js";
+import { check, leaks, secretsInProcesses } from "./checker.js";
 import { portrait } from "./likeness.js";
 
 /** Each kind of cycle, as the arguments that arm it. */
@@ -24,6 +26,12 @@ export const restarts = (kind) => /^(refresh|handoff)/.test(kind);
 
 const FLAGS = "--permission-mode manual";
 
+/** Each prompt has this made-up token, which only the agent may be shown. */
+const TOKEN = `ghp_${"madeUp".repeat(6)}`;
+
+/** How a prompt begins. No two prompts of a world have one number. */
+export const numberOf = (text) => text?.match(/number \d+:/)?.[0];
+
 export class Subject {
   story = {
     session: randomUUID(),
@@ -34,11 +42,18 @@ export class Subject {
     leaks: [],
     portraits: [],
     earlier: [],
+    queues: [],
+    secrets: [API_KEY, CODEX_KEY, TOKEN],
+    exposed: [],
   };
-  #serial = 0;
+  /** The other subjects of this world. */
+  neighbours = [];
+  /** The prompts that something else is to make cycles of, such as a queue. By their numbers. */
+  #expected = new Map();
   /** Each conversation that the agent has had, or that a hand-off was to lead to. */
   #sessions = new Set([this.story.session]);
   #resumeFlags = [];
+  #redrawnFor;
   /** The agent as its person started it. */
   #original;
 
@@ -55,8 +70,33 @@ export class Subject {
     await subject.#startByHand("--session-id");
     if (!world.codex) await subject.pane.converse(subject.story.opening);
     await subject.renewLauncher();
-    subject.name = (await world.listed(subject.pane)).name;
-    return subject;
+    const { name, agent_id } = await world.listed(subject.pane);
+    return Object.assign(subject, { name, agentId: agent_id });
+  }
+
+  /** A second agent in this one's folder, which is started at the first call. */
+  async neighbour() {
+    if (this.neighbours.length === 0) {
+      this.neighbours.push(await Subject.in(this.world));
+      this.neighbours[0].neighbours.push(this);
+    }
+    return this.neighbours[0];
+  }
+
+  /** A prompt that differs from every other. */
+  newText({ words = 8, ending = "" } = {}) {
+    this.world.prompts = (this.world.prompts ?? 0) + 1;
+    return `number ${this.world.prompts}: "é" ${"and so on, ".repeat(words)}\nwith ${TOKEN} the end.${ending}`;
+  }
+
+  /** Any cycle of this agent with this text becomes a part of the story. */
+  expect(text, kind) {
+    this.#expected.set(numberOf(text), { kind, text, replaced: restarts(kind) && this.before.pid });
+  }
+
+  /** Looks for secrets in every command line, which is worth doing while a cycle is under way. */
+  async lookAtProcesses() {
+    this.story.exposed.push(...secretsInProcesses(this.story.secrets, this.world.home, await processes()));
   }
 
   async #startByHand(sessionFlag) {
@@ -115,10 +155,16 @@ export class Subject {
     this.before = await this.pane.ready();
   }
 
+  /** Ends any pause and any failed turn, since a queue or a sweep would wait for those. */
+  async putToWork() {
+    if (!(await this.arm("resume"))) await this.arm("send");
+    await this.settle();
+    this.before = await this.pane.ready();
+  }
+
   /** Returns the cycle's part of the story, or nothing if it was refused or its command was killed. */
-  async arm(kind, { words = 8, ending = "", env } = {}) {
-    const text =
-      kind === "pause" ? undefined : `number ${++this.#serial}: "é" ${"and so on, ".repeat(words)}\nthe end.${ending}`;
+  async arm(kind, { env, ...wording } = {}) {
+    const text = kind === "pause" ? undefined : this.newText(wording);
     const armedAt = Date.now();
     const args = [
       ...KINDS[kind],
@@ -127,7 +173,9 @@ export class Subject {
       this.pane.name,
       ...(text ? [text] : []),
     ];
-    const id = (await this.world.cli(...args, { env })).stdout.match(/^SELFCYCLE_ARMED .*cycle=(\w+)/)?.[1];
+    const { stdout, stderr } = await this.world.cli(...args, { env });
+    const id = stdout.match(/^SELFCYCLE_ARMED .*cycle=(\w+)/)?.[1];
+    this.lastAnswer = stdout + stderr;
     if (!id) return undefined;
     const replaced = restarts(kind) && this.before.pid;
     const cycle = { id, kind, text, replaced, compactsAfter: kind === "compact" && armedAt };
@@ -145,9 +193,12 @@ export class Subject {
       /^\S*(claude|codex)(\.js)? /.test(command) && [...this.#sessions].some((session) => command.includes(session));
     const program = this.world.codex ? "codex" : "claude";
     // Between fork and exec, a program that the agent starts has the agent's name and command line.
-    const isChildOfAgent = ({ parent }) => table.some(({ pid, name }) => pid === parent && name === program);
+    const isChildOfAgent = ({ parent }) =>
+      table.some((it) => it.pid === parent && it.name === program && showsSession(it));
     const hasRole = {
       watchdog: (process) => runs(process, "watchdog"),
+      dispatcher: (process) => runs(process, "dispatcher"),
+      sweeper: (process) => runs(process, "sweeper"),
       launcher: (process) => runs(process, "launch") || (showsSession(process) && process.name === "selfcycle"),
       agent: (process) => showsSession(process) && process.name === program && !isChildOfAgent(process),
     }[role];
@@ -167,33 +218,77 @@ export class Subject {
 
   /** Waits for every cycle to end, running `doctor` for a dead watchdog and clearing the box when asked to. */
   async settle() {
-    const ended = async () => {
-      const { cycles } = await this.world.json("status", "--limit", "5");
-      for (const { id, state, reason, ended_at } of cycles) {
-        const told = this.story.cycles.find((cycle) => cycle.id === id);
-        if (told)
-          Object.assign(told, { state, reason, claimedAt: told.claimedAt ?? (ended_at ? Date.now() : undefined) });
-      }
-      const open = cycles.filter((cycle) => !cycle.ended_at);
-      if (open.some((cycle) => !cycle.watchdog_pid)) await this.world.cli("doctor");
-      else if (open.some(({ reason }) => /waiting for the draft|someone typed|was deleted/.test(reason)))
-        await this.#clearBox();
-      return open.length === 0;
-    };
-    await until("the cycles to end", ended, { everyMs: 150, seconds: 120 });
+    const hasNews = this.followEnds();
+    await until("the cycles to end", () => hasNews() && this.hasSettled(), { everyMs: 50, seconds: 120 });
     await this.world.watchdogsExit();
+  }
+
+  /** A function that says whether a cycle may have ended, or may need its person. Asking more often would slow the soak. */
+  followEnds() {
+    let [read, askedAt] = [0, Date.now()];
+    return () => {
+      const { log } = this.world;
+      const isNews = /\] (done|failed|aborted|unanswered):|draft|someone typed|was deleted/.test(log.slice(read));
+      read = log.length;
+      return (isNews || Date.now() - askedAt > 2000) && (askedAt = Date.now());
+    };
+  }
+
+  /** One look of `settle`. */
+  async hasSettled() {
+    const { cycles } = await this.world.json("status", "--limit", "12");
+    for (const subject of [this, ...this.neighbours]) subject.#noteClaims(cycles);
+    const open = cycles.filter((cycle) => !cycle.ended_at);
+    if (open.some((cycle) => !cycle.watchdog_pid)) await this.world.cli("doctor");
+    else if (open.some(({ reason }) => /waiting for the draft|someone typed|was deleted/.test(reason)))
+      await this.#clearBox();
+    else if (this.world.daemon) await this.#redrawIfAsked(open);
+    return open.length === 0;
+  }
+
+  #noteClaims(cycles) {
+    for (const { id, agent_id, prompt, state, reason, ended_at } of cycles.toReversed()) {
+      let told = this.story.cycles.find((cycle) => cycle.id === id);
+      const expected = agent_id === this.agentId && this.#expected.get(numberOf(prompt));
+      if (!told && expected) this.story.cycles.push((told = { id, ...expected }));
+      if (told)
+        Object.assign(told, { state, reason, claimedAt: told.claimedAt ?? (ended_at ? Date.now() : undefined) });
+    }
+  }
+
+  /** cmux's daemon can fall out of step with the agent's drawing. Ctrl-L has the agent draw anew. */
+  async #redraw() {
+    console.log("the person has to redraw a garbled screen");
+    await this.pane.press("C-l");
+  }
+
+  async #redrawIfAsked(open) {
+    for (const subject of [this, ...this.neighbours]) {
+      const asking = open.find(
+        ({ agent_id, reason }) => agent_id === subject.agentId && /an unknown screen/.test(reason),
+      );
+      if (!asking || asking.id === subject.#redrawnFor) continue;
+      subject.#redrawnFor = asking.id;
+      await subject.#redraw();
+    }
   }
 
   async #clearBox() {
     const isEmpty = async () => (await this.pane.box()) === "" || void (await this.pane.press("C-u"));
-    await until("an empty box", isEmpty, { everyMs: 20 });
+    await until("an empty box", isEmpty, { everyMs: 20, seconds: 15 }).catch(async (error) => {
+      if (!this.world.daemon) throw error;
+      await this.#redraw();
+      await until("an empty box", isEmpty, { everyMs: 20 });
+    });
   }
 
-  /** Gets the conversation back to an idle agent, by the means that a user has. Says which it took. */
-  async tend() {
+  /** Gets the conversation a running agent again, by the means that a user has. Says which it took. */
+  async bringBack() {
     let means = "nothing";
     if (this.closed) {
-      await until("the closed pane's agent to exit", async () => (await this.pidsOf("agent")).length === 0);
+      // In cmux's daemon, a refresh may have put a new terminal in the place of the closed one.
+      const closeAgain = async () => void (this.world.daemon && (await this.pane.close().catch(() => {})));
+      await until("the closed pane's agent to exit", async () => !(await this.pidsOf("agent")).length || closeAgain());
       await this.#startByHand("--resume");
       [this.closed, means] = [false, "a new pane"];
     }
@@ -205,13 +300,19 @@ export class Subject {
     if ((await this.pidsOf("agent")).length === 0) {
       means = await until("a revival", () => this.#revive(), { everyMs: 300 });
     }
+    return means;
+  }
+
+  /** Gets the conversation back to an idle agent, and notes what that agent is like. Says what it took. */
+  async tend() {
+    const means = await this.bringBack();
     const { sessionId, pid } = await this.pane.status("idle");
     if (sessionId !== this.story.session) this.#followHandoff(sessionId);
-    this.story.portraits.push({ ...this.#original, after: portrait(pid) });
+    this.story.portraits.push({ ...this.#original, at: new Date().toISOString(), after: portrait(pid) });
     await this.#clearBox();
     await this.world.cli("list");
     await this.world.watchdogsExit();
-    this.story.leaks.push(...leaks(this.world.state, [...this.#sessions].join("|")));
+    this.story.leaks.push(...leaks(this.world.state, [...this.#sessions].join("|"), this.#sessionsOfNeighbours));
     if (this.world.daemon) await this.#assertAloneInItsPlace();
     return means;
   }
@@ -242,7 +343,11 @@ export class Subject {
     return "a start by hand";
   }
 
+  get #sessionsOfNeighbours() {
+    return this.neighbours.flatMap((neighbour) => [...neighbour.#sessions]);
+  }
+
   check() {
-    return check(this.world, this.story);
+    return check(this.world, this.story, this.#sessionsOfNeighbours);
   }
 }
