@@ -6,6 +6,7 @@
 #   tests/run.sh --full [FILE...]           for a release: also the repeats in cmux, the giants, and other tmux versions
 #   tests/run.sh FILE...                    only these test files; Node's test options may come first
 #   tests/run.sh --agent VERSION [FILE...]  the real-agent tests, on any npm version of Claude Code
+#   tests/run.sh --newest claude|codex|cmux the contract tests, on the newest release of that program
 #   tests/run.sh --tmux VERSION [FILE...]   the tests of tmux, on a version from conda-forge or on a program's path
 #   tests/run.sh --upgrade                  an upgrade from the latest release's own program, built from git
 #   tests/run.sh --static                   the tests of hosts, with the static command line at both ends
@@ -16,6 +17,7 @@
 #   tests/run.sh --older-codex              the tests of Codex, on a release that is a month older
 #   tests/run.sh --fuzz [CASES]             the parsers' and the state machine's properties, on a new seed
 #   tests/run.sh --bench [NAME...]          the benchmarks of tests/bench, on a release build
+#   tests/run.sh --figures                  every figure of docs/figures.md, which takes hours
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/prerequisites.sh
@@ -72,7 +74,7 @@ chosen_files() {
 
 benchmarks() {
   local name missed=0
-  [ $# != 0 ] || set -- cycles codex fleet log app parking hosts
+  [ $# != 0 ] || set -- cycles hold codex fleet parking app hosts log agents history transcripts week release
   cargo build --release --locked
   [[ " $* " != *" release "* ]] || build_release release --release
   for name; do
@@ -82,12 +84,38 @@ benchmarks() {
   return $missed
 }
 
+# On the program that people run.
+soak() {
+  cargo build --release --locked --no-default-features
+  tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$(built release)" node tests/trials/run.js soak "$@"
+}
+
 on_agent() {
   local folder=$PWD/target/agents/${1:?name a version of Claude Code, or latest}
   npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error "@anthropic-ai/claude-code@$1"
+  echo "On Claude Code $(node -p "require('$folder/node_modules/@anthropic-ai/claude-code/package.json').version"):"
   shift
   [ $# != 0 ] || set -- tests/e2e/*.test.js
   node_tests SELFCYCLE_AGENT="$folder/node_modules/@anthropic-ai/claude-code" "$@"
+}
+
+on_newest() {
+  local folder=$PWD/target/newest/${1:-}
+  suite=full
+  case "${1:-}" in
+    claude) on_agent latest tests/e2e/{contract,refresh,send,compact,pause,message,dialogs,setup}.test.js ;;
+    codex)
+      npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error @openai/codex@latest
+      npm list --prefix "$folder"
+      node_tests SELFCYCLE_CODEX_PACKAGE="$folder/node_modules/@openai/codex" tests/e2e/codex*.test.js
+      ;;
+    cmux)
+      rm -rf "$folder"
+      python3 -m pip install --target "$folder" cmux
+      node_tests SELFCYCLE_CMUX_PACKAGE="$folder" --test-name-pattern="cmux daemon" tests/e2e/{contract,cmux-daemon}.test.js
+      ;;
+    *) fail "name claude, codex or cmux" ;;
+  esac
 }
 
 # Prints the path of that version of tmux, or of the `newest`.
@@ -162,6 +190,17 @@ everything() {
   node_tests tests/e2e/*.test.js tests/window/*.test.js
 }
 
+# Goes on after a miss, so that one run gives them all.
+figures() {
+  local options missed=0
+  for options in --bench --matrix "--codex daemon --matrix" "--codex embedded --matrix" "--soak 10000" "--fuzz 30000" --quick ""; do
+    echo "== tests/run.sh $options"
+    # shellcheck disable=SC2086 # Each option is a word.
+    time tests/run.sh $options || missed=1
+  done
+  return $missed
+}
+
 full() {
   suite=full
   if [ $# != 0 ]; then
@@ -176,20 +215,23 @@ full() {
 
 case "${1:-}" in
   --bench) prepare app ;;
-  --quick | --guides | --agent | --tmux | --upgrade | --static | --probe | --matrix | --soak | --codex | --older-codex | --fuzz) prepare cli ;;
+  --quick | --guides | --agent | --newest | --tmux | --upgrade | --static | --probe | --matrix | --soak | --codex | --older-codex | --fuzz) prepare cli ;;
 esac
 case "${1:-}" in
   "") everything ;;
   --quick) quick ;;
   --full) full "${@:2}" ;;
   --bench) benchmarks "${@:2}" ;;
+  --figures) figures ;;
   --agent) on_agent "${@:2}" ;;
+  --newest) on_newest "${2:-}" ;;
   --tmux) on_tmux "${@:2}" ;;
   --guides) node_tests SELFCYCLE_WRITE_GUIDES=1 tests/e2e/guides.test.js ;;
   --upgrade) from_release ;;
   --static) static_build ;;
   --probe) sandboxed node tests/trials/probe.js ;;
-  --matrix | --soak) sandboxed node tests/trials/run.js "${1#--}" "${@:2}" ;;
+  --matrix) sandboxed node tests/trials/run.js matrix "${@:2}" ;;
+  --soak) soak "${@:2}" ;;
   --codex) sandboxed SELFCYCLE_CODEX="${2:?name a mode}" node tests/trials/run.js "${3#--}" "${@:4}" ;;
   --older-codex) suite=full node_tests SELFCYCLE_OLDER_CODEX=1 tests/e2e/codex*.test.js ;;
   --fuzz) PROPTEST_CASES=${2:-200000} cargo test --workspace "${cargo_flags[@]}" ;;

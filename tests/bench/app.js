@@ -4,39 +4,32 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { simulatedAgent } from "../doubles/agents.js";
 import { Desktop } from "../rig/desktop.js";
+import { family, familyMegabytes, processorSeconds, sum } from "../rig/footprint.js";
 import { fillLog } from "../rig/journal.js";
-import { descendants, processes, until } from "../rig/system.js";
+import { until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
 import { counting, frames, INSTANT_MS, reportInstant, ROUNDS, timeListOfAgents, typing } from "./window.js";
 
 const [AGENTS, MANY_AGENTS, LINES] = [20, 200, 100_000];
-const IDLE_SECONDS = 90;
-const TICKS_PER_SECOND = 100;
+const [IDLE_SECONDS, CLOSED_SECONDS] = [60, 30];
 
 const world = await World.create();
 
-async function family(pid) {
-  return [pid, ...descendants(await processes(), pid).map((child) => child.pid)];
-}
-
 /** With its web view's processes, and every program that it has run. */
 async function idleProcessor(figure, pid) {
-  const ticks = async () =>
-    (await family(pid))
-      .flatMap((pid) => world.read(`/proc/${pid}/stat`).split(") ").at(-1).split(" ").slice(11, 15))
-      .reduce((sum, field) => sum + Number(field), 0);
+  const seconds = async () => sum((await family(pid)).map(processorSeconds));
   // The first paint takes seconds of a core where there is no graphics card.
   let before;
-  await until("a second of rest", async () => before === (before = await ticks()), { everyMs: 1000 });
+  await until("a second of rest", async () => before === (before = await seconds()), { everyMs: 1000 });
   await sleep(IDLE_SECONDS * 1000);
-  const percent = (100 * ((await ticks()) - before)) / TICKS_PER_SECOND / IDLE_SECONDS;
+  const percent = (100 * ((await seconds()) - before)) / IDLE_SECONDS;
   report(figure, `${percent.toFixed(2)}% of a core`, "0.5%", percent < 0.5);
 }
 
-async function megabytes(pid) {
-  const kilobytes = (pid) => Number(world.read(`/proc/${pid}/smaps_rollup`).match(/^Pss:\s+(\d+)/m)?.[1] ?? 0);
-  return ((await family(pid)).reduce((sum, pid) => sum + kilobytes(pid), 0) * 1024) / 1e6;
+async function memory(figure, pid, most) {
+  const megabytes = await familyMegabytes(pid);
+  report(`memory (PSS), ${figure}`, `${megabytes.toFixed(0)} MB`, `${most} MB`, megabytes <= most);
 }
 
 async function logViewer(window) {
@@ -90,14 +83,21 @@ try {
   const { pid } = await desktop.launch({ args: ["--background"] });
   await desktop.tray.shows(/^20 idle$/);
   await idleProcessor("idle in the tray", pid);
-  const inTray = await megabytes(pid);
-  report("memory (PSS), window never opened", `${inTray.toFixed(0)} MB`, "100 MB", inTray < 100);
+  await memory("window never opened", pid, 60);
+
+  await desktop.tray.clickIcon();
+  const firstWindow = await desktop.window();
+  await firstWindow.shows("main", /20 agents/);
+  await idleProcessor("idle with the window open", pid);
+  await memory("window open", pid, 250);
+
+  await firstWindow.close();
+  await sleep(CLOSED_SECONDS * 1000);
+  await memory(`window closed ${CLOSED_SECONDS} s ago`, await desktop.onlyApp(), 60);
 
   await desktop.tray.clickIcon();
   const window = await desktop.window();
   await window.shows("main", /20 agents/);
-  await idleProcessor("idle with the window open", pid);
-  report("memory (PSS), window open", `${(await megabytes(pid)).toFixed(0)} MB`);
   await manyAgents(window);
   await logViewer(window);
 } finally {

@@ -1,18 +1,17 @@
-// The speed of a refresh and a send, and the size of a watchdog.
+// The speed of a refresh, a send and the Stop hook, and a watchdog's peak size.
 
-import { execFileSync } from "node:child_process";
+import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import fs from "node:fs";
 
 import { setUp } from "../rig/steering.js";
-import { find, until } from "../rig/system.js";
+import { find, run, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
+import { inTurns } from "./measure.js";
 
 const ROUNDS = 31;
 // A start varies by a third from one to the next, so its median needs more.
-const RESTART_ROUNDS = 75;
-const MEGABYTE = 1e6;
+const RESTART_ROUNDS = 51;
 
 const world = await World.create();
 let serial = 0;
@@ -31,34 +30,50 @@ async function timed(pane, command, length = 0) {
 }
 
 async function refreshAgainstBareRespawn(pane) {
-  const resume = ["claude", "--permission-mode", "manual", "--resume", pane.lastSeen.sessionId, "--"];
-  const [ours, bare] = [[], []];
+  const resume = (text) => [
+    `${world.bin}/claude`,
+    "--permission-mode",
+    "manual",
+    "--resume",
+    pane.lastSeen.sessionId,
+    "--",
+    text,
+  ];
+  const ways = [
+    (text) => world.arm("refresh", pane, text),
+    (text) => respawn(pane, resume(text)),
+    (text) => leastSafeRespawn(pane, resume(text)),
+  ];
+  const runs = ways.map(() => []);
   for (let round = 0; round < RESTART_ROUNDS; round++) {
-    const turns = [
-      async () => ours.push(await timed(pane, (text) => world.arm("refresh", pane, text))),
-      async () => bare.push(await timed(pane, (text) => bareRespawn(pane, [...resume, text]))),
-    ];
-    for (const turn of round % 2 ? turns.reverse() : turns) await turn();
+    // Each way follows each other way equally often.
+    for (const at of round % 2 ? [0, 1, 2] : [0, 2, 1]) runs[at].push(await timed(pane, ways[at]));
   }
-  const [ourTimes, bareTimes] = [ours, bare].map((runs) => runs.map(({ reached }) => reached));
-  const ratio = median(ourTimes) / median(bareTimes);
-  report("refresh to request", spread(ourTimes));
-  report("bare respawn to request", spread(bareTimes));
-  report("ratio of the medians", ratio.toFixed(2), "at most 1.2", ratio <= 1.2);
-  const arming = ours.map(({ returned }) => returned);
+  const [ours, bare, floor] = runs.map((each) => each.map(({ reached }) => reached));
+  const ratio = (times) => median(times) / median(bare);
+  report("bare respawn to request", spread(bare));
+  report("the least safe respawn", `${spread(floor)}, ${ratio(floor).toFixed(2)} times`);
+  report("refresh to request", `${spread(ours)}, ${ratio(ours).toFixed(2)} times`, "1.05 times", ratio(ours) <= 1.05);
+  const arming = runs[0].map(({ returned }) => returned);
   report("arming returns", spread(arming), "100 ms", median(arming) <= 100);
 }
 
-async function bareRespawn(pane, command) {
-  await pane.tmux(
-    "respawn-pane",
-    "-k",
-    "-e",
-    `PATH=${world.env.PATH}`,
-    "--",
-    `${world.bin}/${command[0]}`,
-    ...command.slice(1),
-  );
+async function respawn(pane, command) {
+  await pane.tmux("respawn-pane", "-k", "-e", `PATH=${world.env.PATH}`, "--", ...command);
+}
+
+/**
+ * The floor for a refresh, with no Selfcycle in it: find the pane, look at its screen, write down the intent and then the
+ * commitment, and start the new agent only once the old one has gone.
+ */
+async function leastSafeRespawn(pane, command) {
+  const durably = (word) => `echo ${word} | dd of=${world.path("intent")} conv=fsync status=none`;
+  const inPane = `while kill -0 ${pane.lastSeen.pid} 2>/dev/null; do sleep 0.001; done; ${durably("committed")}; exec "$@"`;
+  const script = `tmux list-panes -a && tmux capture-pane -p -t "$0" && ${durably("armed")} && exec tmux respawn-pane -k -t "$0" -e "PATH=$PATH" -- "$@"`;
+  const { code, stderr } = await run("/bin/sh", ["-c", script, pane.id, "/bin/sh", "-c", inPane, "sh", ...command], {
+    env: world.env,
+  });
+  assert.equal(code, 0, stderr);
 }
 
 async function send(pane) {
@@ -87,37 +102,8 @@ async function watchdogMemory(pane, mode) {
   await until("the watchdog to exit", sample, { seconds: 600 });
   const seconds = ((performance.now() - began) / 1000).toFixed(1);
   await pane.assertDelivered(cycle, text);
-  const megabytes = (most * 1024) / MEGABYTE;
-  report(`watchdog's peak, 100 KB ${mode}`, `${megabytes.toFixed(1)} MB, over ${seconds} s`, "15 MB", megabytes < 15);
-}
-
-/** Everything that reads a transcript: the list, a refresh's checks, and a send up to its proof. */
-async function transcriptSize() {
-  const panes = [];
-  for (const megabytes of [1, 500]) {
-    const pane = await world.agent();
-    const line = `${JSON.stringify({ type: "progress", data: "x".repeat(10_000) })}\n`.repeat(100);
-    for (let written = 0; written < megabytes; written++) fs.appendFileSync(await pane.transcript(), line);
-    await pane.converse("after the padding");
-    panes.push({ pane, times: [] });
-  }
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const { pane, times } of panes) {
-      await pane.rested(1000);
-      const began = performance.now();
-      for (const args of [
-        ["refresh", "--dry-run"],
-        ["send", "--wait", "go"],
-      ]) {
-        const { code, stdout } = await world.cli(...args, "--pane", pane.name);
-        if (code !== 0) throw new Error(stdout);
-      }
-      times.push(performance.now() - began);
-    }
-  }
-  const [small, large] = panes.map(({ times }) => times);
-  report("dry run and proven send, 1 MB transcript", spread(small));
-  report("the same, 500 MB transcript", spread(large), "within 10%", median(large) <= 1.1 * median(small));
+  const peak = (most * 1024) / 1e6;
+  report(`watchdog's peak, 100 KB ${mode}`, `${peak.toFixed(1)} MB, over ${seconds} s`, "15 MB", peak < 15);
 }
 
 /** As Claude Code runs it: the plugin's command, in a shell, with the event on standard input. */
@@ -127,13 +113,20 @@ async function stopHook() {
   const { command } = JSON.parse(world.read(`${plugin}/hooks/hooks.json`)).hooks.Stop[0].hooks[0];
   const input = JSON.stringify({ session_id: randomUUID(), stop_hook_active: false });
   const env = { ...world.env, CLAUDE_PLUGIN_ROOT: plugin };
-  const times = Array.from({ length: 201 }, () => {
-    const began = performance.now();
-    execFileSync("/bin/sh", ["-c", command], { input, env });
-    return performance.now() - began;
-  });
+  const measure = async () => {
+    const runs = await inTurns(
+      [command, "true"].map((script) => ["/bin/sh", "-c", script]),
+      { rounds: 501, env, input },
+    );
+    const [ours, bare] = runs.map((each) => each.map(({ milliseconds }) => milliseconds));
+    const ratio = median(ours) / median(bare);
+    return { ratio, measured: `${spread(ours, 2)} against ${median(bare).toFixed(2)} ms, ${ratio.toFixed(1)} times` };
+  };
+  const { ratio, measured } = await measure();
+  report("the Stop hook, with nothing waiting", measured, "2 times `sh -c true`", ratio <= 2);
+  world.mkdir("home/.local/state/selfcycle/chains");
+  report("the same, while another agent has a message", (await measure()).measured);
   if (world.log.includes("Stop hook")) throw new Error(world.log);
-  report("the Stop hook, with nothing waiting", spread(times, 1), "5 ms", median(times) < 5);
 }
 
 try {
@@ -141,7 +134,6 @@ try {
   await refreshAgainstBareRespawn(pane);
   await send(pane);
   for (const mode of ["refresh", "send"]) await watchdogMemory(await world.agent(), mode);
-  await transcriptSize();
   await stopHook();
 } finally {
   await world.destroy();

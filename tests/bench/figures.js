@@ -15,6 +15,13 @@ export function spread(samples, digits = 0) {
   return `${middle} ms (${least}-${most})`;
 }
 
+/** The milliseconds that `act` takes. */
+export async function timed(act) {
+  const began = performance.now();
+  await act();
+  return performance.now() - began;
+}
+
 export function report(figure, measured, target = "", met = true) {
   figures.push({ figure, measured, target, met });
 }

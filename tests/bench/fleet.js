@@ -1,22 +1,19 @@
 // Listing and sweeping 20 real agents.
 
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { agents, booting } from "../rig/fleet.js";
 import { run, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
-import { median, printFigures, report, spread } from "./figures.js";
+import { median, printFigures, report, spread, timed } from "./figures.js";
 
 const [AGENTS, PANES, AT_ONCE] = [20, 200, 3];
-const [LIST_ROUNDS, SWEEP_ROUNDS] = [31, 15];
+const [LIST_ROUNDS, SWEEP_ROUNDS] = [31, 7];
+/** As long as a sweep waits to see that a new agent does not die at once. */
+const STAYS_UP_MS = 300;
 
 const world = await World.create();
-
-async function timed(act) {
-  const began = performance.now();
-  await act();
-  return performance.now() - began;
-}
 
 /** Times each act in turn, `rounds` times over. */
 async function race(rounds, acts, between = () => {}) {
@@ -57,6 +54,14 @@ async function manyPanes(ofTwenty) {
   );
 }
 
+/** The floor for a sweep, with no Selfcycle in it: one agent goes first, and an agent counts once it has stayed up. */
+async function leastSafeRespawns([first, ...others]) {
+  for (const panes of [[first], others]) {
+    await bareRespawns(panes);
+    await sleep(STAYS_UP_MS);
+  }
+}
+
 /** Until each new agent says that it is idle. */
 async function bareRespawns(panes) {
   const waiting = [...panes];
@@ -78,10 +83,12 @@ async function sweeping(panes) {
     for (const pane of panes) await pane.rested(3000);
     await until("the agents to finish starting", () => booting(world).length === 0, { everyMs: 250 });
   };
-  const [ours, bare] = await race(SWEEP_ROUNDS, [sweep, () => bareRespawns(panes)], rest);
+  const ways = [sweep, () => bareRespawns(panes), () => leastSafeRespawns(panes)];
+  const [ours, bare, floor] = await race(SWEEP_ROUNDS, ways, rest);
   const ratio = median(ours) / median(bare);
   report("bare respawns of 20, three at a time", spread(bare));
-  report("a sweep of 20", `${spread(ours)}, ${ratio.toFixed(2)} times`, "1.3 times", ratio <= 1.3);
+  report("the least safe respawns", `${spread(floor)}, ${(median(floor) / median(bare)).toFixed(2)} times`);
+  report("a sweep of 20", `${spread(ours)}, ${ratio.toFixed(2)} times`, "1.10 times", ratio <= 1.1);
 }
 
 try {

@@ -1,20 +1,14 @@
 // How much memory ten agents take while they run, and while they are parked.
 
 import assert from "node:assert/strict";
-import fs from "node:fs";
 
 import { agents, processesOf } from "../rig/fleet.js";
-import { descendants, processes } from "../rig/system.js";
+import { familyMegabytes, megabytes } from "../rig/footprint.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report } from "./figures.js";
 
-const megabytes = (pid) => fs.readFileSync(`/proc/${pid}/smaps_rollup`, "utf8").match(/^Pss:\s+(\d+)/m)[1] / 1024;
-
 /** Of every process in the pane. */
-async function memoryOf(pane) {
-  const root = await pane.rootPid();
-  return descendants(await processes(), root).reduce((sum, { pid }) => sum + megabytes(pid), megabytes(root));
-}
+const memoryOf = async (pane) => familyMegabytes(await pane.rootPid());
 
 const world = await World.create();
 try {

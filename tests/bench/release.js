@@ -8,7 +8,7 @@ import { agents } from "../rig/fleet.js";
 import { setUp } from "../rig/steering.js";
 import { until } from "../rig/system.js";
 import { World } from "../rig/world.js";
-import { median, printFigures, report } from "./figures.js";
+import { median, printFigures, report, timed } from "./figures.js";
 
 const [AGENTS, PANES] = [10, 200];
 /** Two runs of one program differ by about this much. */
@@ -16,12 +16,6 @@ const NOISE = 1.1;
 
 const worlds = [await World.create(process.env.SELFCYCLE_RELEASED), await World.create()];
 let serial = 0;
-
-async function timed(act) {
-  const began = performance.now();
-  await act();
-  return performance.now() - began;
-}
 
 /** `measure` returns one time for each of the `figures`. */
 async function compare(figures, rounds, measure) {

@@ -21,7 +21,8 @@ export async function simulatedAgent(world, original, name) {
   const procStart = world.read(`/proc/${pid}/stat`).split(") ").at(-1).split(" ")[19];
   const own = { ...status, pid, procStart, sessionId, cwd, startedAt: Date.now() };
   const file = path.join(world.mkdir("home/.claude/sessions"), `${pid}.json`);
-  const setStatus = (status) => fs.writeFileSync(file, JSON.stringify({ ...own, status, statusUpdatedAt: Date.now() }));
+  const setStatus = (status, at = Date.now()) =>
+    fs.writeFileSync(file, JSON.stringify({ ...own, status, statusUpdatedAt: at }));
   setStatus("idle");
   return setStatus;
 }

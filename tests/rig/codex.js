@@ -24,7 +24,7 @@ function release(npmPackage) {
 }
 
 export const olderCodex = release("codex-older");
-export const newestCodex = release("@openai/codex");
+export const newestCodex = release(process.env.SELFCYCLE_CODEX_PACKAGE ?? "@openai/codex");
 export const isOlderCodex = Boolean(process.env.SELFCYCLE_OLDER_CODEX);
 export const realCodex = isOlderCodex ? olderCodex : newestCodex;
 

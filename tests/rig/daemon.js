@@ -12,7 +12,9 @@ import { bytesOfKey, Pane } from "./pane.js";
 import { descendants, kill, processes, run, signal } from "./system.js";
 
 /** `tests/run.sh` installs it there. */
-const program = fileURLToPath(new URL("../../target/cmux-daemon/cmux_tui/bin/cmux-tui", import.meta.url));
+const installed =
+  process.env.SELFCYCLE_CMUX_PACKAGE ?? fileURLToPath(new URL("../../target/cmux-daemon", import.meta.url));
+const program = `${installed}/cmux_tui/bin/cmux-tui`;
 
 export class Daemon {
   /** The processes that hold the terminals of a daemon that was killed. */
