@@ -18,6 +18,4 @@ if [ $# = 0 ]; then
 else
   mkdir "$root/bin" && cp "$1" "$root/bin/selfcycle"
 fi
-tests/rig/sandbox.sh SELFCYCLE_PROGRAMS="$root/bin" node --test --test-reporter=spec \
-  --test-name-pattern="refreshes itself.*tmux" tests/e2e/refresh.test.js | tee "$root/report"
-grep -q "pass 1$" "$root/report"
+tests/rig/refresh-with.sh "$root/bin"

@@ -34,7 +34,5 @@ install /selfcycle.deb
 # Before the sandbox's packages, which could hide a missing one.
 if ldd /usr/bin/selfcycle /usr/bin/selfcycle-app | grep "not found"; then exit 1; fi
 install git iproute2 procps tmux
-tests/rig/sandbox.sh SELFCYCLE_PROGRAMS=/usr/bin node --test --test-reporter=spec \
-  --test-name-pattern="refreshes itself.*tmux" tests/e2e/refresh.test.js </dev/null | tee /report
-grep -q "pass 1$" /report
+tests/rig/refresh-with.sh /usr/bin
 INSIDE

@@ -1,17 +1,21 @@
-// The work of a fleet of 20 real agents, and of 200. It needs 12 GB of memory.
+// The work of a fleet of 20 real agents, and of 200, in the windows of one session. It needs 12 GB of memory.
 
 import assert from "node:assert/strict";
+import fs from "node:fs";
 
-import { agents, armSweep, sweepSays } from "../rig/fleet.js";
+import { agents } from "../rig/fleet.js";
 import { megabytes, openFiles, sum } from "../rig/footprint.js";
 import { kill, processes } from "../rig/system.js";
 import { World } from "../rig/world.js";
+import { bareRespawns, bareSends } from "./baselines.js";
 import { printFigures, report, timed } from "./figures.js";
 import { costOf } from "./measure.js";
 
 const SIZES = [20, 200];
+const SESSION = "work";
 
 const world = await World.create();
+const panes = [];
 
 /** Runs a sweep to its end. Returns its seconds, and the most that its watchdogs and its sweeper took at once. */
 async function sweep(...args) {
@@ -21,11 +25,11 @@ async function sweep(...args) {
     const own = (await processes()).filter(isOfSweep);
     most.processes = Math.max(most.processes, own.length);
     most.MB = Math.max(most.MB, sum(own.map(({ pid }) => megabytes(pid))));
-  }, 500);
-  const all = new RegExp(`^done: ${world.panes.length} of `);
-  const milliseconds = await timed(async () => sweepSays(world, await armSweep(world, ...args), all, 900)).finally(() =>
-    clearInterval(sampling),
-  );
+  }, 1000);
+  const milliseconds = await timed(async () => {
+    const { code, stdout } = await world.cli(...args, "--wait", { timeout: 900_000 });
+    assert.equal(code, 0, stdout);
+  }).finally(() => clearInterval(sampling));
   return { s: milliseconds / 1000, ...most };
 }
 
@@ -39,35 +43,49 @@ async function watching() {
   return cost;
 }
 
+const seconds = async (act) => ({ s: (await timed(act)) / 1000 });
+
 const JOBS = {
   async list() {
     const { milliseconds, megabytes } = await costOf(world, ["list"]);
     return { ms: milliseconds, MB: megabytes };
   },
+  "the journal": () => ({ MB: fs.statSync(`${world.state}/journal.db`).size / 1e6 }),
   watch: watching,
+  "bare sends": () => seconds(() => bareSends(world, panes, `by hand to ${panes.length}`)),
   async "send --all"() {
-    const text = `to all ${world.panes.length}`;
+    const text = `to all ${panes.length}`;
     const cost = await sweep("send", "--all", text);
-    assert.equal(new Set(world.model.asked(text).map(({ session }) => session)).size, world.panes.length);
-    assert.equal(world.model.asked(text).length, world.panes.length);
+    assert.equal(new Set(world.model.asked(text).map(({ session }) => session)).size, panes.length);
+    assert.equal(world.model.asked(text).length, panes.length);
     return cost;
   },
   sweep: () => sweep("sweep"),
+  "bare respawns": () => seconds(() => bareRespawns(world, panes)),
 };
 
+/** Idle agents load the machine by themselves, so these jobs may grow as fast as their baselines do. */
+const BASELINES = { "send --all": "bare sends", sweep: "bare respawns" };
+
 try {
+  await world.pane({ name: SESSION });
   const costs = Object.fromEntries(Object.keys(JOBS).map((job) => [job, []]));
   for (const size of SIZES) {
-    await agents(world, size - world.panes.length, { flags: "--permission-mode manual" });
+    const options = { flags: "--permission-mode manual", inSession: SESSION };
+    panes.push(...(await agents(world, size - panes.length, options)));
     for (const [job, measure] of Object.entries(JOBS)) costs[job].push(await measure());
   }
   const shown = (cost) =>
     Object.entries(cost)
-      .map(([unit, value]) => `${value.toFixed(unit === "s" ? 1 : 0)} ${unit}`)
+      .map(([unit, value]) => `${value.toFixed(["s", "MB"].includes(unit) ? 1 : 0)} ${unit}`)
       .join(", ");
   for (const [job, [few, many]] of Object.entries(costs)) {
-    const isLinear = Object.keys(few).every((unit) => many[unit] <= 12 * few[unit]);
-    report(`${job}, 200 agents`, shown(many), `12 times that of 20: ${shown(few)}`, isLinear);
+    const baseline = costs[BASELINES[job]];
+    const growth = (unit) => 1.2 * (baseline && unit === "s" ? baseline[1].s / baseline[0].s : 10);
+    const isLinear = Object.keys(few).every((unit) => many[unit] <= growth(unit) * few[unit]);
+    const measured = `${shown(few)}; ${shown(many)}`;
+    if (Object.values(BASELINES).includes(job)) report(`${job}: 20 agents; 200`, measured);
+    else report(`${job}: 20 agents; 200`, measured, `${growth("s").toFixed(0)} times`, isLinear);
   }
 } finally {
   await world.destroy();

@@ -2,12 +2,13 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import fs from "node:fs";
 
 import { setUp } from "../rig/steering.js";
 import { find, run, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
 import { median, printFigures, report, spread } from "./figures.js";
-import { inTurns } from "./measure.js";
+import { timeAlternately } from "./measure.js";
 
 const ROUNDS = 31;
 // A start varies by a third from one to the next, so its median needs more.
@@ -42,7 +43,7 @@ async function refreshAgainstBareRespawn(pane) {
   const ways = [
     (text) => world.arm("refresh", pane, text),
     (text) => respawn(pane, resume(text)),
-    (text) => leastSafeRespawn(pane, resume(text)),
+    (text) => safeRespawn(pane, resume(text)),
   ];
   const runs = ways.map(() => []);
   for (let round = 0; round < RESTART_ROUNDS; round++) {
@@ -52,7 +53,7 @@ async function refreshAgainstBareRespawn(pane) {
   const [ours, bare, floor] = runs.map((each) => each.map(({ reached }) => reached));
   const ratio = (times) => median(times) / median(bare);
   report("bare respawn to request", spread(bare));
-  report("the least safe respawn", `${spread(floor)}, ${ratio(floor).toFixed(2)} times`);
+  report("a safe respawn by a script", `${spread(floor)}, ${ratio(floor).toFixed(2)} times`);
   report("refresh to request", `${spread(ours)}, ${ratio(ours).toFixed(2)} times`, "1.05 times", ratio(ours) <= 1.05);
   const arming = runs[0].map(({ returned }) => returned);
   report("arming returns", spread(arming), "100 ms", median(arming) <= 100);
@@ -66,7 +67,7 @@ async function respawn(pane, command) {
  * The floor for a refresh, with no Selfcycle in it: find the pane, look at its screen, write down the intent and then the
  * commitment, and start the new agent only once the old one has gone.
  */
-async function leastSafeRespawn(pane, command) {
+async function safeRespawn(pane, command) {
   const durably = (word) => `echo ${word} | dd of=${world.path("intent")} conv=fsync status=none`;
   const inPane = `while kill -0 ${pane.lastSeen.pid} 2>/dev/null; do sleep 0.001; done; ${durably("committed")}; exec "$@"`;
   const script = `tmux list-panes -a && tmux capture-pane -p -t "$0" && ${durably("armed")} && exec tmux respawn-pane -k -t "$0" -e "PATH=$PATH" -- "$@"`;
@@ -114,7 +115,7 @@ async function stopHook() {
   const input = JSON.stringify({ session_id: randomUUID(), stop_hook_active: false });
   const env = { ...world.env, CLAUDE_PLUGIN_ROOT: plugin };
   const measure = async () => {
-    const runs = await inTurns(
+    const runs = await timeAlternately(
       [command, "true"].map((script) => ["/bin/sh", "-c", script]),
       { rounds: 501, env, input },
     );
@@ -124,7 +125,7 @@ async function stopHook() {
   };
   const { ratio, measured } = await measure();
   report("the Stop hook, with nothing waiting", measured, "2 times `sh -c true`", ratio <= 2);
-  world.mkdir("home/.local/state/selfcycle/chains");
+  fs.symlinkSync(world.state, `${world.mkdir("home/.local/state/selfcycle/chains")}/${randomUUID()}`);
   report("the same, while another agent has a message", (await measure()).measured);
   if (world.log.includes("Stop hook")) throw new Error(world.log);
 }

@@ -6,9 +6,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { agents, booting } from "../rig/fleet.js";
 import { run, until } from "../rig/system.js";
 import { World } from "../rig/world.js";
+import { bareRespawns } from "./baselines.js";
 import { median, printFigures, report, spread, timed } from "./figures.js";
 
-const [AGENTS, PANES, AT_ONCE] = [20, 200, 3];
+const [AGENTS, PANES] = [20, 200];
 const [LIST_ROUNDS, SWEEP_ROUNDS] = [31, 7];
 /** As long as a sweep waits to see that a new agent does not die at once. */
 const STAYS_UP_MS = 300;
@@ -55,26 +56,11 @@ async function manyPanes(ofTwenty) {
 }
 
 /** The floor for a sweep, with no Selfcycle in it: one agent goes first, and an agent counts once it has stayed up. */
-async function leastSafeRespawns([first, ...others]) {
+async function safeRespawns([first, ...others]) {
   for (const panes of [[first], others]) {
-    await bareRespawns(panes);
+    await bareRespawns(world, panes);
     await sleep(STAYS_UP_MS);
   }
-}
-
-/** Until each new agent says that it is idle. */
-async function bareRespawns(panes) {
-  const waiting = [...panes];
-  const worker = async () => {
-    for (let pane; (pane = waiting.shift());) {
-      const command = [`${world.bin}/claude`, "--permission-mode", "manual", "--resume", pane.lastSeen.sessionId];
-      const printPid = ["display", "-p", "-t", pane.id, "#{pane_pid}"];
-      const respawn = ["-k", "-e", `PATH=${world.env.PATH}`, "--", ...command, ";", ...printPid];
-      const entry = `home/.claude/sessions/${(await pane.tmux("respawn-pane", ...respawn)).trim()}.json`;
-      await until("its start", () => world.read(entry).includes('"idle"'), { everyMs: 10 });
-    }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, worker));
 }
 
 async function sweeping(panes) {
@@ -83,11 +69,11 @@ async function sweeping(panes) {
     for (const pane of panes) await pane.rested(3000);
     await until("the agents to finish starting", () => booting(world).length === 0, { everyMs: 250 });
   };
-  const ways = [sweep, () => bareRespawns(panes), () => leastSafeRespawns(panes)];
+  const ways = [sweep, () => bareRespawns(world, panes), () => safeRespawns(panes)];
   const [ours, bare, floor] = await race(SWEEP_ROUNDS, ways, rest);
   const ratio = median(ours) / median(bare);
   report("bare respawns of 20, three at a time", spread(bare));
-  report("the least safe respawns", `${spread(floor)}, ${(median(floor) / median(bare)).toFixed(2)} times`);
+  report("safe respawns by a script", `${spread(floor)}, ${(median(floor) / median(bare)).toFixed(2)} times`);
   report("a sweep of 20", `${spread(ours)}, ${ratio.toFixed(2)} times`, "1.10 times", ratio <= 1.1);
 }
 

@@ -17,7 +17,7 @@ const world = await World.create();
 function addDays(first, last) {
   const each = (perDay) =>
     `WITH RECURSIVE counted(n) AS (SELECT ${first * perDay} UNION ALL SELECT n + 1 FROM counted WHERE n + 1 < ${(last + 1) * perDay}),
-       past(n, ago, at) AS (SELECT n, n * ${DAY_MS} / ${perDay}, ${Date.now()} - n * ${DAY_MS} / ${perDay} FROM counted)`;
+       past(n, at) AS (SELECT n, ${Date.now()} - n * ${DAY_MS} / ${perDay} FROM counted)`;
   const cycle = "agent, mode, pane, address, prompt, binding, state, reason, progress, evidence";
   const queued = "agent, position, pane, address, binding, text, armed_by, state, reason";
   const agent = "(SELECT agent FROM cycles WHERE seq = 1)";

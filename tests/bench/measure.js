@@ -1,4 +1,4 @@
-// Timing a command from Python, which starts one in a tenth of the time that Node takes.
+// Timing a command from Python, whose `wait4` also gives the command's peak memory.
 
 import assert from "node:assert/strict";
 import path from "node:path";
@@ -26,7 +26,7 @@ for _ in range(rounds):
 print(json.dumps(runs))`;
 
 /** Runs the commands in turns. Each run has its `milliseconds`, its peak resident `megabytes` and its `lines` of output. */
-export async function inTurns(commands, { rounds, env, input = "" }) {
+export async function timeAlternately(commands, { rounds, env, input = "" }) {
   const { code, stdout, stderr } = await run("python3", ["-c", PROGRAM], {
     env,
     input: JSON.stringify([commands, rounds, input]),
@@ -37,7 +37,7 @@ export async function inTurns(commands, { rounds, env, input = "" }) {
 
 /** The medians of a command of ours. */
 export async function costOf(world, args, rounds = 11) {
-  const [runs] = await inTurns([[path.join(world.programs, "selfcycle"), ...args]], { rounds, env: world.env });
+  const [runs] = await timeAlternately([[path.join(world.programs, "selfcycle"), ...args]], { rounds, env: world.env });
   return Object.fromEntries(Object.keys(runs[0]).map((name) => [name, median(runs.map((each) => each[name]))]));
 }
 

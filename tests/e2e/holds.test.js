@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 
 import { pageFaultsOfChildren } from "../rig/footprint.js";
+import { busy } from "../rig/queue.js";
 import { fullOnly, needsLinux, onBoth, scenario } from "../rig/scenario.js";
 import { go, UNTIL_GO } from "../rig/steering.js";
 import { find, processes, until } from "../rig/system.js";
@@ -32,8 +33,7 @@ scenario(
   "a long hold runs no program, and still sees each change",
   async (world) => {
     const pane = await world.agent();
-    await pane.say("{{hold:turn}}");
-    await pane.status("busy");
+    await busy(pane, "turn");
     const cycle = await world.arm("refresh", pane, "after the hold");
     const { watchdog_pid } = await world.reaches(cycle, "holding", /turn/);
     // A watchdog that polls runs tmux twice a second.

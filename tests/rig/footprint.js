@@ -2,22 +2,13 @@
 
 import fs from "node:fs";
 
-import { descendants, processes } from "./system.js";
+import { descendants, processes, readProcFile } from "./system.js";
 
-/** Empty once the process has gone. */
-function read(pid, file) {
-  try {
-    return fs.readFileSync(`/proc/${pid}/${file}`, "utf8");
-  } catch {
-    return "";
-  }
-}
-
-const statFields = (pid) => read(pid, "stat").split(") ").at(-1).split(" ").map(Number);
+const statFields = (pid) => readProcFile(pid, "stat").split(") ").at(-1).split(" ").map(Number);
 
 /** `kind` is a line of `smaps_rollup`. `Pss` divides shared pages among their users, and `Rss` does not. */
 export function megabytes(pid, kind = "Pss") {
-  return ((read(pid, "smaps_rollup").match(new RegExp(`^${kind}:\\s+(\\d+)`, "m"))?.[1] ?? 0) * 1024) / 1e6;
+  return ((readProcFile(pid, "smaps_rollup").match(new RegExp(`^${kind}:\\s+(\\d+)`, "m"))?.[1] ?? 0) * 1024) / 1e6;
 }
 
 export const openFiles = (pid) => fs.readdirSync(`/proc/${pid}/fd`).length;

@@ -78,11 +78,11 @@ export async function machine(near, name) {
   const far = await World.create(near.programs);
   near.cleanups.push(() => far.destroy());
   near.others.push(far);
-  return letIn(near, far, name);
+  return makeReachable(near, far, name);
 }
 
 /** Makes the world `far` a machine that `ssh NAME` reaches from `near`. */
-export async function letIn(near, far, name) {
+export async function makeReachable(near, far, name) {
   await furnishSsh(near);
   fs.symlinkSync(path.join(far.programs, "selfcycle"), path.join(far.mkdir("home/.local/bin"), "selfcycle"));
   await newKey(far, "host");

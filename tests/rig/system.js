@@ -41,16 +41,18 @@ export async function processes() {
   return all.filter(({ state }) => !state.startsWith("Z"));
 }
 
+/** Empty once the process has gone. */
+export function readProcFile(pid, file) {
+  try {
+    return fs.readFileSync(`/proc/${pid}/${file}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
 /** Waiting looks at the table many times a second, and starting `ps` each time would take most of a core. */
 function readProcess(pid) {
-  const read = (file) => {
-    try {
-      return fs.readFileSync(`/proc/${pid}/${file}`, "utf8");
-    } catch {
-      return "";
-    }
-  };
-  const stat = /^\d+$/.test(pid) && read("stat");
+  const stat = /^\d+$/.test(pid) && readProcFile(pid, "stat");
   if (!stat) return [];
   const fields = stat.slice(stat.lastIndexOf(") ") + 2).split(" ");
   let command;
@@ -62,7 +64,7 @@ function readProcess(pid) {
     tty: fields[4],
     name: stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(") ")),
     get command() {
-      return (command ??= read("cmdline")
+      return (command ??= readProcFile(pid, "cmdline")
         .replace(/\0$/, "")
         .replace(/[\0\n]/g, " "));
     },

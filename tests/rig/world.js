@@ -199,10 +199,13 @@ export class World {
     serverPrefix = [],
     size = [100, 36],
     name,
+    inSession,
   }) {
     const [width, height] = size.map(String);
-    const session = ["-s", name ?? `s${this.panes.length}`, "-x", width, "-y", height, "-c", cwd];
-    const start = ["new-session", "-d", "-P", "-F", "#{pane_id} #{pid}", ...session];
+    const create = inSession
+      ? ["new-window", "-t", `${inSession}:`]
+      : ["new-session", "-s", name ?? `s${this.panes.length}`, "-x", width, "-y", height];
+    const start = [...create, "-d", "-P", "-F", "#{pane_id} #{pid}", "-c", cwd];
     const script = `export PATH='${this.env.PATH}'; ${command}`;
     const open = () => this.#tmuxUnder(serverPrefix, server, "-f", "/dev/null", ...start, "/bin/sh", "-c", script);
     // A server whose last pane has just been closed takes a client as it exits.

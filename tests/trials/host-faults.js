@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { configureHost, letIn } from "../rig/hosts.js";
+import { configureHost, makeReachable } from "../rig/hosts.js";
 import { World } from "../rig/world.js";
 
 /** The machine that has the subject's world as its host `box`. It is made at the first call. */
@@ -11,7 +11,7 @@ async function laptopOf(world) {
   if (!world.laptop) {
     world.laptop = await World.create();
     world.cleanups.push(() => world.laptop.destroy());
-    await letIn(world.laptop, world, "box");
+    await makeReachable(world.laptop, world, "box");
     configureHost(world.laptop, "box", "timeout_secs = 30");
   }
   return world.laptop;

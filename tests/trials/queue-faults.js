@@ -2,16 +2,15 @@
 
 import assert from "node:assert/strict";
 
+import { enqueue } from "../rig/queue.js";
 import { until } from "../rig/system.js";
 import { killEach, stallMultiplexer } from "./faults.js";
 import { numberOf } from "./subject.js";
 
-async function enqueue(subject, words) {
+async function queuePrompt(subject, words) {
   const text = subject.newText({ words });
   subject.expect(text, "queued send");
-  const reply = await subject.world.json("send", "--queue", "--pane", subject.pane.name, text);
-  assert.ok(reply.armed, JSON.stringify(reply));
-  return { id: reply.cycle, number: numberOf(text) };
+  return { id: await enqueue(subject.world, subject.pane.name, "--queue", text), number: numberOf(text) };
 }
 
 /** Waits for the queue to empty. The person cancels a stuck prompt, and sends on after a turn that a kill cut off. */
@@ -36,10 +35,10 @@ async function drain(subject, prompts, { mayStick }) {
 const queueWith =
   (disturb, { mayStick = false } = {}) =>
   async ({ subject, random, untilFault }) => {
-    await subject.putToWork();
+    await subject.endPauseOrError();
     const prompts = [];
     for (let left = 2 + random.below(7); left > 0; left--)
-      prompts.push(await enqueue(subject, random.pick([1, 8, 90])));
+      prompts.push(await queuePrompt(subject, random.pick([1, 8, 90])));
     subject.story.queues.push(prompts);
     await untilFault();
     await disturb(subject, random);

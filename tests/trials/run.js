@@ -10,6 +10,7 @@ import fs from "node:fs";
 import path from "node:path";
 
 import { NEW } from "../rig/cmux.js";
+import { sum } from "../rig/footprint.js";
 import { CODEX_STARTS, STARTS } from "../rig/starts.js";
 import { root, World } from "../rig/world.js";
 import { CLEAN } from "./checker.js";
@@ -28,9 +29,9 @@ const CYCLES_EACH = 50;
 
 const tally = {};
 const starts = {};
-const places = {};
+const cyclesBySetup = {};
 const findings = { ...structuredClone(CLEAN), stuck: [], notDone: [] };
-const total = () => Object.values(tally).reduce((sum, each) => sum + each, 0);
+const total = () => sum(Object.values(tally));
 const count = (name) => (tally[name] = (tally[name] ?? 0) + 1);
 
 /** Writes the world's whole log and its screens to a file, since a finding's cause may lie many cycles back. */
@@ -96,16 +97,16 @@ function startsFrom(first, codexMode) {
   };
 }
 
-async function converse(subject, seed, place, isEnough) {
+async function converse(subject, seed, setup, isEnough) {
   const random = seeded(seed);
   while (subject.story.cycles.length < CYCLES_EACH && !isEnough()) {
     for (const { id, kind, fault, state, reason, unexpected } of await endure(subject, random)) {
       count(`${fault}: ${state}`);
-      places[place] ??= {};
-      places[place][kind] = (places[place][kind] ?? 0) + 1;
+      cyclesBySetup[setup] ??= {};
+      cyclesBySetup[setup][kind] = (cyclesBySetup[setup][kind] ?? 0) + 1;
       if (!unexpected) continue;
-      findings.notDone.push(`${place}, ${kind}, ${fault}: ${reason}`);
-      await keepEvidence(place, subject.world, `${id}: ${findings.notDone.at(-1)}`);
+      findings.notDone.push(`${setup}, ${kind}, ${fault}: ${reason}`);
+      await keepEvidence(setup, subject.world, `${id}: ${findings.notDone.at(-1)}`);
     }
   }
 }
@@ -116,12 +117,12 @@ function* soak(cycles = 1000, seed = Date.now() % 1e6) {
   const isEnough = () => total() >= cycles || findings.stuck.length > cycles / CYCLES_EACH;
   for (let at = 0; !isEnough(); at++) {
     const [mux, codexMode] = [MULTIPLEXERS[at % MULTIPLEXERS.length], onlyCodexMode ?? SOAKED[at % SOAKED.length]];
-    const place = `${codexMode ? `Codex ${codexMode}` : "Claude Code"} in ${mux}`;
-    // 15 conversations go through every place, so each round of them begins with other ways to start.
+    const setup = `${codexMode ? `Codex ${codexMode}` : "Claude Code"} in ${mux}`;
+    // 15 conversations go through every setup, so each round of them begins with other ways to start.
     const options = { mux, codexMode, nextStart: startsFrom(at + Math.floor(at / 15), codexMode) };
     yield () =>
-      trial(`conversation ${at + 1}, ${place}`, options, (subject) =>
-        converse(subject, seed * 1000 + at, place, isEnough),
+      trial(`conversation ${at + 1}, ${setup}`, options, (subject) =>
+        converse(subject, seed * 1000 + at, setup, isEnough),
       );
   }
 }
@@ -132,7 +133,7 @@ const worker = async () => {
   for (const next of waiting) await next();
 };
 await Promise.all(Array.from({ length: AT_ONCE[name] }, worker));
-if (name === "soak") [starts, places].forEach((table) => console.table(table));
+if (name === "soak") [starts, cyclesBySetup].forEach((table) => console.table(table));
 console.table(Object.fromEntries(Object.entries(tally).sort()));
 console.log(`${total()} in all`);
 for (const [kind, list] of Object.entries(findings)) console.log([`${kind}: ${list.length}`, ...list].join("\n  "));

@@ -18,11 +18,23 @@ export function seeded(seed) {
   return { below, pick: (items) => items[below(items.length)] };
 }
 
-export const FAULTS = { ...FAULTS_OF_ONE_CYCLE, ...QUEUE_FAULTS, ...SWEEP_FAULTS, ...HOST_FAULTS };
+const FAULTS = { ...FAULTS_OF_ONE_CYCLE, ...QUEUE_FAULTS, ...SWEEP_FAULTS, ...HOST_FAULTS };
 
-/** These must not keep a cycle from `done`. */
-const HARMLESS =
-  /(none|(watchdog|launcher|dispatcher|sweeper|command) killed|multiplexer stalled|a permission question|link cut|a refresh)$/;
+/** With any other fault, a cycle has to end `done`. */
+const MAY_STOP_A_CYCLE = [
+  "agent killed",
+  "API error",
+  "a person types",
+  "a question opens as we type",
+  "pane closed",
+  "racing arms",
+  "racing abort",
+  "clock jump",
+  "suspend",
+  "a queue, its agent killed",
+  "a sweep, aborted",
+  "a sweep, an agent killed",
+];
 
 /** A queue tries its prompt again. Codex drops a request that has joined a turn, if a refused question ends that turn. */
 const EXCUSED = /its prompt is back in the queue|daemon took the request to pause, but it never reached/;
@@ -63,7 +75,7 @@ export async function endure(subject, random, fault = random.pick(faultsFor(subj
   return cycles.map((cycle) =>
     Object.assign(cycle, {
       fault,
-      unexpected: HARMLESS.test(fault) && cycle.state !== "done" && !EXCUSED.test(cycle.reason),
+      unexpected: !MAY_STOP_A_CYCLE.includes(fault) && cycle.state !== "done" && !EXCUSED.test(cycle.reason),
     }),
   );
 }

@@ -10,6 +10,7 @@ import { descendants, processes, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 import { check, leaks, secretsInProcesses } from "./checker.js";
 import { portrait } from "./likeness.js";
+import { pidsInRole } from "./roles.js";
 
 /** Each kind of cycle, as the arguments that arm it. */
 export const KINDS = {
@@ -156,7 +157,7 @@ export class Subject {
   }
 
   /** Ends any pause and any failed turn, since a queue or a sweep would wait for those. */
-  async putToWork() {
+  async endPauseOrError() {
     if (!(await this.arm("resume"))) await this.arm("send");
     await this.settle();
     this.before = await this.pane.ready();
@@ -185,24 +186,8 @@ export class Subject {
   }
 
   /** The ids of this world's processes in one role. */
-  async pidsOf(role) {
-    const table = await processes();
-    const runs = (process, job) => new RegExp(`^\\S*selfcycle ${job} ${this.world.state} `).test(process.command);
-    // A launcher takes on its agent's command line, and keeps its own name.
-    const showsSession = ({ command }) =>
-      /^\S*(claude|codex)(\.js)? /.test(command) && [...this.#sessions].some((session) => command.includes(session));
-    const program = this.world.codex ? "codex" : "claude";
-    // Between fork and exec, a program that the agent starts has the agent's name and command line.
-    const isChildOfAgent = ({ parent }) =>
-      table.some((it) => it.pid === parent && it.name === program && showsSession(it));
-    const hasRole = {
-      watchdog: (process) => runs(process, "watchdog"),
-      dispatcher: (process) => runs(process, "dispatcher"),
-      sweeper: (process) => runs(process, "sweeper"),
-      launcher: (process) => runs(process, "launch") || (showsSession(process) && process.name === "selfcycle"),
-      agent: (process) => showsSession(process) && process.name === program && !isChildOfAgent(process),
-    }[role];
-    return table.filter(hasRole).map(({ pid }) => pid);
+  pidsOf(role) {
+    return pidsInRole(this.world, [...this.#sessions], role);
   }
 
   /** Every process of the world, each before its children. */

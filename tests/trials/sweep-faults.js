@@ -8,7 +8,7 @@ const sweepWith =
   (disturb) =>
   async ({ subject, random, untilFault }) => {
     const neighbour = await subject.neighbour();
-    await subject.putToWork();
+    await subject.endPauseOrError();
     const [kind, text] = [random.pick(["refresh", "send"]), subject.newText()];
     await neighbour.prepareFor(kind);
     for (const each of [subject, neighbour]) each.expect(text, kind);
