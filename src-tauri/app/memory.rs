@@ -3,12 +3,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use selfcycle_engine::private_variables;
 use tauri::{AppHandle, Manager, Window, WindowEvent};
 
 use crate::state::AppState;
-use crate::{relaunch, window};
+use crate::window;
 
-const IS_NEEDED: bool = cfg!(target_os = "linux");
+const IS_LINUX: bool = cfg!(target_os = "linux");
 
 /// The window is text and lists. Drawing those through OpenGL would load a graphics driver of tens of megabytes.
 const WITHOUT_OPENGL: [(&str, &str); 3] = [
@@ -25,10 +26,10 @@ const CLOSED_FOR: Duration = Duration::from_secs(20);
 /// # Safety
 /// No other thread may have started yet.
 pub unsafe fn draw_without_opengl() {
-    for (name, value) in WITHOUT_OPENGL {
-        if IS_NEEDED && std::env::var_os(name).is_none() {
-            // SAFETY: no other thread can be reading the environment.
-            unsafe { std::env::set_var(name, value) };
+    if IS_LINUX {
+        for (name, value) in WITHOUT_OPENGL {
+            // SAFETY: the caller has started no other thread.
+            unsafe { private_variables::set(name, value) };
         }
     }
 }
@@ -46,7 +47,7 @@ pub fn shrink_once_started(app: &AppHandle) {
 /// WebKit keeps about 80 MB and a process of its own after its last window, so only a new app is small again.
 pub fn relaunch_if_window_stays_closed(window: &Window, event: &WindowEvent) {
     static CLOSINGS: AtomicU64 = AtomicU64::new(0);
-    if !IS_NEEDED || !matches!(event, WindowEvent::Destroyed) {
+    if !IS_LINUX || !matches!(event, WindowEvent::Destroyed) {
         return;
     }
     let closing = CLOSINGS.fetch_add(1, Ordering::Relaxed) + 1;
@@ -56,9 +57,7 @@ pub fn relaunch_if_window_stays_closed(window: &Window, event: &WindowEvent) {
         let Ok(engine) = AppState::of(&app).engine() else {
             return;
         };
-        // Nobody has asked for this relaunch, so one that would fail is not tried.
-        let can_relaunch = engine.api.config().is_ok() && relaunch::check_successor().await.is_ok();
-        if can_relaunch && CLOSINGS.load(Ordering::Relaxed) == closing && !window::is_open(&app) {
+        if CLOSINGS.load(Ordering::Relaxed) == closing && !window::is_open(&app) {
             engine.service.relaunch_to_free_memory();
         }
     });

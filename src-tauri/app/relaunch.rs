@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use selfcycle_engine::run::spawner::Program;
 use selfcycle_engine::service::instance::InstanceLock;
-use selfcycle_engine::{Level, Paths};
+use selfcycle_engine::{Level, Paths, private_variables};
 use serde::{Deserialize, Serialize};
 use tauri::AppHandle;
 use tauri_plugin_window_state::AppHandleExt;
@@ -104,6 +104,8 @@ pub async fn start_successor_and_exit(app: &AppHandle, engine: &Engine, instance
         let mut successor = Command::new(program);
         // When a process exits, launchd or a closing terminal may end its whole process group.
         successor.arg("--relaunched").process_group(0);
+        // The successor would take them for the person's own.
+        private_variables::remove_from(&mut successor);
         instance.hand_to(&mut successor);
         successor.spawn()
     });

@@ -153,10 +153,7 @@ mod tests {
     #[test]
     fn every_command_has_a_group_and_examples_that_parse() {
         let cli = Cli::command();
-        let visible = cli
-            .get_subcommands()
-            .filter(|command| !command.is_hide_set());
-        let mut expected: Vec<_> = visible.map(Command::get_name).collect();
+        let mut expected: Vec<_> = cli.get_subcommands().map(Command::get_name).collect();
         let mut grouped: Vec<_> = commands().map(|(name, _)| *name).collect();
         expected.sort_unstable();
         grouped.sort_unstable();

@@ -50,16 +50,13 @@ fn all_pages(mut cli: Command) -> io::Result<Vec<u8>> {
     Ok(pages)
 }
 
-/// The command line without the subcommands that only Selfcycle itself runs.
+/// The command line as the manual and completion show it.
 pub fn public_commands(cli: &Command) -> Command {
-    let visible = cli
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set());
     Command::new("selfcycle")
         .version(env!("CARGO_PKG_VERSION"))
         .about(cli.get_about().cloned().unwrap_or_default())
         .after_help(EXIT_CODES)
         .args(cli.get_arguments())
-        .subcommands(visible.cloned())
+        .subcommands(cli.get_subcommands().cloned())
         .disable_help_subcommand(true)
 }

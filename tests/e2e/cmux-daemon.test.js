@@ -284,3 +284,15 @@ inDaemon("doctor --probe tries the system and the daemon, and leaves nothing beh
   assert.equal(hidden.code, 1);
   assert.match(hidden.stdout, /^FAIL agents' environment +for 1 of 1, the system hides it/m);
 });
+
+inDaemon("an agent does not count as gone while the daemon names no process for its terminal", async (world) => {
+  const pane = await world.agent();
+  await pane.draft("x");
+  const send = await world.arm("send", pane, "after the stall");
+  await world.reaches(send, "holding", /draft/);
+  const showProcesses = await world.daemon.hideProcesses();
+  await pane.press("BSpace");
+  await world.logs(/it does not say what runs in the pane/);
+  showProcesses();
+  await pane.assertDelivered(send, "after the stall");
+});

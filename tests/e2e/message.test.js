@@ -188,6 +188,10 @@ scenario("with no message waiting, the hook takes its event and does not start o
   await agentRuns(world, pane, "selfcycle message once");
   await hasEnded(world);
   await pane.ready();
+  // An earlier release left this folder behind, empty.
+  world.mkdir("home/.local/state/selfcycle/chains");
+  await pane.converse("a turn after the upgrade");
+  await pane.ready();
   world.script("selfcycle", `touch ${world.path("started")}`);
   world.model.reply = "More than a pipe holds. ".repeat(12_000);
   await pane.converse("a long answer");

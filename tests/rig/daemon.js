@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
@@ -48,6 +48,24 @@ export class Daemon {
     for (const pid of [this.pid, ...family]) signal(pid, "SIGSTOP");
     for (const pid of [this.pid, ...family]) await kill(pid);
     fs.rmSync(this.socket);
+  }
+
+  /** The daemon names no process of any terminal, as it can after a stall. Returns a function that ends that. */
+  async hideProcesses() {
+    const moved = `${this.socket}.moved`;
+    fs.renameSync(this.socket, moved);
+    const proxy = createServer((client) => {
+      const daemon = connect(moved);
+      client.on("error", () => daemon.destroy()).pipe(daemon);
+      createInterface(daemon)
+        .on("line", (line) =>
+          client.write(`${line.includes('"argv"') ? line.replace(/"pid":\d+/, '"pid":null') : line}\n`),
+        )
+        .on("error", () => client.destroy())
+        .on("close", () => client.end());
+    });
+    await once(proxy.listen(this.socket).unref(), "listening");
+    return () => fs.renameSync(moved, this.socket);
   }
 
   async #exchange(request) {

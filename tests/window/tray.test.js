@@ -86,6 +86,17 @@ scenario("one question gives one alert, with the app and watch both running", as
   );
 });
 
+scenario("an alert's command gets the person's variables, and none that the app has set for itself", async (world) => {
+  world.env.WEBKIT_DISABLE_COMPOSITING_MODE = "0";
+  const command = JSON.stringify(["sh", "-c", 'env >"$0.new" && mv "$0.new" "$0"', world.path("variables")]);
+  world.configure(`[alerts]\ncommand = ${command}\nafter_secs = 1\n`);
+  const pane = await world.agent({ flags: "--permission-mode manual" });
+  await inTray(world);
+  await pane.say("{{bash:touch asked}}");
+  const variables = await until("the alert", () => world.read("variables"));
+  assert.deepEqual(variables.match(/^(GDK_GL|WEBKIT_DISABLE).*/gm), ["WEBKIT_DISABLE_COMPOSITING_MODE=0"]);
+});
+
 fullOnly("a refusal from the tray is a notification, whose words stay text", async (world) => {
   await world.agent({ cwd: world.mkdir("home/project/<b>a&b") });
   const desktop = await inTray(world);

@@ -1,7 +1,7 @@
 //! Why a request was turned down. After a refusal, nothing is armed and the pane is as it was.
 
 use selfcycle_agent::Loss;
-use selfcycle_mux::MuxError;
+use selfcycle_mux::{MuxError, PaneObstacle};
 use selfcycle_system::redact::Redactor;
 use selfcycle_system::shell::shell_words;
 use serde::{Deserialize, Serialize};
@@ -138,6 +138,15 @@ impl Refusal {
             message,
             losses,
         })
+    }
+}
+
+impl From<&PaneObstacle> for Refusal {
+    fn from(obstacle: &PaneObstacle) -> Refusal {
+        match obstacle {
+            PaneObstacle::OutOfReach(why) => RefusalKind::MultiplexerUnreachable.because(why),
+            PaneObstacle::Unsupported(why) => RefusalKind::Unsupported.because(why),
+        }
     }
 }
 

@@ -22,7 +22,7 @@ mod tmux;
 pub use address::{Address, MuxKind};
 pub use backend::Finding;
 pub use layout::Layout;
-pub use listing::{PaneInfo, PaneList, Problem, ResumeBinding, Scope, TERMINAL};
+pub use listing::{PaneInfo, PaneList, PaneObstacle, Problem, ResumeBinding, Scope, TERMINAL};
 pub use pane::{Capture, FormerPlace, Key, MuxError, PaneHandle, Stroke};
 pub use registry::{
     adopt_credentials, claims_a_pane, credentials, follow, installed, is_pane_id, list_panes,

@@ -1,6 +1,7 @@
 //! Every pane of every multiplexer that this user runs.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use selfcycle_system::process::Environment;
 
@@ -28,14 +29,19 @@ pub struct PaneInfo {
     /// Where a person finds the pane, such as its session and window.
     pub place: String,
     pub workspace: Option<String>,
-    pub layout: Option<Layout>,
+    pub layout: Option<Arc<Layout>>,
     /// Read only for [`Scope::Listing`].
     pub tracked: Option<ResumeBinding>,
     /// Why no cycle can act on the pane, whatever runs there.
-    pub unsupported_reason: Option<String>,
-    /// The multiplexer does not answer or does not let us in, which `unsupported_reason` then says.
-    pub is_out_of_reach: bool,
+    pub obstacle: Option<PaneObstacle>,
     pub cannot_respawn: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum PaneObstacle {
+    /// The multiplexer does not answer, or does not let us in.
+    OutOfReach(String),
+    Unsupported(String),
 }
 
 impl PaneInfo {
@@ -53,8 +59,7 @@ impl PaneInfo {
             workspace: None,
             layout: None,
             tracked: None,
-            unsupported_reason: None,
-            is_out_of_reach: false,
+            obstacle: None,
             cannot_respawn: None,
         }
     }

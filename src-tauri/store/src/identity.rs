@@ -9,7 +9,7 @@
 use std::cmp::Reverse;
 
 use selfcycle_agent::Binding;
-use selfcycle_mux::Address;
+use selfcycle_mux::{Address, Layout};
 use selfcycle_system::process::ProcessId;
 use selfcycle_system::redact::Redactor;
 
@@ -22,6 +22,8 @@ pub struct Sighting<'a> {
     /// The process of the pane's multiplexer.
     pub server: Option<ProcessId>,
     pub record: Option<&'a RememberedAgent>,
+    /// The layout of the pane's workspace, not yet redacted.
+    pub layout: Option<&'a Layout>,
     /// Knows the agent's secrets. `None` if the secrets are unknown, so that any flag may hold one.
     pub redactor: Option<&'a Redactor>,
 }

@@ -130,6 +130,7 @@ async fn import_agent(journal: &Journal, file: &Path, record: &RememberedAgent) 
         address: &record.address,
         server: record.server,
         record: Some(record),
+        layout: None,
         redactor: None,
     };
     let agent = journal.see_agent(&sighting, &AsStored).await?;

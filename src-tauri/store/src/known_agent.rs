@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use selfcycle_agent::{Binding, Cursor, RunningProgram, Startup};
 use selfcycle_cycle::{AgentId, SessionId, Time};
-use selfcycle_mux::{Address, Layout};
+use selfcycle_mux::Address;
 use selfcycle_system::process::ProcessId;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
@@ -117,9 +117,9 @@ pub struct RememberedAgent {
     pub parking: Option<Parking>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<RunningProgram>,
-    /// The windows and splits of the pane's workspace, where its multiplexer does not keep them itself.
+    /// Names the windows and splits of the pane's workspace, where its multiplexer does not keep them itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub layout: Option<Layout>,
+    pub layout_fingerprint: Option<u32>,
 }
 
 /// We have stopped the agent to free its memory.

@@ -61,7 +61,7 @@ impl Mailbox {
         loop {
             paths::create_private(&paths.chains)?;
             match std::os::unix::fs::symlink(&paths.state, &self.link) {
-                // A process with another `SELFCYCLE_HOME` has just removed the empty folder.
+                // Another process has just removed the empty folder.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 linked => return linked.doing(|| format!("create {}", self.link.display())),
             }
@@ -82,6 +82,11 @@ impl Mailbox {
         // Fails while another conversation has a link.
         let _ = self.link.parent().map(std::fs::remove_dir);
     }
+}
+
+/// An empty folder of links would have the hook start our program at every turn.
+pub fn remove_links_folder_if_empty(paths: &Paths) {
+    let _ = std::fs::remove_dir(&paths.chains);
 }
 
 /// Also removes the files of any process that died before it had journalled its message.

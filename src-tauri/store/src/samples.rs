@@ -75,7 +75,7 @@ pub fn record(binding: &Binding, pane: i32) -> RememberedAgent {
         missed_at: None,
         parking: None,
         program: None,
-        layout: None,
+        layout_fingerprint: None,
         transcript_end: Cursor::default(),
     }
 }
@@ -265,6 +265,7 @@ impl ScratchStore {
             address: &record.address,
             server: record.server,
             record: Some(&record),
+            layout: None,
             redactor: Some(&Redactor::default()),
         };
         self.store

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use crate::process::private_variables;
+
 /// The hidden subcommand that detaches for the app. It takes the arguments of another subcommand.
 pub const HELPER_COMMAND: &str = "detach";
 
@@ -36,6 +38,7 @@ pub fn spawn_for_app(args: &[String]) -> io::Result<()> {
 fn spawn_through_helper(helper: PathBuf, command: &Command, lock: File) -> io::Result<i32> {
     let mut helper = Command::new(helper);
     helper.arg(HELPER_COMMAND).args(command.get_args());
+    private_variables::remove_from(&mut helper);
     let output = helper.stdin(lock).output()?;
     let pid = String::from_utf8_lossy(&output.stdout).parse();
     pid.map_err(|_| io::Error::other(String::from_utf8_lossy(&output.stderr).trim()))

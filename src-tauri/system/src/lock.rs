@@ -1,6 +1,7 @@
 //! File locks, which the kernel releases when their owner dies.
 
 use std::fs::{File, TryLockError};
+use std::future::ready;
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -14,7 +15,7 @@ use crate::{Result, clock, paths};
 
 /// A process shows as dead some tens of milliseconds before its last thread has closed its files.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
-const TAKE_OVER_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 const WAIT_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Writes this process's id into a lock file that it holds, for [`signer_has_died`].
@@ -39,13 +40,21 @@ pub async fn take_over<E: From<Error>, Died: Future<Output = Result<bool, E>>>(
     take: impl Fn() -> Result<Option<File>>,
     holder_has_died: impl Fn() -> Died,
 ) -> Result<Option<File>, E> {
+    retry(take, holder_has_died, RELEASE_TIMEOUT).await
+}
+
+async fn retry<E: From<Error>, Answer: Future<Output = Result<bool, E>>>(
+    take: impl Fn() -> Result<Option<File>>,
+    is_worth_retrying: impl Fn() -> Answer,
+    limit: Duration,
+) -> Result<Option<File>, E> {
     let started = Instant::now();
     loop {
         let lock = take()?;
-        if lock.is_some() || !holder_has_died().await? || started.elapsed() >= RELEASE_TIMEOUT {
+        if lock.is_some() || !is_worth_retrying().await? || started.elapsed() >= limit {
             return Ok(lock);
         }
-        tokio::time::sleep(TAKE_OVER_POLL_INTERVAL).await;
+        tokio::time::sleep(RETRY_INTERVAL).await;
     }
 }
 
@@ -104,14 +113,7 @@ pub fn try_take(folder: &Path, name: &str) -> Result<Option<File>> {
 
 /// Waits until the lock of this name can be taken, for `limit` at most. `None` if it is still held.
 pub async fn take_within(folder: &Path, name: &str, limit: Duration) -> Result<Option<File>> {
-    let started = Instant::now();
-    loop {
-        let lock = try_take(folder, name)?;
-        if lock.is_some() || started.elapsed() >= limit {
-            return Ok(lock);
-        }
-        tokio::time::sleep(TAKE_OVER_POLL_INTERVAL).await;
-    }
+    retry(|| try_take(folder, name), || ready(Ok(true)), limit).await
 }
 
 /// Removes the lock files that were made before `cutoff`, unless they are held or signed.

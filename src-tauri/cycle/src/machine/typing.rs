@@ -18,7 +18,7 @@ const MAX_ENTERS: u8 = 4;
 /// Claude Code takes 10-100 ms.
 const ECHO_SLOW: Duration = Duration::from_secs(1);
 
-/// An agent can drop the keys that come just after a dialog. This also spans a dozing hold's gap
+/// An agent can drop the keys that come just after a dialog. This also spans a long hold's gap
 /// between two looks.
 const DIALOG_CLOSES_WITHIN: Duration = Duration::from_secs(5);
 

@@ -24,13 +24,8 @@ pub fn usable_binding<'a>(
     agent: Option<&'a LiveAgent>,
 ) -> Result<&'a Binding, Refusal> {
     let id = &pane.id;
-    if let Some(why) = &pane.unsupported_reason {
-        let kind = if pane.is_out_of_reach {
-            RefusalKind::MultiplexerUnreachable
-        } else {
-            RefusalKind::Unsupported
-        };
-        return Err(kind.because(why));
+    if let Some(obstacle) = &pane.obstacle {
+        return Err(obstacle.into());
     }
     let Some(agent) = agent else {
         let advice = if pane.tracked.is_some() {

@@ -1,6 +1,7 @@
 //! Remembering an agent whenever we see it, so that it can be brought back once it has gone.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use selfcycle_agent as agent;
 use selfcycle_agent::{Binding, Ending, Launch, LiveAgent, surroundings};
@@ -103,6 +104,7 @@ pub async fn remember(
         address: &seen.pane.address,
         server: server_of(seen.pane, seen.table),
         record: record.as_ref(),
+        layout: seen.pane.layout.as_deref(),
         redactor: None,
     };
     if let Some(known) = known
@@ -164,6 +166,7 @@ pub async fn identify_resumable(
         address: &pane.address,
         server: server_of(pane, table),
         record: None,
+        layout: None,
         redactor: Some(&binding.redactor()),
     };
     Ok(journal.see_agent(&sighting, presence).await?)
@@ -184,10 +187,10 @@ pub async fn remember_agent_of(journal: &Journal, cycle: &Cycle, root: Option<i3
                 && earlier.address == cycle.address =>
         {
             let pane = PaneInfo {
+                layout: journal.layout_of(&earlier).await?.map(Arc::new),
                 title: earlier.title,
                 workspace: earlier.workspace,
                 place: earlier.place,
-                layout: earlier.layout,
                 server: earlier
                     .server
                     .filter(|server| server.is_alive())
@@ -238,8 +241,7 @@ fn still_describes(record: &RememberedAgent, pane: &PaneInfo, live: &Binding) ->
             .is_none_or(|pid| record.server.is_some_and(|server| server.pid == pid))
         && record.workspace == pane.workspace
         && record.place == pane.place
-        && record.layout.as_ref().map(|layout| layout.fingerprint)
-            == pane.layout.as_ref().map(|layout| layout.fingerprint)
+        && record.layout_fingerprint == pane.layout.as_ref().map(|layout| layout.fingerprint)
         && record.obstacle.is_none()
         && knows_confinement(record, live)
 }
@@ -385,11 +387,7 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         last_permission_mode: None,
         missed_at: None,
         program: seen.agent.running_program(),
-        layout: seen
-            .pane
-            .layout
-            .clone()
-            .map(|layout| layout.redacted(&redactor)),
+        layout_fingerprint: seen.pane.layout.as_ref().map(|layout| layout.fingerprint),
         parking: None,
         transcript_end: live.transcript_end(),
     })

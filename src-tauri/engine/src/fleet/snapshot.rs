@@ -430,10 +430,7 @@ impl PaneReader<'_> {
             Some(lost) => lost.obstacle(),
             None => resume_binding::obstacle(self.table, &pane),
         };
-        let unsupported = pane
-            .unsupported_reason
-            .as_ref()
-            .map(|why| RefusalKind::Unsupported.because(why));
+        let unsupported = pane.obstacle.as_ref().map(Refusal::from);
         let cannot_respawn = pane
             .cannot_respawn
             .as_ref()

@@ -68,10 +68,18 @@ pub async fn find(journal: &Journal, id: &SweepId) -> Result<Option<SweepSummary
     )))
 }
 
-/// The open sweeps, each with the agents for which it has yet to arm a cycle.
-pub(crate) async fn still_to_arm(journal: &Journal) -> Result<Vec<(Sweep, Vec<AgentId>)>> {
+/// Each open sweep that `is_of_interest`, with the agents for which it has yet to arm a cycle.
+pub(crate) async fn still_to_arm(
+    journal: &Journal,
+    is_of_interest: impl Fn(&Sweep) -> bool,
+) -> Result<Vec<(Sweep, Vec<AgentId>)>> {
     let mut sweeps = Vec::new();
-    for sweep in journal.open_sweeps().await? {
+    for sweep in journal
+        .open_sweeps()
+        .await?
+        .into_iter()
+        .filter(is_of_interest)
+    {
         let summary = SweepSummary::new(&sweep, &journal.cycles_of_sweep(&sweep.id).await?);
         let members = sweep.members.iter().zip(summary.panes);
         let unarmed = members.filter(|(_, pane)| pane.state.is_none());
@@ -89,8 +97,8 @@ pub(crate) async fn coming_for(
     agent: &AgentId,
     is_of_interest: impl Fn(&Sweep) -> bool,
 ) -> Result<Option<Sweep>> {
-    let mut sweeps = still_to_arm(journal).await?.into_iter();
-    let found = sweeps.find(|(sweep, agents)| is_of_interest(sweep) && agents.contains(agent));
+    let mut sweeps = still_to_arm(journal, is_of_interest).await?.into_iter();
+    let found = sweeps.find(|(_, agents)| agents.contains(agent));
     Ok(found.map(|(sweep, _)| sweep))
 }
 

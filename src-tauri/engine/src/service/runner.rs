@@ -294,25 +294,22 @@ impl<F: Frontend> MainLoop<'_, F> {
         let service = self.service;
         let blocker = service.state().relaunch_blocker.clone();
         if let Some(reason) = self.relaunch.due(blocker.as_deref()) {
-            if let Err(error) = Config::load(&service.store.paths.config) {
-                service
-                    .note(Level::Error, &format!("is not relaunching: {error}"))
-                    .await;
-                self.relaunch.give_up(None);
-            } else {
-                match self.prepare_relaunch(reason).await {
+            // Nobody has asked for a relaunch that frees memory, so its failure is no news.
+            let is_awaited = reason != RelaunchReason::FreesMemory;
+            let (complaint, problem) = match Config::load(&service.store.paths.config) {
+                Err(error) => (format!("is not relaunching: {error}"), None),
+                Ok(_) => match self.prepare_relaunch(reason).await {
                     Ok(end) => return Some(end),
-                    Err(problem) => {
-                        service
-                            .note(
-                                Level::Error,
-                                &format!("cannot relaunch, and stays as it is: {problem}"),
-                            )
-                            .await;
-                        self.relaunch.give_up(Some(problem));
-                    }
-                }
+                    Err(problem) => (
+                        format!("cannot relaunch, and stays as it is: {problem}"),
+                        Some(problem),
+                    ),
+                },
+            };
+            if is_awaited {
+                service.note(Level::Error, &complaint).await;
             }
+            self.relaunch.give_up(problem.filter(|_| is_awaited));
         }
         self.publish_status(self.relaunch.status(blocker.as_deref()))
             .await;
@@ -321,6 +318,9 @@ impl<F: Frontend> MainLoop<'_, F> {
 
     async fn prepare_relaunch(&mut self, reason: RelaunchReason) -> Result<End, String> {
         self.frontend.check_successor().await?;
+        if reason == RelaunchReason::FreesMemory && self.frontend.has_open_window() {
+            return Err("its window has been opened again".into());
+        }
         let nothing_is_acting = self.service.acting.write().await;
         // A signal that came during those waits wins over the relaunch.
         if let Some(name) = self.signals.pending().await {

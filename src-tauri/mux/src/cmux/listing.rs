@@ -13,7 +13,7 @@ use super::terminals::{self, Terminal, Ttys};
 use super::{access, binding, sockets};
 use crate::address::{Address, CmuxSurface, MuxKind};
 use crate::cmux_daemon;
-use crate::listing::{PaneInfo, PaneList, Problem, ResumeBinding, TERMINAL};
+use crate::listing::{PaneInfo, PaneList, PaneObstacle, Problem, ResumeBinding, TERMINAL};
 use crate::pane::MuxError;
 
 /// The methods that every cycle needs.
@@ -165,8 +165,7 @@ pub async fn list_panes(table: &ProcessTable, with_bindings: bool) -> PaneList {
         problems.insert(obstacle.clone());
         listing.panes.push(PaneInfo {
             place: "cmux".into(),
-            unsupported_reason: Some(obstacle.0),
-            is_out_of_reach: true,
+            obstacle: Some(PaneObstacle::OutOfReach(obstacle.0)),
             ..PaneInfo::new(
                 Address::Cmux(CmuxSurface {
                     socket,
@@ -229,10 +228,10 @@ async fn list_server(
             place: node.place,
             workspace: Some(node.workspace),
             tracked: bindings.remove(&node.id),
-            unsupported_reason: if kind == TERMINAL {
-                unsupported_reason.clone()
+            obstacle: if kind == TERMINAL {
+                unsupported_reason.clone().map(PaneObstacle::Unsupported)
             } else {
-                Some(not_a_terminal)
+                Some(PaneObstacle::Unsupported(not_a_terminal))
             },
             cannot_respawn: missing_method(&server, &["surface.respawn"]),
             kind,

@@ -1,6 +1,7 @@
 //! Reading the windows and splits of each session.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::version::Version;
 use crate::layout::{Layout, Split, Window};
@@ -27,7 +28,7 @@ pub fn format() -> String {
 }
 
 /// By the names of the sessions.
-pub fn of_sessions(answer: &str) -> BTreeMap<String, Layout> {
+pub fn of_sessions(answer: &str) -> BTreeMap<String, Arc<Layout>> {
     let mut sessions = BTreeMap::<String, Vec<Window>>::new();
     for (session, window) in answer.lines().filter_map(parse) {
         let windows = sessions.entry(session).or_default();
@@ -38,7 +39,7 @@ pub fn of_sessions(answer: &str) -> BTreeMap<String, Layout> {
     }
     sessions
         .into_iter()
-        .map(|(name, windows)| (name, Layout::new(windows)))
+        .map(|(name, windows)| (name, Arc::new(Layout::new(windows))))
         .collect()
 }
 

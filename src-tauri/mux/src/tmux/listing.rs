@@ -7,7 +7,7 @@ use selfcycle_system::process::ProcessTable;
 use super::version::Version;
 use super::{client, layout, servers};
 use crate::address::{Address, MuxKind, TmuxPane};
-use crate::listing::{PaneInfo, PaneList, Problem};
+use crate::listing::{PaneInfo, PaneList, PaneObstacle, Problem};
 use crate::pane::MuxError;
 
 /// The pane's first process, or 0 once the process has exited. A dead pane's own `pane_pid` is
@@ -98,7 +98,7 @@ async fn list_server(socket: PathBuf) -> Result<Vec<PaneInfo>, MuxError> {
             place: format!("{session}:{position}"),
             layout: layouts.get(&session).cloned(),
             workspace: Some(session),
-            unsupported_reason: (!version.is_supported()).then(too_old),
+            obstacle: (!version.is_supported()).then(|| PaneObstacle::Unsupported(too_old())),
             ..PaneInfo::new(address, living_root(root))
         });
     }

@@ -10,7 +10,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
 
 use super::events::{NewEvent, commit_with_events};
-use super::{Journal, flags_file, rows};
+use super::{Journal, flags_file, layouts, rows};
 use crate::identity::{self, Identity, Presence, Sighting};
 use crate::known_agent::{AgentFlag, KnownAgent, RememberedAgent};
 use crate::{Result, new_id};
@@ -321,6 +321,9 @@ impl Journal {
         name: &str,
         sighting: &Sighting<'_>,
     ) -> Result<()> {
+        if let (Some(layout), Some(redactor)) = (sighting.layout, sighting.redactor) {
+            layouts::add(connection, layout, redactor).await?;
+        }
         let has_flags_file = sighting.may_hold_secrets();
         let record = match sighting.record {
             Some(record) if has_flags_file => {

@@ -77,6 +77,7 @@ mod cycles;
 mod events;
 mod file;
 mod flags_file;
+mod layouts;
 mod log_query;
 mod messages;
 mod pruning;

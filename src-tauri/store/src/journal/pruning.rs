@@ -2,8 +2,8 @@
 
 use selfcycle_cycle::{SessionId, Time};
 
-use super::Journal;
 use super::events::{Level, NewEvent, commit_with_events};
+use super::{Journal, layouts};
 use crate::Result;
 
 impl Journal {
@@ -38,6 +38,7 @@ impl Journal {
                 .execute(&mut *transaction)
                 .await?;
         }
+        layouts::remove_unused(&mut transaction).await?;
         Ok(transaction.commit().await?)
     }
 

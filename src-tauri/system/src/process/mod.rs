@@ -11,6 +11,7 @@ mod endpoint;
 mod limits;
 pub mod login;
 pub mod os_text;
+pub mod private_variables;
 mod privileges;
 mod table;
 

@@ -38,7 +38,7 @@ pub async fn find(
     request: &ArmRequest,
     origin: &Origin,
 ) -> Result<Subject> {
-    let is_supported = target.pane.unsupported_reason.is_none();
+    let is_supported = target.pane.obstacle.is_none();
     if is_supported {
         target.pane.tracked = target
             .pane

@@ -44,8 +44,8 @@ fn run(paths: &Paths, kind: AgentKind) -> Result<()> {
         .read_to_end(&mut input)
         .and_then(|_| plugin.read_stop(&input))
         .doing(|| "read what the agent sent".into())?;
-    // Only another conversation has a message.
     let Some(state) = mailbox::state_folder_of(paths, &stop.session_id) else {
+        mailbox::remove_links_folder_if_empty(paths);
         return Ok(());
     };
     let paths = Paths::with_state(state)?;

@@ -127,10 +127,10 @@ impl Sweeper {
         if sweep.kind != SweepKind::Send {
             return Ok(occupied);
         }
-        for (other, agents) in sweep_report::still_to_arm(journal).await? {
-            if other.kind == SweepKind::Send && other.armed_at < sweep.armed_at {
-                occupied.extend(agents);
-            }
+        let sends_earlier =
+            |other: &Sweep| other.kind == SweepKind::Send && other.armed_at < sweep.armed_at;
+        for (_, agents) in sweep_report::still_to_arm(journal, sends_earlier).await? {
+            occupied.extend(agents);
         }
         for cycle in journal.open_cycles().await? {
             if cycle.spec.mode == CycleMode::Send || cycle.is_restarting() {
@@ -290,8 +290,9 @@ impl Sweeper {
         // These checks come first, so that a refusal leaves no empty pane behind.
         let login = restoring::prepare(record, accepted_losses)?.login;
         let returning = self.former_panes(sweep).await?;
+        let layout = self.store.journal.layout_of(record).await?;
         let place = FormerPlace {
-            layout: record.layout.as_ref(),
+            layout: layout.as_ref(),
             returning: &returning,
             workspace: record.workspace.as_deref().unwrap_or("restored"),
             place: &record.place,

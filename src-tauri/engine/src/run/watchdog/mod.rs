@@ -149,7 +149,7 @@ impl Watchdog<'_> {
         let goes_on_waiting = matches!(decision.action, Action::Wait(_))
             && decision.state == cycle.state
             && decision.waiting_for == cycle.progress.waiting_for;
-        if seen.has_old_capture && !goes_on_waiting {
+        if seen.is_from_cached_capture && !goes_on_waiting {
             self.machine.retract();
             return Ok(ControlFlow::Continue(()));
         }
@@ -388,7 +388,7 @@ impl Watchdog<'_> {
                 if progress.untouched() && decision.state != CycleState::Running {
                     self.observer.release_pane_lock();
                 }
-                if seen.has_old_capture {
+                if seen.is_from_cached_capture {
                     self.observer.wait_while_unchanged(cycle, at_most).await?;
                 } else {
                     self.observer.wait(cycle, at_most).await?;

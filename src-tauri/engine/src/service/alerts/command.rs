@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use selfcycle_system::process::{GroupKiller, login};
+use selfcycle_system::process::{GroupKiller, login, private_variables};
 use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -45,6 +45,7 @@ pub async fn run(
     for name in selfcycle_mux::credentials().keys() {
         command.env_remove(name);
     }
+    private_variables::remove_from(command.as_std_mut());
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

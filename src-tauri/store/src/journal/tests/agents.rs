@@ -112,6 +112,7 @@ async fn commands_that_see_an_agent_at_once_give_it_one_id() {
         address: &record.address,
         server: None,
         record: Some(&record),
+        layout: None,
         redactor: None,
     };
     let (first, second) = tokio::join!(

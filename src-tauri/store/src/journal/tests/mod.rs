@@ -1,6 +1,7 @@
 mod agents;
 mod cycles;
 mod file;
+mod layouts;
 mod log;
 
 use crate::samples::ScratchStore;

@@ -20,15 +20,17 @@ const DRAWN_WITHIN: Duration = Duration::from_secs(1);
 const CAPTURE_AT_LEAST_EVERY: Duration = Duration::from_mins(5);
 
 /// After this long with no change, the hold is likely to last.
-const DOZE_AFTER: Duration = Duration::from_secs(4);
-/// The end of another cycle or of a job wakes nobody, so a dozing hold sees that this late at most.
-const DOZE_FOR: Duration = Duration::from_secs(3);
+const SLOW_DOWN_AFTER: Duration = Duration::from_secs(4);
+/// The end of another cycle or of a job wakes nobody, so a long hold sees that this late at most.
+const SLOW_POLL: Duration = Duration::from_secs(3);
 const OUTPUT_POLL: Duration = Duration::from_millis(500);
 
 /// What tells us whether the last capture still shows the pane.
 #[derive(Default)]
 pub(super) struct CaptureCache {
-    last: Option<(Capture, Instant)>,
+    pub last: Option<Capture>,
+    /// When we asked the multiplexer for `last`.
+    pub taken_at: Option<Instant>,
     watch: Option<(ProcessId, Option<TerminalOutput>)>,
     /// When we last learnt of a change in the pane.
     changed_at: Option<Instant>,
@@ -37,28 +39,24 @@ pub(super) struct CaptureCache {
 }
 
 impl CaptureCache {
-    pub fn keep(&mut self, capture: Capture) {
-        self.last = Some((capture, Instant::now()));
-    }
-
     pub fn note_change(&mut self) {
         self.changed_at = Some(Instant::now());
     }
 
-    /// The last capture, unless the agent has drawn since and that `matters`.
-    fn current(&mut self, agent: ProcessId, matters: bool) -> Option<Capture> {
+    /// The last capture, unless the `drawing_agent` has drawn since.
+    fn current(&mut self, drawing_agent: Option<ProcessId>) -> Option<Capture> {
         if self.changed_at?.elapsed() < DRAWN_WITHIN {
             return None;
         }
-        self.drawing_agent = matters.then_some(agent);
+        self.drawing_agent = drawing_agent;
         self.look_for_output();
-        let (capture, taken_at) = self.last.as_ref()?;
-        let is_current = *taken_at >= self.changed_at? + DRAWN_WITHIN
+        let taken_at = self.taken_at?;
+        let is_current = taken_at >= self.changed_at? + DRAWN_WITHIN
             && taken_at.elapsed() < CAPTURE_AT_LEAST_EVERY;
-        is_current.then(|| capture.clone())
+        self.last.clone().filter(|_| is_current)
     }
 
-    /// Returns whether the agent may have drawn something that matters.
+    /// Returns whether the agent may have drawn something that changes the hold.
     fn look_for_output(&mut self) -> bool {
         let has_drawn = self
             .drawing_agent
@@ -95,25 +93,22 @@ impl Observer<'_> {
     ) -> Result<DetailedObservation> {
         let cheap = match self.unchanged_capture(earlier, cycle) {
             Some(capture) => {
-                let kept = self.captures.last.take();
                 let seen = self
                     .observe_with(ready(Ok(capture)), cycle, machine)
                     .await?;
-                // The capture is no newer for having been read again.
-                self.captures.last = kept;
                 DetailedObservation {
-                    has_old_capture: true,
+                    is_from_cached_capture: true,
                     ..seen
                 }
             }
             None => {
-                self.observe_with(cycle.address.handle().capture_viewport(), cycle, machine)
+                self.observe_anew(cycle.address.handle().capture_viewport(), cycle, machine)
                     .await?
             }
         };
         if matches!(cheap.observation.pane, PaneView::Unreachable(_))
             || (cheap.shows_the_same_as(earlier, false)
-                && !(cheap.has_old_capture && cheap.has_rebound))
+                && !(cheap.is_from_cached_capture && cheap.has_rebound))
         {
             return Ok(cheap);
         }
@@ -128,7 +123,7 @@ impl Observer<'_> {
         if self
             .captures
             .changed_at
-            .is_none_or(|at| at.elapsed() < DOZE_AFTER)
+            .is_none_or(|at| at.elapsed() < SLOW_DOWN_AFTER)
         {
             return self.wait(cycle, usual).await;
         }
@@ -138,7 +133,7 @@ impl Observer<'_> {
             let poll_began = Instant::now();
             self.wait(cycle, OUTPUT_POLL).await?;
             let was_woken = poll_began.elapsed() < OUTPUT_POLL;
-            if was_woken || self.captures.look_for_output() || began.elapsed() >= DOZE_FOR {
+            if was_woken || self.captures.look_for_output() || began.elapsed() >= SLOW_POLL {
                 return Ok(());
             }
         }
@@ -163,6 +158,7 @@ impl Observer<'_> {
                 cycle.progress.waiting_for,
                 Some(Wait::TurnEnd | Wait::EarlierCycle)
             );
-        self.captures.current(earlier.agent?, !only_status_matters)
+        let drawing_agent = Some(earlier.agent?).filter(|_| !only_status_matters);
+        self.captures.current(drawing_agent)
     }
 }

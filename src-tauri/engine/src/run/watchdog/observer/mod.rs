@@ -60,8 +60,6 @@ pub struct Observer<'a> {
     checks: Option<RunningChecks>,
     typed_text: Option<TypedText>,
     captures: CaptureCache,
-    last_screen: Screen,
-    last_root: Option<i32>,
     last_permission_mode: Option<String>,
     /// Set once the cycle has followed the agent to another process or conversation.
     new_binding: Option<BindingSummary>,
@@ -100,7 +98,7 @@ pub struct DetailedObservation {
     /// The agent says in a file what it is doing.
     pub has_status_file: bool,
     /// The multiplexer was not asked, since the pane seems unchanged. That is only good enough to go on waiting.
-    pub has_old_capture: bool,
+    pub is_from_cached_capture: bool,
 }
 
 impl DetailedObservation {
@@ -149,8 +147,6 @@ impl<'a> Observer<'a> {
             checks: None,
             typed_text: None,
             captures: CaptureCache::default(),
-            last_screen: Screen::default(),
-            last_root: None,
             last_permission_mode: None,
             new_binding: None,
             has_watched_without_gap: !is_replacement,
@@ -168,8 +164,22 @@ impl<'a> Observer<'a> {
     ) -> Result<DetailedObservation> {
         // Something has changed, or this is no hold.
         self.captures.note_change();
-        self.observe_with(cycle.address.handle().capture(), cycle, machine)
+        self.observe_anew(cycle.address.handle().capture(), cycle, machine)
             .await
+    }
+
+    async fn observe_anew(
+        &mut self,
+        capture: impl Future<Output = Result<Capture, MuxError>>,
+        cycle: &Cycle,
+        machine: &Machine,
+    ) -> Result<DetailedObservation> {
+        let began = Instant::now();
+        let seen = self.observe_with(capture, cycle, machine).await?;
+        if !matches!(seen.observation.pane, PaneView::Unreachable(_)) {
+            self.captures.taken_at = Some(began);
+        }
+        Ok(seen)
     }
 
     async fn observe_with(
@@ -205,9 +215,7 @@ impl<'a> Observer<'a> {
                 if matches!(pane, PaneView::Lost(_)) && self.learn_of_handoffs(cycle).await? {
                     pane = self.read_pane(cycle, machine, &capture, &mut seen)?;
                 }
-                self.last_screen.clone_from(&capture.screen);
-                self.last_root = capture.root;
-                self.captures.keep(capture);
+                self.captures.last = Some(capture);
                 self.last_permission_mode
                     .clone_from(&seen.seen_permission_mode.mode);
                 pane
@@ -216,7 +224,9 @@ impl<'a> Observer<'a> {
             Err(MuxError::Unresponsive(why)) => PaneView::Unreachable(why),
         };
         seen.observation.can_roll_back = self.can_roll_back(cycle, &seen.observation.pane);
-        seen.screen = self.last_screen.clone();
+        if let Some(capture) = &self.captures.last {
+            seen.screen.clone_from(&capture.screen);
+        }
         seen.new_binding = self.new_binding.clone();
         // After the pane, so that no verdict rests on a transcript that is older than the screen.
         self.read_transcript(cycle, progress, &mut seen.observation)?;
@@ -312,7 +322,7 @@ impl<'a> Observer<'a> {
             new_binding: None,
             has_rebound: false,
             has_status_file: false,
-            has_old_capture: false,
+            is_from_cached_capture: false,
         }
     }
 
@@ -422,7 +432,7 @@ impl<'a> Observer<'a> {
             remembered_program,
             paths: self.store.paths.clone(),
             plan: self.plan.clone(),
-            root: self.last_root,
+            root: self.captures.last.as_ref().and_then(|capture| capture.root),
             own_program: self.program.path(),
             files: RestartFiles::of(&self.store.paths, &cycle.id),
             permission_mode: self.last_permission_mode.clone(),
