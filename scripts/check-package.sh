@@ -33,6 +33,8 @@ apt-get update -qq
 install /selfcycle.deb
 # Before the sandbox's packages, which could hide a missing one.
 if ldd /usr/bin/selfcycle /usr/bin/selfcycle-app | grep "not found"; then exit 1; fi
+if dpkg-deb --field /selfcycle.deb Depends | grep appindicator; then exit 1; fi
+grep -x Exec=selfcycle-app /usr/share/applications/Selfcycle.desktop
 install git iproute2 procps tmux
 tests/rig/refresh-with.sh /usr/bin
 INSIDE

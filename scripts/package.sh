@@ -35,13 +35,14 @@ if [ "$(uname)" != Darwin ]; then
   # We do not link it, but the bundler looks for it in any app with a tray, and makes it a dependency.
   debian_packages libayatana-appindicator3-dev
 fi
-npx --yes @tauri-apps/cli@2.13.1 bundle --bundles "$bundles" ${target[@]+"${target[@]}"}
+# Without the feature, the bundler takes the command line for the app, since that has the package's name.
+npx --yes @tauri-apps/cli@2.13.1 bundle --features desktop --bundles "$bundles" ${target[@]+"${target[@]}"}
 
 if [ "$bundles" = deb ]; then
   for package in "$(built release)"/bundle/deb/*.deb; do
     unpacked=$(mktemp -d)
     dpkg-deb --raw-extract "$package" "$unpacked/root"
-    sed -i 's/, libayatana-appindicator3-1//' "$unpacked/root/DEBIAN/control"
+    sed -i -E 's/libayatana-appindicator3-1, |, libayatana-appindicator3-1$//' "$unpacked/root/DEBIAN/control"
     dpkg-deb --root-owner-group --build "$unpacked/root" "$package"
     rm -r "$unpacked"
   done

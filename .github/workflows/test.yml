@@ -69,6 +69,7 @@ jobs:
         working-directory: target/release/bundle/macos
         run: |
           codesign --verify --deep --strict Selfcycle.app
+          test "$(plutil -extract CFBundleExecutable raw Selfcycle.app/Contents/Info.plist)" = selfcycle-app
           Selfcycle.app/Contents/MacOS/selfcycle --version
           SELFCYCLE_HOME=$RUNNER_TEMP/selfcycle Selfcycle.app/Contents/MacOS/selfcycle-app --trial
 
