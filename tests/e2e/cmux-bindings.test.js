@@ -321,3 +321,21 @@ inCmux("the exemption of an agent that cmux would resume can be set and removed"
     assert.deepEqual([agent_id, exempt, status.kind], [id, flags.length === 0, "resumable"]);
   }
 });
+
+inCmux("an agent that is refreshed before it counts as lost has the settings that its binding lacks", async (world) => {
+  const settings = world.write("deny.json", { permissions: { deny: ["WebSearch"] } });
+  const pane = await world.agent({ flags: `--settings ${settings}` });
+  const { pid, sessionId } = await pane.rested(1200);
+  await pane.bound(sessionId);
+  // While this cycle is open, the agent is not listed as lost.
+  const point = world.pauseAt("after-submit");
+  await world.arm("send", pane, "the last prompt");
+  await point.reached();
+  await kill(pid);
+  await pane.shows(/shell\$/);
+  const refresh = await world.arm("refresh", pane, "--when", "now");
+  point.release();
+  await world.reaches(refresh, "done");
+  const { command } = await find((await pane.agent()).pid);
+  assert.match(world.read(command.match(/--settings (\S+)/)[1]), /WebSearch/);
+});

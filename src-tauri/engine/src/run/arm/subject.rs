@@ -175,6 +175,22 @@ async fn resumable_agent(
     let binding =
         resume_binding::binding_to_resume(&target.pane, request.when, request.trust_binding)
             .await?;
+    // An agent that has just gone may not count as lost yet. Our record has what the pane's lacks,
+    // such as the settings that deny it a tool.
+    if let Some(known) = journal.agent_on_conversation(&binding.session_id).await?
+        && let Some(record) = &known.record
+    {
+        let restoration = restoring::prepare(record, &request.accepted_losses)?;
+        return Ok(Subject {
+            agent: known.id,
+            name: known.name,
+            binding: restoration.binding,
+            permission_mode: None,
+            losses: Some(restoration.losses),
+            keeper: None,
+            was_mid_turn: false,
+        });
+    }
     let known = remembering::identify_resumable(
         journal,
         &target.table,
