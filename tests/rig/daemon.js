@@ -9,7 +9,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
 import { bytesOfKey, Pane } from "./pane.js";
-import { descendants, kill, processes, run, signal } from "./system.js";
+import { descendants, find, kill, processes, run, signal, until } from "./system.js";
 
 /** `tests/run.sh` installs it there. */
 const installed =
@@ -34,6 +34,13 @@ export class Daemon {
     assert.equal(code, 0, `the daemon did not start: ${stdout}${stderr}`);
     const { pid, socket } = JSON.parse(stdout);
     return Object.assign(this, { pid, socket });
+  }
+
+  /** The daemon shuts down if a freeze makes it miss a deadline of its own journal. That takes it a while. */
+  async startIfGone() {
+    if (fs.existsSync(this.socket)) return;
+    await until("the old daemon to exit", async () => !(await find(this.pid)));
+    await this.start();
   }
 
   /** Its terminals run on. */

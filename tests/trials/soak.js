@@ -60,8 +60,6 @@ export async function endure(subject, random, fault = random.pick(faultsFor(subj
   (subject.world.rounds ??= []).push(`${new Date().toISOString()} ROUND ${kind}, ${fault}`);
   await subject.prepareFor(kind, { willWork: fault.includes("question") });
   await FAULTS[fault]({ subject, random, begin, untilFault });
-  // cmux's daemon has been seen to exit after a long freeze. Its terminals run on, and the person starts it again.
-  if (/stalled|suspend/.test(fault)) await subject.world.daemon?.start();
   await subject.settle();
   for (const each of fault in SWEEP_FAULTS ? everyone() : [subject]) {
     const means = await each.tend();

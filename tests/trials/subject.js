@@ -221,6 +221,7 @@ export class Subject {
 
   /** One look of `settle`. */
   async hasSettled() {
+    await this.world.daemon?.startIfGone();
     const { cycles } = await this.world.json("status", "--limit", "12");
     for (const subject of [this, ...this.neighbours]) subject.#noteClaims(cycles);
     const open = cycles.filter((cycle) => !cycle.ended_at);

@@ -210,7 +210,6 @@ impl Machine {
         let wait = if agent.suspended {
             Decision::holding(Wait::Foreground)
         } else if let Some(dialog) = agent.dialog() {
-            self.memory.last_dialog = Some(seen.now);
             Decision::at_dialog(dialog)
         } else if let ScreenState::OtherView(view) = &agent.screen {
             Decision::holding(Wait::MainView).with_details(view)

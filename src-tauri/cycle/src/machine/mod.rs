@@ -75,7 +75,7 @@ struct Memory {
     /// When the cycle last held for something that the agent's status does not show, such as a
     /// draft.
     last_held: Option<Time>,
-    /// When the cycle last held for a dialog.
+    /// When the agent was last seen at a dialog.
     last_dialog: Option<Time>,
     /// When the cycle last waited for anything but its own work.
     last_waited: Option<Time>,
@@ -175,6 +175,7 @@ impl Machine {
             .agent()
             .is_some_and(|agent| agent.may_be_empty() && agent.between_turns());
         self.memory.quiet.track(quiet, seen.now);
+        self.track_dialog(seen);
         self.memory.blind_now = false;
         self.memory.outage = seen.agent().is_none()
             && (self.memory.outage || matches!(seen.pane, PaneView::Unreachable(_)));

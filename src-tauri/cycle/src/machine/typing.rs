@@ -18,8 +18,8 @@ const MAX_ENTERS: u8 = 4;
 /// Claude Code takes 10-100 ms.
 const ECHO_SLOW: Duration = Duration::from_secs(1);
 
-/// An agent can drop the keys that come just after a dialog. This also spans a long hold's gap
-/// between two looks.
+/// An agent can drop the keys that come as a dialog opens, or just after it has closed. This also
+/// spans a long hold's gap between two looks.
 const DIALOG_CLOSES_WITHIN: Duration = Duration::from_secs(5);
 
 /// How long erasing may go on. Erasing 100 KB from Claude Code's box takes about 10 s.
@@ -40,10 +40,10 @@ pub(super) struct Keyboard {
     /// The agent dropped every Enter that we are allowed to press.
     out_of_enters: bool,
     erasing_since: Option<Time>,
-    /// The latest piece may have been dropped, as when the multiplexer did not confirm it.
+    /// The multiplexer did not confirm the latest piece.
     is_unconfirmed: bool,
-    /// When the pane could first be seen again after that.
-    unconfirmed_since: Option<Time>,
+    /// Since when the box has been on view without a piece that may have been dropped.
+    missing_since: Option<Time>,
 }
 
 impl Keyboard {
@@ -80,15 +80,15 @@ impl Machine {
         self.progress.acted_at.get_or_insert(seen.now);
         self.progress.notes.person_spoke = seen.person_spoke;
         self.memory.keyboard = Keyboard::default();
-        let decision = self.enter_piece(seen);
-        if self
-            .memory
-            .last_dialog
-            .is_some_and(|at| seen.now.since(at) < DIALOG_CLOSES_WITHIN)
-        {
-            self.doubt_last_piece();
+        self.enter_piece(seen)
+    }
+
+    /// Notes a dialog on screen, at any step.
+    pub(super) fn track_dialog(&mut self, seen: &Observation) {
+        if seen.agent().is_some_and(|agent| agent.dialog().is_some()) {
+            self.memory.last_dialog = Some(seen.now);
+            self.memory.keyboard.missing_since = None;
         }
-        decision
     }
 
     /// Call this if the multiplexer did not confirm an [`Action::Type`]. The piece may still come, or
@@ -97,21 +97,25 @@ impl Machine {
         self.memory.keyboard.is_unconfirmed = true;
     }
 
-    /// Whether a piece that the multiplexer did not confirm has had its time to show.
+    /// Whether a piece that may have been dropped has had its time to show. Any other piece is only
+    /// late, as with a stalled agent, and typing it again would double it.
     fn has_lost_piece(&mut self, seen: &Observation, agent: &AgentView) -> bool {
         let keyboard = &mut self.memory.keyboard;
-        keyboard.is_unconfirmed
+        let dialog_and_key = self.memory.last_dialog.zip(keyboard.last_key);
+        let has_met_dialog =
+            dialog_and_key.is_some_and(|(dialog, key)| key < dialog + DIALOG_CLOSES_WITHIN);
+        (keyboard.is_unconfirmed || has_met_dialog)
             && keyboard.in_flight(&agent.screen)
             && seen
                 .now
-                .since(*keyboard.unconfirmed_since.get_or_insert(seen.now))
+                .since(*keyboard.missing_since.get_or_insert(seen.now))
                 >= self.profile.timings.prompt_lost
     }
 
     fn enter_piece(&mut self, seen: &Observation) -> Decision {
         let keyboard = &mut self.memory.keyboard;
         keyboard.is_unconfirmed = false;
-        keyboard.unconfirmed_since = None;
+        keyboard.missing_since = None;
         keyboard.last_key = Some(seen.now);
         keyboard.entered += 1;
         Decision::act(Action::Type(keyboard.entered - 1), self.typing_reason())

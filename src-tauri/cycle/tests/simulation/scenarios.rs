@@ -460,3 +460,17 @@ fn text_that_the_agent_drops_as_its_dialog_closes_is_typed_again_within_seconds(
     assert_eq!(world.state, CycleState::Done);
     assert_eq!(times_of(&world, Action::Type(0)).len(), 2);
 }
+
+#[test]
+fn text_that_an_opening_dialog_swallows_is_typed_again_once_the_dialog_has_closed() {
+    let mut world = armed(CycleMode::Send, &[]);
+    world.agent.as_mut().unwrap().drops_next_text = true;
+    world.run_for(Duration::from_secs(2));
+    world.inflict(Fault::Dialog(true));
+    world.run_for(Duration::from_secs(60));
+    assert_eq!(times_of(&world, Action::Type(0)).len(), 1);
+    world.inflict(Fault::Dialog(false));
+    world.run_for(Duration::from_secs(30));
+    assert_eq!(world.state, CycleState::Done);
+    assert_eq!(times_of(&world, Action::Type(0)).len(), 2);
+}
