@@ -193,10 +193,16 @@ export class Subject {
   /** Every process of the world, each before its children. */
   async everything() {
     const table = await processes();
+    const agents = await this.pidsOf("agent");
+    // Once cmux's daemon has been started again, its terminals no longer descend from it.
+    const topOf = (pid) => {
+      const parent = table.find((process) => process.pid === pid)?.parent;
+      return parent > 1 ? topOf(parent) : pid;
+    };
     const roots = [
       this.world.cmux?.pid ?? this.pane.serverPid,
       ...(await this.pidsOf("watchdog")),
-      ...(await this.pidsOf("agent")),
+      ...(this.world.daemon ? agents.map(topOf) : agents),
     ];
     return [...new Set(roots.flatMap((pid) => [pid, ...descendants(table, pid).map((child) => child.pid)]))];
   }
