@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 
-import { killServer, restored } from "../rig/lost.js";
+import { falseClock } from "../doubles/clock.js";
+import { crash, killServer, restored } from "../rig/lost.js";
 import { fullOnly, needsLinux, scenario } from "../rig/scenario.js";
 import { behindRelay, installRelease, STARTS, writeRelay } from "../rig/starts.js";
 import { find, kill, processes, until } from "../rig/system.js";
@@ -23,7 +24,7 @@ async function started(world, command, options) {
 
 for (const [name, start] of Object.entries(STARTS)) {
   (USUAL.test(name) ? scenario : fullOnly)(
-    `an agent that was started ${name} comes back the same, twice`,
+    `an agent that was started ${name} comes back the same, twice and from parking`,
     async (world) => {
       const pane = await started(world, start(world));
       const before = portrait((await pane.agent()).pid);
@@ -34,8 +35,27 @@ for (const [name, start] of Object.entries(STARTS)) {
         const { compared } = await world.cycle(cycle);
         assert.deepEqual(new Set(compared.map(({ likeness }) => likeness)), new Set(["same"]));
       }
+      await world.reaches(await world.arm("park", pane), "done");
+      assert.equal((await world.json("wake", "--pane", pane.name, "--wait")).state, "done");
+      assert.deepEqual(differences(before, portrait((await pane.ready()).pid)), []);
     },
   );
+}
+
+for (const name of Object.keys(STARTS).filter((name) => name.includes("relay"))) {
+  scenario(`an agent that was started ${name} is brought back after a crash, but not past its relay`, async (world) => {
+    world.exportAtLogin();
+    const pane = await started(world, STARTS[name](world));
+    const wrapper = `${name.includes("execs") ? "leaves" : "relays"}/claude`;
+    await crash(world, pane);
+    await pane.assertDelivered(await world.arm("refresh", pane, "after the crash"), "after the crash");
+
+    await crash(world, pane);
+    world.write(wrapper, `#!/bin/sh\nexec ${realAgent} "$@"\n`, 0o755);
+    const cycle = await world.arm("refresh", pane, "past the relay");
+    await world.reaches(cycle, "failed", /without the helper that its ANTHROPIC_BASE_URL led to/);
+    await pane.assertNotDelivered(cycle);
+  });
 }
 
 scenario("a dev server in the pane is a job to wait for, though a variable names its port", async (world) => {
@@ -61,6 +81,17 @@ scenario("a job of the start script holds a refresh, and is named", async (world
   await kill(table.find(({ tty, command }) => tty === terminal && command === "sleep 500").pid);
   await pane.assertDelivered(cycle, "after the job");
 });
+
+scenario(
+  "a relay that its wrapper has left behind is still known after the clock was set forward",
+  async (world) => {
+    const pane = await started(world, STARTS["through a wrapper that leaves a relay and execs"](world));
+    const { env, jump } = falseClock(world);
+    jump(3600);
+    await pane.assertDelivered(await world.arm("refresh", pane, "an hour on", { env }), "an hour on");
+  },
+  { skip: needsLinux("a false clock") },
+);
 
 scenario(
   "a relay that a restart would not start again refuses the refresh, until a person accepts that",

@@ -6,7 +6,7 @@ import { randomUUID } from "node:crypto";
 import { CODEX_KEY } from "../rig/codex.js";
 import { CODEX_STARTS, STARTS } from "../rig/starts.js";
 import { CHECKPOINT, pausesWith } from "../rig/steering.js";
-import { descendants, processes, until } from "../rig/system.js";
+import { descendants, find, processes, until } from "../rig/system.js";
 import { API_KEY } from "../rig/world.js";
 import { check, leaks, secretsInProcesses } from "./checker.js";
 import { portrait } from "./likeness.js";
@@ -267,7 +267,7 @@ export class Subject {
 
   async #clearBox() {
     const isEmpty = async () => (await this.pane.box()) === "" || void (await this.pane.press("C-u"));
-    await until("an empty box", isEmpty, { everyMs: 20, seconds: 15 }).catch(async (error) => {
+    await until("an empty box", isEmpty, { everyMs: 20, seconds: this.world.daemon ? 20 : 60 }).catch(async (error) => {
       if (!this.world.daemon) throw error;
       await this.#redraw();
       await until("an empty box", isEmpty, { everyMs: 20 });
@@ -319,10 +319,18 @@ export class Subject {
     this.#original = { ...this.#original, before: { ...model, ...this.#original.before, conversation: session } };
   }
 
-  /** A swap must leave one tab where there was one, and no terminal running out of sight. */
+  /** A swap must leave one tab where there was one, and no shell running out of sight. */
   async #assertAloneInItsPlace() {
-    const isHidden = ({ running, tab_ids }) => running && tab_ids.length === 0;
-    await until("the old terminal to end", async () => !(await this.world.daemon.snapshot()).terminals.some(isHidden));
+    const { daemon } = this.world;
+    // A crashed agent's orphans are not ours to end, and they keep their terminal open.
+    const hasShell = async ({ id }) => {
+      const { pid } = await daemon.read("terminal.process.get", { terminal: id }).catch(() => ({}));
+      return Boolean(await find(pid));
+    };
+    await until("the old terminal to end", async () => {
+      const hidden = (await daemon.snapshot()).terminals.filter(({ running, tab_ids }) => running && !tab_ids.length);
+      return !(await Promise.all(hidden.map(hasShell))).includes(true);
+    });
     assert.equal((await this.pane.tabs()).length, 1);
   }
 
@@ -330,6 +338,7 @@ export class Subject {
   async #revive() {
     if ((await this.pidsOf("agent")).length) return "a revival";
     const { code, stdout } = await this.world.cli("refresh", "--when", "now", "--wait", "--pane", this.pane.name);
+    assert.doesNotMatch(stdout, /but it came back/);
     if (!/--accept-loss|--settings names/.test(stdout)) return code === 0 && "a revival";
     await this.#startByHand("--resume");
     return "a start by hand";

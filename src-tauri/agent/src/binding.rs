@@ -41,6 +41,10 @@ pub struct Binding {
     /// The names of all the variables that a remembered agent had.
     #[serde(default)]
     pub own_variables: Option<BTreeSet<String>>,
+    /// For a remembered agent: the variables that its wrapper sets at each start, to lead to a helper.
+    /// `env` has them as they were before the wrapper ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helper_variables: Vec<String>,
     /// `None` if we never saw the process.
     #[serde(default)]
     pub privileges: Option<Privileges>,
@@ -104,6 +108,7 @@ impl Binding {
             env: Environment::new(),
             borrowed_env: false,
             own_variables: None,
+            helper_variables: Vec::new(),
             privileges: None,
             limits: Limits::default(),
             worker: None,

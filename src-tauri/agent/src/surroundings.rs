@@ -75,6 +75,14 @@ pub fn helpers(table: &ProcessTable, binding: &Binding, launch: &Launch) -> Vec<
     for job in jobs(table, binding) {
         candidates.extend(table.on_terminal_of(job.id.pid));
     }
+    // `jobs` knows these by their age, and so misses them once the clock has been set forward.
+    for child in table.children(agent.id.pid) {
+        if candidates.iter().all(|known| known.id != child.id)
+            && environment_if_started_again(child, agent, launch).is_some()
+        {
+            candidates.push(child);
+        }
+    }
     let mut helpers = Vec::new();
     for candidate in candidates {
         let is_wrapper = wrappers.iter().any(|wrapper| wrapper.id == candidate.id);

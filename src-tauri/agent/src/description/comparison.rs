@@ -159,13 +159,29 @@ impl Description {
             let mut endpoints = self.helpers.iter().flat_map(|helper| &helper.endpoints);
             endpoints.any(|endpoint| endpoint.is_named_in(value))
         });
-        leading_to_helper.map(|(name, _)| name).collect()
+        let names = leading_to_helper.map(|(name, _)| name);
+        names.chain(&self.binding.helper_variables).collect()
+    }
+
+    /// For an agent that had gone before the cycle, whose helpers we know only by its variables.
+    fn compare_remembered_helpers(&self, new: &Binding) -> Outcome {
+        let old = &self.binding;
+        let leads_nowhere = |name: &&String| {
+            new.env
+                .get(*name)
+                .is_none_or(|value| old.env.get(*name) == Some(value) || names_closed_port(value))
+        };
+        match old.helper_variables.iter().find(leads_nowhere) {
+            Some(variable) => Err(format!("without the helper that its {variable} led to")),
+            None if old.helper_variables.is_empty() => Ok("none".into()),
+            None => Ok(format!("through {}", old.helper_variables.join(", "))),
+        }
     }
 
     /// `None` if no variable says where a helper is.
     fn compare_helpers(&self, new: &Binding) -> Option<Outcome> {
         if self.helpers.is_empty() {
-            return Some(Ok("none".into()));
+            return Some(self.compare_remembered_helpers(new));
         }
         let names: Vec<_> = self
             .helpers
@@ -182,8 +198,7 @@ impl Description {
                 // A value that the wrapper has not set again leads past the helper.
                 let was_left_unset = *value != self.binding.env[**name]
                     && before_wrapper.any(|before| before == value);
-                was_left_unset
-                    || Endpoint::ports_in(value).any(|port| !Endpoint::port_is_open(port))
+                was_left_unset || names_closed_port(value)
             })
         };
         match variables.iter().find(leads_nowhere) {
@@ -204,11 +219,13 @@ impl Binding {
             .env
             .iter()
             .filter(|(name, _)| adapter.is_way_to_model(name));
-        let (name, _) = ways.find(|(_, value)| {
-            Endpoint::ports_in(value).any(|port| !Endpoint::port_is_open(port))
-        })?;
+        let (name, _) = ways.find(|(_, value)| names_closed_port(value))?;
         Some(name)
     }
+}
+
+fn names_closed_port(value: &str) -> bool {
+    Endpoint::ports_in(value).any(|port| !Endpoint::port_is_open(port))
 }
 
 fn finding(aspect: Aspect, outcome: Option<Outcome>) -> Finding {

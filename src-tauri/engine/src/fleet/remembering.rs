@@ -291,6 +291,7 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         Err(_) => (&[][..], &live.env),
     };
 
+    let after_wrapper = whole_env;
     let mut whole_env = whole_env.clone();
     if let Ok(launch) = seen.launch {
         surroundings::undo_wrappers_variables(
@@ -367,6 +368,11 @@ fn new_record(seen: &AgentInPane<'_>, live: &Binding) -> Option<RememberedAgent>
         binding: Binding {
             args,
             env: harmless,
+            helper_variables: after_wrapper
+                .iter()
+                .filter(|(name, value)| whole_env.get(*name) != Some(value))
+                .map(|(name, _)| name.clone())
+                .collect(),
             own_variables: Some(whole_env.keys().cloned().collect()),
             privileges: lasting_privileges(live),
             ..live.clone()
