@@ -1,7 +1,6 @@
 // The work of a fleet of 20 real agents, and of 200, in the windows of one session. It needs 12 GB of memory.
 
 import assert from "node:assert/strict";
-import fs from "node:fs";
 
 import { agents } from "../rig/fleet.js";
 import { megabytes, openFiles, sum } from "../rig/footprint.js";
@@ -50,7 +49,6 @@ const JOBS = {
     const { milliseconds, megabytes } = await costOf(world, ["list"]);
     return { ms: milliseconds, MB: megabytes };
   },
-  "the journal": () => ({ MB: fs.statSync(`${world.state}/journal.db`).size / 1e6 }),
   watch: watching,
   "bare sends": () => seconds(() => bareSends(world, panes, `by hand to ${panes.length}`)),
   async "send --all"() {
