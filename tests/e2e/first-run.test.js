@@ -30,7 +30,7 @@ scenario("on a Mac, run.sh opens a bundle, and needs neither tmux nor Homebrew",
 
   const { code, stderr } = await run(`${clone}/run.sh`, [], { env: { ...world.env, PATH: tools } });
   assert.equal(code, 0, stderr);
-  assert.match(world.read("calls"), /^npx .* bundle --bundles app$/m);
+  assert.match(world.read("calls"), /^npx .* bundle --features desktop --bundles app$/m);
   assert.ok(world.read("calls").endsWith(`open -n ${clone}/target/release/bundle/macos/Selfcycle.app\n`));
 });
 

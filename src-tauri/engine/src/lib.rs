@@ -36,7 +36,6 @@ pub use selfcycle_system::config::hosts::{HostName, LOCAL};
 pub use selfcycle_system::config::{Config, ConfigEdit};
 pub use selfcycle_system::memory::release_code_pages;
 pub use selfcycle_system::paths::Paths;
-pub use selfcycle_system::process::private_variables;
 pub use selfcycle_system::shell::shell_words;
 pub use selfcycle_system::volume::bundle_of;
-pub use selfcycle_system::{clock, prompt, standard_output};
+pub use selfcycle_system::{clock, private_variables, prompt, standard_output};

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::process::private_variables;
+use crate::private_variables;
 
 /// The hidden subcommand that detaches for the app. It takes the arguments of another subcommand.
 pub const HELPER_COMMAND: &str = "detach";

@@ -13,6 +13,7 @@ pub mod log;
 pub mod memory;
 pub mod paths;
 pub mod pause_point;
+pub mod private_variables;
 pub mod process;
 pub mod prompt;
 pub mod redact;

@@ -11,7 +11,6 @@ mod endpoint;
 mod limits;
 pub mod login;
 pub mod os_text;
-pub mod private_variables;
 mod privileges;
 mod table;
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use selfcycle_system::process::{GroupKiller, login, private_variables};
+use selfcycle_system::private_variables;
+use selfcycle_system::process::{GroupKiller, login};
 use selfcycle_system::redact::Redactor;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
